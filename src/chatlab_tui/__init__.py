@@ -1,0 +1,1 @@
+"""A terminal room where several language models and people share one conversation."""

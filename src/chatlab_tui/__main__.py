@@ -1,0 +1,3 @@
+from chatlab_tui.cli import main
+
+main()

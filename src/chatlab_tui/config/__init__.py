@@ -1,0 +1,1 @@
+"""The files that people write: the config, scenarios and keys."""

@@ -1,0 +1,41 @@
+"""Ways to reach models: the built-in ones, and the shape of those in the config."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Kind = Literal["openai", "anthropic", "gemini", "compatible", "local"]
+
+# The only place that names a vendor's default model.
+DEFAULT_MODELS = {"openai": "gpt-6-luna", "anthropic": "claude-haiku-5-5", "gemini": "gemini-3.5-flash-lite"}
+DEFAULT_AGENT_NAMES = {"openai": "GPT", "anthropic": "Claude", "gemini": "Gemini"}
+
+
+class Provider(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    kind: Kind | None = None  # may be left out where the table adjusts a built-in provider
+    base_url: str | None = None
+    api_key_env: str | None = None
+    api_key_cmd: str | None = None
+    timeout: Annotated[float, Meta(gt=0, le=86_400)] = 300  # seconds of silence
+    api_version: str | None = None  # gemini
+    stream_usage: bool = True  # false for a compatible server that rejects `stream_options`
+
+
+def _hosted(url: str, key_variable: str) -> Provider:
+    return Provider(kind="compatible", base_url=url, api_key_env=key_variable)
+
+
+BUILT_IN = {
+    "openai": Provider(kind="openai", api_key_env="OPENAI_API_KEY"),
+    "anthropic": Provider(kind="anthropic", api_key_env="ANTHROPIC_API_KEY"),
+    "gemini": Provider(kind="gemini", api_key_env="GEMINI_API_KEY"),
+    "local": Provider(kind="local"),
+    "ollama": Provider(kind="compatible", base_url="http://localhost:11434/v1"),
+    "llamacpp": Provider(kind="compatible", base_url="http://localhost:8080/v1"),
+    "lmstudio": Provider(kind="compatible", base_url="http://localhost:1234/v1"),
+    "openrouter": _hosted("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+    "groq": _hosted("https://api.groq.com/openai/v1", "GROQ_API_KEY"),
+    "xai": _hosted("https://api.x.ai/v1", "XAI_API_KEY"),
+    "deepseek": _hosted("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY"),
+}
+LOCAL_SERVERS = {"ollama": "Ollama", "llamacpp": "llama.cpp", "lmstudio": "LM Studio"}

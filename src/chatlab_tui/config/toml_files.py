@@ -1,0 +1,118 @@
+"""Reading a TOML file into typed structs, with one message that names the file, the key and the fix."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from chatlab_tui.core.errors import InputError, did_you_mean
+
+T = TypeVar("T")
+MAX_BYTES = 256 * 1024 * 1024
+_TYPE_WORDS = {
+    "str": "text in quotes",
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "a table",
+}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB.")
+        text = data.decode("utf-8-sig")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}: line {line} is not UTF-8 text. Save the file as UTF-8.") from None
+    except RecursionError:
+        raise InputError(f"{path}: lists or tables are nested too deeply.") from None
+    except ValueError as error:
+        raise InputError(
+            f"{path}: not valid TOML: {error}. {_syntax_hint(text, str(error))}".strip()
+        ) from None
+
+
+def _syntax_hint(text: str, problem: str) -> str:
+    place = re.search(r"line (\d+)", problem)
+    line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+    if re.search(r"=\s*[“”‘’„«]", line):
+        return 'Use straight quotes ("), not curly ones.'
+    if "\u00a0" in line or "\u200b" in line or "\u3000" in line:
+        return "That line holds an unusual space. Type it again."
+    if "twice" in problem or "overwrite" in problem:
+        return (
+            "A key or table appears twice. Each of several agents or messages starts with [[two brackets]]."
+        )
+    if "Invalid value" in problem:
+        return "Text needs quotes, and true and false are lower case."
+    if "Illegal character" in problem or "Unterminated" in problem:
+        return 'Close the quotes; text of several lines goes between """ and """.'
+    if "Expected '='" in problem:
+        return 'Write it as key = "value".'
+    if "scape" in problem or "hex" in problem:
+        return "Double each backslash, or use 'single quotes'."
+    return ""
+
+
+@contextmanager
+def located(*place: object) -> Iterator[None]:
+    """Put a file and key in front of an InputError's message."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(": ".join(map(str, (*place, error)))) from None
+
+
+def typed(data: object, kind: type[T]) -> T:
+    """`data` as `kind`. Unknown keys are errors: a typo must not be ignored."""
+    _check(data, inspect.type_info(kind), "")
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        problem, _, path = str(error).partition(" - at `$")
+        path = re.sub(r"\[(\d+)\]", lambda index: f" #{int(index[1]) + 1}", path.strip("`."))
+        problem = re.sub(r"`(\w+)(?: \| null)?`", lambda word: _TYPE_WORDS.get(word[1], word[1]), problem)
+        raise InputError(f"{path}: {problem[0].lower()}{problem[1:]}.".removeprefix(": ")) from None
+
+
+def _check(data: object, kind: inspect.Type, path: str) -> None:
+    where = f"{path}: " if path else ""
+    if isinstance(kind, inspect.UnionType):
+        for member in kind.types:
+            if not isinstance(member, inspect.CollectionType) or isinstance(data, list):
+                _check(data, member, path)
+    elif isinstance(kind, inspect.LiteralType) and isinstance(data, str) and data not in kind.values:
+        raise InputError(f'{where}"{data}" is not known. {did_you_mean(data, map(str, kind.values))}')
+    elif isinstance(kind, inspect.StructType) and isinstance(data, dict):
+        fields = {field.encode_name: field for field in kind.fields}
+        for key, value in data.items():
+            if key not in fields:
+                raise InputError(f'{where}unknown key "{key}". {did_you_mean(key, fields)}')
+            _check(value, fields[key].type, f"{path}.{key}".lstrip("."))
+        for name, field in fields.items():
+            if field.required and name not in data:
+                raise InputError(f'{where}the key "{name}" is missing. Add it.')
+    elif isinstance(kind, inspect.DictType) and isinstance(data, dict):
+        for key, value in data.items():
+            _check(value, kind.value_type, f"{path}.{key}")
+            if isinstance(kind.value_type, inspect.StructType):
+                with located(f"{path}.{key}"):  # msgspec's own path leaves out a table's name
+                    typed(value, kind.value_type.cls)
+    elif isinstance(kind, inspect.CollectionType):
+        if isinstance(data, dict):
+            raise InputError(f"{where}must be a list. Write [[{path}]], with two brackets, above each one.")
+        for number, item in enumerate(data if isinstance(data, list) else (), 1):
+            _check(item, kind.item_type, f"{path} #{number}")

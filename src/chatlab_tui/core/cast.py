@@ -1,0 +1,161 @@
+"""Who is in a conversation, and the rules by which it runs."""
+
+import re
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from chatlab_tui.core.errors import InputError, did_you_mean
+
+View = Literal["group", "direct", "script"]
+Order = Literal["round-robin", "random", "mention", "moderator", "parallel"]
+Count = Annotated[int, Meta(ge=0, le=10**9)]
+Tokens = Annotated[int, Meta(ge=1, le=10**9)]
+Amount = Annotated[float, Meta(ge=0, le=1e9)]
+Temperature = Annotated[float, Meta(ge=0, le=10)]
+
+AGENT_COLORS = ("blue", "orange", "green", "purple", "cyan", "red", "yellow", "pink")
+HUMAN_COLORS = ("grey", "pink", "yellow", "red", "cyan", "purple", "green", "orange")
+COLORS = (*AGENT_COLORS, "grey")
+MAX_NAME = 100
+
+# Request fields, without case or underscores, that would replace the model or the messages, break the
+# stream, or have the server fetch or run something.
+_RESERVED_EXTRA = frozenset(
+    {"model", "models", "messages", "contents", "input", "prompt", "system", "systeminstruction"}
+    | {"instructions", "cachedcontent", "chattemplate", "stream", "n", "tools", "mcpservers"}
+)
+
+
+class Speaker(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """An agent or a human. Messages point at the id, so a name can change freely."""
+
+    id: str
+    name: str
+    color: str
+    rank: int = 0
+    human: bool = False
+    removed: bool = False  # kept, because its past turns still need a name
+    model: str = ""
+    system: str = ""
+    view: View | None = None  # None: the provider's default
+    muted: bool = False
+    temperature: Temperature | None = None
+    max_tokens: Tokens | None = None
+    effort: str | None = None
+    context_tokens: Tokens | None = None
+    extra: dict[str, Any] = {}
+
+
+class Rules(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The `[run]` table."""
+
+    turns: Count = 10
+    order: Order = "round-robin"
+    max_cost: Amount | None = None
+    max_seconds: Amount | None = None
+    stop_phrases: tuple[str, ...] = ()
+    stop_on_loop: bool = True
+    pause_seconds: Amount = 0
+    seed: int | None = None
+    moderator: str = ""  # the model that chooses; by default the first agent's
+    blind_rounds: Count = 0  # rounds that a run starts with, whatever its order
+    human_seat: bool = False
+
+
+class Setup(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """Everything about a conversation but its messages."""
+
+    title: str = ""
+    premise: str = ""
+    speakers: tuple[Speaker, ...] = ()
+    rules: Rules = Rules()
+
+    @property
+    def present(self) -> list[Speaker]:
+        return sorted((s for s in self.speakers if not s.removed), key=lambda s: s.rank)
+
+    @property
+    def agents(self) -> list[Speaker]:
+        return [s for s in self.present if not s.human]
+
+    @property
+    def unmuted(self) -> list[Speaker]:
+        return [agent for agent in self.agents if not agent.muted]
+
+    def speaker(self, speaker_id: str) -> Speaker:
+        for speaker in self.speakers:
+            if speaker.id == speaker_id:
+                return speaker
+        raise InputError(f"This conversation has no speaker with the id {speaker_id}.")
+
+    def find(self, name: str) -> Speaker | None:
+        wanted = _comparable(name)
+        return next((s for s in self.present if _comparable(s.name) == wanted), None)
+
+    def named(self, name: str) -> Speaker:
+        if speaker := self.find(name):
+            return speaker
+        hint = did_you_mean(name, (s.name for s in self.present))
+        raise InputError(f'Nobody here is called "{name}". {hint}'.strip())
+
+    def newcomer(self, name: str, **fields: Any) -> Speaker:
+        """A checked speaker with a fresh id, the last place and the least used colour."""
+        palette = HUMAN_COLORS if fields.get("human") else AGENT_COLORS
+        in_use = [s.color for s in self.present]
+        fields["color"] = fields.get("color") or min(palette, key=in_use.count)
+        taken = {s.id for s in self.speakers}
+        fresh = next(f"s{n}" for n in range(1, len(taken) + 2) if f"s{n}" not in taken)
+        rank = max((s.rank for s in self.speakers), default=0) + 1
+        speaker = Speaker(id=fresh, name=name.strip(), rank=rank, **fields)
+        self.check(speaker)
+        return speaker
+
+    def including(self, speaker: Speaker) -> "Setup":
+        """This setup with `speaker` added, or in place of the one with its id."""
+        by_id = {s.id: s for s in self.speakers} | {speaker.id: speaker}
+        return replace(self, speakers=tuple(by_id.values()))
+
+    def check(self, speaker: Speaker) -> None:
+        """Refuse a speaker who could not stand in this cast."""
+        if not speaker.name.strip() or len(speaker.name) > MAX_NAME or "\n" in speaker.name:
+            raise InputError(f"A name needs 1 to {MAX_NAME} characters, on one line.")
+        twin = _comparable(speaker.name)
+        if not speaker.removed and any(
+            s.id != speaker.id and _comparable(s.name) == twin for s in self.present
+        ):
+            raise InputError(f'There is already someone called "{speaker.name}". Choose another name.')
+        if speaker.color not in COLORS and not re.fullmatch("#[0-9a-fA-F]{6}", speaker.color):
+            hint = did_you_mean(speaker.color, COLORS)
+            raise InputError(f'"{speaker.color}" is not a colour. {hint} A value like "#ff8800" also works.')
+        if speaker.model:
+            split_model(speaker.model)
+        for key in speaker.extra:
+            if key.lower().replace("_", "") in _RESERVED_EXTRA:
+                raise InputError(f'"extra" cannot set "{key}". Remove it.')
+
+
+def _comparable(name: str) -> str:
+    return " ".join(name.casefold().split())
+
+
+def split_model(model: str) -> tuple[str, str]:
+    """The provider's name and the model's id, which may hold slashes itself."""
+    provider, _, model_id = model.partition("/")
+    if not provider or not model_id:
+        raise InputError(f'The model "{model}" must be written as provider/model, such as "ollama/phi4".')
+    return provider, model_id
+
+
+def mentions(text: str, speakers: Iterable[Speaker], sign: str = "") -> list[Speaker]:
+    """The speakers whom `text` names (after `sign`), in order. The longest name wins at each place."""
+    by_length = sorted(speakers, key=lambda s: -len(s.name))
+    if not by_length:
+        return []
+    names = "|".join(f"({re.escape(s.name)})" for s in by_length)
+    # Scripts without spaces have no word boundary to look for.
+    letter = "[0-9A-Za-z\u00c0-\u052f]"
+    found = re.finditer(f"(?<!{letter}){re.escape(sign)}(?:{names})(?!{letter})", text, re.IGNORECASE)
+    return [by_length[(match.lastindex or 1) - 1] for match in found]

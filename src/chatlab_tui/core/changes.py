@@ -1,0 +1,85 @@
+"""The ordered log of a conversation: what one row holds, and how to read the past from it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.messages import Message, Spend
+
+Kind = Literal["message", "speaker", "setup", "rules", "head"]
+Role = Literal["do", "undo", "redo"]
+S = TypeVar("S", bound=Struct)
+
+
+class Step(Struct, frozen=True, omit_defaults=True):
+    """One thing that a human did, which may take several changes and is undone as one."""
+
+    author: str
+    label: str
+    number: int = 0
+    role: Role = "do"
+    reverts: int = 0
+
+
+class Change(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The fields of one thing, before and after. Both are empty for the end of a reply."""
+
+    seq: int
+    at: float
+    kind: Kind
+    target: str = ""
+    before: dict[str, Any] = {}
+    after: dict[str, Any] = {}
+    step: Step | None = None
+
+
+class Archive(Struct, frozen=True, kw_only=True):
+    """A whole conversation outside the store: what is created, duplicated, exported and imported."""
+
+    setup: Setup
+    messages: list[Message] = []  # parents first
+    head: int = 0
+    changes: list[Change] = []
+    spend: dict[str, Spend] = {}  # by speaker id; "" is the moderator
+    created: float | None = None
+
+    def path(self) -> list[Message]:
+        """The transcript: the messages that lead to the head, less the deleted ones."""
+        by_id = {message.id: message for message in self.messages}
+        path, at = [], self.head
+        while at:
+            path.append(by_id[at])
+            at = by_id[at].parent
+        return [message for message in reversed(path) if not message.deleted]
+
+
+def plain(value: Any) -> Any:
+    """`value` as it reads back from the log, where a tuple is a list."""
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
+def patched(thing: S, fields: Mapping[str, Any]) -> S:
+    """A copy with `fields` set, checked against their types."""
+    try:
+        return msgspec.convert(asdict(thing) | dict(fields), type(thing))
+    except msgspec.ValidationError as error:
+        problem, _, field = str(error).partition(" - at `$.")
+        raise InputError(f"{field.rstrip('`')}: {problem.replace('`', '')}.") from None
+
+
+def rewind(setup: Setup, history: list[Message], later: Iterable[Change]) -> tuple[Setup, list[Message]]:
+    """The setup and history as they stood before the `later` changes."""
+    by_id = {str(message.id): message for message in history}
+    for change in sorted(later, key=lambda change: -change.seq):
+        if change.kind == "message" and change.target in by_id:
+            by_id[change.target] = patched(by_id[change.target], change.before)
+        elif change.kind == "speaker":
+            setup = setup.including(patched(setup.speaker(change.target), change.before))
+        elif change.kind == "setup":
+            setup = patched(setup, change.before)
+    return setup, list(by_id.values())

@@ -1,0 +1,52 @@
+"""What a room can be told to do with its models. A process that is not driving passes these on."""
+
+from msgspec import Struct
+
+
+class Ask(Struct, frozen=True, tag=True):
+    """Have agents reply: at once and blind to each other, if there are several."""
+
+    agents: tuple[str, ...]
+    audience: tuple[str, ...] | None = None
+
+
+class Regenerate(Struct, frozen=True, tag=True):
+    """Write another reply beside `message`."""
+
+    message: int
+    author: str
+    agent: str = ""
+    model: str = ""
+
+
+class Start(Struct, frozen=True, tag=True):
+    """Run for `turns`. Without a number: go on with a paused run, or else start one by the rules."""
+
+    turns: int | None = None
+
+
+class Pause(Struct, frozen=True, tag=True):
+    """Hold the run after the reply in flight."""
+
+
+class Stop(Struct, frozen=True, tag=True):
+    """End the run and every reply now, keeping what came."""
+
+
+class Pass(Struct, frozen=True, tag=True):
+    """The seated human has nothing to say."""
+
+
+class WhatIf(Struct, frozen=True, tag=True, kw_only=True):
+    """Continue from `message` several times, off the current path."""
+
+    message: int
+    turns: int
+    times: int
+    text: str | None = None  # in place of the message's own
+    agent: str = ""  # whose model or prompt differs
+    model: str | None = None
+    system: str | None = None
+
+
+Command = Ask | Regenerate | Start | Pause | Stop | Pass | WhatIf

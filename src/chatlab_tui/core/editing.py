@@ -1,0 +1,174 @@
+"""What one human can do to a conversation without calling a model."""
+
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from typing import Any, Literal
+
+from msgspec.structs import replace
+
+from chatlab_tui.core.cast import Speaker, split_model
+from chatlab_tui.core.changes import Step
+from chatlab_tui.core.commands import WhatIf
+from chatlab_tui.core.conversation import Conversation
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.events import Notice
+from chatlab_tui.core.merging import merge_edits
+from chatlab_tui.core.messages import Message
+from chatlab_tui.core.reading import alternatives, continuations
+from chatlab_tui.core.text import well_formed
+from chatlab_tui.core.undo import revert
+
+MAX_MESSAGE = 2_000_000  # characters
+
+
+def checked_text(text: str) -> str:
+    if not text.strip():
+        raise InputError("A message cannot be empty. Delete it instead.")
+    if len(text) > MAX_MESSAGE:
+        raise InputError(f"A message can hold {MAX_MESSAGE:,} characters, and this has {len(text):,}.")
+    return well_formed(text).strip("\n").rstrip()
+
+
+class Editor:
+    def __init__(self, conversation: Conversation, name: str) -> None:
+        """Joins the conversation as the human called `name`."""
+        self._conversation = conversation
+        self._records = conversation.records
+        me = conversation.setup.find(name)
+        if me is None:
+            with conversation.writing():
+                if (me := conversation.setup.find(name)) is None:
+                    me = conversation.setup.newcomer(well_formed(name), human=True)
+                    conversation.add_speaker(me)
+        if not me.human:
+            raise InputError(f'"{name}" is an agent in this conversation. Choose another name with --as.')
+        self.id = me.id
+
+    def _step(self, label: str) -> AbstractContextManager[None]:
+        return self._conversation.writing(Step(self.id, label))
+
+    def _settled(self, message_id: int) -> Message:
+        message = self._records.message(message_id)
+        if message.status == "streaming":
+            raise InputError("That reply is still being written. Stop it first.")
+        return message
+
+    def post(self, text: str, speaker: str = "", audience: Iterable[str] | None = None) -> Message:
+        """Add a message, as this human or as any agent. An empty audience makes it a note."""
+        listeners = None if audience is None else tuple(audience)
+        with self._step("post"):
+            return self._conversation.add(speaker or self.id, checked_text(text), audience=listeners)
+
+    def edit(self, message_id: int, text: str, started_from: str | None = None) -> None:
+        """Revise in place. `started_from` is the text as it was when the editing began."""
+        text, notice = checked_text(text), ""
+        with self._step("edit"):
+            current = self._settled(message_id).text
+            if started_from is not None and current not in (started_from, text):
+                merged = merge_edits(started_from, text, current)
+                text = merged or text
+                notice = "Someone else edited this meanwhile. " + (
+                    "Both edits are in." if merged else "The inspector keeps theirs, and undo brings it back."
+                )
+            if text != current:
+                self._conversation.change("message", message_id, text=text, edited=True, purged=False)
+        if notice:
+            self._conversation.emit(Notice(notice, "warning"))
+
+    def delete(self, message_id: int) -> None:
+        with self._step("delete"):
+            self._conversation.change("message", message_id, deleted=True)
+
+    def toggle(self, message_id: int, flag: Literal["hidden", "pinned"]) -> bool:
+        with self._step("hiding" if flag == "hidden" else "pin"):
+            value = not getattr(self._records.message(message_id), flag)
+            self._conversation.change("message", message_id, **{flag: value})
+        return value
+
+    def purge(self, message_id: int) -> bool:
+        """Erase a message's text, in every revision, for good. False if traces must wait for a reader."""
+        with self._conversation.writing():
+            message = self._settled(message_id)
+            reply = message.reply and replace(message.reply, raw="", reasoning="", notice="")
+            self._records.update(replace(message, text="", purged=True, reply=reply))
+            blank = {"text": ""}
+            for edit in self._records.edits(message_id):
+                self._records.rewrite(replace(edit, before=edit.before | blank, after=edit.after | blank))
+            self._conversation.log("message", message_id)
+        return self._records.scrub()
+
+    def branch(self, message_id: int) -> None:
+        """End the transcript at this message. What followed stays as another branch."""
+        with self._step("branch"):
+            self._conversation.move_head(message_id)
+
+    def edit_into_branch(self, message_id: int, text: str) -> Message:
+        with self._step("branch"):
+            old = self._records.message(message_id)
+            self._conversation.move_head(old.parent)
+            return self._conversation.add(
+                old.speaker, checked_text(text), audience=old.audience, hidden=old.hidden, edited=True
+            )
+
+    def jump(self, message_id: int) -> None:
+        """Show the branch that holds this message."""
+        with self._step("change of branch"):
+            if not self._records.on_path(message_id):
+                self._conversation.move_head(self._records.last_leaf(message_id))
+
+    def switch(self, message_id: int, offset: int) -> int:
+        """Show a neighbouring alternative and return its id; at the end of a cut branch, what followed."""
+        choices = alternatives(self._records, self._records.message(message_id))
+        index = choices.index(message_id) + offset if message_id in choices else -1
+        if 0 <= index < len(choices):
+            message_id = choices[index]
+        elif offset > 0 and not self._records.page(message_id, 1, backwards=False):
+            message_id = (continuations(self._records, message_id) or [message_id])[-1]
+        self.jump(message_id)
+        return message_id
+
+    def adopt(self, what_if: WhatIf, last_message: int) -> None:
+        """Carry on with one continuation of a what-if, and with the model and prompt that made it."""
+        with self._step("what-if"):
+            self._conversation.move_head(last_message)
+            tried = {"model": what_if.model, "system": what_if.system}
+            if fields := {name: value for name, value in tried.items() if value is not None}:
+                self._conversation.change("speaker", what_if.agent, **fields)
+
+    def add_agent(self, name: str, **fields: Any) -> Speaker:
+        with self._step("new agent"):
+            agent = self._conversation.setup.newcomer(name, **fields)
+            self._conversation.add_speaker(agent)
+        return agent
+
+    def change_speaker(self, speaker_id: str, **fields: Any) -> None:
+        with self._step("removal" if fields.get("removed") else "change of settings"):
+            self._conversation.change("speaker", speaker_id, **fields)
+
+    def move_agent(self, agent_id: str, offset: int) -> None:
+        with self._step("reordering"):
+            agents = self._conversation.setup.agents
+            at = [agent.id for agent in agents].index(agent_id)
+            if 0 <= at + offset < len(agents):
+                mover, neighbour = agents[at], agents[at + offset]
+                self._conversation.change("speaker", mover.id, rank=neighbour.rank)
+                self._conversation.change("speaker", neighbour.id, rank=mover.rank)
+
+    def change_setup(self, **fields: str) -> None:
+        with self._step(f"change of {' and '.join(fields)}"):
+            self._conversation.change("setup", **fields)
+
+    def change_rules(self, **fields: Any) -> None:
+        if fields.get("moderator"):
+            split_model(fields["moderator"])
+        with self._step("change of run rules"):
+            self._conversation.change("rules", **fields)
+
+    def undo(self) -> tuple[str, int | None]:
+        return revert(self._conversation, self.id, "undo")
+
+    def redo(self) -> tuple[str, int | None]:
+        return revert(self._conversation, self.id, "redo")
+
+    def save_draft(self, text: str) -> None:
+        self._records.save_draft(self.id, well_formed(text))

@@ -1,0 +1,57 @@
+"""Failures whose message is written for the user, so they never need a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Literal
+
+Fault = Literal[
+    "setup",  # no key, no such provider, a missing extra
+    "auth",
+    "model",
+    "request",
+    "quota",
+    "overflow",
+    "rate",
+    "server",
+    "connection",
+    "protocol",  # the answer was not the API's
+]
+
+
+class ChatlabError(Exception):
+    exit_code = 1
+
+
+class InputError(ChatlabError):
+    """A wrong file, flag or command."""
+
+    exit_code = 2
+
+
+class StoreError(ChatlabError):
+    """The database could not be read or written."""
+
+
+class ProviderError(ChatlabError):
+    """A model could not answer. The message names the fix and never holds a key."""
+
+    def __init__(
+        self, fault: Fault, message: str, *, retry_after: float | None = None, window: int | None = None
+    ) -> None:
+        super().__init__(message)
+        self.fault = fault
+        self.retry_after = retry_after
+        self.window = window  # the model's context size, where an overflow error states it
+
+    @property
+    def passing(self) -> bool:
+        """Whether the same request may work a little later."""
+        return self.fault in ("rate", "server", "connection")
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or else lists them."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if near := get_close_matches(word.casefold()[:100], by_folded, n=1):
+        return f'Did you mean "{by_folded[near[0]]}"?'
+    return f"Choose from: {', '.join(by_folded.values())}." if by_folded else ""

@@ -1,0 +1,69 @@
+"""What a room tells whoever is watching it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.messages import Message
+
+StopReason = Literal["turns", "cost", "time", "phrase", "loop", "user", "error"]
+
+
+class Run(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """A run's progress. It is stored, so that any process can take a paused run on."""
+
+    turns: int
+    done: int = 0
+    cost: float = 0
+    seconds: float = 0
+    state: Literal["running", "pausing", "waiting", "paused"] = "running"
+    since_human: int = 0  # turns, for the human's seat
+    allow_loops: bool = False
+
+
+class Activity(Struct, frozen=True):
+    run: Run | None = None
+    busy: bool = False  # some process is driving: a reply, a run or a what-if
+    elsewhere: bool = False  # and it is not this one
+
+
+class MessageChanged(Struct, frozen=True):
+    """A message was added, grew, ended, or was edited or deleted."""
+
+    message: Message
+    on_path: bool
+
+
+class PathChanged(Struct, frozen=True):
+    """The transcript is another path now, or too much changed to tell: read it again."""
+
+
+class SetupChanged(Struct, frozen=True):
+    setup: Setup
+
+
+class ActivityChanged(Struct, frozen=True):
+    activity: Activity
+
+
+class Notice(Struct, frozen=True):
+    text: str
+    level: Literal["info", "warning", "error"] = "info"
+
+
+class RunStopped(Struct, frozen=True):
+    reason: StopReason
+    detail: str  # a sentence for people
+    run: Run
+
+
+class Explored(Struct, frozen=True):
+    """The continuations of a what-if so far, as message ids."""
+
+    base: int
+    columns: tuple[tuple[int, ...], ...]
+    finished: bool = False
+
+
+Event = MessageChanged | PathChanged | SetupChanged | ActivityChanged | Notice | RunStopped | Explored

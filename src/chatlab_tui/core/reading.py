@@ -1,0 +1,107 @@
+"""Reading a conversation a page at a time, from any thread, without waiting for its room."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.conversation import Conversation
+from chatlab_tui.core.messages import ROOT, Message, Spend
+from chatlab_tui.core.records import Records
+from chatlab_tui.core.text import fold
+
+_SCAN_PAGE = 500
+
+
+class Revision(Struct, frozen=True):
+    text: str
+    at: float
+    author: str  # a speaker id
+
+
+def continuations(records: Records, message_id: int) -> list[int]:
+    """The messages that can follow this one on the screen: its children, seen through deleted ones."""
+    found: list[int] = []
+    pending = [message_id]
+    while pending:
+        for child in records.children(pending.pop()):
+            (pending if child.deleted else found).append(child.id)
+    return sorted(found)
+
+
+def alternatives(records: Records, message: Message) -> list[int]:
+    """The messages that can stand in this one's place, itself included, oldest first."""
+    parent = message.parent
+    while parent != ROOT and (above := records.message(parent)).deleted:
+        parent = above.parent
+    return continuations(records, parent)
+
+
+class Reader:
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        self._records = conversation.records
+        self.id = self._records.id
+
+    @property
+    def setup(self) -> Setup:
+        return self._conversation.setup
+
+    def _current(self, messages: list[Message]) -> list[Message]:
+        live = self._conversation.live
+        return [live.get(m.id, m) if m.status == "streaming" else m for m in messages]
+
+    def before(self, message_id: int | None, limit: int) -> list[Message]:
+        """The page of the transcript that ends just before a message; for None, the last page."""
+        return self._current(self._records.page(message_id, limit, backwards=True)[::-1])
+
+    def after(self, message_id: int | None, limit: int) -> list[Message]:
+        """The page that starts just after a message; for None, the first page."""
+        return self._current(self._records.page(message_id, limit, backwards=False))
+
+    def message(self, message_id: int) -> Message:
+        return self._current([self._records.message(message_id)])[0]
+
+    def on_path(self, message_id: int) -> bool:
+        return self._records.on_path(message_id)
+
+    def alternatives(self, message: Message) -> list[int]:
+        return alternatives(self._records, message)
+
+    def tree(self) -> list[Message]:
+        """Every message of every branch, parents first."""
+        return self._current(self._records.all_messages())
+
+    def head(self) -> int:
+        return self._records.head()
+
+    def length(self) -> int:
+        return self._records.length()
+
+    def spend(self) -> dict[str, Spend]:
+        return self._records.spend()
+
+    def draft(self, speaker_id: str) -> str:
+        return self._records.draft(speaker_id)
+
+    def scan(self, start: int | None = None, backwards: bool = False) -> Iterator[Message]:
+        while page := self._current(self._records.page(start, _SCAN_PAGE, backwards)):
+            yield from page
+            start = page[-1].id
+
+    def find(self, text: str, start: int | None, backwards: bool = True) -> Message | None:
+        """The nearest message beyond `start` that holds `text`, going round the end if need be."""
+        wanted = fold(text)
+        for origin in dict.fromkeys((start, None)):
+            for message in self.scan(origin, backwards):
+                if wanted in fold(message.text):
+                    return message
+        return None
+
+    def revisions(self, message: Message) -> list[Revision]:
+        """Every text that an edited message has had, oldest first."""
+        edits = self._records.edits(message.id)
+        if not edits:
+            return []
+        first = Revision(edits[0].before["text"], message.created, message.speaker)
+        return [first, *(Revision(e.after["text"], e.at, e.step.author if e.step else "") for e in edits)]

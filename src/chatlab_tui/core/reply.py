@@ -1,0 +1,212 @@
+"""One agent's reply, from its empty row to its last word: retries, checkpoints and the final status."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import aclosing
+
+from msgspec.structs import replace
+
+from chatlab_tui.core import retries
+from chatlab_tui.core.attempt import Attempt
+from chatlab_tui.core.cast import Speaker
+from chatlab_tui.core.checkpoints import chunk_between
+from chatlab_tui.core.conversation import Conversation
+from chatlab_tui.core.errors import ProviderError, StoreError
+from chatlab_tui.core.events import Notice
+from chatlab_tui.core.messages import Message, Reply, Spend, Status, Usage
+from chatlab_tui.core.requests import Delta, Finish, Models, Profile
+from chatlab_tui.core.text import well_formed
+from chatlab_tui.core.trimming import plan_request, request_tokens
+from chatlab_tui.core.views import build_request
+
+FRAME_SECONDS = 0.085
+CHECKPOINT_SECONDS = 0.4
+_EMPTY_RETRIES = 1
+_OVERFLOW_RETRIES = 6
+
+
+class ReplyWriter:
+    """Fills in `row`, a streaming message that is already stored. Cancelling `write` stops the reply."""
+
+    def __init__(
+        self,
+        conversation: Conversation,
+        models: Models,
+        row: Message,
+        agent: Speaker,
+        history: Sequence[Message],
+        position: int,
+        prompt_limits: dict[str, int],
+    ) -> None:
+        self.message = row
+        self.spend = Spend()
+        self._conversation, self._models = conversation, models
+        self._agent, self._history = agent, history
+        self._setup, self._position = conversation.setup, position
+        self._prompt_limits = prompt_limits  # by model; shared, so that one overflow teaches later turns
+        self._attempt: Attempt | None = None
+        self._notice = ""
+        self._saved = row
+        self._frame: asyncio.TimerHandle | None = None
+        self._checkpoint: asyncio.TimerHandle | None = None
+        self._last_frame = 0.0
+        self._warned_of_store = False
+
+    async def write(self) -> None:
+        """Leaves the ended reply in `message`, for the caller to store."""
+        status: Status = "stopped"
+        notice = ""
+        try:
+            async with asyncio.timeout(retries.MAX_REPLY_SECONDS):
+                status, notice = await self._until_answered()
+        except TimeoutError:
+            status, notice = "interrupted", f"{self._agent.name}: the reply did not end in time."
+        except ProviderError as error:
+            status = "interrupted" if self._attempt and self._attempt.size else "failed"
+            notice = f"{self._agent.name}: {error}"
+        except Exception:
+            status = "failed"
+            raise
+        finally:
+            for timer in (self._frame, self._checkpoint):
+                if timer:
+                    timer.cancel()
+            self._count_attempt()
+            self._notice = notice
+            self.message = replace(self._snapshot(final=True), status=status)
+
+    def abandon(self) -> None:
+        self.message = replace(self.message, status="stopped")
+
+    async def _until_answered(self) -> tuple[Status, str]:
+        agent = self._agent
+        if not agent.model:
+            raise ProviderError("setup", "no model is set. Choose one in the agent's settings.")
+        profile = await self._models.profile(agent.model)
+        failures = overflows = empties = 0
+        while True:
+            attempt = self._begin(profile)
+            try:
+                if not await self._stream(attempt):
+                    return "truncated", f"{agent.name}: cut off after {retries.MAX_REPLY:,} characters."
+            except ProviderError as error:
+                if attempt.size:
+                    raise
+                if error.fault == "overflow" and overflows < _OVERFLOW_RETRIES:
+                    overflows += 1
+                    self._shrink(attempt, profile, error)
+                    continue
+                if (wait := retries.retry_wait(error, failures)) is None:
+                    raise
+                failures += 1
+                self._announce(f"Retry {failures} of {retries.MAX_RETRIES} in {wait:.0f} s. {error}")
+                await asyncio.sleep(wait)
+                continue
+            status, notice, worth_repeating = attempt.verdict(agent.name)
+            if not worth_repeating or empties == _EMPTY_RETRIES:
+                return status, notice
+            empties += 1
+            self._announce(f"{notice} Asking once more.")
+
+    def _begin(self, profile: Profile) -> Attempt:
+        self._count_attempt()
+        self._attempt = self._plan(profile)
+        return self._attempt
+
+    def _plan(self, profile: Profile) -> Attempt:
+        agent, setup = self._agent, self._setup
+        limit = self._prompt_limits.get(agent.model)
+        recipe = plan_request(self._history, agent, setup, profile, self._position, limit)
+        cache_key = f"{self._conversation.records.id}-{agent.id}"
+        return Attempt(build_request(self._history, agent, setup, recipe, cache_key), recipe, agent, setup)
+
+    def _shrink(self, attempt: Attempt, profile: Profile, error: ProviderError) -> None:
+        model, sent = self._agent.model, request_tokens(attempt.request)
+        known = self._prompt_limits.get(model)
+        self._prompt_limits[model] = int(0.7 * min(sent, error.window or sent, known or sent))
+        if self._plan(profile).request == attempt.request:
+            # Nothing more can go, so this failure says nothing about how long a history may be.
+            del self._prompt_limits[model]
+            advice = "Shorten the last message, the pinned ones or the system prompt."
+            raise ProviderError("overflow", f"{error} {advice}")
+        self._announce("The history is too long for this model. Trimming it and trying again.")
+
+    async def _stream(self, attempt: Attempt) -> bool:
+        """False if the reply had to be cut off."""
+        async with aclosing(self._models.stream(attempt.request)) as events:
+            async for event in events:
+                if isinstance(event, Delta):
+                    attempt.take(event)
+                    self._notice = ""
+                    if attempt.size > retries.MAX_REPLY:
+                        return False
+                    self._touch()
+                elif isinstance(event, Usage):
+                    attempt.reported = event
+                elif isinstance(event, Finish):
+                    attempt.finish = event
+                else:
+                    self._notice = event.notice
+                    self._touch()
+        return True
+
+    def _count_attempt(self) -> None:
+        if self._attempt and (usage := self._attempt.usage()):
+            self.spend += Spend.of(usage, self._models.price(self._agent.model, usage))
+
+    def _announce(self, notice: str) -> None:
+        self._notice = notice
+        self._show()
+
+    def _touch(self) -> None:
+        """Tokens only mark the reply as changed; it is shown and saved at its own pace."""
+        if self._frame is None:
+            wait = max(0, self._last_frame + FRAME_SECONDS - time.monotonic())
+            self._frame = asyncio.get_running_loop().call_later(wait, self._show)
+
+    def _show(self) -> None:
+        if self._frame:
+            self._frame.cancel()
+        self._frame, self._last_frame = None, time.monotonic()
+        self.message = self._snapshot(final=False)
+        self._conversation.show(self.message)
+        if self._checkpoint is None:
+            self._checkpoint = asyncio.get_running_loop().call_later(CHECKPOINT_SECONDS, self._save)
+
+    def _save(self) -> None:
+        self._checkpoint = None
+        records, now, saved = self._conversation.records, self.message, self._saved
+        assert now.reply and saved.reply
+        try:
+            with records.transaction(durable=False):
+                if now.reply.recipe != saved.reply.recipe:
+                    # So that the request of a reply that a crash interrupts can still be inspected.
+                    bare = Reply(model=now.reply.model, recipe=now.reply.recipe)
+                    records.update(replace(records.message(now.id), reply=bare))
+                records.add_chunk(chunk_between(saved, now))
+            self._saved = now
+        except StoreError as error:
+            if not self._warned_of_store:
+                self._warned_of_store = True
+                self._conversation.emit(Notice(f"This reply is not being saved. {error}", "error"))
+
+    def _snapshot(self, final: bool) -> Message:
+        row = self._conversation.live.get(self.message.id, self.message)
+        reply = Reply(model=self._agent.model, notice=well_formed(self._notice))
+        if not (attempt := self._attempt):
+            return replace(row, reply=reply)
+        cleaned = attempt.cleaned(final)
+        reply = replace(
+            reply, raw=attempt.raw, reasoning=cleaned.reasoning, cut_at=cleaned.cut_at, recipe=attempt.recipe
+        )
+        if final:
+            reply = replace(
+                reply,
+                finish=well_formed(attempt.finish.reason) if attempt.finish else "",
+                usage=self.spend.usage if self.spend.requests else None,
+                cost=None if self.spend.unpriced or not self.spend.requests else self.spend.cost,
+                first_token_seconds=attempt.first_token_seconds,
+                seconds=round(time.monotonic() - attempt.started, 3),
+            )
+        return replace(row, text=cleaned.text, reply=reply)

@@ -1,0 +1,75 @@
+"""What core asks of a model, and what comes back. `providers/` implements `Models`."""
+
+import hashlib
+from collections.abc import AsyncGenerator
+from typing import Literal, Protocol
+
+import msgspec
+from msgspec import Struct
+
+from chatlab_tui.core.messages import Settings, Usage
+
+Outcome = Literal["complete", "truncated", "refused", "failed"]
+
+
+class Turn(Struct, frozen=True):
+    role: Literal["user", "assistant"]
+    content: str
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    """Valid for every vendor: no blank turn, roles alternate, first and last turn `user`."""
+
+    model: str  # provider/id
+    system: str = ""
+    turns: tuple[Turn, ...]
+    settings: Settings = Settings()
+    prefill: str = ""  # the start of the reply; for the embedded model only, like `stop`
+    stop: tuple[str, ...] = ()
+    cache_key: str = ""  # the same for all requests that share a prefix
+
+    def digest(self) -> str:
+        sent = (self.model, self.system, self.turns, self.settings, self.prefill, self.stop)
+        return hashlib.sha256(msgspec.json.encode(sent, order="deterministic")).hexdigest()[:32]
+
+
+class Delta(Struct, frozen=True):
+    text: str = ""
+    reasoning: str = ""
+
+
+class Finish(Struct, frozen=True):
+    outcome: Outcome
+    reason: str  # in the vendor's word
+
+
+class Waiting(Struct, frozen=True):
+    """Why nothing is coming yet, such as a model that is loading."""
+
+    notice: str
+
+
+# A later Usage replaces an earlier one.
+StreamEvent = Delta | Usage | Finish | Waiting
+
+
+class Profile(Struct, frozen=True, kw_only=True):
+    """What is known of a model before asking it anything."""
+
+    window: int | None = None
+    defaults: Settings = Settings()  # what this provider cannot do without
+    playscript: bool = False  # defaults to the script view, with plain labels and a prefill
+    priced: bool = False  # a model that is free counts as priced
+
+
+class Models(Protocol):
+    """Models are named provider/id. Every failure is a ProviderError."""
+
+    async def profile(self, model: str) -> Profile:
+        """Also readies the provider, off the event loop, so that the first request leaves quickly."""
+
+    def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
+        """One attempt, never retried. It may end without a Finish."""
+
+    def price(self, model: str, usage: Usage) -> float | None:
+        """In dollars; None if unknown. Quick once `profile` has returned."""

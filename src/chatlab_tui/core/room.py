@@ -1,0 +1,241 @@
+"""The orchestrator. The UI, `chatlab run` and experiments all drive a conversation through a Room."""
+
+import asyncio
+from collections import deque
+from contextlib import suppress
+from types import TracebackType
+from typing import Self
+
+from msgspec.structs import replace
+
+from chatlab_tui.core import what_if
+from chatlab_tui.core.cast import split_model
+from chatlab_tui.core.changes import Step
+from chatlab_tui.core.commands import Ask, Command, Pass, Pause, Regenerate, Start, Stop, WhatIf
+from chatlab_tui.core.conversation import Conversation
+from chatlab_tui.core.errors import ChatlabError, InputError, StoreError
+from chatlab_tui.core.events import Activity, ActivityChanged, Event, MessageChanged, Notice, RunStopped
+from chatlab_tui.core.following import Follower, recover
+from chatlab_tui.core.reading import Reader
+from chatlab_tui.core.records import Records
+from chatlab_tui.core.requests import Models
+from chatlab_tui.core.rounds import Rounds
+from chatlab_tui.core.runs import Runner
+
+POLL_SECONDS = 0.2
+Job = Ask | Regenerate | WhatIf
+
+
+class Room:
+    """Use as `async with`, on one event loop. Only `reader` is for other threads.
+
+    A room drives the conversation only while it has work. While another process does, it follows,
+    and passes its commands on through the store.
+    """
+
+    def __init__(self, records: Records, models: Models) -> None:
+        self.conversation = Conversation(records)
+        self.reader = Reader(self.conversation)
+        self.models = models
+        self.rounds = Rounds(self.conversation, models)
+        self.activity = Activity()
+        self._driving = records.driving
+        self._runner = Runner(self.conversation, models, self.rounds, self._publish)
+        self._follower = Follower(self.conversation)
+        self._jobs: deque[Job] = deque()
+        self._driver: asyncio.Task[None] | None = None
+        self._work: asyncio.Task[None] | None = None
+        self._stopping = False
+        self._last_post = records.next_id() - 1
+        self.conversation.listeners.append(self._notice_posts)
+
+    async def __aenter__(self) -> Self:
+        with suppress(StoreError):  # a read-only database can still be read
+            self._look_around()
+        self._watcher = asyncio.create_task(self._watch())
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self._watcher.cancel()
+        if self._driver:
+            self._obey(Stop())
+            await self.idle()
+        with suppress(StoreError):  # what is left in `rounds.unsaved` is for the caller to rescue
+            self.rounds.save()
+
+    @property
+    def driving(self) -> bool:
+        return self._driver is not None
+
+    async def idle(self) -> None:
+        """Returns when this room has nothing in hand."""
+        while self._driver:
+            await asyncio.wait([self._driver])
+
+    async def run(self, turns: int | None = None) -> RunStopped:
+        """Run to the end, and say why it came."""
+        self.send(Start(turns))
+        if not self._driver:
+            raise InputError("This conversation is already running in another process.")
+        await self.idle()
+        assert self._runner.stopped
+        return self._runner.stopped
+
+    def send(self, command: Command) -> None:
+        if isinstance(command, WhatIf):
+            what_if.check(command, self.conversation)
+        elif isinstance(command, Regenerate) and command.model:
+            split_model(command.model)
+        if not self._driver:
+            with self.conversation.records.transaction(durable=False):
+                if not self._driving.claim():
+                    if isinstance(command, WhatIf):
+                        raise InputError("Another process is running this conversation. Pause it first.")
+                    self._driving.forward(command)
+                    return
+            self._take_over()
+        self._obey(command)
+
+    def _take_over(self) -> None:
+        self._driver = asyncio.create_task(self._drive())
+        run = self._driving.activity().run
+        self._runner.run = run and replace(run, state="paused")
+        recover(self.conversation)
+
+    def _obey(self, command: Command) -> None:
+        if isinstance(command, Start):
+            self._runner.start(command.turns)
+        elif isinstance(command, Pause):
+            self._runner.pause()
+        elif isinstance(command, Pass):
+            self._runner.human_spoke()
+        elif isinstance(command, Stop):
+            self._jobs.clear()
+            if self._work and not self._work.done():
+                self._stopping = True  # the run ends once its reply is stored and counted
+                self._work.cancel()
+            else:
+                self._runner.end("user", "Stopped.")
+        else:
+            if isinstance(command, Regenerate):
+                self.rounds.stop(command.message)
+            self._jobs.append(command)
+            self._runner.wake.set()
+
+    async def _drive(self) -> None:
+        try:
+            while self._jobs or self._runner.active or self._more_was_forwarded():
+                self._publish()
+                await self._do_next()
+        finally:
+            self._driver = None
+            self._set_activity(Activity(self._runner.run))
+
+    async def _do_next(self) -> None:
+        runner = self._runner
+        self._work = work = asyncio.create_task(
+            self._job(self._jobs.popleft()) if self._jobs else runner.step()
+        )
+        await asyncio.wait([work], timeout=runner.seconds_left())
+        if not work.done():  # out of time; the run's next step says so
+            work.cancel()
+            await asyncio.wait([work])
+        if not work.cancelled() and (error := work.exception()):
+            # Only the type of an unexpected error is shown: its text could hold anything.
+            problem = (
+                str(error) if isinstance(error, ChatlabError) else f"Internal error: {type(error).__name__}."
+            )
+            self._jobs.clear()
+            if runner.active:
+                runner.end("error", problem, resumable=True)
+            else:
+                self.conversation.emit(Notice(problem, "error"))
+        if self._stopping:
+            self._stopping = False
+            runner.end("user", "Stopped.")
+
+    def _more_was_forwarded(self) -> bool:
+        """Let go of the conversation, unless another process has just asked for something."""
+        try:
+            with self.conversation.records.transaction(durable=False):
+                commands = self._driving.take_commands()
+                self._driving.save_run(self._runner.run)
+                if not commands and not self.rounds.unsaved:
+                    self._driving.release()
+        except StoreError:
+            return False  # the watcher tries again
+        for command in commands:
+            self._obey(command)
+        return bool(commands) and (bool(self._jobs) or self._runner.active or self._more_was_forwarded())
+
+    async def _job(self, job: Job) -> None:
+        conversation = self.conversation
+        conversation.catch_up()
+        if isinstance(job, WhatIf):
+            await what_if.explore(job, conversation, self.models, self.rounds)
+        elif isinstance(job, Ask):
+            agents = [conversation.setup.speaker(agent_id) for agent_id in job.agents]
+            if present := [agent for agent in agents if not agent.removed]:
+                self._runner.count(await self.rounds.reply(present, job.audience))
+        else:
+            old = conversation.records.message(job.message)
+            agent = conversation.setup.speaker(job.agent or old.speaker)
+            if agent.human or agent.removed:
+                raise InputError(f"{agent.name} is not an agent in the cast. Name one to write this instead.")
+            agent = replace(agent, model=job.model or agent.model)
+            await self.rounds.reply([agent], old.audience, beside=(old, Step(job.author, "regeneration")))
+
+    def _notice_posts(self, event: Event) -> None:
+        if isinstance(event, MessageChanged) and event.message.id > self._last_post:
+            self._last_post = event.message.id
+            if event.message.reply is None and event.message.audience is None and event.on_path:
+                self._runner.human_spoke()
+
+    def _publish(self) -> None:
+        activity = Activity(self._runner.run, busy=True)
+        if activity != self.activity:
+            if activity.run != self.activity.run:
+                with suppress(StoreError):  # progress for onlookers; the next reply reports a failing store
+                    self._driving.save_run(activity.run)
+            self._set_activity(activity)
+
+    def _set_activity(self, activity: Activity) -> None:
+        if activity != self.activity:
+            self.activity = activity
+            self.conversation.emit(ActivityChanged(activity))
+
+    async def _watch(self) -> None:
+        reported = ""
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            try:
+                self._look_around()
+                reported = ""
+            except ChatlabError as error:
+                if str(error) != reported:
+                    reported = str(error)
+                    self.conversation.emit(Notice(reported, "error"))
+
+    def _look_around(self) -> None:
+        """Pick up what other processes have done."""
+        self.rounds.save()
+        self.conversation.catch_up()
+        if self._driver:
+            for command in self._driving.take_commands():
+                self._obey(command)
+            return
+        activity = self._driving.activity()
+        if activity.elsewhere:
+            self._follower.show_streams()
+        elif activity.busy or self._driving.abandoned():
+            # The claim is a dead process's, or our own from when the store was failing.
+            with self.conversation.records.transaction(durable=False):
+                claimed = self._driving.claim()
+            if claimed:
+                if self.activity.elsewhere:
+                    self.conversation.emit(Notice("The process that ran this has gone.", "warning"))
+                self._take_over()
+            return
+        self._set_activity(activity)

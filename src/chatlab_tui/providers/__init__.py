@@ -1,0 +1,1 @@
+"""Reaching models: one module for each kind of provider, behind `gateway.Gateway`."""

@@ -1,0 +1,22 @@
+"""What a kind of provider implements. Its module has a function `connect(name, provider) -> Vendor`.
+
+The gateway imports that module and calls `connect` in a thread, so both may be slow. Model ids here come
+without the provider's name. Every failure is a ProviderError.
+"""
+
+from collections.abc import AsyncGenerator
+from typing import Protocol
+
+from chatlab_tui.core.catalog import ModelInfo
+from chatlab_tui.core.requests import Profile, Request, StreamEvent
+
+
+class Vendor(Protocol):
+    def profile(self, model_id: str) -> Profile:
+        """What the vendor itself knows. The gateway adds the price, and a window if there is none."""
+
+    def stream(self, model_id: str, request: Request) -> AsyncGenerator[StreamEvent, None]: ...
+
+    async def list_models(self) -> list[ModelInfo]: ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,69 @@
+"""Which process drives a conversation, how far its run is, and the commands left for it."""
+
+import msgspec
+from msgspec.structs import replace
+
+from chatlab_tui.core.commands import Command
+from chatlab_tui.core.events import Activity, Run
+from chatlab_tui.store.database import Database, encode
+
+_RUN = msgspec.json.Decoder(Run)
+_COMMAND = msgspec.json.Decoder(Command)
+
+
+class StoredDriving:
+    def __init__(self, database: Database, key: int) -> None:
+        self._db, self._key = database, key
+        self._token = ""
+
+    def _holder(self) -> str | None:
+        holder: str | None = self._db.value("SELECT token FROM drivers WHERE conversation = ?", self._key)
+        return holder
+
+    def claim(self) -> bool:
+        with self._db.transaction(durable=False):
+            holder = self._holder()
+            if holder and holder != self._token and self._db.presence.alive(holder):
+                return False
+            self._token = self._token or self._db.presence.token()
+            # What was asked of a dead driver is not done unasked later.
+            self._db.rows("DELETE FROM commands WHERE conversation = ?", self._key)
+            self._db.rows(
+                "INSERT INTO drivers (conversation, token) VALUES (?, ?) "
+                "ON CONFLICT (conversation) DO UPDATE SET token = excluded.token",
+                self._key,
+                self._token,
+            )
+            return True
+
+    def release(self) -> None:
+        sql = "UPDATE drivers SET token = NULL WHERE conversation = ? AND token = ?"
+        self._db.rows(sql, self._key, self._token)
+
+    def abandoned(self) -> bool:
+        holder = self._holder()
+        return holder is not None and not self._db.presence.alive(holder)
+
+    def activity(self) -> Activity:
+        rows = self._db.rows("SELECT token, run FROM drivers WHERE conversation = ?", self._key)
+        holder, body = rows[0] if rows else (None, None)
+        run: Run | None = self._db.decode(_RUN, body) if body else None
+        if holder and self._db.presence.alive(holder):
+            return Activity(run, busy=True, elsewhere=holder != self._token)
+        return Activity(run and replace(run, state="paused"))
+
+    def save_run(self, run: Run | None) -> None:
+        with self._db.transaction(durable=False):
+            self._db.rows("UPDATE drivers SET run = ? WHERE conversation = ?", run and encode(run), self._key)
+
+    def forward(self, command: Command) -> None:
+        self._db.rows("INSERT INTO commands (conversation, body) VALUES (?, ?)", self._key, encode(command))
+
+    def take_commands(self) -> list[Command]:
+        waiting = "SELECT body FROM commands WHERE conversation = ? ORDER BY key"
+        if not self._db.rows(waiting, self._key):
+            return []
+        with self._db.transaction(durable=False):
+            commands = self._db.decoded(_COMMAND, waiting, self._key)
+            self._db.rows("DELETE FROM commands WHERE conversation = ?", self._key)
+        return commands

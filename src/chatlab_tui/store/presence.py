@@ -1,0 +1,50 @@
+"""Telling whether the process behind a token is alive.
+
+Each driver holds a lock on a file of its own. The kernel drops the lock when the process dies, however
+it dies, and keeps it while the process is merely slow or suspended. A heartbeat could do neither.
+"""
+
+import fcntl
+import os
+import weakref
+from pathlib import Path
+
+from chatlab_tui.core.errors import StoreError
+
+
+def _leave(descriptor: int, path: Path) -> None:
+    path.unlink(missing_ok=True)
+    os.close(descriptor)
+
+
+class Presence:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._name = f"{os.getpid()}-{os.urandom(4).hex()}"
+        self._held = False
+
+    def token(self) -> str:
+        """A new token that stays alive as long as this object does."""
+        if not self._held:
+            path = self._folder / self._name
+            try:
+                self._folder.mkdir(mode=0o700, exist_ok=True)
+                descriptor = os.open(path, os.O_CREAT | os.O_WRONLY, 0o600)
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            except OSError as error:
+                raise StoreError(f"Cannot write in {self._folder}: {error.strerror}.") from None
+            weakref.finalize(self, _leave, descriptor, path)
+            self._held = True
+        return f"{self._name}.{os.urandom(4).hex()}"
+
+    def alive(self, token: str) -> bool:
+        path = self._folder / Path(token).stem
+        try:
+            with path.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            path.unlink(missing_ok=True)
+        except BlockingIOError:
+            return True
+        except OSError:
+            pass
+        return False

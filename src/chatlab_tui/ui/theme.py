@@ -1,0 +1,99 @@
+"""Themes, and each speaker's colour under them."""
+
+from textual.app import App
+from textual.color import Color
+from textual.theme import Theme
+
+# Dark background, light background, and the terminal's own sixteen, where every name gets its own code.
+_SPEAKER_COLORS = {
+    "blue": ("#74b0ff", "#1a5fc8", "ansi_bright_blue"),
+    "orange": ("#ffa759", "#b35400", "ansi_yellow"),
+    "green": ("#87d787", "#1d7a34", "ansi_green"),
+    "purple": ("#c9a0ff", "#7a3fc4", "ansi_magenta"),
+    "cyan": ("#5fd7d7", "#00767f", "ansi_cyan"),
+    "red": ("#ff7b7b", "#c42b2b", "ansi_red"),
+    "yellow": ("#e8d666", "#806c00", "ansi_bright_yellow"),
+    "pink": ("#ff94cf", "#b82c80", "ansi_bright_magenta"),
+    "grey": ("#c6c6c6", "#4e4e4e", "ansi_default"),
+}
+_STEADY = {"input-cursor-text-style": "none", "block-cursor-text-style": "none"}
+
+THEMES = (
+    Theme(
+        name="dark",
+        primary="#74b0ff",
+        accent="#ffa759",
+        warning="#e8d666",
+        error="#ff7b7b",
+        success="#87d787",
+        foreground="#dadada",
+        background="#121212",
+        surface="#1c1c1c",
+        panel="#303030",
+        variables=_STEADY | {"muted": "#8a8a8a", "edge": "#4e4e4e"},
+    ),
+    Theme(
+        name="light",
+        dark=False,
+        primary="#1a5fc8",
+        accent="#b35400",
+        warning="#806c00",
+        error="#c42b2b",
+        success="#1d7a34",
+        foreground="#262626",
+        background="#ffffff",
+        surface="#f3f3f3",
+        panel="#dadada",
+        variables=_STEADY | {"muted": "#6c6c6c", "edge": "#b2b2b2"},
+    ),
+    Theme(
+        name="terminal",
+        ansi=True,
+        primary="ansi_bright_blue",
+        secondary="ansi_cyan",
+        accent="ansi_yellow",
+        warning="ansi_yellow",
+        error="ansi_red",
+        success="ansi_green",
+        foreground="ansi_default",
+        background="ansi_default",
+        surface="ansi_default",
+        panel="ansi_default",
+        boost="ansi_default",
+        variables={
+            "muted": "ansi_default",
+            "edge": "ansi_default",
+            "ansi-background": "ansi_black",
+            "ansi-foreground": "ansi_white",
+            "border-blurred": "ansi_default",
+            **{
+                f"{part}-{side}": "ansi_default"
+                for part in ("input-cursor", "block-cursor")
+                for side in ("background", "foreground")
+            },
+            "input-cursor-text-style": "reverse",
+            "block-cursor-text-style": "reverse",
+            "block-cursor-blurred-text-style": "reverse",
+            "block-cursor-blurred-background": "ansi_default",
+            "block-cursor-blurred-foreground": "ansi_default",
+            "input-selection-background": "ansi_blue",
+            "input-selection-foreground": "ansi_bright_white",
+            "screen-selection-background": "ansi_blue",
+            "screen-selection-foreground": "ansi_bright_white",
+        },
+    ),
+)
+
+
+def use_themes(app: App[None], name: str) -> None:
+    """Call before the app runs. `$muted` and `$edge` are chatlab's own variables."""
+    for theme in THEMES:
+        app.register_theme(theme)
+    few_colors = app.no_color or app.console.color_system in ("standard", "windows")
+    app.theme = "terminal" if few_colors else name
+
+
+def speaker_color(color: str, theme: Theme) -> Color:
+    if color in _SPEAKER_COLORS:
+        color = _SPEAKER_COLORS[color][2 if theme.ansi else 0 if theme.dark else 1]
+    return Color.parse(color)

@@ -1,0 +1,59 @@
+"""Every test gets an empty home, no keys, and no way to reach anything but its own loopback servers."""
+
+import ipaddress
+import os
+import socket
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from chatlab_tui.config import keys
+from chatlab_tui.core import retries
+from chatlab_tui.store.library import Library
+
+settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("seeded")
+
+VENDOR_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OLLAMA_", "CHATLAB_")
+DEFAULT_PORTS = {11434, 8080, 1234}  # a developer's own servers may listen there
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="run the fault suite at its full length")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(VENDOR_PREFIXES) or name.endswith("_API_KEY") or name == "NO_COLOR":
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("CHATLAB_CONFIG", str(tmp_path / "config.toml"))
+    monkeypatch.setenv("CHATLAB_DB", str(tmp_path / "chatlab.db"))
+    monkeypatch.setenv("CHATLAB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(keys, "_pasted", {})
+    monkeypatch.setattr(retries, "FIRST_WAIT", 0.01)
+    resolve = socket.getaddrinfo
+    connect = socket.socket.connect
+
+    def check(host, port):
+        host = host.decode() if isinstance(host, bytes) else host
+        local = host in (None, "localhost") or (host[0] in "1:" and ipaddress.ip_address(host).is_loopback)
+        assert local and port not in DEFAULT_PORTS, f"a test tried to reach {host}:{port}"
+
+    def guarded_resolve(host, port, *args, **kwargs):
+        check(host, port)
+        return resolve(host, port, *args, **kwargs)
+
+    def guarded_connect(self, address):
+        if isinstance(address, tuple):
+            check(*address[:2])
+        return connect(self, address)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded_resolve)
+    monkeypatch.setattr(socket.socket, "connect", guarded_connect)
+
+
+@pytest.fixture
+def library(tmp_path):
+    return Library(tmp_path / "chatlab.db")

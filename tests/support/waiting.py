@@ -1,0 +1,26 @@
+"""Waiting for a condition, never for a length of time."""
+
+import asyncio
+import time
+
+PATIENCE = 60
+
+
+async def until(condition, what=""):
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, (
+            f"never happened: {what() if callable(what) else what or condition}"
+        )
+        await asyncio.sleep(0.01)
+    return value
+
+
+def wait_until(condition, what=""):
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, (
+            f"never happened: {what() if callable(what) else what or condition}"
+        )
+        time.sleep(0.02)
+    return value
