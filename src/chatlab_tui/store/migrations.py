@@ -79,5 +79,28 @@ MIGRATIONS: tuple[str, ...] = (
         conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
         body TEXT NOT NULL
     );
+
+    CREATE TABLE experiments (
+        id TEXT PRIMARY KEY,
+        updated REAL NOT NULL,
+        token TEXT,
+        body TEXT NOT NULL
+    );
+    CREATE TABLE runs (
+        conversation INTEGER PRIMARY KEY REFERENCES conversations ON DELETE CASCADE,
+        experiment TEXT NOT NULL REFERENCES experiments,
+        condition TEXT NOT NULL,
+        repeat INTEGER NOT NULL,
+        last_written INTEGER,
+        outcome TEXT,
+        UNIQUE (experiment, condition, repeat)
+    );
+    CREATE TABLE verdicts (
+        key INTEGER PRIMARY KEY,
+        conversation INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+        judge TEXT NOT NULL,
+        body TEXT NOT NULL
+    );
+    CREATE INDEX verdicts_by_run ON verdicts (conversation);
     """,
 )
