@@ -11,6 +11,8 @@ from chatlab_tui.config import keys
 from chatlab_tui.core import retries
 from chatlab_tui.store.library import Library
 
+pytest_plugins = ["tests.support.small_model"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
 

@@ -13,6 +13,7 @@ from chatlab_tui.store.library import Library
 
 if TYPE_CHECKING:
     from chatlab_tui.providers.gateway import Gateway
+    from chatlab_tui.providers.local.downloads import Downloads
 
 
 class Lab:
@@ -37,6 +38,12 @@ class Lab:
         from chatlab_tui.providers.gateway import Gateway
 
         return Gateway(self.config)
+
+    @cached_property
+    def downloads(self) -> "Downloads":
+        from chatlab_tui.providers.local.downloads import Downloads
+
+        return Downloads(self.config)
 
     def stage(self, scenario: str, model: str = "") -> Archive:
         """A new conversation from a scenario's file or bundled name. `model` replaces every agent's."""

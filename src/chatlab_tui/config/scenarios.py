@@ -101,10 +101,13 @@ def names_a_file(model: str, config: Config) -> bool:
     """Whether this is the embedded provider with a path, which only the user may give."""
     name, model_id = split_model(model)
     provider = config.all_providers.get(name)
-    if provider is None or provider.kind != "local":
-        return False
-    on_hub = _HUB_MODEL.fullmatch(model_id) and ".." not in model_id
-    return not on_hub or model_id.partition(":")[0].lower().endswith(".gguf")
+    return provider is not None and provider.kind == "local" and not is_on_hub(model_id)
+
+
+def is_on_hub(model_id: str) -> bool:
+    """Whether an embedded model's id is a place on Hugging Face, and not a path."""
+    shaped = _HUB_MODEL.fullmatch(model_id) and ".." not in model_id
+    return bool(shaped) and not model_id.partition(":")[0].lower().endswith(".gguf")
 
 
 def _check_shared_model(model: str, config: Config) -> None:

@@ -1,0 +1,54 @@
+"""The embedded models that chatlab offers, and how a download reports on itself."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Offer(Struct, frozen=True):
+    id: str  # without the provider's name
+    title: str
+    size: int  # bytes to download
+    quality: str
+
+
+RECOMMENDED = Offer(
+    "Qwen/Qwen2.5-1.5B-Instruct-GGUF:qwen2.5-1.5b-instruct-q4_k_m.gguf",
+    "Qwen2.5 1.5B",
+    1_100_000_000,
+    "recommended",
+)
+SMALL = Offer(
+    "HuggingFaceTB/SmolLM2-360M-Instruct",
+    "SmolLM2 360M",
+    726_000_000,
+    "fluent, but it muddles facts and loses the thread",
+)
+OFFERS = (RECOMMENDED, SMALL)
+
+
+def title_of(model_id: str) -> str:
+    known = (offer.title for offer in OFFERS if offer.id == model_id)
+    return next(known, model_id.replace(":", "/").rpartition("/")[2])
+
+
+def byte_size(count: int) -> str:
+    return f"{count / 1e9:.1f} GB" if count >= 999_500_000 else f"{count / 1e6:.0f} MB"
+
+
+class Progress(Struct, frozen=True):
+    stage: Literal["asking", "waiting", "downloading", "converting"]
+    done: int = 0  # bytes
+    total: int = 0
+
+    @property
+    def share(self) -> float:
+        return min(self.done / self.total, 1) if self.total else 0
+
+    def __str__(self) -> str:
+        return {
+            "asking": "Asking Hugging Face for the model",
+            "waiting": "Waiting for another chatlab, which is downloading this model",
+            "downloading": f"Downloading: {byte_size(self.done)} of {byte_size(self.total)}",
+            "converting": f"Converting, which happens once: {self.share:.0%}",
+        }[self.stage]

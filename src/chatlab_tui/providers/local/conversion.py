@@ -1,0 +1,95 @@
+"""Turning a SmolLM2 repository (a Llama in safetensors) into an 8-bit GGUF file, without PyTorch."""
+
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+from numpy.typing import NDArray
+
+FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
+Tensor = NDArray[np.float32]
+
+
+def convertible(repository: str) -> bool:
+    """Other families split text into tokens differently, and would convert into nonsense."""
+    return "smollm2" in repository.lower()
+
+
+def convert(folder: Path, target: Path, report: Callable[[int, int], None]) -> None:
+    """`report` gets the bytes of weights done so far, and their total."""
+    config = json.loads((folder / "config.json").read_bytes())
+    if config.get("model_type") != "llama":
+        raise ValueError("it is not a Llama model")
+    writer = gguf.GGUFWriter(target, "llama")
+    _describe_network(writer, config)
+    _describe_tokenizer(writer, folder)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    for name, tensor in _read_tensors(folder / "model.safetensors", report):
+        if name.endswith("q_proj.weight"):
+            tensor = _interleave_rotary_pairs(tensor, config["num_attention_heads"])
+        elif name.endswith("k_proj.weight"):
+            tensor = _interleave_rotary_pairs(tensor, config["num_key_value_heads"])
+        if (gguf_name := names.get_name(name, try_suffixes=(".weight",))) is None:
+            raise ValueError(f"it has an unknown tensor, {name}")
+        kind = gguf.GGMLQuantizationType.Q8_0 if tensor.ndim > 1 else gguf.GGMLQuantizationType.F32
+        writer.add_tensor(gguf_name, gguf.quantize(tensor, kind), raw_dtype=kind)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+    width, heads = config["hidden_size"], config["num_attention_heads"]
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_embedding_length(width)
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_head_count(heads)
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_rope_dimension_count(width // heads)
+    writer.add_rope_freq_base(config["rope_theta"])
+
+
+def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
+    tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
+    tokens = {number: (text, gguf.TokenType.NORMAL) for text, number in tokenizer["model"]["vocab"].items()}
+    tokens |= {added["id"]: (added["content"], gguf.TokenType.CONTROL) for added in tokenizer["added_tokens"]}
+    texts, kinds = zip(*(tokens[number] for number in range(len(tokens))), strict=True)
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(texts)
+    writer.add_token_types(kinds)
+    special = gguf.SpecialVocab(folder, load_merges=True)  # with the chat template
+    special.add_special_token["bos"] = False
+    special.add_to_gguf(writer)
+
+
+def _read_tensors(path: Path, report: Callable[[int, int], None]) -> Iterator[tuple[str, Tensor]]:
+    with path.open("rb") as file:
+        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        header.pop("__metadata__", None)
+        origin = file.tell()
+        for name, entry in sorted(header.items(), key=lambda item: item[1]["data_offsets"]):
+            start, end = entry["data_offsets"]
+            file.seek(origin + start)
+            yield name, _as_float32(file.read(end - start), entry["dtype"]).reshape(entry["shape"])
+            report(end, path.stat().st_size - origin)
+
+
+def _as_float32(data: bytes, dtype: str) -> Tensor:
+    if dtype == "BF16":  # the upper half of a float32
+        return np.left_shift(np.frombuffer(data, "<u2"), 16, dtype=np.uint32).view(np.float32)
+    return np.frombuffer(data, {"F16": "<f2", "F32": "<f4"}[dtype]).astype(np.float32)
+
+
+def _interleave_rotary_pairs(weights: Tensor, heads: int) -> Tensor:
+    """Transformers rotates row i of a head with row i + half; llama.cpp rotates neighbours."""
+    rows = np.arange(len(weights)).reshape(heads, 2, -1)
+    return weights[rows.transpose(0, 2, 1).ravel()]
