@@ -4,18 +4,8 @@ from textual.app import App
 from textual.color import Color
 from textual.theme import Theme
 
-# Dark background, light background, and the terminal's own sixteen, where every name gets its own code.
-_SPEAKER_COLORS = {
-    "blue": ("#74b0ff", "#1a5fc8", "ansi_bright_blue"),
-    "orange": ("#ffa759", "#b35400", "ansi_yellow"),
-    "green": ("#87d787", "#1d7a34", "ansi_green"),
-    "purple": ("#c9a0ff", "#7a3fc4", "ansi_magenta"),
-    "cyan": ("#5fd7d7", "#00767f", "ansi_cyan"),
-    "red": ("#ff7b7b", "#c42b2b", "ansi_red"),
-    "yellow": ("#e8d666", "#806c00", "ansi_bright_yellow"),
-    "pink": ("#ff94cf", "#b82c80", "ansi_bright_magenta"),
-    "grey": ("#c6c6c6", "#4e4e4e", "ansi_default"),
-}
+from chatlab_tui.core.colors import SHADES
+
 _STEADY = {"input-cursor-text-style": "none", "block-cursor-text-style": "none"}
 
 THEMES = (
@@ -94,6 +84,6 @@ def use_themes(app: App[None], name: str) -> None:
 
 
 def speaker_color(color: str, theme: Theme) -> Color:
-    if color in _SPEAKER_COLORS:
-        color = _SPEAKER_COLORS[color][2 if theme.ansi else 0 if theme.dark else 1]
+    if color in SHADES:
+        color = SHADES[color][2 if theme.ansi else 0 if theme.dark else 1]
     return Color.parse(color)
