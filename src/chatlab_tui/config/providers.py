@@ -17,6 +17,7 @@ class Provider(Struct, frozen=True, omit_defaults=True, kw_only=True):
     api_key_env: str | None = None
     api_key_cmd: str | None = None
     timeout: Annotated[float, Meta(gt=0, le=86_400)] = 300  # seconds of silence
+    concurrency: Annotated[int, Meta(ge=1)] | None = None  # requests at once in a sweep
     api_version: str | None = None  # gemini
     stream_usage: bool = True  # false for a compatible server that rejects `stream_options`
 

@@ -110,7 +110,7 @@ def is_on_hub(model_id: str) -> bool:
     return bool(shaped) and not model_id.partition(":")[0].lower().endswith(".gguf")
 
 
-def _check_shared_model(model: str, config: Config) -> None:
+def check_shared_model(model: str, config: Config) -> None:
     config.check_model(model)
     if names_a_file(model, config) and model not in config.reachable_models():
         raise InputError("a scenario cannot name a model file. Remove it, and give the path with --model.")
@@ -129,7 +129,7 @@ def stage(
         for key, value in (named | {"run.moderator": rules.moderator}).items():
             if value:
                 with located(key):
-                    _check_shared_model(value, config)
+                    check_shared_model(value, config)
     spare = config.reachable_models() if spare_models is None else spare_models
     setup = with_agents(Setup(title=scenario.title, premise=scenario.premise, rules=rules), specs, spare)
     return _with_opening(setup, scenario, config.user.name)
