@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 from chatlab_tui.config import keys
 from chatlab_tui.core import retries
 from chatlab_tui.store.library import Library
+from tests.support.fake_vendors import FakeVendors
 
 pytest_plugins = ["tests.support.small_model"]
 
@@ -59,3 +60,13 @@ def isolated(tmp_path, monkeypatch):
 @pytest.fixture
 def library(tmp_path):
     return Library(tmp_path / "chatlab.db")
+
+
+@pytest.fixture
+def fake(isolated, monkeypatch):
+    """All vendors on loopback, with their config written and their keys in the environment."""
+    with FakeVendors() as vendors:
+        vendors.write_config()
+        for variable, key in vendors.environment.items():
+            monkeypatch.setenv(variable, key)
+        yield vendors

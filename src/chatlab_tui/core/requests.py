@@ -60,6 +60,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     defaults: Settings = Settings()  # what this provider cannot do without
     playscript: bool = False  # defaults to the script view, with plain labels and a prefill
     priced: bool = False  # a model that is free counts as priced
+    shutdown: str = ""  # an ISO date, where the vendor has given one
 
 
 class Models(Protocol):

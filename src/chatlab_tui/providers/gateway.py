@@ -1,0 +1,192 @@
+"""Every provider behind one object. Importing this loads no SDK and no price list."""
+
+import asyncio
+import logging
+import threading
+import warnings
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from concurrent.futures import Future
+from contextlib import aclosing, asynccontextmanager
+from functools import cache
+from importlib import import_module
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from chatlab_tui.config import keys
+from chatlab_tui.config.providers import Provider
+from chatlab_tui.config.settings import Config
+from chatlab_tui.core.cast import split_model
+from chatlab_tui.core.catalog import ModelInfo
+from chatlab_tui.core.errors import InputError, ProviderError
+from chatlab_tui.core.messages import Usage
+from chatlab_tui.core.requests import Profile, Request, StreamEvent
+from chatlab_tui.providers import prices
+from chatlab_tui.providers.model_lists import ModelLists
+from chatlab_tui.providers.vendor import Vendor
+
+T = TypeVar("T")
+_importing = threading.Lock()  # the SDKs share packages whose circular imports two threads can trip over
+
+
+class _Link:
+    """One provider's vendor, which may still be connecting, and the number of calls that are using it."""
+
+    def __init__(self, name: str, provider: Provider) -> None:
+        self.provider = provider
+        self.connected = _in_thread(lambda: _connect(name, provider))
+        self.users = 0
+
+    async def close(self) -> None:
+        # One that is still connecting has opened nothing yet.
+        if self.connected.done() and not self.connected.exception():
+            await self.connected.result().close()
+
+
+class Gateway:
+    """Implements `core.requests.Models`. Use it on one event loop; only `cached_models` is for any thread."""
+
+    def __init__(self, config: Config) -> None:
+        self._links: dict[str, _Link] = {}
+        self._retired: set[_Link] = set()
+        self._lists = ModelLists()
+        self._configure(config)
+
+    def _configure(self, config: Config) -> None:
+        self._config, self._providers = config, config.all_providers
+        self._tariffs: dict[str, Future[prices.Tariff]] = {}
+
+    async def profile(self, model: str) -> Profile:
+        name, model_id = split_model(model)
+        async with self._vendor(name) as vendor:
+            provider, own = self._provider(name), vendor.profile(model_id)
+        tariff = await _result(self._tariff(model))
+        listed = self._lists.entry(name, provider, model_id) or ModelInfo(model_id)
+        return replace(
+            own,
+            window=own.window or listed.window or tariff.window,
+            priced=tariff.price(Usage()) is not None,
+            shutdown=listed.shutdown,
+        )
+
+    async def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
+        name, model_id = split_model(request.model)
+        async with self._vendor(name) as vendor, aclosing(vendor.stream(model_id, request)) as events:
+            async for event in events:
+                yield event
+
+    def price(self, model: str, usage: Usage) -> float | None:
+        if model.partition("/")[0] not in self._providers:
+            return None
+        return self._tariff(model).result().price(usage)
+
+    async def list_models(self, provider_name: str, refresh: bool = False) -> list[ModelInfo]:
+        """The provider's models: from the cache while that is fresh, else from the provider."""
+        provider = self._provider(provider_name)
+        if not refresh and (fresh := self._lists.fresh(provider_name, provider)):
+            return fresh
+        async with self._vendor(provider_name) as vendor:
+            models = await vendor.list_models()
+        self._lists.save(provider_name, provider, models)
+        return models
+
+    def cached_models(self, provider_name: str) -> list[ModelInfo]:
+        """The last list that was fetched, however old; empty if there is none."""
+        provider = self._providers.get(provider_name)
+        return self._lists.last(provider_name, provider) if provider else []
+
+    async def reconfigure(self, config: Config) -> None:
+        """Later calls connect afresh. Streams in flight end on their old connections."""
+        self._configure(config)
+        for name, link in list(self._links.items()):
+            # The embedded model has no key, and is slow to load again.
+            if link.provider.kind != "local" or link.provider != self._providers.get(name):
+                self._retired.add(self._links.pop(name))
+        await self._close_retired()
+
+    async def close(self) -> None:
+        links = [*self._links.values(), *self._retired]
+        self._links, self._retired = {}, set()
+        for link in links:
+            await link.close()
+
+    async def _close_retired(self) -> None:
+        unused = {link for link in self._retired if not link.users}
+        self._retired -= unused
+        for link in unused:
+            await link.close()
+
+    def _provider(self, name: str) -> Provider:
+        if name not in self._providers:
+            try:
+                self._config.check_model(f"{name}/*")
+            except InputError as error:
+                raise ProviderError("setup", str(error)) from None
+        return self._providers[name]
+
+    def _tariff(self, model: str) -> Future[prices.Tariff]:
+        if model not in self._tariffs:
+            config = self._config
+
+            def find() -> prices.Tariff:
+                with _importing:
+                    return prices.find_tariff(config, model)
+
+            self._tariffs[model] = _in_thread(find)
+        return self._tariffs[model]
+
+    @asynccontextmanager
+    async def _vendor(self, name: str) -> AsyncIterator[Vendor]:
+        link = self._links.get(name)
+        if link is None or (link.connected.done() and link.connected.exception()):
+            link = self._links[name] = _Link(name, self._provider(name))
+        link.users += 1
+        try:
+            yield await _result(link.connected)
+        finally:
+            link.users -= 1
+            await self._close_retired()
+
+
+def _connect(name: str, provider: Provider) -> Vendor:
+    try:
+        if keys.key_source(name, provider) is None:
+            keys.find_key(name, provider)  # a missing key is reported without the wait for an SDK
+        with _importing:
+            _silence_sdks()
+            module = import_module(f"chatlab_tui.providers.{provider.kind}")
+        vendor: Vendor = module.connect(name, provider)
+    except InputError as error:
+        raise ProviderError("setup", str(error)) from None
+    return vendor
+
+
+@cache
+def _silence_sdks() -> None:
+    """Their logs and warnings would be drawn over the conversation, and debug logs hold whole requests."""
+    for package in ("openai", "anthropic", "google_genai", "httpx2", "httpcore2"):
+        logger = logging.getLogger(package)
+        logger.propagate = False
+        logger.addHandler(logging.NullHandler())
+    warnings.filterwarnings(
+        "ignore", module=r"(openai|anthropic|google|genai_prices|chatlab_tui\.providers)\b"
+    )
+
+
+def _in_thread(work: Callable[[], T]) -> Future[T]:
+    """A daemon thread, unlike an executor's, does not hold up quitting."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()  # so that one waiter's cancellation leaves it to the others
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, name="provider set-up", daemon=True).start()
+    return future
+
+
+async def _result(future: Future[T]) -> T:
+    return future.result() if future.done() else await asyncio.wrap_future(future)

@@ -1,0 +1,72 @@
+"""The providers' lists of models, kept on disk between runs."""
+
+import hashlib
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from chatlab_tui.config import paths
+from chatlab_tui.config.providers import Provider
+from chatlab_tui.core.catalog import ModelInfo
+from chatlab_tui.providers.endpoints import base_url, on_this_machine
+
+FRESH_SECONDS = 24 * 3600
+
+
+class _Listing(Struct, frozen=True):
+    fetched: float = 0
+    models: dict[str, ModelInfo] = {}
+
+
+class ModelLists:
+    def __init__(self) -> None:
+        self._listings: dict[tuple[str, Provider], _Listing] = {}
+        self._started = time.time()
+
+    def last(self, name: str, provider: Provider) -> list[ModelInfo]:
+        return list(self._listing(name, provider).models.values())
+
+    def fresh(self, name: str, provider: Provider) -> list[ModelInfo]:
+        """Empty if the provider should be asked. One on this machine is quick to ask, and changes often."""
+        if provider.kind == "local" or _is_own_server(provider):
+            return []
+        age = time.time() - self._listing(name, provider).fetched
+        return self.last(name, provider) if 0 <= age < FRESH_SECONDS else []
+
+    def entry(self, name: str, provider: Provider, model_id: str) -> ModelInfo | None:
+        listing = self._listing(name, provider)
+        if _is_own_server(provider) and listing.fetched < self._started:
+            return None  # it may have been restarted with another window
+        return listing.models.get(model_id)
+
+    def save(self, name: str, provider: Provider, models: list[ModelInfo]) -> None:
+        listing = self._listings[name, provider] = _Listing(time.time(), {m.id: m for m in models})
+        path = _file(name, provider)
+        with suppress(OSError):  # only a cache
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = path.with_suffix(f".{os.getpid()}")
+            draft.write_bytes(msgspec.json.encode(listing))
+            draft.replace(path)
+
+    def _listing(self, name: str, provider: Provider) -> _Listing:
+        if (name, provider) not in self._listings:
+            try:
+                listing = msgspec.json.decode(_file(name, provider).read_bytes(), type=_Listing)
+            except (OSError, ValueError, msgspec.DecodeError):
+                listing = _Listing()
+            self._listings.setdefault((name, provider), listing)
+        return self._listings[name, provider]
+
+
+def _is_own_server(provider: Provider) -> bool:
+    return provider.kind == "compatible" and on_this_machine(provider.base_url or "")
+
+
+def _file(name: str, provider: Provider) -> Path:
+    """A provider that is pointed elsewhere starts a new list."""
+    identity = ascii((name, provider.kind, base_url(name, provider)))
+    return paths.cache_folder() / "model-lists" / f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.json"

@@ -1,0 +1,85 @@
+"""What a model costs: the config's word first, then the price list that genai-prices bundles."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from chatlab_tui.config import keys
+from chatlab_tui.config.settings import Config, Price
+from chatlab_tui.core.cast import split_model
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.messages import Usage
+from chatlab_tui.providers.endpoints import base_url, on_this_machine
+
+# Their names in genai-prices. It is always told which, or it would give a local model a hosted price.
+_LISTS_BY_KIND = {"openai": "openai", "anthropic": "anthropic", "gemini": "google"}
+_LISTS_BY_NAME = {"openrouter": "openrouter", "groq": "groq", "xai": "x-ai", "deepseek": "deepseek"}
+
+
+class Tariff(NamedTuple):
+    price: Callable[[Usage], float | None]
+    window: int | None = None  # the price list knows these too
+
+
+_UNKNOWN = Tariff(lambda usage: None)
+_FREE = Tariff(lambda usage: 0.0)
+
+
+def find_tariff(config: Config, model: str) -> Tariff:
+    """Slow the first time, so call it off the event loop."""
+    name, model_id = split_model(model)
+    provider = config.all_providers[name]
+    if price_list := _LISTS_BY_KIND.get(provider.kind or "") or _LISTS_BY_NAME.get(name):
+        tariff = _listed(price_list, model_id.removeprefix("models/"))
+    else:
+        tariff = _FREE if _runs_here(config, name) else _UNKNOWN
+    if own := config.prices.get(model):
+        return tariff._replace(price=lambda usage: _at_rates(own, usage))
+    return tariff
+
+
+def _runs_here(config: Config, name: str) -> bool:
+    """A server on this machine that wants a key may well be a proxy for a paid one."""
+    provider = config.all_providers[name]
+    if provider.kind == "local":
+        return True
+    try:
+        keyless = not provider.api_key_env and keys.key_source(name, provider) is None
+    except InputError:  # a damaged key file, which connecting reports
+        return False
+    return keyless and on_this_machine(base_url(name, provider))
+
+
+def _at_rates(rates: Price, usage: Usage) -> float:
+    return (
+        max(0, usage.input - usage.cached - usage.cache_write) * rates.input
+        + usage.cached * (rates.input if rates.cached is None else rates.cached)
+        + usage.cache_write * (rates.input if rates.cache_write is None else rates.cache_write)
+        + usage.output * rates.output
+    ) / 1e6
+
+
+def _listed(price_list: str, model_id: str) -> Tariff:
+    import genai_prices
+
+    def calculate(usage: Usage) -> genai_prices.types.PriceCalculation:
+        counts = genai_prices.Usage(
+            input_tokens=max(usage.input, usage.cached + usage.cache_write),
+            output_tokens=usage.output,
+            cache_read_tokens=usage.cached,
+            cache_write_tokens=usage.cache_write,
+        )
+        return genai_prices.calc_price(counts, model_id, provider_id=price_list)
+
+    def price(usage: Usage) -> float | None:
+        try:
+            return float(calculate(usage).total_price)
+        except ValueError:  # counts that this model's rates cannot take
+            return None
+
+    try:
+        sample = calculate(Usage(1000, 1000))
+    except (LookupError, ValueError):
+        return _UNKNOWN
+    # An entry with no rates adds up to zero, but only OpenRouter's free models say that they are free.
+    known = sample.total_price > 0 or model_id.endswith(":free")
+    return Tariff(price if known else _UNKNOWN.price, sample.model.context_window)
