@@ -1,0 +1,110 @@
+"""One message as rows: header, reasoning, text, notice and figures."""
+
+from typing import NamedTuple
+
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.messages import Message, Trim
+from chatlab_tui.core.text import one_line, short_count
+from chatlab_tui.ui.transcript.header import figures, header, memory_rule
+from chatlab_tui.ui.transcript.lines import (
+    BOLD,
+    ERROR,
+    ITALIC,
+    MUTED,
+    WARNING,
+    Line,
+    clipped,
+    printable,
+    wrapped,
+)
+from chatlab_tui.ui.transcript.markdown import Document
+
+MAX_NOTICE = 2000
+_BLANK = Line()
+
+
+class Dress(NamedTuple):
+    """All but the message that decides a card's rows."""
+
+    setup: Setup
+    alternatives: list[int]
+    selected: bool
+    unfolded: bool
+    stats: bool
+    memory: tuple[str, Trim] | None
+
+
+class Card:
+    """The last row is the blank one that parts it from the next card."""
+
+    def __init__(self, width: int, raw: bool) -> None:
+        self._width, self._raw = width, raw
+        self._body = Document(width, verbatim=raw)
+        self._reasoning = Document(width - 2, verbatim=True, look=MUTED | ITALIC)
+        self._shown: tuple[Message, Dress] | None = None
+        self._parts: tuple[list[Line], ...] = ()
+        self.color = "grey"
+        self.height = 0
+        self.header_row = 0  # rows above it are the memory rule
+        self.fold_row: int | None = None
+        self.body_row = 0
+
+    @property
+    def body(self) -> list[Line]:
+        return self._body.lines
+
+    def show(self, message: Message, dress: Dress) -> None:
+        if self._shown == (message, dress):
+            return
+        self._shown = (message, dress)
+        reply, width = message.reply, self._width
+        self.color = next((s.color for s in dress.setup.speakers if s.id == message.speaker), "grey")
+        head = memory_rule(dress.memory[0], width) if dress.memory else []
+        self.header_row, self.fold_row = len(head), None
+        brief_stats = dress.selected and not dress.stats
+        head += header(message, dress.setup, dress.alternatives, width, dress.selected, brief_stats)
+        thoughts: list[Line] = []
+        text = message.text
+        if reply and self._raw and ((reply.cut_at and not message.edited) or not text):
+            text = reply.raw
+        if reply and reply.reasoning:
+            self.fold_row = len(head)
+            head.append(self._fold(message, reply.reasoning, dress.unfolded))
+            if dress.unfolded:
+                self._reasoning.update(reply.reasoning)
+                thoughts = self._reasoning.lines
+        self._body.update(text, finished=message.status != "streaming")
+        parting = [_BLANK] if thoughts and text else []
+        self.body_row = len(head) + len(thoughts) + len(parting)
+        self._parts = (head, thoughts, parting, self.body, self._tail(message, dress.stats))
+        self.height = sum(map(len, self._parts))
+
+    def row(self, index: int) -> Line:
+        for part in self._parts:
+            if index < len(part):
+                line = part[index]
+                return line._replace(margin=(("  ", 0),)) if part is self._reasoning.lines else line
+            index -= len(part)
+        return _BLANK
+
+    def _fold(self, message: Message, reasoning: str, unfolded: bool) -> Line:
+        if unfolded:
+            words = "▾ reasoning"
+        elif message.status == "streaming" and not message.text:
+            words = f"▸ reasoning · {short_count(len(reasoning))} characters so far"
+        else:
+            words = f"▸ reasoning · {printable(one_line(reasoning, self._width))}"
+        return Line(clipped(((words, MUTED),), self._width))
+
+    def _tail(self, message: Message, stats: bool) -> list[Line]:
+        reply = message.reply
+        lines: list[Line] = []
+        if reply and reply.notice:
+            ink = ERROR if message.status in ("failed", "interrupted") else WARNING
+            # The bar goes down every row, so that even without colour this is not the agent speaking.
+            bar = (("! ", ink | BOLD),)
+            for paragraph in reply.notice[:MAX_NOTICE].strip().split("\n"):
+                lines += wrapped(((printable(paragraph.rstrip()), ink | ITALIC),), self._width, bar)
+        if reply and stats and (parts := figures(reply)):
+            lines += wrapped(((" · ".join(parts), MUTED),), self._width)
+        return [*lines, _BLANK]

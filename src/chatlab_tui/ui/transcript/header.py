@@ -1,0 +1,112 @@
+"""What is said about a message: its header, its figures, and the rule where a memory starts."""
+
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.messages import Message, Reply
+from chatlab_tui.core.text import dollars, one_line, short_count
+from chatlab_tui.ui.transcript.lines import (
+    BOLD,
+    EDGE,
+    ERROR,
+    ITALIC,
+    MUTED,
+    REVERSE,
+    SPEAKER,
+    WARNING,
+    Line,
+    Span,
+    Spans,
+    cells,
+    clipped,
+    merged,
+    printable,
+    span_cells,
+    wrapped,
+)
+
+_STATUS_LOOKS = {"streaming": SPEAKER, "stopped": MUTED, "failed": ERROR, "interrupted": ERROR}
+_SHORTEST_MODEL = 8
+
+
+def _label(text: str) -> str:
+    return printable(one_line(text))
+
+
+def _name(setup: Setup, speaker_id: str) -> str:
+    return next((_label(s.name) for s in setup.speakers if s.id == speaker_id), "?")
+
+
+def _marks(message: Message) -> list[Span]:
+    marks: list[Span] = []
+    if message.audience is not None:
+        marks.append(("whisper" if message.audience else "note", WARNING | ITALIC))
+    if message.status != "complete":
+        word = "writing" if message.status == "streaming" else message.status
+        marks.append((word, _STATUS_LOOKS.get(message.status, WARNING)))
+    flags = {
+        "edited": message.edited and not message.purged,
+        "cut": bool(message.reply and message.reply.cut_at),
+        "hidden": message.hidden,
+        "pinned": message.pinned,
+        "purged": message.purged,
+    }
+    return marks + [(word, MUTED) for word, applies in flags.items() if applies]
+
+
+def figures(reply: Reply) -> list[str]:
+    """The most telling first, so that a narrow header can drop the last."""
+    parts = []
+    if usage := reply.usage:
+        about = "~" if usage.estimated else ""
+        cached = f" ({short_count(usage.cached)} cached)" if usage.cached else ""
+        parts += f"{about}{short_count(usage.input)} in{cached}", f"{about}{short_count(usage.output)} out"
+        parts.append(dollars(reply.cost))
+    if speed := reply.tokens_per_second:
+        parts.append(f"{speed:.0f} tok/s")
+    if reply.first_token_seconds is not None:
+        parts.append(f"first token {reply.first_token_seconds:.2f} s")
+    return parts
+
+
+def header(
+    message: Message, setup: Setup, alternatives: list[int], width: int, selected: bool, stats: bool
+) -> list[Line]:
+    """One line, unless the marks need more. The model's name gives way first."""
+    name = _name(setup, message.speaker)
+    who: Spans = ((f"{name} ", BOLD | SPEAKER | REVERSE),) if selected else ((name, BOLD | SPEAKER),)
+    gap = " " if selected else "  "
+    if message.audience:
+        names = ", ".join(_name(setup, listener) for listener in message.audience)
+        who, gap = (*who, (f"{gap[1:]}→ {names}", BOLD)), "  "
+    place = ""
+    if len(alternatives) > 1 and message.id in alternatives:
+        place = f"  ‹ {alternatives.index(message.id) + 1}/{len(alternatives)} ›"
+    place = place if cells(place) <= width // 2 else ""
+    room = width - cells(place)
+    notes = _marks(message)
+    if message.reply and (model := _label(message.reply.model.partition("/")[2] or message.reply.model)):
+        spare = room - span_cells(who) - len(gap) - sum(len(word) + 3 for word, _ in notes)
+        if spare >= min(_SHORTEST_MODEL, cells(model)):
+            notes[:0] = clipped(((model, MUTED),), spare)
+    left = list(who)
+    for number, note in enumerate(notes):
+        left += (" · " if number else gap, MUTED), note
+    lines = wrapped(merged(left), room)
+    spare = room - span_cells(lines[0].spans)
+    parts = figures(message.reply) if stats and message.reply else []
+    while parts and len(" · ".join(parts)) + 3 > spare:
+        parts.pop()
+    if parts or place:
+        right = " · ".join(parts).rjust(spare) + place
+        lines[0] = Line(merged((*lines[0].spans, (right, MUTED))))
+    return lines
+
+
+def memory_rule(name: str, width: int) -> list[Line]:
+    title, kept = f" {_label(name)}'s memory starts here ", "the opening and pins are kept"
+    if cells(title) + len(kept) + 7 <= width:
+        spans: Spans = (("──", EDGE), (title, WARNING), (f"· {kept} ", MUTED))
+        below = []
+    else:
+        spans = clipped((("──", EDGE), (title, WARNING)), width)
+        below = wrapped(((kept, MUTED),), width, (("   ", 0),))
+    return [Line((*spans, ("─" * (width - span_cells(spans)), EDGE))), *below, Line()]

@@ -1,0 +1,90 @@
+"""Rows to Textual's strips, in the colours of a theme."""
+
+from typing import NamedTuple
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.color import Color
+from textual.strip import Strip
+from textual.theme import Theme
+
+from chatlab_tui.ui.theme import speaker_color
+from chatlab_tui.ui.transcript import lines
+from chatlab_tui.ui.transcript.lines import Line, Spans, clipped, merged, span_cells
+
+GUTTER, SELECTED_GUTTER, NO_GUTTER = "▌", "█", " "
+_HUES = {
+    lines.CODE: "cyan",
+    lines.LINK: "blue",
+    lines.WARNING: "yellow",
+    lines.ERROR: "red",
+    lines.KEYWORD: "purple",
+    lines.STRING: "green",
+    lines.NUMBER: "orange",
+    lines.NAME: "blue",
+    lines.TYPE: "cyan",
+}
+
+
+class Row(NamedTuple):
+    """All that decides how a row of the screen looks."""
+
+    line: Line = Line()
+    gutter: str = NO_GUTTER
+    color: str = "grey"
+
+    def extent(self, width: int) -> int:
+        """The cells from the left that are not blank."""
+        line = self.line
+        return width if line.fill else min(width, 1 + span_cells(line.margin + line.spans))
+
+
+class Painter:
+    def __init__(self, theme: Theme, base: Style) -> None:
+        self.theme, self.base = theme, base
+        self._styles: dict[tuple[int, str], Style] = {}
+
+    def strip(self, row: Row, width: int) -> Strip:
+        line = row.line
+        gutter = (row.gutter, 0 if row.gutter == NO_GUTTER else lines.SPEAKER)
+        spans = clipped((gutter, *line.margin, *line.spans), width)
+        spare = width - span_cells(spans)
+        filled = max(0, spare - 1) if line.fill else 0
+        padding = ((" " * filled, line.fill), (" " * (spare - filled), 0))
+        return Strip(self._segments(merged(spans + padding), row.color), width)
+
+    def _segments(self, spans: Spans, color: str) -> list[Segment]:
+        styles, segments = self._styles, []
+        for text, look in spans:
+            if (style := styles.get((look, color))) is None:
+                style = styles[look, color] = self._style(look, color)
+            segments.append(Segment(text, style))
+        return segments
+
+    def _style(self, look: int, speaker: str) -> Style:
+        theme, ink = self.theme, look & lines.INK
+        quiet = ink in (lines.MUTED, lines.EDGE)
+        color = background = None
+        if ink == lines.SPEAKER or ink in _HUES:
+            color = speaker_color(_HUES.get(ink, speaker), theme)
+        elif quiet and not theme.ansi:
+            color = Color.parse(theme.variables.get("muted" if ink == lines.MUTED else "edge", "#808080"))
+        if look & lines.SHADED and not theme.ansi and theme.surface:
+            background = Color.parse(theme.surface)
+        if look & lines.FOUND:
+            color = speaker_color("yellow", theme)
+            look |= lines.REVERSE | lines.BOLD
+        if look & lines.PICKED and theme.ansi:
+            look ^= lines.REVERSE
+        elif look & lines.PICKED:
+            background = Color.parse(theme.background or "#808080").blend(Color.parse(theme.primary), 0.35)
+        return self.base + Style(
+            color=color.rich_color if color else None,
+            bgcolor=background.rich_color if background else None,
+            bold=bool(look & lines.BOLD) or None,
+            dim=(quiet and theme.ansi) or None,
+            italic=bool(look & lines.ITALIC) or None,
+            underline=bool(look & lines.UNDERLINE) or None,
+            strike=bool(look & lines.STRIKE) or None,
+            reverse=bool(look & lines.REVERSE) or None,
+        )

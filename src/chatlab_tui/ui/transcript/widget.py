@@ -1,0 +1,269 @@
+"""The transcript widget: its messages, the selected one, and what the app can ask of it."""
+
+from textual import events
+from textual.reactive import var
+
+from chatlab_tui.core.events import Event, MessageChanged, PathChanged, SetupChanged
+from chatlab_tui.core.messages import Message, Trim
+from chatlab_tui.core.text import fold
+from chatlab_tui.ui.transcript.canvas import Canvas
+from chatlab_tui.ui.transcript.card import Card, Dress
+from chatlab_tui.ui.transcript.finding import first_found
+from chatlab_tui.ui.transcript.source import Source, Stretch
+from chatlab_tui.ui.transcript.viewport import START, Viewport
+
+MAX_CARDS = 200
+WHEEL_ROWS = 3
+_MARGINS = 2  # the gutter, and a blank column on the right
+_NARROWEST = 8
+
+
+class Transcript(Canvas, can_focus=True):
+    raw = var(False, init=False)
+    show_reasoning = var(False, init=False)
+    show_stats = var(False, init=False)
+    keep_selection = var(False, init=False)
+    memory: var[tuple[str, Trim] | None] = var(None, init=False)
+
+    def __init__(self, source: Source, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(Viewport(source, self._card), id=id, classes=classes)
+        self._source, self._setup = source, source.setup
+        self._cards: dict[int, Card] = {}  # the least recently used first
+        self._card_width = 0
+        self._alternatives: dict[int, list[int]] = {}
+        self._streaming: set[int] = set()
+        self._toggled: set[int] = set()  # whose reasoning was clicked
+        self._selected: Message | None = None
+        self._reveal_when_sized = False
+
+    @property
+    def selected(self) -> Message | None:
+        return self._selected
+
+    @property
+    def following(self) -> bool:
+        return self._view.following
+
+    @following.setter
+    def following(self, following: bool) -> None:
+        self._view.following = following
+        self._redraw()
+
+    def set_source(self, source: Source) -> None:
+        self._source, self._setup, self._selected = source, source.setup, None
+        self._view.messages = Stretch(source)
+        for remembered in (self._cards, self._alternatives, self._streaming, self._toggled):
+            remembered.clear()
+        self._drop_picked_text()
+        self.to_end()
+
+    def apply(self, event: Event) -> None:
+        grew = False
+        if isinstance(event, MessageChanged):
+            message = event.message
+            grew = message.status == "streaming" and not message.deleted
+            if not (grew and message.id in self._streaming):
+                self._alternatives.clear()
+            elif not event.on_path:
+                return
+            (self._streaming.add if grew else self._streaming.discard)(message.id)
+            if event.on_path:
+                self._change(message)
+        elif isinstance(event, PathChanged):
+            self._reread()
+        elif isinstance(event, SetupChanged):
+            self._setup = event.setup
+        else:
+            return
+        self._redraw(streaming=grew)
+
+    def select(self, message_id: int | None) -> None:
+        """Select a message and scroll to it. An id that is not in the transcript changes nothing."""
+        if message_id is None:
+            self._selected = None
+        elif message := self._view.messages.get(message_id):
+            self._selected = message
+            self._reveal(message)
+        self._redraw()
+
+    def move_selection(self, offset: int) -> None:
+        messages, message = self._view.messages, self._selected
+        if message is None:
+            message, offset = self._last_visible(), 0
+        if message is None:
+            return
+        for _ in range(abs(offset)):
+            beside = messages.at_or_after(message.id + 1) if offset > 0 else messages.before(message.id)
+            if beside is None:
+                break
+            message = beside
+        if message is not self._selected or not self._is_visible(message):
+            self.select(message.id)
+
+    def to_start(self) -> None:
+        view = self._view
+        view.top, view.following = START, False
+        if self.has_focus:
+            self._selected = view.messages.at_or_after(0)
+        elif view.height:
+            view.following = view.shows_end()
+        self._redraw()
+
+    def to_end(self) -> None:
+        self._view.to_end()
+        if self.has_focus:
+            self._selected = self._view.messages.before()
+        self._redraw()
+
+    def page(self, direction: int) -> None:
+        self._scroll_rows(direction * max(1, self._view.height - 2))
+
+    def _scroll_rows(self, rows: int) -> None:
+        if not self._view.height:
+            return
+        self._view.scroll(rows)
+        self._redraw()
+        # Keys act on the selected message, so it must not be left out of sight.
+        if self.has_focus and self._selected and self._shown and not self._is_visible(self._selected):
+            self._selected = self._last_visible() if rows < 0 else self._shown[0][0]
+            self._redraw()
+
+    def _change(self, message: Message) -> None:
+        self._view.messages.put(message)
+        if message.deleted and self.following:
+            self._view.to_end()
+        if self._selected and self._selected.id == message.id:
+            self._selected = self._stand_in(message) if message.deleted else message
+
+    def _reread(self) -> None:
+        view = self._view
+        view.messages, self._setup = Stretch(self._source), self._source.setup
+        self._alternatives.clear()
+        if self.following:
+            view.to_end()
+        elif self._shown and not view.messages.get(view.top[0]):
+            stand_in = self._stand_in(self._shown[0][0])
+            view.top = (stand_in.id, 0) if stand_in else START
+        if self._selected:
+            self._selected = self._stand_in(self._selected)
+
+    def _stand_in(self, message: Message) -> Message | None:
+        """The message itself if it is still there, else the one in its place, else the last."""
+        messages = self._view.messages
+        return messages.get(message.id) or messages.at_or_after(message.parent + 1) or messages.before()
+
+    def _reveal(self, message: Message) -> None:
+        self._reveal_when_sized = not self._view.height
+        if self._view.height:
+            card = self._card(message)
+            found = first_found(card.body, fold(self.highlight)) if self.highlight else None
+            self._view.reveal(message, None if found is None else card.body_row + found)
+
+    def _is_visible(self, message: Message) -> bool:
+        return any(shown.id == message.id for shown, _, _ in self._shown)
+
+    def _last_visible(self) -> Message | None:
+        if self.following or not self._shown:
+            return self._view.messages.before()
+        return self._shown[-2 if self._more_below and len(self._shown) > 1 else -1][0]
+
+    def _marked_id(self) -> int | None:
+        return self._selected.id if self._selected and (self.has_focus or self.keep_selection) else None
+
+    def _card(self, message: Message) -> Card:
+        card = self._cards.pop(message.id, None) or Card(self._card_width, self.raw)
+        self._cards[message.id] = card
+        if len(self._cards) > MAX_CARDS:
+            oldest = next(iter(self._cards))
+            del self._cards[oldest]
+            self._alternatives.pop(oldest, None)
+        if message.id not in self._alternatives:
+            self._alternatives[message.id] = self._source.alternatives(message)
+        memory = self.memory
+        dress = Dress(
+            self._setup,
+            self._alternatives[message.id],
+            selected=message.id == self._marked_id(),
+            unfolded=self.show_reasoning != (message.id in self._toggled),
+            stats=self.show_stats,
+            memory=memory if memory and memory[1].resume == message.id else None,
+        )
+        card.show(message, dress)
+        return card
+
+    def _lay_out_again(self) -> None:
+        """Drop every card, and keep about the same words at the top."""
+        view = self._view
+        old = self._cards.get(view.top[0])
+        self._cards.clear()
+        self._drop_picked_text()
+        if self.following:
+            view.to_end()
+        elif old and (message := view.messages.get(view.top[0])):
+            view.top = (message.id, view.top[1] * self._card(message).height // old.height)
+
+    def _resized(self, width: int, height: int) -> None:
+        self._view.height = height
+        if (card_width := max(_NARROWEST, width - _MARGINS)) != self._card_width:
+            self._card_width = card_width
+            self._lay_out_again()
+        elif self.following:
+            self._view.to_end()
+        if self._reveal_when_sized and self._selected:
+            self._view.settle(streaming=False)
+            self._reveal(self._selected)
+
+    def watch_raw(self) -> None:
+        self._lay_out_again()
+        self._redraw()
+
+    def watch_show_reasoning(self) -> None:
+        self._toggled.clear()
+        self._redraw()
+
+    def watch_show_stats(self) -> None:
+        self._redraw()
+
+    def watch_keep_selection(self) -> None:
+        self._redraw()
+
+    def watch_memory(self) -> None:
+        self._redraw()
+
+    def watch_has_focus(self, has_focus: bool) -> None:
+        super().watch_has_focus(has_focus)
+        selected = self._selected
+        if has_focus and not (selected and (self._is_visible(selected) or self._reveal_when_sized)):
+            self._selected = self._last_visible()
+        elif not has_focus and not self.keep_selection and not self._more_below and self._shown:
+            self._view.following = True
+        self._redraw()
+
+    def on_click(self, event: events.Click) -> None:
+        event.prevent_default()  # which would select the text of the whole screen
+        offset = event.get_content_offset(self)
+        if offset is None or offset.y >= len(self._shown):
+            return
+        message, card, index = self._shown[offset.y]
+        if self._more_below and offset.y == self._view.height - 1:
+            self.to_end()
+            return
+        if index == card.fold_row:
+            self._toggled ^= {message.id}
+            self._view.following = False
+        elif event.chain > 1:
+            self._pick_rows((message.id, card.body_row), (message.id, card.body_row + len(card.body) - 1))
+        self._selected = message
+        if self._view.messages.at_or_after(message.id + 1):
+            self._view.following = False
+        elif not self.following:
+            self._view.following = self._view.shows_end()
+        self._redraw()
+
+    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
+        event.stop()
+        self._scroll_rows(-WHEEL_ROWS)
+
+    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
+        event.stop()
+        self._scroll_rows(WHEEL_ROWS)
