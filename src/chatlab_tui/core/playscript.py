@@ -1,9 +1,26 @@
-"""The script view as small embedded models follow it best: plain labels and a reply already begun.
+"""The script view as small embedded models follow it best: a dialogue that the model is already writing.
 
+The history goes into the prefill as lines of quoted speech, and the model only finishes the next one.
+Shown the same lines as a user's message, it steps out of its part and comments on them at length.
 Like the other views, this is part of `views.VERSION`.
 """
 
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
 from chatlab_tui.core.cast import Setup, Speaker
+from chatlab_tui.core.messages import Settings
+
+CUE = "(Write the dialogue.)"
+STOPS = ('"',)
+# One paragraph that opens with no stage direction, and whose quote cannot close in mid-sentence.
+_GRAMMAR = r'root ::= [^"“”\n (*] [^"“”\n]* [^"“”\n ,;:A-Za-z] "\""'
+
+
+def suits(setup: Setup) -> bool:
+    """One person with one agent is an ordinary chat, whose replies may need paragraphs and code."""
+    return len(setup.agents) > 1 or len(setup.present) > 2
 
 
 def note(agent: Speaker, setup: Setup) -> str:
@@ -12,12 +29,12 @@ def note(agent: Speaker, setup: Setup) -> str:
 
 
 def line(name: str, text: str) -> str:
-    return f"{name}: {text}"
+    return f'{name}: "{text}"'
 
 
-def prefill(agent: Speaker) -> str:
-    return f"{agent.name}:"
+def prefill(lines: Iterable[str], agent: Speaker) -> str:
+    return "\n\n".join([*lines, f'{agent.name}: "'])
 
 
-def stops(agent: Speaker, setup: Setup) -> tuple[str, ...]:
-    return ("\n",)
+def constrained(settings: Settings) -> Settings:
+    return replace(settings, extra={"grammar": _GRAMMAR} | settings.extra)

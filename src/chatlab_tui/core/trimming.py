@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from chatlab_tui.core import views
-from chatlab_tui.core.cast import Setup, Speaker
+from chatlab_tui.core import playscript, views
+from chatlab_tui.core.cast import Setup, Speaker, View
 from chatlab_tui.core.messages import Message, Recipe, Settings, Trim
 from chatlab_tui.core.requests import Profile, Request
 
@@ -22,7 +22,8 @@ def estimate_tokens(text: str) -> int:
 
 
 def request_tokens(request: Request) -> int:
-    return estimate_tokens(request.system) + sum(estimate_tokens(turn.content) for turn in request.turns)
+    turns = sum(estimate_tokens(turn.content) for turn in request.turns)
+    return estimate_tokens(request.system + request.prefill) + turns
 
 
 def find_trim(messages: Sequence[Message], room: int) -> Trim | None:
@@ -50,6 +51,12 @@ def find_trim(messages: Sequence[Message], room: int) -> Trim | None:
     return Trim(messages[kept - 1].id if kept else 0, messages[resume].id) if resume > kept else None
 
 
+def _default_view(setup: Setup, profile: Profile) -> View:
+    if not profile.playscript:
+        return "group"
+    return "script" if playscript.suits(setup) else "direct"
+
+
 def plan_request(
     history: Sequence[Message],
     agent: Speaker,
@@ -66,7 +73,7 @@ def plan_request(
         agent.effort or defaults.effort,
         defaults.extra | agent.extra,
     )
-    view = agent.view or ("script" if profile.playscript else "group")
+    view = agent.view or _default_view(setup, profile)
     recipe = Recipe(
         position=position,
         base=history[-1].id if history else 0,

@@ -69,7 +69,7 @@ def pieces(history: Sequence[Message], agent: Speaker, setup: Setup, recipe: Rec
                 gap_shown = True
             continue
         own, text = message.speaker == agent.id, message.text
-        if own and not result:
+        if own and not result and not recipe.playscript:
             result.append(Piece("user", OPEN_CUE))
         if own and view != "script":
             if result[-1].role == "assistant":
@@ -83,6 +83,8 @@ def pieces(history: Sequence[Message], agent: Speaker, setup: Setup, recipe: Rec
             name = names[message.speaker]
             text = playscript.line(name, text) if recipe.playscript else f"[{name}]: {text}"
         result.append(Piece("user", text, message.id))
+    if recipe.playscript:
+        return [Piece("user", playscript.CUE), *(Piece("assistant", p.text, p.message) for p in result)]
     if not result:
         result.append(Piece("user", OPEN_CUE))
     elif result[-1].role == "assistant":
@@ -98,12 +100,21 @@ def merge(parts: Sequence[Piece]) -> tuple[Turn, ...]:
 def build_request(
     history: Sequence[Message], agent: Speaker, setup: Setup, recipe: Recipe, cache_key: str = ""
 ) -> Request:
+    system, parts = system_prompt(agent, setup, recipe), pieces(history, agent, setup, recipe)
+    if not recipe.playscript:
+        return Request(
+            model=recipe.model,
+            system=system,
+            turns=merge(parts),
+            settings=recipe.settings,
+            cache_key=cache_key,
+        )
     return Request(
         model=recipe.model,
-        system=system_prompt(agent, setup, recipe),
-        turns=merge(pieces(history, agent, setup, recipe)),
-        settings=recipe.settings,
-        prefill=playscript.prefill(agent) if recipe.playscript else "",
-        stop=playscript.stops(agent, setup) if recipe.playscript else (),
+        system=system,
+        turns=merge(parts[:1]),
+        settings=playscript.constrained(recipe.settings),
+        prefill=playscript.prefill((piece.text for piece in parts[1:]), agent),
+        stop=playscript.STOPS,
         cache_key=cache_key,
     )

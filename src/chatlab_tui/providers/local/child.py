@@ -42,6 +42,12 @@ class Child:
     def alive(self) -> bool:
         return self._process.returncode is None
 
+    async def died(self) -> bool:
+        """For when its connection has broken, which is noticed a moment before its exit is."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._process.wait(), 1)
+        return not self.alive
+
     async def answer(self) -> dict[str, Any] | None:
         """None once the child has ended."""
         assert self._process.stdout

@@ -1,0 +1,35 @@
+"""The child process that serves one model with llama.cpp. A crash in here never takes chatlab with it."""
+
+import threading
+
+import xllamacpp
+
+from chatlab_tui.providers.local.child import Parent
+
+_SPARE_PROMPT_CACHE_MIB = 512  # for agents beyond the number of slots
+_LOG_WARNINGS = 2
+
+
+def main() -> None:
+    parent = Parent()
+    orders = parent.orders
+    params = xllamacpp.CommonParams()
+    params.model.path = orders["path"]
+    params.hostnames = ["127.0.0.1"]
+    params.port = 0
+    params.api_keys = [orders["key"]]
+    params.ui = params.endpoint_slots = False
+    params.offline = True
+    params.verbosity = _LOG_WARNINGS
+    params.n_parallel = orders["slots"]
+    params.n_ctx = orders["slots"] * orders["window"]
+    params.cache_ram_mib = _SPARE_PROMPT_CACHE_MIB
+    params.cache_idle_slots = False  # an agent's slot keeps its prompt while the others speak
+    params.warmup = False
+    server = xllamacpp.Server(params)
+    parent.tell(address=server.listening_address)
+    threading.Event().wait()
+
+
+if __name__ == "__main__":
+    main()
