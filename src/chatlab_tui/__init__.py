@@ -1,1 +1,48 @@
-"""A terminal room where several language models and people share one conversation."""
+"""A terminal room where several language models and people share one conversation.
+
+The names in `__all__` are the whole public API; every submodule is internal. They load on first use.
+"""
+
+TYPE_CHECKING = False  # type checkers know the name, and `typing` takes milliseconds to import
+if TYPE_CHECKING:
+    from chatlab_tui.api import (
+        ChatlabError,
+        ConditionResult,
+        Estimate,
+        InputError,
+        JudgeResult,
+        Message,
+        Notice,
+        RunResult,
+        Stop,
+        Verdict,
+        run,
+        sweep,
+    )
+
+__all__ = [
+    "ChatlabError",
+    "ConditionResult",
+    "Estimate",
+    "InputError",
+    "JudgeResult",
+    "Message",
+    "Notice",
+    "RunResult",
+    "Stop",
+    "Verdict",
+    "run",
+    "sweep",
+]
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from chatlab_tui import api
+
+        return getattr(api, name)
+
+    def __dir__() -> list[str]:
+        return list(__all__)

@@ -1,0 +1,124 @@
+"""The public Python API. Import its names from `chatlab_tui` itself."""
+
+import os
+from collections.abc import Callable, Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from chatlab_tui.api.background import Background
+from chatlab_tui.api.events import (
+    ConditionResult,
+    Estimate,
+    JudgeResult,
+    Message,
+    Notice,
+    RunResult,
+    Stop,
+    Verdict,
+)
+from chatlab_tui.core import events
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.changes import patched
+from chatlab_tui.core.errors import ChatlabError, InputError
+from chatlab_tui.core.findings import Condition, Trial
+from chatlab_tui.core.messages import Message as StoredMessage
+from chatlab_tui.core.messages import Spend
+from chatlab_tui.core.room import Room
+from chatlab_tui.experiments import wording
+from chatlab_tui.experiments.grid import load_grid
+from chatlab_tui.experiments.records import condition_record, known_cost, run_record
+from chatlab_tui.experiments.results import Results
+from chatlab_tui.experiments.runner import Sweep
+from chatlab_tui.formats.jsonl import message_line
+from chatlab_tui.lab import Lab
+
+__all__ = [
+    "ChatlabError",
+    "ConditionResult",
+    "Estimate",
+    "InputError",
+    "JudgeResult",
+    "Message",
+    "Notice",
+    "RunResult",
+    "Stop",
+    "Verdict",
+    "run",
+    "sweep",
+]
+
+
+def run(
+    scenario: str | os.PathLike[str], *, turns: int | None = None, model: str | None = None
+) -> Iterator[Message | Notice | Stop]:
+    """Run a scenario, given as a file or a bundled name, and store it as a conversation.
+
+    Yields the opening messages, each reply as it ends, and last a `Stop`. `model` replaces every agent's.
+    Leaving the loop early stops the run. Bad input raises `InputError` at once.
+    """
+    lab = Lab()
+    archive = lab.stage(os.fspath(scenario), model or "")
+    rules = archive.setup.rules
+    rules = patched(rules, {"turns": rules.turns if turns is None else turns, "human_seat": False})
+    archive = replace(archive, setup=replace(archive.setup, rules=rules))
+
+    async def work(put: Callable[[Message | Notice | Stop], None]) -> None:
+        records = lab.library.create(archive)
+        room, told = Room(records, lab.models), 0
+
+        def tell(event: events.Event | None) -> None:
+            nonlocal told
+            if isinstance(event, events.Notice):
+                put(Notice(text=event.text))
+            elif not (isinstance(event, events.MessageChanged) and event.message.status == "streaming"):
+                # In the transcript's order, whichever reply of a blind round ends first.
+                for message in room.reader.scan(told):
+                    if message.status == "streaming":
+                        break
+                    told = message.id
+                    put(_message(message, room.reader.setup, records.id))
+
+        tell(None)
+        room.conversation.listeners.append(tell)
+        try:
+            async with room:
+                stopped = await room.run()
+        finally:
+            await lab.models.close()
+        cost = known_cost(sum(records.spend().values(), Spend()))
+        put(Stop(reason=stopped.reason, detail=stopped.detail, cost=cost))
+
+    return Background(work)
+
+
+def sweep(
+    experiment: str | os.PathLike[str], *, model: str | None = None
+) -> Iterator[RunResult | ConditionResult | Notice | Stop]:
+    """Run or resume an experiment, given as a file or a bundled name.
+
+    Yields a `RunResult` for each run (those finished earlier come first), then a `ConditionResult` for each
+    condition, and last a `Stop`. `model` replaces every agent's and every judge's.
+    Leaving the loop early stops the sweep. Bad input raises `InputError` at once.
+    """
+    lab = Lab()
+    grid = load_grid(os.fspath(experiment), lab.config, model or "")
+
+    async def work(put: Callable[[RunResult | ConditionResult | Notice | Stop], None]) -> None:
+        def tell(condition: Condition, trial: Trial) -> None:
+            put(msgspec.convert(run_record(condition, trial), RunResult))
+
+        try:
+            ending = await Sweep(lab, grid, lab.models, lambda text: put(Notice(text=text)), tell).run()
+        finally:
+            await lab.models.close()
+        results = Results(lab, grid.design)
+        for group in results.groups:
+            put(msgspec.convert(condition_record(group), ConditionResult))
+        put(Stop(reason=ending, detail=wording.headline(results), cost=known_cost(results.spend)))
+
+    return Background(work)
+
+
+def _message(message: StoredMessage, setup: Setup, conversation_id: str) -> Message:
+    return msgspec.json.decode(message_line(message, setup, conversation_id), type=Message)

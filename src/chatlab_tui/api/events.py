@@ -1,0 +1,96 @@
+"""What the public API yields. Fields may be added; none is ever renamed or removed."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Message:
+    """A message of the opening, or a reply that has ended."""
+
+    conversation: str
+    id: int
+    speaker: str
+    text: str
+    status: str  # complete, stopped, truncated, refused, interrupted or failed
+    audience: tuple[str, ...] | None  # for a whisper
+    model: str | None  # None unless a model wrote it
+    cost: float | None
+    error: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notice:
+    """A warning for people, such as a price that is unknown."""
+
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stop:
+    """The last event."""
+
+    reason: str  # a run: turns, cost, time, phrase, loop, user or error; a sweep: done, cost or user
+    detail: str
+    cost: float | None  # in dollars; None if a price is unknown
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """A model's judgement of one run."""
+
+    value: str | float | None  # None if there is a problem
+    reason: str
+    problem: str | None
+    judged_by: str
+    shortened: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunResult:
+    """One run of a sweep."""
+
+    conversation: str
+    condition: dict[str, str | int | float | bool]
+    repeat: int
+    state: Literal["finished", "failed", "unfinished"]
+    stop_reason: str | None
+    turns: int
+    words: dict[str, int]  # by agent
+    cost: float | None
+    judge_cost: float | None
+    changed: bool  # since it ended; this is still the result of the original
+    error: str | None
+    verdicts: dict[str, Verdict]  # by judge
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    value: float
+    interval: tuple[float, float] | None  # 95%; None for the mean of one score
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgeResult:
+    """One judge's verdicts on one condition."""
+
+    judged_by: str
+    scored: int
+    unusable: int
+    failed: int
+    estimates: dict[str, Estimate]  # each choice's share, or the "mean"; empty if none was scored
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConditionResult:
+    """One condition of a sweep. Turns and words are means over its finished runs."""
+
+    condition: dict[str, str | int | float | bool]
+    finished: int
+    failed: int
+    pending: int
+    turns: float | None
+    stop_reasons: dict[str, int]
+    words: dict[str, float]
+    cost: float | None
+    judges: dict[str, JudgeResult]

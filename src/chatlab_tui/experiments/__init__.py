@@ -1,0 +1,1 @@
+"""One scenario run many times: varied, judged and reported."""

@@ -1,0 +1,156 @@
+"""The queries behind experiments: their designs, their runs and the verdicts on those."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import msgspec
+
+from chatlab_tui.core.changes import Archive
+from chatlab_tui.core.commands import Command, Pause, Stop
+from chatlab_tui.core.errors import InputError, StoreError
+from chatlab_tui.core.findings import Design, Outcome, Trial, Verdict
+from chatlab_tui.core.messages import Message, Spend
+from chatlab_tui.store.database import Database, encode
+from chatlab_tui.store.driving import StoredDriving
+from chatlab_tui.store.library import Library
+from chatlab_tui.store.records import StoredRecords
+
+_DESIGN = msgspec.json.Decoder(Design)
+_OUTCOME = msgspec.json.Decoder(Outcome)
+_VERDICT = msgspec.json.Decoder(Verdict)
+
+
+class _RunDriving(StoredDriving):
+    stop_asked = False
+
+    def take_commands(self) -> list[Command]:
+        commands = super().take_commands()
+        self.stop_asked |= Stop() in commands
+        if any(not isinstance(command, Stop | Pause) for command in commands):
+            self._db.rows("UPDATE runs SET last_written = NULL WHERE conversation = ?", self._key)
+        return commands
+
+
+class RunRecords(StoredRecords):
+    """A conversation as its sweep holds it, able to tell the sweep's own writing from anyone else's."""
+
+    driving: _RunDriving
+
+    def __init__(self, database: Database, key: int, conversation_id: str) -> None:
+        super().__init__(database, key, conversation_id)
+        self.driving = _RunDriving(database, key)
+
+    def insert(self, message: Message, on_path: bool) -> None:
+        super().insert(message, on_path)
+        # A gap in the ids is another's message, and leaves this NULL for good.
+        sql = "UPDATE runs SET last_written = CASE last_written WHEN ? THEN ? END WHERE conversation = ?"
+        self._db.rows(sql, message.id - 1, message.id, self.key)
+
+    def steered(self) -> bool:
+        """Whether a person has added, changed or asked for anything."""
+        last = self._db.value("SELECT last_written FROM runs WHERE conversation = ?", self.key)
+        return last != self.next_id() - 1 or any(
+            change.step or change.kind not in ("message", "head") for change in self.changes(0)
+        )
+
+    def save_outcome(self, outcome: Outcome | None) -> None:
+        with self.transaction(durable=False):
+            sql = "UPDATE runs SET outcome = ? WHERE conversation = ?"
+            self._db.rows(sql, outcome and encode(outcome), self.key)
+
+    def add_verdict(self, judge_key: str, verdict: Verdict) -> None:
+        with self.transaction(durable=False):
+            sql = "INSERT INTO verdicts (conversation, judge, body) VALUES (?, ?, ?)"
+            self._db.rows(sql, self.key, judge_key, encode(verdict))
+
+    def hand_over(self) -> None:
+        """Make this an ordinary conversation, which frees its place in the experiment."""
+        with self.transaction():
+            self._db.rows("DELETE FROM runs WHERE conversation = ?", self.key)
+            self._set("experiment = ''")
+
+
+class Experiments:
+    def __init__(self, library: Library) -> None:
+        self._library, self._db = library, library.database
+
+    @contextmanager
+    def running(self, design: Design) -> Iterator[None]:
+        """Store the design, and keep other processes from running it meanwhile."""
+        db = self._db
+        with db.transaction():
+            if self.is_running(design.id):
+                raise InputError("This experiment is already running. Wait, or end it with: chatlab stop")
+            db.rows(
+                "INSERT INTO experiments (id, updated, token, body) VALUES (?1, ?2, ?3, ?4) "
+                "ON CONFLICT (id) DO UPDATE SET updated = ?2, token = ?3, body = ?4",
+                *(design.id, time.time(), db.presence.token(), encode(design)),
+            )
+        try:
+            yield
+        finally:
+            with suppress(StoreError):  # the claim ends with this process anyway
+                db.rows("UPDATE experiments SET token = NULL WHERE id = ?", design.id)
+
+    def is_running(self, experiment: str) -> bool:
+        token = self._db.value("SELECT token FROM experiments WHERE id = ?", experiment)
+        return token is not None and self._db.presence.alive(token)
+
+    def designs(self) -> list[tuple[Design, float]]:
+        """With the time when each was last started, newest first."""
+        rows = self._db.rows("SELECT body, updated FROM experiments ORDER BY updated DESC")
+        return [(self._db.decode(_DESIGN, body), updated) for body, updated in rows]
+
+    def add_run(self, experiment: str, condition: str, repeat: int, archive: Archive) -> RunRecords:
+        with self._db.transaction(durable=False):
+            created = self._library.create(archive, experiment)
+            self._db.rows(
+                "INSERT INTO runs (conversation, experiment, condition, repeat, last_written) "
+                "VALUES (?, ?, ?, ?, ?)",
+                *(created.key, experiment, condition, repeat, len(archive.messages)),
+            )
+        return RunRecords(self._db, created.key, created.id)
+
+    def records(self, conversation_id: str) -> RunRecords:
+        key = self._db.value("SELECT key FROM conversations WHERE id = ?", conversation_id)
+        if key is None:
+            raise StoreError("This conversation has been deleted.")
+        return RunRecords(self._db, key, conversation_id)
+
+    def trials(self, experiment: str) -> list[Trial]:
+        return self._trials("runs.experiment = ?", experiment)
+
+    def trial(self, experiment: str, condition: str, repeat: int) -> Trial | None:
+        found = self._trials(
+            "runs.experiment = ? AND condition = ? AND repeat = ?", experiment, condition, repeat
+        )
+        return found[0] if found else None
+
+    def _trials(self, where: str, *values: object) -> list[Trial]:
+        sql = (
+            "SELECT key, id, condition, repeat, outcome FROM runs JOIN conversations ON key = conversation "
+            f"WHERE {where} ORDER BY repeat"
+        )
+        with self._db.snapshot():
+            return [self._trial(*row) for row in self._db.rows(sql, *values)]
+
+    def _trial(self, key: int, conversation_id: str, condition: str, repeat: int, body: str | None) -> Trial:
+        db, records = self._db, StoredRecords(self._db, key, conversation_id)
+        position = records.position()
+        if body:
+            outcome = db.decode(_OUTCOME, body)
+        else:  # it is running now, or its process was killed
+            spend = sum(records.spend().values(), Spend())
+            outcome = Outcome(state="unfinished", spend=spend, head=records.head(), position=position)
+        rows = db.rows("SELECT judge, body FROM verdicts WHERE conversation = ? ORDER BY key", key)
+        verdicts = [(judge, db.decode(_VERDICT, text)) for judge, text in rows]
+        return Trial(
+            conversation=conversation_id,
+            condition=condition,
+            repeat=repeat,
+            outcome=outcome,
+            verdicts=dict(verdicts),
+            judging=sum((verdict.spend for _, verdict in verdicts), Spend()),
+            changed=position != outcome.position,
+        )
