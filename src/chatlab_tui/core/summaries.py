@@ -1,5 +1,7 @@
 """A conversation as a list shows it."""
 
+import time
+
 from msgspec import Struct
 
 from chatlab_tui.core.events import Activity
@@ -21,3 +23,19 @@ class Summary(Struct, frozen=True, kw_only=True):
         if run := self.activity.run:
             return f"{run.state} {run.done}/{run.turns}"
         return "running" if self.activity.busy else ""
+
+    @property
+    def when(self) -> str:
+        return time.strftime("%Y-%m-%d %H:%M", time.localtime(self.updated))
+
+
+class Hit(Struct, frozen=True, kw_only=True):
+    """A message that a search found."""
+
+    conversation: str
+    title: str  # empty if the conversation has none
+    message: int
+    speaker: str
+    on_path: bool  # False: it is on a branch that is not showing
+    snippet: str  # one line
+    marks: tuple[tuple[int, int], ...]  # where in the snippet the words are

@@ -40,10 +40,8 @@ def export(
     return write(archive, conversation_id) if format == "jsonl" else write(archive)
 
 
-def read_agents(
-    path: Path, config: "Config", on_note: Callable[[str], object] | None = None
-) -> "list[AgentSpec]":
-    """The agents of a character card, or of any file that imports. `on_note` hears what was skipped."""
+def read_agents(path: Path, config: "Config") -> "tuple[list[AgentSpec], list[str]]":
+    """The agents of a character card, or of any file that imports, and sentences on what was skipped."""
     from chatlab_tui.config.agents import AgentSpec
     from chatlab_tui.formats.importing import read_file
 
@@ -51,7 +49,4 @@ def read_agents(
     agents = {agent.name: agent for archive in imported.archives for agent in archive.setup.agents}
     if not agents:
         raise InputError(f"{path}: there is no agent in this file.")
-    if on_note:
-        for note in imported.notes:
-            on_note(note)
-    return [AgentSpec.of(agent) for agent in agents.values()]
+    return [AgentSpec.of(agent) for agent in agents.values()], imported.notes

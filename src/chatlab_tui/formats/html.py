@@ -46,7 +46,8 @@ def write(archive: Archive) -> str:
     premise = f'<div class="premise text" dir="auto">{_prose(setup.premise)}</div>' if setup.premise else ""
     header = (
         f'<header class="masthead"><h1 dir="auto">{_text(title)}</h1>\n'
-        f'<p class="remarks">{_text(captions.facts(archive))}</p>\n<ul class="cast">{cast}</ul>\n{premise}</header>'
+        f'<p class="remarks">{_text(captions.facts(archive))}</p>\n'
+        f'<ul class="cast">{cast}</ul>\n{premise}</header>'
     )
     return page(title, f"{header}\n{transcript_html(setup, archive.path())}")
 

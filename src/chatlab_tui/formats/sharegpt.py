@@ -1,8 +1,23 @@
 """ShareGPT records."""
 
 from chatlab_tui.core.changes import Archive
+from chatlab_tui.formats.drafts import Intake
 from chatlab_tui.formats.json_text import dumps
+from chatlab_tui.formats.nodes import Node
+from chatlab_tui.formats.openai import read_content
 from chatlab_tui.formats.training import examples
+from chatlab_tui.formats.turns import Role, Said
+
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "human": "user",
+    "user": "user",
+    **dict.fromkeys(("gpt", "chatgpt", "assistant", "model", "bot", "bing", "bard"), "assistant"),
+}
+_TOOL_ROLES = {
+    **dict.fromkeys(("observation", "tool", "function_response"), "tool result"),
+    **dict.fromkeys(("function_call", "tool_call"), "tool call"),
+}
 
 _SENDERS = {"user": "human", "assistant": "gpt"}
 
@@ -14,3 +29,15 @@ def write(archive: Archive, agent: str | None) -> str:
         turns += [{"from": _SENDERS[turn.role], "value": turn.content} for turn in example.turns]
         lines.append(dumps({"conversations": turns}) + "\n")
     return "".join(lines)
+
+
+def read_turn(node: Node, intake: Intake) -> Said | None:
+    """None for a turn that is skipped whole. Group data has speakers' names in place of roles."""
+    sender = node.get("from").text().strip()
+    if not sender or not node.has("value", "text"):
+        raise node.error(f'this turn has no "{"value" if sender else "from"}".')
+    if sender.lower() in _TOOL_ROLES:
+        intake.skip(_TOOL_ROLES[sender.lower()])
+        return None
+    text, role = read_content(node.get("value", "text"), intake), _ROLES.get(sender.lower())
+    return Said(node, role or "assistant", text, node.get("name").text() if role else sender)

@@ -2,19 +2,36 @@
 
 import os
 import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+import msgspec
 from msgspec.structs import replace
 
 from chatlab_tui.core.changes import Archive
 from chatlab_tui.core.checkpoints import with_chunks
-from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.errors import InputError, StoreError
+from chatlab_tui.core.events import Activity
 from chatlab_tui.core.messages import Message, Spend
-from chatlab_tui.core.summaries import Summary
+from chatlab_tui.core.summaries import Hit, Summary
 from chatlab_tui.core.text import one_line, well_formed
-from chatlab_tui.store import words
+from chatlab_tui.store import search, words
 from chatlab_tui.store.database import Database, encode
-from chatlab_tui.store.records import MESSAGE, StoredRecords
+from chatlab_tui.store.records import MESSAGE, SETUP, StoredRecords
+
+BATCH_SECONDS = 0.5
+_BATCH_GAP_SECONDS = 0.11  # a writer that waits for the lock tries again every 0.1 s
+_IMPORTING = "importing:"
+_SPENDS = msgspec.json.Decoder(list[Spend])
+_SUMMARY = """
+    SELECT key, id, updated, length, setup,
+        (SELECT substr(json_extract(body, '$.text'), 1, 240) FROM messages INDEXED BY transcript
+            WHERE conversation = c.key AND on_path AND NOT deleted ORDER BY id LIMIT 1),
+        (SELECT group_concat(body) FROM spend WHERE conversation = c.key),
+        (SELECT 1 FROM drivers WHERE conversation = c.key AND coalesce(token, run) IS NOT NULL)
+    FROM conversations AS c WHERE
+"""
 
 
 class Library:
@@ -47,6 +64,49 @@ class Library:
                 records.add_spend(speaker_id, spend)
         return records
 
+    def create_all(
+        self, archives: Sequence[Archive], progress: Callable[[int], object] | None = None
+    ) -> list[str]:
+        """Store all of them or none, and return their ids. `progress` hears how many are done.
+
+        One long transaction would lock out every other window. So they are stored a batch at a time,
+        out of sight like an experiment's runs, and appear together at the end.
+        """
+        db, ids = self.database, list[str]()
+        label = _IMPORTING + db.presence.token()
+        self._clear_dead_imports()
+        try:
+            while len(ids) < len(archives):
+                time.sleep(_BATCH_GAP_SECONDS if ids else 0)
+                with db.transaction(durable=False):
+                    deadline = time.monotonic() + BATCH_SECONDS
+                    ids.append(self.create(archives[len(ids)], label).id)
+                    while len(ids) < len(archives) and time.monotonic() < deadline:
+                        ids.append(self.create(archives[len(ids)], label).id)
+                if progress:
+                    progress(len(ids))
+            with db.transaction():
+                db.rows("UPDATE conversations SET experiment = '' WHERE experiment = ?", label)
+        except BaseException:
+            with suppress(StoreError):
+                self._clear_import(label)
+            raise
+        return ids
+
+    def _clear_dead_imports(self) -> None:
+        sql = "SELECT DISTINCT experiment FROM conversations WHERE experiment GLOB ?"
+        for (label,) in self.database.rows(sql, _IMPORTING + "*"):
+            if not self.database.presence.alive(label.removeprefix(_IMPORTING)):
+                self._clear_import(label)
+
+    def _clear_import(self, label: str) -> None:
+        db = self.database
+        while keys := db.rows("SELECT key FROM conversations WHERE experiment = ? LIMIT 2000", label):
+            with db.transaction(durable=False):
+                for (key,) in keys:
+                    self._remove(key)
+            time.sleep(_BATCH_GAP_SECONDS)
+
     def open(self, prefix: str | None = None) -> StoredRecords:
         """The conversation whose id starts with `prefix`; for None, the latest."""
         if prefix is None:
@@ -65,10 +125,38 @@ class Library:
 
     def summaries(self, limit: int | None = None) -> list[Summary]:
         """The ordinary conversations, newest first."""
-        sql = "SELECT key, id, updated FROM conversations WHERE experiment = '' ORDER BY updated DESC LIMIT ?"
-        with self.database.snapshot():
-            rows = self.database.rows(sql, limit or -1)
-            return [_summary(StoredRecords(self.database, key, id_), updated) for key, id_, updated in rows]
+        return self._summaries("experiment = '' ORDER BY updated DESC LIMIT ?", limit or -1)
+
+    def summary(self, records: StoredRecords) -> Summary:
+        if not (found := self._summaries("key = ?", records.key)):
+            raise InputError("That conversation has been deleted.")
+        return found[0]
+
+    def _summaries(self, condition: str, *values: object) -> list[Summary]:
+        db, summaries = self.database, []
+        for key, id_, updated, length, body, opening, spend, driven in db.rows(_SUMMARY + condition, *values):
+            setup = db.decode(SETUP, body)
+            summaries.append(
+                Summary(
+                    id=id_,
+                    title=setup.title or one_line(opening or "", 60) or "Untitled",
+                    agents=tuple(agent.name for agent in setup.agents),
+                    length=length,
+                    updated=updated,
+                    spend=sum(db.decode(_SPENDS, f"[{spend}]"), Spend()) if spend else Spend(),
+                    activity=StoredRecords(db, key, id_).driving.activity() if driven else Activity(),
+                )
+            )
+        return summaries
+
+    def search(self, query: str, limit: int = 50, experiments: bool = False) -> list[Hit]:
+        """The newest messages, on any branch, that hold every word of `query`."""
+        return search.find(self.database, query, limit, experiments)
+
+    def duplicate(self, records: StoredRecords) -> StoredRecords:
+        archive = self.archive(records)
+        title = f"{self.summary(records).title} (copy)"
+        return self.create(replace(archive, setup=replace(archive.setup, title=title)))
 
     def running(self) -> list[StoredRecords]:
         """Conversations that some process is driving, those of experiments included."""
@@ -93,16 +181,23 @@ class Library:
                 created=self.database.value("SELECT created FROM conversations WHERE key = ?", records.key),
             )
 
-    def delete(self, records: StoredRecords) -> bool:
-        """Remove a conversation and its text. False if traces must wait for another process's read."""
+    def delete(self, *conversations: StoredRecords) -> bool:
+        """Remove conversations and their text. False if traces must wait for another process's read."""
         db = self.database
         with db.transaction():
-            if records.driving.activity().busy:
-                raise InputError(f"That conversation is running. Stop it first: chatlab stop {records.id}")
-            rows = db.rows("SELECT key, body FROM messages WHERE conversation = ?", records.key)
-            words.unindex(db, ((key, db.decode(MESSAGE, body)) for key, body in rows))
-            db.rows("DELETE FROM conversations WHERE key = ?", records.key)
+            for records in conversations:
+                if records.driving.activity().busy:
+                    raise InputError(
+                        f"That conversation is running. Stop it first: chatlab stop {records.id}"
+                    )
+                self._remove(records.key)
         return db.scrub()
+
+    def _remove(self, key: int) -> None:
+        db = self.database
+        rows = db.rows("SELECT key, body FROM messages WHERE conversation = ?", key)
+        words.unindex(db, ((row, db.decode(MESSAGE, body)) for row, body in rows))
+        db.rows("DELETE FROM conversations WHERE key = ?", key)
 
     def discard_if_untouched(self, records: StoredRecords) -> None:
         """So that starting chatlab and leaving again adds nothing to the list."""
@@ -115,17 +210,3 @@ class Library:
 
 def _ended(message: Message) -> Message:
     return replace(message, status="interrupted") if message.status == "streaming" else message
-
-
-def _summary(records: StoredRecords, updated: float) -> Summary:
-    setup = records.setup()
-    opening = [] if setup.title else records.page(None, 1, backwards=False)
-    return Summary(
-        id=records.id,
-        title=setup.title or (one_line(opening[0].text, 60) if opening else "") or "Untitled",
-        agents=tuple(agent.name for agent in setup.agents),
-        length=records.length(),
-        updated=updated,
-        spend=sum(records.spend().values(), Spend()),
-        activity=records.driving.activity(),
-    )
