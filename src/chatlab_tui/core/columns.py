@@ -8,7 +8,7 @@ from chatlab_tui.core.text import one_line
 def width(text: str) -> int:
     import unicodedata
 
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asianwidth(c) in "WF") for c in text)
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
