@@ -1,0 +1,210 @@
+"""The library screen: a search line that always has the keys, the list, and a preview."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable
+from typing import Any, ClassVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+from textual.widget import Widget
+
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.errors import ChatlabError, InputError
+from chatlab_tui.core.events import Notice
+from chatlab_tui.core.summaries import Hit, Summary
+from chatlab_tui.core.text import one_line, plural
+from chatlab_tui.lab import Lab
+from chatlab_tui.ui.form import Line
+from chatlab_tui.ui.screens.browse.listing import Listing
+from chatlab_tui.ui.screens.browse.prompts import ImportDialog, RenameDialog
+from chatlab_tui.ui.screens.browse.shelf import MAX_HITS, Entry, Shelf, place_of
+from chatlab_tui.ui.screens.dialog import Confirm, Page
+from chatlab_tui.ui.transcript import FixedSource, Transcript
+
+_SIDE_BY_SIDE = 130  # columns
+_KEYS = {
+    "up": "move(-1)",
+    "down": "move(1)",
+    "pageup": "page(-1)",
+    "pagedown": "page(1)",
+    "shift+up": "scroll_preview(-1)",
+    "shift+down": "scroll_preview(1)",
+    "ctrl+r": "rename",
+    "ctrl+y": "duplicate",
+    "ctrl+d": "delete",
+    "ctrl+o": "import",
+}
+Work = Callable[[], Coroutine[Any, Any, None]]
+
+
+class BrowseScreen(Page[tuple[str, int | None]]):
+    """Ends with the conversation to open, and the message to go to if a search found one."""
+
+    DEFAULT_CSS = """
+    BrowseScreen {
+        Line { margin: 0 1; }
+        Listing { height: 1fr; }
+        #panes { height: 1fr; }
+        #preview { height: 1fr; border-top: solid $edge; }
+        #preview Transcript { height: 1fr; }
+        &.wide #panes { layout: horizontal; }
+        &.wide Listing { width: 1fr; }
+        &.wide #preview { width: 1fr; border-top: none; border-left: solid $edge; }
+    }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [Binding(key, does, priority=True) for key, does in _KEYS.items()]
+    heading = "Conversations"
+    hints = (
+        ("^r", "rename"),
+        ("^y", "duplicate"),
+        ("^d", "delete"),
+        ("^o", "import"),
+        ("enter", "open"),
+        ("esc", "close"),
+    )
+
+    def __init__(self, lab: Lab, current_id: str) -> None:
+        super().__init__()
+        self._shelf, self._current_id = Shelf(lab), current_id
+        self.search = Line(placeholder="Type to search every conversation")
+        self.listing = Listing(current_id)
+        self.preview = Transcript(FixedSource(Setup()))
+        self.preview.can_focus, self.preview.keep_selection = False, True
+        self._listed: str | None = None  # the query that the rows answer
+        self._previewed: Entry | None = None
+        # One read at a time: the keys that come meanwhile are answered together by the next.
+        self._listing_lock, self._preview_lock = asyncio.Lock(), asyncio.Lock()
+
+    def body(self) -> Iterable[Widget]:
+        yield self.search
+        yield Container(self.listing, Container(self.preview, id="preview"), id="panes")
+
+    def on_mount(self) -> None:
+        self._start(self._list)
+
+    def on_resize(self, event: events.Resize) -> None:
+        self.set_class(event.size.width >= _SIDE_BY_SIDE, "wide")
+
+    def _start(self, work: Work) -> None:
+        async def attempt() -> None:
+            try:
+                await work()
+            except ChatlabError as error:
+                self.complain(error)
+
+        self.run_worker(attempt)
+
+    def _tell(self, text: str) -> None:
+        self.hint_bar.clear()
+        self.hint_bar.tell(Notice(text), 4)
+
+    async def _list(self, changed: bool = False, select: str = "") -> None:
+        async with self._listing_lock:
+            query = self.search.value
+            if query == self._listed and not changed:
+                return
+            entries = await asyncio.to_thread(self._shelf.entries, query, changed)
+            stay = self.listing.index if query == self._listed else 0
+            index = next((at for at, entry in enumerate(entries) if place_of(entry)[0] == select), stay)
+            self._listed = query
+            self.listing.show(
+                entries, index, "Nothing matches." if query.strip() else "No conversations yet."
+            )
+            hits = sum(isinstance(entry, Hit) for entry in entries)
+            totals = [plural(len(entries) - hits, "conversation")] if hits < len(entries) else []
+            if hits:
+                totals.append(("the newest " if hits == MAX_HITS else "") + plural(hits, "message"))
+            self.title_bar.show(self.heading, *totals)
+
+    async def _show_preview(self) -> None:
+        async with self._preview_lock:
+            if (entry := self.listing.entry) == self._previewed:
+                return
+            self._previewed, source = entry, FixedSource(Setup())
+            try:
+                if entry:
+                    source = await asyncio.to_thread(self._shelf.preview, *place_of(entry))
+            finally:
+                self.preview.set_source(source)
+            self.preview.highlight = ""
+            if isinstance(entry, Hit):
+                self.preview.highlight = next((entry.snippet[start:end] for start, end in entry.marks), "")
+                self.preview.select(entry.message)
+
+    def on_input_changed(self) -> None:
+        self.hint_bar.clear()
+        self._start(self._list)
+
+    def on_listing_moved(self) -> None:
+        self._start(self._show_preview)
+
+    def on_input_submitted(self) -> None:
+        self._start(self._open)
+
+    def on_listing_chosen(self) -> None:
+        self._start(self._open)
+
+    async def _open(self) -> None:
+        await self._list()  # Enter can arrive before the results of what was typed
+        if entry := self.listing.entry:
+            self.finish(place_of(entry))
+
+    def action_move(self, offset: int) -> None:
+        self.listing.move_to(self.listing.index + offset)
+
+    def action_page(self, direction: int) -> None:
+        self.action_move(direction * max(1, self.listing.size.height - 1))
+
+    def action_scroll_preview(self, direction: int) -> None:
+        self.preview.page(direction)
+
+    def _with_chosen(self, work: Callable[[Summary], Coroutine[Any, Any, None]]) -> None:
+        """The summary is read afresh, because another window may have started or deleted it."""
+
+        async def on_chosen() -> None:
+            await self._list()
+            if entry := self.listing.entry:
+                summary = await asyncio.to_thread(self._shelf.summary, place_of(entry)[0])
+                if self.app.screen is self:
+                    await work(summary)
+
+        self._start(on_chosen)
+
+    def action_rename(self) -> None:
+        self._with_chosen(self._rename)
+
+    def action_duplicate(self) -> None:
+        self._with_chosen(self._duplicate)
+
+    def action_delete(self) -> None:
+        self._with_chosen(self._delete)
+
+    def action_import(self) -> None:
+        self._start(self._import)
+
+    async def _rename(self, summary: Summary) -> None:
+        title = await self.app.push_screen_wait(RenameDialog(summary.title))
+        if title is not None and title != summary.title:
+            await asyncio.to_thread(self._shelf.rename, summary.id, title)
+            await self._list(changed=True, select=summary.id)
+
+    async def _duplicate(self, summary: Summary) -> None:
+        await self._list(changed=True, select=await asyncio.to_thread(self._shelf.duplicate, summary.id))
+        self._tell(f'Made a copy of "{one_line(summary.title, 40)}".')
+
+    async def _delete(self, summary: Summary) -> None:
+        if summary.id == self._current_id:
+            raise InputError("That conversation is open. Open another one first.")
+        if summary.activity.busy:
+            raise InputError("That conversation is running. Open it and stop it first.")
+        what = f'"{one_line(summary.title, 60)}" ({plural(summary.length, "message")})'
+        if await self.app.push_screen_wait(Confirm(f"Delete {what} for good?", "delete it")):
+            erased = await asyncio.to_thread(self._shelf.delete, summary.id)
+            await self._list(changed=True)
+            self._tell("Deleted." if erased else "Deleted. Traces stay until another program stops reading.")
+
+    async def _import(self) -> None:
+        if newest := await self.app.push_screen_wait(ImportDialog(self._shelf)):
+            self.search.value = ""
+            await self._list(changed=True, select=newest)
