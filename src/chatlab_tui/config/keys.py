@@ -11,6 +11,7 @@ from chatlab_tui.core.errors import InputError, ProviderError
 
 _COMMAND_SECONDS = 60
 _pasted: dict[str, str] = {}  # by provider, for this process only
+_found: dict[str, str] = {}
 _handed_out: set[str] = set()
 
 
@@ -53,6 +54,7 @@ def find_key(name: str, provider: Provider) -> str | None:
         key = os.environ[source] if source in _variables(provider) else _saved()[name]
     key = key.strip()
     _handed_out.add(key)
+    _found[name] = key
     if not re.fullmatch("[!-~]+", key):
         raise ProviderError("setup", f"the key for {name} ({source}) is empty or holds odd characters.")
     return key
@@ -84,8 +86,9 @@ def use_key(name: str, key: str, save: bool = False) -> None:
         write_private(paths.keys_file(), tomli_w.dumps(_saved() | {name: key.strip()}))
 
 
-def pasted_keys() -> dict[str, str]:
-    return dict(_pasted)
+def keys_in_use() -> dict[str, str]:
+    """For a successor process, which has no terminal on which a key command could ask for a passphrase."""
+    return _found | _pasted
 
 
 def write_private(path: Path, text: str) -> None:

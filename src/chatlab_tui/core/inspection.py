@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from chatlab_tui.core import views
 from chatlab_tui.core.cast import Setup, Speaker
@@ -48,6 +49,25 @@ def _inspect(history: Sequence[Message], agent: Speaker, setup: Setup, recipe: R
             left_out.setdefault(reason, []).append(message)
     request = views.build_request(history, agent, setup, recipe)
     return Inspection(agent, setup, recipe, request, views.pieces(history, agent, setup, recipe), left_out)
+
+
+def as_known(inspection: Inspection) -> tuple[Setup, list[Message]]:
+    """A cast and a transcript that hold only what the agent is told, cues included."""
+    setup, agent, nameless = inspection.setup, inspection.agent, inspection.recipe.view == "direct"
+    for speaker_id, name in (("system", "System prompt"), ("cue", "Cue"), ("person", "The other person")):
+        setup = setup.including(Speaker(id=speaker_id, name=name, color="grey", human=True))
+    blank = Message(id=0, parent=0, speaker="system", text=inspection.request.system, created=0)
+    known = [blank] if blank.text else []
+    for piece in inspection.pieces:
+        if piece.message is None:
+            known.append(replace(blank, speaker="cue", text=piece.text))
+        elif nameless:
+            speaker = agent.id if piece.message.speaker == agent.id else "person"
+            known.append(replace(blank, speaker=speaker, text=piece.message.text))
+        else:
+            source = piece.message
+            known.append(replace(blank, speaker=source.speaker, text=source.text, audience=source.audience))
+    return setup, [replace(message, id=n, parent=n - 1) for n, message in enumerate(known, 1)]
 
 
 def past_request(room: Room, message_id: int) -> Inspection | None:

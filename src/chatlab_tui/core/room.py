@@ -69,6 +69,16 @@ class Room:
     def driving(self) -> bool:
         return self._driver is not None
 
+    @property
+    def paused_on_request(self) -> bool:
+        stopped = self._runner.stopped
+        return stopped is not None and stopped.reason == "user" and stopped.run.state == "paused"
+
+    def attend(self, present: bool) -> None:
+        """With no human present, a run pauses at the human's seat instead of waiting for ever."""
+        self._runner.attended = present
+        self._runner.wake.set()
+
     async def idle(self) -> None:
         """Returns when this room has nothing in hand."""
         while self._driver:
@@ -85,7 +95,7 @@ class Room:
 
     def send(self, command: Command) -> None:
         if isinstance(command, WhatIf):
-            what_if.check(command, self.conversation)
+            what_if.check(command, self.conversation.setup)
         elif isinstance(command, Regenerate) and command.model:
             split_model(command.model)
         if not self._driver:

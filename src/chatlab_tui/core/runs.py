@@ -31,6 +31,7 @@ class Runner:
         self._publish = publish
         self.run: Run | None = None
         self.wake = asyncio.Event()  # cuts a wait short
+        self.attended = True
         self.stopped: RunStopped | None = None
         self._clock = self._cost_counted = self._rest_until = 0.0
         self._prices_checked = False
@@ -105,8 +106,11 @@ class Runner:
         elif not self._prices_checked:
             await self._warn_of_unknown_prices()
         elif setup.rules.human_seat and run.since_human >= len(setup.unmuted):
-            self._set(state="waiting")
-            await self._wait(None)
+            if self.attended:
+                self._set(state="waiting")
+                await self._wait(None)
+            else:
+                self.end("user", "Paused: it is the human's turn.", resumable=True)
         elif (rest := self._rest_until - time.monotonic()) > 0:
             await self._wait(rest)
         else:

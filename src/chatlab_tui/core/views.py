@@ -27,7 +27,7 @@ class Piece(Struct, frozen=True):
 
     role: Literal["user", "assistant"]
     text: str
-    message: int | None = None  # None: a cue
+    message: Message | None = None  # None: a cue
 
 
 def labels(setup: Setup) -> dict[str, str]:
@@ -74,7 +74,7 @@ def pieces(history: Sequence[Message], agent: Speaker, setup: Setup, recipe: Rec
         if own and view != "script":
             if result[-1].role == "assistant":
                 result.append(Piece("user", GO_ON_CUE))
-            result.append(Piece("assistant", text, message.id))
+            result.append(Piece("assistant", text, message))
             continue
         if view != "direct":
             if message.audience:
@@ -82,7 +82,7 @@ def pieces(history: Sequence[Message], agent: Speaker, setup: Setup, recipe: Rec
                 text = f"(privately, to {listeners}) {text}"
             name = names[message.speaker]
             text = playscript.line(name, text) if recipe.playscript else f"[{name}]: {text}"
-        result.append(Piece("user", text, message.id))
+        result.append(Piece("user", text, message))
     if recipe.playscript:
         return [Piece("user", playscript.CUE), *(Piece("assistant", p.text, p.message) for p in result)]
     if not result:

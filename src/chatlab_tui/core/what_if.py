@@ -5,7 +5,7 @@ import asyncio
 from msgspec.structs import replace
 
 from chatlab_tui.core import orders, stop_rules
-from chatlab_tui.core.cast import Speaker, split_model
+from chatlab_tui.core.cast import Setup, Speaker, split_model
 from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.conversation import Conversation
 from chatlab_tui.core.editing import checked_text
@@ -18,10 +18,10 @@ from chatlab_tui.core.runs import broken
 MAX_TURNS, MAX_TIMES = 50, 8
 
 
-def check(plan: WhatIf, conversation: Conversation) -> None:
+def check(plan: WhatIf, setup: Setup) -> None:
     if not (1 <= plan.turns <= MAX_TURNS and 1 <= plan.times <= MAX_TIMES):
         raise InputError(f"A what-if takes 1 to {MAX_TURNS} turns, 1 to {MAX_TIMES} times.")
-    if not conversation.setup.unmuted:
+    if not setup.unmuted:
         raise InputError("Nobody can speak: every agent is muted.")
     if plan.model is not None:
         split_model(plan.model)

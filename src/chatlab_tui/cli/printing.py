@@ -1,0 +1,80 @@
+"""Printing a conversation as it grows. It is read back from the store, so a slow reader costs no memory."""
+
+import json
+import sys
+
+from chatlab_tui.cli.output import report, say
+from chatlab_tui.core.events import RunStopped
+from chatlab_tui.core.messages import Message, Spend
+from chatlab_tui.core.reading import Reader
+from chatlab_tui.core.text import one_line, short_count
+from chatlab_tui.formats.jsonl import message_line
+
+_PAGE = 200
+
+
+class Printer:
+    def __init__(self, reader: Reader, jsonl: bool) -> None:
+        self._reader, self._jsonl = reader, jsonl
+        self._live = not jsonl and sys.stdout.isatty()
+        self._last: int | None = None
+        self._begun: tuple[int, str] | None = None  # the message on the open line, and its text so far
+        self._notice = ""
+
+    def aside(self, text: str) -> None:
+        if self._begun:
+            say("")
+        report(text)
+
+    def print_new(self) -> None:
+        while page := self._reader.after(self._last, _PAGE):
+            for message in page:
+                ended = message.status != "streaming"
+                if self._jsonl and ended:
+                    say(message_line(message, self._reader.setup, self._reader.id).rstrip("\n"))
+                elif not self._jsonl and (ended or self._live):
+                    self._print_text(message, ended)
+                notice = message.reply.notice if message.reply else ""
+                if notice and notice != self._notice:
+                    self.aside(notice)
+                self._notice = notice
+                if not ended:
+                    return
+                self._last = message.id
+
+    def _print_text(self, message: Message, ended: bool) -> None:
+        if not message.text:
+            return
+        begun = self._begun
+        if begun and begun[0] == message.id and message.text.startswith(begun[1]):
+            text = message.text[len(begun[1]) :]
+        else:
+            text = ("\n\n" if begun else "") + f"{self._label(message)}: {message.text}"
+        ending = "" if message.status == "complete" else f" [{message.status}]"
+        say(text, end=f"{ending}\n\n" if ended else "")
+        self._begun = None if ended else (message.id, message.text)
+
+    def _label(self, message: Message) -> str:
+        setup = self._reader.setup
+        name = setup.speaker(message.speaker).name
+        if message.audience is None:
+            return one_line(name)
+        listeners = ", ".join(setup.speaker(s).name for s in message.audience if s != message.speaker)
+        return one_line(f"{name} (whisper to {listeners})" if message.audience else f"{name} (note)")
+
+    def print_stop(self, stop: RunStopped) -> None:
+        spend = sum(self._reader.spend().values(), Spend())
+        if self._jsonl:
+            line = {
+                "type": "stop",
+                "reason": stop.reason,
+                "detail": stop.detail,
+                "conversation": self._reader.id,
+                "turns": stop.run.done,
+                "cost": None if spend.unpriced else spend.cost,
+                "seconds": round(stop.run.seconds, 3),
+            }
+            say(json.dumps(line))
+        detail = "The run stopped on that error." if stop.detail == self._notice else stop.detail
+        totals = f" {short_count(spend.tokens)} tokens, {spend.price_text}." if spend.requests else ""
+        report(f"{detail}{totals} Saved: chatlab open {self._reader.id}")

@@ -1,0 +1,91 @@
+"""Making and visiting other branches."""
+
+from chatlab_tui.core.commands import Regenerate, WhatIf
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.ui.actions.messages import changeable, editable
+from chatlab_tui.ui.actions.talking import leading_speaker
+from chatlab_tui.ui.chat import ChatScreen
+from chatlab_tui.ui.input_area import Prompt
+
+
+async def regenerate(chat: ChatScreen, other: str) -> None:
+    """`other` is an agent, a model, or an agent and then a model."""
+    message, agent, model = changeable(chat), "", other
+    if other and (chat.setup.find(other) or "/" not in other.split()[0]):
+        speaker, model = leading_speaker(chat, other)
+        agent = chat.agent(speaker.name).id
+    if model := model.strip():
+        chat.lab.config.check_model(model)
+    if not agent and chat.setup.speaker(message.speaker).human:
+        raise InputError(f"Only a reply can be regenerated. {chat.keymap.name_of('fork')} rewrites this one.")
+    await chat.send(Regenerate(message.id, chat.seat.editor.id, agent, model))
+    chat.transcript.to_end()
+
+
+regenerate_with = regenerate
+
+
+async def branch(chat: ChatScreen) -> None:
+    message = changeable(chat)
+    if not chat.seat.reader.after(message.id, 1):
+        chat.tell("This is already the last message. Select an earlier one to branch from.")
+        return
+    await chat.call(chat.seat.editor.branch, message.id)
+    chat.tell(f"The next message starts a new branch. {chat.keymap.name_of('newer')} returns to the old one.")
+
+
+async def fork(chat: ChatScreen) -> None:
+    message = editable(chat)
+
+    async def save(text: str) -> None:
+        chat.transcript.select((await chat.call(chat.seat.editor.edit_into_branch, message.id, text)).id)
+
+    name = chat.setup.speaker(message.speaker).name
+    chat.ask(Prompt(f"{name}'s message, in a new branch", message.text, save, multiline=True))
+
+
+async def _switch(chat: ChatScreen, offset: int) -> None:
+    chat.transcript.select(await chat.call(chat.seat.editor.switch, changeable(chat).id, offset))
+
+
+async def older(chat: ChatScreen) -> None:
+    await _switch(chat, -1)
+
+
+async def newer(chat: ChatScreen) -> None:
+    await _switch(chat, 1)
+
+
+async def show_message(chat: ChatScreen, message_id: int) -> None:
+    """Go to a message on any branch."""
+    await chat.call(chat.seat.editor.jump, message_id)
+    chat.to_transcript()
+    chat.transcript.select(message_id)
+
+
+async def tree(chat: ChatScreen) -> None:
+    from chatlab_tui.ui.screens.tree import TreeScreen
+
+    here = changeable(chat).id if chat.seat.reader.length() else 0
+    await chat.open(TreeScreen(chat.seat.reader, here), lambda chosen: show_message(chat, chosen))
+
+
+async def what_if(chat: ChatScreen) -> None:
+    from chatlab_tui.ui.screens.compare import CompareScreen
+    from chatlab_tui.ui.screens.what_if import WhatIfForm
+
+    message = editable(chat)
+    chat.agent()
+    if chat.seat.room.activity.busy:
+        raise InputError("Wait for the reply, or pause the run, before a what-if.")
+
+    async def compare(plan: WhatIf) -> None:
+        async def carry_on(last_message: int) -> None:
+            await chat.call(chat.seat.editor.adopt, plan, last_message)
+            chat.to_composer()
+            chat.transcript.to_end()
+            chat.tell("Carrying on with that one. The others stay in the tree.")
+
+        await chat.open(CompareScreen(chat, plan), carry_on)
+
+    await chat.open(WhatIfForm(chat, message), compare)

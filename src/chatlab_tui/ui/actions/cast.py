@@ -1,0 +1,196 @@
+"""Choosing, adding and changing agents."""
+
+import asyncio
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import asdict
+
+from chatlab_tui import formats
+from chatlab_tui.config.agents import AgentSpec
+from chatlab_tui.core.cast import Speaker
+from chatlab_tui.core.errors import InputError, did_you_mean
+from chatlab_tui.core.text import visible
+from chatlab_tui.ui.chat import ChatScreen
+from chatlab_tui.ui.form import from_text
+from chatlab_tui.ui.input_area import Prompt
+
+
+async def _choose(chat: ChatScreen, chosen: Speaker) -> None:
+    if chat.input.panel:
+        await chat.input.panel.apply()
+    chat.choose(chosen.id)
+    if chat.seeing_as:
+        await chat.perform("see-as", chosen.name)
+
+
+async def _step(chat: ChatScreen, offset: int) -> None:
+    agents = chat.setup.agents
+    await _choose(chat, agents[(agents.index(chat.agent()) + offset) % len(agents)])
+
+
+async def next_(chat: ChatScreen) -> None:
+    chat.agent()
+    await _step(chat, 1)
+
+
+async def previous(chat: ChatScreen) -> None:
+    chat.agent()
+    await _step(chat, -1)
+
+
+async def agent(chat: ChatScreen, name: str) -> None:
+    await _choose(chat, chat.agent(name))
+
+
+async def _show_panel(chat: ChatScreen) -> None:
+    from chatlab_tui.ui.agent_panel import AgentPanel
+
+    area, chosen = chat.input, chat.agent()
+    area.display = True
+    if area.panel is None:
+        panel = AgentPanel(chat)
+        await area.mount(panel, after=area.tabs)
+        area.panel = panel
+    area.panel.show(chosen)
+    name = area.panel.fields["name"]
+    chat.set_focus(name)
+    await chat.app.run_action("end", name)
+
+
+async def settings(chat: ChatScreen) -> None:
+    if not (panel := chat.input.panel) or not chat.input.display:
+        await _show_panel(chat)
+        return
+    await panel.apply()
+    chat.input.panel = None
+    chat.to_composer()
+    await panel.remove()
+
+
+async def change_agent(chat: ChatScreen, changed: Speaker, **fields: Any) -> None:
+    if model := fields.get("model"):
+        chat.lab.config.check_model(model)
+    await chat.call(chat.seat.editor.change_speaker, changed.id, **fields)
+    if model:
+        from chatlab_tui.ui.screens.download import offer_download
+
+        await offer_download(chat, model)
+
+
+async def _add(chat: ChatScreen, spec: AgentSpec) -> None:
+    fallback = chat.chosen.model if chat.chosen else next(iter(chat.lab.config.reachable_models()), "")
+    fields = asdict(spec) | {"model": spec.model or fallback, "color": ""}
+    await _choose(chat, await chat.call(chat.seat.editor.add_agent, **fields))
+
+
+async def add(chat: ChatScreen, name: str) -> None:
+    if name.lower().endswith((".json", ".png")):
+        skipped: list[str] = []
+        specs = await asyncio.to_thread(
+            formats.read_agents, Path(name).expanduser(), chat.lab.config, skipped.append
+        )
+        for spec in specs:
+            await _add(chat, spec)
+        chat.tell(" ".join([f"Added {', '.join(spec.name for spec in specs)}.", *skipped]))
+    elif name:
+        await _add(chat, AgentSpec(name=name))
+        chat.tell(f"Added {name}. {chat.keymap.name_of('settings')} sets its model and prompt.")
+    else:
+        names = (f"Agent {number}" for number in count(len(chat.setup.agents) + 1))
+        await _add(chat, AgentSpec(name=next(name for name in names if not chat.setup.find(name))))
+        await _show_panel(chat)
+
+
+async def recruit(chat: ChatScreen, name: str) -> None:
+    library = chat.lab.library
+    homes = {n: s.id for s in reversed(await asyncio.to_thread(library.summaries)) for n in s.agents}
+    found = next((known for known in homes if known.casefold() == name.casefold()), None)
+    if found is None:
+        raise InputError(f'No conversation has an agent called "{name}". {did_you_mean(name, homes)}')
+    await _add(chat, AgentSpec.of(library.open(homes[found]).setup().named(found)))
+    chat.tell(f"Added {found}.")
+
+
+async def remove(chat: ChatScreen, name: str) -> None:
+    leaving = chat.agent(name)
+    await change_agent(chat, leaving, removed=True)
+    chat.tell(f"Removed {leaving.name}. /undo brings the agent back.")
+
+
+async def rename(chat: ChatScreen, name: str) -> None:
+    await change_agent(chat, chat.agent(), name=name.strip())
+
+
+async def model(chat: ChatScreen, name: str) -> None:
+    chosen = chat.agent()
+
+    async def use(picked: str) -> None:
+        await change_agent(chat, chosen, model=picked)
+        chat.tell(f"{chosen.name} now uses {picked}.")
+
+    if name:
+        await use(name.strip())
+    else:
+        from chatlab_tui.ui.screens.model_picker import ModelPicker
+
+        await chat.open(ModelPicker(chat.lab, chat.host, chosen.model), use)
+
+
+async def system(chat: ChatScreen, text: str) -> None:
+    chosen = chat.agent()
+
+    async def save(new: str) -> None:
+        if new != visible(chosen.system):
+            await change_agent(chat, chosen, system=new.strip())
+            chat.tell(f"Changed {chosen.name}'s system prompt.")
+
+    if text:
+        await save(text)
+    else:
+        chat.ask(Prompt(f"{chosen.name}'s system prompt", chosen.system, save, multiline=True))
+
+
+def key_and_value(argument: str, known: tuple[str, ...]) -> tuple[str, str]:
+    key, _, value = argument.partition(" ")
+    if "=" in key:
+        key, _, value = argument.partition("=")
+    if key not in known:
+        raise InputError(f'There is no setting "{key}". {did_you_mean(key, known)}')
+    return key, value.strip().removeprefix("=").strip()
+
+
+async def set_(chat: ChatScreen, argument: str) -> None:
+    key, value = key_and_value(argument, AgentSpec.__struct_fields__)
+    await change_agent(chat, chat.agent(), **{key: from_text(Speaker, key, value)})
+    chat.tell(f"{chat.agent().name}: {key} is {value or 'the default'}.")
+
+
+async def mute(chat: ChatScreen, name: str) -> None:
+    target = chat.agent(name)
+    await change_agent(chat, target, muted=not target.muted)
+
+
+async def move(chat: ChatScreen, side: str) -> None:
+    if side not in ("left", "right"):
+        raise InputError("Write /move left or /move right.")
+    chat.choose(chat.agent().id)
+    await chat.call(chat.seat.editor.move_agent, chat.agent().id, -1 if side == "left" else 1)
+
+
+async def premise(chat: ChatScreen, text: str) -> None:
+    async def save(new: str) -> None:
+        await chat.call(chat.seat.editor.change_setup, premise=new.strip())
+        chat.tell("Every agent is told this premise." if new.strip() else "There is no premise now.")
+
+    if text:
+        await save(text)
+    else:
+        chat.ask(Prompt("The premise, for every agent", chat.setup.premise, save, multiline=True))
+
+
+async def connect(chat: ChatScreen) -> None:
+    from chatlab_tui.ui.screens.welcome import welcome
+
+    await welcome(chat)

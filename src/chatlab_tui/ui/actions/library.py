@@ -1,0 +1,114 @@
+"""Other conversations, and files."""
+
+import asyncio
+import re
+from pathlib import Path
+
+from chatlab_tui import formats
+from chatlab_tui.config.scenarios import blank_conversation, scenario_toml
+from chatlab_tui.core.errors import InputError, did_you_mean
+from chatlab_tui.ui.chat import ChatScreen
+
+
+async def write_file(chat: ChatScreen, name: str, text: str, advice: str = "") -> None:
+    """Asks before replacing a file."""
+    path = Path(name.strip().strip("\"'")).expanduser()
+
+    async def write(replace: bool) -> None:
+        try:
+            with path.open("w" if replace else "x", encoding="utf-8") as file:
+                file.write(text)
+        except FileExistsError:
+            from chatlab_tui.ui.screens.dialog import Confirm
+
+            await chat.open(Confirm(f"{path} exists. Replace it?", "replace it"), write)
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+        else:
+            chat.tell(f"Saved {path}. {advice.format(path)}")
+
+    await write(replace=False)
+
+
+def _file_name(chat: ChatScreen, suffix: str) -> str:
+    stem = re.sub(r"\W+", "-", chat.setup.title.lower())[:60].strip("-")
+    return (stem or f"chatlab-{chat.seat.reader.id}") + suffix
+
+
+async def _go_to(chat: ChatScreen, place: tuple[str, int | None]) -> None:
+    from chatlab_tui.ui.actions.branches import show_message
+
+    conversation_id, message_id = place
+    if conversation_id != chat.seat.reader.id:
+        chat.save_draft()
+        chat.take_seat(await chat.host.call(chat.visit.open, conversation_id))
+        await chat.find_models()
+    if message_id:
+        await show_message(chat, message_id)
+
+
+async def browse(chat: ChatScreen) -> None:
+    from chatlab_tui.ui.screens.browse import BrowseScreen
+
+    await chat.open(BrowseScreen(chat.lab, chat.seat.reader.id), lambda place: _go_to(chat, place))
+
+
+async def results(chat: ChatScreen) -> None:
+    from chatlab_tui.ui.screens.results import ResultsScreen
+
+    await chat.open(ResultsScreen(chat.lab), lambda place: _go_to(chat, place))
+
+
+async def new(chat: ChatScreen, scenario: str) -> None:
+    async def start(name: str) -> None:
+        archive = chat.lab.stage(name) if name else blank_conversation(chat.lab.config)
+        in_use = [agent.model for agent in chat.setup.agents if agent.model]
+        chat.save_draft()
+        chat.take_seat(await chat.host.call(chat.visit.start, archive))
+        await chat.call(chat.seat.fill_models, in_use)
+        await chat.find_models()
+
+    if scenario:
+        await start(scenario.strip())
+    else:
+        from chatlab_tui.ui.screens.menus import scenario_menu
+
+        await chat.open(scenario_menu(), start)
+
+
+async def title(chat: ChatScreen, text: str) -> None:
+    await chat.call(chat.seat.editor.change_setup, title=text.strip())
+
+
+async def save(chat: ChatScreen, file: str) -> None:
+    chat.agent()
+    text = scenario_toml(chat.setup, [], chat.lab.config)
+    await write_file(chat, file or _file_name(chat, ".toml"), text, "Start from it with: chatlab new {}")
+
+
+async def export(chat: ChatScreen, argument: str) -> None:
+    name, _, file = argument.strip().partition(" ")
+    if name not in formats.EXTENSIONS:
+        raise InputError(f'There is no format "{name}". {did_you_mean(name, formats.EXTENSIONS)}')
+    lab, records = chat.lab, chat.seat.records
+    text = await asyncio.to_thread(
+        lambda: formats.export(lab.library.archive(records), records.id, name, lab.config)
+    )
+    await write_file(chat, file or _file_name(chat, formats.EXTENSIONS[name]), text)
+
+
+async def experiment(chat: ChatScreen, file: str) -> None:
+    from itertools import takewhile
+
+    from chatlab_tui.experiments.template import experiment_toml
+
+    chat.agent()
+    # The runs start where this conversation did, or at the selected message.
+    if chat.focused is chat.transcript:
+        last = chat.message().id
+        opening = list(takewhile(lambda message: message.id <= last, chat.seat.reader.scan()))
+    else:
+        opening = list(takewhile(lambda message: message.reply is None, chat.seat.reader.scan()))
+    text = experiment_toml(chat.setup, opening, chat.lab.config)
+    name = file or _file_name(chat, "-experiment.toml")
+    await write_file(chat, name, text, "Say what to vary in it, then run: chatlab sweep {}")

@@ -1,0 +1,137 @@
+"""Changing and examining one message."""
+
+from collections.abc import Callable
+
+from chatlab_tui.core import inspection
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.messages import Message
+from chatlab_tui.core.text import plural, visible
+from chatlab_tui.ui import status
+from chatlab_tui.ui.actions.library import write_file
+from chatlab_tui.ui.chat import ChatScreen
+from chatlab_tui.ui.input_area import Prompt
+from chatlab_tui.ui.transcript import FixedSource
+
+
+def changeable(chat: ChatScreen) -> Message:
+    if chat.seeing_as:
+        raise InputError(f"This is {chat.seeing_as.name}'s view. Press Esc to leave it first.")
+    return chat.message()
+
+
+def editable(chat: ChatScreen) -> Message:
+    message = changeable(chat)
+    if message.status == "streaming":
+        raise InputError(f"That reply is still being written. {chat.keymap.name_of('stop')} stops it.")
+    return message
+
+
+async def edit(chat: ChatScreen) -> None:
+    message = editable(chat)
+
+    async def save(text: str) -> None:
+        if text != visible(message.text):
+            await chat.call(chat.seat.editor.edit, message.id, text, message.text)
+
+    name = chat.setup.speaker(message.speaker).name
+    chat.ask(Prompt(f"Editing {name}'s message", message.text, save, multiline=True))
+
+
+async def delete(chat: ChatScreen) -> None:
+    await chat.call(chat.seat.editor.delete, changeable(chat).id)
+    undo_key = chat.keymap.name_of("undo") if chat.focused is chat.transcript else "/undo"
+    chat.tell(f"Deleted. {undo_key} brings it back.")
+
+
+async def _revert(chat: ChatScreen, step: Callable[[], tuple[str, int | None]]) -> None:
+    notice, message_id = await chat.call(step)
+    reader = chat.seat.reader
+    if message_id and chat.focused is chat.transcript and not chat.seeing_as:
+        if reader.on_path(message_id) and not reader.message(message_id).deleted:
+            chat.transcript.select(message_id)
+    chat.tell(notice)
+
+
+async def undo(chat: ChatScreen) -> None:
+    await _revert(chat, chat.seat.editor.undo)
+
+
+async def redo(chat: ChatScreen) -> None:
+    await _revert(chat, chat.seat.editor.redo)
+
+
+def to_clipboard(chat: ChatScreen, text: str) -> None:
+    chat.app.copy_to_clipboard(visible(text))
+    chat.tell(
+        f"Sent {plural(len(text), 'character')} to the terminal's clipboard. Some terminals and tmux "
+        "drop that (see chatlab doctor); /copy FILE saves a message instead."
+    )
+
+
+async def copy(chat: ChatScreen, file: str) -> None:
+    message = chat.message()
+    text = message.text or (message.reply.raw or message.reply.notice if message.reply else "")
+    if file:
+        await write_file(chat, file, text + "\n")
+    else:
+        to_clipboard(chat, text)
+
+
+async def hide(chat: ChatScreen) -> None:
+    hidden = await chat.call(chat.seat.editor.toggle, changeable(chat).id, "hidden")
+    chat.tell("No agent will be sent this message." if hidden else "Agents will be sent this message again.")
+
+
+async def pin(chat: ChatScreen) -> None:
+    pinned = await chat.call(chat.seat.editor.toggle, changeable(chat).id, "pinned")
+    chat.tell("Pinned: trimming will keep it." if pinned else "Unpinned.")
+
+
+async def purge(chat: ChatScreen) -> None:
+    from chatlab_tui.ui.screens.dialog import Confirm
+
+    message = editable(chat)
+
+    async def erase(_: bool) -> None:
+        chat.input.history = [line for line in chat.input.history if message.text not in line]
+        chat.input.composer.history.clear()
+        if await chat.call(chat.seat.editor.purge, message.id):
+            chat.tell("Erased. Replies that quote it, and whatever a vendor has received, are not touched.")
+        else:
+            chat.tell(
+                "Erased, but a trace stays in the database's log file until other windows close.", "warning"
+            )
+
+    name = chat.setup.speaker(message.speaker).name
+    question = f"Erase the text of {name}'s message, in every revision? This cannot be undone."
+    await chat.open(Confirm(question, "erase it"), erase)
+
+
+async def inspect(chat: ChatScreen) -> None:
+    from chatlab_tui.ui.screens.inspector import Inspector
+
+    await chat.open(Inspector(chat, message=chat.message()))
+
+
+async def preview(chat: ChatScreen, name: str) -> None:
+    from chatlab_tui.ui.screens.inspector import Inspector
+
+    await chat.open(Inspector(chat, agent=chat.agent(name)))
+
+
+async def see_as(chat: ChatScreen, name: str) -> None:
+    if chat.seeing_as and not name:
+        see_everything(chat)
+        return
+    agent = chat.agent(name)
+    setup, messages = inspection.as_known(await chat.call(inspection.next_request, chat.seat.room, agent.id))
+    chat.seeing_as = agent
+    chat.transcript.set_source(FixedSource(setup, messages))
+    chat.choose(agent.id)
+    chat.to_transcript()
+
+
+def see_everything(chat: ChatScreen) -> None:
+    chat.seeing_as = None
+    chat.transcript.set_source(chat.seat.reader)
+    status.refresh(chat)

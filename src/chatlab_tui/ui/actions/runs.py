@@ -1,0 +1,68 @@
+"""Letting the agents talk on their own."""
+
+from typing import Any
+
+from chatlab_tui.core.cast import Rules
+from chatlab_tui.core.commands import Pause, Start, Stop
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.ui.actions.cast import key_and_value
+from chatlab_tui.ui.actions.screen import leave
+from chatlab_tui.ui.chat import ChatScreen
+from chatlab_tui.ui.form import from_text
+
+
+async def run(chat: ChatScreen, turns: str) -> None:
+    current = chat.seat.room.activity.run
+    if turns:
+        if not turns.strip().isdecimal() or not 1 <= float(turns) <= 10**9:
+            raise InputError("Give the number of turns, such as: /run 10")
+        await chat.send(Start(int(turns)))
+    elif current and current.state in ("running", "waiting"):
+        await pause(chat)
+    else:
+        await chat.send(Start())
+
+
+async def pause(chat: ChatScreen) -> None:
+    await chat.send(Pause())
+
+
+async def stop(chat: ChatScreen) -> None:
+    await chat.send(Stop())
+
+
+async def _change(chat: ChatScreen, fields: dict[str, Any]) -> None:
+    if fields.get("moderator"):
+        chat.lab.config.check_model(fields["moderator"])
+    await chat.call(chat.seat.editor.change_rules, **fields)
+
+
+async def rules(chat: ChatScreen, argument: str) -> None:
+    if argument:
+        key, value = key_and_value(argument, Rules.__struct_fields__)
+        await _change(chat, {key: from_text(Rules, key, value)})
+        chat.tell(f"Runs: {key} is {value or 'the default'}.")
+    else:
+        from chatlab_tui.ui.screens.rules import RulesForm
+
+        await chat.open(RulesForm(chat.setup.rules, chat.lab.config), lambda fields: _change(chat, fields))
+
+
+async def order(chat: ChatScreen, name: str) -> None:
+    await rules(chat, f"order {name}")
+
+
+async def seat(chat: ChatScreen) -> None:
+    seated = not chat.setup.rules.human_seat
+    await _change(chat, {"human_seat": seated})
+    chat.tell("Runs will wait for you once a round." if seated else "Runs will not wait for you.")
+
+
+async def cost(chat: ChatScreen) -> None:
+    from chatlab_tui.ui.screens.costs import CostsDialog
+
+    await chat.open(CostsDialog(chat.setup, chat.seat.reader.spend()))
+
+
+async def detach(chat: ChatScreen) -> None:
+    await leave(chat, "detach")

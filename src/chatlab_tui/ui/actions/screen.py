@@ -1,0 +1,181 @@
+"""Moving about, and what the screen shows."""
+
+import asyncio
+from typing import TYPE_CHECKING, cast
+
+from textual.widgets import Input, TextArea
+
+from chatlab_tui.core.errors import ChatlabError, InputError, did_you_mean
+from chatlab_tui.core.events import Notice
+from chatlab_tui.ui import status
+from chatlab_tui.ui.actions.messages import see_everything, to_clipboard
+from chatlab_tui.ui.actions.talking import run_command
+from chatlab_tui.ui.chat import ChatScreen
+from chatlab_tui.ui.input_area import Prompt
+from chatlab_tui.ui.theme import THEMES
+
+if TYPE_CHECKING:
+    from chatlab_tui.ui.app import ChatlabApp, Ending
+
+
+async def history(chat: ChatScreen) -> None:
+    chat.to_transcript()
+
+
+async def escape(chat: ChatScreen) -> None:
+    if chat.seat.room.activity.busy:  # a stray Esc does not throw a paused run away
+        await chat.perform("stop")
+
+
+async def write(chat: ChatScreen) -> None:
+    if chat.seeing_as:
+        see_everything(chat)
+    chat.to_composer()
+
+
+def _on_transcript(chat: ChatScreen) -> None:
+    if chat.focused is not chat.transcript:
+        chat.to_transcript()
+
+
+async def up(chat: ChatScreen) -> None:
+    _on_transcript(chat)
+    chat.transcript.move_selection(-1)
+
+
+async def down(chat: ChatScreen) -> None:
+    _on_transcript(chat)
+    chat.transcript.move_selection(1)
+
+
+async def top(chat: ChatScreen) -> None:
+    chat.transcript.to_start()
+
+
+async def bottom(chat: ChatScreen) -> None:
+    chat.transcript.to_end()
+
+
+async def page_up(chat: ChatScreen) -> None:
+    chat.transcript.page(-1)
+
+
+async def page_down(chat: ChatScreen) -> None:
+    chat.transcript.page(1)
+
+
+async def _find(chat: ChatScreen, text: str, start: int | None, backwards: bool) -> None:
+    if not text.strip():
+        return
+    if chat.seeing_as:
+        see_everything(chat)
+    found = await asyncio.to_thread(chat.seat.reader.find, text, start, backwards)
+    if found is None:
+        raise InputError(
+            f'"{text}" is not on this branch. {chat.keymap.name_of("browse")} searches everything.'
+        )
+    chat.to_transcript()
+    chat.transcript.highlight = text
+    chat.transcript.select(found.id)
+    key = chat.keymap.name_of
+    chat.tell(f"{key('find-older')} finds it further up, {key('find-newer')} further down.")
+
+
+async def find(chat: ChatScreen, text: str) -> None:
+    async def search(wanted: str) -> None:
+        await _find(chat, wanted, chat.message().id + 1, backwards=True)
+
+    if text:
+        await search(text)
+    else:
+        chat.ask(Prompt("Find", "", search))
+
+
+async def find_older(chat: ChatScreen) -> None:
+    await _find(chat, chat.transcript.highlight, chat.message().id, backwards=True)
+
+
+async def find_newer(chat: ChatScreen) -> None:
+    await _find(chat, chat.transcript.highlight, chat.message().id, backwards=False)
+
+
+def ask_for_command(chat: ChatScreen, start: str) -> None:
+    """A command line that leaves the draft and the selection as they are."""
+
+    async def run(line: str) -> None:
+        try:
+            await run_command(chat, "/" + line.strip().lstrip("/"))
+        except ChatlabError:
+            ask_for_command(chat, line)
+            raise
+
+    chat.ask(Prompt("Command", start, run))
+
+
+async def command(chat: ChatScreen) -> None:
+    ask_for_command(chat, "/")
+
+
+async def raw(chat: ChatScreen) -> None:
+    chat.transcript.raw = not chat.transcript.raw
+    chat.tell("Showing raw text." if chat.transcript.raw else "Showing Markdown.")
+
+
+async def reasoning(chat: ChatScreen) -> None:
+    chat.transcript.show_reasoning = not chat.transcript.show_reasoning
+
+
+async def stats(chat: ChatScreen) -> None:
+    chat.transcript.show_stats = not chat.transcript.show_stats
+
+
+async def watch(chat: ChatScreen) -> None:
+    if chat.input.display:
+        chat.input.display = False
+        chat.set_focus(chat.transcript)
+        status.refresh_hints(chat)
+    else:
+        chat.to_composer()
+
+
+async def theme(chat: ChatScreen, name: str) -> None:
+    names = [known.name for known in THEMES]
+    if name and name not in names:
+        raise InputError(f'There is no theme "{name}". {did_you_mean(name, names)}')
+    chat.app.theme = name or ("light" if chat.app.theme == "dark" else "dark")
+    chat.hint_bar.tell(Notice(f'To keep it, put theme = "{chat.app.theme}" under [ui] in your config.'), 4)
+
+
+async def palette(chat: ChatScreen) -> None:
+    from chatlab_tui.ui.screens.menus import palette_menu
+
+    await chat.open(palette_menu(chat.keymap), chat.perform)
+
+
+async def help_(chat: ChatScreen) -> None:
+    from chatlab_tui.ui.screens.help import HelpScreen
+
+    await chat.open(HelpScreen(chat.keymap))
+
+
+async def interrupt(chat: ChatScreen) -> None:
+    field = chat.focused
+    if text := chat.get_selected_text() or (
+        field.selected_text if isinstance(field, TextArea | Input) else ""
+    ):
+        to_clipboard(chat, text)
+        chat.clear_selection()
+    elif chat.seat.room.activity.busy:
+        await chat.perform("stop")
+    else:
+        chat.tell(f"{chat.keymap.name_of('quit')} quits. Everything is saved.")
+
+
+async def leave(chat: ChatScreen, ending: "Ending") -> None:
+    if chat.input.panel:
+        await chat.attempt(chat.input.panel.apply())
+    cast("ChatlabApp", chat.app).leave(ending)
+
+
+async def quit_(chat: ChatScreen) -> None:
+    await leave(chat, "quit")

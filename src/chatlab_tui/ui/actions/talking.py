@@ -1,0 +1,138 @@
+"""Posting, and asking agents to reply."""
+
+import re
+
+from chatlab_tui.core.cast import Speaker, mentions
+from chatlab_tui.core.commands import Ask, Pass
+from chatlab_tui.core.errors import InputError, did_you_mean
+from chatlab_tui.ui.actions.table import BY_NAME
+from chatlab_tui.ui.chat import ChatScreen
+from chatlab_tui.ui.composer import Composer
+from chatlab_tui.ui.status import open_whisper
+
+_COMMAND = re.compile(r"/([A-Za-z-]+)(?:\s+(.*))?", re.DOTALL)
+
+
+async def run_command(chat: ChatScreen, line: str, reply: bool = True) -> bool:
+    """False if `line` is not a slash command, as "/usr/bin is full" is not."""
+    if not (command := _COMMAND.fullmatch(line.strip())):
+        return False
+    name, argument = command[1].lower(), command[2] or ""
+    if name not in BY_NAME:
+        hint = did_you_mean(name, BY_NAME).partition("Choose")[0]
+        raise InputError(
+            f"There is no command /{name}. {hint} To send a line that starts with a slash, double it."
+        )
+    if name == "whisper" and argument:
+        await whisper(chat, argument, reply)
+    else:
+        await chat.perform(name, argument)
+    return True
+
+
+async def _submit_draft(chat: ChatScreen, action: str) -> bool:
+    """Hand the draft to `action`, or run it as a command. If that fails, the draft is back in the bar."""
+    area, draft = chat.input, chat.input.composer.text
+    if not draft.strip():
+        return False
+    area.composer.fill("")
+    area.completions.show([])
+    try:
+        if not await run_command(chat, draft, reply=action != "post"):
+            await chat.perform(action, draft[1:] if re.match(r"//[A-Za-z]", draft) else draft)
+    except BaseException:
+        area.composer.fill(draft)
+        raise
+    area.remember(draft)
+    chat.save_draft()
+    return True
+
+
+async def _say(
+    chat: ChatScreen,
+    text: str,
+    repliers: list[Speaker],
+    audience: tuple[str, ...] | None = None,
+    speaker: str = "",
+) -> None:
+    await chat.call(chat.seat.say, text, [agent.id for agent in repliers], audience, speaker)
+    if not chat.transcript.following:
+        chat.transcript.to_end()
+
+
+async def send(chat: ChatScreen, text: str) -> None:
+    if not text and await _submit_draft(chat, "send"):
+        return
+    activity = chat.seat.room.activity
+    waiting = activity.run is not None and activity.run.state == "waiting"
+    if text:
+        called = list({agent.id: agent for agent in mentions(text, chat.setup.agents, "@")}.values())
+        # At the human's seat, the run's own order says who answers.
+        await _say(chat, text, called or ([] if waiting else [chat.agent()]))
+    elif waiting:
+        await chat.send(Pass())
+    elif not activity.busy:
+        await _say(chat, "", [chat.agent()], open_whisper(chat, chat.agent()))
+
+
+async def post(chat: ChatScreen, text: str) -> None:
+    if text:
+        await _say(chat, text, [])
+    else:
+        await _submit_draft(chat, "post")
+
+
+async def all_(chat: ChatScreen, text: str) -> None:
+    if not (agents := chat.setup.unmuted):
+        raise InputError("Nobody can speak: every agent is muted.")
+    if not text and (await _submit_draft(chat, "all") or chat.seat.room.activity.busy):
+        return
+    await _say(chat, text, [])
+    await chat.send(Ask(tuple(agent.id for agent in agents)))
+
+
+def leading_speaker(chat: ChatScreen, text: str) -> tuple[Speaker, str]:
+    """The name that `text` starts with, which may hold spaces, and the rest."""
+    text = text.lstrip().removeprefix("@")
+    for speaker in sorted(chat.setup.present, key=lambda s: -len(s.name)):
+        if match := re.match(rf"{re.escape(speaker.name)}(?::|(?=[\s,]|\Z))", text, re.IGNORECASE):
+            return speaker, text[match.end() :]
+    return chat.setup.named(re.split(r"[\s,]", text)[0]), ""
+
+
+async def whisper(chat: ChatScreen, argument: str, reply: bool = True) -> None:
+    listener, text = leading_speaker(chat, argument)
+    listeners = [listener]
+    while text.lstrip(" ").startswith(","):
+        listener, text = leading_speaker(chat, text.lstrip(" ")[1:])
+        listeners.append(listener)
+    agents = [speaker for speaker in listeners if not speaker.human]
+    repliers = [chat.agent()] if chat.chosen in agents else agents[:1]
+    audience = tuple(dict.fromkeys([*(speaker.id for speaker in listeners), chat.seat.editor.id]))
+    await _say(chat, text.strip(), repliers if reply else [], audience)
+
+
+async def note(chat: ChatScreen, text: str) -> None:
+    await _say(chat, text, [], audience=())
+
+
+async def as_(chat: ChatScreen, argument: str) -> None:
+    speaker, text = leading_speaker(chat, argument)
+    if not text.strip():
+        raise InputError(f"Add what {speaker.name} should say: /as {speaker.name} TEXT")
+    await _say(chat, text.strip(), [], speaker=speaker.id)
+
+
+async def newline(chat: ChatScreen) -> None:
+    chat.input.composer.add("\n")
+
+
+async def editor(chat: ChatScreen) -> None:
+    from chatlab_tui.ui.external_editor import edit_outside
+
+    panel = chat.input.panel
+    in_panel = panel is not None and panel.has_focus_within
+    field: Composer = panel.system if panel and in_panel else chat.input.composer
+    field.fill(await edit_outside(chat, field.text))
+    if panel and in_panel:
+        await panel.apply()

@@ -1,0 +1,131 @@
+"""The chosen agent's settings, under the tabs. A field takes effect when the user leaves it."""
+
+from typing import TYPE_CHECKING, get_args
+
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+
+from chatlab_tui.core.cast import COLORS, Speaker, View
+from chatlab_tui.core.text import visible
+from chatlab_tui.ui.actions.cast import change_agent
+from chatlab_tui.ui.composer import Composer
+from chatlab_tui.ui.form import Choice, Line, Row, as_text, from_text
+
+if TYPE_CHECKING:
+    from chatlab_tui.ui.chat import ChatScreen
+
+
+class AgentPanel(VerticalScroll, can_focus=False, inherit_bindings=False):
+    DEFAULT_CSS = """
+    AgentPanel {
+        height: auto;
+        max-height: 55vh;
+        padding: 0 1;
+        border: round $edge;
+        &:focus-within { border: round $primary; }
+        Composer, Composer:focus { min-height: 2; max-height: 25vh; padding: 0; background: $surface; }
+        Composer:focus { background: $panel; }
+        #model { width: 2fr; }
+    }
+    """
+
+    def __init__(self, chat: "ChatScreen") -> None:
+        super().__init__()
+        self._chat = chat
+        self._agent: Speaker | None = None
+        self._shown: dict[str, str] = {}
+        self.system = Composer()
+        self.system.compact = True
+        self.system.hint("Who this agent is, and how it should speak")
+        self.fields: dict[str, Line | Choice] = {
+            "name": Line(),
+            "model": Line(placeholder="Enter opens the list"),
+            "view": Choice(["default", *get_args(View)]),
+            "color": Choice(COLORS),
+            "muted": Choice(["no", "yes"]),
+            "temperature": Line(placeholder="default"),
+            "max_tokens": Line(placeholder="default"),
+            "effort": Line(placeholder="default"),
+            "context_tokens": Line(placeholder="auto"),
+            "extra": Line(placeholder="top_p = 0.9"),
+        }
+        self.fields["model"].id = "model"
+
+    def compose(self) -> ComposeResult:
+        field = self.fields
+        yield Row(("Name", field["name"]), ("Model", field["model"]))
+        yield Row(("Prompt", self.system))
+        yield Row(("View", field["view"]), ("Colour", field["color"]), ("Muted", field["muted"]))
+        yield Row(
+            ("Temp.", field["temperature"]), ("Max tokens", field["max_tokens"]), ("Effort", field["effort"])
+        )
+        yield Row(("Context", field["context_tokens"]), ("Extra", field["extra"]))
+
+    def _typed(self) -> dict[str, str]:
+        return {name: field.value for name, field in self.fields.items()} | {"system": self.system.text}
+
+    def show(self, agent: Speaker | None) -> None:
+        """What the user is in the middle of typing stays, unless another agent is shown."""
+        if agent is None or agent == self._agent:
+            return
+        typed, same = self._typed(), self._agent is not None and self._agent.id == agent.id
+        for name, now in typed.items():
+            text = visible(as_text(getattr(agent, name))) or ("default" if name == "view" else "")
+            if text != now and (not same or now == self._shown[name]):
+                if name == "system":
+                    self.system.load_text(text)
+                else:
+                    self.fields[name].value = text
+            self._shown[name] = text
+        self._agent = agent
+
+    async def apply(self) -> bool:
+        """Store what was changed, and say whether anything was."""
+        changed = {name: text for name, text in self._typed().items() if text != self._shown.get(name)}
+        if not changed or self._agent is None:
+            return False
+        values = {name: from_text(Speaker, name, text) for name, text in changed.items()}
+        before, self._shown = self._shown, self._shown | changed
+        try:
+            await change_agent(self._chat, self._agent, **values)
+        except BaseException:
+            self._shown = before
+            raise
+        return True
+
+    def discard(self) -> None:
+        agent, self._agent = self._agent, None
+        self.show(agent)
+
+    async def take(self, key: str) -> bool:
+        chat = self._chat
+        focused = chat.focused
+        order = [self.fields["name"], self.fields["model"], self.system, *list(self.fields.values())[2:]]
+        moves = {"tab": 1, "shift+tab": -1} | ({} if focused is self.system else {"down": 1, "up": -1})
+        if key in ("escape", "ctrl+s"):
+            try:
+                await self.apply()
+            finally:  # a value that was refused must not keep the user in the panel
+                self.discard()
+                chat.to_composer()
+        elif key in moves and focused in order:
+            await self.apply()
+            chat.set_focus(order[(order.index(focused) + moves[key]) % len(order)])
+        elif key == "enter" and focused is not self.system:
+            if not await self.apply() and focused is self.fields["model"]:
+                await chat.perform("model")
+        elif key in ("left", "right", "space") and isinstance(focused, Choice):
+            focused.action_step(-1 if key == "left" else 1)
+        else:
+            return False
+        return True
+
+    def on_choice_changed(self) -> None:
+        self._apply_soon()
+
+    def on_descendant_blur(self) -> None:
+        self._apply_soon()
+
+    def _apply_soon(self) -> None:
+        # On the app's queue, so that it cannot interleave with a key.
+        self.app.call_later(lambda: self._chat.attempt(self.apply()))

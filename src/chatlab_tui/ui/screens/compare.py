@@ -1,0 +1,132 @@
+"""The continuations of a what-if, side by side as they are written."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from textual import events
+from textual.binding import BindingType
+from textual.containers import Container, Vertical
+from textual.widget import Widget
+
+from chatlab_tui.core.commands import Stop, WhatIf
+from chatlab_tui.core.errors import ChatlabError
+from chatlab_tui.core.events import Event, Explored, MessageChanged, Notice
+from chatlab_tui.core.messages import Message
+from chatlab_tui.core.text import plural
+from chatlab_tui.ui.chat import ChatScreen
+from chatlab_tui.ui.screens.dialog import Page
+from chatlab_tui.ui.transcript import FixedSource, Transcript
+
+_NARROWEST = 36  # cells; with less for each, the columns are stacked
+_LOWEST = 6  # rows; with less for each, only those near the chosen one are shown
+
+
+class CompareScreen(Page[int]):
+    """The result is the last message of the continuation to carry on with."""
+
+    DEFAULT_CSS = """
+    CompareScreen #columns { height: 1fr; }
+    CompareScreen .column {
+        width: 1fr;
+        height: 1fr;
+        border: round $edge;
+        border-title-color: $muted;
+        &.chosen { border: heavy $primary; border-title-color: $primary; border-title-style: bold; }
+    }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("left,up,h,k,shift+tab", "step(-1)"),
+        ("right,down,l,j,tab", "step(1)"),
+        ("pageup", "page(-1)"),
+        ("pagedown", "page(1)"),
+        ("enter", "carry_on"),
+    ]
+    heading = "What if"
+    hints = (("←→", "choose"), ("enter", "carry on with it"), ("pageup", "scroll"), ("esc", "back"))
+
+    def __init__(self, chat: ChatScreen, plan: WhatIf) -> None:
+        super().__init__()
+        self._chat, self._plan = chat, plan
+        self.sources = [FixedSource(chat.setup, []) for _ in range(plan.times)]
+        self._views = [Transcript(source) for source in self.sources]
+        self._boxes = [Vertical(view, classes="column") for view in self._views]
+        self._explored = Explored(0, ())
+        self._column_of: dict[int, int] = {}
+        self.chosen = 0
+
+    @property
+    def finished(self) -> bool:
+        return self._explored.finished
+
+    def body(self) -> Iterable[Widget]:
+        for number, (box, view) in enumerate(zip(self._boxes, self._views, strict=True), 1):
+            box.border_title, view.can_focus = str(number), False
+        yield Container(*self._boxes, id="columns")
+
+    async def on_mount(self) -> None:
+        self._arrange()
+        self._chat.onlookers.append(self._follow)
+        try:
+            await self._chat.send(self._plan)
+        except ChatlabError as error:
+            self.complain(error)
+
+    def on_unmount(self) -> None:
+        self._chat.onlookers.remove(self._follow)
+
+    def _follow(self, event: Event) -> None:
+        if isinstance(event, Explored):
+            self._explored = event
+            for index, column in enumerate(event.columns):
+                for message_id in (m for m in column if m not in self._column_of):
+                    self._column_of[message_id] = index
+                    self._put(self._chat.seat.reader.message(message_id))
+            plan, state = self._plan, "done" if event.finished else "writing"
+            self.title_bar.show(
+                self.heading, f"{plural(plan.turns, 'turn')}, {plural(plan.times, 'time')}", state
+            )
+        elif isinstance(event, MessageChanged) and event.message.id in self._column_of:
+            self._put(event.message)
+        elif isinstance(event, Notice):
+            self.hint_bar.tell(event, 8)
+
+    def _put(self, message: Message) -> None:
+        index = self._column_of[message.id]
+        self.sources[index].put(message)
+        self._views[index].apply(MessageChanged(message, on_path=True))
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def _arrange(self) -> None:
+        (width, height), count = self.app.size, len(self._boxes)
+        beside = width // count >= _NARROWEST
+        self.query_one("#columns").styles.layout = "horizontal" if beside else "vertical"
+        fit = count if beside else max(1, (height - 2) // _LOWEST)
+        first = max(0, min(self.chosen - fit + 1, count - fit))
+        for index, box in enumerate(self._boxes):
+            box.display = first <= index < first + fit
+            box.set_class(index == self.chosen, "chosen")
+
+    def action_step(self, offset: int) -> None:
+        self.chosen = (self.chosen + offset) % len(self._boxes)
+        self._arrange()
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        for index, box in enumerate(self._boxes):
+            if box.display and event.screen_offset in box.region:
+                self.action_step(index - self.chosen)
+
+    def action_page(self, direction: int) -> None:
+        self._views[self.chosen].page(direction)
+
+    def action_carry_on(self) -> None:
+        if not self.finished:
+            self.complain(f"Still being written. Wait, or stop it with {self._chat.keymap.name_of('stop')}.")
+        elif column := self._explored.columns[self.chosen]:
+            self.finish(column[-1])
+
+    def action_cancel(self) -> None:
+        if self._explored.columns and not self.finished:
+            self._chat.host.submit(self._chat.seat.room.send, Stop())
+        self.finish(None)

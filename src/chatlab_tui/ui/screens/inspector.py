@@ -1,0 +1,133 @@
+"""What was sent for a reply and what came back, or what an agent would be sent next."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import groupby
+from typing import ClassVar
+
+import msgspec
+from msgspec.structs import asdict
+from textual.binding import BindingType
+from textual.widget import Widget
+
+from chatlab_tui.core import inspection
+from chatlab_tui.core.cast import Setup, Speaker
+from chatlab_tui.core.errors import ChatlabError
+from chatlab_tui.core.inspection import Inspection
+from chatlab_tui.core.messages import Message, Reply
+from chatlab_tui.core.reading import Revision
+from chatlab_tui.core.text import dollars, one_line, plural
+from chatlab_tui.core.trimming import request_tokens
+from chatlab_tui.ui.chat import ChatScreen
+from chatlab_tui.ui.form import as_text
+from chatlab_tui.ui.screens.dialog import Page
+from chatlab_tui.ui.screens.sections import Section, Sections
+
+_LISTED = 20  # of the messages left out for one reason
+
+
+def _facts(**facts: object) -> str:
+    return "\n".join(f"{name.replace('_', ' '):14}{value}" for name, value in facts.items() if value != "")
+
+
+def request_sections(seen: Inspection, sent: bool) -> Iterator[Section]:
+    request, names = seen.request, {speaker.id: speaker.name for speaker in seen.setup.speakers}
+    settings = {name: as_text(value) for name, value in asdict(request.settings).items()}
+    stop = msgspec.json.encode(request.stop).decode() if request.stop else ""
+    if not sent:
+        check = f"about {request_tokens(request):,} tokens"
+    else:
+        check = "matches the hash of what was sent" if seen.exact else "DIFFERS from what was sent (a purge)"
+    yield Section("Request", check, _facts(model=request.model, view=seen.recipe.view, **settings, stop=stop))
+    yield Section("system", "" if request.system else "none", request.system)
+    for turn, (_, run) in zip(request.turns, groupby(seen.pieces, lambda piece: piece.role), strict=True):
+        sources = [names[piece.message.speaker] if piece.message else "a cue" for piece in run]
+        origin = f"merged from {len(sources)}: " * (len(sources) > 1) + ", ".join(sources[:_LISTED])
+        yield Section(turn.role, origin, turn.content)
+    if request.prefill:
+        yield Section("assistant", "begun for the model", request.prefill)
+    for reason, messages in seen.left_out.items():
+        lines = [f"{names[m.speaker]}: {one_line(m.text, 60)}" for m in messages[-_LISTED:]]
+        yield Section("Left out", f"{reason}, {plural(len(messages), 'message')}", "\n".join(lines))
+
+
+def reply_sections(message: Message, reply: Reply) -> Iterator[Section]:
+    yield Section("Raw reply", f"cut at {reply.cut_at}'s label" if reply.cut_at else "", reply.raw)
+    if reply.reasoning:
+        yield Section("Reasoning", "sent to no agent", reply.reasoning)
+    usage, first, speed = reply.usage, reply.first_token_seconds, reply.tokens_per_second
+    counts = {}
+    if usage:
+        counts = {
+            "input": f"{usage.input:,} tokens, {usage.cached:,} cached" + " (estimated)" * usage.estimated,
+            "output": f"{usage.output:,} tokens, {usage.reasoning:,} of reasoning",
+            "cost": dollars(reply.cost),
+        }
+    timing = {
+        "first_token": "" if first is None else f"{first:.2f} s",
+        "speed": f"{speed:.0f} tokens/s" if speed else "",
+    }
+    facts = _facts(status=message.status, finish_reason=reply.finish, notice=reply.notice, **counts, **timing)
+    yield Section("Outcome", "", facts)
+
+
+def revision_sections(revisions: list[Revision], setup: Setup) -> Iterator[Section]:
+    for number, revision in enumerate(revisions, 1):
+        author = setup.speaker(revision.author).name if revision.author else "someone"
+        when = datetime.fromtimestamp(revision.at).strftime("%Y-%m-%d %H:%M:%S")
+        yield Section(f"Revision {number}", f"by {author}, {when}", revision.text)
+
+
+class Inspector(Page[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("right,l,ctrl+n,tab", "step(1)"),
+        ("left,h,shift+tab", "step(-1)"),
+        ("y", "copy"),
+        ("i,q", "cancel"),
+    ]
+    hints = (("↑↓", "scroll"), ("←→", "each agent's next request"), ("y", "copy"), ("esc", "close"))
+
+    def __init__(
+        self, chat: ChatScreen, message: Message | None = None, agent: Speaker | None = None
+    ) -> None:
+        super().__init__()
+        self._chat = chat
+        self._subjects: list[Message | Speaker] = [*([message] if message else []), *chat.setup.agents]
+        self._at = self._subjects.index(agent) if agent else 0
+        self.view = Sections()
+
+    def body(self) -> Iterable[Widget]:
+        yield self.view
+
+    async def on_mount(self) -> None:
+        await self.action_step(0)
+
+    async def action_step(self, offset: int) -> None:
+        self._at = (self._at + offset) % len(self._subjects)
+        # In a worker: a preview may have to wait for an SDK to load.
+        self.run_worker(self._show(self._subjects[self._at]), exclusive=True)
+
+    async def _show(self, subject: Message | Speaker) -> None:
+        chat, room = self._chat, self._chat.seat.room
+        try:
+            if isinstance(subject, Speaker):
+                self.title_bar.show(f"The next request for {subject.name}")
+                seen = await chat.host.call(inspection.next_request, room, subject.id)
+                self.view.show(list(request_sections(seen, sent=False)))
+                return
+            name = chat.setup.speaker(subject.speaker).name
+            past = await chat.host.call(inspection.past_request, room, subject.id)
+            self.title_bar.show(f"What was sent for {name}'s reply" if past else f"{name}'s message")
+            sections = (
+                [*request_sections(past, sent=True)]
+                if past
+                else [Section("Text", "no request", subject.text)]
+            )
+            sections += reply_sections(subject, subject.reply) if subject.reply else ()
+            self.view.show([*sections, *revision_sections(chat.seat.reader.revisions(subject), chat.setup)])
+        except ChatlabError as error:
+            self.complain(error)
+
+    def action_copy(self) -> None:
+        self.app.copy_to_clipboard(self.view.text)
+        self.inform("Sent to the terminal's clipboard. Some terminals drop that.")

@@ -1,0 +1,90 @@
+"""Choosing one thing from a list by typing: the command palette and the scenario menu."""
+
+from collections.abc import Iterable, Sequence
+from typing import ClassVar, NamedTuple
+
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.fuzzy import Matcher
+from textual.widget import Widget
+from textual.widgets import OptionList
+
+from chatlab_tui.config.scenarios import bundled, load_scenario
+from chatlab_tui.ui.actions.table import ACTIONS, Keymap
+from chatlab_tui.ui.bars import muted
+from chatlab_tui.ui.form import Line
+from chatlab_tui.ui.screens.dialog import Dialog
+
+
+class Entry(NamedTuple):
+    value: str
+    label: str
+    note: str
+
+
+class Menu(Dialog[str]):
+    DEFAULT_CSS = "Menu OptionList { height: 12; max-height: 50vh; margin-top: 1; }"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("up", "move(-1)"), Binding("down", "move(1)")]
+    hints = (("↑↓", "choose"), ("enter", "go"), ("esc", "close"))
+
+    def __init__(self, heading: str, entries: Sequence[Entry]) -> None:
+        super().__init__()
+        self.heading, self._entries, self._shown = heading, entries, list(entries)
+        self._filter, self._list = Line(placeholder="Type to narrow the list"), OptionList()
+        self._list.can_focus = False
+        self._filtered_by: str | None = None
+
+    def body(self) -> Iterable[Widget]:
+        return self._filter, self._list
+
+    def on_mount(self) -> None:
+        self.on_input_changed()
+
+    def on_input_changed(self) -> None:
+        query = self._filter.value.strip().lower()
+        if query == self._filtered_by:
+            return
+        self._filtered_by, fuzzy = query, Matcher(query[:20])
+
+        def rank(entry: Entry) -> int:
+            label, words = entry.label.lower(), query.split()
+            tests = (
+                query.lstrip("/") == entry.value,
+                query in label,
+                all(word in f"{label} {entry.note.lower()}" for word in words),
+                bool(query) and fuzzy.match(label) > 0,
+                True,
+            )
+            return tests.index(True)
+
+        self._shown = sorted((entry for entry in self._entries if rank(entry) < 4), key=rank)
+        width = max(len(entry.label) for entry in self._entries) + 2
+        self._list.set_options(Content(f"{e.label:{width}}") + muted(self, e.note) for e in self._shown)
+        self._list.highlighted = 0 if self._shown else None
+
+    def action_move(self, offset: int) -> None:
+        if self._shown:
+            self._list.highlighted = ((self._list.highlighted or 0) + offset) % len(self._shown)
+
+    def on_input_submitted(self) -> None:
+        self.on_input_changed()
+        self.on_option_list_option_selected()
+
+    def on_option_list_option_selected(self) -> None:
+        if self._list.highlighted is not None:
+            self.finish(self._shown[self._list.highlighted].value)
+
+
+def palette_menu(keymap: Keymap) -> Menu:
+    entries = []
+    for action in ACTIONS:
+        keys = keymap.names_of(action.name)
+        entries.append(
+            Entry(action.name, f"/{action.name}", action.summary + (f" · {keys[0]}" if keys else ""))
+        )
+    return Menu("Commands", entries)
+
+
+def scenario_menu() -> Menu:
+    entries = [Entry(name, name, load_scenario(path).description) for name, path in bundled().items()]
+    return Menu("New conversation", [Entry("", "blank", "Your usual cast, and nothing said yet."), *entries])

@@ -1,0 +1,62 @@
+"""A list that draws only its visible rows, so that its length does not matter."""
+
+from collections.abc import Callable
+from typing import ClassVar
+
+from textual import events
+from textual.binding import BindingType
+from textual.content import Content
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+
+class Rows(ScrollView, can_focus=True, inherit_bindings=False):
+    ALLOW_SELECT = False
+    DEFAULT_CSS = "Rows { height: 1fr; overflow-x: hidden; background: $background; }"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("up,k", "step(-1)"),
+        ("down,j", "step(1)"),
+        ("pageup", "page(-1)"),
+        ("pagedown", "page(1)"),
+        ("home,g", "page(-1000000)"),
+        ("end,G", "page(1000000)"),
+        ("enter", "pick"),
+    ]
+
+    class Picked(Message):
+        pass
+
+    def __init__(self, count: int, draw: Callable[[int], Content], cursor: int = 0) -> None:
+        super().__init__()
+        self._count, self._draw, self.cursor = count, draw, cursor
+
+    def on_resize(self) -> None:
+        self.virtual_size = Size(0, self._count)
+        self.call_after_refresh(self.action_step, 0)
+
+    def action_step(self, offset: int) -> None:
+        self.cursor = max(0, min(self._count - 1, self.cursor + offset))
+        self.scroll_to_region(Region(0, self.cursor - 2, 1, 5), animate=False, immediate=True)
+        self.refresh()
+
+    def action_page(self, direction: int) -> None:
+        self.action_step(direction * self.size.height)
+
+    def action_pick(self) -> None:
+        self.post_message(self.Picked())
+
+    def on_click(self, event: events.Click) -> None:
+        self.action_step(self.scroll_offset.y + event.y - self.cursor)
+        if event.chain > 1:
+            self.action_pick()
+
+    def render_line(self, y: int) -> Strip:
+        index, width = self.scroll_offset.y + y, self.scrollable_content_region.width
+        if index >= self._count:
+            return Strip.blank(width, self.rich_style)
+        here = index == self.cursor
+        row = (Content("› " if here else "  ") + self._draw(index)).truncate(width, ellipsis=True, pad=True)
+        row = row.stylize("bold") if here else row
+        return Strip(row.render_segments(self.visual_style), width)

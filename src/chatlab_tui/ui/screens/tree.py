@@ -1,0 +1,80 @@
+"""The whole conversation, with every branch."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import ClassVar
+
+from textual.binding import BindingType
+from textual.content import Content
+from textual.widget import Widget
+
+from chatlab_tui.core.messages import ROOT, Message
+from chatlab_tui.core.reading import Reader
+from chatlab_tui.core.text import one_line, plural
+from chatlab_tui.ui.bars import colored, muted
+from chatlab_tui.ui.screens.dialog import Page
+from chatlab_tui.ui.screens.rows import Rows
+
+_DEEPEST = 30  # cells of guide lines; deeper forks keep only the nearest ones
+
+
+def outline(messages: list[Message]) -> list[tuple[str, Message]]:
+    """Each message with its guide lines. The last continuation keeps its place; the others hang off it."""
+    shown_under = {ROOT: ROOT}
+    children: dict[int, list[Message]] = defaultdict(list)
+    for message in messages:
+        shown_under[message.id] = shown_under[message.parent] if message.deleted else message.id
+        if not message.deleted:
+            children[shown_under[message.parent]].append(message)
+    rows: list[tuple[str, Message]] = []
+    pending: list[tuple[str, str, Message]] = []
+
+    def push(parent: int, guide: str) -> None:
+        if following := children[parent]:
+            pending.append((guide, guide, following[-1]))
+            pending.extend((guide + "├╴", guide + "│ ", older) for older in reversed(following[:-1]))
+
+    push(ROOT, "")
+    while pending:
+        first_guide, guide, message = pending.pop()
+        rows.append((first_guide, message))
+        push(message.id, guide[-_DEEPEST:])
+    return rows
+
+
+class TreeScreen(Page[int]):
+    """The result is the message to go to."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [("left,h", "fork(-1)"), ("right,l", "fork(1)"), ("t", "cancel")]
+    hints = (("↑↓", "move"), ("←→", "next fork"), ("enter", "go there"), ("●", "shown now"), ("esc", "back"))
+
+    def __init__(self, reader: Reader, here: int) -> None:
+        super().__init__()
+        self._reader = reader
+        self.rows = outline(reader.tree())
+        branches = 1 + sum(guide.endswith("╴") for guide, _ in self.rows)
+        self.heading = f"Tree: {plural(len(self.rows), 'message')}, {plural(branches, 'branch', 'branches')}"
+        start = next((index for index, (_, message) in enumerate(self.rows) if message.id == here), 0)
+        self._list = Rows(len(self.rows), self._draw, start)
+
+    def body(self) -> Iterable[Widget]:
+        yield self._list
+
+    def _draw(self, index: int) -> Content:
+        guide, message = self.rows[index]
+        speaker, current = self._reader.setup.speaker(message.speaker), self._reader.on_path(message.id)
+        text = one_line(message.text, 300) or f"({'purged' if message.purged else message.status})"
+        name = colored(self, speaker, f"{'●' if current else '○'} {one_line(speaker.name, 20)}  ")
+        return muted(self, guide) + name + (Content(text) if current else muted(self, text))
+
+    def action_fork(self, direction: int) -> None:
+        at = self._list.cursor + direction
+        while 0 < at < len(self.rows):
+            guide, above = self.rows[at][0], self.rows[at - 1][0]
+            if guide.endswith("╴") or len(guide) != len(above):
+                self._list.action_step(at - self._list.cursor)
+                return
+            at += direction
+
+    def on_rows_picked(self) -> None:
+        self.finish(self.rows[self._list.cursor][1].id if self.rows else None)

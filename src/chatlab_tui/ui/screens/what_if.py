@@ -1,0 +1,78 @@
+"""Setting up a what-if: how many turns, how many times, and what differs."""
+
+from collections.abc import Iterable
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+
+from chatlab_tui.core import what_if
+from chatlab_tui.core.cast import Speaker
+from chatlab_tui.core.commands import WhatIf
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.messages import Message
+from chatlab_tui.core.text import one_line, visible
+from chatlab_tui.ui.chat import ChatScreen
+from chatlab_tui.ui.composer import Composer
+from chatlab_tui.ui.form import Choice, Line, Row, from_text
+from chatlab_tui.ui.screens.dialog import Dialog
+
+
+class WhatIfForm(Dialog[WhatIf]):
+    DEFAULT_CSS = """
+    WhatIfForm Row { margin-top: 1; }
+    WhatIfForm Composer { min-height: 2; max-height: 20vh; padding: 0; background: $surface; }
+    WhatIfForm Composer:focus { background: $panel; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s,enter", "start")]
+    hints = (("tab", "next field"), ("^s", "run it"), ("esc", "cancel"))
+
+    def __init__(self, chat: ChatScreen, message: Message) -> None:
+        super().__init__()
+        self._chat, self._message, self._agents = chat, message, chat.setup.agents
+        self.heading = f"What if, after {one_line(chat.setup.speaker(message.speaker).name, 30)}'s message"
+        agent = chat.agent()
+        self.turns, self.times = Line("2"), Line("3")
+        self.text, self.system = Composer(message.text), Composer(agent.system)
+        self.who, self.model = Choice([a.name for a in self._agents], agent.name), Line(agent.model)
+        self.text.compact = self.system.compact = True
+        self.turns.select_on_focus = self.times.select_on_focus = True
+
+    def body(self) -> Iterable[Widget]:
+        yield Row(("Turns", self.turns), ("Times", self.times))
+        yield Row(("Message", self.text))
+        yield Row(("Agent", self.who), ("Model", self.model))
+        yield Row(("Prompt", self.system))
+
+    @property
+    def _agent(self) -> Speaker:
+        return next(agent for agent in self._agents if agent.name == self.who.value)
+
+    def on_choice_changed(self) -> None:
+        self.model.value = visible(self._agent.model)
+        self.system.load_text(visible(self._agent.system))
+
+    def on_input_submitted(self) -> None:
+        self.action_start()
+
+    def action_start(self) -> None:
+        def changed(typed: str, original: str) -> str | None:
+            return None if typed == visible(original) else typed
+
+        try:
+            plan = WhatIf(
+                message=self._message.id,
+                turns=from_text(WhatIf, "turns", self.turns.value) or 0,
+                times=from_text(WhatIf, "times", self.times.value) or 0,
+                text=changed(self.text.text, self._message.text),
+                agent=self._agent.id,
+                model=changed(self.model.value.strip(), self._agent.model),
+                system=changed(self.system.text, self._agent.system),
+            )
+            what_if.check(plan, self._chat.setup)
+            if plan.model:
+                self._chat.lab.config.check_model(plan.model)
+        except InputError as error:
+            self.complain(error)
+        else:
+            self.finish(plan)

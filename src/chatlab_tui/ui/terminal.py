@@ -1,0 +1,103 @@
+"""Textual's terminal driver, made fit for a link that can stall or vanish.
+
+The stock one blocks the app when output is not read, crashes when it cannot be written, and spins when
+input ends. This one never blocks: while output is backed up, the app skips frames.
+"""
+
+import os
+import select
+import sys
+import threading
+from codecs import getincrementaldecoder
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+from textual._xterm_parser import XTermParser
+from textual.drivers.linux_driver import LinuxDriver
+from textual.message import Message
+
+_BACKLOG_WRITES = 8
+_DRAIN_SECONDS = 3
+
+
+class HungUp(Message):
+    """The terminal is gone."""
+
+
+class CaughtUp(Message):
+    """All output has been written, after a time in which frames were skipped."""
+
+
+class Terminal(LinuxDriver):
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._output = sys.__stdout__.fileno() if sys.__stdout__ else 1
+        self._pending: deque[str] = deque()
+        self._changed = threading.Condition()
+        self._behind = self._gone = False
+        threading.Thread(target=self._write_pending, name="terminal", daemon=True).start()
+
+    def skips_frame(self) -> bool:
+        with self._changed:
+            self._behind = self._behind or len(self._pending) > _BACKLOG_WRITES
+            return self._behind
+
+    def write(self, data: str) -> None:
+        with self._changed:
+            if not self._gone:
+                self._pending.append(data)
+                self._changed.notify_all()
+
+    def _write_pending(self) -> None:
+        while not self._gone:
+            with self._changed:
+                self._changed.wait_for(lambda: self._pending)
+                count, data = len(self._pending), "".join(self._pending).encode("utf-8", "replace")
+            try:
+                while data:
+                    select.select([], [self._output], [])  # another program may have left it non-blocking
+                    with suppress(BlockingIOError):
+                        data = data[os.write(self._output, data) :]
+            except OSError:
+                self._hang_up()
+            with self._changed:
+                for _ in range(count):
+                    self._pending.popleft()
+                caught_up = self._behind and not self._pending
+                self._behind = self._behind and not caught_up
+                self._changed.notify_all()
+            if caught_up:
+                self._tell(CaughtUp())
+
+    def _tell(self, message: Message) -> None:
+        with suppress(RuntimeError):  # the app has already ended
+            self._loop.call_soon_threadsafe(self._app.post_message, message)
+
+    def _hang_up(self) -> None:
+        self._gone = True
+        self._tell(HungUp())
+
+    def close(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._gone or not self._pending, _DRAIN_SECONDS)
+        super().close()
+
+    def run_input_thread(self) -> None:
+        parser, decode = XTermParser(), getincrementaldecoder("utf-8")("replace").decode
+        while not self.exit_event.is_set():
+            events = []
+            if select.select([self.fileno], [], [], 0.05)[0]:
+                try:
+                    data = os.read(self.fileno, 1 << 16)
+                except BlockingIOError:
+                    continue
+                except OSError:
+                    data = b""
+                if not data:
+                    self._hang_up()
+                    return
+                if text := decode(data):
+                    events += parser.feed(text)
+            for event in (*events, *parser.tick()):
+                self.process_message(event)
