@@ -30,6 +30,7 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
+_FILE_PATTERN = re.compile(r"\*\.\w|\*\*/")
 _MAX_OPEN = 8  # emphasis nested deeper is shown as written, which keeps the work linear
 
 
@@ -79,6 +80,7 @@ def _take_run(token: re.Match[str], spans: list[Span], openers: list[int], base:
         return
     # Marks inside a word are arithmetic or a name. Scripts without spaces have only insides.
     opens = not after.isspace() and not (before.isalnum() and (mark == "_" or before.isascii()))
+    opens = opens and not _FILE_PATTERN.match(text, token.start())
     closes = not before.isspace() and not (mark == "_" and after.isalnum())
     if before in "([{\"'/" and opens and after not in ".,;:!?)":
         closes = False

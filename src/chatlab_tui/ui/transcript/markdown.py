@@ -150,6 +150,8 @@ class Document:
         if whole:
             self.lines += lines
             return _State(after.at, after.containers, None, after.fence)
+        if len(lines[-1].text) > PIECE:  # of marks with no width, which would be carried on for ever
+            lines.append(Line())
         self.lines += lines[:-1]
         bullet = flow.bullet if len(lines) == 1 else ()
         return after._replace(inside=flow._replace(carried=lines[-1].spans[len(bullet) :], bullet=bullet))
