@@ -54,7 +54,7 @@ def _marks(message: Message) -> list[Span]:
 
 def figures(reply: Reply) -> list[str]:
     """The most telling first, so that a narrow header can drop the last."""
-    parts = []
+    parts: list[str] = []
     if usage := reply.usage:
         about = "~" if usage.estimated else ""
         cached = f" ({short_count(usage.cached)} cached)" if usage.cached else ""

@@ -88,7 +88,7 @@ class Document:
         self._text, self._finished, self._saw_end = text, finished, False
         state = self._settled
         if finished and isinstance(state.inside, _OpenTable):
-            state, self._settled_lines = state.inside.start, state.inside.line_count
+            self._settled_lines, state = state.inside.line_count, state.inside.start
             self._settled = state
         del self.lines[self._settled_lines :]
         while state.at < len(text) or isinstance(state.inside, _Flow):

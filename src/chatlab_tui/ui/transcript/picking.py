@@ -41,7 +41,7 @@ def picked_range(start: Offset, end: Offset, place: Place) -> tuple[int, int] | 
 
 def picked_text(start: Offset, end: Offset, rows: Iterable[tuple[Place, Line]]) -> str:
     """Wrapped rows are joined again."""
-    parts = []
+    parts: list[str] = []
     for place, line in rows:
         if to_y(place) > end.y:
             break

@@ -44,7 +44,7 @@ _LOOKS = {
 
 @lru_cache(maxsize=64)
 def _lexer(language: str) -> Any:
-    from pygments.lexers import LEXERS, find_lexer_class
+    from pygments.lexers import LEXERS, find_lexer_class  # type: ignore[import-untyped]
 
     # Not get_lexer_by_name, which searches every installed package for a name that it does not know.
     name = next((name for _, name, aliases, *_ in LEXERS.values() if language in aliases), None)
