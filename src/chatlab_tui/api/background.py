@@ -52,7 +52,7 @@ class _Worker(Generic[T]):
 
 
 class Background(Generic[T]):
-    """The work starts with the first item. It stops when a loop over it ends, or this object or Python does."""
+    """The work starts with the first item, and stops when a loop over it, this object or Python ends."""
 
     def __init__(self, work: Work[T]) -> None:
         self._worker = _Worker(work)

@@ -86,16 +86,16 @@ def _show_plan(grid: "Grid", results: "Results") -> None:
     counts = [["runs left", "requests"], *([f"{load.runs:,}", f"{load.requests:,}"] for load in loads)]
     rows = [[*name, *count] for name, count in zip(condition_columns(design.conditions), counts, strict=True)]
     say(f"{one_line(design.title)}\n\n{table(rows)}\n")
-    size = f"{plural(len(loads), 'condition')} × {plural(design.repeats, 'repeat')} = {plural(design.size, 'run')}"
+    factors = f"{plural(len(loads), 'condition')} × {plural(design.repeats, 'repeat')}"
+    size = f"{factors} = {plural(design.size, 'run')}"
     say(f"{size}, {results.finished:,} finished already." if results.finished else f"{size}.")
     parts = [
         plural(sum(load.replies for load in loads), "reply", "replies"),
         plural(sum(load.moderations for load in loads), "moderator's choice"),
         plural(sum(load.verdicts for load in loads), "verdict"),
     ]
+    requests = plural(sum(load.requests for load in loads), "request")
     kinds = ", ".join(part for part in parts if not part.startswith("0"))
-    say(
-        f"At most {plural(sum(load.requests for load in loads), 'request')}{kinds and f' ({kinds})'}, retries aside."
-    )
+    say(f"At most {requests}{kinds and f' ({kinds})'}, retries aside.")
     say(f"Models: {one_line(', '.join(sorted(grid.models)))}.")
     say("No cost limit." if grid.table.max_cost is None else f"Cost limit: {dollars(grid.table.max_cost)}.")

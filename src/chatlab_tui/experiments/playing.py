@@ -21,7 +21,7 @@ from chatlab_tui.store.experiments import RunRecords
 
 
 async def play(records: RunRecords, models: Models, on_progress: Callable[[float], None]) -> None:
-    """Run the turns that are missing and store the outcome, also when cancelled. The caller has claimed it."""
+    """Run the missing turns and store the outcome, also when cancelled. The caller has claimed it."""
     room, stopped = Room(records, models), None
     try:
         records.save_outcome(None)

@@ -120,10 +120,11 @@ class Sweep:
         trial = self._store.trial(*place)
         if not (trial and trial.finished):
             if not (records := self._claim(condition, repeat, trial)):
-                return None
+                return
             await play(records, self._models, lambda share: self._in_hand.update({place[1:]: share}))
             if records.driving.stop_asked:
-                return self._stop()
+                self._stop()
+                return
             fresh, trial = trial is None, self._store.trial(*place)
             if trial and fresh:  # a few runs that fail every time must not hold up the others for ever
                 self._count_failure(condition, trial)
