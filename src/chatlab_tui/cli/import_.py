@@ -7,7 +7,9 @@ from pathlib import Path
 import click
 
 from chatlab_tui.cli.output import report, say
-from chatlab_tui.core.text import one_line
+from chatlab_tui.core.text import one_line, plural
+
+QUIET_SECONDS = 0.5
 
 
 class _Progress:
@@ -15,7 +17,7 @@ class _Progress:
 
     def __init__(self) -> None:
         self._in_place = sys.stderr.isatty()
-        self._due = time.monotonic() + 0.5
+        self._due = time.monotonic() + QUIET_SECONDS
 
     def show(self, text: str) -> None:
         if (now := time.monotonic()) < self._due:
@@ -45,7 +47,9 @@ def command(files: tuple[Path, ...]) -> None:
     lab, progress = Lab(), _Progress()
     try:
         read = [
-            read_file(path, lab.config, lambda count: progress.show(f"Reading: {count:,} conversations"))
+            read_file(
+                path, lab.config, lambda count: progress.show(f"Reading: {plural(count, 'conversation')}")
+            )
             for path in files
         ]
         archives = [archive for imported in read for archive in imported.archives]
