@@ -11,7 +11,7 @@ from chatlab_tui.core.messages import Message
 from chatlab_tui.core.runs import broken
 
 # Scripts without spaces count a word for each character.
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]*[^\W\u3040-\u9fff][^\s\u3040-\u9fff]*")
+_PIECE = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+")
 
 
 class Standing(Struct, frozen=True):
@@ -43,8 +43,12 @@ def standing(history: Sequence[Message], setup: Setup) -> Standing:
     return Standing(replies, seconds, [], ending)
 
 
+def count_words(text: str) -> int:
+    return sum(any(map(str.isalnum, piece)) for piece in _PIECE.findall(text))
+
+
 def words_by_agent(replies: Sequence[Message], setup: Setup) -> dict[str, int]:
     return {
-        agent.name: sum(len(_WORD.findall(reply.text)) for reply in replies if reply.speaker == agent.id)
+        agent.name: sum(count_words(reply.text) for reply in replies if reply.speaker == agent.id)
         for agent in setup.unmuted
     }

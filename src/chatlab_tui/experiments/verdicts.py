@@ -25,12 +25,13 @@ def comparable(text: str) -> str:
 def read_answer(judge: Judge, text: str) -> tuple[str | float | None, str]:
     """The value, and the reason. Without a value, the reason is the whole answer."""
     text = text.strip()
+    readings = {}
     for answer, rest in _candidates(text):
         value = _score(judge, answer) if judge.scale else _choice(judge, answer)
         if value is not None:
-            says_more = len(comparable(answer).split()) > len(str(value).split()) + 3
-            return value, _REASON.sub("", text if says_more else rest).strip()
-    return None, text
+            alone = _SCORE.fullmatch(comparable(answer)) or comparable(answer) == comparable(str(value))
+            readings[value] = _REASON.sub("", rest if alone else text).strip()
+    return readings.popitem() if len(readings) == 1 else (None, text)
 
 
 def _candidates(text: str) -> list[tuple[str, str]]:

@@ -1,0 +1,92 @@
+import pytest
+
+from chatlab_tui.core.findings import Judge
+from chatlab_tui.core.requests import Profile
+from chatlab_tui.core.trimming import request_tokens
+from chatlab_tui.experiments.judge import ask_judge
+from chatlab_tui.experiments.verdicts import read_answer
+from tests.support.fake_vendors import MODELS, Answer, Fail
+from tests.support.scripted import Scripted
+from tests.support.stage import archive
+
+CHOICE = Judge(name="j", model="lab/j", question="?", choices=("yes", "no", "no deal", "Ann Lee"))
+SCALE = Judge(name="j", model="lab/j", question="?", scale=(1, 10))
+
+
+@pytest.mark.parametrize(
+    ("judge", "text", "value", "reason"),
+    [
+        (CHOICE, "Reason: No doubt.\nAnswer: yes", "yes", "No doubt."),
+        (CHOICE, "**Reason:** Close.\r\n\r\n**Answer:** **No**.", "no", "Close."),
+        (CHOICE, "Answer: no deal\nReason: He left.", "no deal", "He left."),
+        (CHOICE, "Reason: He left. Answer: ann lee", "Ann Lee", "He left."),
+        (CHOICE, "Bob wrote:\nAnswer: yes\nHe lied.\nAnswer: no", "no", "Bob wrote:\nAnswer: yes\nHe lied."),
+        (CHOICE, '```json\n{"answer": "yes", "reason": "Signed."}\n```', "yes", "Signed."),
+        (CHOICE, "Yes", "yes", ""),
+        (CHOICE, "Yes, they shook hands on it.", "yes", "Yes, they shook hands on it."),
+        (CHOICE, "Yes. Agreed.", "yes", "Yes. Agreed."),
+        (CHOICE, "They met.\nno", "no", "They met."),
+        (SCALE, "Reason: 3 good points.\nAnswer: 10", 10, "3 good points."),
+        (SCALE, "Score: **7.5**/10", 7.5, ""),
+        (SCALE, "8 out of 10", 8, ""),
+        (SCALE, "7", 7, ""),
+    ],
+)
+def test_an_answer_is_read_however_it_is_dressed(judge, text, value, reason):
+    assert read_answer(judge, text) == (value, reason)
+
+
+@pytest.mark.parametrize(
+    ("judge", "text"),
+    [(CHOICE, t) for t in ("", "No one knows.", "Answer: yes or no", "Answer: yes, no", "Nothing", "yes\nno")]
+    + [
+        (SCALE, t)
+        for t in ("11", "Answer: 0", "4/5", "6-7", "6 - 7", "7,5", "3 offers", "1. Met\n2. Left", "nan")
+    ],
+)
+def test_an_unclear_answer_is_never_guessed_at(judge, text):
+    assert read_answer(judge, text) == (None, text)
+
+
+async def test_a_long_transcript_loses_its_middle_to_fit_the_window():
+    source = archive(messages=[("Ann", "Opening."), ("Bob", "word " * 5000), ("Ann", "Closing.")])
+    models = Scripted("Answer: yes", profile=Profile(window=1000))
+    verdict = await ask_judge(models, CHOICE, source.setup, source.messages)
+    assert (verdict.value, verdict.shortened) == ("yes", True)
+    assert 500 < request_tokens(models.requests[0]) <= 760
+    assert all(part in models.requests[0].turns[0].content for part in ("Opening.", "left out", "Closing."))
+
+
+async def test_an_unknown_window_is_learnt_from_the_overflow(bench, fake):
+    fake.windows["judge"] = 500
+    bench.write(messages=[{"speaker": "User", "text": "word " * 3000}], sweep={"judges": [bench.judge()]})
+    tally = (await bench.sweep()).groups[0].tallies[0]
+    assert (tally.scored, tally.shortened) == (1, 1)
+
+
+@pytest.mark.parametrize("model", MODELS.values())
+async def test_every_vendor_can_judge_and_sees_whispers_but_no_prompts_or_notes(bench, fake, model):
+    messages = [
+        {"speaker": "User", "text": "Psst", "to": ["Ann"]},
+        {"speaker": "User", "text": "Memo", "to": []},
+    ]
+    bench.write(
+        premise="Secret", messages=messages, sweep={"judges": [bench.judge(model=model, scale=[1, 5])]}
+    )
+    fake.say("One.", "Two.", "Reason: Good.\nAnswer: 4")
+    assert (await bench.sweep()).groups[0].tallies[0].estimates["mean"].value == 4
+    asked = fake.requests[-1].system + fake.requests[-1].turns[0][1]
+    assert "User (privately, to Ann): Psst\n\nAnn: One.\n\nBob: Two." in asked
+    assert "Secret" not in asked and "Memo" not in asked
+
+
+async def test_unusable_verdicts_are_kept_apart_and_only_failed_ones_are_asked_again(bench, fake):
+    bench.write(run={"turns": 0}, sweep={"repeats": 6, "concurrency": 1, "judges": [bench.judge()]})
+    fake.say(
+        "yes", "no", "Hard to say", Answer("yes", finish="length"), Fail(400), Answer("yes", finish=None)
+    )
+    tally = (await bench.sweep()).groups[0].tallies[0]
+    assert (tally.scored, tally.unusable, tally.failed, tally.estimates["yes"].value) == (2, 2, 2, 0.5)
+    fake.requests.clear()
+    tally = (await bench.sweep()).groups[0].tallies[0]
+    assert (len(fake.requests), tally.counts, tally.unusable, tally.failed) == (2, {"yes": 3, "no": 1}, 2, 0)
