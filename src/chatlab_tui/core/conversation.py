@@ -18,8 +18,9 @@ from chatlab_tui.core.records import Records
 
 
 class Conversation:
-    def __init__(self, records: Records) -> None:
+    def __init__(self, records: Records, watched: bool = True) -> None:
         self.records = records
+        self.watched = watched  # False: nobody in this process shows replies as they grow
         self.position = records.position()
         self.setup = records.setup()
         self.live: dict[int, Message] = {}  # replies that are ahead of their stored row

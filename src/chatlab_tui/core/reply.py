@@ -22,6 +22,7 @@ from chatlab_tui.core.views import build_request
 
 FRAME_SECONDS = 0.085
 CHECKPOINT_SECONDS = 0.4
+_UNWATCHED_SECONDS = 0.8  # between checkpoints, where there are no frames to draw
 _EMPTY_RETRIES = 1
 _OVERFLOW_RETRIES = 6
 
@@ -163,6 +164,7 @@ class ReplyWriter:
         """Tokens only mark the reply as changed; it is shown and saved at its own pace."""
         if self._frame is None:
             wait = max(0, self._last_frame + FRAME_SECONDS - time.monotonic())
+            wait = wait if self._conversation.watched else _UNWATCHED_SECONDS
             self._frame = asyncio.get_running_loop().call_later(wait, self._show)
 
     def _show(self) -> None:
@@ -171,7 +173,9 @@ class ReplyWriter:
         self._frame, self._last_frame = None, time.monotonic()
         self.message = self._snapshot(final=False)
         self._conversation.show(self.message)
-        if self._checkpoint is None:
+        if not self._conversation.watched:
+            self._save()
+        elif self._checkpoint is None:
             self._checkpoint = asyncio.get_running_loop().call_later(CHECKPOINT_SECONDS, self._save)
 
     def _save(self) -> None:

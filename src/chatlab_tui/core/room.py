@@ -23,6 +23,7 @@ from chatlab_tui.core.rounds import Rounds
 from chatlab_tui.core.runs import Runner
 
 POLL_SECONDS = 0.2
+_UNWATCHED_POLL_SECONDS = 1.0
 Job = Ask | Regenerate | WhatIf
 
 
@@ -33,8 +34,9 @@ class Room:
     and passes its commands on through the store.
     """
 
-    def __init__(self, records: Records, models: Models) -> None:
-        self.conversation = Conversation(records)
+    def __init__(self, records: Records, models: Models, watched: bool = True) -> None:
+        """Hundreds of rooms that are not `watched` can share a core: they draw no frames, and poll less."""
+        self.conversation = Conversation(records, watched)
         self.reader = Reader(self.conversation)
         self.models = models
         self.rounds = Rounds(self.conversation, models)
@@ -219,7 +221,7 @@ class Room:
     async def _watch(self) -> None:
         reported = ""
         while True:
-            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.sleep(POLL_SECONDS if self.conversation.watched else _UNWATCHED_POLL_SECONDS)
             try:
                 self._look_around()
                 reported = ""
