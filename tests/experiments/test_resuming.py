@@ -3,7 +3,9 @@ import signal
 import threading
 
 import pytest
+from click.testing import CliRunner
 
+from chatlab_tui.cli import stop
 from chatlab_tui.core.changes import Step
 from chatlab_tui.core.commands import Ask, Stop
 from chatlab_tui.core.conversation import Conversation
@@ -162,6 +164,15 @@ async def test_a_second_sweep_is_refused_and_stopping_one_run_stops_them_all(ben
     assert ((await sweeping).groups[0].pending, bench.ending, len(fake.requests)) == (5, "user", 2)
     assert library.running() == []
     assert (await bench.sweep()).finished == 5
+
+
+async def test_chatlab_stop_ends_a_sweep_that_is_only_judging(bench, fake):
+    bench.write(run={"turns": 0}, sweep={"repeats": 5, "concurrency": 2, "judges": [bench.judge()]})
+    fake.say([STALL], [STALL])
+    sweeping = asyncio.create_task(bench.sweep())
+    await until(lambda: len(fake.requests) == 2)
+    assert "Stopped the sweep" in (await asyncio.to_thread(CliRunner().invoke, stop.command)).stdout
+    assert ((await sweeping).finished, bench.ending, len(fake.requests)) == (2, "user", 2)
 
 
 async def test_a_deleted_run_is_run_again(bench, library):

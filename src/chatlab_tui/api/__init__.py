@@ -65,7 +65,7 @@ def run(
 
     async def work(put: Callable[[Message | Notice | Stop], None]) -> None:
         records = lab.library.create(archive)
-        room, told = Room(records, lab.models), 0
+        room, told = Room(records, lab.models, watched=False), 0
 
         def tell(event: events.Event | None) -> None:
             nonlocal told

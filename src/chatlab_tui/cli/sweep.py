@@ -15,9 +15,9 @@ if TYPE_CHECKING:
 
 
 @click.command("sweep")
-@click.argument("file")
-@click.option("--model", default="", metavar="M", help="Replace every agent's and every judge's model.")
-@click.option("--format", type=click.Choice(FORMATS), default="table", help="The report's format.")
+@click.argument("file", type=click.Path())
+@click.option("--model", default="", metavar="PROVIDER/ID", help="Use this model for every agent and judge.")
+@click.option("--format", type=click.Choice(FORMATS), default="table", show_default=True)
 @click.option("--dry-run", is_flag=True, help="Show the grid and the number of requests; send none.")
 def command(file: str, model: str, format: str, dry_run: bool) -> int:
     """Run an experiment: a scenario, varied and judged.

@@ -22,7 +22,7 @@ from chatlab_tui.store.experiments import RunRecords
 
 async def play(records: RunRecords, models: Models, on_progress: Callable[[float], None]) -> None:
     """Run the missing turns and store the outcome, also when cancelled. The caller has claimed it."""
-    room, stopped = Room(records, models), None
+    room, stopped = Room(records, models, watched=False), None
     try:
         records.save_outcome(None)
         recover(room.conversation)

@@ -11,6 +11,7 @@ from chatlab_tui.core.errors import ProviderError, StoreError
 from chatlab_tui.core.findings import Condition, Trial
 from chatlab_tui.core.messages import Spend
 from chatlab_tui.core.requests import Models
+from chatlab_tui.core.room import POLL_SECONDS
 from chatlab_tui.core.text import dollars, one_line
 from chatlab_tui.experiments.grid import Grid
 from chatlab_tui.experiments.judge import ask_judge
@@ -68,6 +69,7 @@ class Sweep:
             try:
                 async with asyncio.TaskGroup() as group:
                     self._workers = [group.create_task(self._work(queue)) for _ in range(count)]
+                    group.create_task(self._watch_for_stop())
             except ExceptionGroup as errors:
                 raise errors.exceptions[0] from None
         if self._ending == "cost":
@@ -147,6 +149,12 @@ class Sweep:
         opening = self._grid.opening(condition, repeat)
         records = self._store.add_run(self.design.id, condition.key, repeat, opening)
         return records if records.driving.claim() else None
+
+    async def _watch_for_stop(self) -> None:
+        working = asyncio.gather(*self._workers, return_exceptions=True)
+        while not (await asyncio.wait([working], timeout=POLL_SECONDS))[0]:
+            if self._store.stop_asked(self.design.id):
+                self._stop()
 
     def _stop(self) -> None:
         """Whoever stops a run wants the spending to end, not the next run to begin."""

@@ -84,7 +84,7 @@ class Experiments:
                 raise InputError("This experiment is already running. Wait, or end it with: chatlab stop")
             db.rows(
                 "INSERT INTO experiments (id, updated, token, body) VALUES (?1, ?2, ?3, ?4) "
-                "ON CONFLICT (id) DO UPDATE SET updated = ?2, token = ?3, body = ?4",
+                "ON CONFLICT (id) DO UPDATE SET updated = ?2, token = ?3, body = ?4, stop_asked = 0",
                 *(design.id, time.time(), db.presence.token(), encode(design)),
             )
         try:
@@ -96,6 +96,21 @@ class Experiments:
     def is_running(self, experiment: str) -> bool:
         token = self._db.value("SELECT token FROM experiments WHERE id = ?", experiment)
         return token is not None and self._db.presence.alive(token)
+
+    def ask_to_stop(self, experiment: str) -> None:
+        self._db.rows("UPDATE experiments SET stop_asked = 1 WHERE id = ?", experiment)
+
+    def stop_asked(self, experiment: str) -> bool:
+        return bool(self._db.value("SELECT stop_asked FROM experiments WHERE id = ?", experiment))
+
+    def running_now(self) -> list[Design]:
+        started = self._db.decoded(_DESIGN, "SELECT body FROM experiments WHERE token IS NOT NULL")
+        return [design for design in started if self.is_running(design.id)]
+
+    def sweeping(self, records: StoredRecords) -> bool:
+        """Whether this is a run that a running sweep has yet to finish."""
+        sql = "SELECT experiment FROM runs WHERE conversation = ? AND outcome IS NULL"
+        return self.is_running(self._db.value(sql, records.key) or "")
 
     def designs(self) -> list[tuple[Design, float]]:
         """With the time when each was last started, newest first."""

@@ -84,6 +84,7 @@ MIGRATIONS: tuple[str, ...] = (
         id TEXT PRIMARY KEY,
         updated REAL NOT NULL,
         token TEXT,
+        stop_asked INTEGER NOT NULL DEFAULT 0,
         body TEXT NOT NULL
     );
     CREATE TABLE runs (
