@@ -152,6 +152,10 @@ def _syntax_error(text: str, start: int, error: json.JSONDecodeError, by_lines: 
         cause = "remove the comma before the closing bracket"
     elif found in "\r\n":
         cause = "the quotes are not closed on this line; a line break in text is written \\n"
+    elif text.startswith("```", at):
+        cause = "remove the ``` lines around it"
+    elif at == start and found not in "/\0" and "\0" not in text[:4]:
+        cause = "expected { or [ here. chatlab imports JSON, JSON Lines and character cards"
     elif found in "/#":
         cause = "JSON has no comments"
     elif found == "\0" or "\0" in text[:4]:

@@ -40,4 +40,6 @@ def read_turn(node: Node, intake: Intake) -> Said | None:
         intake.skip(_TOOL_ROLES[sender.lower()])
         return None
     text, role = read_content(node.get("value", "text"), intake), _ROLES.get(sender.lower())
+    if role is None:
+        intake.remark('Senders other than "human", "gpt" and "system" became agents, under those names.')
     return Said(node, role or "assistant", text, node.get("name").text() if role else sender)
