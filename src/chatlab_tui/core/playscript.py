@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.messages import Settings
 
-CUE = "(Write the dialogue.)"
 STOPS = ('"',)
 # One paragraph that opens with no stage direction, and whose quote cannot close in mid-sentence.
 _GRAMMAR = r'root ::= [^"“”\n (*] [^"“”\n]* [^"“”\n ,;:A-Za-z] "\""'
@@ -26,6 +25,11 @@ def suits(setup: Setup) -> bool:
 def note(agent: Speaker, setup: Setup) -> str:
     others = ", ".join(s.name for s in setup.present if s.id != agent.id)
     return f"You are {agent.name}, talking with {others}. Write {agent.name}'s next line of the dialogue."
+
+
+def cue(setup: Setup) -> str:
+    """The premise is said again, because from the system prompt alone it is forgotten in a few turns."""
+    return f"Write this dialogue. {setup.premise}".strip()
 
 
 def line(name: str, text: str) -> str:

@@ -90,4 +90,6 @@ def plan_request(
     if not limits:
         return recipe
     room = min(limits) - estimate_tokens(views.system_prompt(agent, setup, recipe))
+    if recipe.playscript:
+        room -= estimate_tokens(playscript.cue(setup))
     return replace(recipe, trim=find_trim([m for m in history if m.reaches(agent.id)], max(room, 1)))

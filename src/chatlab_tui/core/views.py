@@ -84,7 +84,7 @@ def pieces(history: Sequence[Message], agent: Speaker, setup: Setup, recipe: Rec
             text = playscript.line(name, text) if recipe.playscript else f"[{name}]: {text}"
         result.append(Piece("user", text, message))
     if recipe.playscript:
-        return [Piece("user", playscript.CUE), *(Piece("assistant", p.text, p.message) for p in result)]
+        return [Piece("user", playscript.cue(setup)), *(Piece("assistant", p.text, p.message) for p in result)]
     if not result:
         result.append(Piece("user", OPEN_CUE))
     elif result[-1].role == "assistant":

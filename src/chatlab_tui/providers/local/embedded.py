@@ -19,7 +19,7 @@ MAX_LOADED = 3  # models in memory; more only while all of them are writing
 _SAMPLING = {"min_p": 0.1, "repeat_penalty": 1.1, "dry_multiplier": 0.8, "dry_penalty_last_n": WINDOW}
 _PROFILE = Profile(
     window=WINDOW,
-    defaults=Settings(temperature=0.7, max_tokens=1024, extra=_SAMPLING),
+    defaults=Settings(temperature=0.6, max_tokens=1024, extra=_SAMPLING),
     playscript=True,
     priced=True,
 )

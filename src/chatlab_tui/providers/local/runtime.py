@@ -1,5 +1,6 @@
 """The child process that serves one model with llama.cpp. A crash in here never takes chatlab with it."""
 
+import os
 import threading
 
 import xllamacpp
@@ -8,6 +9,13 @@ from chatlab_tui.providers.local.child import Parent
 
 _SPARE_PROMPT_CACHE_MIB = 512  # for agents beyond the number of slots
 _LOG_WARNINGS = 2
+
+
+def _threads() -> int:
+    """llama.cpp's threads spin while they wait for each other, so one without a core stalls them all."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threads = usable if usable <= 4 else min(max(usable // 2, 4), 8)
+    return max(threads // 2, 1) if os.getloadavg()[0] >= usable else threads
 
 
 def main() -> None:
@@ -21,6 +29,7 @@ def main() -> None:
     params.ui = params.endpoint_slots = False
     params.offline = True
     params.verbosity = _LOG_WARNINGS
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
     params.n_parallel = orders["slots"]
     params.n_ctx = orders["slots"] * orders["window"]
     params.cache_ram_mib = _SPARE_PROMPT_CACHE_MIB
