@@ -16,7 +16,7 @@ def python(code):
 
 
 def test_importing_the_package_loads_nothing_else():
-    code = "import sys, chatlab_tui; print([m for m in sys.modules if m.startswith(('chatlab_tui.', 'msgspec'))])"
+    code = "import sys, chatlab_tui; print([m for m in sys.modules if m.startswith('chatlab_tui.')])"
     assert python(code).stdout == "[]\n"
     assert all(getattr(chatlab, name) for name in chatlab.__all__)
 

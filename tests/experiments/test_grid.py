@@ -31,7 +31,7 @@ def test_every_combination_is_a_condition_and_values_fill_any_string(bench):
         ("3",),
         "3",
     )
-    assert (last.judges[0].question, last.judges[0].model) == ("Was it {{m}} \\1?", "openai/b")
+    assert (last.judges[0].question, last.judges[0].model) == ("Was it {{m}} \\1?", "lab/a")
 
 
 @pytest.mark.parametrize(

@@ -153,6 +153,16 @@ async def test_a_run_that_someone_joins_while_it_runs_is_not_scored(bench, fake,
     assert (group.finished, group.pending, group.tallies[0].scored) == (0, 1, 0)
 
 
+async def test_a_run_that_is_asked_for_a_reply_from_another_window_is_not_scored(bench, fake, library):
+    bench.write()
+    fake.say([gate := threading.Event(), "One."])
+    sweeping = asyncio.create_task(bench.sweep())
+    await until(lambda: fake.requests)
+    first_run(bench, library).driving.forward(Ask(("s1",)))
+    gate.set()
+    assert (await sweeping).finished == 0
+
+
 async def test_a_second_sweep_is_refused_and_stopping_one_run_stops_them_all(bench, fake, library):
     bench.write(sweep={"repeats": 5, "concurrency": 2})
     fake.say([STALL], [STALL])

@@ -42,6 +42,12 @@ class Condition(Struct, frozen=True):
     def label(self) -> str:
         return ", ".join(f"{name}={as_text(value)}" for name, value in self.values.items()) or "all runs"
 
+    @property
+    def short_label(self) -> str:
+        """Without the names of values that speak for themselves."""
+        parts = (v if isinstance(v, str) and v else f"{name}={as_text(v)}" for name, v in self.values.items())
+        return ", ".join(parts) or "all runs"
+
 
 def as_text(value: Value) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -21,6 +21,10 @@ def broken(reply: Message) -> bool:
     return reply.status in ("failed", "interrupted") or (not reply.text and reply.status != "stopped")
 
 
+def unknown_price(model: str) -> str:
+    return f"The cost limit cannot count {model}: its price is unknown. Add it to [prices]."
+
+
 class Runner:
     """Drives `run` a step at a time, so that its room can slip other work in between."""
 
@@ -129,8 +133,7 @@ class Runner:
         for model in sorted({agent.model for agent in setup.unmuted} | {setup.rules.moderator} - {""}):
             with suppress(ProviderError):  # the reply itself will say what is wrong
                 if model and not (await self._models.profile(model)).priced:
-                    text = f"The cost limit cannot count {model}: its price is unknown. Add it to [prices]."
-                    self._conversation.emit(Notice(text, "warning"))
+                    self._conversation.emit(Notice(unknown_price(model), "warning"))
 
     async def _take_turn(self, run: Run) -> None:
         conversation = self._conversation

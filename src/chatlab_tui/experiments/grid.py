@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from chatlab_tui.config import scenarios
 from chatlab_tui.config.settings import Config
 from chatlab_tui.config.toml_files import located, read_toml, typed
-from chatlab_tui.core.cast import Amount, Setup
+from chatlab_tui.core.cast import Amount
 from chatlab_tui.core.changes import Archive
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.findings import Condition, Design, Judge, Value, as_text, fingerprint
@@ -80,6 +80,7 @@ class Grid:
         self._scenario = {key: value for key, value in data.items() if key not in ("sweep", "description")}
         self._config, self._model, self._spare = config, model, config.reachable_models()
         self._borrows_models = False
+        self._default_judge = ""  # one for all conditions, or their verdicts could not be compared
         self._check_vary()
         conditions = tuple(map(self._condition, self._combinations()))
         title = self._scenario.get("title", "")
@@ -130,10 +131,11 @@ class Grid:
                     raise InputError(f"{agent.name} has no model. Name one in the file, or give --model.")
             if setup.rules.human_seat and not self.warnings:
                 self.warnings.append("human_seat is ignored: a sweep waits for nobody.")
+            self._default_judge = self._default_judge or setup.unmuted[0].model
             judges: dict[str, Judge] = {}
             for number, table in enumerate(self.table.judges, 1):
                 with located(f"sweep.judges #{number}"):
-                    judge = self._judge(table, values, setup)
+                    judge = self._judge(table, values)
                     if judges.setdefault(judge.name, judge) is not judge:
                         raise InputError(f'another judge is called "{judge.name}". Choose another name.')
         self.models |= {speaker.model for speaker in setup.unmuted} | {j.model for j in judges.values()}
@@ -141,7 +143,7 @@ class Grid:
             self.models.add(setup.rules.moderator)
         return Condition(values, tuple(judges.values()))
 
-    def _judge(self, table: dict[str, Any], values: dict[str, Value], setup: Setup) -> Judge:
+    def _judge(self, table: dict[str, Any], values: dict[str, Value]) -> Judge:
         judge = typed(placeholders.filled(table, values, Judge), Judge)
         _check_judge(judge)
         if judge.name != table["name"]:
@@ -149,7 +151,7 @@ class Grid:
         if (named := judge.model.strip()) and not self._model:
             with located("model"):
                 scenarios.check_shared_model(named, self._config)
-        return replace(judge, model=self._model or named or setup.unmuted[0].model)
+        return replace(judge, model=self._model or named or self._default_judge)
 
     def _staged(self, values: dict[str, Value]) -> Archive:
         scenario = scenarios.parse_scenario(placeholders.filled(self._scenario, values))

@@ -9,7 +9,7 @@ from chatlab_tui.core import stop_rules
 from chatlab_tui.core.commands import Pause
 from chatlab_tui.core.conversation import Conversation
 from chatlab_tui.core.errors import StoreError
-from chatlab_tui.core.events import ActivityChanged, Event, MessageChanged, Run, RunStopped
+from chatlab_tui.core.events import Event, MessageChanged, Run, RunStopped
 from chatlab_tui.core.findings import Outcome
 from chatlab_tui.core.following import recover
 from chatlab_tui.core.messages import Message, Spend
@@ -20,7 +20,7 @@ from chatlab_tui.experiments.standing import is_turn, standing, words_by_agent
 from chatlab_tui.store.experiments import RunRecords
 
 
-async def play(records: RunRecords, models: Models, on_progress: Callable[[float], None]) -> None:
+async def play(records: RunRecords, models: Models, listener: Callable[[Event], None]) -> None:
     """Run the missing turns and store the outcome, also when cancelled. The caller has claimed it."""
     room, stopped = Room(records, models, watched=False), None
     try:
@@ -28,7 +28,7 @@ async def play(records: RunRecords, models: Models, on_progress: Callable[[float
         recover(room.conversation)
         if await _mend(room) and not _ending(room.conversation):
             records.driving.save_run(_progress(room.conversation))
-            room.conversation.listeners.append(lambda event: _watch(room, event, on_progress))
+            room.conversation.listeners += (listener, lambda event: _pause_if_broken(room, event))
             async with room:
                 stopped = await room.run()
     finally:
@@ -37,13 +37,11 @@ async def play(records: RunRecords, models: Models, on_progress: Callable[[float
             records.driving.release()
 
 
-def _watch(room: Room, event: Event, on_progress: Callable[[float], None]) -> None:
-    if isinstance(event, MessageChanged) and (message := event.message).status != "streaming":
-        # A chat goes on when one reply of a blind round fails. A run that did would be no fair sample.
-        if message.reply and not is_turn(message) and room.driving:
-            room.send(Pause())
-    elif isinstance(event, ActivityChanged) and (run := event.activity.run):
-        on_progress(run.done / (run.turns + 1))
+def _pause_if_broken(room: Room, event: Event) -> None:
+    """A chat goes on when one reply of a blind round fails. A run that did would be no fair sample."""
+    ended = event.message if isinstance(event, MessageChanged) else None
+    if ended and ended.reply and ended.status != "streaming" and not is_turn(ended) and room.driving:
+        room.send(Pause())
 
 
 def _spend(conversation: Conversation) -> Spend:

@@ -2,16 +2,18 @@
 
 import asyncio
 import resource
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Literal
 
 from chatlab_tui.core.errors import ProviderError, StoreError
+from chatlab_tui.core.events import ActivityChanged, Event, Notice
 from chatlab_tui.core.findings import Condition, Trial
 from chatlab_tui.core.messages import Spend
 from chatlab_tui.core.requests import Models
 from chatlab_tui.core.room import POLL_SECONDS
+from chatlab_tui.core.runs import unknown_price
 from chatlab_tui.core.text import dollars, one_line
 from chatlab_tui.experiments.grid import Grid
 from chatlab_tui.experiments.judge import ask_judge
@@ -23,7 +25,7 @@ from chatlab_tui.store.experiments import Experiments, RunRecords
 
 Ending = Literal["done", "cost", "user"]
 MAX_FAILURES_IN_A_ROW = 10
-_MAX_WARNINGS = 20
+_WARNINGS_OF_A_KIND = 5
 _SPARE_FILES = 100
 
 
@@ -45,7 +47,7 @@ class Sweep:
         self._grid, self._store = grid, Experiments(lab.library)
         self._models = Limited(models, self.budget, lab.config, grid.table.concurrency, self._warn)
         self._on_warning, self._on_trial = warn, on_trial
-        self._warned: set[str] = set()
+        self._warned: defaultdict[str, set[str]] = defaultdict(set)
         self._failures: Counter[str] = Counter()  # in a row, by condition
         self._workers: list[asyncio.Task[None]] = []
         self._ending: Ending = "done"
@@ -77,10 +79,11 @@ class Sweep:
             self._on_warning(f"Reached the cost limit of {limit}. To go on, raise max_cost and sweep again.")
         return self._ending
 
-    def _warn(self, text: str) -> None:
+    def _warn(self, text: str, kind: str = "") -> None:
         """Hundreds of runs tend to fail in the same words."""
-        if text not in self._warned and len(self._warned) < _MAX_WARNINGS:
-            self._warned.add(text)
+        said = self._warned[kind or text]
+        if text not in said and len(said) < _WARNINGS_OF_A_KIND:
+            said.add(text)
             self._on_warning(text)
 
     def _take_stock(self) -> list[tuple[Condition, int]]:
@@ -101,11 +104,13 @@ class Sweep:
 
     async def _ready_models(self) -> None:
         for model in sorted(self._grid.models):
-            with suppress(ProviderError):  # its runs will say what is wrong
-                if not (await self._models.profile(model)).priced and self.budget.limit is not None:
-                    self._on_warning(
-                        f"The cost limit cannot count {model}: its price is unknown. Add it to [prices]."
-                    )
+            try:
+                priced = (await self._models.profile(model)).priced
+            except ProviderError as error:
+                self._warn(f"{model} cannot be used: {error}", "model")
+                continue
+            if not priced and self.budget.limit is not None:
+                self._warn(unknown_price(model))
 
     async def _work(self, queue: Iterator[tuple[Condition, int]]) -> None:
         for condition, repeat in queue:
@@ -123,7 +128,7 @@ class Sweep:
         if not (trial and trial.finished):
             if not (records := self._claim(condition, repeat, trial)):
                 return
-            await play(records, self._models, lambda share: self._in_hand.update({place[1:]: share}))
+            await play(records, self._models, lambda event: self._follow(place[1:], event))
             if records.driving.stop_asked:
                 self._stop()
                 return
@@ -134,6 +139,12 @@ class Sweep:
             await self._judge(condition, trial)
         if trial := self._store.trial(*place):
             self._announce(condition, trial)
+
+    def _follow(self, place: tuple[str, int], event: Event) -> None:
+        if isinstance(event, ActivityChanged) and (run := event.activity.run):
+            self._in_hand[place] = run.done / (run.turns + 1)
+        elif isinstance(event, Notice):
+            self._warn(event.text, "notice")
 
     def _claim(self, condition: Condition, repeat: int, trial: Trial | None) -> RunRecords | None:
         if trial:
@@ -183,14 +194,14 @@ class Sweep:
                     raise
                 return  # it was deleted while its judge read it
             if verdict.failed:
-                self._warn(f'The judge "{judge.name}" failed. {verdict.problem}')
+                self._warn(f'The judge "{judge.name}" failed. {verdict.problem}', "judge")
 
     def _announce(self, condition: Condition, trial: Trial) -> None:
         if self.budget.refused:
             self._ending = "cost"
         if trial.outcome.state == "failed":
             self.failed += 1
-            self._warn(f"A run failed. {trial.outcome.detail}")
+            self._warn(f"A run failed. {trial.outcome.detail}", "run")
         self.done += trial.outcome.state != "unfinished"
         self._on_trial(condition, trial)
 

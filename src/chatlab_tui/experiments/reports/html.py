@@ -5,7 +5,7 @@ from html import escape
 from pathlib import Path
 
 from chatlab_tui.core.findings import Condition, Judge, Trial
-from chatlab_tui.core.text import plural, visible
+from chatlab_tui.core.text import one_line, plural, visible
 from chatlab_tui.experiments import statistics, wording
 from chatlab_tui.experiments.results import Group, Results, Tally
 from chatlab_tui.experiments.statistics import Estimate
@@ -44,14 +44,14 @@ def _conditions(groups: list[Group]) -> Iterator[str]:
     yield '<h2>Conditions</h2><div class="wide"><table>'
     yield f"<tr>{''.join(f'<th>{heading}</th>' for heading in ('condition', *facts))}</tr>"
     for number, (group, *cells) in enumerate(zip(groups, *facts.values(), strict=True), 1):
-        link = f'<a href="#c{number}">{_text(group.condition.label)}</a>'
+        link = f'<a href="#c{number}">{_text(group.condition.short_label)}</a>'
         yield f"<tr>{''.join(f'<td>{cell}</td>' for cell in (link, *map(_text, cells)))}</tr>"
     yield "</table></div>"
 
 
 def _chart_row(label: str, name: str, marks: str, figures: str) -> str:
     return (
-        f'<div dir="auto">{_text(label)}</div><div class="remarks" dir="auto">{_text(name)}</div>'
+        f'<div dir="auto">{_text(one_line(label, 160))}</div><div class="remarks" dir="auto">{_text(name)}</div>'
         f'<svg class="track" aria-hidden="true">{marks}</svg><div class="figures">{figures}</div>'
     )
 
@@ -76,7 +76,7 @@ def _judge_chart(groups: list[Group], tallies: list[Tally]) -> Iterator[str]:
     yield f'<h2 dir="auto">{_text(f"{first.name}: {wording.questions(tallies)}")}</h2>'
     yield f'<p class="remarks">{_text(wording.method(tallies))}</p><div class="chart">'
     for group, tally in zip(groups, tallies, strict=True):
-        judge, label, caveats = tally.judge, group.condition.label, wording.caveats(tally)
+        judge, label, caveats = tally.judge, group.condition.short_label, wording.caveats(tally)
         if not tally.scored:
             yield _chart_row(label, "", "", f'<span class="remarks">{caveats or "no runs"}</span>')
         for name, estimate in wording.shown_estimates(tally).items():
@@ -92,7 +92,7 @@ def _judge_chart(groups: list[Group], tallies: list[Tally]) -> Iterator[str]:
 def _words_chart(groups: list[Group]) -> Iterator[str]:
     rows = [
         (
-            "" if place else group.condition.label,
+            "" if place else group.condition.short_label,
             name,
             statistics.mean([trial.outcome.words[name] for trial in group.trials if trial.finished]),
         )

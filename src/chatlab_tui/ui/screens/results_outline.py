@@ -52,13 +52,15 @@ def line(widget: Widget, row: Row) -> Content:
         label = Content.styled(f"  {one_line(group.condition.label, 80)}  ", "$primary")
         return label + muted(widget, one_line(" · ".join([_counts(group), *scores]), 300))
     state = Content.styled(
-        f"{wording.ending(trial):<10}", "$error" if trial.outcome.state == "failed" else ""
+        f"{wording.ending(trial):<17}", "$error" if trial.outcome.state == "failed" else ""
     )
     start = muted(widget, f"  {trial.repeat:>3}  ") + state + muted(widget, " changed since" * trial.changed)
     verdicts = [(j.name, trial.verdicts.get(j.key)) for j in group.condition.judges if trial.finished]
-    answers = "".join(f"  {one_line(f'{name}: {wording.answer(v)}', 40)}" for name, v in verdicts)
+    answers = "".join(
+        f" {one_line(f'{name}: {wording.answer(v)}', 40):<{len(name) + 6}}" for name, v in verdicts
+    )
     why = next((verdict.reason for _, verdict in verdicts if verdict), trial.outcome.detail)
-    return start + answers + muted(widget, f"  {one_line(why, 200)}")
+    return start + answers + muted(widget, f" {one_line(why, 200)}")
 
 
 def _counts(group: Group) -> str:
@@ -107,7 +109,7 @@ def _about_condition(widget: Widget, group: Group) -> Iterator[Content]:
 def _about_experiment(widget: Widget, results: Results) -> Iterator[Content]:
     yield Content(one_line(wording.headline(results)))
     yield from (Content.styled(note, "$warning") for note in wording.notes(results))
-    labels = [one_line(group.condition.label, 80) for group in results.groups[:50]]
+    labels = [one_line(group.condition.short_label, 80) for group in results.groups[:50]]
     for tallies in wording.panels(results):
         yield from _chart(widget, tallies[: len(labels)], labels)
 
@@ -116,8 +118,10 @@ def _chart(widget: Widget, tallies: list[Tally], labels: list[str]) -> Iterator[
     yield Content.styled(f"\n{one_line(f'{tallies[0].judge.name}: {wording.questions(tallies)}')}", "bold")
     yield muted(widget, one_line(wording.method(tallies)))
     for label, tally in zip(labels, tallies, strict=True):
+        about = one_line(" · ".join(filter(None, (label, wording.caveats(tally)))))
+        if not tally.scored:
+            yield muted(widget, about)
         for estimate, score in zip(wording.shown_estimates(tally).values(), _scores(tally), strict=True):
-            drawn = Content.styled(bar(wording.along(tally.judge, estimate.value)), "$primary")
-            yield drawn + f" {one_line(score)}  " + muted(widget, label)
-        if caveats := wording.caveats(tally):
-            yield muted(widget, f"{caveats}  {label}")
+            drawn = Content.styled(bar(wording.along(tally.judge, estimate.value), 12), "$primary")
+            yield drawn + f" {one_line(score):<19} " + muted(widget, about)
+            about = ""
