@@ -229,7 +229,10 @@ def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config) -> 
     # Tables are written one by one, because tomli-w would put short ones on a single line.
     parts = [tomli_w.dumps(data, multiline_strings=True)]
     for key, item in tables:
-        body = tomli_w.dumps({key: item}, multiline_strings=True)
+        try:
+            body = tomli_w.dumps({key: item}, multiline_strings=True)
+        except TypeError:
+            raise InputError(f'TOML has no null. Remove it from the "extra" of {item["name"]}.') from None
         parts.append(f"[[{key}]]" + body.removeprefix(f"[{key}]"))
     parts.append(tomli_w.dumps({"run": run}) if run else "")
     return "\n".join(part for part in parts if part)
