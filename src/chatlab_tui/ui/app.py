@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import sys
 import threading
 from typing import ClassVar, Literal
 
@@ -15,6 +16,7 @@ from textual.screen import Screen
 from chatlab_tui.config.crashes import describe_crash
 from chatlab_tui.ui.actions.table import Keymap
 from chatlab_tui.ui.chat import ChatScreen
+from chatlab_tui.ui.frames import lean
 from chatlab_tui.ui.terminal import Terminal
 from chatlab_tui.ui.theme import THEMES, use_themes
 from chatlab_tui.visit import Seat, Visit
@@ -44,6 +46,9 @@ class ChatlabApp(App[None]):
 
     def on_mount(self) -> None:
         if not self.is_headless and threading.current_thread() is threading.main_thread():
+            # A key's echo takes the interpreter's lock a dozen times, and would wait 5 ms for each while
+            # another thread loads an SDK.
+            sys.setswitchinterval(0.0005)
             loop = asyncio.get_running_loop()
             loop.add_signal_handler(signal.SIGHUP, self.leave, "hangup")
             loop.add_signal_handler(signal.SIGTERM, self.leave, "terminated")
@@ -66,7 +71,7 @@ class ChatlabApp(App[None]):
 
     def _display(self, screen: Screen[object], renderable: RenderableType | None) -> None:
         if not (isinstance(self._driver, Terminal) and self._driver.skips_frame()):
-            super()._display(screen, renderable)
+            super()._display(screen, lean(renderable))
 
     async def on_event(self, event: events.Event) -> None:
         """Keys are handled here, each to its end, because they would overtake each other between widgets."""

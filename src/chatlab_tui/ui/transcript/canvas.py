@@ -61,11 +61,11 @@ class Canvas(Widget):
             return
         old = self._rows
         self._compose_rows(streaming)
-        changed = [
-            Region(0, y, max(was.extent(width), now.extent(width)), 1)
-            for y, (was, now) in enumerate(zip(old, self._rows, strict=True))
-            if was != now
-        ]
+        changed = []
+        for y, (was, now) in enumerate(zip(old, self._rows, strict=True)):
+            if was != now:
+                start, end = now.changed_cells(was, width)
+                changed.append(Region(start, y, end - start, 1))
         if changed:
             self.refresh(*changed)
 

@@ -10,7 +10,7 @@ from textual.theme import Theme
 
 from chatlab_tui.ui.theme import speaker_color
 from chatlab_tui.ui.transcript import lines
-from chatlab_tui.ui.transcript.lines import Line, Spans, clipped, merged, span_cells
+from chatlab_tui.ui.transcript.lines import Line, Spans, cells, clipped, merged, span_cells
 
 GUTTER, SELECTED_GUTTER, NO_GUTTER = "▌", "█", " "
 _HUES = {
@@ -33,10 +33,23 @@ class Row(NamedTuple):
     gutter: str = NO_GUTTER
     color: str = "grey"
 
-    def extent(self, width: int) -> int:
-        """The cells from the left that are not blank."""
-        line = self.line
-        return width if line.fill else min(width, 1 + span_cells(line.margin + line.spans))
+    def changed_cells(self, old: "Row", width: int) -> tuple[int, int]:
+        """From where, and up to where, this row differs from the one that it replaces."""
+        before, after = old.line.margin + old.line.spans, self.line.margin + self.line.spans
+        if old.line.fill == self.line.fill:
+            end = min(width, 1 + max(span_cells(before), span_cells(after)))
+        else:
+            end = width
+        if (old.gutter, old.color) != (self.gutter, self.color):
+            return 0, end
+        start = 1
+        for (was, old_look), (text, look) in zip(before, after, strict=False):
+            if (was, old_look) != (text, look):
+                if look == old_look and text.startswith(was):
+                    start += cells(was[: was.rfind(" ") + 1])  # the last word may have gained a mark
+                break
+            start += cells(text)
+        return min(start, end - 1), end
 
 
 class Painter:
