@@ -167,3 +167,8 @@ def test_every_training_example_is_valid_and_holds_just_what_its_agent_heard(roo
 def test_a_wrong_agent_is_refused(name, agent, message):
     with pytest.raises(InputError, match=message):
         export(archive(messages=[("Ann", "Hi")]), name, agent)
+
+
+def test_a_setting_that_toml_cannot_hold_is_named():
+    with pytest.raises(InputError, match='"extra" of Ann'):
+        export(archive([{"name": "Ann", "extra": {"top_p": None}}]), "scenario")

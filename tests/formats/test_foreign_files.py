@@ -7,6 +7,8 @@ import zlib
 from datetime import UTC, datetime
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from chatlab_tui import formats
 from chatlab_tui.config.settings import Config, User
@@ -16,6 +18,7 @@ from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.room import Room
 from chatlab_tui.formats import card_files, importing
 from chatlab_tui.lab import Lab
+from tests.formats.damage import damaged
 
 TURNS = [
     {"role": "system", "content": "Be brief."},
@@ -203,6 +206,18 @@ def test_a_broken_file_is_named_with_its_line_and_the_cause(load, content, messa
     with pytest.raises(InputError, match=r"chat\.txt: ") as refusal:
         load(content)
     assert message in str(refusal.value)
+
+
+@settings(max_examples=300)
+@given(data=st.one_of(*map(damaged, (GROUP, V3, {"messages": TURNS}, [{"conversations": SHARED}]))))
+def test_a_damaged_file_is_refused_or_else_gives_a_sound_conversation(load, data):
+    try:
+        archives = load(json.dumps(data, indent=1)).archives
+    except InputError as error:
+        assert "chat.txt: " in str(error)
+        return
+    for archive in archives:
+        assert load(formats.export(archive, "", "json", Config())).archives == [archive]
 
 
 def test_size_limits(load, monkeypatch):

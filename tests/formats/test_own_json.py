@@ -4,20 +4,20 @@ import asyncio
 import json
 import re
 from contextlib import suppress
-from functools import reduce
-from operator import getitem
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chatlab_tui import formats
+from chatlab_tui.config.scenarios import own_name
 from chatlab_tui.config.settings import Config
 from chatlab_tui.core.commands import Ask
 from chatlab_tui.core.editing import Editor
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.inspection import past_request
 from chatlab_tui.core.room import Room
+from tests.formats.damage import damaged
 from tests.support.scripted import Scripted
 from tests.support.stage import archive
 
@@ -86,13 +86,6 @@ async def test_the_inspector_stays_exact(library, load):
     assert [exact for _, exact in rebuilt] == [True] * 3
 
 
-def places(value, path=()):
-    if isinstance(value, (dict, list)):
-        for key in value if isinstance(value, dict) else range(len(value)):
-            yield (*path, key)
-            yield from places(value[key], (*path, key))
-
-
 async def use_hard(library, imported):
     records = library.create(imported)
     for name in formats.EXTENSIONS:
@@ -100,7 +93,7 @@ async def use_hard(library, imported):
             formats.export(library.archive(records), records.id, name, Config())
     await inspections(library, imported)
     async with Room(records, Scripted()) as room:
-        me = Editor(room.conversation, "User")
+        me = Editor(room.conversation, own_name(imported.setup, "User"))
         for message in room.reader.tree():
             room.reader.revisions(message)
             room.reader.alternatives(message)
@@ -113,17 +106,9 @@ async def use_hard(library, imported):
 
 
 def test_a_damaged_file_is_refused_or_else_works(library, load):
-    text = as_json(asyncio.run(live(library, EVERYTHING)))
-    odd = [None, -1, 0, 2, 99, 10**30, 1e300, "", "s1", "x/y", [], ["s9"], {}, {"id": 5}, True, "streaming"]
-
     @settings(max_examples=150)
-    @given(st.sampled_from(list(places(json.loads(text)))), st.sampled_from([*odd, "remove"]))
-    def check(path, value):
-        data = json.loads(text)
-        holder = reduce(getitem, path[:-1], data)
-        holder[path[-1]] = value
-        if value == "remove":
-            del holder[path[-1]]
+    @given(damaged(json.loads(as_json(asyncio.run(live(library, EVERYTHING))))))
+    def check(data):
         try:
             imported = load(data).archives
         except InputError as error:

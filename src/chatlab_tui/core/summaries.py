@@ -1,5 +1,6 @@
 """A conversation as a list shows it."""
 
+import re
 import time
 
 from msgspec import Struct
@@ -39,3 +40,8 @@ class Hit(Struct, frozen=True, kw_only=True):
     on_path: bool  # False: it is on a branch that is not showing
     snippet: str  # one line
     marks: tuple[tuple[int, int], ...]  # where in the snippet the words are
+
+
+def word_start(term: str) -> str:
+    """A pattern for a folded search term, except in the middle of a Latin word."""
+    return f"(?:(?<![a-z0-9])|(?![a-z0-9])){re.escape(term)}"

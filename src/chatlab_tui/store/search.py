@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.summaries import Hit
+from chatlab_tui.core.summaries import Hit, word_start
 from chatlab_tui.core.text import fold, one_line, well_formed
 from chatlab_tui.store.database import Database
 from chatlab_tui.store.records import MESSAGE, SETUP
@@ -92,9 +92,8 @@ def _unfolded(text: str, position: int) -> int:
 def _snippet(text: str, terms: list[str]) -> tuple[str, tuple[tuple[int, int], ...]]:
     line = one_line(text)
     # A term that starts a word is the likelier reason for the hit than the same letters inside one.
-    words = "|".join(map(re.escape, sorted(terms, key=len, reverse=True)))
-    pattern, folded = re.compile(f"(?:(?<![a-z0-9])|(?![a-z0-9]))(?:{words})"), fold(line)
-    first = pattern.search(folded)
+    pattern = re.compile("|".join(map(word_start, sorted(terms, key=len, reverse=True))))
+    first = pattern.search(fold(line))
     at = _unfolded(line, first.start()) if first else 0
     if at > _BEFORE:
         line = "…" + line[line.find(" ", at - _BEFORE, at) + 1 or at - _BEFORE // 2 :]

@@ -69,7 +69,11 @@ class Listing(Widget):
             snippet = snippet.stylize("bold $accent", start, end)
         where = one_line(hit.title or hit.conversation, self.size.width // 5 + 1)
         speaker = Content.styled(f"{one_line(hit.speaker, 12)}: ", "bold")
-        return speaker + snippet, muted(self, where if hit.on_path else f"{where} (branch)")
+        right = muted(self, where if hit.on_path else f"{where} (branch)")
+        room = self.size.width - speaker.cell_length - right.cell_length - 6
+        if hit.marks and snippet[: hit.marks[0][1]].cell_length > room:
+            snippet = Content("…") + snippet[hit.marks[0][0] :]
+        return speaker + snippet, right
 
     def on_click(self, event: events.Click) -> None:
         if (index := self._top + event.y) < len(self.entries):

@@ -23,6 +23,7 @@ from chatlab_tui.ui.screens.dialog import Confirm, Page
 from chatlab_tui.ui.transcript import FixedSource, Transcript
 
 _SIDE_BY_SIDE = 130  # columns
+_ROOM_FOR_RULES = 20  # rows
 _KEYS = {
     "up": "move(-1)",
     "down": "move(1)",
@@ -43,14 +44,15 @@ class BrowseScreen(Page[tuple[str, int | None]]):
 
     DEFAULT_CSS = """
     BrowseScreen {
-        Line { margin: 0 1; }
+        Line, Line:focus { margin: 0 1 0 2; background: $background; }
+        &.tall #panes { border-top: solid $edge; }
         Listing { height: 1fr; }
         #panes { height: 1fr; }
         #preview { height: 1fr; border-top: solid $edge; }
         #preview Transcript { height: 1fr; }
         &.wide #panes { layout: horizontal; }
         &.wide Listing { width: 1fr; }
-        &.wide #preview { width: 1fr; border-top: none; border-left: solid $edge; }
+        &.wide #preview { width: 1fr; border-top: none; border-left: solid $edge; padding-left: 1; }
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding(key, does, priority=True) for key, does in _KEYS.items()]
@@ -85,6 +87,7 @@ class BrowseScreen(Page[tuple[str, int | None]]):
 
     def on_resize(self, event: events.Resize) -> None:
         self.set_class(event.size.width >= _SIDE_BY_SIDE, "wide")
+        self.set_class(event.size.height >= _ROOM_FOR_RULES, "tall")
 
     def _start(self, work: Work) -> None:
         async def attempt() -> None:
@@ -93,7 +96,7 @@ class BrowseScreen(Page[tuple[str, int | None]]):
             except ChatlabError as error:
                 self.complain(error)
 
-        self.run_worker(attempt)
+        self.run_worker(attempt())
 
     def _tell(self, text: str) -> None:
         self.hint_bar.clear()

@@ -1,12 +1,15 @@
 """What the library screen asks of the library. Every method blocks, so call it in a thread."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from chatlab_tui.core.conversation import Conversation
 from chatlab_tui.core.messages import ROOT
 from chatlab_tui.core.reading import Reader
-from chatlab_tui.core.summaries import Hit, Summary
+from chatlab_tui.core.summaries import Hit, Summary, word_start
 from chatlab_tui.core.text import fold, well_formed
 from chatlab_tui.lab import Lab
 from chatlab_tui.ui.transcript import FixedSource
@@ -33,11 +36,14 @@ class Shelf:
         if not terms:
             return list(self._summaries)
         found: list[Entry] = []
+        starts = [re.compile(word_start(term)) for term in terms]
         for summary in self._summaries:
             label = fold(" ".join((summary.title, *summary.agents)))
-            if all(term in label or (len(term) > 2 and summary.id.startswith(term)) for term in terms):
+            by_id = len(terms[0]) > 2 and summary.id.startswith(query.strip())
+            if by_id or all(start.search(label) for start in starts):
                 found.append(summary)
-        return [*found, *self._library.search(query, MAX_HITS)]
+        titles, hits = {s.id: s.title for s in self._summaries}, self._library.search(query, MAX_HITS)
+        return found + [replace(hit, title=hit.title or titles.get(hit.conversation, "")) for hit in hits]
 
     def summary(self, conversation_id: str) -> Summary:
         return self._library.summary(self._library.open(conversation_id))
