@@ -5,20 +5,18 @@ The names in `__all__` are the whole public API; every submodule is internal. Th
 
 TYPE_CHECKING = False  # type checkers know the name, and `typing` takes milliseconds to import
 if TYPE_CHECKING:
-    from chatlab_tui.api import (
-        ChatlabError,
+    from chatlab_tui.api import run, sweep
+    from chatlab_tui.api.events import (
         ConditionResult,
         Estimate,
-        InputError,
         JudgeResult,
         Message,
         Notice,
         RunResult,
         Stop,
         Verdict,
-        run,
-        sweep,
     )
+    from chatlab_tui.core.errors import ChatlabError, InputError
 
 __all__ = [
     "ChatlabError",
@@ -41,8 +39,10 @@ if not TYPE_CHECKING:  # or a type checker would accept any name
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         from chatlab_tui import api
+        from chatlab_tui.api import events
+        from chatlab_tui.core import errors
 
-        return getattr(api, name)
+        return next(getattr(module, name) for module in (events, errors, api) if hasattr(module, name))
 
     def __dir__() -> list[str]:
         return list(__all__)

@@ -71,7 +71,7 @@ def test_a_mistake_is_named_before_anything_runs(bench, premise, sweep, message)
 def test_only_the_scenario_and_its_models_make_another_experiment(bench):
     bench.write(premise="{{a}}", sweep={"vary": {"a": [1]}})
     first = bench.grid().design.id
-    bench.write(premise="{{a}}", description="New", sweep={"vary": {"a": [2, 1]}, "judges": [JUDGE]})
+    bench.write(premise="{{a}}", title="New", sweep={"vary": {"a": [2, 1]}, "judges": [JUDGE]})
     bench.path.write_bytes(
         b"\xef\xbb\xbf# Saved on Windows\r\n" + bench.path.read_bytes().replace(b"\n", b"\r\n")
     )
@@ -98,8 +98,8 @@ def test_the_model_flag_replaces_every_model_and_says_what_no_longer_varies(benc
 def test_the_example_is_bundled_apart_from_the_scenarios():
     assert "haggle" not in scenarios.bundled()
     assert grid.load_grid("haggle", Config(), "ollama/m").design.size == 8
-    with pytest.raises(InputError, match="plain scenario"):
-        grid.load_grid("debate", Config())
+    with pytest.raises(InputError, match=r"no \[sweep\] table"):
+        grid.load_grid(str(scenarios.bundled()["debate"]), Config())
 
 
 def test_a_conversation_becomes_a_working_experiment(bench):

@@ -97,9 +97,9 @@ async def test_a_stop_phrase_holds_when_the_process_died_before_noting_it(bench,
 
 
 async def test_a_seed_gives_each_repeat_its_own_order_which_a_failure_does_not_change(bench, fake):
-    async def orders(title):
+    async def orders(premise):
         run = {"turns": 8, "order": "random", "seed": 1}
-        bench.write(("A", "B", "C", "D"), title=title, run=run, sweep={"repeats": 3, "concurrency": 1})
+        bench.write(("A", "B", "C", "D"), premise=premise, run=run, sweep={"repeats": 3, "concurrency": 1})
         await bench.sweep()
         results = await bench.sweep()
         return [tuple(m.speaker for m in results.transcript(trial)[1]) for _, trial in results.trials()]

@@ -17,7 +17,7 @@ from chatlab_tui.api.events import (
     Stop,
     Verdict,
 )
-from chatlab_tui.core import events
+from chatlab_tui.core import events as room_events
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.changes import patched
 from chatlab_tui.core.errors import ChatlabError, InputError
@@ -32,21 +32,6 @@ from chatlab_tui.experiments.results import Results
 from chatlab_tui.experiments.runner import Sweep
 from chatlab_tui.formats.jsonl import message_line
 from chatlab_tui.lab import Lab
-
-__all__ = [
-    "ChatlabError",
-    "ConditionResult",
-    "Estimate",
-    "InputError",
-    "JudgeResult",
-    "Message",
-    "Notice",
-    "RunResult",
-    "Stop",
-    "Verdict",
-    "run",
-    "sweep",
-]
 
 
 def run(
@@ -67,11 +52,11 @@ def run(
         records = lab.library.create(archive)
         room, told = Room(records, lab.models, watched=False), 0
 
-        def tell(event: events.Event | None) -> None:
+        def tell(event: room_events.Event | None) -> None:
             nonlocal told
-            if isinstance(event, events.Notice):
+            if isinstance(event, room_events.Notice):
                 put(Notice(text=event.text))
-            elif not (isinstance(event, events.MessageChanged) and event.message.status == "streaming"):
+            elif not (isinstance(event, room_events.MessageChanged) and event.message.status == "streaming"):
                 # In the transcript's order, whichever reply of a blind round ends first.
                 for message in room.reader.scan(told):
                     if message.status == "streaming":

@@ -50,8 +50,12 @@ def bundled() -> dict[str, Path]:
 
 
 def find_scenario(name: str) -> Path:
-    """A file, or else a bundled scenario."""
-    path, known = Path(name).expanduser(), bundled()
+    return find_file(name, bundled(), "scenario")
+
+
+def find_file(name: str, known: dict[str, Path], kind: str) -> Path:
+    """A file, or else a bundled one."""
+    path = Path(name).expanduser()
     try:
         if path.exists() and not path.is_dir():
             return path
@@ -60,7 +64,7 @@ def find_scenario(name: str) -> Path:
     if name in known:
         return known[name]
     hint = did_you_mean(name, [*(file.name for file in Path().glob("*.toml")), *known])
-    raise InputError(f'"{name}" is neither a file nor a bundled scenario. {hint}')
+    raise InputError(f'"{name}" is neither a file nor a bundled {kind}. {hint}')
 
 
 def load_scenario(path: Path) -> Scenario:

@@ -44,25 +44,12 @@ def bundled() -> dict[str, Path]:
     return {path.stem: path for path in sorted((scenarios.BUNDLED / "experiments").glob("*.toml"))}
 
 
-def _find(name: str) -> Path:
-    path, known = Path(name).expanduser(), bundled()
-    try:
-        if path.exists() and not path.is_dir():
-            return path
-    except OSError as error:
-        raise InputError(f"{name}: {error.strerror}.") from None
-    if found := (scenarios.bundled() | known).get(name):
-        return found
-    hint = did_you_mean(name, [*(file.name for file in Path().glob("*.toml")), *known])
-    raise InputError(f'"{name}" is neither a file nor a bundled experiment. {hint}')
-
-
 def load_grid(name: str, config: Config, model: str = "") -> "Grid":
     """From a file or a bundled name. `model` replaces every agent's and every judge's."""
     if model:
         with located("--model"):
             config.check_model(model)
-    path = _find(name)
+    path = scenarios.find_file(name, bundled(), "experiment")
     data = read_toml(path)
     with located(path):
         return Grid(data, path.stem, config, model)
@@ -73,7 +60,7 @@ class Grid:
 
     def __init__(self, data: dict[str, Any], name: str, config: Config, model: str = "") -> None:
         if "sweep" not in data:
-            raise InputError("this is a plain scenario. To sweep it, add the lines: [sweep] and repeats = 10")
+            raise InputError("there is no [sweep] table. Add one, with a line such as: repeats = 10")
         self.table = typed({"sweep": data["sweep"]}, _File).sweep
         self.warnings: list[str] = []
         self.models: set[str] = set()
@@ -83,9 +70,10 @@ class Grid:
         self._default_judge = ""  # one for all conditions, or their verdicts could not be compared
         self._check_vary()
         conditions = tuple(map(self._condition, self._combinations()))
-        title = self._scenario.get("title", "")
+        content = dict(self._scenario)
+        title = content.pop("title", "")  # no model sees it
         self.design = Design(
-            id=fingerprint(self._scenario, model, self._borrows_models and self._spare, config.user.name),
+            id=fingerprint(content, model, self._borrows_models and self._spare, config.user.name),
             title=placeholders.PLACEHOLDER.sub(r"‹\1›", title) or name,
             repeats=self.table.repeats,
             conditions=conditions,

@@ -51,7 +51,8 @@ def _conditions(groups: list[Group]) -> Iterator[str]:
 
 def _chart_row(label: str, name: str, marks: str, figures: str) -> str:
     return (
-        f'<div dir="auto">{_text(one_line(label, 160))}</div><div class="remarks" dir="auto">{_text(name)}</div>'
+        f'<div dir="auto">{_text(one_line(label, 160))}</div>'
+        f'<div class="remarks" dir="auto">{_text(name)}</div>'
         f'<svg class="track" aria-hidden="true">{marks}</svg><div class="figures">{figures}</div>'
     )
 
