@@ -2,8 +2,10 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+from chatlab_tui.config.settings import load_config
 from chatlab_tui.providers.gateway import Gateway
 from tests.core.conftest import sit  # noqa: F401
+from tests.providers.asking import dead_url  # noqa: F401
 from tests.support.fake_vendors import MODELS, VENDORS
 
 
@@ -31,8 +33,17 @@ def gateway(connect):
 
 
 @pytest.fixture
-async def table(gateway, sit, vendor):  # noqa: F811
-    """Ann and Bob on one vendor, after a human's "Hello"."""
-    return await sit(
-        models=gateway, model=MODELS[vendor], messages=[("User", "Hello")], config=gateway._config
-    )
+def seat(connect, sit):  # noqa: F811
+    """Opens a room on `model`, by default with Ann, Bob and a human's "Hello"."""
+
+    async def seat(model, providers=None, **scenario):
+        gateway = connect(providers=providers or {})
+        scenario.setdefault("messages", [("User", "Hello")])
+        return await sit(models=gateway, model=model, config=load_config(), **scenario)
+
+    return seat
+
+
+@pytest.fixture
+async def table(seat, vendor):
+    return await seat(MODELS[vendor])

@@ -39,6 +39,7 @@ class Anthropic(WireVendor):
             api_key=key or "none",  # given none, the SDK would search the environment and the disk
             base_url=url,
             max_retries=0,
+            timeout=provider.timeout,  # left at its default, it puts its own in the place of ours
             default_headers=_VERSION,
             open_telemetry=False,
             http_client=self.http,

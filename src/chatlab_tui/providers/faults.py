@@ -13,6 +13,7 @@ from email.utils import mktime_tz, parsedate_tz
 
 from chatlab_tui.config.keys import redact
 from chatlab_tui.core.errors import Fault, ProviderError
+from chatlab_tui.core.retries import LONGEST_WAIT
 from chatlab_tui.core.text import one_line
 
 _QUOTED = 240  # characters of the server's own words
@@ -23,13 +24,13 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 
 _OVERFLOW = _any_of(
-    "context_length_exceeded|exceed_context_size|request_too_large",
+    r"context.?(size|length|window).?(has been )?exceed|exceed_context_size|request_too_large",
     r"(prompt|input) (is )?too long",
-    r"exceed\w* (the )?(model's |available |max\w* )*(context|prompt)",
+    r"exceed\w* (the |model's |available |max\w* |allowed )*(context|prompt|input length|model token)",
     r"maximum (context|prompt|model) length",
-    r"input token count.{0,40}exceeds",
-    r"reduce the length of the messages",
-    r"greater than the context length|context (size|length) (has been )?exceeded",
+    r"(input|prompt) token count.{0,40}exceeds",
+    r"(greater|longer) than the (model's )?context",
+    r"reduce the length of the messages|range of input length",
 )
 _WINDOW = _any_of(
     r'"n_ctx": ?(\d{1,9})',
@@ -40,8 +41,8 @@ _WINDOW = _any_of(
     r"(?:configured limit of|context length of only) (\d{1,9})",
 )
 _QUOTA = _any_of(
-    "insufficient_quota|billing_error|billing_hard_limit|spend(ing)?.(limit|cap)",
-    "credit balance|insufficient (balance|credits)|credits are depleted",
+    "insufficient_quota|billing_error|billing_hard_limit|(spend|spending|usage).(limit|cap)",
+    "credit.balance|insufficient (balance|credits)|credits are depleted",
     r'"quotaId": ?"[^"]*PerDay|"quotaValue": ?"0"|limit: 0\b|per.day',
 )
 _BAD_KEY = _any_of("API_KEY_INVALID|invalid_api_key|(incorrect|invalid) api key|api key (not valid|expired)")
@@ -78,9 +79,6 @@ def explain(refusal: Refusal, name: str, url: str, model_id: str, key_fix: str) 
     if 300 <= status < 400:
         target = quoted(refusal.headers.get("location", "another address").partition("?")[0], 100)
         return ProviderError("setup", f"{url} redirects to {target}. Correct the base_url of {name}.")
-    if fault == "model" and (not model_id or (status == 404 and "model" not in body.lower())):
-        fix = "Check its base_url (compatible servers end in /v1)" + (" and the model." if model_id else ".")
-        return ProviderError("model" if model_id else "setup", f"{name} found nothing at {url} (404). {fix}")
     problem, fix = {
         "auth": ("refused access", key_fix),
         "model": (f'has no model "{quoted(model_id, 100)}"', f"Choose one from: chatlab models {name}"),
@@ -90,6 +88,11 @@ def explain(refusal: Refusal, name: str, url: str, model_id: str, key_fix: str) 
         "server": ("failed", "Try again later."),
         "request": ("rejected the request", "Check the agent's model and settings."),
     }[fault]
+    wait = _retry_after(refusal)
+    if fault == "model" and (not model_id or (status == 404 and "model" not in body.lower())):
+        problem, fix = f"found nothing at {url}", "Check its base_url: a compatible server's ends in /v1."
+    elif fault in ("rate", "server") and wait and wait > LONGEST_WAIT:
+        fix = f"It asks for a wait of {min(wait / 60, 1e6):,.0f} minutes."
     detail = quoted(words)
     said = f": {detail}" + ("" if detail[-1] in ".!?…" else ".") if detail else "."
     code = f" ({refusal.status})" if refusal.status else ""
@@ -97,7 +100,7 @@ def explain(refusal: Refusal, name: str, url: str, model_id: str, key_fix: str) 
     return ProviderError(
         fault,
         f"{name} {problem}{code}{said} {fix}".strip(),
-        retry_after=_retry_after(refusal),
+        retry_after=wait,
         window=int(size[size.lastindex or 0]) if size else None,
     )
 

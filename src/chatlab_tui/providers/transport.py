@@ -2,7 +2,9 @@
 
 import ssl
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from urllib.request import getproxies, proxy_bypass
 
 import httpx2
@@ -16,6 +18,11 @@ _ERROR_BYTES = 32_000
 _LIMITS = httpx2.Limits(max_connections=None, keepalive_expiry=90)
 _FRAMING = ("host", "content-length", "accept-encoding")
 
+# The first request would otherwise import these, on the event loop.
+for _module in ("anyio._backends._asyncio", "anyio._core._sockets", "anyio.streams.tls", "encodings.idna"):
+    with suppress(ImportError):
+        import_module(_module)
+
 
 class Transport(httpx2.AsyncBaseTransport):
     """Keeps a stack of pools of one connection each, because one pool scans all of its own at each request.
@@ -25,7 +32,7 @@ class Transport(httpx2.AsyncBaseTransport):
     """
 
     def __init__(self, url: str, timeout: float, only_headers: dict[str, str] | None) -> None:
-        self._timeouts = httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)).as_dict()
+        self._timeout = httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS))
         self._only_headers = only_headers
         self._proxy = _proxy_for(url)
         self._pools: list[httpx2.AsyncHTTPTransport] = []
@@ -36,7 +43,7 @@ class Transport(httpx2.AsyncBaseTransport):
         return self._pools[-1]
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
-        request.extensions["timeout"] = self._timeouts
+        request.extensions["timeout"] = self._timeout.as_dict()
         if self._only_headers is not None:
             kept = (*_FRAMING, "authorization") if request.url.userinfo else _FRAMING
             request.headers = httpx2.Headers(

@@ -6,6 +6,7 @@ own objects takes several times as long as all the rest, and blocks the event lo
 
 import asyncio
 import json
+import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
@@ -31,6 +32,8 @@ _LIST_SECONDS = 20
 _LIST_BYTES = 30_000_000
 _MAX_PAGES = 100
 _DRAIN_SECONDS = 0.25
+_PROMPT_READS = 30
+_GATHER_SECONDS = 0.04
 
 
 class Reading(Protocol):
@@ -78,8 +81,8 @@ class WireVendor(ABC):
         with self._explained(model_id):
             response = await self.post(model_id, content)
             try:
-                chunks = response.aiter_bytes()
-                async for chunk in chunks:
+                chunks, pacer = response.aiter_bytes(), _Pacer()
+                while (chunk := await pacer.next(chunks)) is not None:
                     for payload in splitter.feed(chunk):
                         for event in reading.take(payload):
                             yield event
@@ -168,6 +171,22 @@ class WireVendor(ABC):
         if source is None:
             return f"Give {self.name} an api_key_env, or paste a key with /connect."
         return f"Check the key ({source}), or paste another with /connect."
+
+
+class _Pacer:
+    """Lets a few events of a long, quick reply gather: waking for each costs far more than reading it."""
+
+    _quick_waits = 0
+    _caught_up = False
+
+    async def next(self, chunks: AsyncIterator[bytes]) -> bytes | None:
+        if self._caught_up and self._quick_waits > _PROMPT_READS:
+            await asyncio.sleep(_GATHER_SECONDS)
+        asked = time.monotonic()
+        chunk = await anext(chunks, None)
+        self._caught_up = 0.001 < time.monotonic() - asked < _GATHER_SECONDS
+        self._quick_waits += self._caught_up
+        return chunk
 
 
 def decode(payload: bytes, shape: type[T]) -> T:

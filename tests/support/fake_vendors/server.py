@@ -72,6 +72,10 @@ class FakeVendors:
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
 
+    @property
+    def open_connections(self):
+        return len(self._server.sockets)
+
     def say(self, *entries):
         self.script.extend(entries)
 

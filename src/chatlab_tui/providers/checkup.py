@@ -1,0 +1,130 @@
+"""Which providers work here, and with which models."""
+
+import asyncio
+import time
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from chatlab_tui.config import keys
+from chatlab_tui.config.providers import DEFAULT_MODELS, LOCAL_SERVERS
+from chatlab_tui.config.settings import Config
+from chatlab_tui.core.cast import split_model
+from chatlab_tui.core.catalog import ModelInfo
+from chatlab_tui.core.errors import ProviderError, did_you_mean
+from chatlab_tui.core.requests import Request, Turn
+from chatlab_tui.core.retries import ask_once
+from chatlab_tui.core.text import plural
+from chatlab_tui.providers.endpoints import base_url, shown_url
+from chatlab_tui.providers.faults import quoted
+from chatlab_tui.providers.gateway import Gateway
+from chatlab_tui.providers.local import shelf
+
+_LIVE_SECONDS = 120
+_LIVE_TOKENS = 64
+
+
+class Check(NamedTuple):
+    state: Literal["ok", "warn", "FAIL", "-"]  # "-" is neither good nor bad
+    text: str
+
+
+def models_in_use(config: Config, name: str) -> list[str]:
+    """The ids that the config names for this provider."""
+    named = (config.default_model, *(agent.model for agent in config.agents), config.run.moderator)
+    pairs = [split_model(model.strip()) for model in named if model.strip()]
+    return list(dict.fromkeys(model_id for provider, model_id in pairs if provider == name))
+
+
+def lacks_key(config: Config, name: str) -> bool:
+    provider = config.all_providers[name]
+    return bool(provider.api_key_env) and not keys.key_source(name, provider)
+
+
+def is_relied_on(config: Config, name: str) -> bool:
+    """Whether the user has set this provider up, so that its failure is a fault."""
+    if models_in_use(config, name) or keys.key_source(name, config.all_providers[name]):
+        return True
+    return name in config.providers and name not in LOCAL_SERVERS and not lacks_key(config, name)
+
+
+async def check_provider(gateway: Gateway, config: Config, name: str, live: bool) -> list[Check]:
+    """A provider that lacks its key is not contacted."""
+    provider, relied_on = config.all_providers[name], is_relied_on(config, name)
+    if lacks_key(config, name):
+        return [Check("FAIL" if relied_on else "-", f"no key: set {provider.api_key_env}")]
+    source = keys.key_source(name, provider)
+    checks = [Check("ok", f"key found ({source})")] if source and not provider.api_key_cmd else []
+    wanted = models_in_use(config, name) or ([DEFAULT_MODELS[name]] if name in DEFAULT_MODELS else [])
+    try:
+        listed = await gateway.list_models(name, refresh=True)
+    except ProviderError as error:
+        if not relied_on and error.fault == "connection":
+            return [Check("-", f"not running at {shown_url(base_url(name, provider))}")]
+        checks.append(Check("FAIL" if relied_on else "-", str(error)))
+        if live and wanted and error.fault in ("model", "protocol"):  # some servers have no list
+            checks.append(await _try_reply(gateway, name, wanted[0]))
+        return checks
+    if provider.kind == "local":
+        present = list(shelf.downloaded())
+        checks.append(Check("ok", f"embedded runtime installed, {plural(len(present), 'model')} downloaded"))
+        checks += map(_check_file, wanted)
+    else:
+        if provider.api_key_cmd:
+            checks.append(Check("ok", f"key found ({source})"))
+        url = shown_url(base_url(name, provider))
+        checks.append(Check("ok", f"reachable at {url}, {plural(len(listed), 'model')}"))
+        checks += (_check_listed(name, model_id, listed) for model_id in wanted)
+        present = [] if source else [model.id for model in listed]  # never a paid model that nobody chose
+    if live:
+        if candidates := wanted or present:
+            checks.append(await _try_reply(gateway, name, candidates[0]))
+        else:
+            checks.append(Check("-", "no reply asked for: the config names none of its models"))
+    return checks
+
+
+def _check_file(model_id: str) -> Check:
+    try:
+        if shelf.is_here(shelf.locate(model_id)):
+            return Check("ok", f"model {model_id} is on this machine")
+    except ProviderError as error:
+        return Check("FAIL", str(error))
+    return Check("FAIL", f"model {model_id} is not downloaded. Choose it in the model picker.")
+
+
+def _check_listed(name: str, model_id: str, listed: list[ModelInfo]) -> Check:
+    bare = model_id.removeprefix("models/")
+    for model in listed:
+        # Ollama lists a name with its tag, and vendors list an alias under its dated snapshot.
+        if model.id in (model_id, bare, f"{bare}:latest") or model.id.startswith(f"{bare}-20"):
+            if model.shutdown:
+                return Check("warn", f"model {model_id} exists, with a shutdown date of {model.shutdown}")
+            return Check("ok", f"model {model_id} exists")
+    if name == "llamacpp" and len(listed) == 1:
+        return Check("ok", f"model {model_id} is served by {listed[0].id}, which answers to any name")
+    hint = did_you_mean(model_id, (model.id for model in listed))
+    hint = hint if hint.endswith("?") else f"See: chatlab models {name}"
+    return Check("FAIL", f"model {model_id} is not in its list. {hint}")
+
+
+async def _try_reply(gateway: Gateway, name: str, model_id: str) -> Check:
+    model = f"{name}/{model_id}"
+    try:
+        async with asyncio.timeout(_LIVE_SECONDS):
+            settings = replace((await gateway.profile(model)).defaults, max_tokens=_LIVE_TOKENS)
+            request = Request(model=model, turns=(Turn("user", "Say hello."),), settings=settings)
+            started = time.monotonic()
+            answer = await ask_once(gateway, request)
+    except ProviderError as error:
+        return Check("FAIL", str(error))
+    except TimeoutError:
+        return Check("FAIL", f"{model_id} gave no reply in {_LIVE_SECONDS} s")
+    finish = answer.finish
+    if not finish or finish.outcome in ("refused", "failed"):
+        return Check(
+            "FAIL", f"the reply of {model_id} ended badly ({finish.reason if finish else 'cut off'})"
+        )
+    words = f'"{quoted(answer.text, 40)}"' if answer.text else f"with no text ({finish.reason})"
+    figures = f"{time.monotonic() - started:.1f} s, {answer.spend.price_text}"
+    return Check("ok" if answer.text else "warn", f"{model_id} replied {words} ({figures})")

@@ -1,0 +1,167 @@
+"""The clients against servers that others wrote: llama.cpp with a real model, and aimock."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.providers.asking import error_of
+from tests.support.small_model import small_gguf  # noqa: F401
+from tests.support.waiting import wait_until
+
+pytestmark = [pytest.mark.xdist_group("other servers"), pytest.mark.timeout(600)]
+
+AIMOCK = "@copilotkit/aimock@1.44.0"
+AIMOCK_HOME = Path(__file__).resolve().parents[2] / ".cache" / "aimock-1.44.0"
+FIXTURES = [
+    {"match": {"userMessage": "ponder"}, "response": {"content": "Decided.", "reasoning": "Weighing it up."}},
+    {"match": {"userMessage": "ramble"}, "response": {"content": "And then", "finishReason": "length"}},
+    {
+        "match": {"userMessage": "break off"},
+        "response": {"content": "This sentence will never reach its end."},
+        "chunkSize": 4,
+        "latency": 20,
+        "truncateAfterChunks": 6,
+    },
+    {
+        "match": {"model": "busy"},
+        "response": {
+            "error": {"message": "Slow down", "type": "rate_limit_error"},
+            "status": 429,
+            "retryAfter": 7,
+        },
+    },
+    {"match": {}, "response": {"content": "Good day, 李白 🌅."}, "chunkSize": 1},
+]
+LLAMA = """
+import sys, xllamacpp
+params = xllamacpp.CommonParams()
+params.model.path, params.n_ctx, params.n_parallel = sys.argv[1], 512, 1
+params.hostnames, params.api_keys, params.ui, params.offline = ["127.0.0.1"], [sys.argv[2]], False, True
+params.cpuparams.n_threads = params.cpuparams_batch.n_threads = 1
+server = xllamacpp.Server(params)
+print("ready at", server.listening_address, flush=True)
+sys.stdin.read()
+"""
+KEY = "key-for-this-test"
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@contextmanager
+def serving(command, log, announcement):
+    """Gives the URL that the server prints after `announcement`."""
+    with (
+        log.open("wb") as file,
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=file, stderr=file) as server,
+    ):
+
+        def url():
+            printed = log.read_text(errors="replace")
+            assert server.poll() is None, printed[-2000:]
+            return re.search(announcement + r" (http://127\.0\.0\.1:\d+)\s", printed)
+
+        try:
+            yield wait_until(url)[1]
+        finally:
+            server.kill()
+
+
+@pytest.fixture(scope="module")
+def aimock(tmp_path_factory):
+    script = AIMOCK_HOME / "node_modules" / ".bin" / "llmock"
+    if not (shutil.which("node") and shutil.which("npm")):
+        unavailable("aimock needs node and npm.")
+    if not script.exists():
+        AIMOCK_HOME.mkdir(parents=True, exist_ok=True)
+        install = [
+            "npm",
+            "install",
+            "--no-audit",
+            "--no-fund",
+            "--ignore-scripts",
+            "--prefix",
+            AIMOCK_HOME,
+            AIMOCK,
+        ]
+        done = subprocess.run(install, capture_output=True, text=True)
+        if done.returncode:
+            unavailable(f"npm could not install {AIMOCK}: {done.stderr[-300:]}")
+    folder = tmp_path_factory.mktemp("aimock")
+    (folder / "fixtures.json").write_text(json.dumps({"fixtures": FIXTURES}))
+    command = ["node", script, "-h", "127.0.0.1", "-p", "0", "-f", folder / "fixtures.json"]
+    with serving(command, folder / "log", "listening on") as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def llama(small_gguf, tmp_path_factory):  # noqa: F811
+    log = tmp_path_factory.mktemp("llama") / "log"
+    with serving([sys.executable, "-c", LLAMA, small_gguf, KEY], log, "ready at") as url:
+        yield url
+
+
+def provider(kind, url, key=KEY):
+    url += "/v1" if kind in ("openai", "compatible") else ""
+    return {"other": {"kind": kind, "base_url": url, "api_key_cmd": f"echo {key}"}}
+
+
+async def test_aimock_replies(seat, aimock, vendor):
+    table = await seat("other/m", provider(vendor, aimock))
+    message = await table.ask("Ann")
+    assert (message.status, message.text) == ("complete", "Good day, 李白 🌅.")
+    table.me.post("Now ponder.")
+    message = await table.ask("Ann")
+    assert (message.text, message.reply.reasoning) == ("Decided.", "Weighing it up.")
+    table.me.post("Now ramble.")
+    message = await table.ask("Ann")
+    assert (message.status, message.text) == ("truncated", "And then")
+
+
+async def test_aimock_fails(seat, aimock, vendor):
+    table = await seat("other/m", provider(vendor, aimock), messages=[("User", "Please break off.")])
+    message = await table.ask("Ann")
+    assert message.status == "interrupted" and message.text.startswith("This")
+    error = await error_of(table.models, "other/busy")
+    assert (error.fault, error.retry_after) == ("rate", 7)
+    assert "Slow down" in str(error)
+
+
+ON_LLAMA = pytest.mark.parametrize("kind", ["openai", "compatible", "anthropic"])
+BRIEF = [{"name": name, "max_tokens": 8, "temperature": 0, "view": "direct"} for name in ("Ann", "Bob")]
+
+
+@ON_LLAMA
+async def test_llama_cpp_holds_a_conversation(seat, llama, kind):
+    opening = [("User", "Tell me a long story about a lighthouse.")]
+    table = await seat("other/m", provider(kind, llama), agents=BRIEF, messages=opening)
+    first = await table.ask("Ann")
+    assert (first.status, first.reply.usage.output) == ("truncated", 8), first.reply.notice
+    table.me.post("What is the capital of France?")
+    second = await table.ask("Ann")
+    assert "Paris" in second.text
+    assert not second.reply.usage.estimated
+    assert second.reply.usage.input > first.reply.usage.input and second.reply.usage.cached > 0
+
+
+@ON_LLAMA
+async def test_llama_cpp_overflows_and_the_history_is_trimmed(seat, llama, kind):
+    talk = [(("User", "Ann")[n % 2], f"This is remark number {n}, on the weather.") for n in range(101)]
+    table = await seat("other/m", provider(kind, llama), agents=BRIEF, messages=talk)
+    message = await table.ask("Ann")
+    assert message.text and message.reply.recipe.trim, message.reply.notice
+
+
+@ON_LLAMA
+async def test_llama_cpp_refuses_a_wrong_key_and_lists_its_model(connect, llama, kind):
+    assert (await error_of(connect(providers=provider(kind, llama, "mistyped")), "other/m")).fault == "auth"
+    [model] = await connect(providers=provider(kind, llama)).list_models("other")
+    assert model.id.endswith(".gguf") and model.window == (None if kind == "anthropic" else 512)
