@@ -86,6 +86,12 @@ def use_key(name: str, key: str, save: bool = False) -> None:
         write_private(paths.keys_file(), tomli_w.dumps(_saved() | {name: key.strip()}))
 
 
+def forget_key(name: str) -> None:
+    """Drop a pasted key that turned out to be wrong, so that it does not hide one from elsewhere."""
+    _pasted.pop(name, None)
+    _found.pop(name, None)
+
+
 def keys_in_use() -> dict[str, str]:
     """For a successor process, which has no terminal on which a key command could ask for a passphrase."""
     return _found | _pasted

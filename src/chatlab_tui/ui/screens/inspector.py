@@ -40,7 +40,8 @@ def request_sections(seen: Inspection, sent: bool) -> Iterator[Section]:
         check = "matches the hash of what was sent" if seen.exact else "DIFFERS from what was sent (a purge)"
     yield Section("Request", check, _facts(model=request.model, view=seen.recipe.view, **settings, stop=stop))
     yield Section("system", "" if request.system else "none", request.system)
-    for turn, (_, run) in zip(request.turns, groupby(seen.pieces, lambda piece: piece.role), strict=True):
+    # Not strict: the embedded model's script is a last run of pieces that is sent as the prefill.
+    for turn, (_, run) in zip(request.turns, groupby(seen.pieces, lambda piece: piece.role), strict=False):
         sources = [names[piece.message.speaker] if piece.message else "a cue" for piece in run]
         origin = f"merged from {len(sources)}: " * (len(sources) > 1) + ", ".join(sources[:_LISTED])
         yield Section(turn.role, origin, turn.content)
