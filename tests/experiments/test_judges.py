@@ -90,3 +90,11 @@ async def test_unusable_verdicts_are_kept_apart_and_only_failed_ones_are_asked_a
     fake.requests.clear()
     tally = (await bench.sweep()).groups[0].tallies[0]
     assert (len(fake.requests), tally.counts, tally.unusable, tally.failed) == (2, {"yes": 3, "no": 1}, 2, 0)
+
+
+@pytest.mark.xdist_group("inference")
+async def test_even_the_smallest_embedded_model_gives_usable_verdicts(bench, small_gguf):
+    judges = [bench.judge(choices=['say "yes"', "nö"]), bench.judge(name="score", scale=[-2, 2])]
+    bench.write(run={"turns": 0}, messages=[{"speaker": "Ann", "text": "Sold."}], sweep={"judges": judges})
+    tallies = (await bench.sweep(model=f"local/{small_gguf}")).groups[0].tallies
+    assert [tally.scored for tally in tallies] == [1, 1]

@@ -7,20 +7,10 @@ import msgspec
 from msgspec.structs import replace
 
 from chatlab_tui.api.background import Background
-from chatlab_tui.api.events import (
-    ConditionResult,
-    Estimate,
-    JudgeResult,
-    Message,
-    Notice,
-    RunResult,
-    Stop,
-    Verdict,
-)
+from chatlab_tui.api.events import ConditionResult, Message, Notice, RunResult, Stop
 from chatlab_tui.core import events as room_events
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.changes import patched
-from chatlab_tui.core.errors import ChatlabError, InputError
 from chatlab_tui.core.findings import Condition, Trial
 from chatlab_tui.core.messages import Message as StoredMessage
 from chatlab_tui.core.messages import Spend
