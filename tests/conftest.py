@@ -33,6 +33,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("CHATLAB_CONFIG", str(tmp_path / "config.toml"))
     monkeypatch.setenv("CHATLAB_DB", str(tmp_path / "chatlab.db"))
     monkeypatch.setenv("CHATLAB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("TERM", "xterm-256color")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(keys, "_pasted", {})
     monkeypatch.setattr(retries, "FIRST_WAIT", 0.01)

@@ -1,9 +1,10 @@
 """Waiting for a condition, never for a length of time."""
 
 import asyncio
+import os
 import time
 
-PATIENCE = 60
+PATIENCE = float(os.environ.get("TEST_PATIENCE", 60))  # seconds
 
 
 async def until(condition, what=""):

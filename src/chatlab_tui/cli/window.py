@@ -74,9 +74,7 @@ def _after_the_screen(visit: "Visit", ending: str) -> None:
     end_visit(visit)
     for conversation_id in () if stopped.is_set() else going_on:
         successor.spawn(conversation_id)
-        report(
-            f"The run goes on. Watch it: chatlab open {conversation_id}   End it: chatlab stop {conversation_id}"
-        )
+        report(f"The run goes on. To watch: chatlab open {conversation_id}")
     if ending == "detach" and not going_on:
         report("Saved. No run of this window's is left going. To come back: chatlab open")
 

@@ -118,6 +118,7 @@ class Room:
 
     def _obey(self, command: Command) -> None:
         if isinstance(command, Start):
+            self._end_stopped_run()
             self._runner.start(command.turns)
         elif isinstance(command, Pause):
             self._runner.pause()
@@ -164,9 +165,12 @@ class Room:
                 runner.end("error", problem, resumable=True)
             else:
                 self.conversation.emit(Notice(problem, "error"))
+        self._end_stopped_run()
+
+    def _end_stopped_run(self) -> None:
         if self._stopping:
             self._stopping = False
-            runner.end("user", "Stopped.")
+            self._runner.end("user", "Stopped.")
 
     def _more_was_forwarded(self) -> bool:
         """Let go of the conversation, unless another process has just asked for something."""

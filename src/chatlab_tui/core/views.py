@@ -5,8 +5,6 @@ old behaviour kept for the recipes that name an older one.
 """
 
 from collections.abc import Sequence
-from itertools import groupby
-from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct
@@ -22,7 +20,7 @@ GO_ON_CUE = "(Go on.)"
 GAP_CUE = "(Some earlier messages are left out here.)"
 
 
-class Piece(Struct, frozen=True):
+class Piece(Struct, frozen=True, gc=False):
     """One message or cue as it goes into a request, before same-role neighbours are merged."""
 
     role: Literal["user", "assistant"]
@@ -84,7 +82,10 @@ def pieces(history: Sequence[Message], agent: Speaker, setup: Setup, recipe: Rec
             text = playscript.line(name, text) if recipe.playscript else f"[{name}]: {text}"
         result.append(Piece("user", text, message))
     if recipe.playscript:
-        return [Piece("user", playscript.cue(setup)), *(Piece("assistant", p.text, p.message) for p in result)]
+        return [
+            Piece("user", playscript.cue(setup)),
+            *(Piece("assistant", p.text, p.message) for p in result),
+        ]
     if not result:
         result.append(Piece("user", OPEN_CUE))
     elif result[-1].role == "assistant":
@@ -93,8 +94,14 @@ def pieces(history: Sequence[Message], agent: Speaker, setup: Setup, recipe: Rec
 
 
 def merge(parts: Sequence[Piece]) -> tuple[Turn, ...]:
-    runs = groupby(parts, attrgetter("role"))
-    return tuple(Turn(role, "\n\n".join([piece.text for piece in run])) for role, run in runs)
+    turns: list[Turn] = []
+    start = 0
+    for end, piece in enumerate(parts, 1):  # groupby takes three times as long, and Enter waits for this
+        if end == len(parts) or parts[end].role != piece.role:
+            text = piece.text if end - start == 1 else "\n\n".join([p.text for p in parts[start:end]])
+            turns.append(Turn(piece.role, text))
+            start = end
+    return tuple(turns)
 
 
 def build_request(

@@ -4,15 +4,31 @@ from typing import TYPE_CHECKING, get_args
 
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
+from textual.widget import Widget
+from textual.widgets import Label
 
 from chatlab_tui.core.cast import COLORS, Speaker, View
 from chatlab_tui.core.text import visible
 from chatlab_tui.ui.actions.cast import change_agent
 from chatlab_tui.ui.composer import Composer
-from chatlab_tui.ui.form import Choice, Line, Row, as_text, from_text
+from chatlab_tui.ui.form import Choice, Line, as_text, from_text
 
 if TYPE_CHECKING:
     from chatlab_tui.ui.chat import ChatScreen
+
+_LABELS = {
+    "name": "Name",
+    "model": "Model",
+    "system": "Prompt",
+    "view": "View",
+    "color": "Colour",
+    "muted": "Muted",
+    "temperature": "Temp.",
+    "max_tokens": "Max tokens",
+    "effort": "Effort",
+    "context_tokens": "Context",
+    "extra": "Extra",
+}
 
 
 class AgentPanel(VerticalScroll, can_focus=False, inherit_bindings=False):
@@ -22,10 +38,15 @@ class AgentPanel(VerticalScroll, can_focus=False, inherit_bindings=False):
         max-height: 55vh;
         padding: 0 1;
         border: round $edge;
+        layout: grid;
+        grid-size: 6;
+        grid-columns: 8 6fr 12 5fr 8 4fr;
+        grid-rows: auto;
         &:focus-within { border: round $primary; }
-        Composer, Composer:focus { min-height: 2; max-height: 25vh; padding: 0; background: $surface; }
+        Label { color: $primary; width: 100%; text-align: right; padding-right: 1; }
+        #model, #extra { column-span: 3; }
+        Composer { column-span: 5; min-height: 2; max-height: 25vh; padding: 0; }
         Composer:focus { background: $panel; }
-        #model { width: 2fr; }
     }
     """
 
@@ -47,19 +68,17 @@ class AgentPanel(VerticalScroll, can_focus=False, inherit_bindings=False):
             "max_tokens": Line(placeholder="default"),
             "effort": Line(placeholder="default"),
             "context_tokens": Line(placeholder="auto"),
-            "extra": Line(placeholder="top_p = 0.9"),
+            "extra": Line(placeholder="none, or such as: top_p = 0.9"),
         }
-        self.fields["model"].id = "model"
+
+    def _field(self, name: str) -> Widget:
+        return self.system if name == "system" else self.fields[name]
 
     def compose(self) -> ComposeResult:
-        field = self.fields
-        yield Row(("Name", field["name"]), ("Model", field["model"]))
-        yield Row(("Prompt", self.system))
-        yield Row(("View", field["view"]), ("Colour", field["color"]), ("Muted", field["muted"]))
-        yield Row(
-            ("Temp.", field["temperature"]), ("Max tokens", field["max_tokens"]), ("Effort", field["effort"])
-        )
-        yield Row(("Context", field["context_tokens"]), ("Extra", field["extra"]))
+        for name, label in _LABELS.items():
+            self._field(name).id = name
+            yield Label(label)
+            yield self._field(name)
 
     def _typed(self) -> dict[str, str]:
         return {name: field.value for name, field in self.fields.items()} | {"system": self.system.text}
@@ -100,7 +119,7 @@ class AgentPanel(VerticalScroll, can_focus=False, inherit_bindings=False):
     async def take(self, key: str) -> bool:
         chat = self._chat
         focused = chat.focused
-        order = [self.fields["name"], self.fields["model"], self.system, *list(self.fields.values())[2:]]
+        order = list(map(self._field, _LABELS))
         moves = {"tab": 1, "shift+tab": -1} | ({} if focused is self.system else {"down": 1, "up": -1})
         if key in ("escape", "ctrl+s"):
             try:

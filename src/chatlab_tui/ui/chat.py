@@ -36,6 +36,7 @@ _NOTICE_SECONDS = 6
 
 class ChatScreen(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = "Composer"
+    VERTICAL_BREAKPOINTS = [(0, "-cramped"), (20, "-roomy")]  # noqa: RUF012
 
     def __init__(self, visit: Visit, seat: Seat, keymap: Keymap) -> None:
         super().__init__()
@@ -57,7 +58,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         yield self.hint_bar
 
     def on_mount(self) -> None:
-        self._attach()
+        self._listen()
         self.call_after_refresh(self._after_first_frame)
 
     async def _after_first_frame(self) -> None:
@@ -79,7 +80,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     # The room
 
-    def _attach(self) -> None:
+    def _listen(self) -> None:
         loop, seat = asyncio.get_running_loop(), self.seat
         seat.mailbox.wake = lambda: loop.call_soon_threadsafe(self.call_later, self.catch_up)
         recent = seat.reader.before(None, 50)
@@ -95,7 +96,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         seat.mailbox.take()
         self.transcript.set_source(seat.reader)
         self.input.load_draft(seat.reader.draft(seat.editor.id))
-        self._attach()
+        self._listen()
         self.to_composer()
         self.warm_up()
 
@@ -201,6 +202,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     def to_composer(self) -> None:
         self.input.display = True
         self.set_focus(self.input.composer)
+        self.transcript.has_focus = False
         if not self.input.prompt:
             self.transcript.keep_selection = False
             self.transcript.highlight = ""
@@ -209,8 +211,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def to_transcript(self) -> None:
         self.set_focus(self.transcript)
-        if self.transcript.selected is None and self.transcript.following:
-            self.transcript.to_end()
+        self.transcript.has_focus = True  # now: Textual would say so only after the next key
         self.input.completions.show([])
         status.refresh_hints(self)
 

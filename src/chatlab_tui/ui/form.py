@@ -73,10 +73,10 @@ class Line(Input):
     DEFAULT_CSS = """
     Line {
         width: 1fr;
-        background: $surface;
+        background: $background;
         &:focus { background: $panel; background-tint: initial; }
-        &>.input--placeholder { color: $muted; }
-        &:ansi { text-style: underline; }
+        &>.input--placeholder { color: $muted; text-style: italic; }
+        &:ansi>.input--placeholder { text-style: dim; }
     }
     """
 
@@ -93,7 +93,7 @@ class Choice(Widget, can_focus=True):
     Choice {
         width: 1fr;
         height: 1;
-        background: $surface;
+        background: $background;
         text-wrap: nowrap;
         &:focus { background: $panel; text-style: bold; }
         &:ansi:focus { text-style: reverse; }
@@ -135,7 +135,7 @@ class Row(Horizontal):
     DEFAULT_CSS = """
     Row {
         height: auto;
-        & > Label { width: auto; padding: 0 1 0 2; color: $muted; }
+        & > Label { width: auto; padding: 0 1 0 2; color: $primary; }
         & > Label:first-child { padding: 0 1 0 0; }
     }
     """

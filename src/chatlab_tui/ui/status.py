@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from chatlab_tui.ui.chat import ChatScreen
 
 _RUN_STATES = {"running": "auto", "pausing": "pausing", "waiting": "your turn", "paused": "paused"}
-_HINTS = {
-    "input": [("next", "next agent"), ("settings", "settings"), ("run", "run"), ("stop", "stop")]
-    + [("history", "history"), ("help", "help")],
-    "transcript": [("edit", "edit"), ("delete", "delete"), ("undo", "undo"), ("regenerate", "regenerate")]
-    + [("branch", "branch"), ("inspect", "inspect"), ("write", "write"), ("help", "help")],
+_HINTS = {  # the word for each action
+    "input": {"next": "next agent"} | {name: name for name in ("settings", "run", "stop", "history", "help")},
+    "transcript": {
+        name: name for name in ("write", "edit", "delete", "undo", "regenerate", "inspect", "branch", "help")
+    },
 }
 
 
@@ -88,7 +88,7 @@ def _memory(chat: "ChatScreen", agent: Speaker) -> tuple[str, Trim] | None:
     """Where the agent's memory started when it last spoke."""
     for message in reversed(chat.seat.reader.before(None, 3 * len(chat.setup.speakers))):
         if message.speaker == agent.id and message.reply and (recipe := message.reply.recipe):
-            return recipe.trim and (agent.name, recipe.trim)
+            return (agent.name, recipe.trim) if recipe.trim else None
     return None
 
 
@@ -108,7 +108,7 @@ def refresh_hints(chat: "ChatScreen") -> None:
     else:
         run = chat.seat.room.activity.run
         running = "run" if run is None else "go on" if run.state in ("paused", "pausing") else "pause"
-        hints = [(short(name), running if name == "run" else word) for name, word in _HINTS[scope]]
+        hints = [(short(name), running if name == "run" else word) for name, word in _HINTS[scope].items()]
     chat.hint_bar.show(hints)
 
 

@@ -86,7 +86,7 @@ class Terminal(LinuxDriver):
     def run_input_thread(self) -> None:
         parser, decode = XTermParser(), getincrementaldecoder("utf-8")("replace").decode
         while not self.exit_event.is_set():
-            events = []
+            events: list[Message] = []
             if select.select([self.fileno], [], [], 0.05)[0]:
                 try:
                     data = os.read(self.fileno, 1 << 16)

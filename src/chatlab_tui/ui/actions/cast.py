@@ -87,9 +87,8 @@ async def _add(chat: ChatScreen, spec: AgentSpec) -> None:
 
 async def add(chat: ChatScreen, name: str) -> None:
     if name.lower().endswith((".json", ".png")):
-        skipped: list[str] = []
-        specs = await asyncio.to_thread(
-            formats.read_agents, Path(name).expanduser(), chat.lab.config, skipped.append
+        specs, skipped = await asyncio.to_thread(
+            formats.read_agents, Path(name).expanduser(), chat.lab.config
         )
         for spec in specs:
             await _add(chat, spec)

@@ -46,9 +46,9 @@ async def delete(chat: ChatScreen) -> None:
 async def _revert(chat: ChatScreen, step: Callable[[], tuple[str, int | None]]) -> None:
     notice, message_id = await chat.call(step)
     reader = chat.seat.reader
-    if message_id and chat.focused is chat.transcript and not chat.seeing_as:
-        if reader.on_path(message_id) and not reader.message(message_id).deleted:
-            chat.transcript.select(message_id)
+    selecting = chat.focused is chat.transcript and not chat.seeing_as
+    if selecting and message_id and reader.on_path(message_id) and not reader.message(message_id).deleted:
+        chat.transcript.select(message_id)
     chat.tell(notice)
 
 

@@ -7,7 +7,6 @@ from textual.widgets import Input, TextArea
 
 from chatlab_tui.core.errors import ChatlabError, InputError, did_you_mean
 from chatlab_tui.core.events import Notice
-from chatlab_tui.ui import status
 from chatlab_tui.ui.actions.messages import see_everything, to_clipboard
 from chatlab_tui.ui.actions.talking import run_command
 from chatlab_tui.ui.chat import ChatScreen
@@ -132,8 +131,7 @@ async def stats(chat: ChatScreen) -> None:
 async def watch(chat: ChatScreen) -> None:
     if chat.input.display:
         chat.input.display = False
-        chat.set_focus(chat.transcript)
-        status.refresh_hints(chat)
+        chat.to_transcript()
     else:
         chat.to_composer()
 

@@ -68,7 +68,7 @@ ACTIONS = (
     Action("talking", "whisper", "Say something to some agents only", "", "NAMES [TEXT]"),
     Action("talking", "note", "Add a note that no agent sees", "", "TEXT"),
     Action("talking", "as", "Write a message as an agent", "", "AGENT TEXT"),
-    Action("talking", "newline", "Start a new line", "ctrl+j shift+enter", "", IN),
+    Action("talking", "newline", "Start a new line", "ctrl+j", "", IN),
     Action("talking", "editor", "Write in $EDITOR", "ctrl+o", "", IN),
     Action("messages", "edit", "Edit the message", "e", "", ON),
     Action("messages", "delete", "Delete the message", "d delete", "", ON),
@@ -191,7 +191,7 @@ def _key(written: str) -> str:
 
 
 class Keymap:
-    """The table's keys with the config's `[keys]` on top. A key that the user gives away leaves its action."""
+    """The table's keys with the config's `[keys]` on top. A key that is given away leaves its action."""
 
     def __init__(self, remapped: Mapping[str, str | tuple[str, ...]] | None = None) -> None:
         self._actions = {(_key(key), a.scope): a for a in ACTIONS for key in a.keys.split()}

@@ -114,7 +114,7 @@ class CompareScreen(Page[int]):
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         for index, box in enumerate(self._boxes):
-            if box.display and event.screen_offset in box.region:
+            if box.display and box.region.contains_point(event.screen_offset):
                 self.action_step(index - self.chosen)
 
     def action_page(self, direction: int) -> None:

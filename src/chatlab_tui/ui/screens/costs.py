@@ -29,8 +29,8 @@ class CostsDialog(Dialog[None]):
         rows = [(name, self._spend[key]) for key, name in self._names.items() if key in self._spend]
         for name, spend in (*rows, ("Total", total)):
             counts = (spend.requests, spend.usage.input, spend.usage.cached, spend.usage.output)
-            cells = (Text(one_line(name, 24)), *(f"{count:,}" for count in counts), spend.price_text)
-            table.add_row(*cells, style="bold" if spend is total else None)
+            cells = (one_line(name, 24), *(f"{count:,}" for count in counts), spend.price_text)
+            table.add_row(*map(Text, cells), style="bold" if spend is total else None)
         yield Static(table)
         if total.usage.estimated:
             yield Static("\nSome counts are estimates: a reply ended before the server gave its own.")

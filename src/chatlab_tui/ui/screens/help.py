@@ -33,12 +33,12 @@ class HelpScreen(Page[None]):
     def body(self) -> Iterable[Widget]:
         key = self._keymap.name_of
         table = Table.grid(padding=(0, 1))
-        for width in (12, 24, None):
+        for width in (10, 24, None):
             table.add_column(width=width)
         for module, title in GROUPS.items():
             if table.rows:
                 table.add_row()
-            table.add_row("", Text(title, "bold underline"))
+            table.add_row("", Text(title, "bold blue"))
             for action in (action for action in ACTIONS if action.module == module):
                 keys = " ".join(self._keymap.names_of(action.name))
                 mark = "• " if keys and action.scope == "transcript" else ""

@@ -21,7 +21,7 @@ from chatlab_tui.ui.screens.dialog import Dialog
 class WhatIfForm(Dialog[WhatIf]):
     DEFAULT_CSS = """
     WhatIfForm Row { margin-top: 1; }
-    WhatIfForm Composer { min-height: 2; max-height: 20vh; padding: 0; background: $surface; }
+    WhatIfForm Composer { min-height: 2; max-height: 20vh; padding: 0; }
     WhatIfForm Composer:focus { background: $panel; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s,enter", "start")]

@@ -1,0 +1,235 @@
+import asyncio
+from itertools import pairwise
+
+import pytest
+
+from chatlab_tui.core import views
+from chatlab_tui.core.commands import Ask, Pass, Pause, Start, Stop
+from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.core.events import Notice, RunStopped
+from chatlab_tui.core.requests import Profile
+from chatlab_tui.core.trimming import request_tokens
+from tests.support.scripted import DONE, Scripted
+from tests.support.waiting import until
+
+THREE = ("Ann", "Bob", "Cy")
+
+
+async def test_rotation_starts_after_the_last_agent_and_skips_the_muted(sit):
+    agents = ("Ann", "Bob", {"name": "Cy", "muted": True}, "Di")
+    table = await sit(agents=agents, messages=[("Bob", "Hi"), ("User", "Go")])
+    stop = await table.room.run(4)
+    assert (table.speakers[2:], stop.reason, stop.run.done) == (["Di", "Ann", "Bob", "Di"], "turns", 4)
+
+
+async def test_nobody_can_speak(sit):
+    table = await sit(agents=[{"name": "Ann", "muted": True}])
+    stop = await table.room.run()
+    assert (stop.reason, stop.detail) == ("error", "Nobody can speak: every agent is muted.")
+
+
+async def test_pause_interject_and_go_on(sit):
+    gate = asyncio.Event()
+    table = await sit(["First", gate, DONE])
+    table.room.send(Start(3))
+    await until(lambda: table.lines == [("Ann", "First")])
+    table.room.send(Pause())
+    gate.set()
+    await table.room.idle()
+    assert (table.last.status, table.room.activity.run.state) == ("complete", "paused")
+    table.me.post("Wait")
+    await table.do(Start())
+    assert table.speakers == ["Ann", "User", "Bob", "Ann"]
+    assert table.room.activity.run is None
+
+
+async def test_stop_ends_the_run_and_the_queue(sit):
+    table = await sit(["First", asyncio.Event()])
+    table.room.send(Start(3))
+    await until(lambda: table.lines == [("Ann", "First")])
+    table.room.send(Ask((table.id("Bob"),)))
+    await table.do(Stop())
+    assert (table.speakers, table.room.activity.run) == (["Ann"], None)
+    assert [stop.reason for stop in table.heard(RunStopped)] == ["user"]
+
+
+async def test_a_run_started_right_after_a_stop_is_not_ended_by_it(sit):
+    table = await sit(["First", asyncio.Event()])
+    table.room.send(Start(3))
+    await until(lambda: table.lines == [("Ann", "First")])
+    table.room.send(Stop())
+    await table.do(Start(2))
+    assert table.speakers == ["Ann", "Bob", "Ann"]
+
+
+async def test_an_error_pauses_the_run_and_the_same_agent_tries_again(sit):
+    table = await sit("Fine", ProviderError("auth", "bad key"))
+    stop = await table.room.run(3)
+    assert (stop.reason, stop.detail) == ("error", "Bob: bad key")
+    await table.room.run()
+    assert table.speakers == ["Ann", "Bob", "Bob", "Ann"]
+
+
+async def test_random_order_is_seeded_and_never_repeats(sit):
+    orders = []
+    for seed in (1, 1, 2):
+        table = await sit(agents=THREE, run={"order": "random", "seed": seed})
+        await table.room.run(20)
+        orders.append(table.speakers)
+    assert orders[0] == orders[1] != orders[2]
+    assert all(a != b for a, b in pairwise(orders[0]))
+
+
+async def test_mention_order_follows_the_address_or_else_the_longest_wait(sit):
+    script = "Bob is wrong. Cy, your view?", "@Ann knows, unlike Bob.", "Anne and Cyrus agree.", "Fine."
+    table = await sit(*script, agents=THREE, run={"order": "mention"})
+    await table.room.run(4)
+    assert table.speakers == ["Ann", "Cy", "Ann", "Bob"]
+
+
+async def test_a_moderator_chooses_falls_back_visibly_and_costs(sit):
+    table = await sit("**Cy.**", "Hello", "Dunno", "Hi", agents=THREE, run={"order": "moderator"})
+    stop = await table.room.run(2)
+    assert table.lines == [("Cy", "Hello"), ("Ann", "Hi")]
+    assert table.heard(Notice)[0].text == 'The moderator answered "Dunno", so Ann speaks next.'
+    assert (table.reader.spend()[""].requests, stop.run.cost) == (2, pytest.approx(0.004))
+
+
+async def test_blind_rounds_come_before_the_order(sit):
+    table = await sit(agents=THREE, messages=[("User", "Q")], run={"blind_rounds": 1})
+    await table.room.run(4)
+    assert [len(request.turns) for request in table.models.requests] == [1, 1, 1, 3]
+    assert {request.turns[0].content for request in table.models.requests} == {"[User]: Q"}
+
+
+async def test_parallel_order_keeps_to_the_number_of_turns(sit):
+    table = await sit(agents=THREE, run={"order": "parallel"})
+    await table.room.run(5)
+    assert table.speakers == ["Ann", "Bob", "Cy", "Ann", "Bob"]
+
+
+async def test_the_run_waits_for_a_seated_human(sit):
+    table = await sit(run={"human_seat": True})
+    table.room.send(Start(9))
+
+    def waiting_after(turns):
+        return lambda: (run := table.room.activity.run) and (run.state, run.done) == ("waiting", turns)
+
+    await until(waiting_after(2))
+    table.me.post("Mine")
+    await until(waiting_after(4))
+    table.room.send(Pass())
+    await until(waiting_after(6))
+    table.room.attend(False)
+    await table.room.idle()
+    assert table.speakers == ["Ann", "Bob", "User", "Ann", "Bob", "Ann", "Bob"]
+    assert table.room.activity.run.state == "paused"
+
+
+async def test_replies_in_a_run_are_public_after_a_whisper(sit):
+    table = await sit(messages=[{"speaker": "User", "text": "Psst", "to": ["Ann"]}])
+    await table.room.run(1)
+    assert (table.sent, table.last.audience) == ([("user", "[User]: (privately, to Ann) Psst")], None)
+
+
+async def test_the_cost_limit(sit):
+    table = await sit(run={"max_cost": 0.0025})
+    stop = await table.room.run()
+    assert (stop.reason, stop.run.done) == ("cost", 3)
+
+
+async def test_a_cost_limit_says_first_that_it_cannot_count_a_model(sit):
+    table = await sit(models=Scripted(cost=None), run={"max_cost": 1})
+    await table.room.run(1)
+    kinds = [type(event).__name__ for event in table.events]
+    assert kinds.index("Notice") < kinds.index("MessageChanged")
+    assert "ollama/m" in table.heard(Notice)[0].text
+
+
+async def test_the_time_limit_ends_a_reply_that_stalls(sit):
+    table = await sit([asyncio.Event()], run={"max_seconds": 0.3})
+    assert (await table.room.run()).reason == "time"
+    assert {message.status for message in table.reader.scan()} <= {"stopped"}
+
+
+async def test_a_pause_between_turns_holds_the_next_one_back(sit):
+    table = await sit(run={"pause_seconds": 1000})
+    table.room.send(Start(2))
+    await until(lambda: table.room.activity.run.done == 1)
+    await table.do(Pause())
+    assert table.speakers == ["Ann"]
+
+
+async def test_a_stop_phrase_is_a_whole_word_in_a_reply(sit):
+    script = "No deal.", "An IDEAL price.", "**DEAL**!"
+    table = await sit(*script, messages=[("User", "Say DEAL")], run={"stop_phrases": ["DEAL"]})
+    stop = await table.room.run()
+    assert (stop.reason, stop.run.done) == ("phrase", 3)
+
+
+LOOPS = [
+    ["Thanks, goodbye!", "You too!"] * 5,
+    ["The tide turns at noon, as I said before.", "And I say again that it does not."] * 5,
+    [
+        "It was a real pleasure to talk this through with you.",
+        "Likewise! Have a wonderful evening.",
+        "Safe travels, my friend, and may your projects flourish.",
+        "Thank you kindly. Until next time!",
+        "Farewell for now.",
+        "👋",
+    ],
+    ["谢谢，再见！", "你也保重。", "好的，再见了。", "再见，朋友。", "谢谢你。", "保重！"],
+]
+ARGUMENTS = [
+    [f"I can do ${price} for the piano, and that is my final offer." for price in range(900, 1000, 10)],
+    [
+        "Rust is the best language because the borrow checker prevents data races.",
+        "Thanks, but the borrow checker makes Rust the slowest language to write.",
+        "Slow to write, quick to maintain: the borrow checker pays for itself in Rust.",
+        "Thank you. Python has no borrow checker and is still the best language to maintain.",
+        "Python programs take care of memory with a collector, and say goodbye to speed.",
+        "Speed is not what makes a language best; Python borrows it from C.",
+        "Then C is the best language, and Rust is C with a borrow checker.",
+        "Good luck hiring for Rust. Is the best language one that nobody knows?",
+    ],
+    ["Is it alive?", "No.", "Is it big?", "No.", "Does it fly?", "No.", "Can I eat it?", "No."],
+]
+
+
+@pytest.mark.parametrize("script", LOOPS)
+async def test_a_loop_stops_within_six_turns_and_can_be_overridden(sit, script):
+    table = await sit(*script)
+    stop = await table.room.run(10)
+    assert (stop.reason, stop.run.done <= 6) == ("loop", True)
+    stop = await table.room.run()
+    assert (stop.reason, len(table.lines)) == ("turns", 10)
+
+
+@pytest.mark.parametrize("script", ARGUMENTS)
+async def test_a_real_argument_goes_on(sit, script):
+    table = await sit(*script, "Well.")
+    assert (await table.room.run(len(script) + 1)).reason == "turns"
+
+
+async def test_each_agent_is_trimmed_for_itself_in_large_steps(sit):
+    agents = [{"name": "Small", "context_tokens": 4000}, {"name": "Large", "context_tokens": 128_000}]
+    script = [f"Turn {n}. " + "word " * 40 for n in range(200)]
+    table = await sit(*script, agents=agents, messages=[("User", "The opening.")])
+    await table.room.run(10)
+    table.me.toggle(5, "pinned")
+    await table.room.run(190)
+    small, large = table.models.requests[0::2], table.models.requests[1::2]
+    assert max(map(request_tokens, small)) <= 3000
+    assert all(
+        kept in str(small[-1].turns) for kept in ("The opening.", "Turn 3.", views.GAP_CUE, "Turn 197.")
+    )
+    assert "Turn 50." in str(large[-1].turns) and "Turn 50." not in str(small[-1].turns)
+    cache_misses = sum(later.turns[: len(r.turns)] != r.turns for r, later in pairwise(small))
+    assert cache_misses <= 12
+
+
+async def test_a_message_too_long_for_the_window_says_so_and_teaches_nothing(sit):
+    overflow = ProviderError("overflow", "too long.")
+    table = await sit(models=Scripted(overflow, profile=Profile()), messages=[("User", "x" * 9000)])
+    assert "Shorten the last message" in (await table.ask("Ann")).reply.notice
+    assert (len(table.models.requests), table.room.rounds.prompt_limits) == (1, {})

@@ -1,0 +1,71 @@
+"""Two rooms on one database, each with its own connection and presence, as two processes have."""
+
+import asyncio
+
+import pytest
+
+from chatlab_tui.core.commands import Ask, Pause, Start, Stop
+from chatlab_tui.core.events import MessageChanged, Notice, PathChanged
+from chatlab_tui.core.host import Mailbox
+from chatlab_tui.core.messages import Message
+from chatlab_tui.store.library import Library
+from tests.support.scripted import DONE
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def join(sit, tmp_path):
+    return lambda *script: sit(*script, records=Library(tmp_path / "chatlab.db").open(), name="Maria")
+
+
+async def test_a_follower_sees_the_stream_and_takes_the_run_over(sit, join):
+    more, end = asyncio.Event(), asyncio.Event()
+    driver = await sit(["Half", more, " more", end, DONE])
+    driver.room.send(Start(3))
+    follower = await join()
+    await until(lambda: follower.lines == [("Ann", "Half")])
+    more.set()
+    await until(lambda: follower.lines == [("Ann", "Half more")])
+    assert follower.room.activity.elsewhere
+    follower.room.send(Pause())
+    await until(lambda: driver.room.activity.run.state == "pausing")
+    end.set()
+    await driver.room.idle()
+    await follower.do(Start())
+    assert follower.speakers == ["Ann", "Bob", "Ann"]
+    assert (len(driver.models.requests), len(follower.models.requests)) == (1, 2)
+
+
+async def test_an_interjection_is_answered_by_the_one_driver(sit, join):
+    gate = asyncio.Event()
+    driver = await sit([gate, "One", DONE])
+    driver.room.send(Ask((driver.id("Ann"),)))
+    follower = await join()
+    await until(lambda: follower.lines)
+    follower.me.post("Hello")
+    follower.room.send(Ask((follower.id("Bob"),)))
+    gate.set()
+    await driver.room.idle()
+    assert (driver.sent, follower.models.requests) == ([("user", "[Ann]: One\n\n[Maria]: Hello")], [])
+
+
+async def test_a_follower_can_stop_the_run(sit, join):
+    driver = await sit(["Half", asyncio.Event()])
+    driver.room.send(Start(3))
+    follower = await join()
+    await until(lambda: follower.lines)
+    follower.room.send(Stop())
+    await until(lambda: not follower.room.activity.busy and follower.last.status == "stopped")
+    assert follower.room.activity.run is None
+
+
+def test_a_reader_who_lags_costs_bounded_memory():
+    mailbox = Mailbox()
+    for number in range(1, 5000):
+        for text in ("a", "ab"):
+            mailbox.put(MessageChanged(Message(id=number, parent=0, speaker="s", text=text, created=0), True))
+        mailbox.put(Notice(str(number)))
+    events = mailbox.take()
+    assert len(events) < 250
+    assert PathChanged() in events
+    assert (events[-1].message.id, events[-1].message.text, mailbox.take()) == (4999, "ab", [])

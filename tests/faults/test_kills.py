@@ -1,0 +1,54 @@
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from chatlab_tui.core.room import Room
+from chatlab_tui.store.library import Library
+from tests.support.scripted import Scripted
+from tests.support.stage import archive
+
+ROOT = Path(__file__).parents[2]
+
+
+def kill_at_random(dice):
+    """What the victim acknowledged. Short replies put the kill among writes; long ones, in a stream."""
+    tokens, longest = dice.choice([(1, 0.3), (1, 0.3), (20, 0.6), (1000, 2.2)])
+    command = [sys.executable, "-m", "tests.faults.victim", str(tokens)]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, env=os.environ | {"PYTHONPATH": str(ROOT)}
+    ) as victim:
+        assert victim.stdout.readline().startswith(b'["ready"')
+        time.sleep(dice.uniform(0, longest))
+        victim.kill()
+        return [json.loads(line) for line in victim.stdout]
+
+
+@pytest.mark.timeout(1800)
+async def test_kill_9_loses_no_acknowledged_message_and_at_most_a_second_of_a_stream(tmp_path, request):
+    dice, path = random.Random(9), tmp_path / "chatlab.db"
+    Library(path).create(archive())
+    kept, streams_checked = {}, 0
+    for _ in range(200 if request.config.getoption("--long") else 12):
+        reports = kill_at_random(dice)
+        library, models = Library(path), Scripted()
+        assert library.database.value("PRAGMA integrity_check") == "ok"
+        async with Room(library.open(), models) as room:
+            await room.idle()
+            messages = {message.id: message for message in room.reader.scan()}
+            assert (room.reader.length(), room.activity.busy, models.requests) == (len(messages), False, [])
+        assert all(message.status != "streaming" for message in messages.values())
+        kept |= {row: text for kind, row, text, _ in reports if kind == "kept"}
+        assert all(messages[row].text.startswith(text) for row, text in kept.items())
+        # The victim's own clock is used, so that a busy machine cannot fail this.
+        for kind, row, number, at in reports:
+            later = [r for r in reports if r[3] > at + 1]
+            if kind == "token" and row not in kept and len(later) > 5:
+                assert f"w{number}" in messages[row].text.split()
+                streams_checked += 1
+    assert kept and streams_checked

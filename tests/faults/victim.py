@@ -1,0 +1,53 @@
+"""Posts, edits and streams until it is killed, printing each thing once chatlab has acknowledged it."""
+
+import asyncio
+import json
+import os
+import sys
+import time
+
+from chatlab_tui.core.commands import Ask
+from chatlab_tui.core.editing import Editor
+from chatlab_tui.core.events import MessageChanged
+from chatlab_tui.core.requests import Delta
+from chatlab_tui.core.room import Room
+from chatlab_tui.lab import Lab
+from tests.support.scripted import DONE, Scripted
+
+
+def report(*fields):
+    os.write(1, json.dumps([*fields, time.monotonic()]).encode() + b"\n")
+
+
+class Talker(Scripted):
+    async def stream(self, request):
+        for number in range(int(sys.argv[1])):
+            await asyncio.sleep(0.01)
+            report("token", self.row, number)
+            yield Delta(f"w{number} ")
+        yield DONE
+
+
+async def main():
+    models = Talker()
+
+    def listen(event):
+        if isinstance(event, MessageChanged) and event.message.reply:
+            models.row = event.message.id
+            if event.message.status == "complete":
+                report("kept", event.message.id, event.message.text)
+
+    async with Room(Lab().library.open(), models) as room:
+        editor = Editor(room.conversation, "User")
+        room.conversation.listeners.append(listen)
+        report("ready", 0, 0)
+        while True:
+            message = editor.post("posted")
+            report("kept", message.id, "posted")
+            editor.edit(message.id, "posted and edited")
+            report("kept", message.id, "posted and edited")
+            room.send(Ask((room.reader.setup.agents[0].id,)))
+            await room.idle()
+
+
+asyncio.run(main())

@@ -1,0 +1,153 @@
+import threading
+
+from chatlab_tui.ui.screens.compare import CompareScreen
+from chatlab_tui.ui.screens.dialog import Confirm
+from chatlab_tui.ui.screens.inspector import Inspector
+from chatlab_tui.ui.screens.tree import TreeScreen
+from chatlab_tui.ui.screens.what_if import WhatIfForm
+from tests.support.scripted import DONE, Scripted
+from tests.support.stage import archive
+from tests.support.ui import window
+from tests.support.waiting import until
+
+TALK = [("User", "question"), ("Ann", "first"), ("Bob", "follow-up")]
+
+
+async def test_regenerate_step_through_alternatives_and_jump_in_the_tree():
+    async with window(archive(messages=TALK), models=Scripted("second", "third")) as ui:
+        await ui.press("tab", "k", "r")
+        await ui.shows("second", "‹ 2/2 ›")
+        await ui.settled()
+        await ui.press("R", *"Bob ollama/big", "enter")
+        await ui.shows("third", "big", "‹ 3/3 ›")
+        await ui.press("left", "h")
+        await ui.shows("‹ 1/3 ›", "follow-up")
+        await ui.press("t")
+        await ui.on_screen(TreeScreen)
+        await ui.shows("5 messages, 3 branches", "├╴● Ann  first", "│ ● Bob  follow-up", "○ Bob  third")
+        await ui.press("down", "down", "enter")
+        await ui.shows("‹ 2/3 ›")
+        await ui.press("u")
+        assert ui.lines == TALK
+        await ui.press("U")
+        assert ui.lines[-1] == ("Ann", "second")
+
+
+async def test_branching_and_editing_into_a_branch():
+    async with window(archive(messages=TALK), models=Scripted()) as ui:
+        await ui.press("tab", "home", "b")
+        await ui.lacks("follow-up")
+        await ui.press("right", "home", "E", "s", "ctrl+s")
+        await ui.shows("questions", "‹ 2/2 ›")
+        assert (ui.lines, len(ui.reader.tree())) == ([("User", "questions")], 4)
+
+
+async def test_purge_asks_first():
+    async with window(archive(messages=[("User", "hunter2"), ("Ann", "ok")]), models=Scripted()) as ui:
+        for answer, text in (("n", "hunter2"), ("y", "")):
+            await ui.press("tab", "home", "colon", *"purge", "enter")
+            await ui.on_screen(Confirm)
+            await ui.press(answer)
+            await until(lambda text=text: ui.lines[0] == ("User", text))
+            await ui.press("tab")
+        await ui.shows("purged")
+        await ui.lacks("hunter2")
+
+
+async def test_what_if_compares_in_columns_stacks_when_narrow_and_carries_on():
+    script = Scripted("alpha", "beta", "gamma")
+    async with window(archive(messages=TALK), models=script, size=(120, 30)) as ui:
+        await ui.press("tab", "home", "w")
+        await ui.on_screen(WhatIfForm)
+        await ui.press("1", "tab", "tab", "s", "ctrl+s")
+        compare = await ui.on_screen(CompareScreen)
+        await ui.shows("alpha", "beta", "gamma", "done")
+        assert any("alpha" in row and "gamma" in row for row in ui.text.splitlines())
+        await ui.pilot.resize_terminal(70, 30)
+        await until(lambda: not any("alpha" in row and "gamma" in row for row in ui.text.splitlines()))
+        await ui.press("right", "enter")
+        await until(lambda: ui.lines == [("User", "questions"), ("Ann", "beta")])
+        assert compare.finished
+
+
+async def test_the_inspector_shows_the_past_request_and_previews_the_next():
+    messages = [*TALK, {"speaker": "User", "text": "aside", "to": []}]
+    script = Scripted(["<think>hm</think>Ann: Yes.\n[Bob]: No.", DONE])
+    async with window(archive(messages=messages), models=script, size=(100, 60)) as ui:
+        await ui.press("enter")
+        await ui.settled()
+        await ui.press("tab", "home", "e", "s", "ctrl+s", "end", "i")
+        await ui.on_screen(Inspector)
+        await ui.shows("matches the hash", "│ [User]: question\n", "notes, 1 message", "│ [Bob]: No.", "│ hm")
+        await ui.shows("finish reason stop", "$0.0010")
+        await ui.press("left")
+        await ui.shows("The next request for Bob", "merged from 2: User, Ann", "[User]: questions")
+
+
+async def test_a_whisper_its_reply_a_note_and_a_hidden_message_reach_only_whom_they_should():
+    script = Scripted("Mum's the word.", "Me too.")
+    async with window(archive(["Ann", "Bob", "Cy"], TALK), models=script, size=(100, 40)) as ui:
+        await ui.press("tab", "x", "k", "p", "tab")
+        await ui.say("/note remember")
+        await ui.say("/whisper Bob, Cy psst")
+        await ui.shows("Mum's the word.", "whisper", "note", "hidden", "pinned")
+        await ui.settled()
+        await ui.press("shift+tab")
+        await ui.shows("let Cy answer in the whisper")
+        await ui.press("enter")
+        await ui.settled()
+        assert "Mum's the word." in ui.sent[0][1]
+        await ui.press("ctrl+n", "tab", "a")
+        await ui.shows("As Ann knows it", "System prompt", "first")
+        assert not any(text in ui.text for text in ("psst", "Mum", "Me too", "remember", "follow-up"))
+        await ui.press("escape", "enter")
+        await ui.settled()
+        assert ui.sent == [("user", "[User]: question"), ("assistant", "first"), ("user", "(Go on.)")]
+
+
+async def test_ask_all_streams_every_answer_at_once():
+    gate = threading.Event()
+    async with window(models=Scripted(["slow", gate, DONE], ["quick", gate, DONE])) as ui:
+        await ui.say("Well?", "ctrl+l")
+        await ui.shows("slow", "quick")
+        assert ui.text.count("writing") == 2
+        gate.set()
+        await ui.settled()
+        assert ui.lines == [("User", "Well?"), ("Ann", "slow"), ("Bob", "quick")]
+
+
+async def test_find_goes_to_each_hit_in_turn():
+    messages = [("User", f"line {n} {'Blücher' if n in (3, 70) else ''}") for n in range(100)]
+    async with window(archive(messages=messages), models=Scripted()) as ui:
+        await ui.press("tab", "slash", *"blucher", "enter")
+        await ui.shows("line 70 Blücher")
+        await ui.press("n")
+        await ui.shows("line 3 Blücher")
+        await ui.press("slash", *"C++", "enter")
+        await ui.shows("not on this branch")
+
+
+async def test_paging_up_holds_still_while_a_reply_streams_and_end_follows():
+    gate = threading.Event()
+    messages = [("User", f"line {n}") for n in range(40)]
+    async with window(
+        archive(messages=messages), models=Scripted(["Start", gate, "\nmore" * 30, " End", DONE])
+    ) as ui:
+        await ui.press("enter")
+        await ui.shows("Start")
+        await ui.press("pageup")
+        held = ui.text.splitlines()[1:12]
+        gate.set()
+        await ui.settled()
+        assert ui.text.splitlines()[1:12] == held
+        await ui.press("tab", "end")
+        await ui.shows("more End")
+
+
+async def test_export_and_experiment_write_files(tmp_path):
+    async with window(archive(messages=TALK, title="My talk"), models=Scripted()) as ui:
+        await ui.say("/export html")
+        await ui.say("/experiment")
+        await ui.shows("chatlab sweep")
+    assert "follow-up" in (tmp_path / "my-talk.html").read_text()
+    assert "[sweep]" in (tmp_path / "my-talk-experiment.toml").read_text()
