@@ -12,7 +12,7 @@ from chatlab_tui.core.messages import Settings, Usage
 Outcome = Literal["complete", "truncated", "refused", "failed"]
 
 
-class Turn(Struct, frozen=True):
+class Turn(Struct, frozen=True, gc=False):
     role: Literal["user", "assistant"]
     content: str
 

@@ -5,6 +5,8 @@ old behaviour kept for the recipes that name an older one.
 """
 
 from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct
@@ -94,14 +96,8 @@ def pieces(history: Sequence[Message], agent: Speaker, setup: Setup, recipe: Rec
 
 
 def merge(parts: Sequence[Piece]) -> tuple[Turn, ...]:
-    turns: list[Turn] = []
-    start = 0
-    for end, piece in enumerate(parts, 1):  # groupby takes three times as long, and Enter waits for this
-        if end == len(parts) or parts[end].role != piece.role:
-            text = piece.text if end - start == 1 else "\n\n".join([p.text for p in parts[start:end]])
-            turns.append(Turn(piece.role, text))
-            start = end
-    return tuple(turns)
+    runs = groupby(parts, attrgetter("role"))
+    return tuple(Turn(role, "\n\n".join([piece.text for piece in run])) for role, run in runs)
 
 
 def build_request(
