@@ -7,6 +7,7 @@ from textual.app import App
 from textual.widgets import Input
 
 from chatlab_tui.core.cast import Setup, Speaker
+from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.events import MessageChanged, PathChanged, SetupChanged
 from chatlab_tui.core.messages import Message, Reply, Trim, Usage
 from chatlab_tui.ui.theme import speaker_color, use_themes
@@ -272,3 +273,21 @@ async def test_themes_and_renaming_repaint():
             await pilot.pause()
             assert app.style_of("Anna").color == speaker_color("green", app.current_theme).rich_color
             assert app.style_of("text 1").bgcolor == app.screen.rich_style.bgcolor
+
+
+async def test_a_key_that_comes_right_after_the_focus_acts_on_the_selection():
+    async with window(many(30)) as (app, transcript, pilot):
+        app.screen.set_focus(transcript)
+        transcript.to_start()
+        await pilot.pause()
+        assert transcript.selected.id == 1
+
+
+async def test_what_is_on_screen_outlives_its_conversation(monkeypatch):
+    def gone(_):
+        raise StoreError("That message is no longer in the database.")
+
+    async with window(many(9)) as (app, transcript, _):
+        monkeypatch.setattr(app.source, "alternatives", gone)
+        transcript.to_start()
+        assert app.rows()[1] == "▌text 1"

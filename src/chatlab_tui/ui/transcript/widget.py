@@ -1,8 +1,11 @@
 """The transcript widget: its messages, the selected one, and what the app can ask of it."""
 
+from contextlib import suppress
+
 from textual import events
 from textual.reactive import var
 
+from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.events import Event, MessageChanged, PathChanged, SetupChanged
 from chatlab_tui.core.messages import Message, Trim
 from chatlab_tui.core.text import fold
@@ -48,6 +51,11 @@ class Transcript(Canvas, can_focus=True):
     def following(self, following: bool) -> None:
         self._view.following = following
         self._redraw()
+
+    @property
+    def _focused(self) -> bool:
+        """`has_focus` follows a message later, and a quick key can come in between."""
+        return self.is_attached and self.screen.focused is self
 
     def set_source(self, source: Source) -> None:
         self._source, self._setup, self._selected = source, source.setup, None
@@ -103,7 +111,7 @@ class Transcript(Canvas, can_focus=True):
     def to_start(self) -> None:
         view = self._view
         view.top, view.following = START, False
-        if self.has_focus:
+        if self._focused:
             self._selected = view.messages.at_or_after(0)
         elif view.height:
             view.following = view.shows_end()
@@ -111,7 +119,7 @@ class Transcript(Canvas, can_focus=True):
 
     def to_end(self) -> None:
         self._view.to_end()
-        if self.has_focus:
+        if self._focused:
             self._selected = self._view.messages.before()
         self._redraw()
 
@@ -124,7 +132,7 @@ class Transcript(Canvas, can_focus=True):
         self._view.scroll(rows)
         self._redraw()
         # Keys act on the selected message, so it must not be left out of sight.
-        if self.has_focus and self._selected and self._shown and not self._is_visible(self._selected):
+        if self._focused and self._selected and self._shown and not self._is_visible(self._selected):
             self._selected = self._last_visible() if rows < 0 else self._shown[0][0]
             self._redraw()
 
@@ -168,7 +176,7 @@ class Transcript(Canvas, can_focus=True):
         return self._shown[-2 if self._more_below and len(self._shown) > 1 else -1][0]
 
     def _marked_id(self) -> int | None:
-        return self._selected.id if self._selected and (self.has_focus or self.keep_selection) else None
+        return self._selected.id if self._selected and (self._focused or self.keep_selection) else None
 
     def _card(self, message: Message) -> Card:
         card = self._cards.pop(message.id, None) or Card(self._card_width, self.raw)
@@ -178,7 +186,9 @@ class Transcript(Canvas, can_focus=True):
             del self._cards[oldest]
             self._alternatives.pop(oldest, None)
         if message.id not in self._alternatives:
-            self._alternatives[message.id] = self._source.alternatives(message)
+            self._alternatives[message.id] = []
+            with suppress(StoreError):  # the conversation was deleted elsewhere, which the room reports
+                self._alternatives[message.id] = self._source.alternatives(message)
         memory = self.memory
         dress = Dress(
             self._setup,
@@ -242,8 +252,8 @@ class Transcript(Canvas, can_focus=True):
     def on_click(self, event: events.Click) -> None:
         event.prevent_default()  # which would select the text of the whole screen
         offset = event.get_content_offset(self)
-        if offset is None or offset.y >= len(self._shown):
-            return
+        if offset is None or offset.y >= len(self._shown) or (self.text_selection and event.chain == 1):
+            return  # the end of a drag also comes as a click
         message, card, index = self._shown[offset.y]
         if self._more_below and offset.y == self._view.height - 1:
             self.to_end()
