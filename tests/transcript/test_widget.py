@@ -291,3 +291,11 @@ async def test_what_is_on_screen_outlives_its_conversation(monkeypatch):
         monkeypatch.setattr(app.source, "alternatives", gone)
         transcript.to_start()
         assert app.rows()[1] == "▌text 1"
+
+
+async def test_no_color_leaves_the_terminal_its_own_colours(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    async with window(many(2), focused=True) as (app, _, _):
+        styles = {segment.style for strip in app.strips() for segment in strip}
+        assert all(style.color.is_default and style.bgcolor.is_default for style in styles)
+        assert app.rows()[1:5:3] == ["▌text 1", "█text 2"]

@@ -2,6 +2,7 @@
 
 from textual.app import App
 from textual.color import Color
+from textual.filter import Monochrome, NoColor
 from textual.theme import Theme
 
 from chatlab_tui.core.colors import SHADES
@@ -81,6 +82,8 @@ def use_themes(app: App[None], name: str) -> None:
         app.register_theme(theme)
     few_colors = app.no_color or app.console.color_system in ("standard", "windows")
     app.theme = "terminal" if few_colors else name
+    # Textual chose its NO_COLOR filter before there was a theme, and that one makes default colours black.
+    app._filters = [NoColor() if isinstance(each, Monochrome) else each for each in app._filters]
 
 
 def speaker_color(color: str, theme: Theme) -> Color:
