@@ -41,7 +41,7 @@ CASES = {
     "529": Case(Fail(529), "failed", "Overloaded", tries=ALL_TRIES),
     "redirect": Case(Page("", 307, {"location": "/moved"}), "failed", "redirects to /moved"),
     "stall at once": Case([STALL], "failed", "silent for 0.1 s", tries=ALL_TRIES, timeout=0.1),
-    "stall": Case(["So far", STALL], "interrupted", "silent for 1 s", "So far", timeout=1),
+    "stall": Case(["So far", STALL], "interrupted", "silent for 2 s", "So far", timeout=2),
     "cut at once": Case([CUT], "failed", "broke", tries=ALL_TRIES),
     "cut": Case(["So far", CUT], "interrupted", "broke", "So far"),
     "no finish reason": Case(Answer("So far", finish=None), "interrupted", "no finish reason", "So far"),
@@ -173,3 +173,8 @@ async def test_what_an_error_means(gateway, fake, status, body, fault, window):
     fake.say(Page(json.dumps(body), status))
     error = await error_of(gateway, "lab/tiny")
     assert (error.fault, error.window) == (fault, window)
+
+
+async def test_a_proxys_done_event_is_taken_on_any_api(table, fake):
+    fake.say(["So far", Raw(b"data: [DONE]\n\n"), STALL])
+    assert "no finish reason" in (await table.ask("Ann")).reply.notice

@@ -12,6 +12,7 @@ from chatlab_tui.config.providers import Provider
 from chatlab_tui.config.settings import Config
 from chatlab_tui.providers.endpoints import base_url
 from chatlab_tui.providers.gateway import Gateway
+from chatlab_tui.providers.transport import _proxy_for
 from tests.providers.asking import error_of, text_of
 from tests.support.fake_vendors import KEYS, MODELS, Answer, Fail, FakeVendors, Page
 
@@ -180,3 +181,10 @@ def test_sdks_load_off_the_event_loop_and_print_nothing(fake):
     assert (done.returncode, done.stderr) == (0, "")
     packages = {name.partition(".")[0] for name in json.loads(done.stdout)}
     assert not packages & {"openai", "anthropic", "google", "genai_prices", "pydantic", "httpx2", "httpcore2"}
+
+
+def test_the_environments_proxy_is_chosen_for_other_machines(monkeypatch):
+    monkeypatch.setenv("https_proxy", "proxy.example:3128")
+    monkeypatch.setenv("no_proxy", "inside.example")
+    assert _proxy_for("https://models.example/v1") == "http://proxy.example:3128"
+    assert _proxy_for("https://gpu.inside.example/v1") is None

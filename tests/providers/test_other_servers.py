@@ -44,6 +44,7 @@ import sys, xllamacpp
 params = xllamacpp.CommonParams()
 params.model.path, params.n_ctx, params.n_parallel = sys.argv[1], 512, 1
 params.hostnames, params.api_keys, params.ui, params.offline = ["127.0.0.1"], [sys.argv[2]], False, True
+params.port = 0
 params.cpuparams.n_threads = params.cpuparams_batch.n_threads = 1
 server = xllamacpp.Server(params)
 print("ready at", server.listening_address, flush=True)

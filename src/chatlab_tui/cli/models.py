@@ -40,7 +40,8 @@ def command(provider: str | None, refresh: bool) -> int:
                 continue
             failed = True
             report(f"chatlab: {models}")
-            if models := lab.models.cached_models(name):
+            models = lab.models.cached_models(name)
+            if models:
                 report(f"The list for {name} is the last one that was fetched.")
         rows += [_row(config, name, model) for model in models]
     if rows:

@@ -144,7 +144,7 @@ class _Reading:
         event = decode(payload, _Event)
         if event.error or event.type == "error":
             raise Refusal(None, payload)
-        self.over |= event.type == "message_stop"
+        self.over = event.type == "message_stop"
         part = event.delta or event.content_block or event.message or _Part()
         events: list[StreamEvent] = []
         if part.text or part.thinking:

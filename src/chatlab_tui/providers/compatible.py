@@ -158,9 +158,6 @@ class _Reading:
     finished = over = _refused = False
 
     def take(self, payload: bytes) -> list[StreamEvent]:
-        if payload == b"[DONE]":
-            self.over = True
-            return []
         chunk = decode(payload, _Chunk)
         if chunk.error or chunk.object == "error":
             raise Refusal(None, payload)

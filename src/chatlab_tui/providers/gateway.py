@@ -1,15 +1,9 @@
 """Every provider behind one object. Importing this loads no SDK and no price list."""
 
-import asyncio
-import logging
-import threading
-import warnings
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator
 from concurrent.futures import Future
 from contextlib import aclosing, asynccontextmanager
-from functools import cache
-from importlib import import_module
-from typing import TypeVar
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -22,11 +16,9 @@ from chatlab_tui.core.errors import InputError, ProviderError
 from chatlab_tui.core.messages import Usage
 from chatlab_tui.core.requests import Profile, Request, StreamEvent
 from chatlab_tui.providers import prices
+from chatlab_tui.providers.loading import in_thread, load, result_of
 from chatlab_tui.providers.model_lists import ModelLists
 from chatlab_tui.providers.vendor import Vendor
-
-T = TypeVar("T")
-_importing = threading.Lock()  # the SDKs share packages whose circular imports two threads can trip over
 
 
 class _Link:
@@ -34,7 +26,7 @@ class _Link:
 
     def __init__(self, name: str, provider: Provider) -> None:
         self.provider = provider
-        self.connected = _in_thread(lambda: _connect(name, provider))
+        self.connected = in_thread(lambda: _connect(name, provider))
         self.users = 0
 
     async def close(self) -> None:
@@ -58,9 +50,11 @@ class Gateway:
 
     async def profile(self, model: str) -> Profile:
         name, model_id = split_model(model)
+        provider = self._provider(name)
+        pricing = self._tariff(model)  # begun first, or it would queue behind other providers' SDKs
         async with self._vendor(name) as vendor:
-            provider, own = self._provider(name), vendor.profile(model_id)
-        tariff = await _result(self._tariff(model))
+            own = vendor.profile(model_id)
+        tariff = await result_of(pricing)
         listed = self._lists.entry(name, provider, model_id) or ModelInfo(model_id)
         return replace(
             own,
@@ -126,13 +120,7 @@ class Gateway:
 
     def _tariff(self, model: str) -> Future[prices.Tariff]:
         if model not in self._tariffs:
-            config = self._config
-
-            def find() -> prices.Tariff:
-                with _importing:
-                    return prices.find_tariff(config, model)
-
-            self._tariffs[model] = _in_thread(find)
+            self._tariffs[model] = in_thread(partial(prices.find_tariff, self._config, model))
         return self._tariffs[model]
 
     @asynccontextmanager
@@ -142,7 +130,7 @@ class Gateway:
             link = self._links[name] = _Link(name, self._provider(name))
         link.users += 1
         try:
-            yield await _result(link.connected)
+            yield await result_of(link.connected)
         finally:
             link.users -= 1
             await self._close_retired()
@@ -152,41 +140,7 @@ def _connect(name: str, provider: Provider) -> Vendor:
     try:
         if keys.key_source(name, provider) is None:
             keys.find_key(name, provider)  # a missing key is reported without the wait for an SDK
-        with _importing:
-            _silence_sdks()
-            module = import_module(f"chatlab_tui.providers.{provider.kind}")
-        vendor: Vendor = module.connect(name, provider)
+        vendor: Vendor = load(f"chatlab_tui.providers.{provider.kind}").connect(name, provider)
     except InputError as error:
         raise ProviderError("setup", str(error)) from None
     return vendor
-
-
-@cache
-def _silence_sdks() -> None:
-    """Their logs and warnings would be drawn over the conversation, and debug logs hold whole requests."""
-    for package in ("openai", "anthropic", "google_genai", "httpx2", "httpcore2"):
-        logger = logging.getLogger(package)
-        logger.propagate = False
-        logger.addHandler(logging.NullHandler())
-    warnings.filterwarnings(
-        "ignore", module=r"(openai|anthropic|google|genai_prices|chatlab_tui\.providers)\b"
-    )
-
-
-def _in_thread(work: Callable[[], T]) -> Future[T]:
-    """A daemon thread, unlike an executor's, does not hold up quitting."""
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()  # so that one waiter's cancellation leaves it to the others
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="provider set-up", daemon=True).start()
-    return future
-
-
-async def _result(future: Future[T]) -> T:
-    return future.result() if future.done() else await asyncio.wrap_future(future)

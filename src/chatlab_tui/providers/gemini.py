@@ -142,7 +142,7 @@ class _Chunk(Struct, rename="camel"):
 
 
 class _Reading:
-    finished = over = False  # this API has no last event
+    finished = over = False
 
     def take(self, payload: bytes) -> list[StreamEvent]:
         chunk = decode(payload, _Chunk)

@@ -9,6 +9,7 @@ from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.messages import Usage
 from chatlab_tui.providers.endpoints import base_url, on_this_machine
+from chatlab_tui.providers.loading import load
 
 # Their names in genai-prices. It is always told which, or it would give a local model a hosted price.
 _LISTS_BY_KIND = {"openai": "openai", "anthropic": "anthropic", "gemini": "google"}
@@ -59,7 +60,8 @@ def _at_rates(rates: Price, usage: Usage) -> float:
 
 
 def _listed(price_list: str, model_id: str) -> Tariff:
-    import genai_prices
+    load("genai_prices")
+    import genai_prices  # again, for its types
 
     def calculate(usage: Usage) -> genai_prices.types.PriceCalculation:
         counts = genai_prices.Usage(

@@ -32,7 +32,7 @@ class Transport(httpx2.AsyncBaseTransport):
     """
 
     def __init__(self, url: str, timeout: float, only_headers: dict[str, str] | None) -> None:
-        self._timeout = httpx2.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS))
+        self._timeout = httpx2.Timeout(timeout, connect=_CONNECT_SECONDS)
         self._only_headers = only_headers
         self._proxy = _proxy_for(url)
         self._pools: list[httpx2.AsyncHTTPTransport] = []

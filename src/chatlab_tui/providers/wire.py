@@ -83,15 +83,13 @@ class WireVendor(ABC):
             try:
                 chunks, pacer = response.aiter_bytes(), _Pacer()
                 while (chunk := await pacer.next(chunks)) is not None:
-                    for payload in splitter.feed(chunk):
-                        for event in reading.take(payload):
-                            yield event
+                    for event in _events(reading, splitter.feed(chunk)):
+                        yield event
                     if reading.over:
                         await _drain(chunks)
                         return
-                for payload in splitter.flush():
-                    for event in reading.take(payload):
-                        yield event
+                for event in _events(reading, splitter.flush()):
+                    yield event
             except httpx2.TransportError:
                 if not reading.finished:  # else only the count of tokens is lost
                     raise
@@ -171,6 +169,13 @@ class WireVendor(ABC):
         if source is None:
             return f"Give {self.name} an api_key_env, or paste a key with /connect."
         return f"Check the key ({source}), or paste another with /connect."
+
+
+def _events(reading: Reading, payloads: list[bytes]) -> Iterator[StreamEvent]:
+    for payload in payloads:
+        reading.over |= payload == b"[DONE]"  # OpenAI's last event, which proxies add to any API
+        if not reading.over:
+            yield from reading.take(payload)
 
 
 class _Pacer:
