@@ -33,7 +33,9 @@ def command(provider: str | None, refresh: bool) -> int:
         provider = provider.strip("/").partition("/")[0] or "?"
         config.check_model(f"{provider}/*")
     names = [provider] if provider else [n for n in config.all_providers if not lacks_key(config, n)]
-    rows, failed = [], False
+    rows: list[tuple[str, ...]] = []
+    embedded: list[tuple[str, ...]] = []  # their long ids would push every other row past the screen's edge
+    failed = False
     for name, models in zip(names, asyncio.run(_fetch(lab, names, refresh)), strict=True):
         if isinstance(models, ProviderError):
             if not provider and not is_relied_on(config, name):
@@ -43,13 +45,20 @@ def command(provider: str | None, refresh: bool) -> int:
             models = lab.models.cached_models(name)
             if models:
                 report(f"The list for {name} is the last one that was fetched.")
-        rows += [_row(config, name, model) for model in models]
-    if rows:
-        used = [heading if any(cells) else "" for heading, *cells in zip(_HEADINGS, *rows, strict=True)]
-        say(table([used, *rows]))
+        if config.all_providers[name].kind == "local":
+            embedded += [(f"{name}/{model.id}", "", "", "", model.note) for model in models]
+        else:
+            rows += [_row(config, name, model) for model in models]
+    if rows or embedded:
+        say("\n\n".join(_table(part) for part in (rows, embedded) if part))
     elif not failed:
         report("There are no models to list. To see why, run: chatlab doctor")
     return int(failed)
+
+
+def _table(rows: list[tuple[str, ...]]) -> str:
+    used = [heading if any(cells) else "" for heading, *cells in zip(_HEADINGS, *rows, strict=True)]
+    return table([used, *rows])
 
 
 async def _fetch(lab: "Lab", names: list[str], refresh: bool) -> "list[list[ModelInfo] | ProviderError]":

@@ -135,7 +135,7 @@ class WireVendor(ABC):
             case Refusal():
                 return explain(error, name, url, model_id, self._key_fix())
             case httpx2.ConnectError() | httpx2.ConnectTimeout() | httpx2.ProxyError():
-                if "SSL" in str(error):
+                if "CERTIFICATE_VERIFY_FAILED" in str(error) or "WRONG_VERSION_NUMBER" in str(error):
                     fix = "Check its base_url, or name its certificate in SSL_CERT_FILE."
                     return ProviderError(
                         "setup", f"no secure link to {url}: {quoted(str(error), 120)}. {fix}"
