@@ -1,6 +1,7 @@
 import asyncio
 import re
 import tempfile
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -84,7 +85,7 @@ async def test_requests_only_grow_at_the_end(sit, view):
     own = [r for r in table.models.requests if r.system.startswith("Be brief.")]
     flat = [r.system + "".join(f"<{turn.role}>{turn.content}" for turn in r.turns) for r in own]
     assert len(flat) == 5
-    assert all(later.startswith(earlier) for earlier, later in zip(flat, flat[1:], strict=False))
+    assert all(later.startswith(earlier) for earlier, later in pairwise(flat))
 
 
 KINDS = "post whisper note ask ask all edit delete hide rename prompt view undo regenerate branch run"

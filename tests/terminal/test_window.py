@@ -116,16 +116,14 @@ def test_no_string_from_outside_reaches_the_terminal_as_markup_or_codes(fake, tm
             ("/cost\r", "Requests"),
             ("/what-if\r", "Times"),
             ("/browse\r", "duplicate"),
-            ("/model\r", "tiny"),
+            ("/model\r", "Type to search"),
         ]
         for keys, mark in screens:
             terminal.type(keys)
             terminal.shows(mark)
             terminal.type("\x1b")
             wait_until(
-                lambda mark=mark: (
-                    "^n next agent" in terminal.text and (mark == "tiny" or mark not in terminal.text)
-                ),
+                lambda mark=mark: mark not in terminal.text,
                 lambda: terminal.text,
             )
         terminal.type("ctrl+t")

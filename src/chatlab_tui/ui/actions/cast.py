@@ -2,7 +2,6 @@
 
 import asyncio
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import asdict
@@ -12,6 +11,7 @@ from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.text import visible
+from chatlab_tui.ui.actions.library import typed_path
 from chatlab_tui.ui.chat import ChatScreen
 from chatlab_tui.ui.form import from_text
 from chatlab_tui.ui.input_area import Prompt
@@ -86,10 +86,8 @@ async def _add(chat: ChatScreen, spec: AgentSpec) -> None:
 
 
 async def add(chat: ChatScreen, name: str) -> None:
-    if name.lower().endswith((".json", ".png")):
-        specs, skipped = await asyncio.to_thread(
-            formats.read_agents, Path(name).expanduser(), chat.lab.config
-        )
+    if name.lower().rstrip("\"' ").endswith((".json", ".png", ".charx")):
+        specs, skipped = await asyncio.to_thread(formats.read_agents, typed_path(name), chat.lab.config)
         for spec in specs:
             await _add(chat, spec)
         chat.tell(" ".join([f"Added {', '.join(spec.name for spec in specs)}.", *skipped]))

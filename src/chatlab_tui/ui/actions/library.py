@@ -1,6 +1,7 @@
 """Other conversations, and files."""
 
 import asyncio
+import os
 import re
 from pathlib import Path
 
@@ -10,9 +11,14 @@ from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.ui.chat import ChatScreen
 
 
+def typed_path(text: str) -> Path:
+    """A path as people type it, or drop it on a terminal."""
+    return Path(os.path.expanduser(text.strip().strip("\"'").replace("\\ ", " ")))  # noqa: PTH111 (Path's raises)
+
+
 async def write_file(chat: ChatScreen, name: str, text: str, advice: str = "") -> None:
     """Asks before replacing a file."""
-    path = Path(name.strip().strip("\"'")).expanduser()
+    path = typed_path(name)
 
     async def write(replace: bool) -> None:
         try:
@@ -90,11 +96,14 @@ async def export(chat: ChatScreen, argument: str) -> None:
     name, _, file = argument.strip().partition(" ")
     if name not in formats.EXTENSIONS:
         raise InputError(f'There is no format "{name}". {did_you_mean(name, formats.EXTENSIONS)}')
-    lab, records = chat.lab, chat.seat.records
+    lab, records, agent = chat.lab, chat.seat.records, None
+    file, flag, named = f" {file}".partition(" --agent ")
+    if flag:
+        agent = chat.agent(named).name
     text = await asyncio.to_thread(
-        lambda: formats.export(lab.library.archive(records), records.id, name, lab.config)
+        lambda: formats.export(lab.library.archive(records), records.id, name, lab.config, agent)
     )
-    await write_file(chat, file or _file_name(chat, formats.EXTENSIONS[name]), text)
+    await write_file(chat, file.strip() or _file_name(chat, formats.EXTENSIONS[name]), text)
 
 
 async def experiment(chat: ChatScreen, file: str) -> None:
