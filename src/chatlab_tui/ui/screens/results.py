@@ -1,8 +1,8 @@
 """The results of experiments: their runs by condition, with the verdicts and a preview."""
 
 import asyncio
-from collections.abc import Iterable
-from typing import ClassVar
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar
 
 from textual import events
 from textual.binding import Binding, BindingType
@@ -97,15 +97,18 @@ class ResultsScreen(Page[tuple[str, int | None]]):
 
     def on_mount(self) -> None:
         self.outline.focus()
-        self.run_worker(self._load)
+        self._start(self._load)
         self.set_interval(_RELOAD_SECONDS, self._follow)
 
     def on_resize(self, event: events.Resize) -> None:
         self.set_class(event.size.width >= _SIDE_BY_SIDE, "wide")
 
+    def _start(self, work: Callable[[], Any]) -> None:
+        self.run_worker(work)
+
     def _follow(self) -> None:
         if not self._loading.locked() and any(row.listed.running for row in self.outline.rows):
-            self.run_worker(self._load)
+            self._start(self._load)
 
     def _read(self) -> list[Row]:
         experiments = stored_experiments(self._lab)
@@ -125,7 +128,7 @@ class ResultsScreen(Page[tuple[str, int | None]]):
                 self.title_bar.show(self.heading, plural(sum(not row.group for row in rows), "experiment"))
 
     def on_outline_moved(self) -> None:
-        self.run_worker(self._show_row)
+        self._start(self._show_row)
 
     async def _show_row(self) -> None:
         async with self._previewing:
@@ -156,7 +159,7 @@ class ResultsScreen(Page[tuple[str, int | None]]):
     def action_fold(self, folded: bool) -> None:
         if (row := self.outline.row) and self._unfolded is not None:
             (self._unfolded.discard if folded else self._unfolded.add)(row.listed.design.id)
-            self.run_worker(self._load)
+            self._start(self._load)
 
     def action_scroll_preview(self, direction: int) -> None:
         if self.has_class("on-run"):
