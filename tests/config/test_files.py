@@ -4,6 +4,7 @@ import tomllib
 import pytest
 
 from chatlab_tui.config import keys, paths
+from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.scenarios import blank_conversation, bundled, parse_scenario, scenario_toml, stage
 from chatlab_tui.config.settings import Config, load_config
 from chatlab_tui.core.errors import InputError, ProviderError
@@ -140,3 +141,11 @@ def test_a_failing_key_command_does_not_show_its_output():
     with pytest.raises(ProviderError, match="status 3") as caught:
         keys.find_key("openai", load_config().all_providers["openai"])
     assert "sk-secret" not in str(caught.value)
+
+
+def test_saving_leaves_out_what_a_shared_file_may_not_hold():
+    agent = AgentSpec(
+        name="Ann", model="local//models/x.gguf", extra={"top_p": 1, "api_key": "k", "hook": "http://x"}
+    )
+    saved = scenario_toml(blank_conversation(Config(agents=(agent,))).setup, [], Config())
+    assert tomllib.loads(saved)["agents"] == [{"name": "Ann", "color": "blue", "extra": {"top_p": 1}}]

@@ -8,9 +8,18 @@ import platformdirs
 _APP = "chatlab"
 
 
+def expanded(name: str) -> Path:
+    return Path(os.path.expanduser(name))  # noqa: PTH111 (Path's own raises for a ~name that is nobody's)
+
+
+def typed_path(text: str) -> Path:
+    """A path that no shell has seen: as people type it in a field, or drop it on a terminal."""
+    return expanded(text.strip().strip("\"'").replace("\\ ", " "))
+
+
 def config_file() -> Path:
     named = os.environ.get("CHATLAB_CONFIG")
-    return Path(named).expanduser() if named else platformdirs.user_config_path(_APP) / "config.toml"
+    return expanded(named) if named else platformdirs.user_config_path(_APP) / "config.toml"
 
 
 def keys_file() -> Path:
@@ -19,9 +28,9 @@ def keys_file() -> Path:
 
 def database_file() -> Path:
     named = os.environ.get("CHATLAB_DB")
-    return Path(named).expanduser() if named else platformdirs.user_data_path(_APP) / "chatlab.db"
+    return expanded(named) if named else platformdirs.user_data_path(_APP) / "chatlab.db"
 
 
 def cache_folder() -> Path:
     named = os.environ.get("CHATLAB_CACHE")
-    return Path(named).expanduser() if named else platformdirs.user_cache_path(_APP)
+    return expanded(named) if named else platformdirs.user_cache_path(_APP)

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chatlab_tui.config.agents import AgentSpec, with_agents
+from chatlab_tui.config.paths import expanded
 from chatlab_tui.config.settings import Config
 from chatlab_tui.config.toml_files import located, read_toml, typed
 from chatlab_tui.core.cast import Rules, Setup, split_model
@@ -55,7 +57,7 @@ def find_scenario(name: str) -> Path:
 
 def find_file(name: str, known: dict[str, Path], kind: str) -> Path:
     """A file, or else a bundled one."""
-    path = Path(name).expanduser()
+    path = expanded(name)
     try:
         if path.exists() and not path.is_dir():
             return path
@@ -197,8 +199,17 @@ def _is_slip(name: str, setup: Setup) -> bool:
     return bool(get_close_matches(name.casefold(), [s.name.casefold() for s in setup.agents], cutoff=0.75))
 
 
+def _shareable_extra(extra: dict[str, Any]) -> dict[str, Any]:
+    kept = {}
+    for key, value in extra.items():
+        with suppress(InputError):
+            check_shared_extra({key: value})
+            kept[key] = value
+    return kept
+
+
 def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config) -> str:
-    """This cast and these messages as a scenario. A model's path stays behind, being private."""
+    """This cast and these messages as a scenario. Paths, URLs and keys stay behind, being private."""
     import tomli_w
 
     def shareable(model: str) -> str:
@@ -214,7 +225,10 @@ def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config) -> 
         title=setup.title,
         premise=setup.premise,
         humans=tuple(sorted({names[s] for s in outside_cast} - {"User"})),
-        agents=tuple(replace(AgentSpec.of(a), model=shareable(a.model)) for a in setup.agents),
+        agents=tuple(
+            replace(AgentSpec.of(a), model=shareable(a.model), extra=_shareable_extra(a.extra))
+            for a in setup.agents
+        ),
         messages=tuple(
             Opener(
                 speaker=names[m.speaker],

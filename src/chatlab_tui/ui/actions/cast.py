@@ -8,10 +8,10 @@ from msgspec.structs import asdict
 
 from chatlab_tui import formats
 from chatlab_tui.config.agents import AgentSpec
+from chatlab_tui.config.paths import typed_path
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.text import visible
-from chatlab_tui.ui.actions.library import typed_path
 from chatlab_tui.ui.chat import ChatScreen
 from chatlab_tui.ui.form import from_text
 from chatlab_tui.ui.input_area import Prompt

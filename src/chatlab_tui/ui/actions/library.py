@@ -1,19 +1,13 @@
 """Other conversations, and files."""
 
 import asyncio
-import os
 import re
-from pathlib import Path
 
 from chatlab_tui import formats
+from chatlab_tui.config.paths import typed_path
 from chatlab_tui.config.scenarios import blank_conversation, scenario_toml
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.ui.chat import ChatScreen
-
-
-def typed_path(text: str) -> Path:
-    """A path as people type it, or drop it on a terminal."""
-    return Path(os.path.expanduser(text.strip().strip("\"'").replace("\\ ", " ")))  # noqa: PTH111 (Path's raises)
 
 
 async def write_file(chat: ChatScreen, name: str, text: str, advice: str = "") -> None:

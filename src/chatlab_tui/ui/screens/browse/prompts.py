@@ -1,7 +1,6 @@
 """The library screen's two questions: a new title, and a file to import."""
 
 import asyncio
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
+from chatlab_tui.config.paths import typed_path
 from chatlab_tui.core.errors import ChatlabError, InputError
 from chatlab_tui.core.text import visible
 from chatlab_tui.ui.form import Line
@@ -56,8 +56,7 @@ class ImportDialog(Dialog[str]):
             self.finish(self._imported)
         elif not self._progress and (name := event.value.strip().strip("\"'")):
             self._progress, self._cancelled = "Reading", False
-            # Path.expanduser would raise for a ~name that is nobody's.
-            self.run_worker(self._import(Path(os.path.expanduser(name))))  # noqa: PTH111
+            self.run_worker(self._import(typed_path(name)))
 
     async def _import(self, path: Path) -> None:
         ticker = self.set_interval(0.2, lambda: self._tell(f"{self._progress}…"))
