@@ -183,6 +183,12 @@ def test_hostile_lines_fit_and_finish(unit):
     assert drawn(lines)[-1].endswith("end")
 
 
+@pytest.mark.parametrize("columns", [30, 300])
+def test_a_wide_table_of_short_rows_does_not_multiply(columns):
+    text = "|abc" * columns + "\n" + "|-" * columns + "\n" + "|x\n" * 500
+    assert len(render(text)) < 1100
+
+
 def test_marks_with_no_width_do_not_pile_up_on_one_row():
     assert max(len(line.text) for line in render("\u0301" * 50_000)) <= 2 * markdown.PIECE
 

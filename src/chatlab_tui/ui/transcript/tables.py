@@ -13,6 +13,7 @@ from chatlab_tui.ui.transcript.lines import (
     Span,
     Spans,
     cells,
+    clipped,
     merged,
     plain,
     span_cells,
@@ -28,6 +29,7 @@ _BREAK = re.compile(r"<br ?/?>")
 _GAP = 2
 _NARROWEST = 8  # cells; a column squeezed below this is harder to read than a record
 _ROOM_TO_GROW = 4
+_MAX_COLUMNS = 32  # every row pays for every column, however short its source
 
 
 def split_row(line: str) -> list[str]:
@@ -40,7 +42,9 @@ def split_row(line: str) -> list[str]:
 def alignments(header: str, divider: str) -> str:
     """One of `<^>` for each column, or nothing if these two lines do not start a table."""
     parts = split_row(divider)
-    if "|" not in divider or len(parts) != len(split_row(header)) or not all(map(_DIVIDER.fullmatch, parts)):
+    if "|" not in divider or len(parts) > _MAX_COLUMNS or len(parts) != len(split_row(header)):
+        return ""
+    if not all(map(_DIVIDER.fullmatch, parts)):
         return ""
     return "".join("<" if part[-1] != ":" else "^" if part[0] == ":" else ">" for part in parts)
 
@@ -90,8 +94,9 @@ class Table(NamedTuple):
         if self.widths:
             return lines + self._columns(row)
         for name, cell in zip(self.header, row, strict=True):
-            label = (*name, (": ", BOLD)) if name else ()
-            lines += wrapped((*label, *cell), self.width, self.margin)
+            if cell:
+                label = (*clipped(name, self.width), (": ", BOLD)) if name else ()
+                lines += wrapped((*label, *cell), self.width, self.margin)
         return lines
 
     def _columns(self, row: Row) -> list[Line]:
