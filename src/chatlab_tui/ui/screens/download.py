@@ -1,7 +1,109 @@
-"""Fetching an embedded model."""
+"""Fetching an embedded model that the user has just chosen."""
 
+from collections.abc import Iterable
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widget import Widget
+from textual.widgets import Static
+
+from chatlab_tui.core.cast import split_model
+from chatlab_tui.core.downloads import SMALL, Progress, byte_size, title_of
+from chatlab_tui.core.errors import ChatlabError
+from chatlab_tui.core.text import one_line
+from chatlab_tui.lab import Lab
+from chatlab_tui.ui.bars import muted
 from chatlab_tui.ui.chat import ChatScreen
+from chatlab_tui.ui.screens.dialog import Dialog
+
+_REDRAW_SECONDS = 0.2
+
+
+class DownloadScreen(Dialog[str]):
+    """The result is the model that is now here, which may be the smaller one. Closing cancels."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "take_offer"), Binding("r", "retry")]
+    heading = "Embedded model"
+
+    def __init__(self, lab: Lab, model: str) -> None:
+        super().__init__()
+        self._downloads, self._model = lab.downloads, model
+        self._progress: Progress | None = None  # None: it has failed
+        self._drawn = Content()
+        self._text = Static()
+
+    def body(self) -> Iterable[Widget]:
+        yield self._text
+
+    def on_mount(self) -> None:
+        self._begin()
+        self.set_interval(_REDRAW_SECONDS, self._show_progress)
+
+    def _begin(self) -> None:
+        self._progress = Progress("asking")
+        self.hint_bar.show([("esc", "cancel")])
+        self._show_progress()
+        self.run_worker(self._fetch)
+
+    async def _fetch(self) -> None:
+        try:
+            await self._downloads.fetch(self._model, self._note)
+        except ChatlabError as error:
+            self._progress = None
+            self._show_failure(error)
+        else:
+            self.finish(self._model)
+
+    def _note(self, progress: Progress) -> None:
+        self._progress = progress
+
+    def _show(self, *lines: Content | str) -> None:
+        if not (text := Content("\n").join(lines)).is_same(self._drawn):
+            self._drawn = text
+            self._text.update(text)
+
+    def _show_progress(self) -> None:
+        if progress := self._progress:
+            width = min(self.app.size.width, 76) - 5
+            filled = int(progress.share * width)
+            self._show(
+                Content.styled(one_line(title_of(split_model(self._model)[1])), "bold")
+                + muted(self, "  fetched once, then it runs offline"),
+                "",
+                Content.styled("━" * filled, "$primary") + muted(self, "─" * (width - filled)),
+                str(progress),
+            )
+
+    def _show_failure(self, error: ChatlabError) -> None:
+        lines: list[Content | str] = [Content.styled(one_line(str(error), 400), "$error")]
+        hints = [("r", "try again"), ("esc", "back")]
+        if small := self._downloads.fallback(self._model):
+            size = f"{byte_size(SMALL.size)} to download" if self._downloads.needed(small) else "already here"
+            lines += ["", f"There is a smaller model, {SMALL.title} ({size}). It is {SMALL.quality}."]
+            hints.insert(0, ("enter", f"use {SMALL.title}"))
+        self._show(*lines)
+        self.hint_bar.show(hints)
+
+    def action_take_offer(self) -> None:
+        if self._progress is None and (small := self._downloads.fallback(self._model)):
+            self._model = small
+            self._begin()
+
+    def action_retry(self) -> None:
+        if self._progress is None:
+            self._begin()
 
 
 async def offer_download(chat: ChatScreen, model: str) -> None:
     """Called after the user has picked or typed `model` for an agent, whatever its provider."""
+
+    async def arrived(fetched: str) -> None:
+        if fetched != model:
+            for agent in chat.setup.agents:
+                if agent.model == model:
+                    await chat.call(chat.seat.editor.change_speaker, agent.id, model=fetched)
+        chat.tell(f"{title_of(split_model(fetched)[1])} is ready.")
+
+    if chat.lab.downloads.needed(model):
+        await chat.open(DownloadScreen(chat.lab, model), arrived)
