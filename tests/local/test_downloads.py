@@ -147,6 +147,7 @@ async def test_without_the_extra_choosing_local_says_how_to_add_it(monkeypatch, 
     ("origin", "ending"),
     [
         ({"url": "file:///my%20code", "dir_info": {"editable": True}}, "-e '/my code[local]'"),
+        ({"url": "file:///c", "vcs_info": {"vcs": "git"}}, "'chatlab-tui[local] @ git+file://localhost/c'"),
         ({"url": "file:///dist/c.whl", "archive_info": {}}, "install '/dist/c.whl[local]'"),
         (
             {"url": "https://h.test/c", "vcs_info": {"vcs": "git"}},

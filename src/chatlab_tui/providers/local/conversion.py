@@ -85,7 +85,7 @@ def _read_tensors(path: Path, report: Callable[[int, int], None]) -> Iterator[tu
 
 def _as_float32(data: bytes, dtype: str) -> Tensor:
     if dtype == "BF16":  # the upper half of a float32
-        return np.left_shift(np.frombuffer(data, "<u2"), 16, dtype=np.uint32).view(np.float32)
+        return (np.frombuffer(data, "<u2").astype(np.uint32) << np.uint32(16)).view(np.float32)
     return np.frombuffer(data, {"F16": "<f2", "F32": "<f4"}[dtype]).astype(np.float32)
 
 

@@ -25,6 +25,7 @@ def install_command(direct_url: str | None) -> str:
     if url is None:
         what = ["PATH/TO/CHATLAB[local]"]
     elif "vcs_info" in origin:
+        url = url.replace("file:///", "file://localhost/")  # pip 23 refuses a named URL without a host
         what = [f"{_DISTRIBUTION}[local] @ {origin['vcs_info']['vcs']}+{url}"]
     elif url.startswith("file://"):
         editable = ["-e"] if origin.get("dir_info", {}).get("editable") else []

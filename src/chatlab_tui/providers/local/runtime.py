@@ -3,7 +3,7 @@
 import os
 import threading
 
-import xllamacpp
+import xllamacpp  # type: ignore[import-untyped]
 
 from chatlab_tui.providers.local.child import Parent
 

@@ -44,7 +44,7 @@ class DownloadScreen(Dialog[str]):
         self._progress = Progress("asking")
         self.hint_bar.show([("esc", "cancel")])
         self._show_progress()
-        self.run_worker(self._fetch)
+        self.run_worker(self._fetch())
 
     async def _fetch(self) -> None:
         try:

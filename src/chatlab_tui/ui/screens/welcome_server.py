@@ -21,7 +21,7 @@ async def reconfigure(lab: Lab, host: Host, config: Config) -> None:
 class ServerPicker(ModelPicker):
     DEFAULT_CSS = """
     ServerPicker OptionList { height: 7; max-height: 25vh; }
-    ServerPicker #about { height: auto; min-height: 3; margin-bottom: 1; text-wrap: wrap; }
+    ServerPicker #about { height: auto; min-height: 3; margin: 1 0; text-wrap: wrap; }
     """
     heading = "A local server"
     hints = (("↑↓", "choose"), ("enter", "use it, or look again"), ("esc", "back"))
