@@ -18,7 +18,7 @@ from chatlab_tui.config.crashes import describe_crash
 from chatlab_tui.ui.actions.table import Keymap
 from chatlab_tui.ui.chat import ChatScreen
 from chatlab_tui.ui.frames import lean
-from chatlab_tui.ui.terminal import Terminal
+from chatlab_tui.ui.terminal import Terminal, link_is_behind
 from chatlab_tui.ui.theme import THEMES, use_themes
 from chatlab_tui.visit import Seat, Visit
 
@@ -70,10 +70,11 @@ class ChatlabApp(App[None]):
         self.leave("hangup")
 
     def on_caught_up(self) -> None:
+        self.chat.catch_up()
         self.screen.refresh()
 
     def _display(self, screen: Screen[object], renderable: RenderableType | None) -> None:
-        if not (isinstance(self._driver, Terminal) and self._driver.skips_frame()):
+        if not link_is_behind(self):
             super()._display(screen, lean(renderable))
 
     async def on_event(self, event: events.Event) -> None:

@@ -27,6 +27,7 @@ from chatlab_tui.ui import keys, status
 from chatlab_tui.ui.actions.table import BY_NAME, Keymap
 from chatlab_tui.ui.bars import HintBar, Tabs, TitleBar
 from chatlab_tui.ui.input_area import InputArea, Prompt
+from chatlab_tui.ui.terminal import link_is_behind
 from chatlab_tui.ui.transcript import Transcript
 from chatlab_tui.visit import Seat, Visit
 
@@ -82,7 +83,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def _listen(self) -> None:
         loop, seat = asyncio.get_running_loop(), self.seat
-        seat.mailbox.wake = lambda: loop.call_soon_threadsafe(self.call_later, self.catch_up)
+        seat.mailbox.wake = lambda: loop.call_soon_threadsafe(self.call_later, self._on_news)
         recent = seat.reader.before(None, 50)
         self.input.history = [m.text for m in recent if m.speaker == seat.editor.id and m.audience is None]
         self.catch_up()
@@ -99,6 +100,10 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._listen()
         self.to_composer()
         self.warm_up()
+
+    def _on_news(self) -> None:
+        if not link_is_behind(self.app):  # else the news waits in the mailbox, until the link catches up
+            self.catch_up()
 
     def catch_up(self) -> None:
         """Show what the room has reported. Actions call this too, so that the next key sees their result."""

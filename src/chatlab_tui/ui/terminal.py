@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import Any
 
 from textual._xterm_parser import XTermParser
+from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
@@ -29,6 +30,11 @@ class CaughtUp(Message):
     """All output has been written, after a time in which frames were skipped."""
 
 
+def link_is_behind(app: App[Any]) -> bool:
+    """Once this has been true, the app gets a CaughtUp when it no longer is."""
+    return isinstance(app._driver, Terminal) and app._driver.is_behind()
+
+
 class Terminal(LinuxDriver):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
@@ -38,7 +44,7 @@ class Terminal(LinuxDriver):
         self._behind = self._gone = False
         threading.Thread(target=self._write_pending, name="terminal", daemon=True).start()
 
-    def skips_frame(self) -> bool:
+    def is_behind(self) -> bool:
         with self._changed:
             self._behind = self._behind or len(self._pending) > _BACKLOG_WRITES
             return self._behind
