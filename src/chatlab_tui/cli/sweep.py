@@ -40,7 +40,7 @@ def command(file: str, model: str, format: str, dry_run: bool) -> int:
         _show_plan(grid, Results(lab, grid.design))
         return 0
     fetch_if_needed(lab, model)
-    gc.set_threshold(20_000, 5, 5)  # at its usual pace, collecting takes an eighth of a large sweep's time
+    gc.set_threshold(20_000, 1, 1)  # at its usual pace, collecting takes an eighth of a large sweep's time
     if not asyncio.run(_run(lab, grid)):
         report("Interrupted. The same command resumes it.")
         raise click.Abort
