@@ -1,4 +1,4 @@
-"""The embedded provider with a real model. Nothing here depends on what the model chooses to say."""
+"""The embedded provider with a real model. At temperature 0, so that runs repeat."""
 
 import asyncio
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import httpx2
 import pytest
+from msgspec.structs import replace
 
 from chatlab_tui.config.providers import BUILT_IN
 from chatlab_tui.core.errors import ProviderError
@@ -158,7 +159,10 @@ async def test_the_converted_model_answers_a_plain_question(small_gguf, gateway)
 
 
 async def test_waterloo_is_whole_lines_that_the_inspector_can_rebuild(small_gguf, library, gateway):
-    async with Room(library.create(Lab().stage("waterloo", f"local/{small_gguf}")), gateway) as room:
+    staged = Lab().stage("waterloo", f"local/{small_gguf}")
+    for agent in staged.setup.agents:
+        staged = replace(staged, setup=staged.setup.including(replace(agent, temperature=0)))
+    async with Room(library.create(staged), gateway) as room:
         await room.run(2)
         replies = [message for message in room.reader.scan() if message.reply]
         assert [message.status for message in replies] == ["complete"] * 2
