@@ -38,6 +38,10 @@ class Attempt:
         if delta.reasoning:
             self._reasoning.append(delta.reasoning)
 
+    def writing_seconds(self) -> float:
+        first = self.first_token_seconds
+        return 0 if first is None else max(0, time.monotonic() - self.started - first)
+
     @property
     def recipe(self) -> Recipe:
         """Hashed on first use, which is after the request has left."""
@@ -76,7 +80,8 @@ class Attempt:
         if cleaned.text:
             return finish.outcome, "", False
         if cleaned.cut_at:
-            return "failed", f"{name} spoke only for {cleaned.cut_at}. The raw reply is kept.", True
+            advice = 'The raw reply is kept. Small models do better with the view "direct".'
+            return "failed", f"{name} spoke only for {cleaned.cut_at}. {advice}", True
         if finish.outcome == "truncated":
             cause = "on reasoning" if cleaned.reasoning else "before writing anything"
             return "truncated", f"{name} spent the output limit {cause}. Raise max_tokens.", False

@@ -51,7 +51,7 @@ class ReplyWriter:
         self._saved = row
         self._frame: asyncio.TimerHandle | None = None
         self._checkpoint: asyncio.TimerHandle | None = None
-        self._last_frame = 0.0
+        self._last_frame = self._writing_seconds = 0.0
         self._warned_of_store = False
 
     async def write(self) -> None:
@@ -155,6 +155,7 @@ class ReplyWriter:
     def _count_attempt(self) -> None:
         if self._attempt and (usage := self._attempt.usage()):
             self.spend += Spend.of(usage, self._models.price(self._agent.model, usage))
+            self._writing_seconds += self._attempt.writing_seconds()
 
     def _announce(self, notice: str) -> None:
         self._notice = notice
@@ -211,6 +212,7 @@ class ReplyWriter:
                 usage=self.spend.usage if self.spend.requests else None,
                 cost=None if self.spend.unpriced or not self.spend.requests else self.spend.cost,
                 first_token_seconds=attempt.first_token_seconds,
-                seconds=round(time.monotonic() - attempt.started, 3),
+                # Like the tokens, the writing time covers every try.
+                seconds=round((attempt.first_token_seconds or 0) + self._writing_seconds, 3),
             )
         return replace(row, text=cleaned.text, reply=reply)
