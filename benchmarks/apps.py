@@ -43,7 +43,7 @@ class App:
         self._pip(self.package)
 
     def _pip(self, *arguments: str) -> None:
-        install = [self.folder / "bin/python", "-m", "pip", "install", "-q", "--disable-pip-version-check"]
+        install = [f"{self.folder}/bin/python", "-m", "pip", "install", "-q", "--disable-pip-version-check"]
         subprocess.run([*install, *arguments], check=True, stdout=sys.stderr)
 
     def environment(self, home: Path) -> dict[str, str]:
@@ -71,11 +71,10 @@ class Chatlab(App):
 
     def prepare(self, home: Path, url: str) -> list[str | Path]:
         self._configure(home, url)
-        if not self.stored:
-            return [self.folder / "bin/chatlab"]
+        # An empty launch finds a database too: creating one would flatter the ratios to it.
         shutil.copy(self._database(url), home / "chat.db")
         os.sync()  # or the first commit would wait for the whole copy
-        return [self.folder / "bin/chatlab", "open"]
+        return [self.folder / "bin/chatlab", *(["open"] if self.stored else [])]
 
     def _configure(self, home: Path, url: str) -> None:
         provider = f'kind = "{self.kind}"\nbase_url = "{url}/v1"\napi_key_env = "MOCK_KEY"\n'
@@ -96,7 +95,7 @@ class Chatlab(App):
 
     def run(self, home: Path, *arguments: str, **variables: str) -> str:
         """Run a command with no terminal, and return what it wrote to stderr."""
-        command = [self.folder / "bin/chatlab", *arguments]
+        command = [f"{self.folder}/bin/chatlab", *arguments]
         environment = self.environment(home) | variables
         result = subprocess.run(command, cwd=home, env=environment, capture_output=True, text=True)
         if result.returncode:
@@ -118,7 +117,16 @@ class Aichat(App):
         installer = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
         if not installer:
             sys.exit("aichat comes from conda-forge. Install micromamba, or choose rows that do not need it.")
-        create = [installer, "create", "-qy", "-p", self.folder, "--override-channels", "-c", "conda-forge"]
+        create = [
+            installer,
+            "create",
+            "-qy",
+            "-p",
+            str(self.folder),
+            "--override-channels",
+            "-c",
+            "conda-forge",
+        ]
         subprocess.run([*create, self.package], check=True, stdout=sys.stderr)
 
     def prepare(self, home: Path, url: str) -> list[str | Path]:

@@ -54,8 +54,9 @@ def main() -> int:
     if unknown := [name for name in names if name not in GROUPS]:
         parser.error(f"there are no rows called {unknown[0]}; choose from {', '.join(GROUPS)}")
     if not options.no_install:
-        for app in dict.fromkeys([Chatlab, *(peer for name in names for peer in GROUPS[name][1])]):
-            app().install()
+        Chatlab().install()
+        for peer in dict.fromkeys(peer for name in names for peer in GROUPS[name][1]):
+            peer().install()
     _go_offline(names)
     results: list[Result] = []
     load = os.getloadavg()[0]

@@ -69,10 +69,10 @@ def _stored(turns: int) -> float:
     app, rng = Chatlab(), random.Random(3)
     with scratch() as (home, server):
         app.prepare(home, server.url)
-        replies: list[str] = []
-        server.plan = Plan(lambda: replies.append(texts.words(rng, 110)) or replies[-1:])
+        replies = [[texts.words(rng, 110)] for _ in range(turns)]
+        server.plan = Plan(replies.pop)
         cast = AGENT + AGENT.replace("Benchbot", "Otherbot")
         (home / "talk.toml").write_text(f"{cast}[run]\nstop_on_loop = false\n")
         app.run(home, "run", "talk.toml", "--turns", str(turns))
-        assert len(replies) == turns
+        assert not replies, "the run stopped early"
         return sum(path.stat().st_size for path in home.glob("chat.db*")) / 1000
