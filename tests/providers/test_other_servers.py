@@ -15,7 +15,7 @@ from tests.providers.asking import error_of
 from tests.support.small_model import small_gguf  # noqa: F401
 from tests.support.waiting import wait_until
 
-pytestmark = [pytest.mark.xdist_group("other servers"), pytest.mark.timeout(600)]
+pytestmark = [pytest.mark.xdist_group("inference"), pytest.mark.timeout(600)]
 
 AIMOCK = "@copilotkit/aimock@1.44.0"
 AIMOCK_HOME = Path(__file__).resolve().parents[2] / ".cache" / "aimock-1.44.0"

@@ -59,7 +59,7 @@ class Printer:
         name = setup.speaker(message.speaker).name
         if message.audience is None:
             return one_line(name)
-        listeners = ", ".join(setup.speaker(s).name for s in message.audience if s != message.speaker)
+        listeners = ", ".join(setup.speaker(s).name for s in message.listeners)
         return one_line(f"{name} (whisper to {listeners})" if message.audience else f"{name} (note)")
 
     def print_stop(self, stop: RunStopped) -> None:

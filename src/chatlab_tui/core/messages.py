@@ -130,6 +130,12 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
     purged: bool = False
     reply: Reply | None = None
 
+    @property
+    def listeners(self) -> tuple[str, ...]:
+        """A whisper's audience as a heading names it: without the speaker, unless there is nobody else."""
+        audience = self.audience or ()
+        return tuple(listener for listener in audience if listener != self.speaker) or audience
+
     def reaches(self, listener: str | None) -> bool:
         """Whether a model may be sent this. A listener of None, such as a moderator, is in no whisper."""
         if self.deleted or self.hidden or self.status == "streaming" or not self.text or self.text.isspace():

@@ -78,7 +78,7 @@ def pieces(history: Sequence[Message], agent: Speaker, setup: Setup, recipe: Rec
             continue
         if view != "direct":
             if message.audience:
-                listeners = ", ".join(names[s] for s in message.audience if s != message.speaker)
+                listeners = ", ".join(names[s] for s in message.listeners)
                 text = f"(privately, to {listeners}) {text}"
             name = names[message.speaker]
             text = playscript.line(name, text) if recipe.playscript else f"[{name}]: {text}"

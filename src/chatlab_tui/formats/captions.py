@@ -22,7 +22,7 @@ def facts(archive: Archive) -> str:
 
 
 def byline(message: Message, setup: Setup) -> str:
-    listeners = ", ".join(setup.speaker(s).name for s in message.audience or ())
+    listeners = ", ".join(setup.speaker(s).name for s in message.listeners)
     return one_line(setup.speaker(message.speaker).name + (listeners and f" → {listeners}"))
 
 

@@ -32,11 +32,10 @@ class WhatIfForm(Dialog[WhatIf]):
         self._chat, self._message, self._agents = chat, message, chat.setup.agents
         self.heading = f"What if, after {one_line(chat.setup.speaker(message.speaker).name, 30)}'s message"
         agent = chat.agent()
-        self.turns, self.times = Line("2"), Line("3")
+        self.turns, self.times = Line(placeholder="2"), Line(placeholder="3")
         self.text, self.system = Composer(message.text), Composer(agent.system)
         self.who, self.model = Choice([a.name for a in self._agents], agent.name), Line(agent.model)
         self.text.compact = self.system.compact = True
-        self.turns.select_on_focus = self.times.select_on_focus = True
 
     def body(self) -> Iterable[Widget]:
         yield Row(("Turns", self.turns), ("Times", self.times))
@@ -62,8 +61,8 @@ class WhatIfForm(Dialog[WhatIf]):
         try:
             plan = WhatIf(
                 message=self._message.id,
-                turns=from_text(WhatIf, "turns", self.turns.value) or 0,
-                times=from_text(WhatIf, "times", self.times.value) or 0,
+                turns=from_text(WhatIf, "turns", self.turns.value.strip() or self.turns.placeholder),
+                times=from_text(WhatIf, "times", self.times.value.strip() or self.times.placeholder),
                 text=changed(self.text.text, self._message.text),
                 agent=self._agent.id,
                 model=changed(self.model.value.strip(), self._agent.model),

@@ -75,7 +75,7 @@ def header(
     who: Spans = ((f"{name} ", BOLD | SPEAKER | REVERSE),) if selected else ((name, BOLD | SPEAKER),)
     gap = " " if selected else "  "
     if message.audience:
-        names = ", ".join(_name(setup, listener) for listener in message.audience)
+        names = ", ".join(_name(setup, listener) for listener in message.listeners)
         who, gap = (*who, (f"{gap[1:]}→ {names}", BOLD)), "  "
     place = ""
     if len(alternatives) > 1 and message.id in alternatives:
@@ -83,7 +83,7 @@ def header(
     place = place if cells(place) <= width // 2 else ""
     room = width - cells(place)
     notes = _marks(message)
-    if message.reply and (model := _label(message.reply.model.partition("/")[2] or message.reply.model)):
+    if message.reply and (model := _label(message.reply.model.rstrip("/").rpartition("/")[2])):
         spare = room - span_cells(who) - len(gap) - sum(len(word) + 3 for word, _ in notes)
         if spare >= min(_SHORTEST_MODEL, cells(model)):
             notes[:0] = clipped(((model, MUTED),), spare)
