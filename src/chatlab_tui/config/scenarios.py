@@ -196,7 +196,7 @@ def _with_opening(setup: Setup, scenario: Scenario, user_name: str) -> Archive:
 def _is_slip(name: str, setup: Setup) -> bool:
     from difflib import get_close_matches
 
-    return bool(get_close_matches(name.casefold(), [s.name.casefold() for s in setup.agents], cutoff=0.75))
+    return bool(get_close_matches(name.casefold(), [s.name.casefold() for s in setup.present], cutoff=0.75))
 
 
 def _shareable_extra(extra: dict[str, Any]) -> dict[str, Any]:

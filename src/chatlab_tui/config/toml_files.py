@@ -48,6 +48,8 @@ def read_toml(path: Path) -> dict[str, Any]:
 def _syntax_hint(text: str, problem: str) -> str:
     place = re.search(r"line (\d+)", problem)
     line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().rpartition("\n")[2]
+    if line.lstrip().startswith("```"):
+        return "Remove the ``` lines that came with the copied text."
     if re.search(r"=\s*[“”‘’„«]", line):
         return 'Use straight quotes ("), not curly ones.'
     if "\u00a0" in line or "\u200b" in line or "\u3000" in line:
@@ -85,7 +87,8 @@ def typed(data: object, kind: type[T]) -> T:
         problem, _, path = str(error).partition(" - at `$")
         path = re.sub(r"\[(\d+)\]", lambda index: f" #{int(index[1]) + 1}", path.strip("`."))
         problem = re.sub(r"`(\w+)(?: \| null)?`", lambda word: _TYPE_WORDS.get(word[1], word[1]), problem)
-        raise InputError(f"{path}: {problem[0].lower()}{problem[1:]}.".removeprefix(": ")) from None
+        fix = " Leave the quotes out." if re.search("(number|false), got text", problem) else ""
+        raise InputError(f"{path}: {problem[0].lower()}{problem[1:]}.{fix}".removeprefix(": ")) from None
 
 
 def _check(data: object, kind: inspect.Type, path: str) -> None:

@@ -1,6 +1,7 @@
 """Who is in a conversation, and the rules by which it runs."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
@@ -138,7 +139,7 @@ class Setup(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 def _comparable(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def split_model(model: str) -> tuple[str, str]:

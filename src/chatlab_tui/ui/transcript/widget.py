@@ -223,16 +223,22 @@ class Transcript(Canvas, can_focus=True):
             self._view.settle(streaming=False)
             self._reveal(self._selected)
 
+    def _redraw_around_selection(self) -> None:
+        """For a change of every message's height, which could push the selected one out of sight."""
+        if self._selected and self._marked_id() and not self.following:
+            self._reveal(self._selected)
+        self._redraw()
+
     def watch_raw(self) -> None:
         self._lay_out_again()
-        self._redraw()
+        self._redraw_around_selection()
 
     def watch_show_reasoning(self) -> None:
         self._toggled.clear()
-        self._redraw()
+        self._redraw_around_selection()
 
     def watch_show_stats(self) -> None:
-        self._redraw()
+        self._redraw_around_selection()
 
     def watch_keep_selection(self) -> None:
         self._redraw()
