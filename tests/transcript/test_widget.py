@@ -198,7 +198,7 @@ async def test_another_path_keeps_the_place_and_moves_the_selection_to_the_alter
 @pytest.mark.parametrize(
     ("fields", "header"),
     [
-        ({"reply": Reply(model="lab/org/phi4")}, "Ann  org/phi4"),
+        ({"reply": Reply(model="lab/org/phi4")}, "Ann  phi4"),
         ({"reply": Reply(model="a/m", cut_at="Bob"), "status": "truncated"}, "Ann  m · truncated · cut"),
         ({"audience": ("b",)}, "Ann → [/Bob]  whisper"),
         ({"audience": (), "pinned": True, "hidden": True}, "Ann  note · hidden · pinned"),
