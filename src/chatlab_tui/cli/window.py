@@ -1,8 +1,10 @@
 """Showing a conversation on the terminal, and what happens after the screen has gone."""
 
+import gc
 import os
 import signal
 import sys
+import threading
 from typing import TYPE_CHECKING
 
 from chatlab_tui.cli.output import report
@@ -12,6 +14,8 @@ if TYPE_CHECKING:
     from chatlab_tui.core.changes import Archive
     from chatlab_tui.lab import Lab
     from chatlab_tui.visit import Visit
+
+_LOADING_SECONDS = 15
 
 
 def need_terminal() -> None:
@@ -30,8 +34,6 @@ def open_blank() -> None:
 
 def show(lab: "Lab", what: "Archive | str | None", name: str = "") -> None:
     """`what` is a new conversation, the start of a stored one's id, or None for the latest."""
-    import gc
-
     gc.disable()  # importing Textual makes many objects and no garbage
     from chatlab_tui.ui.actions.table import Keymap
     from chatlab_tui.ui.app import ChatlabApp
@@ -43,8 +45,7 @@ def show(lab: "Lab", what: "Archive | str | None", name: str = "") -> None:
     stored = what is None or isinstance(what, str)
     seat = visit.host.submit(visit.open if stored else visit.start, what).result()
     app = ChatlabApp(visit, seat, keymap)
-    gc.freeze()
-    gc.enable()
+    _favour_typing()
     try:
         app.run(mouse=lab.config.ui.mouse)
     finally:
@@ -55,6 +56,25 @@ def show(lab: "Lab", what: "Archive | str | None", name: str = "") -> None:
     if app.ending == "quit" and not app.return_code and seat.has_content:
         report(f"Saved. To come back: chatlab open {seat.reader.id}")
     sys.exit(app.return_code or (130 if app.ending == "terminated" else 0))
+
+
+def _favour_typing() -> None:
+    """Keep keys quick while another thread loads the SDKs."""
+    # An echo takes the interpreter's lock a dozen times, and by default would wait 5 ms for each.
+    sys.setswitchinterval(0.0005)
+    # The load would also set off full collections, each of which stops every thread.
+    usual = gc.get_threshold()
+    gc.freeze()
+    gc.set_threshold(*usual[:2], 1000)
+    gc.enable()
+
+    def collect_as_usual() -> None:
+        gc.freeze()
+        gc.set_threshold(*usual)
+
+    timer = threading.Timer(_LOADING_SECONDS, collect_as_usual)
+    timer.daemon = True
+    timer.start()
 
 
 def _after_the_screen(visit: "Visit", ending: str) -> None:

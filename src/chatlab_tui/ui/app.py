@@ -1,9 +1,7 @@
 """The application: its themes, the order of its keys, and the ways in which it can end."""
 
 import asyncio
-import gc
 import signal
-import sys
 import threading
 from typing import ClassVar, Literal
 
@@ -47,11 +45,6 @@ class ChatlabApp(App[None]):
 
     def on_mount(self) -> None:
         if not self.is_headless and threading.current_thread() is threading.main_thread():
-            # A key's echo takes the interpreter's lock a dozen times, and would wait 5 ms for each while
-            # another thread loads an SDK.
-            sys.setswitchinterval(0.0005)
-            # That load would also set off several full collections, each of which stops every thread.
-            gc.set_threshold(*gc.get_threshold()[:2], 200)
             loop = asyncio.get_running_loop()
             loop.add_signal_handler(signal.SIGHUP, self.leave, "hangup")
             loop.add_signal_handler(signal.SIGTERM, self.leave, "terminated")
