@@ -11,7 +11,7 @@ from chatlab_tui.core.commands import Ask, Pause, Stop
 from chatlab_tui.core.editing import Editor
 from chatlab_tui.core.errors import ChatlabError, StoreError
 from chatlab_tui.core.host import Host, Mailbox
-from chatlab_tui.core.messages import Message
+from chatlab_tui.core.messages import Draft, Message
 from chatlab_tui.core.room import Room
 from chatlab_tui.lab import Lab
 from chatlab_tui.store.records import StoredRecords
@@ -25,6 +25,7 @@ class Seat:
     def __init__(self, records: StoredRecords, room: Room, name: str) -> None:
         self.records, self.room, self.reader = records, room, room.reader
         self.editor = Editor(room.conversation, name)
+        self.draft = records.draft(self.editor.id)  # as this window last read or wrote it
         self.mailbox = Mailbox()
         room.conversation.listeners.append(self.mailbox.put)
 
@@ -44,6 +45,12 @@ class Seat:
             self.editor.post(text, speaker, audience)
         for agent in repliers:
             self.room.send(Ask((agent,), audience))
+
+    def save_draft(self, draft: Draft) -> None:
+        """Only a change is written, or a window left idle would erase what was typed in a newer one."""
+        if draft != self.draft:
+            self.records.save_draft(self.editor.id, draft)
+            self.draft = draft
 
     def fill_models(self, models: Sequence[str]) -> None:
         """Give these models, in turn, to the agents that have none."""

@@ -53,6 +53,8 @@ def test_any_name_is_legal(name):
         "[Bob](https://example.com): a link",
         "Use the <think> tag, and end it with </think>.",
         "It ends at `</think>`.",
+        "One.\n\nStrip the </think> tag.",
+        "Write `<think>plan</think>` first.",
         "<thinking>shown as written</thinking>",
         "A",
         "**",
@@ -62,7 +64,7 @@ def test_what_is_no_label_stays(text):
     assert clean(text) == Cleaned(text)
 
 
-@pytest.mark.parametrize("label", ["[Bob]:", "**[Bob]:**", "**[Bob]**:", "  [bob]:"])
+@pytest.mark.parametrize("label", ["[Bob]:", "**[Bob]:**", "**[Bob]**:", "  [bob]:", "**[Bob]:"])
 def test_a_reply_is_cut_where_it_speaks_for_another(label):
     assert clean(f"Yes.\n{label} I agree.\nMore.") == Cleaned("Yes.", cut_at="Bob")
 
@@ -87,6 +89,14 @@ def test_inline_code_of_three_backticks_opens_no_block():
 )
 def test_reasoning_is_kept_apart(raw):
     assert clean(raw) == Cleaned("Hi", "plan")
+
+
+def test_reasoning_in_mid_line_is_kept_apart_too():
+    assert clean("Sure. <think>plan</think> I offer 5.") == Cleaned("Sure. I offer 5.", "plan")
+
+
+def test_emphasis_that_goes_on_past_the_label_stays():
+    assert clean("**Ann: Hi**").text == "**Hi**"
 
 
 def test_reasoning_that_never_closes_is_no_reply():

@@ -1,10 +1,13 @@
+import asyncio
+
 import pytest
 
 from chatlab_tui.core import inspection
-from chatlab_tui.core.commands import Regenerate, WhatIf
-from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.commands import Ask, Regenerate, WhatIf
+from chatlab_tui.core.errors import InputError, ProviderError
 from chatlab_tui.core.events import Explored, Notice
 from chatlab_tui.core.merging import merge_edits
+from tests.support.waiting import until
 
 TALK = [("User", "one"), ("Ann", "two"), ("Bob", "three")]
 
@@ -180,3 +183,36 @@ async def test_undo_takes_back_ones_own_change_only(sit, library):
 )
 def test_merging(ours, theirs, merged):
     assert merge_edits("a b c", ours, theirs) == merged
+
+
+async def test_regenerating_a_failed_blind_answer_keeps_the_others_and_a_purge_finds_their_copies(sit):
+    table = await sit(ProviderError("auth", "bad key"), "Bob's", "Ann's", messages=TALK[:1])
+    await table.ask("Ann", "Bob")
+    await table.do(Regenerate(2, table.me.id))
+    assert (texts(table), table.sent) == (["one", "Ann's", "Bob's"], [("user", "[User]: one")])
+    assert inspection.past_request(table.room, table.last.id).exact
+    table.me.purge(table.last.id)
+    assert "Bob's" not in str(table.reader.tree())
+
+
+async def test_a_rewritten_copy_stays_hidden_and_pinned(sit):
+    table = await sit(messages=[{"speaker": "User", "text": "secret", "hidden": True, "pinned": True}])
+    await table.do(WhatIf(message=1, turns=1, times=1, text="secret too"))
+    assert "secret" not in str(table.sent)
+    assert table.me.edit_into_branch(1, "other").pinned
+
+
+async def test_undo_does_not_take_anothers_posts_off_the_transcript(sit, library):
+    first = await sit(messages=TALK)
+    await first.do(Regenerate(3, first.me.id))
+    (await sit(records=library.open(), name="Maria")).me.post("mine")
+    assert "Cannot undo" in first.me.undo()[0]
+    assert texts(first)[-1] == "mine"
+
+
+async def test_a_regeneration_is_not_queued_behind_another_reply(sit):
+    table = await sit([asyncio.Event()], messages=TALK)
+    table.room.send(Ask((table.id("Ann"),)))
+    await until(lambda: table.models.requests)
+    with pytest.raises(InputError, match="Another reply"):
+        table.room.send(Regenerate(2, table.me.id))

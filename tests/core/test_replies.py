@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from chatlab_tui.core import retries, views
+from chatlab_tui.core.checkpoints import with_chunks
 from chatlab_tui.core.commands import Ask, Stop
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.events import MessageChanged
@@ -156,3 +157,34 @@ async def test_ask_all_is_blind_concurrent_ordered_and_survives_a_failure(sit):
     await table.room.idle()
     assert table.lines[1:] == [("Ann", "slow"), ("Bob", ""), ("Cy", "quick")]
     assert {request.turns[0].content for request in table.models.requests} == {"[User]: Well?"}
+
+
+async def test_a_retry_does_not_resend_what_was_purged_during_its_wait(sit):
+    gate = asyncio.Event()
+    table = await sit([gate, ProviderError("rate", "slow down")], messages=[("User", "hunter2")])
+    table.room.send(Ask((table.id("Ann"),)))
+    await until(lambda: table.models.requests)
+    table.me.purge(1)
+    gate.set()
+    await table.room.idle()
+    assert table.sent == [("user", views.OPEN_CUE)]
+
+
+async def test_the_checkpoints_of_a_second_try_replace_those_of_the_first(sit):
+    gate = asyncio.Event()
+    table = await sit(["[Bob]: first try", gate, DONE], ["A second and longer answer", asyncio.Event()])
+    records = table.room.conversation.records
+    table.room.send(Ask((table.id("Ann"),)))
+    await until(lambda: records.chunks(1))
+    gate.set()
+    await until(lambda: any(chunk.text for chunk in records.chunks(1)))
+    assert with_chunks(records.message(1), records.chunks(1)).reply.raw == "A second and longer answer"
+
+
+async def test_another_model_keeps_the_agents_name_and_prompt(sit):
+    table = await sit(agents=[{"name": "Ann", "system": "Be odd."}])
+    await table.ask("Ann")
+    table.me.change_speaker(table.id("Ann"), model="ollama/other")
+    await table.ask("Ann")
+    first, second = table.models.requests
+    assert (second.model, second.system) == ("ollama/other", first.system)

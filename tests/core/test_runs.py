@@ -233,3 +233,19 @@ async def test_a_message_too_long_for_the_window_says_so_and_teaches_nothing(sit
     table = await sit(models=Scripted(overflow, profile=Profile()), messages=[("User", "x" * 9000)])
     assert "Shorten the last message" in (await table.ask("Ann")).reply.notice
     assert (len(table.models.requests), table.room.rounds.prompt_limits) == (1, {})
+
+
+async def test_an_agent_removed_while_the_moderator_thinks_does_not_speak(sit):
+    gate = asyncio.Event()
+    table = await sit([gate, "Ann", DONE], run={"order": "moderator"})
+    table.room.send(Start(1))
+    await until(lambda: table.models.requests)
+    table.me.change_speaker(table.id("Ann"), removed=True)
+    gate.set()
+    await table.room.idle()
+    assert table.speakers == ["Bob"]
+
+
+async def test_a_stop_phrase_is_found_as_it_reads(sit):
+    table = await sit("A **done** deal.", run={"stop_phrases": ["done deal"]})
+    assert (await table.room.run()).reason == "phrase"

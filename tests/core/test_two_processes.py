@@ -1,15 +1,18 @@
 """Two rooms on one database, each with its own connection and presence, as two processes have."""
 
 import asyncio
+import shutil
 
 import pytest
 
 from chatlab_tui.core.commands import Ask, Pause, Start, Stop
-from chatlab_tui.core.events import MessageChanged, Notice, PathChanged
+from chatlab_tui.core.events import MessageChanged, Notice, PathChanged, RunStopped
 from chatlab_tui.core.host import Mailbox
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.room import Room
 from chatlab_tui.store.library import Library
-from tests.support.scripted import DONE
+from tests.support.scripted import DONE, Scripted
+from tests.support.stage import archive
 from tests.support.waiting import until
 
 
@@ -69,3 +72,32 @@ def test_a_reader_who_lags_costs_bounded_memory():
     assert len(events) < 250
     assert PathChanged() in events
     assert (events[-1].message.id, events[-1].message.text, mailbox.take()) == (4999, "ab", [])
+
+
+async def test_a_follower_hears_why_the_run_stopped(sit, join):
+    gate = asyncio.Event()
+    driver = await sit([gate, "One", DONE], run={"max_cost": 0.001})
+    driver.room.send(Start(9))
+    follower = await join()
+    gate.set()
+    assert (await until(lambda: follower.heard(RunStopped)))[0].reason == "cost"
+
+
+async def test_a_room_that_is_closing_starts_nothing_new(library, join):
+    models = Scripted([asyncio.Event()])
+    async with Room(library.create(archive()), models) as room:
+        room.send(Start(1))
+        follower = await join()
+        await until(lambda: models.requests)
+        follower.room.send(Start(20))
+    assert len(models.requests) == 1
+
+
+async def test_a_driver_whose_claim_was_taken_stops(sit, join, tmp_path):
+    driver = await sit([asyncio.Event()])
+    driver.room.send(Start(3))
+    await until(lambda: driver.models.requests)
+    shutil.rmtree(tmp_path / "chatlab.db-drivers")
+    await join()
+    await driver.room.idle()
+    assert len(driver.models.requests) == 1

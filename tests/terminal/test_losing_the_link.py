@@ -35,7 +35,7 @@ def test_a_run_outlives_its_terminal_and_the_draft_is_kept(fake, controlling):
         ["complete"] * 3,
     )
     with Terminal("open") as terminal:
-        terminal.shows("my draft")
+        terminal.shows("my draft", "Finished 3 turns.")
 
 
 def test_with_nothing_running_a_hang_up_saves_an_open_edit_and_exits(fake):
@@ -46,7 +46,7 @@ def test_with_nothing_running_a_hang_up_saves_an_open_edit_and_exits(fake):
         terminal.hang_up()
         assert terminal.exit_code() == 0
     with Terminal("open") as terminal:
-        terminal.shows("│ first thoughts")
+        terminal.shows("Editing User's message", "│ first thoughts")
 
 
 def test_a_setting_makes_a_hang_up_stop_the_run(fake):
@@ -203,3 +203,19 @@ def test_two_people_see_each_others_posts_and_edits(fake):
             second.type("enter")
             second.shows("Reply 1")
     assert fake.requests[0].turns == [("user", "[User]: See the red fox ran\n\n[Maria]: Hello")]
+
+
+def test_a_window_left_behind_does_not_erase_a_newer_draft_and_a_prompt_survives(fake):
+    with Terminal() as old:
+        old.shows("[Ann]")
+        old.type("hi", "ctrl+s", "ctrl+t", "tab", "tab", "Half a prompt")
+        old.shows("Half a prompt")
+        with Terminal("open") as new:
+            new.shows("[Ann]")
+            new.type("ctrl+n", "newer draft", "ctrl+q")
+            assert new.exit_code() == 0
+        old.hang_up()
+        assert old.exit_code() == 0
+    assert "Half a prompt" in chatlab("export", "--format", "scenario").stdout
+    with Terminal("open") as terminal:
+        terminal.shows("newer draft", "[Bob]")

@@ -149,7 +149,7 @@ def test_no_string_from_outside_reaches_the_terminal_as_markup_or_codes(fake, tm
     printed = "".join(done.stdout + done.stderr for done in (chatlab(*command) for command in commands))
     assert f"reply {SHOWN}" in printed
     for output in (printed, terminal.output.decode()):
-        assert "\x1b]0;" not in output and "\x9b" not in output and "\x07" not in output
+        assert re.findall(".{0,150}(?:\x1b]0;|\x9b|\x07)", output) == []
 
 
 def test_a_crash_shows_no_key_and_keeps_the_draft(fake, tmp_path):
@@ -172,3 +172,21 @@ def test_a_crash_shows_no_key_and_keeps_the_draft(fake, tmp_path):
     assert b"7f3a9c51" in KEYS["openai"].encode() and b"7f3a9c51" not in terminal.output
     with Terminal("open") as terminal:
         terminal.shows("my draft")
+
+
+def test_a_paste_with_colour_codes_is_one_draft_and_a_copy_is_osc_52(fake):
+    with Terminal() as terminal:
+        terminal.shows("[Ann]")
+        terminal.type("kept", "ctrl+s", "tab", "y", "\x1b[200~see \x1b[31mdeleted\x1b[0m\rhere\x1b[201~")
+        terminal.shows("│ see ␛[31mdeleted␛[0m", "│ here")
+        assert b"\x1b]52;c;a2VwdA==\x07" in terminal.output
+    assert (stored(), fake.requests) == ([("kept", "complete")], [])
+
+
+def test_sigterm_does_not_wait_for_the_external_editor(fake):
+    with Terminal(env={"VISUAL": "sh -c 'echo EDITING; read line'"}) as terminal:
+        terminal.shows("[Ann]")
+        terminal.type("ctrl+o")
+        terminal.shows("EDITING")
+        terminal.process.send_signal(signal.SIGTERM)
+        assert terminal.exit_code() == 130

@@ -183,3 +183,11 @@ def test_a_wrong_key_in_the_config_is_explained(remapped, said):
     with pytest.raises(InputError) as caught:
         Keymap(remapped)
     assert said in str(caught.value)
+
+
+async def test_a_wrong_field_does_not_cost_the_prompt():
+    async with window(models=Scripted()) as ui:
+        await ui.press("ctrl+t", "tab", "tab", *"Kept")
+        ui.chat.input.panel.fields["temperature"].value = "0,7"
+        await ui.press("escape")
+        assert ui.chat.chosen.system == "Kept"

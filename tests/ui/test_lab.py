@@ -1,5 +1,8 @@
 import threading
 
+import pytest
+
+from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.ui.screens.compare import CompareScreen
 from chatlab_tui.ui.screens.dialog import Confirm
 from chatlab_tui.ui.screens.inspector import Inspector
@@ -89,7 +92,7 @@ async def test_a_whisper_its_reply_a_note_and_a_hidden_message_reach_only_whom_t
     async with window(archive(["Ann", "Bob", "Cy"], TALK), models=script, size=(100, 40)) as ui:
         await ui.press("tab", "x", "k", "p", "tab")
         await ui.say("/note remember")
-        await ui.say("/whisper Bob, Cy psst")
+        await ui.say("/whisper Bob, Cy: psst")
         await ui.shows("Mum's the word.", "whisper", "note", "hidden", "pinned")
         await ui.settled()
         await ui.press("shift+tab")
@@ -100,7 +103,7 @@ async def test_a_whisper_its_reply_a_note_and_a_hidden_message_reach_only_whom_t
         await ui.press("ctrl+n", "tab", "a")
         await ui.shows("As Ann knows it", "System prompt", "first")
         assert not any(text in ui.text for text in ("psst", "Mum", "Me too", "remember", "follow-up"))
-        await ui.press("escape", "enter")
+        await ui.press("escape", "tab", "enter")
         await ui.settled()
         assert ui.sent == [("user", "[User]: question"), ("assistant", "first"), ("user", "(Go on.)")]
 
@@ -151,3 +154,44 @@ async def test_export_and_experiment_write_files(tmp_path):
         await ui.shows("chatlab sweep")
     assert "follow-up" in (tmp_path / "my-talk.html").read_text()
     assert "[sweep]" in (tmp_path / "my-talk-experiment.toml").read_text()
+
+
+async def test_asking_again_after_a_failed_whisper_stays_private():
+    async with window(models=Scripted(ProviderError("auth", "bad key"), "Quietly.")) as ui:
+        await ui.say("/whisper Ann psst")
+        await ui.settled()
+        await ui.say("/note hm")
+        await ui.press("enter")
+        await ui.shows("Quietly.")
+        assert not ui.last.reaches(ui.reader.setup.named("Bob").id)
+
+
+@pytest.mark.parametrize(
+    "line", ["/note: psst", "/whisper:Bob psst", "/whisper@Bob psst", "/whisper Bob, Ann psst"]
+)
+async def test_a_slip_in_a_private_command_tells_ann_nothing(line):
+    async with window(archive(["Ann Lee", "Bob"]), models=Scripted()) as ui:
+        await ui.say(line)
+        await ui.settled()
+        assert ui.lines or ui.draft == line
+        assert not any(message.reaches(ui.reader.setup.agents[0].id) for message in ui.reader.scan())
+
+
+async def test_copying_in_an_agents_view_copies_what_is_shown():
+    messages = [("User", "hello"), {"speaker": "User", "text": "private", "to": []}]
+    async with window(archive(messages=messages), models=Scripted()) as ui:
+        await ui.press("tab", "a", "end", "y")
+        assert ui.app.clipboard == "hello"
+
+
+async def test_after_a_purge_no_revision_can_be_recalled():
+    async with window(models=Scripted()) as ui:
+        await ui.say("hunter2", "ctrl+s")
+        await ui.press(
+            "up", "down", "up", "ctrl+u", "tab", "e", "ctrl+u", "x", "ctrl+s", "colon", *"purge", "enter"
+        )
+        await ui.on_screen(Confirm)
+        await ui.press("y")
+        await ui.shows("purged")
+        await ui.press("tab", "up", "up", "ctrl+z")
+        assert ui.draft == ""

@@ -158,7 +158,7 @@ async def test_up_recalls_earlier_input():
 
 async def test_the_external_editor_serves_drafts_edits_and_prompts(monkeypatch):
     monkeypatch.delenv("VISUAL", raising=False)
-    monkeypatch.setenv("EDITOR", "echo ' more' >>")
+    monkeypatch.setenv("EDITOR", """sh -c 'echo " more" >> "$0"'""")
     async with window(archive(messages=[("Ann", "some")]), models=Scripted()) as ui:
         await ui.press("a", "ctrl+o")
         await until(lambda: ui.draft == "a more")
@@ -200,3 +200,10 @@ async def test_where_enter_is_set_not_to_send_it_starts_a_line():
         await ui.press("a", "enter", "b", "enter", "ctrl+s", "enter")
         await ui.settled()
         assert ui.lines == [("User", "a\nb"), ("Ann", "Yes.")]
+
+
+async def test_a_cancelled_edit_can_be_recalled_and_a_first_name_will_do():
+    async with window(archive(["Ann", "Karl Marx"], [("Ann", "x")]), models=Scripted()) as ui:
+        await ui.press("tab", "e", *" @karl", "escape", "tab", "up", "enter")
+        await ui.settled()
+        assert [name for name, _ in ui.lines] == ["Ann", "User", "Karl Marx"]

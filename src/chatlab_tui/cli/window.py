@@ -8,7 +8,7 @@ import threading
 from typing import TYPE_CHECKING
 
 from chatlab_tui.cli.output import report
-from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.errors import InputError, StoreError
 
 if TYPE_CHECKING:
     from chatlab_tui.core.changes import Archive
@@ -51,8 +51,10 @@ def show(lab: "Lab", what: "Archive | str | None", name: str = "") -> None:
     finally:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         seat = app.chat.seat
-        visit.host.submit(seat.editor.save_draft, app.chat.input.unsent).exception()
+        unsaved = [text for text, saving in app.chat.save_typing() if saving.exception() and text]
         _after_the_screen(visit, "quit" if app.return_code else app.ending)
+    if unsaved:
+        raise StoreError("What you had typed could not be saved. Here it is:\n\n" + "\n\n".join(unsaved))
     if app.ending == "quit" and not app.return_code and seat.has_content:
         report(f"Saved. To come back: chatlab open {seat.reader.id}")
     sys.exit(app.return_code or (130 if app.ending == "terminated" else 0))

@@ -97,7 +97,8 @@ class Setup(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return next((s for s in self.present if _comparable(s.name) == wanted), None)
 
     def named(self, name: str) -> Speaker:
-        if speaker := self.find(name):
+        """By the whole name, or by a first word that only one name has."""
+        if speaker := self.find(name) or _short_names(self.present).get(_comparable(name)):
             return speaker
         hint = did_you_mean(name, (s.name for s in self.present))
         raise InputError(f'Nobody here is called "{name}". {hint}'.strip())
@@ -142,6 +143,11 @@ def _comparable(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def _short_names(speakers: list[Speaker]) -> dict[str, Speaker]:
+    words = [_comparable(speaker.name).partition(" ")[0] for speaker in speakers]
+    return {word: speaker for word, speaker in zip(words, speakers, strict=True) if words.count(word) == 1}
+
+
 def split_model(model: str) -> tuple[str, str]:
     """The provider's name and the model's id, which may hold slashes itself."""
     provider, _, model_id = model.partition("/")
@@ -152,11 +158,13 @@ def split_model(model: str) -> tuple[str, str]:
 
 def mentions(text: str, speakers: Iterable[Speaker], sign: str = "") -> list[Speaker]:
     """The speakers whom `text` names (after `sign`), in order. The longest name wins at each place."""
-    by_length = sorted(speakers, key=lambda s: -len(s.name))
+    speakers = list(speakers)
+    known = (_short_names(speakers) if sign else {}) | {speaker.name: speaker for speaker in speakers}
+    by_length = sorted(known, key=len, reverse=True)
     if not by_length:
         return []
-    names = "|".join(f"({re.escape(s.name)})" for s in by_length)
+    names = "|".join(f"({re.escape(name)})" for name in by_length)
     # Scripts without spaces have no word boundary to look for.
     letter = "[0-9A-Za-z\u00c0-\u052f]"
     found = re.finditer(f"(?<!{letter}){re.escape(sign)}(?:{names})(?!{letter})", text, re.IGNORECASE)
-    return [by_length[(match.lastindex or 1) - 1] for match in found]
+    return [known[by_length[(match.lastindex or 1) - 1]] for match in found]

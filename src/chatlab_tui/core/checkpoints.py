@@ -12,14 +12,10 @@ def chunk_between(saved: Message, now: Message) -> Chunk:
     assert saved.reply and now.reply
     grew = now.text.startswith(saved.text)
     keep = len(saved.text) if grew else len(commonprefix([saved.text, now.text]))  # noqa: RUF071
-    return Chunk(
-        now.id,
-        keep,
-        now.text[keep:],
-        now.reply.raw[len(saved.reply.raw) :],
-        now.reply.reasoning[len(saved.reply.reasoning) :],
-        now.reply.notice,
-    )
+    old, new = saved.reply, now.reply
+    restart = not (new.raw.startswith(old.raw) and new.reasoning.startswith(old.reasoning))
+    raw, reasoning = (0, 0) if restart else (len(old.raw), len(old.reasoning))
+    return Chunk(now.id, keep, now.text[keep:], new.raw[raw:], new.reasoning[reasoning:], new.notice, restart)
 
 
 def with_chunks(message: Message, chunks: Iterable[Chunk]) -> Message:
@@ -27,6 +23,8 @@ def with_chunks(message: Message, chunks: Iterable[Chunk]) -> Message:
     assert reply
     for chunk in chunks:
         text = text[: chunk.keep] + chunk.text
+        if chunk.restart:
+            reply = replace(reply, raw="", reasoning="")
         raw, reasoning = reply.raw + chunk.raw, reply.reasoning + chunk.reasoning
         reply = replace(reply, raw=raw, reasoning=reasoning, notice=chunk.notice)
     return replace(message, text=text, reply=reply)

@@ -17,6 +17,7 @@ LabelForm = Literal["none", "brackets", "bare"]  # how the agent was shown the o
 
 _OPEN, _CLOSE = "<think>", "</think>"
 _FENCE = re.compile(r"[ \t]*(?:[-*+] +|\d+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})(.*)", re.DOTALL)
+_THOUGHT = re.compile(r"<think>\w")  # in mid-line, unlike "the <think> tag"
 _DRESS = re.compile(r"[\s*_\[\]]")
 _LONGEST_LABEL = 400
 
@@ -41,11 +42,17 @@ def _label(name: str, bare: bool) -> re.Pattern[str]:
     core = rf"\[\s*[*_]*{spelled}[*_]*\s*\]" + (f"|{spelled}" if bare else "")
     bold = rf"(\*{{1,3}}|_{{1,3}})\s*(?:{core})\s*(?:\1\s*[:：]|[:：]\s*\1)"
     inside = rf"\[\s*{spelled}\s*[:：]\s*\]"
-    return re.compile(rf"\s*(?:{bold}|(?:{core})\s*[:：]|{inside})[ \t]*", re.IGNORECASE)
+    # In "**Ann: Hi**" the emphasis goes on past the label.
+    plain = rf"(?P<emphasis>\*{{1,3}}|_{{1,3}})?(?:{core})\s*[:：]"
+    return re.compile(rf"\s*(?:{bold}|{plain}|{inside})[ \t]*", re.IGNORECASE)
 
 
 def _undressed(text: str) -> str:
     return _DRESS.sub("", text).casefold().replace("：", ":")
+
+
+def _outside_code(line_so_far: str) -> bool:
+    return line_so_far.count("`") % 2 == 0
 
 
 def _without_partial(text: str, tag: str) -> str:
@@ -102,7 +109,7 @@ class Cleaner:
         if not state.text:
             line = line.lstrip()
         if own := (self._own_later if state.text else self._own_first).match(line):
-            return line[own.end() :]
+            return (own["emphasis"] or "") + line[own.end() :]
         if line.lstrip().startswith(_OPEN) and not state.cut_at:
             state.thinking = state.tag_seen = True
             state.reasoning += "\n" if state.reasoning else ""
@@ -111,7 +118,7 @@ class Cleaner:
             before, closed, after = line.partition(_CLOSE)
             if _OPEN in before:
                 state.tag_seen = True
-            elif closed and before.count("`") % 2 == 0:
+            elif closed and _outside_code(before) and not (before[-1:] == " " and after[:1] in " .,"):
                 # Some templates put the opening tag in the prompt, so all up to here was reasoning.
                 state.reasoning += state.text + before
                 state.text, state.cut_at, state.tag_seen = "", "", True
@@ -123,7 +130,10 @@ class Cleaner:
             return ""
         if fence := _FENCE.match(line):
             state.fence = fence[1]
-        state.text += line if whole or state.tag_seen else _without_partial(line, _CLOSE)
+        elif (thought := _THOUGHT.search(line)) and _outside_code(line[: thought.start()]):
+            state.text += line[: thought.start()].rstrip(" ")
+            return line[thought.start() :]
+        state.text += line if whole else _without_partial(_without_partial(line, _CLOSE), _OPEN)
         return ""
 
     def _undecided(self, line: str) -> bool:

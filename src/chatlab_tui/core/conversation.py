@@ -85,6 +85,9 @@ class Conversation:
                 self.catch_up()
                 self._step = step and replace(step, number=self.position + 1)
                 yield
+        except BaseException:
+            self._path = None  # it may have been read from what was just rolled back
+            raise
         finally:
             self._step = None
         self.catch_up()
@@ -117,6 +120,15 @@ class Conversation:
         # Undo hides a post. A reply stays: undoing a regeneration only steps back to the old one.
         self.log("message", message.id, {"deleted": True}, {"deleted": False}, undoable=not message.reply)
         return message
+
+    def add_copy(self, old: Message, parent: int | None = None, text: str | None = None) -> Message:
+        """Add a message like `old`. With other words it is no longer a model's reply."""
+        kept = {"audience": old.audience, "hidden": old.hidden, "pinned": old.pinned}
+        if text is not None:
+            return self.add(old.speaker, text, parent, edited=True, **kept)
+        return self.add(
+            old.speaker, old.text, parent, status=old.status, edited=old.edited, reply=old.reply, **kept
+        )
 
     def add_speaker(self, speaker: Speaker) -> None:
         self.records.save_setup(self.records.setup().including(speaker))

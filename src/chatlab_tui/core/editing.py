@@ -63,7 +63,9 @@ class Editor:
         """Revise in place. `started_from` is the text as it was when the editing began."""
         text, notice = checked_text(text), ""
         with self._step("edit"):
-            current = self._settled(message_id).text
+            if (message := self._settled(message_id)).deleted:
+                notice = "Someone deleted this message meanwhile. Your edit shows if they undo that."
+            current = message.text
             if started_from is not None and current not in (started_from, text):
                 merged = merge_edits(started_from, text, current)
                 text = merged or text
@@ -89,13 +91,20 @@ class Editor:
         """Erase a message's text, in every revision, for good. False if traces must wait for a reader."""
         with self._conversation.writing():
             message = self._settled(message_id)
-            reply = message.reply and replace(message.reply, raw="", reasoning="", notice="")
-            self._records.update(replace(message, text="", purged=True, reply=reply))
-            blank = {"text": ""}
-            for edit in self._records.edits(message_id):
-                self._records.rewrite(replace(edit, before=edit.before | blank, after=edit.after | blank))
-            self._conversation.log("message", message_id)
+            # Regenerating one answer of a blind round carries copies of the others onto the new branch.
+            blind = message.reply and message.reply.blind_after is not None and message.reply.raw
+            for copy in self._records.all_messages() if blind else [message]:
+                if (copy.speaker, copy.reply) == (message.speaker, message.reply):
+                    self._erase(copy)
         return self._records.scrub()
+
+    def _erase(self, message: Message) -> None:
+        reply = message.reply and replace(message.reply, raw="", reasoning="", notice="")
+        self._records.update(replace(message, text="", purged=True, reply=reply))
+        blank = {"text": ""}
+        for edit in self._records.edits(message.id):
+            self._records.rewrite(replace(edit, before=edit.before | blank, after=edit.after | blank))
+        self._conversation.log("message", message.id)
 
     def branch(self, message_id: int) -> None:
         """End the transcript at this message. What followed stays as another branch."""
@@ -106,9 +115,7 @@ class Editor:
         with self._step("branch"):
             old = self._records.message(message_id)
             self._conversation.move_head(old.parent)
-            return self._conversation.add(
-                old.speaker, checked_text(text), audience=old.audience, hidden=old.hidden, edited=True
-            )
+            return self._conversation.add_copy(old, text=checked_text(text))
 
     def jump(self, message_id: int) -> None:
         """Show the branch that holds this message."""
@@ -169,6 +176,3 @@ class Editor:
 
     def redo(self) -> tuple[str, int | None]:
         return revert(self._conversation, self.id, "redo")
-
-    def save_draft(self, text: str) -> None:
-        self._records.save_draft(self.id, well_formed(text))

@@ -96,6 +96,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 class Reply(Struct, frozen=True, omit_defaults=True, kw_only=True):
     model: str
+    blind_after: int | None = None  # in a blind round: the message that the round answers
     raw: str = ""
     reasoning: str = ""
     finish: str = ""  # in the vendor's word
@@ -154,3 +155,13 @@ class Chunk(Struct, frozen=True, omit_defaults=True):
     raw: str = ""
     reasoning: str = ""
     notice: str = ""
+    restart: bool = False  # another try began: `raw` and `reasoning` are whole, not additions
+
+
+class Draft(Struct, frozen=True, omit_defaults=True):
+    """What one human has typed and not yet sent."""
+
+    text: str = ""
+    agent: str = ""  # whose tab was chosen
+    editing: int = 0  # a message whose edit was not saved
+    edit: str = ""

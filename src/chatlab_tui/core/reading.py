@@ -81,11 +81,10 @@ class Reader:
     def spend(self) -> dict[str, Spend]:
         return self._records.spend()
 
-    def draft(self, speaker_id: str) -> str:
-        return self._records.draft(speaker_id)
-
-    def scan(self, start: int | None = None, backwards: bool = False) -> Iterator[Message]:
-        while page := self._current(self._records.page(start, _SCAN_PAGE, backwards)):
+    def scan(
+        self, start: int | None = None, backwards: bool = False, size: int = _SCAN_PAGE
+    ) -> Iterator[Message]:
+        while page := self._current(self._records.page(start, size, backwards)):
             yield from page
             start = page[-1].id
 

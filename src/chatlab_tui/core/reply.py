@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
 from contextlib import aclosing
 
 from msgspec.structs import replace
@@ -14,7 +13,7 @@ from chatlab_tui.core.checkpoints import chunk_between
 from chatlab_tui.core.conversation import Conversation
 from chatlab_tui.core.errors import ProviderError, StoreError
 from chatlab_tui.core.events import Notice
-from chatlab_tui.core.messages import Message, Reply, Spend, Status, Usage
+from chatlab_tui.core.messages import Message, Spend, Status, Usage
 from chatlab_tui.core.requests import Delta, Finish, Models, Profile
 from chatlab_tui.core.text import well_formed
 from chatlab_tui.core.trimming import plan_request, request_tokens
@@ -35,16 +34,16 @@ class ReplyWriter:
         conversation: Conversation,
         models: Models,
         row: Message,
-        agent: Speaker,
-        history: Sequence[Message],
-        position: int,
+        base: int,
+        system: str | None,
         prompt_limits: dict[str, int],
     ) -> None:
-        self.message = row
+        """The agent sees the history up to `base`. `system` stands in for its own prompt."""
+        assert row.reply
+        self.message, self._blank = row, row.reply
         self.spend = Spend()
         self._conversation, self._models = conversation, models
-        self._agent, self._history = agent, history
-        self._setup, self._position = conversation.setup, position
+        self._base, self._system = base, system
         self._prompt_limits = prompt_limits  # by model; shared, so that one overflow teaches later turns
         self._attempt: Attempt | None = None
         self._notice = ""
@@ -53,6 +52,13 @@ class ReplyWriter:
         self._checkpoint: asyncio.TimerHandle | None = None
         self._last_frame = self._writing_seconds = 0.0
         self._warned_of_store = False
+
+    @property
+    def _agent(self) -> Speaker:
+        agent = self._conversation.setup.speaker(self.message.speaker)
+        return replace(
+            agent, model=self._blank.model, system=agent.system if self._system is None else self._system
+        )
 
     async def write(self) -> None:
         """Leaves the ended reply in `message`, for the caller to store."""
@@ -116,11 +122,14 @@ class ReplyWriter:
         return self._attempt
 
     def _plan(self, profile: Profile) -> Attempt:
-        agent, setup = self._agent, self._setup
+        """Read afresh for each try: a message may have been edited or purged during a wait."""
+        conversation = self._conversation
+        conversation.catch_up()
+        agent, setup, history = self._agent, conversation.setup, conversation.history(self._base)
         limit = self._prompt_limits.get(agent.model)
-        recipe = plan_request(self._history, agent, setup, profile, self._position, limit)
-        cache_key = f"{self._conversation.records.id}-{agent.id}"
-        return Attempt(build_request(self._history, agent, setup, recipe, cache_key), recipe, agent, setup)
+        recipe = plan_request(history, agent, setup, profile, conversation.position, limit)
+        cache_key = f"{conversation.records.id}-{agent.id}"
+        return Attempt(build_request(history, agent, setup, recipe, cache_key), recipe, agent, setup)
 
     def _shrink(self, attempt: Attempt, profile: Profile, error: ProviderError) -> None:
         model, sent = self._agent.model, request_tokens(attempt.request)
@@ -187,7 +196,7 @@ class ReplyWriter:
             with records.transaction(durable=False):
                 if now.reply.recipe != saved.reply.recipe:
                     # So that the request of a reply that a crash interrupts can still be inspected.
-                    bare = Reply(model=now.reply.model, recipe=now.reply.recipe)
+                    bare = replace(self._blank, recipe=now.reply.recipe)
                     records.update(replace(records.message(now.id), reply=bare))
                 records.add_chunk(chunk_between(saved, now))
             self._saved = now
@@ -198,7 +207,7 @@ class ReplyWriter:
 
     def _snapshot(self, final: bool) -> Message:
         row = self._conversation.live.get(self.message.id, self.message)
-        reply = Reply(model=self._agent.model, notice=well_formed(self._notice))
+        reply = replace(self._blank, notice=well_formed(self._notice))
         if not (attempt := self._attempt):
             return replace(row, reply=reply)
         cleaned = attempt.cleaned(final)

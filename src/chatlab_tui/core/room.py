@@ -19,7 +19,7 @@ from chatlab_tui.core.following import Follower, recover
 from chatlab_tui.core.reading import Reader
 from chatlab_tui.core.records import Records
 from chatlab_tui.core.requests import Models
-from chatlab_tui.core.rounds import Rounds
+from chatlab_tui.core.rounds import Part, Rounds
 from chatlab_tui.core.runs import Runner
 
 POLL_SECONDS = 0.2
@@ -47,13 +47,13 @@ class Room:
         self._jobs: deque[Job] = deque()
         self._driver: asyncio.Task[None] | None = None
         self._work: asyncio.Task[None] | None = None
-        self._stopping = False
+        self._stopping = self._closing = False
         self._last_post = records.next_id() - 1
         self.conversation.listeners.append(self._notice_posts)
 
     async def __aenter__(self) -> Self:
         with suppress(StoreError):  # a read-only database can still be read
-            self._look_around()
+            self._look_around(arriving=True)
         self._watcher = asyncio.create_task(self._watch())
         return self
 
@@ -61,6 +61,7 @@ class Room:
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         self._watcher.cancel()
+        self._closing = True
         if self._driver:
             self._obey(Stop())
             await self.idle()
@@ -98,8 +99,12 @@ class Room:
     def send(self, command: Command) -> None:
         if isinstance(command, WhatIf):
             what_if.check(command, self.conversation.setup)
-        elif isinstance(command, Regenerate) and command.model:
-            split_model(command.model)
+        elif isinstance(command, Regenerate):
+            if command.model:
+                split_model(command.model)
+            # Queued, it would take whatever is posted meanwhile off the transcript.
+            if any(row.id != command.message for row in self.conversation.records.unfinished()):
+                raise InputError("Another reply is being written. Wait for it, or stop it, first.")
         if not self._driver:
             with self.conversation.records.transaction(durable=False):
                 if not self._driving.claim():
@@ -112,7 +117,7 @@ class Room:
 
     def _take_over(self) -> None:
         self._driver = asyncio.create_task(self._drive())
-        run = self._driving.activity().run
+        run, self._runner.stopped = self._driving.activity().run, None
         self._runner.run = run and replace(run, state="paused")
         recover(self.conversation)
 
@@ -148,10 +153,11 @@ class Room:
 
     async def _do_next(self) -> None:
         runner = self._runner
+        seconds = None if self._jobs else runner.seconds_left()  # what a human asked for is not on the clock
         self._work = work = asyncio.create_task(
             self._job(self._jobs.popleft()) if self._jobs else runner.step()
         )
-        await asyncio.wait([work], timeout=runner.seconds_left())
+        await asyncio.wait([work], timeout=seconds)
         if not work.done():  # out of time; the run's next step says so
             work.cancel()
             await asyncio.wait([work])
@@ -176,10 +182,10 @@ class Room:
         """Let go of the conversation, unless another process has just asked for something."""
         try:
             with self.conversation.records.transaction(durable=False):
-                commands = self._driving.take_commands()
+                commands = [] if self._closing else self._driving.take_commands()
                 self._driving.save_run(self._runner.run)
                 if not commands and not self.rounds.unsaved:
-                    self._driving.release()
+                    self._driving.release(self._runner.stopped)
         except StoreError:
             return False  # the watcher tries again
         for command in commands:
@@ -192,16 +198,15 @@ class Room:
         if isinstance(job, WhatIf):
             await what_if.explore(job, conversation, self.models, self.rounds)
         elif isinstance(job, Ask):
-            agents = [conversation.setup.speaker(agent_id) for agent_id in job.agents]
-            if present := [agent for agent in agents if not agent.removed]:
-                self._runner.count(await self.rounds.reply(present, job.audience))
+            replies = await self.rounds.reply([Part(agent) for agent in job.agents], job.audience)
+            self._runner.count(replies if job.audience is None else [])  # a whisper takes nobody's turn
         else:
             old = conversation.records.message(job.message)
             agent = conversation.setup.speaker(job.agent or old.speaker)
             if agent.human or agent.removed:
                 raise InputError(f"{agent.name} is not an agent in the cast. Name one to write this instead.")
-            agent = replace(agent, model=job.model or agent.model)
-            await self.rounds.reply([agent], old.audience, beside=(old, Step(job.author, "regeneration")))
+            step = Step(job.author, "regeneration")
+            await self.rounds.reply([Part(agent.id, job.model)], old.audience, beside=(old, step))
 
     def _notice_posts(self, event: Event) -> None:
         if isinstance(event, MessageChanged) and event.message.id > self._last_post:
@@ -234,12 +239,12 @@ class Room:
                     reported = str(error)
                     self.conversation.emit(Notice(reported, "error"))
 
-    def _look_around(self) -> None:
+    def _look_around(self, arriving: bool = False) -> None:
         """Pick up what other processes have done."""
         self.rounds.save()
         self.conversation.catch_up()
         if self._driver:
-            for command in self._driving.take_commands():
+            for command in self._driving.take_commands() if self._driving.holds() else [Stop()]:
                 self._obey(command)
             return
         activity = self._driving.activity()
@@ -254,4 +259,6 @@ class Room:
                     self.conversation.emit(Notice("The process that ran this has gone.", "warning"))
                 self._take_over()
             return
+        elif (self.activity.elsewhere or arriving) and (stopped := self._driving.last_stop()):
+            self.conversation.emit(stopped)
         self._set_activity(activity)

@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 
-from chatlab_tui.core.cast import Speaker
+from msgspec import Struct
+
 from chatlab_tui.core.changes import Step
 from chatlab_tui.core.conversation import Conversation
 from chatlab_tui.core.errors import StoreError
@@ -11,6 +13,14 @@ from chatlab_tui.core.events import Event, MessageChanged
 from chatlab_tui.core.messages import Message, Reply, Spend
 from chatlab_tui.core.reply import ReplyWriter
 from chatlab_tui.core.requests import Models
+
+
+class Part(Struct, frozen=True):
+    """An agent's part in a round, perhaps with another model or prompt than its own."""
+
+    agent: str
+    model: str | None = None
+    system: str | None = None
 
 
 class Rounds:
@@ -24,7 +34,7 @@ class Rounds:
 
     async def reply(
         self,
-        agents: Sequence[Speaker],
+        parts: Sequence[Part],
         audience: tuple[str, ...] | None = None,
         *,
         beside: tuple[Message, Step] | None = None,
@@ -32,33 +42,41 @@ class Rounds:
         opened: Callable[[list[int]], None] = lambda ids: None,
     ) -> list[Message]:
         """Rows are made first and in order, so the replies land in that order whoever is quickest."""
-        conversation, base, rows = self._conversation, off_path_after, []
+        conversation, writers, parent = self._conversation, [], off_path_after
         # Not durable: the human's message already is, and an empty row holds no words.
         with conversation.writing(beside[1] if beside else None, durable=False):
+            base = conversation.records.head() if parent is None else parent
+            blind, peers = len(parts) > 1, []
             if beside:
-                old = beside[0]
+                old, peers = beside[0], self._later_in_round(beside[0])
                 conversation.move_head(old.parent)
-                # A reply from a blind round stays blind.
-                base = old.reply.recipe.base if old.reply and old.reply.recipe else old.parent
-            history, position, parent = conversation.history(base), conversation.position, off_path_after
-            for agent in agents:
+                blind = old.reply is not None and old.reply.blind_after is not None
+                base = (old.reply.blind_after or 0) if old.reply and blind else old.parent
+            for part in parts:
+                if (agent := conversation.setup.speaker(part.agent)).removed:
+                    continue
+                blank = Reply(model=part.model or agent.model, blind_after=base if blind else None)
                 row = conversation.add(
-                    agent.id,
-                    "",
-                    parent,
-                    status="streaming",
-                    audience=audience,
-                    reply=Reply(model=agent.model),
+                    agent.id, "", parent, status="streaming", audience=audience, reply=blank
                 )
-                rows.append(row)
+                writers.append(
+                    ReplyWriter(conversation, self._models, row, base, part.system, self.prompt_limits)
+                )
                 parent = None if parent is None else row.id
-        opened([row.id for row in rows])
-        writers = [
-            ReplyWriter(conversation, self._models, row, agent, history, position, self.prompt_limits)
-            for row, agent in zip(rows, agents, strict=True)
-        ]
+            for peer in peers:
+                conversation.add_copy(peer)
+        opened([writer.message.id for writer in writers])
         await self._write_all(writers)
         return [writer.message for writer in writers]
+
+    def _later_in_round(self, reply: Message) -> list[Message]:
+        """The answers after this one in its blind round. They never saw it, so a new one keeps them."""
+        if not reply.reply or (base := reply.reply.blind_after) is None:
+            return []
+        later = self._conversation.records.page(
+            reply.id, len(self._conversation.setup.speakers), backwards=False
+        )
+        return list(takewhile(lambda m: m.reply is not None and m.reply.blind_after == base, later))
 
     async def _write_all(self, writers: list[ReplyWriter]) -> None:
         tasks = {writer.message.id: asyncio.create_task(self._write(writer)) for writer in writers}

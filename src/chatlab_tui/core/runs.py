@@ -14,7 +14,7 @@ from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.events import Notice, Run, RunStopped, StopReason
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.requests import Models
-from chatlab_tui.core.rounds import Rounds
+from chatlab_tui.core.rounds import Part, Rounds
 
 
 def broken(reply: Message) -> bool:
@@ -144,11 +144,12 @@ class Runner:
             self._rounds.add_moderator_spend(choice.spend)
         if choice.notice:
             conversation.emit(Notice(choice.notice, "warning"))
-        self.count(await self._rounds.reply(choice.agents[: run.turns - run.done]))
+        parts = [Part(agent.id) for agent in choice.agents[: run.turns - run.done]]
+        self.count(await self._rounds.reply(parts))
 
     def count(self, replies: Sequence[Message]) -> None:
         """Take note of a round that ended while the run was on."""
-        if not self.active:
+        if not self.active or not replies:
             return
         run, setup = self._tally(), self._conversation.setup
         if all(map(broken, replies)):

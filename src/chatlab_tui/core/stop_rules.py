@@ -33,10 +33,14 @@ _COURTESY = re.compile(
 _ARGUES = re.compile(r"[?？]|\b(but|however|because|wrong|disagree)\b")
 
 
+def over_budget(cost: float, rules: Rules) -> bool:
+    return rules.max_cost is not None and cost >= rules.max_cost and cost > 0
+
+
 def limit_reached(run: Run, rules: Rules) -> Verdict | None:
     if run.done >= run.turns:
         return "turns", f"Finished {plural(run.done, 'turn')}."
-    if rules.max_cost is not None and run.cost >= rules.max_cost and run.cost > 0:
+    if over_budget(run.cost, rules):
         return "cost", f"Reached the cost limit of {dollars(rules.max_cost)}."
     if rules.max_seconds is not None and run.seconds >= rules.max_seconds:
         return "time", f"Reached the time limit of {rules.max_seconds:g} s."
@@ -49,7 +53,8 @@ def phrase_said(replies: Sequence[Message], setup: Setup) -> Verdict | None:
         for phrase in filter(str.strip, setup.rules.stop_phrases):
             start = r"(?<![0-9A-Za-z])" if phrase[0].isascii() and phrase[0].isalnum() else ""
             end = r"(?![0-9A-Za-z])" if phrase[-1].isascii() and phrase[-1].isalnum() else ""
-            if re.search(start + re.escape(phrase) + end, reply.text):
+            as_read = re.sub(r"[*_`]", "", reply.text)
+            if re.search(start + re.escape(phrase) + end, f"{reply.text}\n{as_read}"):
                 return "phrase", f'{setup.speaker(reply.speaker).name} said "{phrase}".'
     return None
 

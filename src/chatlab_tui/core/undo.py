@@ -20,8 +20,11 @@ def _last_step(conversation: Conversation, author: str, role: Role) -> tuple[Ste
 
 
 def _overtaken(conversation: Conversation, change: Change) -> bool:
-    if change.kind == "head":
-        return False
+    if change.kind == "head":  # leaving this branch would take others' posts off the transcript
+        assert change.step
+        records, author = conversation.records, change.step.author
+        theirs = (c for c in records.changes(change.seq) if c.step and c.step.author != author)
+        return any(c.after.get("deleted") is False and records.on_path(int(c.target)) for c in theirs)
     now = conversation.subject(change.kind, change.target)
     if "text" in change.after and now.purged:
         return True
@@ -35,7 +38,7 @@ def revert(conversation: Conversation, author: str, role: Role) -> tuple[str, in
     try:
         with conversation.writing(reverting):
             if any(_overtaken(conversation, change) for change in changes):
-                raise InputError("It has been changed again since.")
+                raise InputError("Something that it touched has changed since.")
             for change in changes:
                 if change.kind == "head":
                     conversation.move_head(change.before["head"])

@@ -2,8 +2,6 @@
 
 import asyncio
 
-from msgspec.structs import replace
-
 from chatlab_tui.core import orders, stop_rules
 from chatlab_tui.core.cast import Setup, Speaker, split_model
 from chatlab_tui.core.commands import WhatIf
@@ -12,7 +10,7 @@ from chatlab_tui.core.editing import checked_text
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import Explored, Notice
 from chatlab_tui.core.requests import Models
-from chatlab_tui.core.rounds import Rounds
+from chatlab_tui.core.rounds import Part, Rounds
 from chatlab_tui.core.runs import broken
 
 MAX_TURNS, MAX_TIMES = 50, 8
@@ -29,19 +27,15 @@ def check(plan: WhatIf, setup: Setup) -> None:
         checked_text(plan.text)
 
 
-def _as_tried(agent: Speaker, plan: WhatIf) -> Speaker:
-    if agent.id != plan.agent:
-        return agent
-    system = agent.system if plan.system is None else plan.system
-    return replace(agent, model=plan.model or agent.model, system=system)
+def _part(agent: Speaker, plan: WhatIf) -> Part:
+    return Part(agent.id, plan.model, plan.system) if agent.id == plan.agent else Part(agent.id)
 
 
 async def explore(plan: WhatIf, conversation: Conversation, models: Models, rounds: Rounds) -> None:
     base = conversation.records.message(plan.message)
     if plan.text is not None:
         with conversation.writing():
-            text = checked_text(plan.text)
-            base = conversation.add(base.speaker, text, base.parent, audience=base.audience, edited=True)
+            base = conversation.add_copy(base, base.parent, checked_text(plan.text))
     columns: list[list[int]] = [[] for _ in range(plan.times)]
     cost_before = rounds.spend.cost
 
@@ -54,8 +48,7 @@ async def explore(plan: WhatIf, conversation: Conversation, models: Models, roun
             report()
 
         while len(column) < plan.turns and (setup := conversation.setup).unmuted:
-            limit = setup.rules.max_cost
-            if limit is not None and rounds.spend.cost - cost_before > limit:
+            if stop_rules.over_budget(rounds.spend.cost - cost_before, setup.rules):
                 conversation.emit(Notice("The what-if reached the cost limit.", "warning"))
                 return
             last = column[-1] if column else base.id
@@ -64,8 +57,8 @@ async def explore(plan: WhatIf, conversation: Conversation, models: Models, roun
             choice = await orders.choose(history, setup, replies_so_far, seed, models)
             if choice.spend:
                 rounds.add_moderator_spend(choice.spend)
-            agents = [_as_tried(agent, plan) for agent in choice.agents[: plan.turns - len(column)]]
-            replies = await rounds.reply(agents, off_path_after=last, opened=opened)
+            parts = [_part(agent, plan) for agent in choice.agents[: plan.turns - len(column)]]
+            replies = await rounds.reply(parts, off_path_after=last, opened=opened)
             if all(map(broken, replies)) or stop_rules.phrase_said(replies, setup):
                 return
 

@@ -15,6 +15,7 @@ from chatlab_tui.core.following import recover
 from chatlab_tui.core.messages import Message, Spend
 from chatlab_tui.core.requests import Models
 from chatlab_tui.core.room import Room
+from chatlab_tui.core.rounds import Part
 from chatlab_tui.experiments.limits import OUT_OF_MONEY
 from chatlab_tui.experiments.standing import is_turn, standing, words_by_agent
 from chatlab_tui.store.experiments import RunRecords
@@ -81,7 +82,7 @@ async def _rewrite(room: Room, speaker: str, base: int) -> Message:
     for earlier in room.conversation.records.children(base):
         if earlier.speaker == speaker and is_turn(earlier):  # a mending that was itself interrupted
             return earlier
-    return (await room.rounds.reply([room.conversation.setup.speaker(speaker)], off_path_after=base))[0]
+    return (await room.rounds.reply([Part(speaker)], off_path_after=base))[0]
 
 
 def _outcome(conversation: Conversation, stopped: RunStopped | None, steered: bool) -> Outcome:

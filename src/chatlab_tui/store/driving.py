@@ -4,10 +4,11 @@ import msgspec
 from msgspec.structs import replace
 
 from chatlab_tui.core.commands import Command
-from chatlab_tui.core.events import Activity, Run
+from chatlab_tui.core.events import Activity, Run, RunStopped
 from chatlab_tui.store.database import Database, encode
 
 _RUN = msgspec.json.Decoder(Run)
+_STOPPED = msgspec.json.Decoder(RunStopped)
 _COMMAND = msgspec.json.Decoder(Command)
 
 
@@ -36,9 +37,16 @@ class StoredDriving:
             )
             return True
 
-    def release(self) -> None:
-        sql = "UPDATE drivers SET token = NULL WHERE conversation = ? AND token = ?"
-        self._db.rows(sql, self._key, self._token)
+    def holds(self) -> bool:
+        return self._holder() == self._token
+
+    def release(self, stopped: RunStopped | None = None) -> None:
+        sql = "UPDATE drivers SET token = NULL, stopped = ? WHERE conversation = ? AND token = ?"
+        self._db.rows(sql, stopped and encode(stopped), self._key, self._token)
+
+    def last_stop(self) -> RunStopped | None:
+        sql = "SELECT stopped FROM drivers WHERE conversation = ? AND token IS NULL AND stopped IS NOT NULL"
+        return next(iter(self._db.decoded(_STOPPED, sql, self._key)), None)
 
     def abandoned(self) -> bool:
         holder = self._holder()
@@ -54,7 +62,8 @@ class StoredDriving:
 
     def save_run(self, run: Run | None) -> None:
         with self._db.transaction(durable=False):
-            self._db.rows("UPDATE drivers SET run = ? WHERE conversation = ?", run and encode(run), self._key)
+            sql = "UPDATE drivers SET run = ? WHERE conversation = ? AND token = ?"
+            self._db.rows(sql, run and encode(run), self._key, self._token)
 
     def forward(self, command: Command) -> None:
         self._db.rows("INSERT INTO commands (conversation, body) VALUES (?, ?)", self._key, encode(command))

@@ -1,6 +1,7 @@
 """The schema, as numbered steps. `user_version` counts the steps that a file has had. Only ever append.
 
-`body`, `setup` and `run` hold core's structs as JSON, so a new field with a default needs no step.
+Bodies are core's structs as JSON, less the fields that have their default. So a default never changes, and
+a new field or value needs a step, if only an empty one: an older chatlab must refuse the file, not drop it.
 """
 
 APPLICATION_ID = 0x636C6162  # "clab"
@@ -65,14 +66,15 @@ MIGRATIONS: tuple[str, ...] = (
     CREATE TABLE drafts (
         conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
         speaker TEXT NOT NULL,
-        text TEXT NOT NULL,
+        body TEXT NOT NULL,
         PRIMARY KEY (conversation, speaker)
     );
 
     CREATE TABLE drivers (
         conversation INTEGER PRIMARY KEY REFERENCES conversations ON DELETE CASCADE,
         token TEXT,
-        run TEXT
+        run TEXT,
+        stopped TEXT
     );
     CREATE TABLE commands (
         key INTEGER PRIMARY KEY,

@@ -10,7 +10,7 @@ import msgspec
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.changes import Change
 from chatlab_tui.core.errors import StoreError
-from chatlab_tui.core.messages import ROOT, Chunk, Message, Spend
+from chatlab_tui.core.messages import ROOT, Chunk, Draft, Message, Spend
 from chatlab_tui.store import words
 from chatlab_tui.store.database import Database, encode
 from chatlab_tui.store.driving import StoredDriving
@@ -19,6 +19,7 @@ MESSAGE = msgspec.json.Decoder(Message)
 SETUP = msgspec.json.Decoder(Setup)
 _CHANGE = msgspec.json.Decoder(Change)
 _CHUNK = msgspec.json.Decoder(Chunk)
+_DRAFT = msgspec.json.Decoder(Draft)
 _SPEND = msgspec.json.Decoder(Spend)
 _LAST = 2**62
 
@@ -226,12 +227,13 @@ class StoredRecords:
                 "INSERT OR REPLACE INTO spend VALUES (?, ?, ?)", self.key, speaker_id, encode(total)
             )
 
-    def draft(self, speaker_id: str) -> str:
-        sql = "SELECT text FROM drafts WHERE conversation = ? AND speaker = ?"
-        return str(self._db.value(sql, self.key, speaker_id) or "")
+    def draft(self, speaker_id: str) -> Draft:
+        sql = "SELECT body FROM drafts WHERE conversation = ? AND speaker = ?"
+        return next(iter(self._db.decoded(_DRAFT, sql, self.key, speaker_id)), Draft())
 
-    def save_draft(self, speaker_id: str, text: str) -> None:
-        if text != self.draft(speaker_id):
-            with self._db.transaction(durable=False):
-                self._db.rows("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)", self.key, speaker_id, text)
-                self.touch()
+    def save_draft(self, speaker_id: str, draft: Draft) -> None:
+        with self._db.transaction(durable=False):
+            self._db.rows(
+                "INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)", self.key, speaker_id, encode(draft)
+            )
+            self.touch()

@@ -1,5 +1,6 @@
 """The chosen agent's settings, under the tabs. A field takes effect when the user leaves it."""
 
+from concurrent.futures import Future
 from typing import TYPE_CHECKING, get_args
 
 from textual.app import ComposeResult
@@ -8,6 +9,7 @@ from textual.widget import Widget
 from textual.widgets import Label
 
 from chatlab_tui.core.cast import COLORS, Speaker, View
+from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.core.text import visible
 from chatlab_tui.ui.actions.cast import change_agent
 from chatlab_tui.ui.composer import Composer
@@ -40,13 +42,14 @@ class AgentPanel(VerticalScroll, can_focus=False, inherit_bindings=False):
         border: round $edge;
         layout: grid;
         grid-size: 6;
-        grid-columns: 8 6fr 12 5fr 8 4fr;
+        grid-columns: 8 6fr 11 6fr 7 4fr;
         grid-rows: auto;
         &:focus-within { border: round $primary; }
         Label { color: $primary; width: 100%; text-align: right; padding-right: 1; }
         #model, #extra { column-span: 3; }
         Composer { column-span: 5; min-height: 2; max-height: 25vh; padding: 0; }
         Composer:focus { background: $panel; }
+        Line:ansi:focus { text-style: underline; }
     }
     """
 
@@ -98,19 +101,30 @@ class AgentPanel(VerticalScroll, can_focus=False, inherit_bindings=False):
             self._shown[name] = text
         self._agent = agent
 
+    def _changed(self) -> dict[str, str]:
+        return {name: text for name, text in self._typed().items() if text != self._shown.get(name, text)}
+
     async def apply(self) -> bool:
-        """Store what was changed, and say whether anything was."""
-        changed = {name: text for name, text in self._typed().items() if text != self._shown.get(name)}
-        if not changed or self._agent is None:
-            return False
-        values = {name: from_text(Speaker, name, text) for name, text in changed.items()}
-        before, self._shown = self._shown, self._shown | changed
-        try:
-            await change_agent(self._chat, self._agent, **values)
-        except BaseException:
-            self._shown = before
-            raise
-        return True
+        """Store what was changed, and say whether anything was. A wrong field holds no other back."""
+        changed, problems = self._changed(), []
+        for name, text in changed.items():
+            assert self._agent
+            before, self._shown[name] = self._shown[name], text
+            try:
+                await change_agent(self._chat, self._agent, **{name: from_text(Speaker, name, text)})
+            except ChatlabError as error:
+                self._shown[name] = before
+                problems.append(error)
+        if problems:
+            raise problems[0]
+        return bool(changed)
+
+    def save_in_passing(self) -> list[tuple[str, Future[None]]]:
+        """When the app ends: the prompt is worth keeping half-typed, unlike a name or a number."""
+        if self._agent is None or (text := self._changed().get("system")) is None:
+            return []
+        chat = self._chat
+        return [(text, chat.host.submit(chat.seat.editor.change_speaker, self._agent.id, system=text))]
 
     def discard(self) -> None:
         agent, self._agent = self._agent, None

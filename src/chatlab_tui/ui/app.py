@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import threading
+from contextlib import suppress
 from typing import ClassVar, Literal
 
 from rich.console import RenderableType
@@ -51,12 +52,15 @@ class ChatlabApp(App[None]):
             loop.add_signal_handler(signal.SIGINT, self._interrupt)
 
     def _interrupt(self) -> None:
-        if not self.chat.in_external_editor:  # there, Ctrl+C is the editor's business
+        if not self.chat.external_editor:  # there, Ctrl+C is the editor's business
             self.leave("terminated")
 
     def leave(self, ending: Ending) -> None:
         if not self._exit:
             self.ending = ending
+            if editor := self.chat.external_editor:  # the app cannot end while it waits for this
+                with suppress(ProcessLookupError):
+                    editor.terminate()
             self.exit()
 
     def on_hung_up(self) -> None:

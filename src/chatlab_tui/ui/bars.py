@@ -78,6 +78,8 @@ class Tabs(Bar):
         agents, chosen, state = self._shown
         tabs: list[tuple[Content, str | None]] = [(self._tab(a, a.id == chosen), a.id) for a in agents]
         at = next((index for index, agent in enumerate(agents) if agent.id == chosen), 0)
+        if sum(tab.cell_length for tab, _ in tabs) + len(state) + 6 > self.size.width:
+            state = state.partition(" · ")[0] if "elsewhere" not in state else state  # tabs come first
         room = self.size.width - len(state) - 6
         first = 0
         while first < at and sum(tab.cell_length for tab, _ in tabs[first : at + 1]) > room:
@@ -120,8 +122,8 @@ class HintBar(Widget):
         if seconds:
             self.set_timer(seconds, lambda: self._set_notices([n for n in self.notices if n is not notice]))
 
-    def clear(self) -> None:
-        self._set_notices([])
+    def clear(self, keep_warnings: bool = False) -> None:
+        self._set_notices([n for n in self.notices if keep_warnings and n.level == "warning"])
 
     def _set_notices(self, notices: list[Notice]) -> None:
         if notices != self.notices:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -44,11 +45,11 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.visit, self.lab, self.host, self.seat, self.keymap = visit, visit.lab, visit.host, seat, keymap
         self.title_bar, self.hint_bar = TitleBar(), HintBar()
         self.transcript = Transcript(seat.reader)
-        self.input = InputArea(seat.reader.draft(seat.editor.id))
+        self.input = InputArea(seat.draft.text)
         self.seeing_as: Speaker | None = None
-        self.in_external_editor = False
+        self.external_editor: asyncio.subprocess.Process | None = None
         self.onlookers: list[Callable[[Event], None]] = []  # other screens that follow the room
-        self._chosen = ""
+        self._chosen = seat.draft.agent
         self._draft_timer: Timer | None = None
         self._prompted_from_transcript = False
 
@@ -63,6 +64,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.call_after_refresh(self._after_first_frame)
 
     async def _after_first_frame(self) -> None:
+        self._resume_edit()
         await self.attempt(self.find_models())
         self.set_timer(0.25, self.warm_up)
 
@@ -85,7 +87,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         loop, seat = asyncio.get_running_loop(), self.seat
         seat.mailbox.wake = lambda: loop.call_soon_threadsafe(self.call_later, self._on_news)
         recent = seat.reader.before(None, 50)
-        self.input.history = [m.text for m in recent if m.speaker == seat.editor.id and m.audience is None]
+        self.input.set_history([m.text for m in recent if m.speaker == seat.editor.id and m.audience is None])
         self.catch_up()
         status.refresh(self)
 
@@ -93,13 +95,27 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         """Show another conversation."""
         self.save_draft()
         self.seat.mailbox.wake = lambda: None
-        self.seat, self._chosen, self.seeing_as = seat, "", None
-        seat.mailbox.take()
+        left_running = self.seat.room.driving
+        self.seat, self._chosen, self.seeing_as = seat, seat.draft.agent, None
         self.transcript.set_source(seat.reader)
-        self.input.load_draft(seat.reader.draft(seat.editor.id))
+        self.input.load_draft(seat.draft.text)
         self._listen()
         self.to_composer()
+        self._resume_edit()
         self.warm_up()
+        if left_running:
+            browse = self.keymap.name_of("browse")
+            self.tell(
+                f"The other conversation is still running. {browse} returns to it; quitting stops it.",
+                "warning",
+            )
+
+    def _resume_edit(self) -> None:
+        if (draft := self.seat.draft).editing:
+            from chatlab_tui.ui.actions.messages import begin_edit
+
+            begin_edit(self, self.seat.reader.message(draft.editing))
+            self.input.composer.fill(draft.edit)
 
     def _on_news(self) -> None:
         if not link_is_behind(self.app):  # else the news waits in the mailbox, until the link catches up
@@ -123,6 +139,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             self.transcript.apply(event)
         if isinstance(event, SetupChanged):
             self.warm_up()
+        elif isinstance(event, MessageChanged) and event.message.purged:
+            self.input.forget()
         elif isinstance(event, Notice):
             self.tell(event.text, event.level)
         elif isinstance(event, RunStopped):
@@ -165,6 +183,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def message(self) -> Message:
         """The selected message, or the last one while no selection shows."""
+        if self.seeing_as:  # whose messages have numbers of their own
+            raise InputError(f"This is {self.seeing_as.name}'s view. Press Esc to leave it first.")
         shown = self.focused is self.transcript or self.transcript.keep_selection
         if shown and (selected := self.transcript.selected):
             return self.seat.reader.message(selected.id)
@@ -238,9 +258,23 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         if self._draft_timer is None:
             self._draft_timer = self.set_timer(_DRAFT_SECONDS, self.save_draft)
 
-    def save_draft(self) -> None:
+    def save_draft(self) -> Future[None]:
         self._draft_timer = None
-        self.host.submit(self.seat.editor.save_draft, self.input.unsent)
+        return self.host.submit(self.seat.save_draft, self.input.draft(self._chosen))
+
+    def save_typing(self) -> list[tuple[str, Future[None]]]:
+        """At the end: store the draft and any setting still being typed. Each text comes with its fate."""
+        saving = [(self.input.unsent, self.save_draft())]
+        if panel := self.input.panel:
+            saving += panel.save_in_passing()
+        return saving
+
+    def on_text_selected(self) -> None:
+        if self.get_selected_text() and self.input.display and not self.seeing_as:
+            self.to_composer()  # marking text is no wish to have letters act on messages
+
+    async def on_transcript_stepped(self, event: Transcript.Stepped) -> None:
+        await self.attempt(self.perform("older" if event.offset < 0 else "newer"))
 
     def on_descendant_focus(self) -> None:
         with suppress(ChatlabError):

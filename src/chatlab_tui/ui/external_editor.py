@@ -17,25 +17,26 @@ async def edit_outside(chat: "ChatScreen", text: str) -> str:
     with tempfile.TemporaryDirectory(prefix="chatlab-") as folder:
         path = Path(folder, "text.md")
         path.write_text(text, encoding="utf-8")
-        chat.in_external_editor = True
         # Without the batch, a repaint would draw over the editor.
         with chat.app.batch_update():
             if chat.app.is_headless:
-                status = await _run(editor, path)
+                status = await _run(chat, editor, path)
             else:
                 with chat.app.suspend():
-                    status = await _run(editor, path)
-        chat.in_external_editor = False
+                    status = await _run(chat, editor, path)
         edited = path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else text
     if status and edited == text:
         raise InputError(f'The editor "{editor}" ended with status {status}. Set $EDITOR to one that works.')
     return edited.removesuffix("\n")
 
 
-async def _run(editor: str, path: Path) -> int:
+async def _run(chat: "ChatScreen", editor: str, path: Path) -> int:
     """Never raises: Textual would not resume."""
     try:
-        process = await asyncio.create_subprocess_exec("/bin/sh", "-c", f'{editor} "$1"', "sh", path)
+        process = await asyncio.create_subprocess_exec("/bin/sh", "-c", f'exec {editor} "$1"', "sh", path)
     except OSError:
         return 127
-    return await process.wait()
+    chat.external_editor = process
+    status = await process.wait()
+    chat.external_editor = None
+    return status

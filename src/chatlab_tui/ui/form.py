@@ -40,7 +40,7 @@ def from_text(kind: type[Struct], name: str, text: str) -> Any:
     text = text.strip()
     if isinstance(shape, inspect.DictType):
         return _table(name, text)
-    if not text or (text == "default" and isinstance(shape, inspect.LiteralType)):
+    if not text or (text.lower() in ("default", "none", "auto") and not isinstance(shape, inspect.StrType)):
         return "" if field.required else field.default
     if isinstance(shape, inspect.CollectionType):
         return tuple(filter(None, map(str.strip, text.split(","))))

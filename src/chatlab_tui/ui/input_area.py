@@ -9,6 +9,7 @@ from textual.containers import Vertical
 from textual.content import Content
 
 from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.messages import Draft
 from chatlab_tui.core.text import one_line, visible
 from chatlab_tui.ui.bars import Tabs
 from chatlab_tui.ui.completion import Completions, offers
@@ -26,6 +27,7 @@ class Prompt:
     text: str
     accept: Callable[[str], Awaitable[None]]
     multiline: bool = False
+    edits: int = 0  # the message, so that an unsaved edit can be taken up again
 
 
 class InputArea(Vertical):
@@ -34,7 +36,7 @@ class InputArea(Vertical):
         self.tabs, self.completions, self.composer = Tabs(), Completions(), Composer(draft)
         self.panel: AgentPanel | None = None
         self.prompt: Prompt | None = None
-        self.history: list[str] = []
+        self._history: list[str] = []
         self._recalled: int | None = None
         self._set_aside = ""  # the draft, while a prompt has the bar
 
@@ -44,14 +46,21 @@ class InputArea(Vertical):
         yield self.composer
 
     @property
-    def draft(self) -> str:
-        return self._set_aside if self.prompt else self.composer.text
+    def unsaved_text(self) -> str:
+        """What has been typed into an open edit."""
+        changed = self.prompt and self.prompt.multiline and self.composer.text != visible(self.prompt.text)
+        return self.composer.text if changed else ""
 
     @property
     def unsent(self) -> str:
-        """The draft, and an edit that has not been saved: all that leaving now would lose."""
-        editing = self.prompt and self.prompt.multiline and self.composer.text != visible(self.prompt.text)
-        return "\n\n".join(filter(None, (self.draft, self.composer.text if editing else "")))
+        """The draft with an open edit after it: all that would be lost with the bar."""
+        draft = self._set_aside if self.prompt else self.composer.text
+        return "\n\n".join(filter(None, (draft, self.unsaved_text)))
+
+    def draft(self, agent: str) -> Draft:
+        if self.prompt and self.prompt.edits and self.unsaved_text:
+            return Draft(self._set_aside, agent, self.prompt.edits, self.unsaved_text)
+        return Draft(self.unsent, agent) if self.unsent else Draft()
 
     def open_prompt(self, prompt: Prompt) -> None:
         self._set_aside, self.prompt = self.unsent, prompt
@@ -73,24 +82,32 @@ class InputArea(Vertical):
         self.composer.border_title = Content(one_line(title)) if title else None
         self.completions.show([])
 
+    def set_history(self, lines: list[str]) -> None:
+        self._history, self._recalled = lines, None
+
+    def forget(self) -> None:
+        """After a purge, neither ↑ nor Ctrl+Z may bring the text back."""
+        self.set_history([])
+        self.composer.history.clear()
+
     def remember(self, text: str) -> None:
         self._recalled = None
-        if text.strip() and self.history[-1:] != [text]:
-            self.history.append(text)
+        if text.strip() and self._history[-1:] != [text]:
+            self._history.append(text)
 
     def recall(self, offset: int) -> bool:
         """Step through earlier input, unless the arrow is needed for the text that is there."""
         text, (row, _) = self.composer.text, self.composer.cursor_location
-        browsing = self._recalled is not None and text == visible(self.history[self._recalled])
+        browsing = self._recalled is not None and text == visible(self._history[self._recalled])
         at_edge = row == (0 if offset < 0 else self.composer.document.end[0]) or (
             self.composer.cursor_at_end_of_text
         )
         if self.prompt or (text and not (browsing and at_edge)):
             return False
-        index = (self._recalled if browsing and self._recalled is not None else len(self.history)) + offset
-        if 0 <= index <= len(self.history):
-            self._recalled = index if index < len(self.history) else None
-            self.composer.fill("" if self._recalled is None else self.history[index])
+        index = (self._recalled if browsing and self._recalled is not None else len(self._history)) + offset
+        if 0 <= index <= len(self._history):
+            self._recalled = index if index < len(self._history) else None
+            self.composer.fill("" if self._recalled is None else self._history[index])
         return True
 
     def update_completions(self, setup: Setup) -> None:

@@ -36,7 +36,7 @@ async def route(chat: "ChatScreen", event: events.Key | events.Paste) -> bool:
         scope = "input"
     if isinstance(event, events.Key):
         if not event.is_printable or scope == "transcript":
-            chat.hint_bar.clear()
+            chat.hint_bar.clear(keep_warnings=event.is_printable)
         if await _command_key(chat, event, scope):
             return True
     field = chat.focused
@@ -103,6 +103,9 @@ async def _prompt_key(chat: "ChatScreen", key: str, action: str) -> bool:
     prompt, text = chat.input.prompt, chat.input.composer.text
     assert prompt
     if key == "escape":
+        if dropped := chat.input.unsaved_text:
+            chat.input.remember(dropped)
+            chat.tell("Not saved. ↑ in the empty input bar recalls what you typed.")
         chat.close_prompt()
     elif key == "tab":
         chat.input.composer.add("\t" if prompt.multiline else "")

@@ -1,5 +1,6 @@
 """What the bars round the transcript say about the conversation's state."""
 
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from chatlab_tui.core.cast import Speaker
@@ -52,16 +53,18 @@ def run_state(chat: "ChatScreen") -> str:
     parts = ["elsewhere"] if activity.elsewhere else []
     if run := activity.run:
         parts.insert(0, f"{_RUN_STATES[run.state]} {run.done}/{run.turns}")
-        if chat.app.size.width >= 76 and not activity.elsewhere:
+        if not activity.elsewhere:
             parts.append(chat.setup.rules.order)
     return " · ".join(parts)
 
 
 def open_whisper(chat: "ChatScreen", agent: Speaker) -> tuple[str, ...] | None:
-    """The audience of a reply asked for now, if the last message is a whisper to this agent."""
-    last = chat.seat.reader.before(None, 1)
-    if last and last[0].audience and agent.id in last[0].audience and last[0].speaker != agent.id:
-        return tuple(dict.fromkeys((*last[0].audience, last[0].speaker)))
+    """The audience of a reply asked for now, if the last that this agent heard was a whisper."""
+    last = next(
+        (m for m in islice(chat.seat.reader.scan(backwards=True, size=10), 50) if m.reaches(agent.id)), None
+    )
+    if last and last.audience and last.speaker != agent.id:
+        return tuple(dict.fromkeys((*last.audience, last.speaker)))
     return None
 
 
@@ -96,10 +99,15 @@ def refresh_hints(chat: "ChatScreen") -> None:
     scope, short = scope_of(chat), chat.keymap.short_name_of
     if prompt := chat.input.prompt:
         accept = (short("post"), "save") if prompt.multiline else ("enter", "go")
-        hints = [accept, *([(short("editor"), "$EDITOR")] * prompt.multiline), ("esc", "cancel")]
+        hints = [
+            accept,
+            *([("enter", "new line")] * prompt.multiline),
+            *([(short("editor"), "$EDITOR")] * prompt.multiline),
+            ("esc", "cancel"),
+        ]
     elif scope == "panel":
-        hints = [("tab", "next field"), (short("editor"), "$EDITOR"), (short("next"), "next agent")]
-        hints += [("esc", "done"), (short("help"), "help")]
+        hints = [("tab", "next field"), (short("settings"), "close"), (short("editor"), "$EDITOR")]
+        hints += [("esc", "write"), (short("next"), "next agent"), (short("help"), "help")]
     elif chat.seeing_as:
         hints = [("↑↓", "select"), (short("next"), "next agent"), ("esc", "back to everything")]
     elif not chat.input.display:

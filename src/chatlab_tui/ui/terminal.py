@@ -10,12 +10,14 @@ import sys
 import threading
 from codecs import getincrementaldecoder
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
 from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.drivers.linux_driver import LinuxDriver
+from textual.events import Paste
 from textual.message import Message
 
 _BACKLOG_WRITES = 8
@@ -33,6 +35,31 @@ class CaughtUp(Message):
 def link_is_behind(app: App[Any]) -> bool:
     """Once this has been true, the app gets a CaughtUp when it no longer is."""
     return isinstance(app._driver, Terminal) and app._driver.is_behind()
+
+
+class Pastes:
+    """Takes bracketed pastes out of the input. Textual's parser would read escape codes in them as keys."""
+
+    _START, _END = "\x1b[200~", "\x1b[201~"
+
+    def __init__(self) -> None:
+        self._held = ""
+
+    def split(self, new: str) -> Iterator[str | Paste]:
+        text, self._held = self._held + new, ""
+        while text:
+            keys, started, rest = text.partition(self._START)
+            if not started:
+                # A lone Esc is a key, so only what is more surely the start of a paste waits.
+                cut = next((n for n in (5, 4, 3) if keys.endswith(self._START[:n])), 0)
+                keys, self._held = keys[: len(keys) - cut], keys[len(keys) - cut :]
+            if keys:
+                yield keys
+            pasted, ended, text = rest.partition(self._END)
+            if ended:
+                yield Paste(pasted)
+            elif started:
+                self._held = self._START + pasted
 
 
 class Terminal(LinuxDriver):
@@ -91,6 +118,7 @@ class Terminal(LinuxDriver):
 
     def run_input_thread(self) -> None:
         parser, decode = XTermParser(), getincrementaldecoder("utf-8")("replace").decode
+        pastes = Pastes()
         while not self.exit_event.is_set():
             events: list[Message] = []
             if select.select([self.fileno], [], [], 0.05)[0]:
@@ -103,7 +131,7 @@ class Terminal(LinuxDriver):
                 if not data:
                     self._hang_up()
                     return
-                if text := decode(data):
-                    events += parser.feed(text)
+                for part in pastes.split(decode(data)):
+                    events += [part] if isinstance(part, Paste) else parser.feed(part)
             for event in (*events, *parser.tick()):
                 self.process_message(event)

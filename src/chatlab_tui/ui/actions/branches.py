@@ -2,7 +2,7 @@
 
 from chatlab_tui.core.commands import Regenerate, WhatIf
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.ui.actions.messages import changeable, editable
+from chatlab_tui.ui.actions.messages import editable
 from chatlab_tui.ui.actions.talking import leading_speaker
 from chatlab_tui.ui.chat import ChatScreen
 from chatlab_tui.ui.input_area import Prompt
@@ -10,7 +10,7 @@ from chatlab_tui.ui.input_area import Prompt
 
 async def regenerate(chat: ChatScreen, other: str) -> None:
     """`other` is an agent, a model, or an agent and then a model."""
-    message, agent, model = changeable(chat), "", other
+    message, agent, model = chat.message(), "", other
     if other and (chat.setup.find(other) or "/" not in other.split()[0]):
         speaker, model = leading_speaker(chat, other)
         agent = chat.agent(speaker.name).id
@@ -26,7 +26,7 @@ regenerate_with = regenerate
 
 
 async def branch(chat: ChatScreen) -> None:
-    message = changeable(chat)
+    message = chat.message()
     if not chat.seat.reader.after(message.id, 1):
         chat.tell("This is already the last message. Select an earlier one to branch from.")
         return
@@ -45,7 +45,7 @@ async def fork(chat: ChatScreen) -> None:
 
 
 async def _switch(chat: ChatScreen, offset: int) -> None:
-    chat.transcript.select(await chat.call(chat.seat.editor.switch, changeable(chat).id, offset))
+    chat.transcript.select(await chat.call(chat.seat.editor.switch, chat.message().id, offset))
 
 
 async def older(chat: ChatScreen) -> None:
@@ -66,7 +66,7 @@ async def show_message(chat: ChatScreen, message_id: int) -> None:
 async def tree(chat: ChatScreen) -> None:
     from chatlab_tui.ui.screens.tree import TreeScreen
 
-    here = changeable(chat).id if chat.seat.reader.length() else 0
+    here = chat.message().id if chat.seat.reader.length() else 0
     await chat.open(TreeScreen(chat.seat.reader, here), lambda chosen: show_message(chat, chosen))
 
 

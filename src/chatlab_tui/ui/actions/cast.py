@@ -98,6 +98,7 @@ async def add(chat: ChatScreen, name: str) -> None:
         names = (f"Agent {number}" for number in count(len(chat.setup.agents) + 1))
         await _add(chat, AgentSpec(name=next(name for name in names if not chat.setup.find(name))))
         await _show_panel(chat)
+        await chat.app.run_action("select_all", chat.focused)
 
 
 async def recruit(chat: ChatScreen, name: str) -> None:
@@ -132,7 +133,9 @@ async def model(chat: ChatScreen, name: str) -> None:
     else:
         from chatlab_tui.ui.screens.model_picker import ModelPicker
 
-        await chat.open(ModelPicker(chat.lab, chat.host, chosen.model), use)
+        await chat.open(
+            ModelPicker(chat.lab, chat.host, chosen.model, in_use=[a.model for a in chat.setup.agents]), use
+        )
 
 
 async def system(chat: ChatScreen, text: str) -> None:
@@ -153,6 +156,7 @@ def key_and_value(argument: str, known: tuple[str, ...]) -> tuple[str, str]:
     key, _, value = argument.partition(" ")
     if "=" in key:
         key, _, value = argument.partition("=")
+    key = key.replace("colour", "color")
     if key not in known:
         raise InputError(f'There is no setting "{key}". {did_you_mean(key, known)}')
     return key, value.strip().removeprefix("=").strip()

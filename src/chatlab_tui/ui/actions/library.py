@@ -7,6 +7,7 @@ from chatlab_tui import formats
 from chatlab_tui.config.paths import typed_path
 from chatlab_tui.config.scenarios import blank_conversation, scenario_toml
 from chatlab_tui.core.errors import InputError, did_you_mean
+from chatlab_tui.core.text import plural
 from chatlab_tui.ui.chat import ChatScreen
 
 
@@ -30,6 +31,10 @@ async def write_file(chat: ChatScreen, name: str, text: str, advice: str = "") -
     await write(replace=False)
 
 
+def _toml_name(typed: str) -> str:
+    return typed and str(path if (path := typed_path(typed)).suffix else f"{path}.toml")
+
+
 def _file_name(chat: ChatScreen, suffix: str) -> str:
     stem = re.sub(r"\W+", "-", chat.setup.title.lower())[:60].strip("-")
     return (stem or f"chatlab-{chat.seat.reader.id}") + suffix
@@ -40,7 +45,6 @@ async def _go_to(chat: ChatScreen, place: tuple[str, int | None]) -> None:
 
     conversation_id, message_id = place
     if conversation_id != chat.seat.reader.id:
-        chat.save_draft()
         chat.take_seat(await chat.host.call(chat.visit.open, conversation_id))
         await chat.find_models()
     if message_id:
@@ -63,7 +67,6 @@ async def new(chat: ChatScreen, scenario: str) -> None:
     async def start(name: str) -> None:
         archive = chat.lab.stage(name) if name else blank_conversation(chat.lab.config)
         in_use = [agent.model for agent in chat.setup.agents if agent.model]
-        chat.save_draft()
         chat.take_seat(await chat.host.call(chat.visit.start, archive))
         await chat.call(chat.seat.fill_models, in_use)
         await chat.find_models()
@@ -83,7 +86,8 @@ async def title(chat: ChatScreen, text: str) -> None:
 async def save(chat: ChatScreen, file: str) -> None:
     chat.agent()
     text = scenario_toml(chat.setup, [], chat.lab.config)
-    await write_file(chat, file or _file_name(chat, ".toml"), text, "Start from it with: chatlab new {}")
+    advice = "It holds the cast; /export scenario adds the messages. Start from it with: chatlab new {}"
+    await write_file(chat, _toml_name(file) or _file_name(chat, ".toml"), text, advice)
 
 
 async def export(chat: ChatScreen, argument: str) -> None:
@@ -113,5 +117,6 @@ async def experiment(chat: ChatScreen, file: str) -> None:
     else:
         opening = list(takewhile(lambda message: message.reply is None, chat.seat.reader.scan()))
     text = experiment_toml(chat.setup, opening, chat.lab.config)
-    name = file or _file_name(chat, "-experiment.toml")
-    await write_file(chat, name, text, "Say what to vary in it, then run: chatlab sweep {}")
+    name = _toml_name(file) or _file_name(chat, "-experiment.toml")
+    start = f"Each run starts from {plural(len(opening), 'opening message')}."
+    await write_file(chat, name, text, start + " Say what to vary, then: chatlab sweep {}")

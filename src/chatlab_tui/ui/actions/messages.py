@@ -13,34 +13,30 @@ from chatlab_tui.ui.input_area import Prompt
 from chatlab_tui.ui.transcript import FixedSource
 
 
-def changeable(chat: ChatScreen) -> Message:
-    if chat.seeing_as:
-        raise InputError(f"This is {chat.seeing_as.name}'s view. Press Esc to leave it first.")
-    return chat.message()
-
-
 def editable(chat: ChatScreen) -> Message:
-    message = changeable(chat)
+    message = chat.message()
     if message.status == "streaming":
         raise InputError(f"That reply is still being written. {chat.keymap.name_of('stop')} stops it.")
     return message
 
 
 async def edit(chat: ChatScreen) -> None:
-    message = editable(chat)
+    begin_edit(chat, editable(chat))
 
+
+def begin_edit(chat: ChatScreen, message: Message) -> None:
     async def save(text: str) -> None:
         if text != visible(message.text):
             await chat.call(chat.seat.editor.edit, message.id, text, message.text)
 
     name = chat.setup.speaker(message.speaker).name
-    chat.ask(Prompt(f"Editing {name}'s message", message.text, save, multiline=True))
+    chat.ask(Prompt(f"Editing {name}'s message", message.text, save, multiline=True, edits=message.id))
 
 
 async def delete(chat: ChatScreen) -> None:
-    await chat.call(chat.seat.editor.delete, changeable(chat).id)
+    await chat.call(chat.seat.editor.delete, chat.message().id)
     undo_key = chat.keymap.name_of("undo") if chat.focused is chat.transcript else "/undo"
-    chat.tell(f"Deleted. {undo_key} brings it back.")
+    chat.tell(f"Deleted. {undo_key} brings it back.", "warning")
 
 
 async def _revert(chat: ChatScreen, step: Callable[[], tuple[str, int | None]]) -> None:
@@ -49,6 +45,7 @@ async def _revert(chat: ChatScreen, step: Callable[[], tuple[str, int | None]]) 
     selecting = chat.focused is chat.transcript and not chat.seeing_as
     if selecting and message_id and reader.on_path(message_id) and not reader.message(message_id).deleted:
         chat.transcript.select(message_id)
+    chat.hint_bar.clear()
     chat.tell(notice)
 
 
@@ -69,7 +66,7 @@ def to_clipboard(chat: ChatScreen, text: str) -> None:
 
 
 async def copy(chat: ChatScreen, file: str) -> None:
-    message = chat.message()
+    message = (chat.seeing_as and chat.transcript.selected) or chat.message()
     text = message.text or (message.reply.raw or message.reply.notice if message.reply else "")
     if file:
         await write_file(chat, file, text + "\n")
@@ -78,12 +75,12 @@ async def copy(chat: ChatScreen, file: str) -> None:
 
 
 async def hide(chat: ChatScreen) -> None:
-    hidden = await chat.call(chat.seat.editor.toggle, changeable(chat).id, "hidden")
+    hidden = await chat.call(chat.seat.editor.toggle, chat.message().id, "hidden")
     chat.tell("No agent will be sent this message." if hidden else "Agents will be sent this message again.")
 
 
 async def pin(chat: ChatScreen) -> None:
-    pinned = await chat.call(chat.seat.editor.toggle, changeable(chat).id, "pinned")
+    pinned = await chat.call(chat.seat.editor.toggle, chat.message().id, "pinned")
     chat.tell("Pinned: trimming will keep it." if pinned else "Unpinned.")
 
 
@@ -93,8 +90,6 @@ async def purge(chat: ChatScreen) -> None:
     message = editable(chat)
 
     async def erase(_: bool) -> None:
-        chat.input.history = [line for line in chat.input.history if message.text not in line]
-        chat.input.composer.history.clear()
         if await chat.call(chat.seat.editor.purge, message.id):
             chat.tell("Erased. Replies that quote it, and whatever a vendor has received, are not touched.")
         else:

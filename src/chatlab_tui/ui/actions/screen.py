@@ -29,7 +29,8 @@ async def escape(chat: ChatScreen) -> None:
 async def write(chat: ChatScreen) -> None:
     if chat.seeing_as:
         see_everything(chat)
-    chat.to_composer()
+    else:
+        chat.to_composer()
 
 
 def _on_transcript(chat: ChatScreen) -> None:

@@ -142,7 +142,7 @@ ACTIONS = (
         "FORMAT [FILE]",
         choices=lambda: formats.EXTENSIONS,
     ),
-    Action("library", "experiment", "Save this conversation as an experiment", "", "[FILE]"),
+    Action("library", "experiment", "Save the cast and opening as an experiment", "", "[FILE]"),
     Action("library", "results", "Browse the runs of experiments"),
     Action("screen", "history", "Go to the transcript", "tab", "", IN),
     Action("screen", "escape", "Stop, from the input bar", "escape", "", IN),

@@ -10,7 +10,7 @@ from chatlab_tui.ui.chat import ChatScreen
 from chatlab_tui.ui.composer import Composer
 from chatlab_tui.ui.status import open_whisper
 
-_COMMAND = re.compile(r"/([A-Za-z-]+)(?:\s+(.*))?", re.DOTALL)
+_COMMAND = re.compile(r"/([A-Za-z-]+)(?![\w/-]|\.\w)[\s:]*(.*)", re.DOTALL)
 
 
 async def run_command(chat: ChatScreen, line: str, reply: bool = True) -> bool:
@@ -95,17 +95,28 @@ def leading_speaker(chat: ChatScreen, text: str) -> tuple[Speaker, str]:
     """The name that `text` starts with, which may hold spaces, and the rest."""
     text = text.lstrip().removeprefix("@")
     for speaker in sorted(chat.setup.present, key=lambda s: -len(s.name)):
-        if match := re.match(rf"{re.escape(speaker.name)}(?::|(?=[\s,]|\Z))", text, re.IGNORECASE):
+        if match := re.match(rf"{re.escape(speaker.name)}(?=[\s,:]|\Z)", text, re.IGNORECASE):
             return speaker, text[match.end() :]
-    return chat.setup.named(re.split(r"[\s,]", text)[0]), ""
+    word = re.split(r"[\s,:]", text)[0]
+    return chat.setup.named(word), text[len(word) :]
+
+
+def _listeners(chat: ChatScreen, argument: str) -> tuple[list[Speaker], str]:
+    listener, text = leading_speaker(chat, argument)
+    listeners, spaced = [listener], False
+    while text.startswith(","):
+        spaced |= text.startswith(", ")
+        listener, text = leading_speaker(chat, text[1:])
+        listeners.append(listener)
+    if spaced and text.strip() and not text.startswith(":"):
+        # "/whisper Bob, Ann is lying" must not reach Ann.
+        names = ", ".join(listener.name for listener in listeners)
+        raise InputError(f'Is {listener.name} a listener? Then write "{names}: …". If not, drop the comma.')
+    return listeners, text.removeprefix(":")
 
 
 async def whisper(chat: ChatScreen, argument: str, reply: bool = True) -> None:
-    listener, text = leading_speaker(chat, argument)
-    listeners = [listener]
-    while text.lstrip(" ").startswith(","):
-        listener, text = leading_speaker(chat, text.lstrip(" ")[1:])
-        listeners.append(listener)
+    listeners, text = _listeners(chat, argument)
     agents = [speaker for speaker in listeners if not speaker.human]
     repliers = [chat.agent()] if chat.chosen in agents else agents[:1]
     audience = tuple(dict.fromkeys([*(speaker.id for speaker in listeners), chat.seat.editor.id]))
@@ -118,7 +129,7 @@ async def note(chat: ChatScreen, text: str) -> None:
 
 async def as_(chat: ChatScreen, argument: str) -> None:
     speaker, text = leading_speaker(chat, argument)
-    if not text.strip():
+    if not (text := text.removeprefix(":")).strip():
         raise InputError(f"Add what {speaker.name} should say: /as {speaker.name} TEXT")
     await _say(chat, text.strip(), [], speaker=speaker.id)
 
