@@ -1,8 +1,12 @@
+import threading
+
 import pytest
+from msgspec.structs import replace
 
 from chatlab_tui.config.settings import load_config
 from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.downloads import RECOMMENDED
+from chatlab_tui.lab import Lab
 from chatlab_tui.ui.screens.model_picker import ModelPicker, closeness
 from tests.support.fake_hub import WEIGHTS
 from tests.support.fake_vendors import Fail
@@ -70,3 +74,26 @@ async def test_picking_an_absent_embedded_model_fetches_it_and_asks_no_default_p
 
 def test_an_exact_id_comes_before_a_part_and_a_part_before_scattered_letters():
     assert [closeness("phi4", m) for m in ("a/phi4", "a/phi4-mini", "a/phi-4", "a/llama")] == [0, 1, 2, None]
+
+
+async def test_the_casts_providers_are_asked_and_no_model_is_invented_meanwhile(fake, monkeypatch):
+    config = load_config()
+    locked = replace(config.providers["anthropic"], api_key_cmd="echo key")
+    lab = Lab(replace(config, providers=config.providers | {"anthropic": locked}))
+    gate, picked = threading.Event(), []
+
+    async def list_models(name):
+        await until(gate.is_set)
+        return [ModelInfo("claude-haiku")] if name == "anthropic" else []
+
+    monkeypatch.setattr(lab.models, "list_models", list_models)
+    async with window(archive(model="openai/x"), lab=lab) as ui:
+        ui.app.push_screen(ModelPicker(lab, ui.app.host, "openai/x", in_use=["anthropic/y"]), picked.append)
+        await ui.on_screen(ModelPicker)
+        await ui.say("haiku")
+        await ui.shows("still coming")
+        assert not picked and "openai/haiku" not in ui.text
+        gate.set()
+        await ui.shows("anthropic/claude-haiku")
+        await ui.press("enter")
+        await until(lambda: picked == ["anthropic/claude-haiku"])

@@ -16,6 +16,8 @@ from chatlab_tui.core.text import one_line, visible
 from chatlab_tui.ui.bars import HintBar, TitleBar
 
 T = TypeVar("T")
+_FRAME_WIDTH = 76
+_LEAST_SPARE = 7  # columns; in fewer, what lies behind a frame shows as stray letters
 
 
 class Overlay(ModalScreen[T | None]):
@@ -77,7 +79,6 @@ class Dialog(Overlay[T]):
         background: $background 60%;
         &:ansi { background: transparent; }
         #frame {
-            width: 76;
             max-width: 100%;
             height: auto;
             max-height: 100%;
@@ -91,9 +92,19 @@ class Dialog(Overlay[T]):
     }
     """
 
+    @property
+    def frame_width(self) -> int:
+        width = self.app.size.width
+        return width if width - _FRAME_WIDTH < _LEAST_SPARE else _FRAME_WIDTH
+
+    def on_resize(self) -> None:
+        for frame in self.query("#frame"):
+            frame.styles.width = self.frame_width
+
     def compose(self) -> ComposeResult:
         self.hint_bar.show(list(self.hints))
         with Vertical(id="frame") as frame:
+            frame.styles.width = self.frame_width
             frame.border_title = Content(one_line(self.heading))
             yield from self.body()
             yield self.hint_bar

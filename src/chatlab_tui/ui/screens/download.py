@@ -65,7 +65,7 @@ class DownloadScreen(Dialog[str]):
 
     def _show_progress(self) -> None:
         if progress := self._progress:
-            width = min(self.app.size.width, 76) - 5
+            width = self.frame_width - 5
             filled = int(progress.share * width)
             self._show(
                 Content.styled(one_line(title_of(split_model(self._model)[1])), "bold")

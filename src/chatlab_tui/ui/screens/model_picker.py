@@ -62,9 +62,12 @@ class ModelPicker(Dialog[str]):
     hints = (("↑↓", "choose"), ("enter", "use it"), ("esc", "close"))
     placeholder = "Type to search, or any provider/model"
 
-    def __init__(self, lab: Lab, host: Host, current: str, only: Iterable[str] = ()) -> None:
-        """`only` names the providers to list, in place of all that are set up."""
+    def __init__(
+        self, lab: Lab, host: Host, current: str, only: Iterable[str] = (), in_use: Iterable[str] = ()
+    ) -> None:
+        """`only` names the providers to list, in place of those set up or `in_use` (the cast's models)."""
         super().__init__()
+        self._in_use = {model.partition("/")[0] for model in (current, *in_use)}
         self.lab, self.host, self._current, self._only = lab, host, current, list(only)
         self.filter, self._list, self._about = (
             Line(placeholder=self.placeholder),
@@ -93,7 +96,9 @@ class ModelPicker(Dialog[str]):
                 self.listed[name] = self.lab.models.cached_models(name)
                 # A key command may ask for a passphrase, and a default port may be anyone's: those wait.
                 keyless = not provider.api_key_env and (name in config.providers or provider.kind == "local")
-                if name == own or (not provider.api_key_cmd and (keyless or keys.key_source(name, provider))):
+                if name in self._in_use or (
+                    not provider.api_key_cmd and (keyless or keys.key_source(name, provider))
+                ):
                     self.ask(name)
         self.call_after_refresh(self.show_matches)
 
@@ -129,7 +134,8 @@ class ModelPicker(Dialog[str]):
             typed = query if model_id and query not in models else ""
         else:
             own = self._only[0] if len(self._only) == 1 else self._current.partition("/")[0]
-            typed = f"{own}/{query}" if own and query and not found else ""
+            # A list that is still on its way may hold the model that was meant.
+            typed = f"{own}/{query}" if own and query and not found and not self.asking else ""
         return [(typed, ModelInfo(typed, note=_AS_TYPED)), *found] if typed else found
 
     def show_matches(self) -> None:
@@ -149,7 +155,7 @@ class ModelPicker(Dialog[str]):
         else:
             window = short_count(info.window) if info.window else ""
             aside = muted(self, info.note.partition(";")[0] or window)
-        return spread(Content(one_line(model)), aside, min(self.app.size.width, 76) - 6)
+        return spread(Content(one_line(model)), aside, self.frame_width - 6)
 
     def _highlighted(self) -> tuple[str, ModelInfo] | None:
         return None if self._list.highlighted is None else self._shown[self._list.highlighted]
@@ -186,7 +192,9 @@ class ModelPicker(Dialog[str]):
     async def submit(self) -> None:
         if chosen := self._highlighted():
             self.finish(chosen[0])
-        elif not self.asking:
+        elif self.asking:
+            self.inform("The lists are still coming. Wait, or type it as provider/model.")
+        else:
             self.complain("Nothing matches. Type the model as provider/model, such as ollama/phi4.")
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
