@@ -1,5 +1,6 @@
 """Scenarios: a cast, opening messages and run rules, in a file that people pass around."""
 
+import os
 import re
 import time
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chatlab_tui.config.agents import AgentSpec, with_agents
-from chatlab_tui.config.paths import expanded
+from chatlab_tui.config.paths import config_file, expanded, keys_file
 from chatlab_tui.config.settings import Config
 from chatlab_tui.config.toml_files import located, read_toml, typed
 from chatlab_tui.core.cast import Rules, Setup, split_model
@@ -51,7 +52,13 @@ def bundled() -> dict[str, Path]:
     return {path.stem: path for path in sorted(BUNDLED.glob("*.toml"))}
 
 
+def bundled_experiments() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((BUNDLED / "experiments").glob("*.toml"))}
+
+
 def find_scenario(name: str) -> Path:
+    if name in bundled_experiments() and not Path(name).is_file():
+        raise InputError(f'"{name}" is an experiment. Run it with: chatlab sweep {name}')
     return find_file(name, bundled(), "scenario")
 
 
@@ -65,7 +72,9 @@ def find_file(name: str, known: dict[str, Path], kind: str) -> Path:
         raise InputError(f"{name}: {error.strerror}.") from None
     if name in known:
         return known[name]
-    hint = did_you_mean(name, [*(file.name for file in Path().glob("*.toml")), *known])
+    settings = {os.path.realpath(file) for file in (config_file(), keys_file())}
+    nearby = sorted(file.name for file in Path().glob("*.toml") if os.path.realpath(file) not in settings)
+    hint = did_you_mean(name, [*nearby, *known])
     raise InputError(f'"{name}" is neither a file nor a bundled {kind}. {hint}')
 
 
@@ -77,10 +86,10 @@ def load_scenario(path: Path) -> Scenario:
         return parse_scenario(data)
 
 
-def parse_scenario(data: dict[str, Any]) -> Scenario:
+def parse_scenario(data: dict[str, Any], within: type | None = None) -> Scenario:
     if "providers" in data:
         raise InputError("a scenario cannot define providers. Move [providers] to your config.")
-    scenario = typed(data, Scenario)
+    scenario = typed(data, Scenario, within)
     if not 1 <= len(scenario.agents) <= MAX_AGENTS:
         raise InputError(f"a scenario needs 1 to {MAX_AGENTS} agents, each under [[agents]] with a name.")
     for number, agent in enumerate(scenario.agents, 1):

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +14,7 @@ from chatlab_tui.core.errors import InputError, did_you_mean
 
 T = TypeVar("T")
 MAX_BYTES = 256 * 1024 * 1024
+_TOP = "to the top of the file, above every [heading]"
 _TYPE_WORDS = {
     "str": "text in quotes",
     "int": "a whole number",
@@ -78,9 +79,12 @@ def located(*place: object) -> Iterator[None]:
         raise InputError(": ".join(map(str, (*place, error)))) from None
 
 
-def typed(data: object, kind: type[T]) -> T:
-    """`data` as `kind`. Unknown keys are errors: a typo must not be ignored."""
-    _check(data, inspect.type_info(kind), "")
+def typed(data: object, kind: type[T], within: type | None = None) -> T:
+    """`data` as `kind`. Unknown keys are errors: a typo must not be ignored.
+
+    `within` is the shape of the whole file, if `data` is only a part of it.
+    """
+    _check(data, inspect.type_info(kind), "", within or kind)
     try:
         return msgspec.convert(data, kind)
     except msgspec.ValidationError as error:
@@ -91,26 +95,66 @@ def typed(data: object, kind: type[T]) -> T:
         raise InputError(f"{path}: {problem[0].lower()}{problem[1:]}.{fix}".removeprefix(": ")) from None
 
 
-def _check(data: object, kind: inspect.Type, path: str) -> None:
+def _homes(key: str, kind: inspect.Type, path: str = "", heading: str = "") -> Iterator[str]:
+    """The places in a file where this key is known."""
+    if isinstance(kind, inspect.StructType):
+        for field in kind.fields:
+            if field.encode_name == key:
+                yield f"under {heading}" if heading else _TOP
+            inner = f"{path}.{field.encode_name}".lstrip(".")
+            yield from _homes(key, field.type, inner, f"[{inner}]")
+    elif isinstance(kind, inspect.DictType):
+        yield from _homes(key, kind.value_type, f"{path}.NAME", f"[{path}.NAME]")
+    elif isinstance(kind, inspect.CollectionType):
+        yield from _homes(key, kind.item_type, path, f"[[{path}]]")
+
+
+def _stray_key(key: str, known: Iterable[str], whole: type) -> str:
+    hint = did_you_mean(key, known)
+    if homes := " or ".join(_homes(key, inspect.type_info(whole))):
+        return f'"{key}" is in the wrong place. Move it {homes}. {hint if hint.endswith("?") else ""}'.strip()
+    return f'unknown key "{key}". {hint}'
+
+
+def _is_top_text(key: str, whole: type) -> bool:
+    kind = inspect.type_info(whole)
+    fields = kind.fields if isinstance(kind, inspect.StructType) else ()
+    return any(field.encode_name == key and isinstance(field.type, inspect.StrType) for field in fields)
+
+
+def _table_example(kind: inspect.StructType, path: str) -> str:
+    """The value that was given is not quoted: it may be a key."""
+    name, numbered, _ = path.partition(" #")
+    first = kind.fields[0]
+    value = "1" if isinstance(first.type, inspect.IntType | inspect.FloatType) else '"…"'
+    heading = f"[[{name}]]" if numbered else f"[{name}]"
+    return f"Write {heading} on a line of its own, and below it a line such as: {first.encode_name} = {value}"
+
+
+def _check(data: object, kind: inspect.Type, path: str, whole: type) -> None:
     where = f"{path}: " if path else ""
     if isinstance(kind, inspect.UnionType):
         for member in kind.types:
             if not isinstance(member, inspect.CollectionType) or isinstance(data, list):
-                _check(data, member, path)
+                _check(data, member, path, whole)
     elif isinstance(kind, inspect.LiteralType) and isinstance(data, str) and data not in kind.values:
         raise InputError(f'{where}"{data}" is not known. {did_you_mean(data, map(str, kind.values))}')
+    elif isinstance(kind, inspect.StructType) and path and isinstance(data, str | int | float | list):
+        raise InputError(f"{where}must be a table. {_table_example(kind, path)}")
     elif isinstance(kind, inspect.StructType) and isinstance(data, dict):
         fields = {field.encode_name: field for field in kind.fields}
         for key, value in data.items():
             if key not in fields:
-                raise InputError(f'{where}unknown key "{key}". {did_you_mean(key, fields)}')
-            _check(value, fields[key].type, f"{path}.{key}".lstrip("."))
+                raise InputError(where + _stray_key(key, fields, whole))
+            _check(value, fields[key].type, f"{path}.{key}".lstrip("."), whole)
         for name, field in fields.items():
             if field.required and name not in data:
                 raise InputError(f'{where}the key "{name}" is missing. Add it.')
     elif isinstance(kind, inspect.DictType) and isinstance(data, dict):
         for key, value in data.items():
-            _check(value, kind.value_type, f"{path}.{key}")
+            if not isinstance(kind.value_type, inspect.AnyType) and _is_top_text(key, whole):
+                raise InputError(where + _stray_key(key, (), whole))
+            _check(value, kind.value_type, f"{path}.{key}", whole)
             if isinstance(kind.value_type, inspect.StructType):
                 with located(f"{path}.{key}"):  # msgspec's own path leaves out a table's name
                     typed(value, kind.value_type.cls)
@@ -118,4 +162,4 @@ def _check(data: object, kind: inspect.Type, path: str) -> None:
         if isinstance(data, dict):
             raise InputError(f"{where}must be a list. Write [[{path}]], with two brackets, above each one.")
         for number, item in enumerate(data if isinstance(data, list) else (), 1):
-            _check(item, kind.item_type, f"{path} #{number}")
+            _check(item, kind.item_type, f"{path} #{number}", whole)

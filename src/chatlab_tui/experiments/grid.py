@@ -34,14 +34,14 @@ class SweepTable(Struct, frozen=True, kw_only=True):
     judges: tuple[dict[str, Any], ...] = ()  # typed for each condition, once filled in
 
 
-class _File(Struct):
-    """So that a message names the key as sweep.repeats."""
+class _File(scenarios.Scenario, frozen=True, kw_only=True):
+    """So that a message names a key as sweep.repeats, and can say where a stray one belongs."""
 
     sweep: SweepTable
 
 
 def bundled() -> dict[str, Path]:
-    return {path.stem: path for path in sorted((scenarios.BUNDLED / "experiments").glob("*.toml"))}
+    return scenarios.bundled_experiments()
 
 
 def load_grid(name: str, config: Config, model: str = "") -> "Grid":
@@ -132,7 +132,7 @@ class Grid:
         return Condition(values, tuple(judges.values()))
 
     def _judge(self, table: dict[str, Any], values: dict[str, Value]) -> Judge:
-        judge = typed(placeholders.filled(table, values, Judge), Judge)
+        judge = typed(placeholders.filled(table, values, Judge), Judge, _File)
         _check_judge(judge)
         if judge.name != table["name"]:
             raise InputError("a judge's name cannot vary. Remove the placeholder from it.")
@@ -142,7 +142,7 @@ class Grid:
         return replace(judge, model=self._model or named or self._default_judge)
 
     def _staged(self, values: dict[str, Value]) -> Archive:
-        scenario = scenarios.parse_scenario(placeholders.filled(self._scenario, values))
+        scenario = scenarios.parse_scenario(placeholders.filled(self._scenario, values), _File)
         self._borrows_models |= not self._model and not all(a.model.strip() for a in scenario.agents)
         return scenarios.stage(scenario, self._config, self._model, self._spare)
 
