@@ -5,6 +5,14 @@ import unicodedata
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _MARKS = re.compile("[\u0300-\u036f]")
+_FRAMING = re.compile(r"^ {0,3}(?:#{1,6} |`{3,}[\w+-]*$)", re.MULTILINE)  # headings and fences
+_CODE = r"(?<!`)(?P<ticks>`{1,3})(?P<code>[^`].*?)(?P=ticks)"
+# Marks inside a word or before a space are arithmetic, a name or a file pattern.
+_EMPHASIS = (
+    r"(?<![A-Za-z0-9*_\\])(?!__[a-z0-9_]+__|\*\.\w)(?P<marks>\*{1,3}|_{1,3}|~~)"
+    r"(?P<words>[^\s*_].*?)(?<!\s)(?P=marks)(?![A-Za-z0-9*])"
+)
+_MARKED = re.compile(f"{_CODE}|{_EMPHASIS}")
 
 
 def _picture(match: re.Match[str]) -> str:
@@ -23,6 +31,19 @@ def one_line(text: str, limit: int | None = None) -> str:
     """`visible`, on a single line of at most `limit` characters."""
     line = " ".join(visible(text if limit is None else text[: limit * 4]).split())
     return line if limit is None or len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def preview(text: str, limit: int) -> str:
+    """`one_line` for Markdown: without the marks of emphasis, code and headings."""
+
+    def unmarked(match: re.Match[str]) -> str:
+        return match["code"] or _MARKED.sub(unmarked, match["words"])
+
+    start = text[: limit * 4]
+    line = _MARKED.sub(unmarked, one_line(_FRAMING.sub("", start)))
+    if len(start) == limit * 4:  # the closing marks may lie beyond the cut
+        line = line.lstrip("*")
+    return one_line(line, limit)
 
 
 def well_formed(text: str) -> str:

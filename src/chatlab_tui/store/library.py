@@ -15,7 +15,8 @@ from chatlab_tui.core.errors import InputError, StoreError
 from chatlab_tui.core.events import Activity
 from chatlab_tui.core.messages import Message, Spend
 from chatlab_tui.core.summaries import Hit, Summary
-from chatlab_tui.core.text import one_line, well_formed
+from chatlab_tui.core.text import preview, well_formed
+from chatlab_tui.core.views import GAP_CUE, GO_ON_CUE, OPEN_CUE
 from chatlab_tui.store import search, words
 from chatlab_tui.store.database import Database, encode
 from chatlab_tui.store.records import MESSAGE, SETUP, StoredRecords
@@ -24,10 +25,12 @@ BATCH_SECONDS = 0.5
 _BATCH_GAP_SECONDS = 0.11  # a writer that waits for the lock tries again every 0.1 s
 _IMPORTING = "importing:"
 _SPENDS = msgspec.json.Decoder(list[Spend])
+_CUES = (OPEN_CUE, GO_ON_CUE, GAP_CUE)  # an imported training file has them as messages; they make no title
 _SUMMARY = """
     SELECT key, id, updated, length, setup,
         (SELECT substr(json_extract(body, '$.text'), 1, 240) FROM messages INDEXED BY transcript
-            WHERE conversation = c.key AND on_path AND NOT deleted ORDER BY id LIMIT 1),
+            WHERE conversation = c.key AND on_path AND NOT deleted
+                AND json_extract(body, '$.text') NOT IN (?, ?, ?) ORDER BY id LIMIT 1),
         (SELECT group_concat(body) FROM spend WHERE conversation = c.key),
         (SELECT 1 FROM drivers WHERE conversation = c.key AND coalesce(token, run) IS NOT NULL)
     FROM conversations AS c WHERE
@@ -134,12 +137,13 @@ class Library:
 
     def _summaries(self, condition: str, *values: object) -> list[Summary]:
         db, summaries = self.database, []
-        for key, id_, updated, length, body, opening, spend, driven in db.rows(_SUMMARY + condition, *values):
+        rows = db.rows(_SUMMARY + condition, *_CUES, *values)
+        for key, id_, updated, length, body, opening, spend, driven in rows:
             setup = db.decode(SETUP, body)
             summaries.append(
                 Summary(
                     id=id_,
-                    title=setup.title or one_line(opening or "", 60) or "Untitled",
+                    title=setup.title or preview(opening or "", 60) or "Untitled",
                     agents=tuple(agent.name for agent in setup.agents),
                     length=length,
                     updated=updated,

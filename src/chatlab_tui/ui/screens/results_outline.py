@@ -8,7 +8,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from chatlab_tui.core.findings import Trial
-from chatlab_tui.core.text import one_line, plural, visible
+from chatlab_tui.core.text import one_line, plural, preview, visible
 from chatlab_tui.experiments import wording
 from chatlab_tui.experiments.reports.table import bar
 from chatlab_tui.experiments.results import Group, Listed, Results, Tally
@@ -60,7 +60,7 @@ def line(widget: Widget, row: Row) -> Content:
         f" {one_line(f'{name}: {wording.answer(v)}', 40):<{len(name) + 6}}" for name, v in verdicts
     )
     why = next((verdict.reason for _, verdict in verdicts if verdict), trial.outcome.detail)
-    return start + answers + muted(widget, f" {one_line(why, 200)}")
+    return start + answers + muted(widget, f" {preview(why, 200)}")
 
 
 def _counts(group: Group) -> str:

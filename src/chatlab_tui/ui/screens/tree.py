@@ -10,7 +10,7 @@ from textual.widget import Widget
 
 from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.core.reading import Reader
-from chatlab_tui.core.text import one_line, plural
+from chatlab_tui.core.text import one_line, plural, preview
 from chatlab_tui.ui.bars import colored, muted
 from chatlab_tui.ui.screens.dialog import Page
 from chatlab_tui.ui.screens.rows import Rows
@@ -63,9 +63,20 @@ class TreeScreen(Page[int]):
     def _draw(self, index: int) -> Content:
         guide, message = self.rows[index]
         speaker, current = self._reader.setup.speaker(message.speaker), self._reader.on_path(message.id)
-        text = one_line(message.text, 300) or f"({'purged' if message.purged else message.status})"
+        text = preview(message.text, 300) or f"({'purged' if message.purged else message.status})"
         name = colored(self, speaker, f"{'●' if current else '○'} {one_line(speaker.name, 20)}  ")
-        return muted(self, guide) + name + (Content(text) if current else muted(self, text))
+        marks = Content.styled(self._marks(message), "italic $warning")
+        return muted(self, guide) + name + marks + (Content(text) if current else muted(self, text))
+
+    def _marks(self, message: Message) -> str:
+        """What tells a message that not everyone is sent."""
+        marks = []
+        if message.audience is not None:
+            names = ", ".join(self._reader.setup.speaker(listener).name for listener in message.listeners)
+            marks.append(f"whisper to {one_line(names, 30)}" if message.audience else "note")
+        if message.hidden:
+            marks.append("hidden")
+        return f"({', '.join(marks)}) " if marks else ""
 
     def action_fork(self, direction: int) -> None:
         at = self._list.cursor + direction
