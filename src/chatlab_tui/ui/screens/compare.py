@@ -59,8 +59,8 @@ class CompareScreen(Page[int]):
         return self._explored.finished
 
     def body(self) -> Iterable[Widget]:
-        for number, (box, view) in enumerate(zip(self._boxes, self._views, strict=True), 1):
-            box.border_title, view.can_focus = str(number), False
+        for view in self._views:
+            view.can_focus = False
         yield Container(*self._boxes, id="columns")
 
     async def on_mount(self) -> None:
@@ -81,6 +81,10 @@ class CompareScreen(Page[int]):
                 for message_id in (m for m in column if m not in self._column_of):
                     self._column_of[message_id] = index
                     self._put(self._chat.seat.reader.message(message_id))
+            if event.finished:
+                for view in self._views:
+                    view.to_start()
+                    view.following = False  # or a box that shrinks would go back to its end
             plan, state = self._plan, "done" if event.finished else "writing"
             self.title_bar.show(
                 self.heading, f"{plural(plan.turns, 'turn')}, {plural(plan.times, 'time')}", state
@@ -106,6 +110,7 @@ class CompareScreen(Page[int]):
         first = max(0, min(self.chosen - fit + 1, count - fit))
         for index, box in enumerate(self._boxes):
             box.display = first <= index < first + fit
+            box.border_title = f"{index + 1}/{count}" if fit < count else str(index + 1)
             box.set_class(index == self.chosen, "chosen")
 
     def action_step(self, offset: int) -> None:

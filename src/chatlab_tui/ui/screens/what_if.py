@@ -6,7 +6,7 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
-from chatlab_tui.core import what_if
+from chatlab_tui.core import orders, what_if
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.errors import InputError
@@ -17,6 +17,8 @@ from chatlab_tui.ui.composer import Composer
 from chatlab_tui.ui.form import Choice, Line, Row, from_text
 from chatlab_tui.ui.screens.dialog import Dialog
 
+_RECENT = 400  # messages, which is as far back as an order looks
+
 
 class WhatIfForm(Dialog[WhatIf]):
     DEFAULT_CSS = """
@@ -25,7 +27,8 @@ class WhatIfForm(Dialog[WhatIf]):
     WhatIfForm Composer:focus { background: $panel; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s,enter", "start")]
-    hints = (("tab", "next field"), ("^s", "run it"), ("esc", "cancel"))
+    hints = (("tab", "next field"), ("enter", "run it"), ("esc", "cancel"))
+    _TEXT_HINTS = (("tab", "next field"), ("enter", "new line"), ("^s", "run it"), ("esc", "cancel"))
 
     def __init__(self, chat: ChatScreen, message: Message) -> None:
         super().__init__()
@@ -43,6 +46,19 @@ class WhatIfForm(Dialog[WhatIf]):
         yield Row(("Agent", self.who), ("Model", self.model))
         yield Row(("Prompt", self.system))
 
+    async def on_mount(self) -> None:
+        """Start with the agent who speaks first, where the order settles that without a model or dice."""
+        chat, setup = self._chat, self._chat.setup
+        if setup.unmuted and setup.rules.order in ("round-robin", "mention"):
+            history = [*chat.seat.reader.before(self._message.id, _RECENT), self._message]
+            replies = sum(message.reply is not None for message in history)
+            choice = await orders.choose(history, setup, replies, "", chat.lab.models)
+            self.who.value = choice.agents[0].name
+            self.on_choice_changed()
+
+    def on_descendant_focus(self) -> None:
+        self.hint_bar.show(list(self._TEXT_HINTS if isinstance(self.focused, Composer) else self.hints))
+
     @property
     def _agent(self) -> Speaker:
         return next(agent for agent in self._agents if agent.name == self.who.value)
@@ -50,6 +66,7 @@ class WhatIfForm(Dialog[WhatIf]):
     def on_choice_changed(self) -> None:
         self.model.value = visible(self._agent.model)
         self.system.load_text(visible(self._agent.system))
+        self.system.move_cursor(self.system.document.end)
 
     def on_input_submitted(self) -> None:
         self.action_start()
