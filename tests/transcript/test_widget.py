@@ -299,3 +299,28 @@ async def test_no_color_leaves_the_terminal_its_own_colours(monkeypatch):
         styles = {segment.style for strip in app.strips() for segment in strip}
         assert all(style.color.is_default and style.bgcolor.is_default for style in styles)
         assert app.rows()[1:5:3] == ["▌text 1", "█text 2"]
+
+
+async def test_clicking_an_arrow_selects_the_message_and_asks_for_a_step(monkeypatch):
+    steps = []
+
+    def stepped(app, event):
+        steps.append((app.transcript.selected.id, event.offset))
+
+    monkeypatch.setattr(Window, "on_transcript_stepped", stepped, raising=False)
+    monkeypatch.setattr(Source, "siblings", (1, 8, 9))
+    async with window(many(2)) as (app, transcript, pilot):
+        heading = app.rows()[0]
+        for mark, y in (("/", 0), ("›", 1), ("›", 3), ("‹", 0), ("›", 0)):
+            await pilot.click(transcript, offset=(heading.index(mark), y))
+        await pilot.pause()
+        assert steps == [(1, -1), (1, 1)]
+
+
+@pytest.mark.parametrize("theme", ["dark", "light", "terminal"])
+async def test_inline_code_stands_out_without_a_speakers_colour(theme):
+    async with window([message(1, "plain `code`")]) as (app, _, pilot):
+        app.theme = theme
+        await pilot.pause()
+        code, plain = app.style_of("code"), app.style_of("plain")
+        assert code != plain and code.color == plain.color

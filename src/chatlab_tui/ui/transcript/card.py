@@ -5,7 +5,7 @@ from typing import NamedTuple
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.messages import Message, Trim
 from chatlab_tui.core.text import one_line, short_count
-from chatlab_tui.ui.transcript.header import figures, header, memory_rule
+from chatlab_tui.ui.transcript.header import figures, header, memory_rule, place_mark
 from chatlab_tui.ui.transcript.lines import (
     BOLD,
     ERROR,
@@ -86,6 +86,16 @@ class Card:
                 return line._replace(margin=(("  ", 0),)) if part is self._reasoning.lines else line
             index -= len(part)
         return _BLANK
+
+    def step_at(self, index: int, column: int) -> int:
+        """-1 on the header's ‹, 1 on its ›, and 0 elsewhere. The cells beside an arrow count as well."""
+        if index != self.header_row or self._shown is None:
+            return 0
+        message, dress = self._shown
+        if not (place := place_mark(message, dress.alternatives, self._width).lstrip()):
+            return 0
+        arrows = {-1: self._width - len(place), 1: self._width - 1}
+        return next((step for step, at in arrows.items() if abs(column - at) <= 1), 0)
 
     def _fold(self, message: Message, reasoning: str, unfolded: bool) -> Line:
         if unfolded:

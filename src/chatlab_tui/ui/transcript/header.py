@@ -67,6 +67,14 @@ def figures(reply: Reply) -> list[str]:
     return parts
 
 
+def place_mark(message: Message, alternatives: list[int], width: int) -> str:
+    """Which of its alternatives a message is. This ends the header's first line."""
+    if len(alternatives) < 2 or message.id not in alternatives:
+        return ""
+    place = f"  ‹ {alternatives.index(message.id) + 1}/{len(alternatives)} ›"
+    return place if cells(place) <= width // 2 else ""
+
+
 def header(
     message: Message, setup: Setup, alternatives: list[int], width: int, selected: bool, stats: bool
 ) -> list[Line]:
@@ -77,10 +85,7 @@ def header(
     if message.audience:
         names = ", ".join(_name(setup, listener) for listener in message.listeners)
         who, gap = (*who, (f"{gap[1:]}→ {names}", BOLD)), "  "
-    place = ""
-    if len(alternatives) > 1 and message.id in alternatives:
-        place = f"  ‹ {alternatives.index(message.id) + 1}/{len(alternatives)} ›"
-    place = place if cells(place) <= width // 2 else ""
+    place = place_mark(message, alternatives, width)
     room = width - cells(place)
     notes = _marks(message)
     if message.reply and (model := _label(message.reply.model.rstrip("/").rpartition("/")[2])):

@@ -14,7 +14,6 @@ from chatlab_tui.ui.transcript.lines import Line, Spans, cells, clipped, merged,
 
 GUTTER, SELECTED_GUTTER, NO_GUTTER = "▌", "█", " "
 _HUES = {
-    lines.CODE: "cyan",
     lines.LINK: "blue",
     lines.WARNING: "yellow",
     lines.ERROR: "red",
@@ -84,6 +83,11 @@ class Painter:
             color = Color.parse(theme.variables.get("muted" if ink == lines.MUTED else "edge", "#808080"))
         if look & lines.SHADED and not theme.ansi and theme.surface:
             background = Color.parse(theme.surface)
+        # Every hue is some speaker's, so code within a line is set off in another way.
+        if ink == lines.CODE and theme.ansi:
+            look |= lines.UNDERLINE
+        elif ink == lines.CODE and theme.panel:
+            background = Color.parse(theme.panel)
         if look & lines.FOUND:
             color = speaker_color("yellow", theme)
             look |= lines.REVERSE | lines.BOLD

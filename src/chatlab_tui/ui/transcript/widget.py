@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from textual import events
+from textual.message import Message as Posted
 from textual.reactive import var
 
 from chatlab_tui.core.errors import StoreError
@@ -27,6 +28,13 @@ class Transcript(Canvas, can_focus=True):
     show_stats = var(False, init=False)
     keep_selection = var(False, init=False)
     memory: var[tuple[str, Trim] | None] = var(None, init=False)
+
+    class Stepped(Posted):
+        """The ‹ (-1) or › (1) of a message was clicked. That message is now the selected one."""
+
+        def __init__(self, offset: int) -> None:
+            super().__init__()
+            self.offset = offset
 
     def __init__(self, source: Source, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(Viewport(source, self._card), id=id, classes=classes)
@@ -264,7 +272,9 @@ class Transcript(Canvas, can_focus=True):
         if self._more_below and offset.y == self._view.height - 1:
             self.to_end()
             return
-        if index == card.fold_row:
+        if step := card.step_at(index, offset.x - 1):  # less the gutter
+            self.post_message(self.Stepped(step))
+        elif index == card.fold_row:
             self._toggled ^= {message.id}
             self._view.following = False
         elif event.chain > 1:
