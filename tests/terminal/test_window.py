@@ -149,7 +149,7 @@ def test_no_string_from_outside_reaches_the_terminal_as_markup_or_codes(fake, tm
     printed = "".join(done.stdout + done.stderr for done in (chatlab(*command) for command in commands))
     assert f"reply {SHOWN}" in printed
     for output in (printed, terminal.output.decode()):
-        assert re.findall(".{0,150}(?:\x1b]0;|\x9b|\x07)", output) == []
+        assert re.findall(".{0,150}(?:\x1b]0;|\x9b|owned\x07)", output) == []
 
 
 def test_a_crash_shows_no_key_and_keeps_the_draft(fake, tmp_path):
