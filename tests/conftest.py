@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from chatlab_tui.config import keys
-from chatlab_tui.core import retries
+from chatlab_tui.core.replies import retries
 from chatlab_tui.store.library import Library
 from tests.support.fake_vendors import FakeVendors
 

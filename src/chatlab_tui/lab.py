@@ -8,7 +8,7 @@ from chatlab_tui.config import paths
 from chatlab_tui.config.scenarios import find_scenario, load_scenario, stage
 from chatlab_tui.config.settings import Config, load_config
 from chatlab_tui.config.toml_files import located
-from chatlab_tui.core.changes import Archive
+from chatlab_tui.core.history.changes import Archive
 from chatlab_tui.store.library import Library
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from contextlib import suppress
 from itertools import cycle
 
 from chatlab_tui.config.scenarios import own_name
-from chatlab_tui.core.changes import Archive
 from chatlab_tui.core.commands import Ask, Pause, Stop
-from chatlab_tui.core.editing import Editor
 from chatlab_tui.core.errors import ChatlabError, StoreError
+from chatlab_tui.core.history.changes import Archive
+from chatlab_tui.core.history.editing import Editor
 from chatlab_tui.core.host import Host, Mailbox
 from chatlab_tui.core.messages import Draft, Message
 from chatlab_tui.core.room import Room

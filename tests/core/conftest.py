@@ -3,7 +3,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from chatlab_tui.core.commands import Ask
-from chatlab_tui.core.editing import Editor
+from chatlab_tui.core.history.editing import Editor
 from chatlab_tui.core.room import Room
 from tests.support.scripted import Scripted
 from tests.support.stage import archive, transcript

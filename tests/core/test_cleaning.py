@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chatlab_tui.core.cleaning import Cleaned, Cleaner
+from chatlab_tui.core.replies.cleaning import Cleaned, Cleaner
 
 
 def clean(*chunks, name="Ann", shown="brackets"):

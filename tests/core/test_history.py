@@ -2,11 +2,11 @@ import asyncio
 
 import pytest
 
-from chatlab_tui.core import inspection
 from chatlab_tui.core.commands import Ask, Regenerate, WhatIf
 from chatlab_tui.core.errors import InputError, ProviderError
 from chatlab_tui.core.events import Explored, Notice
-from chatlab_tui.core.merging import merge_edits
+from chatlab_tui.core.history.merging import merge_edits
+from chatlab_tui.core.prompts import inspection
 from tests.support.waiting import until
 
 TALK = [("User", "one"), ("Ann", "two"), ("Bob", "three")]

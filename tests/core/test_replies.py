@@ -2,12 +2,13 @@ import asyncio
 
 import pytest
 
-from chatlab_tui.core import retries, views
-from chatlab_tui.core.checkpoints import with_chunks
 from chatlab_tui.core.commands import Ask, Stop
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.events import MessageChanged
+from chatlab_tui.core.history.checkpoints import with_chunks
 from chatlab_tui.core.messages import Usage
+from chatlab_tui.core.prompts import views
+from chatlab_tui.core.replies import retries
 from chatlab_tui.core.requests import Delta, Finish
 from tests.support.scripted import DONE, Scripted
 from tests.support.waiting import until

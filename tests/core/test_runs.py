@@ -3,12 +3,12 @@ from itertools import pairwise
 
 import pytest
 
-from chatlab_tui.core import views
 from chatlab_tui.core.commands import Ask, Pass, Pause, Start, Stop
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.events import Notice, RunStopped
+from chatlab_tui.core.prompts import views
+from chatlab_tui.core.prompts.trimming import request_tokens
 from chatlab_tui.core.requests import Profile
-from chatlab_tui.core.trimming import request_tokens
 from tests.support.scripted import DONE, Scripted
 from tests.support.waiting import until
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chatlab_tui.core import inspection, views
 from chatlab_tui.core.commands import Regenerate
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.prompts import inspection, views
 from chatlab_tui.core.room import Room
 from chatlab_tui.store.library import Library
 from tests.core.conftest import Table

@@ -1,8 +1,8 @@
 import pytest
 
 from chatlab_tui.core.findings import Judge
+from chatlab_tui.core.prompts.trimming import request_tokens
 from chatlab_tui.core.requests import Profile
-from chatlab_tui.core.trimming import request_tokens
 from chatlab_tui.experiments.judge import ask_judge
 from chatlab_tui.experiments.verdicts import read_answer
 from tests.support.fake_vendors import MODELS, Answer, Fail

@@ -6,10 +6,10 @@ import pytest
 from click.testing import CliRunner
 
 from chatlab_tui.cli import stop
-from chatlab_tui.core.changes import Step
 from chatlab_tui.core.commands import Ask, Stop
-from chatlab_tui.core.conversation import Conversation
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.changes import Step
+from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.room import Room
 from chatlab_tui.experiments import standing
 from tests.support.fake_vendors import CUT, STALL, Fail

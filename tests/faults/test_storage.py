@@ -132,8 +132,8 @@ def test_a_reply_that_can_never_be_saved_is_printed(fake):
 
 WRITER = """
 import sys
-from chatlab_tui.core.conversation import Conversation
-from chatlab_tui.core.editing import Editor
+from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.core.history.editing import Editor
 from chatlab_tui.lab import Lab
 lab = Lab()
 editor = Editor(Conversation(lab.library.open(sys.argv[1])), sys.argv[2])

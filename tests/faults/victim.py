@@ -7,8 +7,8 @@ import sys
 import time
 
 from chatlab_tui.core.commands import Ask
-from chatlab_tui.core.editing import Editor
 from chatlab_tui.core.events import MessageChanged
+from chatlab_tui.core.history.editing import Editor
 from chatlab_tui.core.requests import Delta
 from chatlab_tui.core.room import Room
 from chatlab_tui.lab import Lab

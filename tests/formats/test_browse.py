@@ -3,8 +3,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from chatlab_tui.core.conversation import Conversation
-from chatlab_tui.core.editing import Editor
+from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.core.history.editing import Editor
 from chatlab_tui.ui.screens.browse import BrowseScreen
 from chatlab_tui.ui.screens.browse.prompts import ImportDialog, RenameDialog
 from chatlab_tui.ui.screens.dialog import Confirm

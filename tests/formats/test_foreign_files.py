@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from chatlab_tui import formats
 from chatlab_tui.config.settings import Config, User
 from chatlab_tui.core.commands import Ask
-from chatlab_tui.core.editing import Editor
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.editing import Editor
 from chatlab_tui.core.room import Room
 from chatlab_tui.formats import card_files, importing
 from chatlab_tui.lab import Lab

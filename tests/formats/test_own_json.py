@@ -13,9 +13,9 @@ from chatlab_tui import formats
 from chatlab_tui.config.scenarios import own_name
 from chatlab_tui.config.settings import Config
 from chatlab_tui.core.commands import Ask
-from chatlab_tui.core.editing import Editor
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.inspection import past_request
+from chatlab_tui.core.history.editing import Editor
+from chatlab_tui.core.prompts.inspection import past_request
 from chatlab_tui.core.room import Room
 from tests.formats.damage import damaged
 from tests.support.scripted import Scripted

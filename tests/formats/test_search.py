@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chatlab_tui.core.conversation import Conversation
-from chatlab_tui.core.editing import Editor
+from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.core.history.editing import Editor
 from tests.support.stage import archive
 
 TEXTS = [

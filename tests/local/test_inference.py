@@ -14,10 +14,10 @@ from msgspec.structs import replace
 
 from chatlab_tui.config.providers import BUILT_IN
 from chatlab_tui.core.errors import ProviderError
-from chatlab_tui.core.inspection import past_request
 from chatlab_tui.core.messages import Settings, Usage
+from chatlab_tui.core.prompts.inspection import past_request
+from chatlab_tui.core.replies.retries import ask_once
 from chatlab_tui.core.requests import Delta, Finish, Request, Turn, Waiting
-from chatlab_tui.core.retries import ask_once
 from chatlab_tui.core.room import Room
 from chatlab_tui.lab import Lab
 from chatlab_tui.providers.local import connect, embedded

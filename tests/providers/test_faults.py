@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import pytest
 
-from chatlab_tui.core import retries
 from chatlab_tui.core.events import MessageChanged
+from chatlab_tui.core.replies import retries
 from tests.providers.asking import error_of
 from tests.support.fake_vendors import CUT, MODELS, STALL, Answer, Fail, Page, Raw
 from tests.support.waiting import until

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 
 from textual import events
 
-from chatlab_tui.core.changes import Archive
+from chatlab_tui.core.history.changes import Archive
 from chatlab_tui.lab import Lab
 from chatlab_tui.ui.actions.table import Keymap
 from chatlab_tui.ui.app import ChatlabApp

@@ -10,8 +10,8 @@ from chatlab_tui.api.background import Background
 from chatlab_tui.api.events import ConditionResult, Message, Notice, RunResult, Stop
 from chatlab_tui.core import events as room_events
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.changes import patched
 from chatlab_tui.core.findings import Condition, Trial
+from chatlab_tui.core.history.changes import patched
 from chatlab_tui.core.messages import Message as StoredMessage
 from chatlab_tui.core.messages import Spend
 from chatlab_tui.core.room import Room

@@ -22,7 +22,7 @@ def command(live: bool) -> int:
     """
     import asyncio
 
-    from chatlab_tui.cli.terminal import check_terminal
+    from chatlab_tui.cli.terminal_checks import check_terminal
     from chatlab_tui.lab import Lab
 
     lab = Lab()

@@ -8,14 +8,14 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+from chatlab_tui.cli.ending import end_visit, stop_on_signals
 from chatlab_tui.cli.output import report
 from chatlab_tui.cli.printing import Printer
-from chatlab_tui.cli.watching import end_visit, stop_on_signals
 from chatlab_tui.cli.window import forget_terminal
-from chatlab_tui.core.changes import Archive
 from chatlab_tui.core.commands import Pass
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.core.events import ActivityChanged, Notice, RunStopped
+from chatlab_tui.core.history.changes import Archive
 from chatlab_tui.lab import Lab
 from chatlab_tui.visit import Seat, Visit
 

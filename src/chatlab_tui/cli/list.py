@@ -8,7 +8,7 @@ from chatlab_tui.cli.output import report, say, table
 from chatlab_tui.core.text import one_line
 
 if TYPE_CHECKING:
-    from chatlab_tui.core.summaries import Summary
+    from chatlab_tui.core.history.summaries import Summary
 
 
 @click.command("list", short_help="List conversations, with what is running and its spend.")

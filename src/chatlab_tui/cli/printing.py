@@ -5,8 +5,8 @@ import sys
 
 from chatlab_tui.cli.output import report, say
 from chatlab_tui.core.events import RunStopped
+from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.messages import Message, Spend
-from chatlab_tui.core.reading import Reader
 from chatlab_tui.core.text import one_line, short_count
 from chatlab_tui.formats.jsonl import message_line
 

@@ -9,7 +9,7 @@ from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.text import one_line
 
 if TYPE_CHECKING:
-    from chatlab_tui.core.summaries import Hit
+    from chatlab_tui.core.history.summaries import Hit
 
 
 @click.command("search", short_help="Find messages in all conversations.")

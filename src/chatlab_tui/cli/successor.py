@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from chatlab_tui.cli.watching import end_visit, stop_on_signals
+from chatlab_tui.cli.ending import end_visit, stop_on_signals
 from chatlab_tui.config import keys
 from chatlab_tui.core.commands import Start
 from chatlab_tui.core.errors import ChatlabError

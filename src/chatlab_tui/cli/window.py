@@ -11,7 +11,7 @@ from chatlab_tui.cli.output import report
 from chatlab_tui.core.errors import InputError, StoreError
 
 if TYPE_CHECKING:
-    from chatlab_tui.core.changes import Archive
+    from chatlab_tui.core.history.changes import Archive
     from chatlab_tui.lab import Lab
     from chatlab_tui.visit import Visit
 
@@ -81,7 +81,7 @@ def _favour_typing() -> None:
 
 def _after_the_screen(visit: "Visit", ending: str) -> None:
     from chatlab_tui.cli import successor
-    from chatlab_tui.cli.watching import end_visit, stop_on_signals
+    from chatlab_tui.cli.ending import end_visit, stop_on_signals
 
     stopped = stop_on_signals(visit)
     going_on: list[str] = []

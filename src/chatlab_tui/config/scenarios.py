@@ -17,9 +17,9 @@ from chatlab_tui.config.paths import config_file, expanded, keys_file
 from chatlab_tui.config.settings import Config
 from chatlab_tui.config.toml_files import located, read_toml, typed
 from chatlab_tui.core.cast import Rules, Setup, split_model
-from chatlab_tui.core.changes import Archive
-from chatlab_tui.core.editing import checked_text
 from chatlab_tui.core.errors import InputError, did_you_mean
+from chatlab_tui.core.history.changes import Archive
+from chatlab_tui.core.history.editing import checked_text
 from chatlab_tui.core.messages import Message
 
 BUNDLED = Path(__file__).parent.parent / "scenarios"

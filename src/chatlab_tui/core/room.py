@@ -8,19 +8,19 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from chatlab_tui.core import what_if
 from chatlab_tui.core.cast import split_model
-from chatlab_tui.core.changes import Step
 from chatlab_tui.core.commands import Ask, Command, Pass, Pause, Regenerate, Start, Stop, WhatIf
-from chatlab_tui.core.conversation import Conversation
 from chatlab_tui.core.errors import ChatlabError, InputError, StoreError
 from chatlab_tui.core.events import Activity, ActivityChanged, Event, MessageChanged, Notice, RunStopped
-from chatlab_tui.core.following import Follower, recover
-from chatlab_tui.core.reading import Reader
-from chatlab_tui.core.records import Records
+from chatlab_tui.core.history.changes import Step
+from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.core.history.following import Follower, recover
+from chatlab_tui.core.history.reading import Reader
+from chatlab_tui.core.history.records import Records
+from chatlab_tui.core.replies.rounds import Part, Rounds
 from chatlab_tui.core.requests import Models
-from chatlab_tui.core.rounds import Part, Rounds
-from chatlab_tui.core.runs import Runner
+from chatlab_tui.core.running import what_if
+from chatlab_tui.core.running.runs import Runner
 
 POLL_SECONDS = 0.2
 _UNWATCHED_POLL_SECONDS = 1.0

@@ -15,9 +15,9 @@ from chatlab_tui.config import scenarios
 from chatlab_tui.config.settings import Config
 from chatlab_tui.config.toml_files import located, read_toml, typed
 from chatlab_tui.core.cast import Amount
-from chatlab_tui.core.changes import Archive
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.findings import Condition, Design, Judge, Value, as_text, fingerprint
+from chatlab_tui.core.history.changes import Archive
 from chatlab_tui.core.text import one_line
 from chatlab_tui.experiments import placeholders
 from chatlab_tui.experiments.verdicts import comparable

@@ -9,11 +9,11 @@ from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.findings import Judge, Verdict
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.prompts.trimming import estimate_tokens, request_tokens
+from chatlab_tui.core.prompts.views import labels
+from chatlab_tui.core.replies.retries import Answer, ask_once
 from chatlab_tui.core.requests import Models, Profile, Request, Turn
-from chatlab_tui.core.retries import Answer, ask_once
 from chatlab_tui.core.text import well_formed
-from chatlab_tui.core.trimming import estimate_tokens, request_tokens
-from chatlab_tui.core.views import labels
 from chatlab_tui.experiments.verdicts import read_answer
 
 _ROLE = (

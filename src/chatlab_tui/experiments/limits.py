@@ -6,12 +6,12 @@ from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, suppress
 
 from chatlab_tui.config.settings import Config
-from chatlab_tui.core import retries
 from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.messages import Spend, Usage
+from chatlab_tui.core.prompts.trimming import request_tokens
+from chatlab_tui.core.replies import retries
 from chatlab_tui.core.requests import Delta, Models, Profile, Request, StreamEvent
-from chatlab_tui.core.trimming import request_tokens
 
 OUT_OF_MONEY = "The experiment has reached its cost limit."
 _USUAL_REPLY = 500  # tokens

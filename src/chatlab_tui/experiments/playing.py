@@ -5,17 +5,17 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from chatlab_tui.core import stop_rules
 from chatlab_tui.core.commands import Pause
-from chatlab_tui.core.conversation import Conversation
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.events import Event, MessageChanged, Run, RunStopped
 from chatlab_tui.core.findings import Outcome
-from chatlab_tui.core.following import recover
+from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.core.history.following import recover
 from chatlab_tui.core.messages import Message, Spend
+from chatlab_tui.core.replies.rounds import Part
 from chatlab_tui.core.requests import Models
 from chatlab_tui.core.room import Room
-from chatlab_tui.core.rounds import Part
+from chatlab_tui.core.running import stop_rules
 from chatlab_tui.experiments.limits import OUT_OF_MONEY
 from chatlab_tui.experiments.standing import is_turn, standing, words_by_agent
 from chatlab_tui.store.experiments import RunRecords

@@ -7,9 +7,9 @@ from statistics import fmean
 from msgspec import Struct
 
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.changes import rewind
-from chatlab_tui.core.conversation import Conversation
 from chatlab_tui.core.findings import Condition, Design, Judge, Trial
+from chatlab_tui.core.history.changes import rewind
+from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Message, Spend
 from chatlab_tui.experiments import statistics
 from chatlab_tui.experiments.statistics import Estimate

@@ -13,7 +13,7 @@ from chatlab_tui.core.findings import Condition, Trial
 from chatlab_tui.core.messages import Spend
 from chatlab_tui.core.requests import Models
 from chatlab_tui.core.room import POLL_SECONDS
-from chatlab_tui.core.runs import unknown_price
+from chatlab_tui.core.running.runs import unknown_price
 from chatlab_tui.core.text import dollars, one_line
 from chatlab_tui.experiments.grid import Grid
 from chatlab_tui.experiments.judge import ask_judge

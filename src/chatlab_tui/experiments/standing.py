@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from chatlab_tui.core import stop_rules
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.runs import broken
+from chatlab_tui.core.running import stop_rules
+from chatlab_tui.core.running.runs import broken
 
 # Scripts without spaces count a word for each character.
 _PIECE = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+")

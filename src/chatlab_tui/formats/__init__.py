@@ -10,7 +10,7 @@ from chatlab_tui.core.errors import InputError, did_you_mean
 if TYPE_CHECKING:
     from chatlab_tui.config.agents import AgentSpec
     from chatlab_tui.config.settings import Config
-    from chatlab_tui.core.changes import Archive
+    from chatlab_tui.core.history.changes import Archive
 
 EXTENSIONS = {
     "md": ".md",

@@ -9,12 +9,12 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from chatlab_tui.core import views
 from chatlab_tui.core.cast import Rules, Setup, Speaker, split_model
-from chatlab_tui.core.changes import Archive, Change, patched
-from chatlab_tui.core.editing import MAX_MESSAGE
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.changes import Archive, Change, patched
+from chatlab_tui.core.history.editing import MAX_MESSAGE
 from chatlab_tui.core.messages import ROOT, Message
+from chatlab_tui.core.prompts import views
 from chatlab_tui.formats.dates import LATEST
 from chatlab_tui.formats.drafts import MAX_SPEAKERS
 from chatlab_tui.formats.nodes import Node

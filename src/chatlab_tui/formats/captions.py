@@ -3,7 +3,7 @@
 import time
 
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.changes import Archive
+from chatlab_tui.core.history.changes import Archive
 from chatlab_tui.core.messages import Message, Spend
 from chatlab_tui.core.text import one_line, plural, short_count
 

@@ -2,7 +2,7 @@
 
 import re
 
-from chatlab_tui.core.changes import Archive
+from chatlab_tui.core.history.changes import Archive
 from chatlab_tui.core.messages import ROOT
 from chatlab_tui.formats.drafts import Draft, Intake, plain_lines
 from chatlab_tui.formats.nodes import Node

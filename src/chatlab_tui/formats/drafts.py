@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from chatlab_tui.config.settings import Config
 from chatlab_tui.core.cast import MAX_NAME, Setup, Speaker
-from chatlab_tui.core.changes import Archive
-from chatlab_tui.core.editing import checked_text
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.changes import Archive
+from chatlab_tui.core.history.editing import checked_text
 from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.core.text import one_line, plural
 from chatlab_tui.formats.nodes import Node

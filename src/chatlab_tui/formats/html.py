@@ -9,8 +9,8 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from chatlab_tui.core.cast import Setup, Speaker
-from chatlab_tui.core.changes import Archive
 from chatlab_tui.core.colors import SHADES
+from chatlab_tui.core.history.changes import Archive
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.text import visible
 from chatlab_tui.formats import captions

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from chatlab_tui.config.settings import Config
 from chatlab_tui.config.toml_files import MAX_BYTES, located
-from chatlab_tui.core.changes import Archive
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.changes import Archive
 from chatlab_tui.core.text import plural
 from chatlab_tui.formats import card_files, cards, json, jsonl, openai, sharegpt, sillytavern, turns
 from chatlab_tui.formats.drafts import Intake

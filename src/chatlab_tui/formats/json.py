@@ -5,7 +5,7 @@ import re
 import msgspec
 from msgspec.structs import asdict
 
-from chatlab_tui.core.changes import Archive
+from chatlab_tui.core.history.changes import Archive
 from chatlab_tui.formats.archive_checks import check_archive
 from chatlab_tui.formats.drafts import Intake
 from chatlab_tui.formats.json_text import dumps

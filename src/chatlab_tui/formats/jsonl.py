@@ -3,7 +3,7 @@
 from msgspec.structs import asdict
 
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.changes import Archive
+from chatlab_tui.core.history.changes import Archive
 from chatlab_tui.core.messages import Message, Reply
 from chatlab_tui.formats.dates import read_date
 from chatlab_tui.formats.drafts import Draft, Intake

@@ -1,7 +1,7 @@
 """OpenAI's chat messages."""
 
-from chatlab_tui.core.changes import Archive
 from chatlab_tui.core.errors import did_you_mean
+from chatlab_tui.core.history.changes import Archive
 from chatlab_tui.core.text import one_line
 from chatlab_tui.formats.drafts import Intake
 from chatlab_tui.formats.json_text import dumps

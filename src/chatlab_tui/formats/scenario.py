@@ -4,8 +4,8 @@ import re
 
 from chatlab_tui.config.scenarios import scenario_toml
 from chatlab_tui.config.settings import Config
-from chatlab_tui.core.changes import Archive
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.changes import Archive
 
 # TOML escapes the other control codes. These can only stand in a quoted string, where an escape is exact.
 _C1 = re.compile("[\x80-\x9f]")

@@ -9,8 +9,8 @@ from msgspec.structs import asdict, replace
 
 from chatlab_tui.config.scenarios import check_shared_extra, names_a_file
 from chatlab_tui.core.cast import Rules, Speaker, split_model
-from chatlab_tui.core.changes import Archive
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.changes import Archive
 from chatlab_tui.core.text import one_line
 from chatlab_tui.formats.drafts import Intake
 

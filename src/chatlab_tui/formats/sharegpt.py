@@ -1,6 +1,6 @@
 """ShareGPT records."""
 
-from chatlab_tui.core.changes import Archive
+from chatlab_tui.core.history.changes import Archive
 from chatlab_tui.formats.drafts import Intake
 from chatlab_tui.formats.json_text import dumps
 from chatlab_tui.formats.nodes import Node

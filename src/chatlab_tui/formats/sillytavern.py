@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from chatlab_tui.core.changes import Archive
+from chatlab_tui.core.history.changes import Archive
 from chatlab_tui.core.messages import Reply
 from chatlab_tui.core.text import one_line
 from chatlab_tui.formats.cards import expand

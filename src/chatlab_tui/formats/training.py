@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from chatlab_tui.core import views
-from chatlab_tui.core.changes import Archive
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.changes import Archive
 from chatlab_tui.core.messages import Recipe
+from chatlab_tui.core.prompts import views
 from chatlab_tui.core.requests import Turn
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chatlab_tui.core.changes import Archive
+from chatlab_tui.core.history.changes import Archive
 from chatlab_tui.core.messages import Reply
 from chatlab_tui.formats.drafts import Draft, Intake, plain_lines
 from chatlab_tui.formats.nodes import Node

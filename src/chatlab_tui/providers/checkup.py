@@ -12,8 +12,8 @@ from chatlab_tui.config.settings import Config
 from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.errors import ProviderError, did_you_mean
+from chatlab_tui.core.replies.retries import ask_once
 from chatlab_tui.core.requests import Request, Turn
-from chatlab_tui.core.retries import ask_once
 from chatlab_tui.core.text import plural
 from chatlab_tui.providers.endpoints import base_url, shown_url
 from chatlab_tui.providers.faults import quoted

@@ -13,7 +13,7 @@ from email.utils import mktime_tz, parsedate_tz
 
 from chatlab_tui.config.keys import redact
 from chatlab_tui.core.errors import Fault, ProviderError
-from chatlab_tui.core.retries import LONGEST_WAIT
+from chatlab_tui.core.replies.retries import LONGEST_WAIT
 from chatlab_tui.core.text import one_line
 
 _QUOTED = 240  # characters of the server's own words

@@ -6,10 +6,10 @@ from contextlib import contextmanager, suppress
 
 import msgspec
 
-from chatlab_tui.core.changes import Archive
 from chatlab_tui.core.commands import Command, Pause, Stop
 from chatlab_tui.core.errors import InputError, StoreError
 from chatlab_tui.core.findings import Design, Outcome, Trial, Verdict
+from chatlab_tui.core.history.changes import Archive
 from chatlab_tui.core.messages import Message, Spend
 from chatlab_tui.store.database import Database, encode
 from chatlab_tui.store.driving import StoredDriving

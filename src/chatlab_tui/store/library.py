@@ -9,14 +9,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from chatlab_tui.core.changes import Archive
-from chatlab_tui.core.checkpoints import with_chunks
 from chatlab_tui.core.errors import InputError, StoreError
 from chatlab_tui.core.events import Activity
+from chatlab_tui.core.history.changes import Archive
+from chatlab_tui.core.history.checkpoints import with_chunks
+from chatlab_tui.core.history.summaries import Hit, Summary
 from chatlab_tui.core.messages import Message, Spend
-from chatlab_tui.core.summaries import Hit, Summary
+from chatlab_tui.core.prompts.views import GAP_CUE, GO_ON_CUE, OPEN_CUE
 from chatlab_tui.core.text import preview, well_formed
-from chatlab_tui.core.views import GAP_CUE, GO_ON_CUE, OPEN_CUE
 from chatlab_tui.store import search, words
 from chatlab_tui.store.database import Database, encode
 from chatlab_tui.store.records import MESSAGE, SETUP, StoredRecords

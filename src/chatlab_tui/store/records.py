@@ -1,4 +1,4 @@
-"""The queries behind one open conversation. `core.records.Records` says what each is for."""
+"""The queries behind one open conversation. `core.history.records.Records` says what each is for."""
 
 import time
 from collections.abc import Collection, Iterable, Iterator
@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.changes import Change
 from chatlab_tui.core.errors import StoreError
+from chatlab_tui.core.history.changes import Change
 from chatlab_tui.core.messages import ROOT, Chunk, Draft, Message, Spend
 from chatlab_tui.store import words
 from chatlab_tui.store.database import Database, encode

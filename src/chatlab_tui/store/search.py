@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.summaries import Hit, word_start
+from chatlab_tui.core.history.summaries import Hit, word_start
 from chatlab_tui.core.text import fold, one_line, well_formed
 from chatlab_tui.store.database import Database
 from chatlab_tui.store.records import MESSAGE, SETUP

@@ -14,8 +14,8 @@ from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Input, Label
 
-from chatlab_tui.core.changes import plain
 from chatlab_tui.core.errors import InputError, did_you_mean
+from chatlab_tui.core.history.changes import plain
 from chatlab_tui.core.text import one_line, visible
 
 _TRUTH = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from chatlab_tui.core import inspection
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.prompts import inspection
 from chatlab_tui.core.text import plural, visible
 from chatlab_tui.ui import status
 from chatlab_tui.ui.actions.library import write_file

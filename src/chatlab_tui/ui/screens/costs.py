@@ -9,8 +9,8 @@ from textual.widgets import Static
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.messages import Spend
+from chatlab_tui.core.prompts.views import labels
 from chatlab_tui.core.text import one_line
-from chatlab_tui.core.views import labels
 from chatlab_tui.ui.screens.dialog import Dialog
 
 

@@ -10,14 +10,14 @@ from msgspec.structs import asdict
 from textual.binding import BindingType
 from textual.widget import Widget
 
-from chatlab_tui.core import inspection
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import ChatlabError
-from chatlab_tui.core.inspection import Inspection
+from chatlab_tui.core.history.reading import Revision
 from chatlab_tui.core.messages import Message, Reply
-from chatlab_tui.core.reading import Revision
+from chatlab_tui.core.prompts import inspection
+from chatlab_tui.core.prompts.inspection import Inspection
+from chatlab_tui.core.prompts.trimming import request_tokens
 from chatlab_tui.core.text import dollars, one_line, plural
-from chatlab_tui.core.trimming import request_tokens
 from chatlab_tui.ui.chat import ChatScreen
 from chatlab_tui.ui.form import as_text
 from chatlab_tui.ui.screens.dialog import Page

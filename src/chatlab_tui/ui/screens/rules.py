@@ -8,8 +8,8 @@ from textual.widget import Widget
 
 from chatlab_tui.config.settings import Config
 from chatlab_tui.core.cast import Order, Rules
-from chatlab_tui.core.changes import patched
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.changes import patched
 from chatlab_tui.ui.form import Choice, Line, Row, as_text, from_text
 from chatlab_tui.ui.screens.dialog import Dialog
 

@@ -8,8 +8,8 @@ from textual.binding import BindingType
 from textual.content import Content
 from textual.widget import Widget
 
+from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.messages import ROOT, Message
-from chatlab_tui.core.reading import Reader
 from chatlab_tui.core.text import one_line, plural, preview
 from chatlab_tui.ui.bars import colored, muted
 from chatlab_tui.ui.screens.dialog import Page

@@ -6,11 +6,11 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
-from chatlab_tui.core import orders, what_if
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.running import orders, what_if
 from chatlab_tui.core.text import one_line, visible
 from chatlab_tui.ui.chat import ChatScreen
 from chatlab_tui.ui.composer import Composer

@@ -12,7 +12,7 @@ from textual.widget import Widget
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import ChatlabError, InputError
 from chatlab_tui.core.events import Notice
-from chatlab_tui.core.summaries import Hit, Summary
+from chatlab_tui.core.history.summaries import Hit, Summary
 from chatlab_tui.core.text import one_line, plural
 from chatlab_tui.lab import Lab
 from chatlab_tui.ui.form import Line

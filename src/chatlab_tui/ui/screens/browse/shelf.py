@@ -6,10 +6,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from chatlab_tui.core.conversation import Conversation
+from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.core.history.reading import Reader
+from chatlab_tui.core.history.summaries import Hit, Summary, word_start
 from chatlab_tui.core.messages import ROOT
-from chatlab_tui.core.reading import Reader
-from chatlab_tui.core.summaries import Hit, Summary, word_start
 from chatlab_tui.core.text import fold, well_formed
 from chatlab_tui.lab import Lab
 from chatlab_tui.ui.transcript import FixedSource

@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from chatlab_tui.core.checkpoints import with_chunks
-from chatlab_tui.core.conversation import Conversation
+from chatlab_tui.core.history.checkpoints import with_chunks
+from chatlab_tui.core.history.conversation import Conversation
 
 _NOTICE = "chatlab ended before this reply did."
 

@@ -2,16 +2,16 @@
 
 import asyncio
 
-from chatlab_tui.core import orders, stop_rules
 from chatlab_tui.core.cast import Setup, Speaker, split_model
 from chatlab_tui.core.commands import WhatIf
-from chatlab_tui.core.conversation import Conversation
-from chatlab_tui.core.editing import checked_text
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import Explored, Notice
+from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.core.history.editing import checked_text
+from chatlab_tui.core.replies.rounds import Part, Rounds
 from chatlab_tui.core.requests import Models
-from chatlab_tui.core.rounds import Part, Rounds
-from chatlab_tui.core.runs import broken
+from chatlab_tui.core.running import orders, stop_rules
+from chatlab_tui.core.running.runs import broken
 
 MAX_TURNS, MAX_TIMES = 50, 8
 

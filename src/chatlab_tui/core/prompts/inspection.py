@@ -6,14 +6,14 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chatlab_tui.core import views
 from chatlab_tui.core.cast import Setup, Speaker
-from chatlab_tui.core.changes import rewind
 from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.core.history.changes import rewind
 from chatlab_tui.core.messages import Message, Recipe
+from chatlab_tui.core.prompts import views
+from chatlab_tui.core.prompts.trimming import plan_request
 from chatlab_tui.core.requests import Profile, Request
 from chatlab_tui.core.room import Room
-from chatlab_tui.core.trimming import plan_request
 
 
 class Inspection(Struct, frozen=True):

@@ -6,11 +6,11 @@ from contextlib import aclosing
 
 from msgspec import Struct
 
-from chatlab_tui.core.cleaning import Cleaner
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.messages import Spend, Usage
+from chatlab_tui.core.prompts.trimming import estimate_tokens, request_tokens
+from chatlab_tui.core.replies.cleaning import Cleaner
 from chatlab_tui.core.requests import Delta, Finish, Models, Request
-from chatlab_tui.core.trimming import estimate_tokens, request_tokens
 
 MAX_RETRIES = 3
 FIRST_WAIT = 1.0

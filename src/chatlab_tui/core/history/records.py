@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager
 from typing import Protocol
 
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.changes import Change
 from chatlab_tui.core.commands import Command
 from chatlab_tui.core.events import Activity, Run, RunStopped
+from chatlab_tui.core.history.changes import Change
 from chatlab_tui.core.messages import Chunk, Draft, Message, Spend
 
 

@@ -2,9 +2,9 @@
 
 from itertools import groupby
 
-from chatlab_tui.core.changes import Change, Role, Step, plain
-from chatlab_tui.core.conversation import Conversation
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.changes import Change, Role, Step, plain
+from chatlab_tui.core.history.conversation import Conversation
 
 
 def _last_step(conversation: Conversation, author: str, role: Role) -> tuple[Step, list[Change]]:

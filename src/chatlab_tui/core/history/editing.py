@@ -7,16 +7,16 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Speaker, split_model
-from chatlab_tui.core.changes import Step
 from chatlab_tui.core.commands import WhatIf
-from chatlab_tui.core.conversation import Conversation
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import Notice
-from chatlab_tui.core.merging import merge_edits
+from chatlab_tui.core.history.changes import Step
+from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.core.history.merging import merge_edits
+from chatlab_tui.core.history.reading import alternatives, continuations
+from chatlab_tui.core.history.undo import revert
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.reading import alternatives, continuations
 from chatlab_tui.core.text import well_formed
-from chatlab_tui.core.undo import revert
 
 MAX_MESSAGE = 2_000_000  # characters
 

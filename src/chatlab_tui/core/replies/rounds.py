@@ -6,12 +6,12 @@ from itertools import takewhile
 
 from msgspec import Struct
 
-from chatlab_tui.core.changes import Step
-from chatlab_tui.core.conversation import Conversation
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.events import Event, MessageChanged
+from chatlab_tui.core.history.changes import Step
+from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Message, Reply, Spend
-from chatlab_tui.core.reply import ReplyWriter
+from chatlab_tui.core.replies.reply import ReplyWriter
 from chatlab_tui.core.requests import Models
 
 

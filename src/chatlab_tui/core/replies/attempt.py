@@ -5,12 +5,12 @@ import time
 from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Setup, Speaker
-from chatlab_tui.core.cleaning import Cleaned, Cleaner, LabelForm
 from chatlab_tui.core.messages import Recipe, Status, Usage
+from chatlab_tui.core.prompts.views import labels
+from chatlab_tui.core.replies.cleaning import Cleaned, Cleaner, LabelForm
+from chatlab_tui.core.replies.retries import estimated_usage
 from chatlab_tui.core.requests import Delta, Finish, Request
-from chatlab_tui.core.retries import estimated_usage
 from chatlab_tui.core.text import well_formed
-from chatlab_tui.core.views import labels
 
 
 class Attempt:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.conversation import Conversation
+from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.core.history.records import Records
 from chatlab_tui.core.messages import ROOT, Message, Spend
-from chatlab_tui.core.records import Records
 from chatlab_tui.core.text import fold
 
 _SCAN_PAGE = 500

@@ -6,18 +6,18 @@ from contextlib import aclosing
 
 from msgspec.structs import replace
 
-from chatlab_tui.core import retries
-from chatlab_tui.core.attempt import Attempt
 from chatlab_tui.core.cast import Speaker
-from chatlab_tui.core.checkpoints import chunk_between
-from chatlab_tui.core.conversation import Conversation
 from chatlab_tui.core.errors import ProviderError, StoreError
 from chatlab_tui.core.events import Notice
+from chatlab_tui.core.history.checkpoints import chunk_between
+from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Message, Spend, Status, Usage
+from chatlab_tui.core.prompts.trimming import plan_request, request_tokens
+from chatlab_tui.core.prompts.views import build_request
+from chatlab_tui.core.replies import retries
+from chatlab_tui.core.replies.attempt import Attempt
 from chatlab_tui.core.requests import Delta, Finish, Models, Profile
 from chatlab_tui.core.text import well_formed
-from chatlab_tui.core.trimming import plan_request, request_tokens
-from chatlab_tui.core.views import build_request
 
 FRAME_SECONDS = 0.085
 CHECKPOINT_SECONDS = 0.4

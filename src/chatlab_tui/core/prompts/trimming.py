@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from chatlab_tui.core import playscript, views
 from chatlab_tui.core.cast import Setup, Speaker, View
 from chatlab_tui.core.messages import Message, Recipe, Settings, Trim
+from chatlab_tui.core.prompts import playscript, views
 from chatlab_tui.core.requests import Profile, Request
 
 _PER_MESSAGE = 8  # tokens of label and framing

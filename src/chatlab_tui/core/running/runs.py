@@ -8,13 +8,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from chatlab_tui.core import orders, stop_rules
-from chatlab_tui.core.conversation import Conversation
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.events import Notice, Run, RunStopped, StopReason
+from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.replies.rounds import Part, Rounds
 from chatlab_tui.core.requests import Models
-from chatlab_tui.core.rounds import Part, Rounds
+from chatlab_tui.core.running import orders, stop_rules
 
 
 def broken(reply: Message) -> bool:

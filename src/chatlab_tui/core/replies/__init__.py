@@ -1,0 +1,1 @@
+"""Getting replies: streaming, cleaning, retrying and storing them."""

@@ -1,0 +1,1 @@
+"""Agents talking on their own: who speaks next, and when they stop."""
