@@ -18,6 +18,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, suppress_he
 settings.load_profile("seeded")
 
 VENDOR_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OLLAMA_", "CHATLAB_")
+SCREEN_VARIABLES = ("NO_COLOR", "COLUMNS", "LINES")
 DEFAULT_PORTS = {11434, 8080, 1234}  # a developer's own servers may listen there
 
 
@@ -28,7 +29,7 @@ def pytest_addoption(parser):
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     for name in list(os.environ):
-        if name.startswith(VENDOR_PREFIXES) or name.endswith("_API_KEY") or name == "NO_COLOR":
+        if name.startswith(VENDOR_PREFIXES) or name.endswith("_API_KEY") or name in SCREEN_VARIABLES:
             monkeypatch.delenv(name)
     monkeypatch.setenv("CHATLAB_CONFIG", str(tmp_path / "config.toml"))
     monkeypatch.setenv("CHATLAB_DB", str(tmp_path / "chatlab.db"))

@@ -170,3 +170,8 @@ async def test_waterloo_is_whole_lines_that_the_inspector_can_rebuild(small_gguf
             assert not message.text[-1].isalpha() and not set(message.text) & set('"\n')
             assert past_request(room, message.id).exact
         assert replies[0].text in past_request(room, replies[1].id).request.prefill
+
+
+async def test_requests_in_quick_succession_survive_the_server_closing_its_connection(local):
+    for _ in range(60):
+        assert await local.events(ask("Hi", max_tokens=1), Finish)

@@ -36,6 +36,7 @@ class Transport(httpx2.AsyncBaseTransport):
         self._only_headers = only_headers
         self._proxy = _proxy_for(url)
         self._pools: list[httpx2.AsyncHTTPTransport] = []
+        self._used: set[httpx2.AsyncHTTPTransport] = set()
         self._idle = [self._new_pool()]
 
     def _new_pool(self) -> httpx2.AsyncHTTPTransport:
@@ -53,7 +54,7 @@ class Transport(httpx2.AsyncBaseTransport):
             )
         pool = self._idle.pop() if self._idle else self._new_pool()
         try:
-            response = await pool.handle_async_request(request)
+            response = await self._send(pool, request)
         except BaseException:
             self._idle.append(pool)
             raise
@@ -62,6 +63,14 @@ class Transport(httpx2.AsyncBaseTransport):
         if not response.is_success:
             raise Refusal(response.status_code, await read_at_most(response, _ERROR_BYTES), response.headers)
         return response
+
+    async def _send(self, pool: httpx2.AsyncHTTPTransport, request: httpx2.Request) -> httpx2.Response:
+        if pool in self._used:
+            # A server may close a kept connection just as it is used again, as llama.cpp often does.
+            with suppress(httpx2.RemoteProtocolError, httpx2.ReadError, httpx2.WriteError):
+                return await pool.handle_async_request(request)
+        self._used.add(pool)
+        return await pool.handle_async_request(request)
 
     async def aclose(self) -> None:
         for pool in self._pools:

@@ -37,7 +37,7 @@ SIZING_ROWS = 12  # of an open table, which decide its column widths
 
 _FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,}(?=[^~]*$)) *([^ ]*)")
 _HEADING = re.compile(r" {0,3}(#{1,6}) +(?=\S)")
-_HEADING_LOOKS = {1: BOLD | UNDERLINE | SPEAKER, 2: BOLD | SPEAKER, 3: BOLD}
+_HEADING_LOOKS = {1: BOLD | UNDERLINE | SPEAKER, 2: BOLD | UNDERLINE, 3: BOLD}  # none like a speaker's name
 
 
 class _Flow(NamedTuple):
