@@ -123,6 +123,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def catch_up(self) -> None:
         """Show what the room has reported. Actions call this too, so that the next key sees their result."""
+        if not self.app.screen_stack:  # the app ended while an action was waiting for the room
+            return
         news = self.seat.mailbox.take()
         try:
             for event in news:

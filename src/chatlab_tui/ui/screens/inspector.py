@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import partial
 from itertools import groupby
 from typing import ClassVar
 
@@ -106,7 +107,7 @@ class Inspector(Page[None]):
     async def action_step(self, offset: int) -> None:
         self._at = (self._at + offset) % len(self._subjects)
         # In a worker: a preview may have to wait for an SDK to load.
-        self.run_worker(self._show(self._subjects[self._at]), exclusive=True)
+        self.run_worker(partial(self._show, self._subjects[self._at]), exclusive=True)
 
     async def _show(self, subject: Message | Speaker) -> None:
         chat, room = self._chat, self._chat.seat.room
