@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from functools import partial
 from itertools import groupby
 from typing import ClassVar
 
 import msgspec
 from msgspec.structs import asdict
+from textual import work
 from textual.binding import BindingType
 from textual.widget import Widget
 
@@ -106,9 +106,9 @@ class Inspector(Page[None]):
 
     async def action_step(self, offset: int) -> None:
         self._at = (self._at + offset) % len(self._subjects)
-        # In a worker: a preview may have to wait for an SDK to load.
-        self.run_worker(partial(self._show, self._subjects[self._at]), exclusive=True)
+        self._show(self._subjects[self._at])
 
+    @work(exclusive=True)  # a preview may have to wait for an SDK to load
     async def _show(self, subject: Message | Speaker) -> None:
         chat, room = self._chat, self._chat.seat.room
         try:
