@@ -1,7 +1,9 @@
 import asyncio
 import json
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -21,7 +23,8 @@ MODEL = f"local/{FILE}"
 
 
 def cached():
-    return [path for path in paths.cache_folder().rglob("*") if path.is_file()]
+    # Unlike rglob, this bears a folder being removed under it.
+    return [Path(folder, name) for folder, _, names in os.walk(paths.cache_folder()) for name in names]
 
 
 async def half_way(hub):
