@@ -5,9 +5,10 @@ import pytest
 
 from chatlab_tui.config import keys, paths
 from chatlab_tui.config.agents import AgentSpec
-from chatlab_tui.config.scenarios import blank_conversation, bundled, parse_scenario, scenario_toml, stage
+from chatlab_tui.config.scenarios import blank_conversation, bundled, parse_scenario, stage
 from chatlab_tui.config.settings import Config, load_config
 from chatlab_tui.core.errors import InputError, ProviderError
+from chatlab_tui.formats.scenario import scenario_toml
 from chatlab_tui.lab import Lab
 from tests.support.stage import archive
 
@@ -128,6 +129,13 @@ def test_awkward_text_and_settings_survive_saving():
         parse_scenario(tomllib.loads(scenario_toml(original.setup, original.path(), Config()))), Config()
     )
     assert (again.setup, again.path()[0].text) == (original.setup, "'''\nx")
+
+
+def test_a_saved_cast_holds_no_control_code_that_a_terminal_would_obey():
+    original = archive([{"name": "Ann", "system": "a\x9b2J\x1b[2Jb"}])
+    saved = scenario_toml(original.setup, [], Config())
+    assert saved.replace("\n", "").isprintable()
+    assert tomllib.loads(saved)["agents"][0]["system"] == "a\x9b2J\x1b[2Jb"
 
 
 def test_a_pasted_key_is_saved_only_on_request_and_privately(monkeypatch):

@@ -4,11 +4,9 @@ import os
 import re
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -206,60 +204,3 @@ def _is_slip(name: str, setup: Setup) -> bool:
     from difflib import get_close_matches
 
     return bool(get_close_matches(name.casefold(), [s.name.casefold() for s in setup.present], cutoff=0.75))
-
-
-def _shareable_extra(extra: dict[str, Any]) -> dict[str, Any]:
-    kept = {}
-    for key, value in extra.items():
-        with suppress(InputError):
-            check_shared_extra({key: value})
-            kept[key] = value
-    return kept
-
-
-def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config) -> str:
-    """This cast and these messages as a scenario. Paths, URLs and keys stay behind, being private."""
-    import tomli_w
-
-    def shareable(model: str) -> str:
-        return "" if model and names_a_file(model, config) else model
-
-    messages = [message for message in messages if message.text.strip()]
-    names = {s.id: f"{s.name} (left)" if s.removed else s.name for s in setup.speakers}
-    if me := setup.find(own_name(setup, config.user.name)):
-        names[me.id] = me.name if setup.find("User") else "User"
-    involved = {speaker for m in messages for speaker in (m.speaker, *(m.audience or ()))}
-    outside_cast = involved - {agent.id for agent in setup.agents}
-    scenario = Scenario(
-        title=setup.title,
-        premise=setup.premise,
-        humans=tuple(sorted({names[s] for s in outside_cast} - {"User"})),
-        agents=tuple(
-            replace(AgentSpec.of(a), model=shareable(a.model), extra=_shareable_extra(a.extra))
-            for a in setup.agents
-        ),
-        messages=tuple(
-            Opener(
-                speaker=names[m.speaker],
-                text=m.text,
-                to=None if m.audience is None else tuple(names[s] for s in m.audience),
-                pinned=m.pinned,
-                hidden=m.hidden,
-            )
-            for m in messages
-        ),
-        run=replace(setup.rules, moderator=shareable(setup.rules.moderator)),
-    )
-    data = msgspec.to_builtins(scenario)
-    tables = [(key, item) for key in ("agents", "messages") for item in data.pop(key, ())]
-    run = data.pop("run", None)
-    # Tables are written one by one, because tomli-w would put short ones on a single line.
-    parts = [tomli_w.dumps(data, multiline_strings=True)]
-    for key, item in tables:
-        try:
-            body = tomli_w.dumps({key: item}, multiline_strings=True)
-        except TypeError:
-            raise InputError(f'TOML has no null. Remove it from the "extra" of {item["name"]}.') from None
-        parts.append(f"[[{key}]]" + body.removeprefix(f"[{key}]"))
-    parts.append(tomli_w.dumps({"run": run}) if run else "")
-    return "\n".join(part for part in parts if part)

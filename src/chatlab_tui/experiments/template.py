@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
-from chatlab_tui.config.scenarios import scenario_toml
+import tomli_w
+
 from chatlab_tui.config.settings import Config
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.messages import Message
 from chatlab_tui.experiments.placeholders import PLACEHOLDER
+from chatlab_tui.formats.scenario import scenario_toml
 
 _SWEEP = """
 # Run this file with: chatlab sweep FILE   (--dry-run shows what it would take)
@@ -30,8 +32,6 @@ _JUDGE = """
 
 def experiment_toml(setup: Setup, messages: Sequence[Message], config: Config) -> str:
     """It runs as it is, so braces that the conversation already holds are given themselves as a value."""
-    import tomli_w
-
     scenario = scenario_toml(setup, messages, config)
     own_braces = {found[1]: [found[0]] for found in PLACEHOLDER.finditer(scenario)}
     listed = "".join(tomli_w.dumps({name: values}) for name, values in own_braces.items())

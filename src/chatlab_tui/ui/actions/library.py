@@ -5,9 +5,10 @@ import re
 
 from chatlab_tui import formats
 from chatlab_tui.config.paths import typed_path
-from chatlab_tui.config.scenarios import blank_conversation, scenario_toml
+from chatlab_tui.config.scenarios import blank_conversation
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.text import plural
+from chatlab_tui.formats.scenario import scenario_toml
 from chatlab_tui.ui.chat import ChatScreen
 
 
