@@ -50,3 +50,30 @@ async def test_a_dialog_fills_the_width_rather_than_leave_slivers():
         assert frame.region.width == 80
         await ui.pilot.resize_terminal(100, 24)
         await until(lambda: frame.region.width == 76)
+
+
+async def click_hint(ui, hint):
+    await ui.shows(hint)
+    y, line = next((y, line) for y, line in enumerate(ui.text.splitlines()) if hint in line)
+    await ui.pilot.click(offset=(line.index(hint) + len(hint) - 1, y))
+
+
+async def test_a_click_on_a_hint_presses_its_key():
+    async with window(archive(messages=[("Ann", "one"), ("Bob", "two")]), models=Scripted()) as ui:
+        await click_hint(ui, "^n next agent")
+        await ui.shows("[Bob]")
+        await click_hint(ui, "f1 help")
+        await click_hint(ui, "esc close")
+        await click_hint(ui, "tab history")
+        await click_hint(ui, "d delete")
+        await until(lambda: ui.lines == [("Ann", "one")], lambda: ui.text)
+
+
+async def test_a_click_on_a_notice_or_a_hint_for_several_keys_does_nothing():
+    async with window(archive(messages=[("Ann", "one")]), models=Scripted()) as ui:
+        ui.chat.tell("over the hints", "warning")
+        await click_hint(ui, "over")
+        await ui.press("ctrl+p")
+        menu = ui.app.screen
+        await click_hint(ui, "↑↓ choose")
+        assert (ui.chat.chosen.name, ui.app.screen, menu is ui.chat) == ("Ann", menu, False)

@@ -1,7 +1,9 @@
 """The one-line bars: the title above, the agent tabs, and the hints or notices below."""
 
+from rich.cells import cell_len
 from textual import events
 from textual.content import Content
+from textual.keys import Keys, _character_to_key
 from textual.message import Message
 from textual.style import Style
 from textual.widget import Widget
@@ -10,6 +12,8 @@ from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.events import Notice
 from chatlab_tui.core.text import one_line
 from chatlab_tui.ui.theme import speaker_color
+
+_HINT_GAP = "  "
 
 
 def muted(widget: Widget, text: str) -> Content:
@@ -100,7 +104,7 @@ class Tabs(Bar):
 
 
 class HintBar(Widget):
-    """The keys that matter now. A notice takes their place for a while."""
+    """The keys that matter now, which a click presses. A notice takes their place for a while."""
 
     ALLOW_SELECT = False
     DEFAULT_CSS = "HintBar { height: auto; max-height: 5; padding: 0 1; }"
@@ -136,7 +140,31 @@ class HintBar(Widget):
             return Content("\n").join(
                 Content.styled(one_line(n.text, 400), styles[n.level]) for n in self.notices
             )
+        return Content(_HINT_GAP).join(
+            Content(key) + muted(self, f" {word}") for key, word in self._fitting()
+        )
+
+    def _fitting(self) -> list[tuple[str, str]]:
         hints = list(self._hints)
         while len(hints) > 1 and sum(len(key + word) + 3 for key, word in hints) > self.app.size.width:
             hints.pop(-2)  # the last is help
-        return Content("  ").join(Content(key) + muted(self, f" {word}") for key, word in hints)
+        return hints
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if self.notices or offset is None or offset.y or event.chain > 1:
+            return
+        start = 0
+        for label, word in self._fitting():
+            end = start + cell_len(f"{label} {word}")
+            if start <= offset.x < end and (key := _key_of(label)):
+                self.app.simulate_key(key)
+            start = end + len(_HINT_GAP)
+
+
+def _key_of(label: str) -> str | None:
+    """The key that a hint names. Some name several, or none."""
+    if len(label) == 1:
+        return _character_to_key(label) if label.isascii() else None
+    key = "escape" if label == "esc" else label.replace("^", "ctrl+")
+    return key if key in set(Keys) else None
