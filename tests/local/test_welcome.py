@@ -63,6 +63,25 @@ async def test_two_keys_fetch_the_recommended_model_and_start_a_run(hub):
     assert load_config().default_model == f"local/{RECOMMENDED.id}"
 
 
+@pytest.mark.parametrize(
+    ("default", "key", "told"),
+    [
+        (f"local/{SMALL.id}", "sk-later", True),
+        (f"local/{SMALL.id}", "", False),
+        ("ollama/m", "sk-later", False),
+    ],
+)
+async def test_a_key_that_the_remembered_embedded_model_outranks_is_mentioned(
+    monkeypatch, default, key, told
+):
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    config = Config(default_model=default)
+    async with window(blank_conversation(config), lab=Lab(config), models=Scripted()) as ui:
+        await ui.shows("You have a key for openai" if told else "f1 help")
+        await ui.settled()
+        assert bool(ui.chat.hint_bar.notices) == told
+
+
 async def test_three_keys_are_enough_when_the_recommended_model_is_refused(hub):
     hub.files[RECOMMENDED.id] = 403
     async with first_run(models=Reconfigurable()) as ui:

@@ -66,6 +66,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     async def _after_first_frame(self) -> None:
         self._resume_edit()
         await self.attempt(self.find_models())
+        status.mention_unused_keys(self)
         self.set_timer(0.25, self.warm_up)
 
     async def find_models(self) -> None:

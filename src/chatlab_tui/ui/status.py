@@ -3,6 +3,7 @@
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from chatlab_tui.config import paths
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.events import Notice, RunStopped
 from chatlab_tui.core.messages import Message, Spend, Trim
@@ -118,6 +119,22 @@ def refresh_hints(chat: "ChatScreen") -> None:
         running = "run" if run is None else "go on" if run.state in ("paused", "pausing") else "pause"
         hints = [(short(name), running if name == "run" else word) for name, word in _HINTS[scope].items()]
     chat.hint_bar.show(hints)
+
+
+def mention_unused_keys(chat: "ChatScreen") -> None:
+    """The welcome screen makes the embedded model the default, which then outranks any key set later."""
+    config = chat.lab.config
+    embedded = config.default_model.startswith("local/")
+    if not embedded or all(agent.model != config.default_model for agent in chat.setup.agents):
+        return
+    if not chat.seat.reader.spend() and (vendors := config.vendors_with_keys()):
+        chat.hint_bar.tell(
+            Notice(
+                f"You have a key for {' and '.join(vendors)}, but default_model is the embedded model. "
+                f"/model picks another; to use the key always, remove that line from {paths.config_file()}"
+            ),
+            None,
+        )
 
 
 def why_stopped(chat: "ChatScreen", stop: RunStopped) -> Notice:
