@@ -4,6 +4,7 @@ import pytest
 
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.lab import Lab
+from chatlab_tui.ui.actions.cast import settings
 from chatlab_tui.ui.actions.table import ACTIONS, Keymap
 from chatlab_tui.ui.screens.rules import RulesForm
 from tests.support.scripted import DONE, Scripted
@@ -31,6 +32,25 @@ async def test_the_panel_changes_every_setting_mid_conversation():
         settings = request.settings
         assert (settings.temperature, settings.max_tokens, settings.effort) == (0.5, 99, "low")
         assert (settings.extra, ui.sent[1]) == ({"top_p": 1}, ("assistant", "Hi"))
+
+
+async def test_a_frame_drawn_while_the_panel_closes_holds_none_of_its_fields(monkeypatch):
+    async with window(models=Scripted()) as ui:
+        await ui.press("ctrl+t")
+        await ui.shows("Max tokens")
+        prompt, frames = ui.chat.input.panel.system, []
+        leave = prompt._message_loop_exit
+
+        async def leave_then_draw():
+            await leave()
+            frames.append("\n".join(strip.text for strip in ui.chat._compositor.render_strips()))
+
+        monkeypatch.setattr(prompt, "_message_loop_exit", leave_then_draw)
+        with ui.app.batch_update():  # holds back the timer's layout, which usually comes first
+            await settings(ui.chat)
+        await ui.lacks("Max tokens")
+        [frame] = frames
+        assert "[Ann]" in frame and "Max tokens" not in frame
 
 
 async def test_a_wrong_setting_is_explained_and_does_not_trap_the_user():

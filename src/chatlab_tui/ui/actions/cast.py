@@ -66,6 +66,9 @@ async def settings(chat: ChatScreen) -> None:
     await panel.apply()
     chat.input.panel = None
     chat.to_composer()
+    # Textual lays out only after a removal, and crashes if it draws a removed field meanwhile.
+    panel.display = False
+    chat._refresh_layout()
     await panel.remove()
 
 
