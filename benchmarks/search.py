@@ -14,7 +14,7 @@ from pathlib import Path
 from random import Random
 
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.history.changes import Archive
+from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
 from chatlab_tui.store.library import Library
 

@@ -6,12 +6,13 @@ import re
 import tempfile
 from pathlib import Path
 
-from chatlab_tui.config.scenarios import parse_scenario, stage
-from chatlab_tui.config.settings import Config
-from chatlab_tui.lab import Lab
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.app.session import Visit
+from chatlab_tui.config.config import Config
+from chatlab_tui.config.opening import stage
+from chatlab_tui.config.scenarios import parse_scenario
 from chatlab_tui.ui.actions.table import Keymap
 from chatlab_tui.ui.app import ChatlabApp
-from chatlab_tui.visit import Visit
 
 PICTURE = Path(__file__).parents[1] / "docs" / "screenshot.svg"
 SCENARIO = {

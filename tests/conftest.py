@@ -7,12 +7,14 @@ import socket
 import pytest
 from hypothesis import HealthCheck, settings
 
-from chatlab_tui.config import keys
-from chatlab_tui.core.replies import retries
+from chatlab_tui.config import api_keys
+from chatlab_tui.core.replies import call
 from chatlab_tui.store.library import Library
 from tests.support.fake_vendors import FakeVendors
 
-pytest_plugins = ["tests.support.small_model"]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("asking", "bench", "fake_hub", "files", "small_model", "table")
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -36,8 +38,8 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("CHATLAB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("TERM", "xterm-256color")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(keys, "_pasted", {})
-    monkeypatch.setattr(retries, "FIRST_WAIT", 0.01)
+    monkeypatch.setattr(api_keys, "_pasted", {})
+    monkeypatch.setattr(call, "FIRST_WAIT", 0.01)
     resolve = socket.getaddrinfo
     connect = socket.socket.connect
 

@@ -8,13 +8,14 @@ import click
 import pytest
 
 from chatlab_tui import cli
-from chatlab_tui.config import settings
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.agents import AgentSpec
+from chatlab_tui.config.config import Config, Interface, Price, User, load_config
+from chatlab_tui.config.opening import blank_conversation
 from chatlab_tui.config.providers import BUILT_IN, DEFAULT_MODELS, Provider
-from chatlab_tui.config.scenarios import Opener, Scenario, blank_conversation, bundled
+from chatlab_tui.config.scenarios import Opener, Scenario, bundled
 from chatlab_tui.core.cast import COLORS, Rules
-from chatlab_tui.experiments.grid import load_grid
-from chatlab_tui.lab import Lab
+from chatlab_tui.experiments.design.grid import load_grid
 from chatlab_tui.ui.actions.table import ACTIONS, BY_NAME, Keymap
 
 ROOT = Path(__file__).parents[1]
@@ -55,8 +56,8 @@ def test_the_commands_and_flags_of_the_manual_and_of_the_code_are_the_same():
 @pytest.mark.parametrize(
     ("page", "tables"),
     [
-        ("config.md", [settings.Config, settings.User, settings.Interface]),
-        ("providers.md", [Provider, settings.Price]),
+        ("config.md", [Config, User, Interface]),
+        ("providers.md", [Provider, Price]),
         ("scenarios.md", [Scenario, AgentSpec, Opener, Rules]),
     ],
 )
@@ -68,7 +69,7 @@ def test_every_key_is_documented(page, tables):
 @pytest.mark.parametrize(
     ("page", "tables"),
     [
-        ("config.md", [settings.Config, settings.Interface]),
+        ("config.md", [Config, Interface]),
         ("scenarios.md", [Scenario, AgentSpec, Opener, Rules]),
     ],
 )
@@ -84,7 +85,7 @@ def test_built_in_names_are_documented():
 
 
 def test_the_example_config_loads():
-    config = settings.load_config(ROOT / "config.example.toml")
+    config = load_config(ROOT / "config.example.toml")
     assert [agent.name for agent in blank_conversation(config).setup.agents] == ["Skeptic", "Optimist"]
     assert Keymap(config.keys).names_of("run") == ["Ctrl+R", "F5"]
 
@@ -97,13 +98,13 @@ def test_every_toml_example_loads(example, tmp_path):
     if "title" not in data:
         lab = '\n[providers.lab]\nkind = "openai"\n'
         path.write_text(example + ("" if "providers" in data else lab))
-        assert Keymap(settings.load_config(path).keys).names_of("quit")
+        assert Keymap(load_config(path).keys).names_of("quit")
         return
     path.write_text(example)
     if "sweep" in data:
-        assert load_grid(str(path), settings.Config(), "ollama/m").design.conditions
+        assert load_grid(str(path), Config(), "ollama/m").design.conditions
     else:
-        assert Lab(settings.Config()).stage(str(path)).setup.title == data["title"]
+        assert Lab(Config()).stage(str(path)).setup.title == data["title"]
 
 
 @pytest.mark.parametrize("name", PAGES)

@@ -3,22 +3,18 @@ import tomllib
 
 import pytest
 
-from chatlab_tui.config import keys, paths
+from chatlab_tui import paths
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.config import api_keys
 from chatlab_tui.config.agents import AgentSpec
-from chatlab_tui.config.scenarios import blank_conversation, bundled, parse_scenario, stage
-from chatlab_tui.config.settings import Config, load_config
-from chatlab_tui.core.errors import InputError, ProviderError
-from chatlab_tui.formats.scenario import scenario_toml
-from chatlab_tui.lab import Lab
-from tests.support.stage import archive
+from chatlab_tui.config.config import Config, load_config
+from chatlab_tui.config.opening import blank_conversation, stage
+from chatlab_tui.config.scenarios import bundled, parse_scenario
+from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.formats.export.scenario import scenario_toml
+from tests.support.stage import archive, complaint
 
 ANN = '[[agents]]\nname = "Ann"\n'
-
-
-def complaint(call, *args):
-    with pytest.raises(InputError) as caught:
-        call(*args)
-    return str(caught.value)
 
 
 def staged(tmp_path, content):
@@ -140,19 +136,19 @@ def test_a_saved_cast_holds_no_control_code_that_a_terminal_would_obey():
 
 def test_a_pasted_key_is_saved_only_on_request_and_privately(monkeypatch):
     provider = Config().all_providers["openai"]
-    keys.use_key("openai", "sk-pasted-1")
-    assert (keys.find_key("openai", provider), paths.keys_file().exists()) == ("sk-pasted-1", False)
-    keys.use_key("openai", " sk-pasted-2\n", save=True)
-    monkeypatch.setattr(keys, "_pasted", {})
-    assert keys.find_key("openai", provider) == "sk-pasted-2"
+    api_keys.use_key("openai", "sk-pasted-1")
+    assert (api_keys.find_key("openai", provider), paths.keys_file().exists()) == ("sk-pasted-1", False)
+    api_keys.use_key("openai", " sk-pasted-2\n", save=True)
+    monkeypatch.setattr(api_keys, "_pasted", {})
+    assert api_keys.find_key("openai", provider) == "sk-pasted-2"
     assert stat.S_IMODE(paths.keys_file().stat().st_mode) == 0o600
-    assert keys.redact("bad key sk-pasted-2") == "bad key [key]"
+    assert api_keys.redact("bad key sk-pasted-2") == "bad key [key]"
 
 
 def test_a_failing_key_command_does_not_show_its_output():
     paths.config_file().write_text('[providers.openai]\napi_key_cmd = "echo sk-secret; exit 3"')
     with pytest.raises(ProviderError, match="status 3") as caught:
-        keys.find_key("openai", load_config().all_providers["openai"])
+        api_keys.find_key("openai", load_config().all_providers["openai"])
     assert "sk-secret" not in str(caught.value)
 
 

@@ -2,11 +2,13 @@ import tomllib
 
 import pytest
 
-from chatlab_tui.config import paths
+from chatlab_tui import paths
+from chatlab_tui.config.config import Config, load_config
 from chatlab_tui.config.scenarios import find_scenario, parse_scenario
-from chatlab_tui.config.settings import Config, load_config
-from chatlab_tui.experiments.grid import Grid
-from tests.config.test_files import ANN, complaint
+from chatlab_tui.experiments.design.grid import Grid
+from tests.support.stage import complaint
+
+ANN = '[[agents]]\nname = "Ann"\n'
 
 TOP = "is in the wrong place. Move it to the top of the file, above every [heading]."
 

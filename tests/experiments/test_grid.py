@@ -1,10 +1,10 @@
 import pytest
 
 from chatlab_tui.config import scenarios
-from chatlab_tui.config.settings import Config
+from chatlab_tui.config.config import Config
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.experiments import grid
-from chatlab_tui.experiments.template import experiment_toml
+from chatlab_tui.experiments.design import grid
+from chatlab_tui.experiments.design.template import experiment_toml
 from tests.support.stage import archive
 
 JUDGE = {"name": "j", "question": "Why?", "choices": ["yes", "no"]}

@@ -1,10 +1,10 @@
 import pytest
 
-from chatlab_tui.core.findings import Judge
+from chatlab_tui.core.experiment_types import Judge
 from chatlab_tui.core.prompts.trimming import request_tokens
 from chatlab_tui.core.requests import Profile
-from chatlab_tui.experiments.judge import ask_judge
-from chatlab_tui.experiments.verdicts import read_answer
+from chatlab_tui.experiments.judging.answers import read_answer
+from chatlab_tui.experiments.judging.judge import ask_judge
 from tests.support.fake_vendors import MODELS, Answer, Fail
 from tests.support.scripted import Scripted
 from tests.support.stage import archive

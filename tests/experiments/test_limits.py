@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from chatlab_tui.experiments.limits import Gate
+from chatlab_tui.experiments.running.throttle import Gate
 from tests.support.fake_vendors import MODELS, Answer, Fail, Tokens
 from tests.support.scripted import Scripted
 from tests.support.waiting import until

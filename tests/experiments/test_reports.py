@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 import pytest
 from click.testing import CliRunner
 
-from chatlab_tui.cli.sweep import command
+from chatlab_tui.cli.commands.sweep import command
 from tests.support.fake_vendors import Fail
 
 HOSTILE = "=1+1 <script>x</script> [/INST] \x1b]0;x\x07"

@@ -5,13 +5,13 @@ import threading
 import pytest
 from click.testing import CliRunner
 
-from chatlab_tui.cli import stop
+from chatlab_tui.cli.commands import stop
 from chatlab_tui.core.commands import Ask, Stop
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.changes import Step
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.room import Room
-from chatlab_tui.experiments import standing
+from chatlab_tui.experiments.running import progress
 from tests.support.fake_vendors import CUT, STALL, Fail
 from tests.support.scripted import Scripted
 from tests.support.waiting import until
@@ -204,4 +204,4 @@ async def test_a_sweep_waits_for_no_human_and_a_time_limit_is_an_ordinary_end(be
 
 @pytest.mark.parametrize(("text", "count"), [("It's $70 - well-kept.", 3), ("你好 world", 3), ("…", 0)])
 def test_words_are_counted_in_any_script(text, count):
-    assert standing.count_words(text) == count
+    assert progress.count_words(text) == count

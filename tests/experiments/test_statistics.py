@@ -1,6 +1,6 @@
 import pytest
 
-from chatlab_tui.experiments import statistics
+from chatlab_tui.experiments.reports import statistics
 
 
 # Newcombe (1998), Statistics in Medicine 17, 857-872: the score method without continuity correction.

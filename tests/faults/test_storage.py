@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.errors import StoreError
-from chatlab_tui.lab import Lab
 from chatlab_tui.store import database, migrations
 from chatlab_tui.store.library import Library
 from tests.support.scripted import DONE, Scripted
@@ -134,7 +134,7 @@ WRITER = """
 import sys
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.editing import Editor
-from chatlab_tui.lab import Lab
+from chatlab_tui.app.lab import Lab
 lab = Lab()
 editor = Editor(Conversation(lab.library.open(sys.argv[1])), sys.argv[2])
 for number in range(40):

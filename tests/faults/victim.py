@@ -6,12 +6,12 @@ import os
 import sys
 import time
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.commands import Ask
 from chatlab_tui.core.events import MessageChanged
 from chatlab_tui.core.history.editing import Editor
 from chatlab_tui.core.requests import Delta
 from chatlab_tui.core.room import Room
-from chatlab_tui.lab import Lab
 from tests.support.scripted import DONE, Scripted
 
 

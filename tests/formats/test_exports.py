@@ -9,11 +9,13 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from chatlab_tui import formats
-from chatlab_tui.config.scenarios import parse_scenario, stage
-from chatlab_tui.config.settings import Config
+from chatlab_tui.config.config import Config
+from chatlab_tui.config.opening import stage
+from chatlab_tui.config.scenarios import parse_scenario
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.messages import Message, Reply, Usage
+from chatlab_tui.core.messages import Message, Reply
+from chatlab_tui.core.usage import Usage
+from chatlab_tui.formats.export import TRAINING, exported
 from tests.support.stage import archive
 
 AWKWARD = [
@@ -32,7 +34,7 @@ LAYOUT += " table thead tbody tr th td hr s em strong h2"
 
 
 def export(original, name, agent=None):
-    return formats.export(original, "abcd", name, Config(), agent)
+    return exported(original, "abcd", name, Config(), agent)
 
 
 class Page(HTMLParser):
@@ -134,7 +136,7 @@ def turns_of(line):
     return [(roles[turn["from"]], turn["value"]) for turn in data["conversations"]]
 
 
-@given(rooms(), st.sampled_from(formats.TRAINING))
+@given(rooms(), st.sampled_from(TRAINING))
 def test_every_training_example_is_valid_and_holds_just_what_its_agent_heard(room, name):
     lines = []
     for agent in room.setup.agents:

@@ -10,15 +10,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chatlab_tui import formats
-from chatlab_tui.config.settings import Config, User
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.config.config import Config, User
 from chatlab_tui.core.commands import Ask
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.editing import Editor
 from chatlab_tui.core.room import Room
-from chatlab_tui.formats import card_files, importing
-from chatlab_tui.lab import Lab
-from tests.formats.damage import damaged
+from chatlab_tui.formats.export import exported
+from chatlab_tui.formats.importing import card_files, detect
+from chatlab_tui.formats.importing.detect import read_agents
+from tests.support.damage import damaged
 
 TURNS = [
     {"role": "system", "content": "Be brief."},
@@ -88,7 +89,7 @@ def test_every_spelling_gives_the_same_conversation(load, text):
     (archive,), (agent,) = imported.archives, imported.archives[0].setup.agents
     assert said(archive) == [("User", "Où est 李白?"), ("Assistant", "Here.\nDrinking.")]
     assert (agent.system, agent.model, imported.notes) == ("Be brief.", "ollama/mine", [])
-    assert json.loads(formats.export(archive, "", "openai", Config())) == {"messages": TURNS}
+    assert json.loads(exported(archive, "", "openai", Config())) == {"messages": TURNS}
 
 
 def test_what_is_skipped_is_counted(load):
@@ -172,7 +173,7 @@ def test_a_card_becomes_an_agent_with_its_greeting(load, card):
 def test_a_cards_other_greetings_are_alternatives_and_its_lorebook_is_reported(load, tmp_path):
     imported = load(V3 | {"data": V3["data"] | {"character_book": {"entries": [{}]}}})
     assert [(m.parent, m.text) for m in imported.archives[0].messages][1:] == [(0, "Go away.")]
-    agents, notes = formats.read_agents(tmp_path / "chat.txt", Config())
+    agents, notes = read_agents(tmp_path / "chat.txt", Config())
     assert ([agent.name for agent in agents], notes) == (["Mira"], ["Skipped 1 lorebook."])
 
 
@@ -217,14 +218,14 @@ def test_a_damaged_file_is_refused_or_else_gives_a_sound_conversation(load, data
         assert "chat.txt: " in str(error)
         return
     for archive in archives:
-        assert load(formats.export(archive, "", "json", Config())).archives == [archive]
+        assert load(exported(archive, "", "json", Config())).archives == [archive]
 
 
 def test_size_limits(load, monkeypatch):
     monkeypatch.setattr(card_files, "MAX_CARD_BYTES", 100)
     with pytest.raises(InputError, match="card inside is larger than the limit"):
         load(charx(V3))
-    monkeypatch.setattr(importing, "MAX_BYTES", 100)
+    monkeypatch.setattr(detect, "MAX_BYTES", 100)
     with pytest.raises(InputError, match="Split it"):
         load(LINE)
 

@@ -9,15 +9,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from chatlab_tui import formats
-from chatlab_tui.config.scenarios import own_name
-from chatlab_tui.config.settings import Config
+from chatlab_tui.config.config import Config
+from chatlab_tui.config.opening import own_name
 from chatlab_tui.core.commands import Ask
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.editing import Editor
-from chatlab_tui.core.prompts.inspection import past_request
+from chatlab_tui.core.inspection import past_request
 from chatlab_tui.core.room import Room
-from tests.formats.damage import damaged
+from chatlab_tui.formats.export import EXTENSIONS, exported
+from tests.support.damage import damaged
 from tests.support.scripted import Scripted
 from tests.support.stage import archive
 
@@ -59,7 +59,7 @@ async def live(library, steps):
 
 
 def as_json(original):
-    return formats.export(original, "", "json", Config())
+    return exported(original, "", "json", Config())
 
 
 async def inspections(library, original):
@@ -88,9 +88,9 @@ async def test_the_inspector_stays_exact(library, load):
 
 async def use_hard(library, imported):
     records = library.create(imported)
-    for name in formats.EXTENSIONS:
+    for name in EXTENSIONS:
         with suppress(InputError):
-            formats.export(library.archive(records), records.id, name, Config())
+            exported(library.archive(records), records.id, name, Config())
     await inspections(library, imported)
     async with Room(records, Scripted()) as room:
         me = Editor(room.conversation, own_name(imported.setup, "User"))

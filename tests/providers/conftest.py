@@ -2,10 +2,8 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from chatlab_tui.config.settings import load_config
+from chatlab_tui.config.config import load_config
 from chatlab_tui.providers.gateway import Gateway
-from tests.core.conftest import sit  # noqa: F401
-from tests.providers.asking import dead_url  # noqa: F401
 from tests.support.fake_vendors import MODELS, VENDORS
 
 
@@ -33,7 +31,7 @@ def gateway(connect):
 
 
 @pytest.fixture
-def seat(connect, sit):  # noqa: F811
+def seat(connect, sit):
     """Opens a room on `model`, by default with Ann, Bob and a human's "Hello"."""
 
     async def seat(model, providers=None, **scenario):

@@ -2,9 +2,9 @@
 
 import pytest
 
+from chatlab_tui.core.inspection import past_request
 from chatlab_tui.core.prompts import views
-from chatlab_tui.core.prompts.inspection import past_request
-from tests.providers.asking import error_of
+from tests.support.asking import error_of
 from tests.support.fake_vendors import MODELS
 from tests.support.fake_vendors.script import sentence
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import pytest
 
 from chatlab_tui.core.events import MessageChanged
-from chatlab_tui.core.replies import retries
-from tests.providers.asking import error_of
+from chatlab_tui.core.replies import call
+from tests.support.asking import error_of
 from tests.support.fake_vendors import CUT, MODELS, STALL, Answer, Fail, Page, Raw
 from tests.support.waiting import until
 
-ALL_TRIES = 1 + retries.MAX_RETRIES
+ALL_TRIES = 1 + call.MAX_RETRIES
 
 
 class Case(NamedTuple):
@@ -80,13 +80,13 @@ async def test_a_fault(seat, fake, vendor, case):
 async def test_a_reply_that_never_ends_is_cut_off(table, fake):
     fake.say(Answer(repeat("and on " * 3000)))
     message = await table.ask("Ann")
-    assert message.status == "truncated" and len(message.text) >= retries.MAX_REPLY - 1
+    assert message.status == "truncated" and len(message.text) >= call.MAX_REPLY - 1
     await until(lambda: fake.requests[0].abandoned)
 
 
 async def test_a_stream_of_only_keep_alives_ends(table, fake, monkeypatch):
     await table.ask("Bob")
-    monkeypatch.setattr(retries, "MAX_REPLY_SECONDS", 0.3)
+    monkeypatch.setattr(call, "MAX_REPLY_SECONDS", 0.3)
     fake.say(Answer(cycle([Raw(b": wait\n\n"), 0.02])))
     assert "did not end in time" in (await table.ask("Ann")).reply.notice
 

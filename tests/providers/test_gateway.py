@@ -7,14 +7,14 @@ import threading
 
 import pytest
 
-from chatlab_tui.config import paths
-from chatlab_tui.config.settings import Config
+from chatlab_tui import paths
+from chatlab_tui.config.config import Config
 from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.errors import ProviderError
-from chatlab_tui.core.messages import Usage
+from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers import model_lists
 from chatlab_tui.providers.prices import find_tariff
-from tests.providers.asking import error_of, text_of
+from tests.support.asking import error_of, text_of
 from tests.support.fake_vendors import KEYS, MODELS, Fail, Page
 from tests.support.waiting import until
 
@@ -58,7 +58,7 @@ async def test_a_provider_is_set_up_once_even_if_its_first_caller_leaves(connect
 
 QUITTER = """
 import asyncio, threading
-from chatlab_tui.config.settings import load_config
+from chatlab_tui.config.config import load_config
 from chatlab_tui.providers import gateway
 
 gateway._connect = lambda name, provider: threading.Event().wait()

@@ -7,13 +7,13 @@ import sys
 
 import pytest
 
-from chatlab_tui.config import keys
+from chatlab_tui.config import api_keys
+from chatlab_tui.config.config import Config
 from chatlab_tui.config.providers import Provider
-from chatlab_tui.config.settings import Config
-from chatlab_tui.providers.endpoints import base_url
 from chatlab_tui.providers.gateway import Gateway
-from chatlab_tui.providers.transport import _proxy_for
-from tests.providers.asking import error_of, text_of
+from chatlab_tui.providers.http.addresses import base_url
+from chatlab_tui.providers.http.transport import _proxy_for
+from tests.support.asking import error_of, text_of
 from tests.support.fake_vendors import KEYS, MODELS, Answer, Fail, FakeVendors, Page
 
 URL_VARIABLES = {
@@ -116,7 +116,7 @@ async def test_a_missing_key_names_the_fix_and_pasting_one_mends_it(seat, fake, 
     )
     assert not fake.requests
     for key, status in (("sk-mistyped", "failed"), (KEYS["anthropic"], "complete")):
-        keys.use_key("anthropic", key)
+        api_keys.use_key("anthropic", key)
         await table.models.reconfigure(fake.config())
         assert (await table.ask("Ann")).status == status
 
@@ -145,7 +145,7 @@ async def test_a_key_that_the_server_echoes_is_in_no_message_or_file(table, fake
 QUIET = """
 import asyncio, json, sys, threading
 from contextlib import aclosing
-from chatlab_tui.config.settings import load_config
+from chatlab_tui.config.config import load_config
 from chatlab_tui.core.requests import Request, Turn
 from chatlab_tui.providers.gateway import Gateway
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.providers.asking import error_of
+from tests.support.asking import error_of
 from tests.support.small_model import small_gguf  # noqa: F401
 from tests.support.waiting import wait_until
 

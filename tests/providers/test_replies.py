@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chatlab_tui.core.commands import Ask, Stop
-from chatlab_tui.core.messages import Usage
 from chatlab_tui.core.requests import Delta, Finish, Request, Turn
-from chatlab_tui.providers.compatible import ChatCompletions
-from chatlab_tui.providers.sse import EventSplitter
-from tests.providers.asking import events_of, hello
+from chatlab_tui.core.usage import Usage
+from chatlab_tui.providers.dialects.chat_completions import ChatCompletions
+from chatlab_tui.providers.http.sse import EventSplitter
+from tests.support.asking import events_of, hello
 from tests.support.fake_vendors import MODELS, STALL, Answer, Raw, Think, Tokens
 from tests.support.waiting import until
 

@@ -4,8 +4,9 @@ import re
 
 import pytest
 
-from chatlab_tui.core.messages import Settings, Usage
-from tests.providers.asking import events_of
+from chatlab_tui.core.recipes import Settings
+from chatlab_tui.core.usage import Usage
+from tests.support.asking import events_of
 from tests.support.fake_vendors import KEYS, Answer, Tokens
 
 HELLO = [{"role": "user", "content": "Hello"}]

@@ -3,8 +3,8 @@
 import asyncio
 from collections import deque
 
-from chatlab_tui.core.messages import Usage
 from chatlab_tui.core.requests import Delta, Finish, Profile
+from chatlab_tui.core.usage import Usage
 
 TOPICS = "rivers lanterns granite sparrows engines harbours violins deserts comets orchards glaciers".split()  # noqa: SIM905
 

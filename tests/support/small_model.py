@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from chatlab_tui.core.errors import ProviderError
-from chatlab_tui.providers.local.downloads import fetch_file
-from chatlab_tui.providers.local.extra import require_extra
+from chatlab_tui.providers.embedded.downloads import fetch_file
+from chatlab_tui.providers.embedded.extra import require_extra
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PATH = Path(__file__).resolve().parents[2] / ".cache" / "small-model" / "smollm2-135m.gguf"

@@ -1,7 +1,11 @@
 """Conversations for tests to start from."""
 
-from chatlab_tui.config.scenarios import parse_scenario, stage
-from chatlab_tui.config.settings import Config
+import pytest
+
+from chatlab_tui.config.config import Config
+from chatlab_tui.config.opening import stage
+from chatlab_tui.config.scenarios import parse_scenario
+from chatlab_tui.core.errors import InputError
 
 
 def archive(agents=("Ann", "Bob"), messages=(), config=None, model="ollama/m", **more):
@@ -15,3 +19,9 @@ def archive(agents=("Ann", "Bob"), messages=(), config=None, model="ollama/m", *
 
 def transcript(reader):
     return [(reader.setup.speaker(m.speaker).name, m.text) for m in reader.scan()]
+
+
+def complaint(call, *args):
+    with pytest.raises(InputError) as caught:
+        call(*args)
+    return str(caught.value)

@@ -4,11 +4,11 @@ from contextlib import asynccontextmanager
 
 from textual import events
 
-from chatlab_tui.core.history.changes import Archive
-from chatlab_tui.lab import Lab
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.app.session import Visit
+from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.ui.actions.table import Keymap
 from chatlab_tui.ui.app import ChatlabApp
-from chatlab_tui.visit import Visit
 from tests.support.stage import archive, transcript
 from tests.support.waiting import until
 

@@ -7,9 +7,9 @@ import pytest
 
 from tests.support.fake_vendors import STALL
 from tests.support.fake_vendors.script import sentence
+from tests.support.processes import CAST, running, stored
 from tests.support.terminal import CHATLAB, Terminal, chatlab
 from tests.support.waiting import PATIENCE, wait_until
-from tests.terminal.conftest import CAST, running, stored
 
 
 def start_run(terminal, turns, shown):

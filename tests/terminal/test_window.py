@@ -6,9 +6,9 @@ import pytest
 import tomli_w
 
 from tests.support.fake_vendors import KEYS, STALL, Fail
+from tests.support.processes import CAST, stored
 from tests.support.terminal import Terminal, chatlab
 from tests.support.waiting import wait_until
-from tests.terminal.conftest import CAST, stored
 
 
 def test_talk_quit_mid_reply_and_come_back(fake):

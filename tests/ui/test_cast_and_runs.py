@@ -2,8 +2,8 @@ import threading
 
 import pytest
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.lab import Lab
 from chatlab_tui.ui.actions.cast import settings
 from chatlab_tui.ui.actions.table import ACTIONS, Keymap
 from chatlab_tui.ui.screens.rules import RulesForm

@@ -4,10 +4,10 @@ import pytest
 
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.ui.screens.compare import CompareScreen
-from chatlab_tui.ui.screens.dialog import Confirm
 from chatlab_tui.ui.screens.inspector import Inspector
 from chatlab_tui.ui.screens.tree import TreeScreen
 from chatlab_tui.ui.screens.what_if import WhatIfForm
+from chatlab_tui.ui.widgets.dialog import Confirm
 from tests.support.scripted import DONE, Scripted
 from tests.support.stage import archive
 from tests.support.ui import window

@@ -2,9 +2,9 @@ import threading
 
 from textual import events
 
-from chatlab_tui.config import paths
-from chatlab_tui.config.scenarios import blank_conversation
-from chatlab_tui.lab import Lab
+from chatlab_tui import paths
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.config.opening import blank_conversation
 from tests.support.fake_vendors import Fail
 from tests.support.scripted import DONE, Scripted
 from tests.support.stage import archive

@@ -8,20 +8,20 @@ from msgspec.structs import replace
 
 from chatlab_tui.api.background import Background
 from chatlab_tui.api.events import ConditionResult, Message, Notice, RunResult, Stop
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.core import events as room_events
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.findings import Condition, Trial
+from chatlab_tui.core.experiment_types import Condition, Trial
 from chatlab_tui.core.history.changes import patched
 from chatlab_tui.core.messages import Message as StoredMessage
-from chatlab_tui.core.messages import Spend
 from chatlab_tui.core.room import Room
-from chatlab_tui.experiments import wording
-from chatlab_tui.experiments.grid import load_grid
-from chatlab_tui.experiments.records import condition_record, known_cost, run_record
-from chatlab_tui.experiments.results import Results
-from chatlab_tui.experiments.runner import Sweep
-from chatlab_tui.formats.jsonl import message_line
-from chatlab_tui.lab import Lab
+from chatlab_tui.core.usage import Spend
+from chatlab_tui.experiments.design.grid import load_grid
+from chatlab_tui.experiments.reports import wording
+from chatlab_tui.experiments.reports.results import Results
+from chatlab_tui.experiments.reports.rows import condition_record, known_cost, run_record
+from chatlab_tui.experiments.running.sweep import Sweep
+from chatlab_tui.formats.export.jsonl import message_line
 
 
 def run(

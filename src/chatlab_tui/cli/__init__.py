@@ -35,7 +35,7 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _MODULES:
-            command: click.Command = import_module(f"chatlab_tui.cli.{_MODULES[cmd_name]}").command
+            command: click.Command = import_module(f"chatlab_tui.cli.commands.{_MODULES[cmd_name]}").command
             return command
         if ctx.resilient_parsing:
             return None
@@ -58,7 +58,7 @@ def chatlab(context: click.Context) -> None:
     With no command, opens a new conversation with the configured cast.
     """
     if context.invoked_subcommand is None:
-        from chatlab_tui.cli.window import open_blank
+        from chatlab_tui.cli.process.tui import open_blank
 
         open_blank()
 
@@ -81,7 +81,7 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
         code = 0
     except Exception as error:
-        from chatlab_tui.config.crashes import describe_crash
+        from chatlab_tui.app.crashes import describe_crash
 
         report(describe_crash(error))
         code = 1

@@ -16,8 +16,8 @@ def complete_scenario(context: click.Context, parameter: click.Parameter, start:
 
 
 def complete_id(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
-    from chatlab_tui.core.text import one_line
-    from chatlab_tui.lab import Lab
+    from chatlab_tui.app.lab import Lab
+    from chatlab_tui.text import one_line
 
     with suppress(ChatlabError):
         found = Lab().library.summaries(200)

@@ -8,8 +8,8 @@ from chatlab_tui.cli.output import report
 from chatlab_tui.core.errors import InputError, ProviderError
 
 if TYPE_CHECKING:
+    from chatlab_tui.app.lab import Lab
     from chatlab_tui.core.downloads import Progress
-    from chatlab_tui.lab import Lab
 
 
 def fetch_if_needed(lab: "Lab", model: str) -> None:

@@ -3,8 +3,7 @@
 import sys
 from contextlib import suppress
 
-from chatlab_tui.core.columns import table as table
-from chatlab_tui.core.text import visible
+from chatlab_tui.text import visible
 
 
 def say(text: str, end: str = "\n") -> None:

@@ -6,9 +6,10 @@ import sys
 from chatlab_tui.cli.output import report, say
 from chatlab_tui.core.events import RunStopped
 from chatlab_tui.core.history.reading import Reader
-from chatlab_tui.core.messages import Message, Spend
-from chatlab_tui.core.text import one_line, short_count
-from chatlab_tui.formats.jsonl import message_line
+from chatlab_tui.core.messages import Message
+from chatlab_tui.core.usage import Spend
+from chatlab_tui.formats.export.jsonl import message_line
+from chatlab_tui.text import one_line, short_count
 
 _PAGE = 200
 

@@ -7,9 +7,9 @@ import time
 from contextlib import suppress
 
 from chatlab_tui.cli.output import report
-from chatlab_tui.core.text import dollars, one_line
 from chatlab_tui.experiments.reports.table import bar
-from chatlab_tui.experiments.runner import Sweep
+from chatlab_tui.experiments.running.sweep import Sweep
+from chatlab_tui.text import dollars, one_line
 
 _FRAME_SECONDS = 0.25
 

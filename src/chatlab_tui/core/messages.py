@@ -1,97 +1,14 @@
 """Messages, and what is recorded about those that a model wrote."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
-from chatlab_tui.core.cast import View
-from chatlab_tui.core.text import dollars
+from chatlab_tui.core.recipes import Recipe
+from chatlab_tui.core.usage import Usage
 
 Status = Literal["streaming", "complete", "stopped", "truncated", "refused", "interrupted", "failed"]
 ROOT = 0  # the parent of a first message
-
-
-class Usage(Struct, frozen=True, omit_defaults=True):
-    """Tokens. `input` includes `cached` and `cache_write`; `output` includes `reasoning`."""
-
-    input: int = 0
-    output: int = 0
-    cached: int = 0
-    cache_write: int = 0
-    reasoning: int = 0
-    estimated: bool = False  # the server gave no count
-
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(
-            self.input + other.input,
-            self.output + other.output,
-            self.cached + other.cached,
-            self.cache_write + other.cache_write,
-            self.reasoning + other.reasoning,
-            self.estimated or other.estimated,
-        )
-
-
-class Spend(Struct, frozen=True, omit_defaults=True):
-    """Running totals. `cost` covers the priced requests only."""
-
-    requests: int = 0
-    usage: Usage = Usage()
-    cost: float = 0
-    unpriced: int = 0
-
-    @staticmethod
-    def of(usage: Usage, cost: float | None) -> "Spend":
-        return Spend(1, usage, cost or 0, int(cost is None))
-
-    def __add__(self, other: "Spend") -> "Spend":
-        return Spend(
-            self.requests + other.requests,
-            self.usage + other.usage,
-            self.cost + other.cost,
-            self.unpriced + other.unpriced,
-        )
-
-    @property
-    def tokens(self) -> int:
-        return self.usage.input + self.usage.output
-
-    @property
-    def price_text(self) -> str:
-        if not self.unpriced:
-            return dollars(self.cost)
-        return f"{dollars(self.cost)} + unknown" if self.cost else dollars(None)
-
-
-class Settings(Struct, frozen=True, omit_defaults=True):
-    """Optional request parameters. None is never sent."""
-
-    temperature: float | None = None
-    max_tokens: int | None = None
-    effort: str | None = None
-    extra: dict[str, Any] = {}
-
-
-class Trim(Struct, frozen=True):
-    """A gap in an agent's memory: unpinned messages with `after < id < resume` are left out."""
-
-    after: int
-    resume: int
-
-
-class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """With the log, enough to rebuild a request exactly, without storing it."""
-
-    position: int  # in the log
-    base: int  # the last message that the agent could have seen
-    version: int  # of the views
-    view: View
-    playscript: bool = False
-    model: str
-    system: str | None = None  # in place of the agent's own prompt
-    settings: Settings = Settings()
-    trim: Trim | None = None
-    digest: str = ""
 
 
 class Reply(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -144,24 +61,3 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
         if self.audience is None:
             return True
         return bool(self.audience) and (listener == self.speaker or listener in self.audience)
-
-
-class Chunk(Struct, frozen=True, omit_defaults=True):
-    """What a streaming reply gained since its last checkpoint."""
-
-    message: int
-    keep: int  # of the text so far; a late `</think>` takes text back
-    text: str = ""
-    raw: str = ""
-    reasoning: str = ""
-    notice: str = ""
-    restart: bool = False  # another try began: `raw` and `reasoning` are whole, not additions
-
-
-class Draft(Struct, frozen=True, omit_defaults=True):
-    """What one human has typed and not yet sent."""
-
-    text: str = ""
-    agent: str = ""  # whose tab was chosen
-    editing: int = 0  # a message whose edit was not saved
-    edit: str = ""

@@ -7,7 +7,8 @@ from typing import Literal, Protocol
 import msgspec
 from msgspec import Struct
 
-from chatlab_tui.core.messages import Settings, Usage
+from chatlab_tui.core.recipes import Settings
+from chatlab_tui.core.usage import Usage
 
 Outcome = Literal["complete", "truncated", "refused", "failed"]
 

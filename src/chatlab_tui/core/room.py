@@ -16,11 +16,11 @@ from chatlab_tui.core.history.changes import Step
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.following import Follower, recover
 from chatlab_tui.core.history.reading import Reader
-from chatlab_tui.core.history.records import Records
+from chatlab_tui.core.history.store import Records
 from chatlab_tui.core.replies.rounds import Part, Rounds
 from chatlab_tui.core.requests import Models
 from chatlab_tui.core.running import what_if
-from chatlab_tui.core.running.runs import Runner
+from chatlab_tui.core.running.runner import Runner
 
 POLL_SECONDS = 0.2
 _UNWATCHED_POLL_SECONDS = 1.0

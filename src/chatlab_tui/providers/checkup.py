@@ -6,19 +6,19 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from chatlab_tui.config import keys
+from chatlab_tui.config import api_keys
+from chatlab_tui.config.config import Config
 from chatlab_tui.config.providers import DEFAULT_MODELS, LOCAL_SERVERS
-from chatlab_tui.config.settings import Config
 from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.errors import ProviderError, did_you_mean
-from chatlab_tui.core.replies.retries import ask_once
+from chatlab_tui.core.replies.call import ask_once
 from chatlab_tui.core.requests import Request, Turn
-from chatlab_tui.core.text import plural
-from chatlab_tui.providers.endpoints import base_url, shown_url
-from chatlab_tui.providers.faults import quoted
+from chatlab_tui.providers.embedded import model_files
 from chatlab_tui.providers.gateway import Gateway
-from chatlab_tui.providers.local import shelf
+from chatlab_tui.providers.http.addresses import base_url, shown_url
+from chatlab_tui.providers.http.faults import quoted
+from chatlab_tui.text import plural
 
 _LIVE_SECONDS = 120
 _LIVE_TOKENS = 64
@@ -38,12 +38,12 @@ def models_in_use(config: Config, name: str) -> list[str]:
 
 def lacks_key(config: Config, name: str) -> bool:
     provider = config.all_providers[name]
-    return bool(provider.api_key_env) and not keys.key_source(name, provider)
+    return bool(provider.api_key_env) and not api_keys.key_source(name, provider)
 
 
 def is_relied_on(config: Config, name: str) -> bool:
     """Whether the user has set this provider up, so that its failure is a fault."""
-    if models_in_use(config, name) or keys.key_source(name, config.all_providers[name]):
+    if models_in_use(config, name) or api_keys.key_source(name, config.all_providers[name]):
         return True
     return name in config.providers and name not in LOCAL_SERVERS and not lacks_key(config, name)
 
@@ -53,7 +53,7 @@ async def check_provider(gateway: Gateway, config: Config, name: str, live: bool
     provider, relied_on = config.all_providers[name], is_relied_on(config, name)
     if lacks_key(config, name):
         return [Check("FAIL" if relied_on else "-", f"no key: set {provider.api_key_env}")]
-    source = keys.key_source(name, provider)
+    source = api_keys.key_source(name, provider)
     checks = [Check("ok", f"key found ({source})")] if source and not provider.api_key_cmd else []
     wanted = models_in_use(config, name) or ([DEFAULT_MODELS[name]] if name in DEFAULT_MODELS else [])
     try:
@@ -66,7 +66,7 @@ async def check_provider(gateway: Gateway, config: Config, name: str, live: bool
             checks.append(await _try_reply(gateway, name, wanted[0]))
         return checks
     if provider.kind == "local":
-        present = list(shelf.downloaded())
+        present = list(model_files.downloaded())
         checks.append(Check("ok", f"embedded runtime installed, {plural(len(present), 'model')} downloaded"))
         checks += map(_check_file, wanted)
     else:
@@ -86,7 +86,7 @@ async def check_provider(gateway: Gateway, config: Config, name: str, live: bool
 
 def _check_file(model_id: str) -> Check:
     try:
-        if shelf.is_here(shelf.locate(model_id)):
+        if model_files.is_here(model_files.locate(model_id)):
             return Check("ok", f"model {model_id} is on this machine")
     except ProviderError as error:
         return Check("FAIL", str(error))

@@ -7,18 +7,21 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from chatlab_tui.config import keys
+from chatlab_tui.config import api_keys
+from chatlab_tui.config.config import Config
 from chatlab_tui.config.providers import Provider
-from chatlab_tui.config.settings import Config
 from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.errors import InputError, ProviderError
-from chatlab_tui.core.messages import Usage
 from chatlab_tui.core.requests import Profile, Request, StreamEvent
+from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers import prices
 from chatlab_tui.providers.loading import in_thread, load, result_of
 from chatlab_tui.providers.model_lists import ModelLists
 from chatlab_tui.providers.vendor import Vendor
+
+_MODULES = {kind: f"dialects.{kind}" for kind in ("openai", "anthropic", "gemini")}
+_MODULES |= {"compatible": "dialects.chat_completions", "local": "embedded"}
 
 
 class _Link:
@@ -138,9 +141,11 @@ class Gateway:
 
 def _connect(name: str, provider: Provider) -> Vendor:
     try:
-        if keys.key_source(name, provider) is None:
-            keys.find_key(name, provider)  # a missing key is reported without the wait for an SDK
-        vendor: Vendor = load(f"chatlab_tui.providers.{provider.kind}").connect(name, provider)
+        if api_keys.key_source(name, provider) is None:
+            api_keys.find_key(name, provider)  # a missing key is reported without the wait for an SDK
+        vendor: Vendor = load(f"chatlab_tui.providers.{_MODULES[provider.kind or '']}").connect(
+            name, provider
+        )
     except InputError as error:
         raise ProviderError("setup", str(error)) from None
     return vendor

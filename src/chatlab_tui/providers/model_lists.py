@@ -9,10 +9,10 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from chatlab_tui.config import paths
+from chatlab_tui import paths
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.catalog import ModelInfo
-from chatlab_tui.providers.endpoints import base_url, on_this_machine
+from chatlab_tui.providers.http.addresses import base_url, on_this_machine
 
 FRESH_SECONDS = 24 * 3600
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from chatlab_tui.config import keys
-from chatlab_tui.config.settings import Config, Price
+from chatlab_tui.config import api_keys
+from chatlab_tui.config.config import Config, Price
 from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.messages import Usage
-from chatlab_tui.providers.endpoints import base_url, on_this_machine
+from chatlab_tui.core.usage import Usage
+from chatlab_tui.providers.http.addresses import base_url, on_this_machine
 from chatlab_tui.providers.loading import load
 
 # Their names in genai-prices. It is always told which, or it would give a local model a hosted price.
@@ -44,7 +44,7 @@ def _runs_here(config: Config, name: str) -> bool:
     if provider.kind == "local":
         return True
     try:
-        keyless = not provider.api_key_env and keys.key_source(name, provider) is None
+        keyless = not provider.api_key_env and api_keys.key_source(name, provider) is None
     except InputError:  # a damaged key file, which connecting reports
         return False
     return keyless and on_this_machine(base_url(name, provider))

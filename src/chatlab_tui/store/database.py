@@ -13,7 +13,7 @@ import msgspec
 
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.store.migrations import APPLICATION_ID, MIGRATIONS
-from chatlab_tui.store.presence import Presence
+from chatlab_tui.store.process_lock import Presence
 
 BUSY_SECONDS = 10.0
 _DAMAGED = "is damaged, or is not a chatlab database. Restore a copy, or set CHATLAB_DB to a new file."

@@ -8,13 +8,14 @@ import msgspec
 
 from chatlab_tui.core.commands import Command, Pause, Stop
 from chatlab_tui.core.errors import InputError, StoreError
-from chatlab_tui.core.findings import Design, Outcome, Trial, Verdict
-from chatlab_tui.core.history.changes import Archive
-from chatlab_tui.core.messages import Message, Spend
+from chatlab_tui.core.experiment_types import Design, Outcome, Trial, Verdict
+from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.messages import Message
+from chatlab_tui.core.usage import Spend
+from chatlab_tui.store.conversation import StoredRecords
 from chatlab_tui.store.database import Database, encode
-from chatlab_tui.store.driving import StoredDriving
 from chatlab_tui.store.library import Library
-from chatlab_tui.store.records import StoredRecords
+from chatlab_tui.store.ownership import StoredDriving
 
 _DESIGN = msgspec.json.Decoder(Design)
 _OUTCOME = msgspec.json.Decoder(Outcome)

@@ -11,15 +11,16 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.errors import InputError, StoreError
 from chatlab_tui.core.events import Activity
-from chatlab_tui.core.history.changes import Archive
+from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.checkpoints import with_chunks
-from chatlab_tui.core.history.summaries import Hit, Summary
-from chatlab_tui.core.messages import Message, Spend
+from chatlab_tui.core.history.listing import Hit, Summary
+from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts.views import GAP_CUE, GO_ON_CUE, OPEN_CUE
-from chatlab_tui.core.text import preview, well_formed
-from chatlab_tui.store import search, words
+from chatlab_tui.core.usage import Spend
+from chatlab_tui.store import search, search_index
+from chatlab_tui.store.conversation import MESSAGE, SETUP, StoredRecords
 from chatlab_tui.store.database import Database, encode
-from chatlab_tui.store.records import MESSAGE, SETUP, StoredRecords
+from chatlab_tui.text import preview, well_formed
 
 BATCH_SECONDS = 0.5
 _BATCH_GAP_SECONDS = 0.11  # a writer that waits for the lock tries again every 0.1 s
@@ -200,7 +201,7 @@ class Library:
     def _remove(self, key: int) -> None:
         db = self.database
         rows = db.rows("SELECT key, body FROM messages WHERE conversation = ?", key)
-        words.unindex(db, ((row, db.decode(MESSAGE, body)) for row, body in rows))
+        search_index.unindex(db, ((row, db.decode(MESSAGE, body)) for row, body in rows))
         db.rows("DELETE FROM conversations WHERE key = ?", key)
 
     def discard_if_untouched(self, records: StoredRecords) -> None:

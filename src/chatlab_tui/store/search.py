@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.history.summaries import Hit, word_start
-from chatlab_tui.core.text import fold, one_line, well_formed
+from chatlab_tui.core.history.listing import Hit, word_start
+from chatlab_tui.store.conversation import MESSAGE, SETUP
 from chatlab_tui.store.database import Database
-from chatlab_tui.store.records import MESSAGE, SETUP
-from chatlab_tui.store.words import indexed_form
+from chatlab_tui.store.search_index import indexed_form
+from chatlab_tui.text import fold, one_line, well_formed
 
 MAX_QUERY = 1000  # characters
 _BEFORE, _LENGTH = 24, 120  # of a snippet

@@ -13,13 +13,14 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from chatlab_tui.config.crashes import describe_crash
+from chatlab_tui.app.crashes import describe_crash
+from chatlab_tui.app.open_conversation import Seat
+from chatlab_tui.app.session import Visit
 from chatlab_tui.ui.actions.table import Keymap
-from chatlab_tui.ui.chat import ChatScreen
-from chatlab_tui.ui.frames import lean
-from chatlab_tui.ui.terminal import Terminal, link_is_behind
+from chatlab_tui.ui.chat.screen import ChatScreen
+from chatlab_tui.ui.compat.frames import lean
+from chatlab_tui.ui.compat.terminal import Terminal, link_is_behind
 from chatlab_tui.ui.theme import THEMES, use_themes
-from chatlab_tui.visit import Seat, Visit
 
 Ending = Literal["quit", "detach", "hangup", "terminated"]
 

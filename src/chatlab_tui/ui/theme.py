@@ -5,7 +5,7 @@ from textual.color import Color
 from textual.filter import Monochrome, NoColor
 from textual.theme import Theme
 
-from chatlab_tui.core.colors import SHADES
+from chatlab_tui.text.colors import SHADES
 
 _STEADY = {"input-cursor-text-style": "none", "block-cursor-text-style": "none"}
 

@@ -103,14 +103,14 @@ class FakeVendors:
         return tomli_w.dumps(more | {"providers": self.providers() | more.get("providers", {})})
 
     def write_config(self, path=None, **more):
-        from chatlab_tui.config.paths import config_file
+        from chatlab_tui.paths import config_file
 
         path = Path(path or config_file())
         path.write_text(self.config_text(**more), encoding="utf-8")
         return path
 
     def config(self, **more):
-        from chatlab_tui.config.settings import load_config
+        from chatlab_tui.config.config import load_config
 
         return load_config(self.write_config(**more))
 

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.messages import Message, Spend
+from chatlab_tui.core.messages import Message
 
 Kind = Literal["message", "speaker", "setup", "rules", "head"]
 Role = Literal["do", "undo", "redo"]
@@ -36,26 +36,6 @@ class Change(Struct, frozen=True, omit_defaults=True, kw_only=True):
     before: dict[str, Any] = {}
     after: dict[str, Any] = {}
     step: Step | None = None
-
-
-class Archive(Struct, frozen=True, kw_only=True):
-    """A whole conversation outside the store: what is created, duplicated, exported and imported."""
-
-    setup: Setup
-    messages: list[Message] = []  # parents first
-    head: int = 0
-    changes: list[Change] = []
-    spend: dict[str, Spend] = {}  # by speaker id; "" is the moderator
-    created: float | None = None
-
-    def path(self) -> list[Message]:
-        """The transcript: the messages that lead to the head, less the deleted ones."""
-        by_id = {message.id: message for message in self.messages}
-        path, at = [], self.head
-        while at:
-            path.append(by_id[at])
-            at = by_id[at].parent
-        return [message for message in reversed(path) if not message.deleted]
 
 
 def plain(value: Any) -> Any:

@@ -3,9 +3,22 @@
 from collections.abc import Iterable
 from os.path import commonprefix
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from chatlab_tui.core.messages import Chunk, Message
+from chatlab_tui.core.messages import Message
+
+
+class Chunk(Struct, frozen=True, omit_defaults=True):
+    """What a streaming reply gained since its last checkpoint."""
+
+    message: int
+    keep: int  # of the text so far; a late `</think>` takes text back
+    text: str = ""
+    raw: str = ""
+    reasoning: str = ""
+    notice: str = ""
+    restart: bool = False  # another try began: `raw` and `reasoning` are whole, not additions
 
 
 def chunk_between(saved: Message, now: Message) -> Chunk:

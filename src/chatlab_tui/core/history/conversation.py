@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.events import Event, MessageChanged, PathChanged, SetupChanged
 from chatlab_tui.core.history.changes import Change, Kind, Step, patched, plain
-from chatlab_tui.core.history.records import Records
+from chatlab_tui.core.history.store import Records
 from chatlab_tui.core.messages import ROOT, Message
 
 

@@ -16,7 +16,7 @@ from chatlab_tui.core.history.merging import merge_edits
 from chatlab_tui.core.history.reading import alternatives, continuations
 from chatlab_tui.core.history.undo import revert
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.text import well_formed
+from chatlab_tui.text import well_formed
 
 MAX_MESSAGE = 2_000_000  # characters
 

@@ -6,9 +6,10 @@ from msgspec import Struct
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.history.conversation import Conversation
-from chatlab_tui.core.history.records import Records
-from chatlab_tui.core.messages import ROOT, Message, Spend
-from chatlab_tui.core.text import fold
+from chatlab_tui.core.history.store import Records
+from chatlab_tui.core.messages import ROOT, Message
+from chatlab_tui.core.usage import Spend
+from chatlab_tui.text import fold
 
 _SCAN_PAGE = 500
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Setup, Speaker
-from chatlab_tui.core.messages import Settings
+from chatlab_tui.core.recipes import Settings
 
 STOPS = ('"',)
 # One paragraph that opens with no stage direction, and whose quote cannot close in mid-sentence.

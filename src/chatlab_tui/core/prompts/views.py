@@ -12,8 +12,9 @@ from typing import Literal
 from msgspec import Struct
 
 from chatlab_tui.core.cast import Setup, Speaker
-from chatlab_tui.core.messages import Message, Recipe, Trim
+from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts import playscript
+from chatlab_tui.core.recipes import Recipe, Trim
 from chatlab_tui.core.requests import Request, Turn
 
 VERSION = 1

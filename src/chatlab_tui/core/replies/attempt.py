@@ -5,12 +5,14 @@ import time
 from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Setup, Speaker
-from chatlab_tui.core.messages import Recipe, Status, Usage
+from chatlab_tui.core.messages import Status
 from chatlab_tui.core.prompts.views import labels
+from chatlab_tui.core.recipes import Recipe
+from chatlab_tui.core.replies.call import estimated_usage
 from chatlab_tui.core.replies.cleaning import Cleaned, Cleaner, LabelForm
-from chatlab_tui.core.replies.retries import estimated_usage
 from chatlab_tui.core.requests import Delta, Finish, Request
-from chatlab_tui.core.text import well_formed
+from chatlab_tui.core.usage import Usage
+from chatlab_tui.text import well_formed
 
 
 class Attempt:

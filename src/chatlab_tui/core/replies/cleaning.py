@@ -11,7 +11,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chatlab_tui.core.text import well_formed
+from chatlab_tui.text import well_formed
 
 LabelForm = Literal["none", "brackets", "bare"]  # how the agent was shown the others' names
 

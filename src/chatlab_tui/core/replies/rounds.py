@@ -10,9 +10,10 @@ from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.events import Event, MessageChanged
 from chatlab_tui.core.history.changes import Step
 from chatlab_tui.core.history.conversation import Conversation
-from chatlab_tui.core.messages import Message, Reply, Spend
-from chatlab_tui.core.replies.reply import ReplyWriter
+from chatlab_tui.core.messages import Message, Reply
+from chatlab_tui.core.replies.writer import ReplyWriter
 from chatlab_tui.core.requests import Models
+from chatlab_tui.core.usage import Spend
 
 
 class Part(Struct, frozen=True):

@@ -7,11 +7,13 @@ from msgspec import Struct
 
 from chatlab_tui.core.cast import Setup, Speaker, mentions
 from chatlab_tui.core.errors import ProviderError
-from chatlab_tui.core.messages import Message, Settings, Spend
+from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts.views import labels
-from chatlab_tui.core.replies.retries import ask_once
+from chatlab_tui.core.recipes import Settings
+from chatlab_tui.core.replies.call import ask_once
 from chatlab_tui.core.requests import Models, Request, Turn
-from chatlab_tui.core.text import one_line
+from chatlab_tui.core.usage import Spend
+from chatlab_tui.text import one_line
 
 _MODERATOR_MESSAGES = 12
 _MODERATOR_CHARACTERS = 4000

@@ -7,7 +7,7 @@ from itertools import takewhile
 from chatlab_tui.core.cast import Rules, Setup
 from chatlab_tui.core.events import Run, StopReason
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.text import dollars, fold, plural
+from chatlab_tui.text import dollars, fold, plural
 
 Verdict = tuple[StopReason, str]
 

@@ -11,7 +11,7 @@ from chatlab_tui.core.history.editing import checked_text
 from chatlab_tui.core.replies.rounds import Part, Rounds
 from chatlab_tui.core.requests import Models
 from chatlab_tui.core.running import orders, stop_rules
-from chatlab_tui.core.running.runs import broken
+from chatlab_tui.core.running.runner import broken
 
 MAX_TURNS, MAX_TIMES = 50, 8
 

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from chatlab_tui.experiments.results import Results
+    from chatlab_tui.experiments.reports.results import Results
 
 FORMATS = ("table", "csv", "jsonl", "html")
 

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from chatlab_tui.core.findings import Judge, as_text
-from chatlab_tui.core.text import visible
-from chatlab_tui.experiments.records import run_record
-from chatlab_tui.experiments.results import Results
+from chatlab_tui.core.experiment_types import Judge, as_text
+from chatlab_tui.experiments.reports.results import Results
+from chatlab_tui.experiments.reports.rows import run_record
+from chatlab_tui.text import visible
 
 _FIXED = ("conversation", "repeat", "state", "stop_reason", "turns", "cost", "judge_cost", "changed", "error")
 _FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff]*[=+\-@＝＋－＠]")

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 
-from chatlab_tui.core.findings import Condition, Judge, Trial
-from chatlab_tui.core.text import one_line, plural, visible
-from chatlab_tui.experiments import statistics, wording
-from chatlab_tui.experiments.results import Group, Results, Tally
-from chatlab_tui.experiments.statistics import Estimate
-from chatlab_tui.formats.html import page, transcript_html
+from chatlab_tui.core.experiment_types import Condition, Judge, Trial
+from chatlab_tui.experiments.reports import statistics, wording
+from chatlab_tui.experiments.reports.results import Group, Results, Tally
+from chatlab_tui.experiments.reports.statistics import Estimate
+from chatlab_tui.formats.export.html import page, transcript_html
+from chatlab_tui.text import one_line, plural, visible
 
 _STYLE = Path(__file__).with_name("report.css").read_text("utf-8")
 _BODY = "<!-- body -->"

@@ -3,11 +3,11 @@
 import shutil
 from collections.abc import Iterator, Sequence
 
-from chatlab_tui.core.columns import table, width
-from chatlab_tui.core.findings import Condition, as_text
-from chatlab_tui.core.text import one_line
-from chatlab_tui.experiments import wording
-from chatlab_tui.experiments.results import Results, Tally
+from chatlab_tui.core.experiment_types import Condition, as_text
+from chatlab_tui.experiments.reports import wording
+from chatlab_tui.experiments.reports.results import Results, Tally
+from chatlab_tui.text import one_line
+from chatlab_tui.text.columns import table, width
 
 _BAR = 20
 _EIGHTHS = " ▏▎▍▌▋▊▉"

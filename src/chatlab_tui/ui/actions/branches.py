@@ -4,8 +4,8 @@ from chatlab_tui.core.commands import Regenerate, WhatIf
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.ui.actions.messages import editable
 from chatlab_tui.ui.actions.talking import leading_speaker
-from chatlab_tui.ui.chat import ChatScreen
-from chatlab_tui.ui.input_area import Prompt
+from chatlab_tui.ui.chat.input_area import Prompt
+from chatlab_tui.ui.chat.screen import ChatScreen
 
 
 async def regenerate(chat: ChatScreen, other: str) -> None:

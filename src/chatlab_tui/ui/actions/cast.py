@@ -6,15 +6,14 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from chatlab_tui import formats
 from chatlab_tui.config.agents import AgentSpec
-from chatlab_tui.config.paths import typed_path
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import InputError, did_you_mean
-from chatlab_tui.core.text import visible
-from chatlab_tui.ui.chat import ChatScreen
-from chatlab_tui.ui.form import from_text
-from chatlab_tui.ui.input_area import Prompt
+from chatlab_tui.paths import typed_path
+from chatlab_tui.text import visible
+from chatlab_tui.ui.chat.input_area import Prompt
+from chatlab_tui.ui.chat.screen import ChatScreen
+from chatlab_tui.ui.widgets.form import from_text
 
 
 async def _choose(chat: ChatScreen, chosen: Speaker) -> None:
@@ -45,7 +44,7 @@ async def agent(chat: ChatScreen, name: str) -> None:
 
 
 async def _show_panel(chat: ChatScreen) -> None:
-    from chatlab_tui.ui.agent_panel import AgentPanel
+    from chatlab_tui.ui.chat.agent_panel import AgentPanel
 
     area, chosen = chat.input, chat.agent()
     area.display = True
@@ -90,7 +89,9 @@ async def _add(chat: ChatScreen, spec: AgentSpec) -> None:
 
 async def add(chat: ChatScreen, name: str) -> None:
     if name.lower().rstrip("\"' ").endswith((".json", ".png", ".charx")):
-        specs, skipped = await asyncio.to_thread(formats.read_agents, typed_path(name), chat.lab.config)
+        from chatlab_tui.formats.importing.detect import read_agents
+
+        specs, skipped = await asyncio.to_thread(read_agents, typed_path(name), chat.lab.config)
         for spec in specs:
             await _add(chat, spec)
         chat.tell(" ".join([f"Added {', '.join(spec.name for spec in specs)}.", *skipped]))
@@ -195,6 +196,6 @@ async def premise(chat: ChatScreen, text: str) -> None:
 
 
 async def connect(chat: ChatScreen) -> None:
-    from chatlab_tui.ui.screens.welcome import welcome
+    from chatlab_tui.ui.screens.welcome.screen import welcome
 
     await welcome(chat)

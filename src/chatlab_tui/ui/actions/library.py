@@ -3,13 +3,13 @@
 import asyncio
 import re
 
-from chatlab_tui import formats
-from chatlab_tui.config.paths import typed_path
-from chatlab_tui.config.scenarios import blank_conversation
+from chatlab_tui.config.opening import blank_conversation
 from chatlab_tui.core.errors import InputError, did_you_mean
-from chatlab_tui.core.text import plural
-from chatlab_tui.formats.scenario import scenario_toml
-from chatlab_tui.ui.chat import ChatScreen
+from chatlab_tui.formats.export import EXTENSIONS, exported
+from chatlab_tui.formats.export.scenario import scenario_toml
+from chatlab_tui.paths import typed_path
+from chatlab_tui.text import plural
+from chatlab_tui.ui.chat.screen import ChatScreen
 
 
 async def write_file(chat: ChatScreen, name: str, text: str, advice: str = "") -> None:
@@ -21,7 +21,7 @@ async def write_file(chat: ChatScreen, name: str, text: str, advice: str = "") -
             with path.open("w" if replace else "x", encoding="utf-8") as file:
                 file.write(text)
         except FileExistsError:
-            from chatlab_tui.ui.screens.dialog import Confirm
+            from chatlab_tui.ui.widgets.dialog import Confirm
 
             await chat.open(Confirm(f"{path} exists. Replace it?", "replace it"), write)
         except OSError as error:
@@ -59,7 +59,7 @@ async def browse(chat: ChatScreen) -> None:
 
 
 async def results(chat: ChatScreen) -> None:
-    from chatlab_tui.ui.screens.results import ResultsScreen
+    from chatlab_tui.ui.screens.results.screen import ResultsScreen
 
     await chat.open(ResultsScreen(chat.lab), lambda place: _go_to(chat, place))
 
@@ -93,22 +93,22 @@ async def save(chat: ChatScreen, file: str) -> None:
 
 async def export(chat: ChatScreen, argument: str) -> None:
     name, _, file = argument.strip().partition(" ")
-    if name not in formats.EXTENSIONS:
-        raise InputError(f'There is no format "{name}". {did_you_mean(name, formats.EXTENSIONS)}')
+    if name not in EXTENSIONS:
+        raise InputError(f'There is no format "{name}". {did_you_mean(name, EXTENSIONS)}')
     lab, records, agent = chat.lab, chat.seat.records, None
     file, flag, named = f" {file}".partition(" --agent ")
     if flag:
         agent = chat.agent(named).name
     text = await asyncio.to_thread(
-        lambda: formats.export(lab.library.archive(records), records.id, name, lab.config, agent)
+        lambda: exported(lab.library.archive(records), records.id, name, lab.config, agent)
     )
-    await write_file(chat, file.strip() or _file_name(chat, formats.EXTENSIONS[name]), text)
+    await write_file(chat, file.strip() or _file_name(chat, EXTENSIONS[name]), text)
 
 
 async def experiment(chat: ChatScreen, file: str) -> None:
     from itertools import takewhile
 
-    from chatlab_tui.experiments.template import experiment_toml
+    from chatlab_tui.experiments.design.template import experiment_toml
 
     chat.agent()
     # The runs start where this conversation did, or at the selected message.

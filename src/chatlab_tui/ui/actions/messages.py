@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
+from chatlab_tui.core import inspection
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.prompts import inspection
-from chatlab_tui.core.text import plural, visible
-from chatlab_tui.ui import status
+from chatlab_tui.text import plural, visible
 from chatlab_tui.ui.actions.library import write_file
-from chatlab_tui.ui.chat import ChatScreen
-from chatlab_tui.ui.input_area import Prompt
+from chatlab_tui.ui.chat import status
+from chatlab_tui.ui.chat.input_area import Prompt
+from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.transcript import FixedSource
 
 
@@ -85,7 +85,7 @@ async def pin(chat: ChatScreen) -> None:
 
 
 async def purge(chat: ChatScreen) -> None:
-    from chatlab_tui.ui.screens.dialog import Confirm
+    from chatlab_tui.ui.widgets.dialog import Confirm
 
     message = editable(chat)
 

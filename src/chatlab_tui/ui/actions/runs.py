@@ -7,8 +7,8 @@ from chatlab_tui.core.commands import Pause, Start, Stop
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.ui.actions.cast import key_and_value
 from chatlab_tui.ui.actions.screen import leave
-from chatlab_tui.ui.chat import ChatScreen
-from chatlab_tui.ui.form import from_text
+from chatlab_tui.ui.chat.screen import ChatScreen
+from chatlab_tui.ui.widgets.form import from_text
 
 
 async def run(chat: ChatScreen, turns: str) -> None:

@@ -9,8 +9,8 @@ from chatlab_tui.core.errors import ChatlabError, InputError, did_you_mean
 from chatlab_tui.core.events import Notice
 from chatlab_tui.ui.actions.messages import see_everything, to_clipboard
 from chatlab_tui.ui.actions.talking import run_command
-from chatlab_tui.ui.chat import ChatScreen
-from chatlab_tui.ui.input_area import Prompt
+from chatlab_tui.ui.chat.input_area import Prompt
+from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.theme import THEMES
 
 if TYPE_CHECKING:

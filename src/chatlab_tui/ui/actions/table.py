@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from textual.keys import Keys, _character_to_key, key_to_character
 
-from chatlab_tui import formats
-from chatlab_tui.config import paths
+from chatlab_tui import paths
 from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.scenarios import bundled
 from chatlab_tui.core.cast import Order, Rules
 from chatlab_tui.core.errors import InputError, did_you_mean
+from chatlab_tui.formats.export import EXTENSIONS
 
 if TYPE_CHECKING:
-    from chatlab_tui.ui.chat import ChatScreen
+    from chatlab_tui.ui.chat.screen import ChatScreen
 
 Scope = Literal["input", "transcript", "anywhere"]
 
@@ -140,7 +140,7 @@ ACTIONS = (
         "Write this conversation to a file",
         "",
         "FORMAT [FILE]",
-        choices=lambda: formats.EXTENSIONS,
+        choices=lambda: EXTENSIONS,
     ),
     Action("library", "experiment", "Save the cast and opening as an experiment", "", "[FILE]"),
     Action("library", "results", "Browse the runs of experiments"),

@@ -6,9 +6,9 @@ from chatlab_tui.core.cast import Speaker, mentions
 from chatlab_tui.core.commands import Ask, Pass
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.ui.actions.table import BY_NAME
-from chatlab_tui.ui.chat import ChatScreen
-from chatlab_tui.ui.composer import Composer
-from chatlab_tui.ui.status import open_whisper
+from chatlab_tui.ui.chat.screen import ChatScreen
+from chatlab_tui.ui.chat.status import open_whisper
+from chatlab_tui.ui.widgets.composer import Composer
 
 _COMMAND = re.compile(r"/([A-Za-z-]+)(?![\w/-]|\.\w)[\s:]*(.*)", re.DOTALL)
 
@@ -139,7 +139,7 @@ async def newline(chat: ChatScreen) -> None:
 
 
 async def editor(chat: ChatScreen) -> None:
-    from chatlab_tui.ui.external_editor import edit_outside
+    from chatlab_tui.ui.chat.external_editor import edit_outside
 
     panel = chat.input.panel
     in_panel = panel is not None and panel.has_focus_within

@@ -12,10 +12,10 @@ from chatlab_tui.core.commands import Stop, WhatIf
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.core.events import Event, Explored, MessageChanged, Notice
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.text import plural
-from chatlab_tui.ui.chat import ChatScreen
-from chatlab_tui.ui.screens.dialog import Page
+from chatlab_tui.text import plural
+from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.transcript import FixedSource, Transcript
+from chatlab_tui.ui.widgets.dialog import Page
 
 _NARROWEST = 36  # cells; with less for each, the columns are stacked
 _LOWEST = 6  # rows; with less for each, only those near the chosen one are shown

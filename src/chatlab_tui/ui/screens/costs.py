@@ -8,10 +8,10 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.messages import Spend
 from chatlab_tui.core.prompts.views import labels
-from chatlab_tui.core.text import one_line
-from chatlab_tui.ui.screens.dialog import Dialog
+from chatlab_tui.core.usage import Spend
+from chatlab_tui.text import one_line
+from chatlab_tui.ui.widgets.dialog import Dialog
 
 
 class CostsDialog(Dialog[None]):

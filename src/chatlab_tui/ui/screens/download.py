@@ -8,14 +8,14 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.downloads import SMALL, Progress, byte_size, title_of
 from chatlab_tui.core.errors import ChatlabError
-from chatlab_tui.core.text import one_line
-from chatlab_tui.lab import Lab
-from chatlab_tui.ui.bars import muted
-from chatlab_tui.ui.chat import ChatScreen
-from chatlab_tui.ui.screens.dialog import Dialog
+from chatlab_tui.text import one_line
+from chatlab_tui.ui.chat.screen import ChatScreen
+from chatlab_tui.ui.widgets.bars import muted
+from chatlab_tui.ui.widgets.dialog import Dialog
 
 _REDRAW_SECONDS = 0.2
 

@@ -11,7 +11,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from chatlab_tui.ui.actions.table import ACTIONS, GROUPS, Keymap
-from chatlab_tui.ui.screens.dialog import Page
+from chatlab_tui.ui.widgets.dialog import Page
 
 _INTRODUCTION = (
     "Keys marked • work on the transcript, which {history} reaches. Commands are typed in the input bar, "

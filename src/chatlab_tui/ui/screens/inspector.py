@@ -11,18 +11,18 @@ from textual import work
 from textual.binding import BindingType
 from textual.widget import Widget
 
+from chatlab_tui.core import inspection
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.core.history.reading import Revision
+from chatlab_tui.core.inspection import Inspection
 from chatlab_tui.core.messages import Message, Reply
-from chatlab_tui.core.prompts import inspection
-from chatlab_tui.core.prompts.inspection import Inspection
 from chatlab_tui.core.prompts.trimming import request_tokens
-from chatlab_tui.core.text import dollars, one_line, plural
-from chatlab_tui.ui.chat import ChatScreen
-from chatlab_tui.ui.form import as_text
-from chatlab_tui.ui.screens.dialog import Page
-from chatlab_tui.ui.screens.sections import Section, Sections
+from chatlab_tui.text import dollars, one_line, plural
+from chatlab_tui.ui.chat.screen import ChatScreen
+from chatlab_tui.ui.widgets.dialog import Page
+from chatlab_tui.ui.widgets.form import as_text
+from chatlab_tui.ui.widgets.sections import Section, Sections
 
 _LISTED = 20  # of the messages left out for one reason
 

@@ -11,9 +11,9 @@ from textual.widgets import OptionList
 
 from chatlab_tui.config.scenarios import bundled, load_scenario
 from chatlab_tui.ui.actions.table import ACTIONS, Keymap
-from chatlab_tui.ui.bars import muted
-from chatlab_tui.ui.form import Line
-from chatlab_tui.ui.screens.dialog import Dialog
+from chatlab_tui.ui.widgets.bars import muted
+from chatlab_tui.ui.widgets.dialog import Dialog
+from chatlab_tui.ui.widgets.form import Line
 
 
 class Entry(NamedTuple):

@@ -9,15 +9,15 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import OptionList, Static
 
-from chatlab_tui.config import keys
+from chatlab_tui.app.engine_thread import Host
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.config import api_keys
 from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.errors import ChatlabError
-from chatlab_tui.core.host import Host
-from chatlab_tui.core.text import one_line, short_count
-from chatlab_tui.lab import Lab
-from chatlab_tui.ui.bars import muted, spread
-from chatlab_tui.ui.form import Line
-from chatlab_tui.ui.screens.dialog import Dialog
+from chatlab_tui.text import one_line, short_count
+from chatlab_tui.ui.widgets.bars import muted, spread
+from chatlab_tui.ui.widgets.dialog import Dialog
+from chatlab_tui.ui.widgets.form import Line
 
 _PAGE = 10
 _AS_TYPED = "as typed"
@@ -97,7 +97,7 @@ class ModelPicker(Dialog[str]):
                 # A key command may ask for a passphrase, and a default port may be anyone's: those wait.
                 keyless = not provider.api_key_env and (name in config.providers or provider.kind == "local")
                 if name in self._in_use or (
-                    not provider.api_key_cmd and (keyless or keys.key_source(name, provider))
+                    not provider.api_key_cmd and (keyless or api_keys.key_source(name, provider))
                 ):
                     self.ask(name)
         self.call_after_refresh(self.show_matches)

@@ -6,12 +6,12 @@ from typing import Any, ClassVar, get_args
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
-from chatlab_tui.config.settings import Config
+from chatlab_tui.config.config import Config
 from chatlab_tui.core.cast import Order, Rules
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.changes import patched
-from chatlab_tui.ui.form import Choice, Line, Row, as_text, from_text
-from chatlab_tui.ui.screens.dialog import Dialog
+from chatlab_tui.ui.widgets.dialog import Dialog
+from chatlab_tui.ui.widgets.form import Choice, Line, Row, as_text, from_text
 
 _LINES = {
     "turns": ("Turns", "10"),

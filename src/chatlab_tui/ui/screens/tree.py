@@ -10,10 +10,10 @@ from textual.widget import Widget
 
 from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.messages import ROOT, Message
-from chatlab_tui.core.text import one_line, plural, preview
-from chatlab_tui.ui.bars import colored, muted
-from chatlab_tui.ui.screens.dialog import Page
-from chatlab_tui.ui.screens.rows import Rows
+from chatlab_tui.text import one_line, plural, preview
+from chatlab_tui.ui.widgets.bars import colored, muted
+from chatlab_tui.ui.widgets.dialog import Page
+from chatlab_tui.ui.widgets.rows import Rows
 
 _DEEPEST = 30  # cells of guide lines; deeper forks keep only the nearest ones
 

@@ -11,11 +11,11 @@ from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.running import orders, what_if
-from chatlab_tui.core.text import one_line, visible
-from chatlab_tui.ui.chat import ChatScreen
-from chatlab_tui.ui.composer import Composer
-from chatlab_tui.ui.form import Choice, Line, Row, from_text
-from chatlab_tui.ui.screens.dialog import Dialog
+from chatlab_tui.text import one_line, visible
+from chatlab_tui.ui.chat.screen import ChatScreen
+from chatlab_tui.ui.widgets.composer import Composer
+from chatlab_tui.ui.widgets.dialog import Dialog
+from chatlab_tui.ui.widgets.form import Choice, Line, Row, from_text
 
 _RECENT = 400  # messages, which is as far back as an order looks
 

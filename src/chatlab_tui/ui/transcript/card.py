@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.messages import Message, Trim
-from chatlab_tui.core.text import one_line, short_count
+from chatlab_tui.core.messages import Message
+from chatlab_tui.core.recipes import Trim
+from chatlab_tui.text import one_line, short_count
 from chatlab_tui.ui.transcript.header import figures, header, memory_rule, place_mark
 from chatlab_tui.ui.transcript.lines import (
     BOLD,
@@ -17,7 +18,7 @@ from chatlab_tui.ui.transcript.lines import (
     printable,
     wrapped,
 )
-from chatlab_tui.ui.transcript.markdown import Document
+from chatlab_tui.ui.transcript.markdown.document import Document
 
 MAX_NOTICE = 2000
 _BLANK = Line()

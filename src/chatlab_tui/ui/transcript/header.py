@@ -2,7 +2,7 @@
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.messages import Message, Reply
-from chatlab_tui.core.text import dollars, one_line, short_count
+from chatlab_tui.text import dollars, one_line, short_count
 from chatlab_tui.ui.transcript.lines import (
     BOLD,
     EDGE,

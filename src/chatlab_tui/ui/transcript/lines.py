@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, split_graphemes
 
-from chatlab_tui.core.text import visible
+from chatlab_tui.text import visible
 
 # A look is any of these flags and at most one ink. Plain integers, because they are combined per word.
 BOLD, ITALIC, UNDERLINE, STRIKE, REVERSE, SHADED, FOUND, PICKED = (1 << bit for bit in range(8))

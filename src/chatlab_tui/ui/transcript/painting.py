@@ -105,3 +105,13 @@ class Painter:
             strike=bool(look & lines.STRIKE) or None,
             reverse=bool(look & lines.REVERSE) or None,
         )
+
+
+def placeholder_rows(text: str, width: int, height: int) -> list[Row]:
+    """`text` in the middle of an empty transcript."""
+    rows = [
+        Row(Line(spans, ((" " * ((width - 2 - span_cells(spans)) // 2), 0),)))
+        for paragraph in text.split("\n")
+        for spans, _ in lines.wrap(((lines.printable(paragraph), lines.MUTED),), max(2, width - 4))
+    ]
+    return [Row()] * ((height - len(rows)) // 2) + rows

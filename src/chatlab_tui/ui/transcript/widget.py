@@ -1,28 +1,41 @@
-"""The transcript widget: its messages, the selected one, and what the app can ask of it."""
+"""The transcript widget: it follows a source, and repaints only the rows that changed."""
 
 from contextlib import suppress
+from itertools import islice
 
 from textual import events
+from textual.geometry import Region, Size
 from textual.message import Message as Posted
 from textual.reactive import var
+from textual.selection import Selection
+from textual.strip import Strip
+from textual.widget import Widget
 
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.events import Event, MessageChanged, PathChanged, SetupChanged
-from chatlab_tui.core.messages import Message, Trim
-from chatlab_tui.core.text import fold
-from chatlab_tui.ui.transcript.canvas import Canvas
+from chatlab_tui.core.messages import Message
+from chatlab_tui.core.recipes import Trim
+from chatlab_tui.text import fold
 from chatlab_tui.ui.transcript.card import Card, Dress
-from chatlab_tui.ui.transcript.finding import first_found
+from chatlab_tui.ui.transcript.lines import FOUND, MUTED, PICKED, Line, marked
+from chatlab_tui.ui.transcript.painting import GUTTER, SELECTED_GUTTER, Painter, Row, placeholder_rows
+from chatlab_tui.ui.transcript.search import first_found, found_ranges
+from chatlab_tui.ui.transcript.selection import TextSelection, offset_strip
 from chatlab_tui.ui.transcript.source import Source, Stretch
 from chatlab_tui.ui.transcript.viewport import START, Viewport
 
+MORE_BELOW = "↓ more below"
 MAX_CARDS = 200
 WHEEL_ROWS = 3
 _MARGINS = 2  # the gutter, and a blank column on the right
 _NARROWEST = 8
 
 
-class Transcript(Canvas, can_focus=True):
+class Transcript(Widget, can_focus=True):
+    DEFAULT_CSS = "Transcript { width: 1fr; height: 1fr; }"
+
+    highlight = var("", init=False)
+    placeholder = var("", init=False)
     raw = var(False, init=False)
     show_reasoning = var(False, init=False)
     show_stats = var(False, init=False)
@@ -37,7 +50,8 @@ class Transcript(Canvas, can_focus=True):
             self.offset = offset
 
     def __init__(self, source: Source, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(Viewport(source, self._card), id=id, classes=classes)
+        super().__init__(id=id, classes=classes)
+        self._view = Viewport(source, self._card)
         self._source, self._setup = source, source.setup
         self._cards: dict[int, Card] = {}  # the least recently used first
         self._card_width = 0
@@ -45,7 +59,13 @@ class Transcript(Canvas, can_focus=True):
         self._streaming: set[int] = set()
         self._toggled: set[int] = set()  # whose reasoning was clicked
         self._selected: Message | None = None
-        self._reveal_when_sized = False
+        self._reveal_when_sized = self._more_below = self._painting = False
+        self._drawn_size = Size(0, 0)
+        self._shown: list[tuple[Message, Card, int]] = []
+        self._rows: list[Row] = []
+        self._painter: Painter | None = None
+        self._marking: Selection | None = None  # of text, by the mouse
+        self.set_reactive(Widget.auto_links, False)
 
     @property
     def selected(self) -> Message | None:
@@ -70,7 +90,7 @@ class Transcript(Canvas, can_focus=True):
         self._view.messages = Stretch(source)
         for remembered in (self._cards, self._alternatives, self._streaming, self._toggled):
             remembered.clear()
-        self._drop_picked_text()
+        self._drop_marking()
         self.to_end()
 
     def apply(self, event: Event) -> None:
@@ -214,7 +234,7 @@ class Transcript(Canvas, can_focus=True):
         view = self._view
         old = self._cards.get(view.top[0])
         self._cards.clear()
-        self._drop_picked_text()
+        self._drop_marking()
         if self.following:
             view.to_end()
         elif old and (message := view.messages.get(view.top[0])):
@@ -251,8 +271,7 @@ class Transcript(Canvas, can_focus=True):
     def watch_keep_selection(self) -> None:
         self._redraw()
 
-    def watch_memory(self) -> None:
-        self._redraw()
+    watch_memory = watch_highlight = watch_placeholder = watch_keep_selection
 
     def watch_has_focus(self, has_focus: bool) -> None:
         super().watch_has_focus(has_focus)
@@ -278,7 +297,8 @@ class Transcript(Canvas, can_focus=True):
             self._toggled ^= {message.id}
             self._view.following = False
         elif event.chain > 1:
-            self._pick_rows((message.id, card.body_row), (message.id, card.body_row + len(card.body) - 1))
+            body = (message.id, card.body_row), (message.id, card.body_row + len(card.body) - 1)
+            self.screen.selections = {self: Selection(*TextSelection.within(Selection(None, None), *body))}
         self._selected = message
         if self._view.messages.at_or_after(message.id + 1):
             self._view.following = False
@@ -293,3 +313,102 @@ class Transcript(Canvas, can_focus=True):
     def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
         event.stop()
         self._scroll_rows(WHEEL_ROWS)
+
+    # Drawing
+
+    def _redraw(self, streaming: bool = False) -> None:
+        width, height = self._drawn_size
+        if not width or not height:
+            return
+        old = self._rows
+        self._compose_rows(streaming)
+        changed = []
+        for y, (was, now) in enumerate(zip(old, self._rows, strict=True)):
+            if was != now:
+                start, end = now.changed_cells(was, width)
+                changed.append(Region(start, y, end - start, 1))
+        if changed:
+            self.refresh(*changed)
+
+    def _compose_rows(self, streaming: bool = False) -> None:
+        view, (width, height) = self._view, self._drawn_size
+        view.settle(streaming)
+        self._shown = list(islice(view.walk(view.top), height))
+        self._more_below = not view.following and not view.shows_end()
+        rows = self._message_rows() if self._shown else placeholder_rows(self.placeholder, width, height)
+        self._rows = (rows + [Row()] * height)[:height]
+        if self._more_below and height > 2:
+            indent = " " * (width - len(MORE_BELOW) - 2)
+            self._rows[-1] = Row(Line((), ((indent, 0), (MORE_BELOW, MUTED))))
+
+    def _message_rows(self) -> list[Row]:
+        wanted, selected = fold(self.highlight), self._marked_id()
+        marking = self._marking and self._bounded(self._marking)
+        rows = []
+        for message, card, index in self._shown:
+            line = card.row(index)
+            if wanted and 0 <= index - card.body_row < len(card.body):
+                for start, end in found_ranges(card.body, index - card.body_row, wanted):
+                    line = line._replace(spans=marked(line.spans, start, end, FOUND))
+            if marking and (part := marking.range_in((message.id, index))):
+                line = line._replace(spans=marked(line.spans, *part, PICKED))
+            if card.header_row <= index < card.height - 1:
+                rows.append(Row(line, SELECTED_GUTTER if message.id == selected else GUTTER, card.color))
+            else:
+                rows.append(Row(line))
+        return rows
+
+    def _fit(self) -> None:
+        size = self.size
+        if size != self._drawn_size and size.area:
+            self._drawn_size = size
+            self._resized(*size)
+            self._compose_rows()
+            self._styles_cache.clear()
+
+    def on_resize(self) -> None:
+        self._fit()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._fit()  # the first paint at a new size comes before the event that tells of it
+        if self._painter is None or self._painter.theme.name != self.app.theme:
+            self._painter = Painter(self.app.current_theme, self.rich_style)
+            self._styles_cache.clear()
+        self._painting = True
+        try:
+            return super().render_lines(crop)
+        finally:
+            self._painting = False
+
+    def render_line(self, y: int) -> Strip:
+        if self._painting and self._painter:
+            return self._painter.strip(self._rows[y] if y < len(self._rows) else Row(), self.size.width)
+        # Outside a paint Textual is asking what lies under the pointer. Offsets are too dear to always add.
+        if not self._shown:
+            return Strip.blank(self.size.width)
+        message, card, index = self._shown[min(y, len(self._shown) - 1)]
+        return offset_strip(card.row(index), (message.id, index))
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._painter = None
+
+    def selection_updated(self, selection: Selection | None) -> None:
+        self._marking = selection
+        self._redraw()
+
+    def get_selection(self, selection: Selection) -> tuple[str, str] | None:
+        if not self._shown:
+            return None
+        marking = self._bounded(selection)
+        rows = self._view.walk(marking.first)
+        return marking.text(((m.id, index), card.row(index)) for m, card, index in rows), "\n"
+
+    def _bounded(self, selection: Selection) -> TextSelection:
+        last, _, index = self._shown[-1]
+        return TextSelection.within(selection, self._view.top, (last.id, index))
+
+    def _drop_marking(self) -> None:
+        if self._marking:
+            self._marking = None
+            self.screen.clear_selection()

@@ -7,10 +7,10 @@ from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 
-from chatlab_tui.core.history.summaries import Hit, Summary
-from chatlab_tui.core.text import one_line
-from chatlab_tui.ui.bars import muted, spread
-from chatlab_tui.ui.screens.browse.shelf import Entry
+from chatlab_tui.app.library import Entry
+from chatlab_tui.core.history.listing import Hit, Summary
+from chatlab_tui.text import one_line
+from chatlab_tui.ui.widgets.bars import muted, spread
 
 
 class Listing(Widget):

@@ -9,18 +9,18 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.widget import Widget
 
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.app.library import MAX_HITS, Entry, Shelf, place_of
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import ChatlabError, InputError
 from chatlab_tui.core.events import Notice
-from chatlab_tui.core.history.summaries import Hit, Summary
-from chatlab_tui.core.text import one_line, plural
-from chatlab_tui.lab import Lab
-from chatlab_tui.ui.form import Line
+from chatlab_tui.core.history.listing import Hit, Summary
+from chatlab_tui.text import one_line, plural
+from chatlab_tui.ui.screens.browse.dialogs import ImportDialog, RenameDialog
 from chatlab_tui.ui.screens.browse.listing import Listing
-from chatlab_tui.ui.screens.browse.prompts import ImportDialog, RenameDialog
-from chatlab_tui.ui.screens.browse.shelf import MAX_HITS, Entry, Shelf, place_of
-from chatlab_tui.ui.screens.dialog import Confirm, Page
 from chatlab_tui.ui.transcript import FixedSource, Transcript
+from chatlab_tui.ui.widgets.dialog import Confirm, Page
+from chatlab_tui.ui.widgets.form import Line
 
 _SIDE_BY_SIDE = 130  # columns
 _ROOM_FOR_RULES = 20  # rows
@@ -127,7 +127,7 @@ class BrowseScreen(Page[tuple[str, int | None]]):
             self._previewed, source = entry, FixedSource(Setup())
             try:
                 if entry:
-                    source = await asyncio.to_thread(self._shelf.preview, *place_of(entry))
+                    source = FixedSource(*await asyncio.to_thread(self._shelf.preview, *place_of(entry)))
             finally:
                 self.preview.set_source(source)
             self.preview.highlight = ""

@@ -1,0 +1,57 @@
+"""The parts put together: the user's config, library and models, behind one object."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chatlab_tui import paths
+from chatlab_tui.config.config import Config, load_config
+from chatlab_tui.config.opening import stage
+from chatlab_tui.config.scenarios import find_scenario, load_scenario
+from chatlab_tui.config.toml_files import located
+from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.store.library import Library
+
+if TYPE_CHECKING:
+    from chatlab_tui.providers.embedded.downloads import Downloads
+    from chatlab_tui.providers.gateway import Gateway
+
+
+class Lab:
+    """Each part is opened on first use, so that a command pays only for what it needs."""
+
+    def __init__(self, config: Config | None = None, database: Path | None = None) -> None:
+        self._database = database
+        if config is not None:
+            self.config = config
+
+    @cached_property
+    def config(self) -> Config:
+        return load_config()
+
+    @cached_property
+    def library(self) -> Library:
+        return Library(self._database or paths.database_file())
+
+    @cached_property
+    def models(self) -> "Gateway":
+        """Belongs to the first event loop that uses it. Close it there."""
+        from chatlab_tui.providers.gateway import Gateway
+
+        return Gateway(self.config)
+
+    @cached_property
+    def downloads(self) -> "Downloads":
+        from chatlab_tui.providers.embedded.downloads import Downloads
+
+        return Downloads(self.config)
+
+    def stage(self, scenario: str, model: str = "") -> Archive:
+        """A new conversation from a scenario's file or bundled name. `model` replaces every agent's."""
+        if model:
+            with located("--model"):
+                self.config.check_model(model)
+        path = find_scenario(scenario)
+        loaded, config = load_scenario(path), self.config
+        with located(path):
+            return stage(loaded, config, model)

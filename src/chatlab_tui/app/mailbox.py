@@ -1,0 +1,41 @@
+"""Events on their way from the engine's thread to a screen or a printer."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+
+from chatlab_tui.core.events import Event, MessageChanged, Notice, PathChanged
+
+_MAX_PENDING = 200
+
+
+class Mailbox:
+    """Events on their way to another thread. A reader who lags gets the newest state, in bounded memory."""
+
+    def __init__(self) -> None:
+        self.wake: Callable[[], object] = lambda: None  # called on the host's thread
+        self._lock = threading.Lock()
+        self._latest: dict[Hashable, Event] = {}
+        self._notices: deque[Notice] = deque(maxlen=20)
+
+    def put(self, event: Event) -> None:
+        with self._lock:
+            was_empty = not self._latest and not self._notices
+            if isinstance(event, Notice):
+                self._notices.append(event)
+            elif isinstance(event, PathChanged) or len(self._latest) > _MAX_PENDING:
+                self._latest = {k: e for k, e in self._latest.items() if not isinstance(e, MessageChanged)}
+                self._latest[PathChanged] = PathChanged()
+            if not isinstance(event, Notice):
+                self._latest[event.message.id if isinstance(event, MessageChanged) else type(event)] = event
+        if was_empty:
+            with suppress(RuntimeError):  # the reader's loop has closed
+                self.wake()
+
+    def take(self) -> list[Event]:
+        with self._lock:
+            events = [*self._notices, *self._latest.values()]
+            self._latest = {}
+            self._notices.clear()
+        return events

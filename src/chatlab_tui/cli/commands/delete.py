@@ -1,0 +1,34 @@
+"""chatlab delete"""
+
+import sys
+
+import click
+
+from chatlab_tui.cli.output import report
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.text import one_line, plural
+
+
+@click.command("delete", short_help="Delete conversations for good.")
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+def command(ids: tuple[str, ...], yes: bool) -> None:
+    """Delete each conversation whose id starts with ID, and erase its text from the database."""
+    from chatlab_tui.app.lab import Lab
+
+    library = Lab().library
+    doomed = list({records.id: records for records in map(library.open, ids)}.values())
+    what = plural(len(doomed), "conversation")
+    if len(doomed) == 1:
+        summary = library.summary(doomed[0])
+        what = f'"{one_line(summary.title, 60)}" ({summary.id}, {plural(summary.length, "message")})'
+    if not yes:
+        if not sys.stdin.isatty():
+            raise InputError(f"There is no terminal to ask on. To delete {what}, add --yes.")
+        if not click.confirm(f"Delete {what} for good?", err=True):
+            report("Nothing was deleted.")
+            return
+    erased = library.delete(*doomed)
+    report(f"Deleted {what}.")
+    if not erased:
+        report("Another program is reading the database, so traces stay in its log until that one closes it.")

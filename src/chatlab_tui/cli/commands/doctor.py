@@ -1,0 +1,92 @@
+"""chatlab doctor"""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from chatlab_tui.cli.output import say
+from chatlab_tui.core.errors import StoreError
+from chatlab_tui.text import one_line, plural
+
+if TYPE_CHECKING:
+    from chatlab_tui.app.lab import Lab
+    from chatlab_tui.providers.checkup import Check
+
+
+@click.command("doctor", short_help="Check keys, providers, models and this terminal.")
+@click.option("--live", is_flag=True, help="Also ask each provider for one tiny reply, which it may bill.")
+def command(live: bool) -> int:
+    """Check each provider (key found, reachable, model exists) and what this terminal supports.
+
+    Exits with 1 if something that you have set up does not work.
+    """
+    import asyncio
+
+    from chatlab_tui.app.lab import Lab
+    from chatlab_tui.cli.terminal_checks import check_terminal
+
+    lab = Lab()
+    width = max(map(len, lab.config.all_providers))
+    checks = _show("config", [_config()], width) + _show("database", [_database(lab)], width)
+    say("")
+    checks += asyncio.run(_providers(lab, live, width))
+    say("")
+    checks += _show("terminal", check_terminal(), width)
+    failures = sum(check.state == "FAIL" for check in checks)
+    say(f"\n{plural(failures, 'problem')} found." if failures else "\nNo problems found.")
+    return int(failures > 0)
+
+
+def _config() -> "Check":
+    from chatlab_tui.paths import config_file
+    from chatlab_tui.providers.checkup import Check
+
+    path = config_file()
+    return Check("ok", str(path)) if path.exists() else Check("-", f"none at {path}, and none is needed")
+
+
+def _database(lab: "Lab") -> "Check":
+    from chatlab_tui.paths import database_file
+    from chatlab_tui.providers.checkup import Check
+
+    path = database_file()
+    if not path.exists():
+        return Check("-", f"none yet at {path}")
+    try:
+        lab.library.summaries(1)
+    except StoreError as error:
+        return Check("FAIL", str(error))
+    return Check("ok", str(path))
+
+
+async def _providers(lab: "Lab", live: bool, width: int) -> "list[Check]":
+    """All are checked at once, and each is shown as soon as those before it are."""
+    import asyncio
+
+    from chatlab_tui.providers.checkup import check_provider
+
+    gateway, config, checks = lab.models, lab.config, []
+    try:
+        tasks = {
+            n: asyncio.create_task(check_provider(gateway, config, n, live)) for n in config.all_providers
+        }
+        for name, task in tasks.items():
+            checks += _show(name, await task, width)
+    finally:
+        await gateway.close()
+    return checks
+
+
+def _show(subject: str, checks: "list[Check]", width: int) -> "list[Check]":
+    import shutil
+    import sys
+    import textwrap
+
+    columns = max(shutil.get_terminal_size().columns, 60) if sys.stdout.isatty() else 10_000
+    for number, check in enumerate(checks):
+        lead = f"{'' if number else one_line(subject):{width}}  {check.state:4}  "
+        lines = textwrap.wrap(
+            one_line(check.text), max(columns - len(lead), 30), break_long_words=False, break_on_hyphens=False
+        )
+        say(lead + f"\n{' ' * len(lead)}".join(lines))
+    return checks

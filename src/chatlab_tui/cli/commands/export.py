@@ -1,0 +1,29 @@
+"""chatlab export"""
+
+import sys
+
+import click
+
+from chatlab_tui.formats.export import EXTENSIONS, exported
+
+
+@click.command("export", short_help="Print a conversation as a page, data or a scenario.")
+@click.argument("conversation_id", metavar="[ID]", required=False)
+@click.option("--format", "name", type=click.Choice(list(EXTENSIONS)), default="md", show_default=True)
+@click.option("--agent", metavar="NAME", help="For openai and sharegpt: only this agent's example.")
+def command(conversation_id: str | None, name: str, agent: str | None) -> None:
+    """Print the conversation whose id starts with ID; without one, the latest.
+
+    \b
+    md, html          the transcript, to read or send
+    jsonl             the transcript, one object a message
+    json              everything, branches and revisions too; imports as it was
+    scenario          this cast and transcript as a new starting point
+    openai, sharegpt  one training example from each agent's side
+    """
+    from chatlab_tui.app.lab import Lab
+
+    lab = Lab()
+    records = lab.library.open(conversation_id)
+    text = exported(lab.library.archive(records), records.id, name, lab.config, agent)
+    sys.stdout.buffer.write(text.encode())

@@ -1,0 +1,93 @@
+"""chatlab models"""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from chatlab_tui.cli.output import report, say
+from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.text import one_line, short_count
+from chatlab_tui.text.columns import table as table
+
+if TYPE_CHECKING:
+    from chatlab_tui.app.lab import Lab
+    from chatlab_tui.config.config import Config
+    from chatlab_tui.core.catalog import ModelInfo
+
+_HEADINGS = ("MODEL", "WINDOW", "$/M IN", "$/M OUT", "NOTE")
+_SAMPLE = 1000  # tokens; far below the sizes at which rates rise
+
+
+@click.command("models", short_help="List the models that you can reach, with their prices.")
+@click.argument("provider", required=False)
+@click.option("--refresh", is_flag=True, help="Ask the provider even if its cached list is fresh.")
+def command(provider: str | None, refresh: bool) -> int:
+    """List the models of PROVIDER, or of every provider that has its key or needs none."""
+    import asyncio
+
+    from chatlab_tui.app.lab import Lab
+    from chatlab_tui.providers.checkup import is_relied_on, lacks_key
+
+    lab = Lab()
+    config = lab.config
+    if provider:
+        provider = provider.strip("/").partition("/")[0] or "?"
+        config.check_model(f"{provider}/*")
+    names = [provider] if provider else [n for n in config.all_providers if not lacks_key(config, n)]
+    rows: list[tuple[str, ...]] = []
+    embedded: list[tuple[str, ...]] = []  # their long ids would push every other row past the screen's edge
+    failed = False
+    for name, models in zip(names, asyncio.run(_fetch(lab, names, refresh)), strict=True):
+        if isinstance(models, ProviderError):
+            if not provider and not is_relied_on(config, name):
+                continue
+            failed = True
+            report(f"chatlab: {models}")
+            models = lab.models.cached_models(name)
+            if models:
+                report(f"The list for {name} is the last one that was fetched.")
+        if config.all_providers[name].kind == "local":
+            embedded += [(f"{name}/{model.id}", "", "", "", model.note) for model in models]
+        else:
+            rows += [_row(config, name, model) for model in models]
+    if rows or embedded:
+        say("\n\n".join(_table(part) for part in (rows, embedded) if part))
+    elif not failed:
+        report("There are no models to list. To see why, run: chatlab doctor")
+    return int(failed)
+
+
+def _table(rows: list[tuple[str, ...]]) -> str:
+    used = [heading if any(cells) else "" for heading, *cells in zip(_HEADINGS, *rows, strict=True)]
+    return table([used, *rows])
+
+
+async def _fetch(lab: "Lab", names: list[str], refresh: bool) -> "list[list[ModelInfo] | ProviderError]":
+    import asyncio
+
+    async def fetch(name: str) -> "list[ModelInfo] | ProviderError":
+        try:
+            return await lab.models.list_models(name, refresh)
+        except ProviderError as error:
+            return error
+
+    try:
+        return await asyncio.gather(*map(fetch, names))
+    finally:
+        await lab.models.close()
+
+
+def _row(config: "Config", name: str, model: "ModelInfo") -> tuple[str, ...]:
+    from chatlab_tui.core.usage import Usage
+    from chatlab_tui.providers.prices import find_tariff
+
+    tariff = find_tariff(config, f"{name}/{model.id or '?'}")
+    window = model.window or tariff.window
+    costs = (tariff.price(Usage(input=_SAMPLE)), tariff.price(Usage(output=_SAMPLE)))
+    notes = (f"shutdown {model.shutdown}" if model.shutdown else "", model.note)
+    return (
+        one_line(f"{name}/{model.id}", 200),
+        short_count(window) if window else "",
+        *("unknown" if cost is None else f"{cost * 1e6 / _SAMPLE:.4g}" for cost in costs),
+        "; ".join(filter(None, notes)),
+    )

@@ -1,0 +1,24 @@
+import click
+
+from chatlab_tui.cli import arguments
+
+
+@click.command("new")
+@arguments.scenario
+@arguments.model
+def command(scenario: str, model: str) -> None:
+    """Start a conversation from a scenario.
+
+    SCENARIO is a TOML file, or one of the names that `chatlab scenarios` lists.
+    """
+    from chatlab_tui.app.lab import Lab
+    from chatlab_tui.cli.process.tui import need_terminal, show
+
+    lab = Lab()
+    archive = lab.stage(scenario, model)
+    if model:
+        from chatlab_tui.cli.fetching import fetch_if_needed
+
+        need_terminal()
+        fetch_if_needed(lab, model)
+    show(lab, archive)

@@ -1,0 +1,58 @@
+"""chatlab search"""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from chatlab_tui.cli.output import report, say
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.text import one_line
+from chatlab_tui.text.columns import table as table
+
+if TYPE_CHECKING:
+    from chatlab_tui.core.history.listing import Hit
+
+
+@click.command("search", short_help="Find messages in all conversations.")
+@click.argument("text", nargs=-1, required=True, metavar="TEXT")
+@click.option("--limit", type=click.IntRange(1, 10**9), default=50, show_default=True, metavar="N")
+@click.option("--experiments", is_flag=True, help="Search the runs of experiments too.")
+@click.option("--format", "name", type=click.Choice(["table", "jsonl"]), default="table", show_default=True)
+def command(text: tuple[str, ...], limit: int, experiments: bool, name: str) -> None:
+    """Print the newest messages, on any branch, that hold every word of TEXT.
+
+    Case and accents do not matter, the start of a word is enough, and punctuation is just text.
+    Put -- before a TEXT that starts with a dash.
+    """
+    from chatlab_tui.app.lab import Lab
+
+    if not (query := " ".join(text).strip()):
+        raise InputError("There is nothing to search for. Give a word or more.")
+    hits = Lab().library.search(query, limit + 1, experiments)
+    if not hits:
+        report("No message matches.")
+        return
+    shown = hits[:limit]
+    say("\n".join(map(_line, shown)) if name == "jsonl" else table(list(map(_row, shown))))
+    if len(hits) > limit:
+        report(f"These are the newest {limit:,}. For more, raise --limit.")
+
+
+def _row(hit: "Hit") -> tuple[str, ...]:
+    speaker = one_line(hit.speaker, 30) + ("" if hit.on_path else " (on another branch)")
+    return hit.conversation, f"#{hit.message}", one_line(hit.title, 24), f"{speaker}: {hit.snippet}"
+
+
+def _line(hit: "Hit") -> str:
+    from chatlab_tui.formats.json_text import dumps
+
+    return dumps(
+        {
+            "type": "hit",
+            "conversation": hit.conversation,
+            "id": hit.message,
+            "speaker": hit.speaker,
+            "snippet": hit.snippet,
+            "on_path": hit.on_path,
+        }
+    )

@@ -1,0 +1,104 @@
+"""`chatlab sweep`: an experiment, from its file to its report."""
+
+import gc
+from typing import TYPE_CHECKING
+
+import click
+
+from chatlab_tui.cli.output import report, say
+from chatlab_tui.experiments.reports import FORMATS
+from chatlab_tui.text import dollars, one_line, plural
+from chatlab_tui.text.columns import table as table
+
+if TYPE_CHECKING:
+    from chatlab_tui.app.lab import Lab
+    from chatlab_tui.experiments.design.grid import Grid
+    from chatlab_tui.experiments.reports.results import Results
+
+
+@click.command("sweep")
+@click.argument("file", type=click.Path())
+@click.option("--model", default="", metavar="PROVIDER/ID", help="Use this model for every agent and judge.")
+@click.option("--format", type=click.Choice(FORMATS), default="table", show_default=True)
+@click.option("--dry-run", is_flag=True, help="Show the grid and the number of requests; send none.")
+def command(file: str, model: str, format: str, dry_run: bool) -> int:
+    """Run an experiment: a scenario, varied and judged.
+
+    FILE is a scenario with a [sweep] table, or "haggle", the bundled example. Running the same file
+    again resumes it; once it is complete, that only prints the report.
+    """
+    import asyncio
+
+    from chatlab_tui.app.lab import Lab
+    from chatlab_tui.cli.fetching import fetch_if_needed
+    from chatlab_tui.experiments import reports
+    from chatlab_tui.experiments.design.grid import load_grid
+    from chatlab_tui.experiments.reports.results import Results
+
+    lab = Lab()
+    grid = load_grid(file, lab.config, model)
+    if dry_run:
+        _show_plan(grid, Results(lab, grid.design))
+        return 0
+    fetch_if_needed(lab, model)
+    gc.set_threshold(20_000, 1, 1)  # at its usual pace, collecting takes an eighth of a large sweep's time
+    if not asyncio.run(_run(lab, grid)):
+        report("Interrupted. The same command resumes it.")
+        raise click.Abort
+    results = Results(lab, grid.design)
+    for line in reports.write(results, format):
+        say(line)
+    return int(any(group.failed or any(t.failed for t in group.tallies) for group in results.groups))
+
+
+async def _run(lab: "Lab", grid: "Grid") -> bool:
+    """False if a signal ended it."""
+    import asyncio
+    import signal
+
+    from chatlab_tui.cli.sweep_progress import ProgressBar
+    from chatlab_tui.experiments.running.sweep import Sweep
+
+    bar = ProgressBar()
+    sweep = Sweep(lab, grid, lab.models, bar.warn)
+    running, drawing = asyncio.create_task(sweep.run()), asyncio.create_task(bar.follow(sweep))
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            # Only once: a second cancel would cut short the storing of the replies in flight.
+            asyncio.get_running_loop().add_signal_handler(
+                number, lambda: running.cancelling() or running.cancel()
+            )
+    try:
+        await asyncio.wait([running])
+    finally:
+        drawing.cancel()
+        bar.clear()
+        await lab.models.close()
+    if not running.cancelled() and running.result() == "user":
+        report("Stopped from another window. The same command resumes it.")
+    return not running.cancelled()
+
+
+def _show_plan(grid: "Grid", results: "Results") -> None:
+    from chatlab_tui.experiments.design.workload import workloads
+    from chatlab_tui.experiments.reports.table import condition_columns
+
+    design, loads = grid.design, workloads(grid, results)
+    for warning in grid.warnings:
+        report(warning)
+    counts = [["runs left", "requests"], *([f"{load.runs:,}", f"{load.requests:,}"] for load in loads)]
+    rows = [[*name, *count] for name, count in zip(condition_columns(design.conditions), counts, strict=True)]
+    say(f"{one_line(design.title)}\n\n{table(rows)}\n")
+    factors = f"{plural(len(loads), 'condition')} × {plural(design.repeats, 'repeat')}"
+    size = f"{factors} = {plural(design.size, 'run')}"
+    say(f"{size}, {results.finished:,} finished already." if results.finished else f"{size}.")
+    parts = [
+        plural(sum(load.replies for load in loads), "reply", "replies"),
+        plural(sum(load.moderations for load in loads), "moderator's choice"),
+        plural(sum(load.verdicts for load in loads), "verdict"),
+    ]
+    requests = plural(sum(load.requests for load in loads), "request")
+    kinds = ", ".join(part for part in parts if not part.startswith("0"))
+    say(f"At most {requests}{kinds and f' ({kinds})'}, retries aside.")
+    say(f"Models: {one_line(', '.join(sorted(grid.models)))}.")
+    say("No cost limit." if grid.table.max_cost is None else f"Cost limit: {dollars(grid.table.max_cost)}.")

@@ -1,0 +1,53 @@
+"""A process with no terminal that takes a paused run to its end. This is how /detach frees the shell."""
+
+import json
+import os
+import subprocess
+import sys
+
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.app.session import Visit
+from chatlab_tui.cli.process.shutdown import end_visit, stop_on_signals
+from chatlab_tui.config import api_keys
+from chatlab_tui.core.commands import Start
+from chatlab_tui.core.errors import ChatlabError
+
+_READY = b"running\n"
+
+
+def spawn(conversation_id: str) -> None:
+    """Returns once the successor is driving. Keys go through a pipe: arguments can be read by anyone."""
+    child = subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, conversation_id],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    assert child.stdin and child.stdout
+    with child.stdin:
+        child.stdin.write(json.dumps(api_keys.keys_in_use()).encode())
+    if (answer := child.stdout.readline()) != _READY:
+        cause = answer.decode(errors="replace").strip()
+        raise ChatlabError(f"The run could not be handed on, and is paused. {cause}".strip())
+
+
+def _take_over(conversation_id: str) -> None:
+    for name, key in json.load(sys.stdin).items():
+        api_keys.use_key(name, key)
+    visit = Visit(Lab())
+    seat = visit.host.submit(visit.open, conversation_id).result()
+    stop_on_signals(visit)
+    visit.host.submit(seat.room.send, Start()).result()
+    try:
+        os.write(1, _READY)
+        visit.host.submit(visit.finish_work).result()
+    finally:
+        end_visit(visit)
+
+
+if __name__ == "__main__":
+    try:
+        _take_over(sys.argv[1])
+    except ChatlabError as error:
+        print(error)

@@ -1,0 +1,123 @@
+"""A run with no UI. The room has its own thread, so a reader who stalls or leaves cannot hold it up."""
+
+import errno
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.app.open_conversation import Seat
+from chatlab_tui.app.session import Visit
+from chatlab_tui.cli.output import report
+from chatlab_tui.cli.printing import Printer
+from chatlab_tui.cli.process.shutdown import end_visit, stop_on_signals
+from chatlab_tui.cli.process.tui import forget_terminal
+from chatlab_tui.core.commands import Pass
+from chatlab_tui.core.errors import ChatlabError
+from chatlab_tui.core.events import ActivityChanged, Notice, RunStopped
+from chatlab_tui.core.history.archive import Archive
+
+_LAST_WORDS_SECONDS = 2  # after a signal, for a reader who may never read
+
+
+def run_headless(lab: Lab, archive: Archive, turns: int, jsonl: bool) -> int:
+    """Returns the exit code."""
+    visit = Visit(lab)
+    seat = visit.host.submit(visit.start, archive).result()
+    seat.records.touch()  # even an empty opening is kept
+    interrupted, news, printed = stop_on_signals(visit), threading.Event(), threading.Event()
+    seat.mailbox.wake = news.set
+
+    def hang_up(*_: object) -> None:
+        if os.isatty(1) or _is_dead(1):
+            forget_terminal()
+        stops = lab.config.ui.on_hangup == "stop"
+        visit.host.submit(visit.stop_work if stops else visit.finish_work)
+
+    signal.signal(signal.SIGHUP, hang_up)
+    running = visit.host.submit(seat.room.run, turns)
+    running.add_done_callback(lambda _: news.set())
+    failures: list[Exception] = []
+
+    def print_all() -> None:
+        try:
+            _follow(
+                visit, seat, Printer(seat.reader, jsonl), news, lambda: running.done() and running.result()
+            )
+        except BrokenPipeError:  # as after `| head`: nobody wants more
+            visit.host.submit(visit.stop_work)
+        except OSError as error:
+            if _is_dead(1):
+                hang_up()
+            else:
+                failures.append(ChatlabError(f"Cannot write the output: {error.strerror}."))
+        except Exception as error:
+            failures.append(error)
+        finally:
+            printed.set()
+
+    threading.Thread(target=print_all, name="printer", daemon=True).start()
+    try:
+        stop = running.result()
+    finally:
+        end_visit(visit)
+    while not printed.wait(0.1):
+        if interrupted.is_set() and not printed.wait(_LAST_WORDS_SECONDS):
+            os._exit(130)  # all is saved; an ordinary exit would wait for the stuck output
+    if failures:
+        raise failures[0]
+    return 130 if interrupted.is_set() else 1 if stop.reason == "error" else 0
+
+
+def _is_dead(descriptor: int) -> bool:
+    """Whether this is a terminal that has hung up."""
+    try:
+        os.get_terminal_size(descriptor)
+    except OSError as error:
+        return error.errno == errno.EIO
+    return False
+
+
+def _follow(
+    visit: Visit,
+    seat: Seat,
+    printer: Printer,
+    news: threading.Event,
+    outcome: Callable[[], RunStopped | bool],
+) -> None:
+    my_turn = threading.Semaphore(0)
+    listener = threading.Thread(target=_speak_when_asked, args=(visit, seat, my_turn), daemon=True)
+    while True:
+        news.clear()
+        stop, events = outcome(), seat.mailbox.take()
+        for event in events:
+            if isinstance(event, Notice):
+                printer.aside(event.text)
+        printer.print_new()
+        if isinstance(stop, RunStopped):
+            printer.print_stop(stop)
+            return
+        if any(
+            isinstance(e, ActivityChanged) and e.activity.run and e.activity.run.state == "waiting"
+            for e in events
+        ):
+            report("Your turn. Type a line; an empty one passes.")
+            my_turn.release()
+            if listener.ident is None:
+                listener.start()
+        news.wait()
+
+
+def _speak_when_asked(visit: Visit, seat: Seat, my_turn: threading.Semaphore) -> None:
+    """The human's seat: one line of standard input for each turn. At its end, the run pauses."""
+    # Unbuffered, because Python cannot exit while a thread holds the lock of `sys.stdin`.
+    with suppress(OSError), open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as lines:
+        while my_turn.acquire() and (line := lines.readline()):
+            if text := line.decode("utf-8-sig", "replace").strip():
+                visit.host.submit(seat.say, text)
+            else:
+                visit.host.submit(seat.room.send, Pass())
+    visit.host.submit(seat.room.attend, False)

@@ -1,0 +1,108 @@
+"""Showing a conversation on the terminal, and what happens after the screen has gone."""
+
+import gc
+import os
+import signal
+import sys
+import threading
+from typing import TYPE_CHECKING
+
+from chatlab_tui.cli.output import report
+from chatlab_tui.core.errors import InputError, StoreError
+
+if TYPE_CHECKING:
+    from chatlab_tui.app.lab import Lab
+    from chatlab_tui.app.session import Visit
+    from chatlab_tui.core.history.archive import Archive
+
+_LOADING_SECONDS = 15
+
+
+def need_terminal() -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
+        raise InputError("this needs a terminal. Without one, use: chatlab run SCENARIO")
+
+
+def open_blank() -> None:
+    from chatlab_tui.app.lab import Lab
+    from chatlab_tui.config.opening import blank_conversation
+
+    lab = Lab()
+    archive = blank_conversation(lab.config)
+    show(lab, archive)
+
+
+def show(lab: "Lab", what: "Archive | str | None", name: str = "") -> None:
+    """`what` is a new conversation, the start of a stored one's id, or None for the latest."""
+    gc.disable()  # importing Textual makes many objects and no garbage
+    from chatlab_tui.app.session import Visit
+    from chatlab_tui.ui.actions.table import Keymap
+    from chatlab_tui.ui.app import ChatlabApp
+
+    keymap = Keymap(lab.config.keys)
+    need_terminal()
+    visit = Visit(lab, name)
+    stored = what is None or isinstance(what, str)
+    seat = visit.host.submit(visit.open if stored else visit.start, what).result()
+    app = ChatlabApp(visit, seat, keymap)
+    _favour_typing()
+    try:
+        app.run(mouse=lab.config.ui.mouse)
+    finally:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        seat = app.chat.seat
+        unsaved = [text for text, saving in app.chat.save_typing() if saving.exception() and text]
+        _after_the_screen(visit, "quit" if app.return_code else app.ending)
+    if unsaved:
+        raise StoreError("What you had typed could not be saved. Here it is:\n\n" + "\n\n".join(unsaved))
+    if app.ending == "quit" and not app.return_code and seat.has_content:
+        report(f"Saved. To come back: chatlab open {seat.reader.id}")
+    sys.exit(app.return_code or (130 if app.ending == "terminated" else 0))
+
+
+def _favour_typing() -> None:
+    """Keep keys quick while another thread loads the SDKs."""
+    # An echo takes the interpreter's lock a dozen times, and by default would wait 5 ms for each.
+    sys.setswitchinterval(0.0005)
+    # The load would also set off full collections, each of which stops every thread.
+    usual = gc.get_threshold()
+    gc.freeze()
+    gc.set_threshold(*usual[:2], 1000)
+    gc.enable()
+
+    def collect_as_usual() -> None:
+        gc.freeze()
+        gc.set_threshold(*usual)
+
+    timer = threading.Timer(_LOADING_SECONDS, collect_as_usual)
+    timer.daemon = True
+    timer.start()
+
+
+def _after_the_screen(visit: "Visit", ending: str) -> None:
+    from chatlab_tui.cli.process import detach
+    from chatlab_tui.cli.process.shutdown import end_visit, stop_on_signals
+
+    stopped = stop_on_signals(visit)
+    going_on: list[str] = []
+    if ending == "hangup":
+        forget_terminal()
+        if visit.lab.config.ui.on_hangup == "continue":
+            visit.host.submit(visit.finish_work).result()
+    elif ending == "detach":
+        if visit.working:
+            report("Finishing the reply in flight…")
+        going_on = visit.host.submit(visit.pause_runs).result()
+    end_visit(visit)
+    for conversation_id in () if stopped.is_set() else going_on:
+        detach.spawn(conversation_id)
+        report(f"The run goes on. To watch: chatlab open {conversation_id}")
+    if ending == "detach" and not going_on:
+        report("Saved. No run of this window's is left going. To come back: chatlab open")
+
+
+def forget_terminal() -> None:
+    """Let go of a dead terminal, so that nothing waits on it or fails by it."""
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2):
+        os.dup2(nowhere, descriptor)

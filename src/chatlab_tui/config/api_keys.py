@@ -1,0 +1,116 @@
+"""Finding a provider's key, saving a pasted one, and keeping keys out of anything that is shown."""
+
+import os
+import re
+from pathlib import Path
+
+from chatlab_tui import paths
+from chatlab_tui.config.providers import Provider
+from chatlab_tui.config.toml_files import read_toml
+from chatlab_tui.core.errors import InputError, ProviderError
+
+_COMMAND_SECONDS = 60
+_pasted: dict[str, str] = {}  # by provider, for this process only
+_found: dict[str, str] = {}
+_handed_out: set[str] = set()
+
+
+def _variables(provider: Provider) -> list[str]:
+    if provider.api_key_env == "GEMINI_API_KEY":
+        return ["GOOGLE_API_KEY", "GEMINI_API_KEY"]  # in the order of Google's own tools
+    return [provider.api_key_env] if provider.api_key_env else []
+
+
+def _saved() -> dict[str, str]:
+    path = paths.keys_file()
+    return {name: str(key) for name, key in read_toml(path).items()} if path.is_file() else {}
+
+
+def key_source(name: str, provider: Provider) -> str | None:
+    """Where the key would come from, in words, without running anything."""
+    if name in _pasted:
+        return "pasted"
+    if provider.api_key_cmd:
+        return "api_key_cmd"
+    for variable in _variables(provider):
+        if os.environ.get(variable, "").strip():
+            return variable
+    return str(paths.keys_file()) if name in _saved() else None
+
+
+def find_key(name: str, provider: Provider) -> str | None:
+    """None for a provider that needs no key. This may run a command, so call it off the event loop."""
+    source = key_source(name, provider)
+    if source is None:
+        if provider.api_key_env:
+            fix = f"Set {provider.api_key_env} and start chatlab again, or paste a key with /connect."
+            raise ProviderError("setup", f"there is no key for {name}. {fix}")
+        return None
+    if name in _pasted:
+        key = _pasted[name]
+    elif provider.api_key_cmd:
+        key = _run(name, provider.api_key_cmd)
+    else:
+        key = os.environ[source] if source in _variables(provider) else _saved()[name]
+    key = key.strip()
+    _handed_out.add(key)
+    _found[name] = key
+    if not re.fullmatch("[!-~]+", key):
+        raise ProviderError("setup", f"the key for {name} ({source}) is empty or holds odd characters.")
+    return key
+
+
+def _run(name: str, command: str) -> str:
+    import subprocess
+
+    try:
+        done = subprocess.run(
+            command, shell=True, stdin=subprocess.DEVNULL, capture_output=True, timeout=_COMMAND_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise ProviderError("setup", f"the api_key_cmd of {name} did not end in time.") from None
+    if done.returncode:
+        # Its output is not shown: it may hold the key.
+        problem = f"the api_key_cmd of {name} ended with status {done.returncode}. Try it in a shell."
+        raise ProviderError("setup", problem)
+    return done.stdout.decode(errors="replace").strip().partition("\n")[0]
+
+
+def use_key(name: str, key: str, save: bool = False) -> None:
+    """Take a pasted key for this process and, on request, for later ones."""
+    _pasted[name] = key.strip()
+    _handed_out.add(key.strip())
+    if save:
+        import tomli_w
+
+        write_private(paths.keys_file(), tomli_w.dumps(_saved() | {name: key.strip()}))
+
+
+def forget_key(name: str) -> None:
+    """Drop a pasted key that turned out to be wrong, so that it does not hide one from elsewhere."""
+    _pasted.pop(name, None)
+    _found.pop(name, None)
+
+
+def keys_in_use() -> dict[str, str]:
+    """For a successor process, which has no terminal on which a key command could ask for a passphrase."""
+    return _found | _pasted
+
+
+def write_private(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with os.fdopen(os.open(draft, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600), "wb") as file:
+            file.write(text.encode())
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def redact(text: str) -> str:
+    """`text` without any key that this process has used. Servers echo keys in their errors."""
+    for key in sorted(_handed_out, key=len, reverse=True):
+        if len(key) >= 6:  # a placeholder such as "x" would blot out ordinary words
+            text = text.replace(key, "[key]")
+    return text

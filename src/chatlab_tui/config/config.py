@@ -1,0 +1,138 @@
+"""The user's config file."""
+
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from chatlab_tui import paths
+from chatlab_tui.config import api_keys
+from chatlab_tui.config.agents import AgentSpec, with_agents
+from chatlab_tui.config.providers import BUILT_IN, DEFAULT_AGENT_NAMES, DEFAULT_MODELS, Provider
+from chatlab_tui.config.toml_files import located, read_toml, typed
+from chatlab_tui.core.cast import Amount, Rules, Setup, split_model
+from chatlab_tui.core.errors import InputError, did_you_mean
+
+
+class User(Struct, frozen=True):
+    name: str = "User"
+
+
+class Price(Struct, frozen=True):
+    """Dollars for a million tokens."""
+
+    input: Amount
+    output: Amount
+    cached: Amount | None = None
+    cache_write: Amount | None = None
+
+
+class Interface(Struct, frozen=True):
+    theme: Literal["dark", "light", "terminal"] = "dark"
+    mouse: bool = True
+    enter_sends: bool = True
+    on_hangup: Literal["continue", "stop"] = "continue"
+
+
+class Config(Struct, frozen=True, kw_only=True):
+    default_model: str = ""  # for agents that name none
+    user: User = User()
+    providers: dict[str, Provider] = {}
+    agents: tuple[AgentSpec, ...] = ()
+    run: Rules = Rules()
+    prices: dict[str, Price] = {}  # by provider/id
+    ui: Interface = Interface()
+    keys: dict[str, str | tuple[str, ...]] = {}  # by action
+
+    @property
+    def all_providers(self) -> dict[str, Provider]:
+        """The built-in providers and the user's. Each has its `kind` set."""
+        return BUILT_IN | {name: _completed(name, provider) for name, provider in self.providers.items()}
+
+    def check_model(self, model: str) -> None:
+        name, known = split_model(model)[0], self.all_providers
+        if name not in known:
+            raise InputError(
+                f'There is no provider called "{name}". {did_you_mean(name, known)} '
+                f"A new one needs a [providers.{name}] table in {paths.config_file()}."
+            )
+
+    def vendors_with_keys(self) -> list[str]:
+        providers = self.all_providers
+        return [name for name in DEFAULT_MODELS if api_keys.key_source(name, providers[name])]
+
+    def reachable_models(self) -> list[str]:
+        """Models for the agents that name none, as far as can be told without a request."""
+        if self.default_model:
+            return [self.default_model]
+        configured = list(dict.fromkeys(agent.model for agent in self.agents if agent.model))
+        return configured or [f"{name}/{DEFAULT_MODELS[name]}" for name in self.vendors_with_keys()]
+
+    def default_agents(self) -> tuple[AgentSpec, ...]:
+        """The cast of a new conversation."""
+        if self.agents:
+            return self.agents
+        if self.default_model:
+            return (AgentSpec(name="Assistant"),)
+        return tuple(
+            AgentSpec(name=DEFAULT_AGENT_NAMES[name], model=f"{name}/{DEFAULT_MODELS[name]}")
+            for name in self.vendors_with_keys()
+        )
+
+
+def _completed(name: str, provider: Provider) -> Provider:
+    """A table with a built-in name adjusts that provider, unless it gives another kind."""
+    built_in = BUILT_IN.get(name)
+    if built_in is None or provider.kind not in (None, built_in.kind):
+        return provider
+    given = {key: value for key, value in asdict(provider).items() if value is not None}
+    return replace(built_in, **given)
+
+
+def check_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or url != url.strip():
+        raise InputError('base_url must be a URL such as "http://localhost:8080/v1".')
+
+
+def _check_provider(name: str, provider: Provider) -> None:
+    if "/" in name:
+        raise InputError("a provider's name cannot hold a slash.")
+    if provider.kind is None:
+        raise InputError('the key "kind" is missing. For most servers, add: kind = "compatible"')
+    if provider.base_url is not None:
+        check_url(provider.base_url)
+    elif provider.kind == "compatible":
+        raise InputError('the key "base_url" is missing. Add one such as "http://localhost:8080/v1".')
+    variable = provider.api_key_env
+    if variable is not None and not variable.isidentifier():
+        # The value is not quoted: it is most likely the key itself.
+        raise InputError("api_key_env takes the name of an environment variable, not the key.")
+
+
+def load_config(path: Path | None = None) -> Config:
+    path = path or paths.config_file()
+    if not path.exists():
+        return Config()
+    data = read_toml(path)
+    with located(path):
+        config = typed(data, Config)
+        for name in config.providers:
+            with located(f"providers.{name}"):
+                _check_provider(name, config.all_providers[name])
+        with located("user.name"):
+            setup = Setup(speakers=(Setup().newcomer(config.user.name, human=True),))
+        with_agents(setup, config.agents)
+        models = {f"agents #{n}.model": agent.model for n, agent in enumerate(config.agents, 1)}
+        models |= {"default_model": config.default_model, "run.moderator": config.run.moderator}
+        for key, model in (models | {f"prices.{model}": model for model in config.prices}).items():
+            if model:
+                with located(key):
+                    config.check_model(model.strip())
+    return config

@@ -1,0 +1,28 @@
+"""A whole conversation, outside the store."""
+
+from msgspec import Struct
+
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.history.changes import Change
+from chatlab_tui.core.messages import Message
+from chatlab_tui.core.usage import Spend
+
+
+class Archive(Struct, frozen=True, kw_only=True):
+    """A whole conversation outside the store: what is created, duplicated, exported and imported."""
+
+    setup: Setup
+    messages: list[Message] = []  # parents first
+    head: int = 0
+    changes: list[Change] = []
+    spend: dict[str, Spend] = {}  # by speaker id; "" is the moderator
+    created: float | None = None
+
+    def path(self) -> list[Message]:
+        """The transcript: the messages that lead to the head, less the deleted ones."""
+        by_id = {message.id: message for message in self.messages}
+        path, at = [], self.head
+        while at:
+            path.append(by_id[at])
+            at = by_id[at].parent
+        return [message for message in reversed(path) if not message.deleted]

@@ -1,0 +1,38 @@
+"""How a request was made. A reply stores this in place of the request itself."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from chatlab_tui.core.cast import View
+
+
+class Settings(Struct, frozen=True, omit_defaults=True):
+    """Optional request parameters. None is never sent."""
+
+    temperature: float | None = None
+    max_tokens: int | None = None
+    effort: str | None = None
+    extra: dict[str, Any] = {}
+
+
+class Trim(Struct, frozen=True):
+    """A gap in an agent's memory: unpinned messages with `after < id < resume` are left out."""
+
+    after: int
+    resume: int
+
+
+class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """With the log, enough to rebuild a request exactly, without storing it."""
+
+    position: int  # in the log
+    base: int  # the last message that the agent could have seen
+    version: int  # of the views
+    view: View
+    playscript: bool = False
+    model: str
+    system: str | None = None  # in place of the agent's own prompt
+    settings: Settings = Settings()
+    trim: Trim | None = None
+    digest: str = ""

@@ -1,0 +1,1 @@
+"""An experiment's file, and the conditions that it makes."""

@@ -1,0 +1,43 @@
+"""`{{name}}` in the strings of an experiment's file."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from msgspec import inspect
+
+from chatlab_tui.config.scenarios import Scenario
+from chatlab_tui.core.experiment_types import Value, as_text
+
+PLACEHOLDER = re.compile(r"\{\{\s*(\w(?:[\w .-]{0,98}\w)?)\s*\}\}")
+_ANYTHING = inspect.AnyType()
+_TEXT = (inspect.StrType, inspect.LiteralType)
+
+
+def names_in(data: object) -> Iterator[str]:
+    if isinstance(data, str):
+        yield from PLACEHOLDER.findall(data)
+    elif isinstance(data, dict | list):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from names_in(item)
+
+
+def filled(data: Any, values: Mapping[str, Value], kind: type = Scenario) -> Any:
+    """`data`, which is to be read as `kind`, with the values in place. A value is never filled in itself."""
+    return _fill(data, values, inspect.type_info(kind))
+
+
+def _fill(data: Any, values: Mapping[str, Value], kind: inspect.Type) -> Any:
+    if isinstance(kind, inspect.UnionType):
+        kind = kind.types[0]  # the rest is None
+    if isinstance(data, dict):
+        fields = {f.encode_name: f.type for f in kind.fields} if isinstance(kind, inspect.StructType) else {}
+        return {key: _fill(item, values, fields.get(key, _ANYTHING)) for key, item in data.items()}
+    if isinstance(data, list):
+        item_kind = kind.item_type if isinstance(kind, inspect.CollectionType) else _ANYTHING
+        return [_fill(item, values, item_kind) for item in data]
+    if not isinstance(data, str):
+        return data
+    if not isinstance(kind, _TEXT) and (alone := PLACEHOLDER.fullmatch(data)):
+        return values[alone[1]]
+    return PLACEHOLDER.sub(lambda found: as_text(values[found[1]]), data)

@@ -1,0 +1,65 @@
+"""Results as plain data. These keys are a promise: the `jsonl` report and the Python API both show them."""
+
+from typing import Any
+
+from chatlab_tui.core.experiment_types import Condition, Judge, Trial, Verdict
+from chatlab_tui.core.usage import Spend
+from chatlab_tui.experiments.reports.results import Group, Tally
+
+
+def known_cost(spend: Spend) -> float | None:
+    return None if spend.unpriced else round(spend.cost, 10)
+
+
+def run_record(condition: Condition, trial: Trial) -> dict[str, Any]:
+    outcome, given = trial.outcome, trial.verdicts
+    return {
+        "conversation": trial.conversation,
+        "condition": dict(condition.values),
+        "repeat": trial.repeat,
+        "state": outcome.state,
+        "stop_reason": outcome.reason,
+        "turns": outcome.turns,
+        "words": dict(outcome.words),
+        "cost": known_cost(outcome.spend),
+        "judge_cost": known_cost(trial.judging),
+        "changed": trial.changed,
+        "error": outcome.detail if outcome.state == "failed" else None,
+        "verdicts": {j.name: _verdict(j, given[j.key]) for j in condition.judges if j.key in given},
+    }
+
+
+def _verdict(judge: Judge, verdict: Verdict) -> dict[str, Any]:
+    return {
+        "value": verdict.value,
+        "reason": verdict.reason,
+        "problem": verdict.problem or None,
+        "judged_by": judge.model,
+        "shortened": verdict.shortened,
+    }
+
+
+def condition_record(group: Group) -> dict[str, Any]:
+    return {
+        "condition": dict(group.condition.values),
+        "finished": group.finished,
+        "failed": group.failed,
+        "pending": group.pending,
+        "turns": group.turns,
+        "stop_reasons": group.stops,
+        "words": group.words,
+        "cost": known_cost(group.spend),
+        "judges": {tally.judge.name: _tally(tally) for tally in group.tallies},
+    }
+
+
+def _tally(tally: Tally) -> dict[str, Any]:
+    return {
+        "judged_by": tally.judge.model,
+        "scored": tally.scored,
+        "unusable": tally.unusable,
+        "failed": tally.failed,
+        "estimates": {
+            name: {"value": e.value, "interval": e.interval} for name, e in tally.estimates.items()
+        },
+    }

@@ -1,0 +1,102 @@
+"""Results in words, the same in the terminal, on the page and on the screen."""
+
+from collections.abc import Iterator
+
+from chatlab_tui.core.experiment_types import Judge, Trial, Verdict
+from chatlab_tui.experiments.reports.results import Group, Results, Tally
+from chatlab_tui.experiments.reports.statistics import Estimate
+from chatlab_tui.text import plural
+
+
+def headline(results: Results) -> str:
+    design, failed = results.design, sum(group.failed for group in results.groups)
+    parts = [
+        f"{results.finished:,} of {plural(design.size, 'run')} finished",
+        failed and f"{failed:,} failed",
+    ]
+    parts += [results.spend.price_text, design.model and f"all on {design.model}"]
+    return " · ".join(str(part) for part in parts if part)
+
+
+def notes(results: Results) -> Iterator[str]:
+    if changed := sum(trial.changed and trial.finished for _, trial in results.trials()):
+        yield f"{plural(changed, 'run')} changed after finishing. The results are those of the original."
+
+
+def facts(groups: list[Group]) -> dict[str, list[str]]:
+    """Columns by heading, without those that would be empty."""
+    pending = any(group.pending for group in groups)
+    columns = {
+        "finished": [f"{group.finished:,}" for group in groups],
+        "failed": [f"{group.failed:,}" for group in groups],
+        "pending": [f"{group.pending:,}" if pending else "" for group in groups],
+        "turns": ["" if group.turns is None else f"{group.turns:.1f}" for group in groups],
+        "stopped by": [", ".join(f"{why} {count:,}" for why, count in g.stops.items()) for g in groups],
+        "words a run": [", ".join(f"{name} {n:,.0f}" for name, n in g.words.items()) for g in groups],
+        "cost": [group.spend.price_text for group in groups],
+    }
+    return {heading: cells for heading, cells in columns.items() if any(cells)}
+
+
+def panels(results: Results) -> Iterator[list[Tally]]:
+    """For each judge, its tally of every condition."""
+    return map(list, zip(*(group.tallies for group in results.groups), strict=True))
+
+
+def questions(tallies: list[Tally]) -> str:
+    return " / ".join(dict.fromkeys(tally.judge.question for tally in tallies))
+
+
+def method(tallies: list[Tally]) -> str:
+    models = ", ".join(dict.fromkeys(tally.judge.model for tally in tallies))
+    kind = "Means with 95% t intervals" if tallies[0].judge.scale else "Shares with 95% Wilson intervals"
+    return f"Model-judged by {models}. {kind}."
+
+
+def shown_estimates(tally: Tally) -> dict[str, Estimate]:
+    """The second of two choices only mirrors the first."""
+    return dict(list(tally.estimates.items())[: 1 if len(tally.judge.choices) == 2 else None])
+
+
+def figure(judge: Judge, value: float) -> str:
+    return f"{value:.1f}" if judge.scale else f"{value:.0%}"
+
+
+def interval(judge: Judge, estimate: Estimate) -> str:
+    return f"[{', '.join(figure(judge, end) for end in estimate.interval)}]" if estimate.interval else ""
+
+
+def along(judge: Judge, value: float) -> float:
+    """From 0 to 1, for a chart. A t interval can reach past the ends of the scale."""
+    low, high = judge.scale or (0, 1)
+    return min(max((value - low) / (high - low), 0), 1)
+
+
+def basis(tally: Tally, name: str) -> str:
+    return f"n={tally.scored:,}" if tally.judge.scale else f"{tally.counts[name]:,}/{tally.scored:,}"
+
+
+def caveats(tally: Tally) -> str:
+    counts = {
+        "unusable": tally.unusable,
+        "failed": tally.failed,
+        "not judged": tally.unasked,
+        "shortened": tally.shortened,
+    }
+    return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+
+
+def answer(verdict: Verdict | None) -> str:
+    if verdict is None:
+        return "not judged"
+    if verdict.value is None:
+        return "judge failed" if verdict.failed else "unusable"
+    return verdict.value if isinstance(verdict.value, str) else f"{verdict.value:.10g}"
+
+
+def ending(trial: Trial) -> str:
+    outcome = trial.outcome
+    if not trial.finished:
+        return outcome.state
+    why = "" if outcome.reason == "turns" else f" ({outcome.reason})"
+    return plural(outcome.turns, "turn") + why

@@ -1,0 +1,1 @@
+"""A sweep: one execution of an experiment."""

@@ -1,0 +1,214 @@
+"""Running a grid: a fixed number of workers, each taking the next run that is not yet played and judged."""
+
+import asyncio
+import resource
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Literal
+
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.core.errors import ProviderError, StoreError
+from chatlab_tui.core.events import ActivityChanged, Event, Notice
+from chatlab_tui.core.experiment_types import Condition, Trial
+from chatlab_tui.core.requests import Models
+from chatlab_tui.core.room import POLL_SECONDS
+from chatlab_tui.core.running.runner import unknown_price
+from chatlab_tui.core.usage import Spend
+from chatlab_tui.experiments.design.grid import Grid
+from chatlab_tui.experiments.judging.judge import ask_judge
+from chatlab_tui.experiments.reports.results import transcript
+from chatlab_tui.experiments.running.throttle import OUT_OF_MONEY, Budget, Limited
+from chatlab_tui.experiments.running.trial import play
+from chatlab_tui.store.experiments import Experiments, RunRecords
+from chatlab_tui.text import dollars, one_line
+
+Ending = Literal["done", "cost", "user"]
+MAX_FAILURES_IN_A_ROW = 10
+_WARNINGS_OF_A_KIND = 5
+_SPARE_FILES = 100
+
+
+class Sweep:
+    """`run` may be cancelled at any moment: everything that came is stored, and the next one resumes."""
+
+    def __init__(
+        self,
+        lab: Lab,
+        grid: Grid,
+        models: Models,
+        warn: Callable[[str], None],
+        on_trial: Callable[[Condition, Trial], None] = lambda condition, trial: None,
+    ) -> None:
+        self.design = grid.design
+        self.budget = Budget(grid.table.max_cost, Spend())
+        self.done = self.failed = 0  # runs; `done` includes those that earlier sweeps completed
+        self.done_before = 0
+        self._grid, self._store = grid, Experiments(lab.library)
+        self._models = Limited(models, self.budget, lab.config, grid.table.concurrency, self._warn)
+        self._on_warning, self._on_trial = warn, on_trial
+        self._warned: defaultdict[str, set[str]] = defaultdict(set)
+        self._failures: Counter[str] = Counter()  # in a row, by condition
+        self._workers: list[asyncio.Task[None]] = []
+        self._ending: Ending = "done"
+        self._in_hand: dict[tuple[str, int], float] = {}  # the share of each run's turns that is written
+
+    @property
+    def progress(self) -> float:
+        """In runs. Hundreds may be under way before the first is done."""
+        return self.done + sum(self._in_hand.values())
+
+    async def run(self) -> Ending:
+        with self._store.running(self.design):
+            for warning in self._grid.warnings:
+                self._warn(warning)
+            if not (places := self._take_stock()):
+                return "done"
+            await self._ready_models()
+            count = min(self._grid.table.concurrency, len(places))
+            _allow_open_files(count * 4 + _SPARE_FILES)
+            queue = iter(places)
+            try:
+                async with asyncio.TaskGroup() as group:
+                    self._workers = [group.create_task(self._work(queue)) for _ in range(count)]
+                    group.create_task(self._watch_for_stop())
+            except ExceptionGroup as errors:
+                raise errors.exceptions[0] from None
+        if self._ending == "cost":
+            limit = dollars(self.budget.limit)
+            self._on_warning(f"Reached the cost limit of {limit}. To go on, raise max_cost and sweep again.")
+        return self._ending
+
+    def _warn(self, text: str, kind: str = "") -> None:
+        """Hundreds of runs tend to fail in the same words."""
+        said = self._warned[kind or text]
+        if text not in said and len(said) < _WARNINGS_OF_A_KIND:
+            said.add(text)
+            self._on_warning(text)
+
+    def _take_stock(self) -> list[tuple[Condition, int]]:
+        """The runs with work left, a repeat at a time, so that a sweep cut short is still balanced."""
+        trials = {(trial.condition, trial.repeat): trial for trial in self._store.trials(self.design.id)}
+        self.budget.spent = sum((trial.spend for trial in trials.values()), Spend())
+        conditions, places = {condition.key: condition for condition in self.design.conditions}, []
+        for repeat in range(1, self.design.repeats + 1):
+            for key, condition in conditions.items():
+                trial = trials.get((key, repeat))
+                if trial and trial.finished and not trial.unasked(condition.judges):
+                    self.done += 1
+                    self._on_trial(condition, trial)
+                else:
+                    places.append((condition, repeat))
+        self.done_before = self.done
+        return places
+
+    async def _ready_models(self) -> None:
+        for model in sorted(self._grid.models):
+            try:
+                priced = (await self._models.profile(model)).priced
+            except ProviderError as error:
+                self._warn(f"{model} cannot be used: {error}", "model")
+                continue
+            if not priced and self.budget.limit is not None:
+                self._warn(unknown_price(model))
+
+    async def _work(self, queue: Iterator[tuple[Condition, int]]) -> None:
+        for condition, repeat in queue:
+            if self.budget.exhausted:
+                self._ending = "cost"
+                return
+            if self._failures[condition.key] < MAX_FAILURES_IN_A_ROW:
+                await self._complete(condition, repeat)
+                self._in_hand.pop((condition.key, repeat), None)
+                await asyncio.sleep(0)  # a run of no turns never waits for anything
+
+    async def _complete(self, condition: Condition, repeat: int) -> None:
+        place = (self.design.id, condition.key, repeat)
+        trial = self._store.trial(*place)
+        if not (trial and trial.finished):
+            if not (records := self._claim(condition, repeat, trial)):
+                return
+            await play(records, self._models, lambda event: self._follow(place[1:], event))
+            if records.driving.stop_asked:
+                self._stop()
+                return
+            fresh, trial = trial is None, self._store.trial(*place)
+            if trial and fresh:  # a few runs that fail every time must not hold up the others for ever
+                self._count_failure(condition, trial)
+        if trial and trial.finished:
+            await self._judge(condition, trial)
+        if trial := self._store.trial(*place):
+            self._announce(condition, trial)
+
+    def _follow(self, place: tuple[str, int], event: Event) -> None:
+        if isinstance(event, ActivityChanged) and (run := event.activity.run):
+            self._in_hand[place] = run.done / (run.turns + 1)
+        elif isinstance(event, Notice):
+            self._warn(event.text, "notice")
+
+    def _claim(self, condition: Condition, repeat: int, trial: Trial | None) -> RunRecords | None:
+        if trial:
+            records = self._store.records(trial.conversation)
+            if not records.driving.claim():
+                self._warn(f"{records.id} is running in another window, so it is left for the next sweep.")
+                return None
+            if not records.steered():
+                return records
+            records.driving.release()
+            records.hand_over()
+            self._warn(f"Someone took over {records.id}. It is in `chatlab list` now; a new run replaces it.")
+        opening = self._grid.opening(condition, repeat)
+        records = self._store.add_run(self.design.id, condition.key, repeat, opening)
+        return records if records.driving.claim() else None
+
+    async def _watch_for_stop(self) -> None:
+        working = asyncio.gather(*self._workers, return_exceptions=True)
+        while not (await asyncio.wait([working], timeout=POLL_SECONDS))[0]:
+            if self._store.stop_asked(self.design.id):
+                self._stop()
+
+    def _stop(self) -> None:
+        """Whoever stops a run wants the spending to end, not the next run to begin."""
+        self._ending = "user"
+        for worker in self._workers:
+            if not worker.cancelling():
+                worker.cancel()
+
+    def _count_failure(self, condition: Condition, trial: Trial) -> None:
+        key = condition.key
+        self._failures[key] = self._failures[key] + 1 if trial.outcome.state == "failed" else 0
+        if self._failures[key] == MAX_FAILURES_IN_A_ROW:
+            label = one_line(condition.label, 80)
+            self._warn(f"{MAX_FAILURES_IN_A_ROW} runs in a row failed ({label}); the rest of them must wait.")
+
+    async def _judge(self, condition: Condition, trial: Trial) -> None:
+        for judge in trial.unasked(condition.judges):
+            try:
+                records = self._store.records(trial.conversation)
+                verdict = await ask_judge(self._models, judge, *transcript(self._store, trial))
+                if verdict.problem == OUT_OF_MONEY:
+                    return
+                records.add_verdict(judge.key, verdict)
+            except StoreError:
+                if self._store.trial(self.design.id, trial.condition, trial.repeat):
+                    raise
+                return  # it was deleted while its judge read it
+            if verdict.failed:
+                self._warn(f'The judge "{judge.name}" failed. {verdict.problem}', "judge")
+
+    def _announce(self, condition: Condition, trial: Trial) -> None:
+        if self.budget.refused:
+            self._ending = "cost"
+        if trial.outcome.state == "failed":
+            self.failed += 1
+            self._warn(f"A run failed. {trial.outcome.detail}", "run")
+        self.done += trial.outcome.state != "unfinished"
+        self._on_trial(condition, trial)
+
+
+def _allow_open_files(wanted: int) -> None:
+    """Each reply in flight holds a socket, and macOS starts a process with room for only 256."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))

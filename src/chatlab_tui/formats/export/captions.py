@@ -1,0 +1,46 @@
+"""What the formats for reading say about a conversation and beside each message."""
+
+import time
+
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.messages import Message
+from chatlab_tui.core.usage import Spend
+from chatlab_tui.text import one_line, plural, short_count
+
+
+def title(archive: Archive) -> str:
+    agents = ", ".join(agent.name for agent in archive.setup.agents)
+    return one_line(archive.setup.title) or one_line(agents, 80) or "Untitled"
+
+
+def facts(archive: Archive) -> str:
+    parts = [] if archive.created is None else [time.strftime("%Y-%m-%d", time.localtime(archive.created))]
+    parts.append(plural(len(archive.path()), "message"))
+    if (spend := sum(archive.spend.values(), Spend())).requests:
+        parts += [f"{short_count(spend.tokens)} tokens", spend.price_text]
+    return " · ".join(parts)
+
+
+def byline(message: Message, setup: Setup) -> str:
+    listeners = ", ".join(setup.speaker(s).name for s in message.listeners)
+    return one_line(setup.speaker(message.speaker).name + (listeners and f" → {listeners}"))
+
+
+def remarks(message: Message) -> str:
+    reply = message.reply
+    marks = {
+        reply.model if reply else "": True,
+        "whisper": bool(message.audience),
+        "note": message.audience == (),
+        "hidden from the agents": message.hidden,
+        "edited": message.edited,
+        "erased": message.purged,
+        "cut": bool(reply and reply.cut_at),
+        message.status: message.status != "complete",
+    }
+    return one_line(" · ".join(mark for mark, applies in marks.items() if mark and applies))
+
+
+def notice(message: Message) -> str:
+    return one_line(message.reply.notice) if message.reply else ""

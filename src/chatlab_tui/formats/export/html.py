@@ -1,0 +1,104 @@
+"""The transcript as one page that needs nothing else and fetches nothing."""
+
+import re
+from collections.abc import Iterable, Sequence
+from html import escape
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from chatlab_tui.core.cast import Setup, Speaker
+from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.messages import Message
+from chatlab_tui.formats.export import captions
+from chatlab_tui.text import visible
+from chatlab_tui.text.colors import SHADES
+
+STYLE = Path(__file__).with_name("page.css").read_text("utf-8")
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+# Layout only. Tags, links, images and entities stay as they were written.
+_MARKDOWN = MarkdownIt("zero", {"breaks": True}).enable(
+    "backticks blockquote emphasis fence heading hr list newline strikethrough table".split()  # noqa: SIM905
+)
+_MAX_PARSED = 100_000  # characters; the parser is quadratic at worst
+_NOT_LETTERS = re.compile(r"[\W\d_]+")
+
+
+def page(title: str, body: str, style: str = "") -> str:
+    """A whole document around `body`, which is HTML. `style` is added to STYLE."""
+    return (
+        '<!doctype html>\n<html>\n<head>\n<meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{_text(title)}</title>\n<style>\n{STYLE}{style}</style>\n</head>\n"
+        f"<body>\n<main>\n{body}\n</main>\n</body>\n</html>\n"
+    )
+
+
+def write(archive: Archive) -> str:
+    setup, title = archive.setup, captions.title(archive)
+    cast = "".join(
+        f'<li class="voice" style="{_colors(agent)}"><b dir="auto">{_text(agent.name)}</b> '
+        f'<span class="remarks">{_text(agent.model)}</span></li>'
+        for agent in setup.agents
+    )
+    premise = f'<div class="premise text" dir="auto">{_prose(setup.premise)}</div>' if setup.premise else ""
+    header = (
+        f'<header class="masthead"><h1 dir="auto">{_text(title)}</h1>\n'
+        f'<p class="remarks">{_text(captions.facts(archive))}</p>\n'
+        f'<ul class="cast">{cast}</ul>\n{premise}</header>'
+    )
+    return page(title, f"{header}\n{transcript_html(setup, archive.path())}")
+
+
+def transcript_html(setup: Setup, messages: Iterable[Message]) -> str:
+    """A fragment that STYLE dresses."""
+    return '<div class="transcript">\n' + "".join(_article(m, setup) for m in messages) + "</div>"
+
+
+def _article(message: Message, setup: Setup) -> str:
+    aside = " aside" if message.audience is not None or message.hidden else ""
+    parts = [
+        f'<article class="message voice{aside}" style="{_colors(setup.speaker(message.speaker))}">',
+        f'<header><b dir="auto">{_text(captions.byline(message, setup))}</b> '
+        f'<span class="remarks">{_text(captions.remarks(message))}</span></header>',
+    ]
+    if message.reply and message.reply.reasoning:
+        parts.append(f"<details><summary>Reasoning</summary>{_plain(message.reply.reasoning)}</details>")
+    parts.append(f'<div class="text" dir="auto">{_prose(message.text)}</div>')
+    if notice := captions.notice(message):
+        parts.append(f'<p class="notice">{_text(notice)}</p>')
+    return "\n".join(parts) + "\n</article>\n"
+
+
+def _colors(speaker: Speaker) -> str:
+    if speaker.color in SHADES:
+        dark, light, _ = SHADES[speaker.color]
+    else:
+        dark = light = escape(speaker.color)
+    return f"--on-dark:{dark};--on-light:{light}"
+
+
+def _text(text: str) -> str:
+    return escape(visible(text))
+
+
+def _plain(text: str) -> str:
+    return f'<p class="plain">{_text(text)}</p>'
+
+
+def _prose(text: str) -> str:
+    text = visible(text)
+    if len(text) > _MAX_PARSED:
+        return _plain(text)
+    tokens = _MARKDOWN.parse(text)
+    # The parser drops surplus table cells, and whatever is nested too deeply.
+    if _letters(tokens) < len(_NOT_LETTERS.sub("", text)):
+        return _plain(text)
+    html: str = _MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {})
+    return html
+
+
+def _letters(tokens: Sequence[Token]) -> int:
+    return sum(len(_NOT_LETTERS.sub("", token.content + token.info)) for token in tokens)

@@ -1,0 +1,13 @@
+"""chatlab's own format: a whole conversation, with its branches, its log and its usage."""
+
+from msgspec.structs import asdict
+
+from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.formats.json_text import dumps
+
+NAME = "chatlab"
+VERSION = 1
+
+
+def write(archive: Archive) -> str:
+    return dumps({"format": NAME, "version": VERSION} | asdict(archive), indent=2) + "\n"

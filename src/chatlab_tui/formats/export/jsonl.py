@@ -1,0 +1,38 @@
+"""One object for each message of the transcript, for scripts."""
+
+from msgspec.structs import asdict
+
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.messages import Message, Reply
+from chatlab_tui.formats.json_text import dumps
+
+
+def message_line(message: Message, setup: Setup, conversation_id: str) -> str:
+    """Every key is always there, null where it does not apply. No line end."""
+    speaker, reply = setup.speaker(message.speaker), message.reply or Reply(model="")
+    audience = message.audience
+    return dumps(
+        {
+            "type": "message",
+            "id": message.id,
+            "conversation": conversation_id,
+            "speaker": speaker.name,
+            "text": message.text,
+            "status": message.status,
+            "human": speaker.human,
+            "audience": None if audience is None else [setup.speaker(s).name for s in audience],
+            "hidden": message.hidden,
+            "edited": message.edited,
+            "created": message.created,
+            "model": reply.model or None,
+            "usage": reply.usage and asdict(reply.usage),
+            "cost": reply.cost,
+            "seconds": reply.seconds,
+            "error": reply.notice or None,
+        }
+    )
+
+
+def write(archive: Archive, conversation_id: str) -> str:
+    return "".join(message_line(message, archive.setup, conversation_id) + "\n" for message in archive.path())

@@ -1,0 +1,86 @@
+"""This cast and this transcript as a new starting point."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+import tomli_w
+from msgspec.structs import replace
+
+from chatlab_tui.config.agents import AgentSpec
+from chatlab_tui.config.config import Config
+from chatlab_tui.config.opening import own_name
+from chatlab_tui.config.scenarios import Opener, Scenario
+from chatlab_tui.config.sharing import check_shared_extra, names_a_file
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.messages import Message
+
+# TOML escapes the other control codes. These can only stand in a quoted string, where an escape is exact.
+_C1 = re.compile("[\x80-\x9f]")
+
+
+def write(archive: Archive, config: Config) -> str:
+    if not archive.setup.agents:
+        raise InputError("A scenario needs an agent, and this conversation has none.")
+    return scenario_toml(archive.setup, archive.path(), config)
+
+
+def _shareable_extra(extra: dict[str, Any]) -> dict[str, Any]:
+    kept = {}
+    for key, value in extra.items():
+        with suppress(InputError):
+            check_shared_extra({key: value})
+            kept[key] = value
+    return kept
+
+
+def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config) -> str:
+    """This cast and these messages as a scenario. Paths, URLs and keys stay behind, being private."""
+
+    def shareable(model: str) -> str:
+        return "" if model and names_a_file(model, config) else model
+
+    messages = [message for message in messages if message.text.strip()]
+    names = {s.id: f"{s.name} (left)" if s.removed else s.name for s in setup.speakers}
+    if me := setup.find(own_name(setup, config.user.name)):
+        names[me.id] = me.name if setup.find("User") else "User"
+    involved = {speaker for m in messages for speaker in (m.speaker, *(m.audience or ()))}
+    outside_cast = involved - {agent.id for agent in setup.agents}
+    scenario = Scenario(
+        title=setup.title,
+        premise=setup.premise,
+        humans=tuple(sorted({names[s] for s in outside_cast} - {"User"})),
+        agents=tuple(
+            replace(AgentSpec.of(a), model=shareable(a.model), extra=_shareable_extra(a.extra))
+            for a in setup.agents
+        ),
+        messages=tuple(
+            Opener(
+                speaker=names[m.speaker],
+                text=m.text,
+                to=None if m.audience is None else tuple(names[s] for s in m.audience),
+                pinned=m.pinned,
+                hidden=m.hidden,
+            )
+            for m in messages
+        ),
+        run=replace(setup.rules, moderator=shareable(setup.rules.moderator)),
+    )
+    data = msgspec.to_builtins(scenario)
+    tables = [(key, item) for key in ("agents", "messages") for item in data.pop(key, ())]
+    run = data.pop("run", None)
+    # Tables are written one by one, because tomli-w would put short ones on a single line.
+    parts = [tomli_w.dumps(data, multiline_strings=True)]
+    for key, item in tables:
+        try:
+            body = tomli_w.dumps({key: item}, multiline_strings=True)
+        except TypeError:
+            raise InputError(f'TOML has no null. Remove it from the "extra" of {item["name"]}.') from None
+        parts.append(f"[[{key}]]" + body.removeprefix(f"[{key}]"))
+    parts.append(tomli_w.dumps({"run": run}) if run else "")
+    text = "\n".join(part for part in parts if part)
+    return _C1.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

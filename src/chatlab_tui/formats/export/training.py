@@ -1,0 +1,58 @@
+"""A conversation from each agent's side, as the training formats need it."""
+
+from msgspec import Struct
+
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.prompts import views
+from chatlab_tui.core.recipes import Recipe
+from chatlab_tui.core.requests import Turn
+from chatlab_tui.formats.json_text import dumps
+
+
+class Example(Struct, frozen=True):
+    """Roles alternate, from `user` to `assistant`, and no turn is blank."""
+
+    system: str
+    turns: tuple[Turn, ...]
+
+
+def examples(archive: Archive, name: str | None) -> list[Example]:
+    """One for each agent who has spoken, or for the one called `name`."""
+    setup, history = archive.setup, archive.path()
+    agents = setup.agents if name is None else [setup.named(name)]
+    found = []
+    for agent in agents:
+        if agent.human:
+            raise InputError(f'"{agent.name}" is a person. Training examples are from an agent\'s side.')
+        # The script view has no assistant turns to learn from.
+        view = agent.view if agent.view == "direct" else None
+        recipe = Recipe(position=0, base=archive.head, version=views.VERSION, view=view or "group", model="")
+        request = views.build_request(history, agent, setup, recipe)
+        # A request ends with what the agent has yet to answer.
+        if answered := request.turns[:-1]:
+            found.append(Example(request.system, answered))
+    if not found:
+        who = "No agent has spoken" if name is None else f"{agents[0].name} has not spoken"
+        raise InputError(f"{who} in this transcript, so there is nothing to train on.")
+    return found
+
+
+def write_openai(archive: Archive, agent: str | None) -> str:
+    lines = []
+    for example in examples(archive, agent):
+        system = [{"role": "system", "content": example.system}] if example.system else []
+        lines.append(dumps({"messages": [*system, *example.turns]}) + "\n")
+    return "".join(lines)
+
+
+_SENDERS = {"user": "human", "assistant": "gpt"}
+
+
+def write_sharegpt(archive: Archive, agent: str | None) -> str:
+    lines = []
+    for example in examples(archive, agent):
+        turns = [{"from": "system", "value": example.system}] if example.system else []
+        turns += [{"from": _SENDERS[turn.role], "value": turn.content} for turn in example.turns]
+        lines.append(dumps({"conversations": turns}) + "\n")
+    return "".join(lines)

@@ -1,0 +1,1 @@
+"""Reading chatlab's own files, and those of other programs."""

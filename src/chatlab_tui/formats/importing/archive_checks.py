@@ -1,0 +1,133 @@
+"""What the rest of chatlab takes for granted about a conversation, checked for one that comes from a file.
+
+The log is checked too, because undo and the inspector put its values back in place.
+"""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from chatlab_tui.core.cast import Rules, Setup, Speaker, split_model
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.history.changes import Change, patched
+from chatlab_tui.core.history.editing import MAX_MESSAGE
+from chatlab_tui.core.messages import ROOT, Message
+from chatlab_tui.core.prompts import views
+from chatlab_tui.formats.importing.builder import MAX_SPEAKERS
+from chatlab_tui.formats.importing.dates import LATEST
+from chatlab_tui.formats.importing.json_nodes import Node
+
+_LARGEST = 10**15  # leaves room for sums, within SQLite's integers
+_CHANGEABLE = {
+    "message": {"text", "edited", "purged", "deleted", "hidden", "pinned"},
+    "speaker": set(Speaker.__struct_fields__) - {"id", "human"},
+    "setup": set(Setup.__struct_fields__) - {"speakers", "rules"},
+    "rules": set(Rules.__struct_fields__),
+    "head": {"head"},
+}
+
+
+def check_archive(archive: Archive, node: Node) -> None:
+    """`node` is what the archive was read from, so that an error can name its line."""
+    setup, speakers, messages = archive.setup, set[str](), dict[str, Message]()
+    with node.get("setup").blamed():
+        _require(len(setup.speakers) <= MAX_SPEAKERS, f"there can be at most {MAX_SPEAKERS:,} speakers.")
+        _check_subject(setup.rules)
+    for speaker, place in zip(setup.speakers, node.get("setup").get("speakers").items(), strict=True):
+        with place.blamed():
+            _require(re.fullmatch("s[0-9]{1,9}", speaker.id), 'a speaker\'s id is "s" and a number.')
+            _require(speaker.id not in speakers, f"two speakers have the id {speaker.id}.")
+            _check_subject(speaker)
+            setup.check(speaker)
+        speakers.add(speaker.id)
+    last = ROOT
+    for message, place in zip(archive.messages, node.get("messages").items(), strict=True):
+        with place.blamed():
+            _require(message.id > last, "message ids must be positive, and rise through the file.")
+            _check_message(message, messages, speakers)
+        messages[str(last := message.id)] = message
+    last = 0
+    for change, place in zip(archive.changes, node.get("changes").items(), strict=True):
+        with place.blamed():
+            _require(change.seq > last, '"seq" must be positive, and rise through the log.')
+            _check_change(change, setup, messages)
+        last = change.seq
+    with node.get("head").blamed():
+        _check_reference(archive.head, messages, "head")
+    with node.get("created").blamed():
+        _check_time(archive.created or 0)
+    with node.get("spend").blamed():
+        for speaker_id, spend in archive.spend.items():
+            _require(speaker_id in speakers or not speaker_id, '"spend" names someone who is not a speaker.')
+            _check_numbers(spend)
+
+
+def _require(condition: object, problem: str) -> None:
+    if not condition:
+        raise InputError(problem)
+
+
+def _check_time(seconds: float) -> None:
+    _require(0 <= seconds <= LATEST, "a time must be in seconds since 1970, and before the year 3000.")
+
+
+def _check_reference(value: Any, messages: dict[str, Message], name: str) -> None:
+    known = type(value) is int and (value == ROOT or str(value) in messages)
+    _require(known, f'"{name}" is not the id of an earlier message.')
+
+
+def _check_numbers(thing: Struct) -> None:
+    for name, value in zip(thing.__struct_fields__, astuple(thing), strict=True):
+        if isinstance(value, Struct):
+            _check_numbers(value)
+        elif isinstance(value, (int, float)) and not 0 <= value <= _LARGEST:
+            raise InputError(f'"{name}" is negative or too large.')
+
+
+def _check_subject(thing: Struct) -> None:
+    """What must hold of each thing by itself, now and at every point in its past."""
+    if isinstance(thing, Message):
+        _require(len(thing.text) <= MAX_MESSAGE, f"a message can hold {MAX_MESSAGE:,} characters.")
+    elif isinstance(thing, Speaker):
+        _check_numbers(thing)
+        Setup().check(thing)
+    elif isinstance(thing, Rules):
+        _check_numbers(replace(thing, seed=None))
+        if thing.moderator:
+            split_model(thing.moderator)
+
+
+def _check_message(message: Message, earlier: dict[str, Message], speakers: set[str]) -> None:
+    _check_reference(message.parent, earlier, "parent")
+    named = {message.speaker, *(message.audience or ())}
+    _require(named <= speakers, "this message names someone who is not a speaker.")
+    _check_time(message.created)
+    _check_numbers(message)
+    _check_subject(message)
+    if recipe := message.reply and message.reply.recipe:
+        _check_reference(recipe.base, earlier, "base")
+        _require(recipe.version <= views.VERSION, "a newer chatlab wrote this reply. Upgrade to import it.")
+
+
+def _check_change(change: Change, setup: Setup, messages: dict[str, Message]) -> None:
+    _check_time(change.at)
+    _check_numbers(change)
+    if change.step:
+        setup.speaker(change.step.author)
+    _require(change.before.keys() == change.after.keys(), '"before" and "after" must have the same keys.')
+    _require(change.after.keys() <= _CHANGEABLE[change.kind], "this change sets a field that cannot change.")
+    if change.kind == "head":
+        for side in (change.before, change.after):
+            _check_reference(side.get("head"), messages, "head")
+        return
+    subject: Struct = setup.rules if change.kind == "rules" else setup
+    if change.kind == "message":
+        _require(change.target in messages, '"target" is not the id of a message.')
+        subject = messages[change.target]
+    elif change.kind == "speaker":
+        subject = setup.speaker(change.target)
+    for side in (change.before, change.after):
+        _check_subject(patched(subject, side))

@@ -1,0 +1,105 @@
+"""Putting a conversation together from another program's file, and keeping count of what is left out."""
+
+import time
+from collections import Counter
+from typing import Any
+
+from msgspec.structs import replace
+
+from chatlab_tui.config.config import Config
+from chatlab_tui.core.cast import MAX_NAME, Setup, Speaker
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.history.editing import checked_text
+from chatlab_tui.core.messages import ROOT, Message
+from chatlab_tui.formats.importing.json_nodes import Node
+from chatlab_tui.text import one_line, plural
+
+MAX_SPEAKERS = 1000
+
+
+class Intake:
+    """What the conversations of one file share: whose they become, and what that user must be told."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.models = config.reachable_models()
+        self._skipped: Counter[str] = Counter()
+        self._remarks: dict[str, None] = {}
+
+    def skip(self, noun: str, count: int = 1) -> None:
+        self._skipped[noun] += count
+
+    def skip_fields(self, node: Node, nouns: dict[str, str]) -> None:
+        """Count each of these fields that is set; a list counts for its length."""
+        for key, noun in nouns.items():
+            if node.has(key) and (value := node.value[key]) and value != "[]":
+                self.skip(noun, len(value) if isinstance(value, list) else 1)
+
+    def remark(self, sentence: str) -> None:
+        self._remarks[sentence] = None
+
+    def spare_model(self, number: int) -> str:
+        """For a cast's agent of this number, counted from 0."""
+        return self.models[number % len(self.models)] if self.models else ""
+
+    @property
+    def notes(self) -> list[str]:
+        skipped = ", ".join(plural(count, noun) for noun, count in self._skipped.items())
+        return ([f"Skipped {skipped}."] if skipped else []) + list(self._remarks)
+
+
+def plain_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+class ConversationBuilder:
+    def __init__(self, intake: Intake, title: str = "", premise: str = "") -> None:
+        self._intake = intake
+        self.setup = Setup(title=one_line(title, 200), premise=plain_lines(premise).strip())
+        self.head = ROOT
+        self._messages: list[Message] = []
+        self._ids: dict[tuple[str, bool], str] = {}
+        self._clock = time.time()
+
+    def speaker(self, name: str, human: bool) -> str:
+        """The id of whoever has this name, who joins the cast if new. A nameless human is the user."""
+        name = one_line(name, MAX_NAME - 20) or (self._intake.config.user.name if human else "Assistant")
+        key = (name.casefold(), human)
+        if key not in self._ids:
+            if len(self._ids) == MAX_SPEAKERS:
+                raise InputError(f"a conversation can have at most {MAX_SPEAKERS:,} speakers.")
+            # The user's own name stays free, so that they can join.
+            while self.setup.find(name) or (not human and self._is_user(name)):
+                name += " (human)" if human else " (agent)"
+            model = "" if human else self._intake.spare_model(len(self.setup.agents))
+            speaker = self.setup.newcomer(name, human=human, model=model)
+            self.setup, self._ids[key] = self.setup.including(speaker), speaker.id
+        return self._ids[key]
+
+    def _is_user(self, name: str) -> bool:
+        return name.casefold().split() == self._intake.config.user.name.casefold().split()
+
+    def change(self, speaker: Speaker, **fields: Any) -> None:
+        self.setup = self.setup.including(replace(speaker, **fields))
+
+    def add(self, speaker: str, text: str, source: Node, created: float | None = None, **fields: Any) -> None:
+        """Add a message after `head`, and move that on. An empty one is skipped."""
+        if not text.strip():
+            self._intake.skip("empty message")
+            return
+        with source.blamed():
+            words = checked_text(plain_lines(text))
+        self._clock = self._clock if created is None else created
+        number = len(self._messages) + 1
+        self._messages.append(
+            Message(id=number, parent=self.head, speaker=speaker, text=words, created=self._clock, **fields)
+        )
+        self.head = number
+
+    def archive(self) -> Archive:
+        """Anyone who imports a conversation needs someone to answer, so a cast is never empty."""
+        if not self.setup.agents:
+            self.speaker("", human=False)
+        created = self._messages[0].created if self._messages else None
+        return Archive(setup=self.setup, messages=self._messages, head=self.head, created=created)

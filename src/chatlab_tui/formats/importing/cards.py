@@ -1,0 +1,82 @@
+"""Character cards, V1 to V3: an agent, and a conversation that opens with its greetings."""
+
+import re
+
+from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.messages import ROOT
+from chatlab_tui.formats.importing.builder import ConversationBuilder, Intake, plain_lines
+from chatlab_tui.formats.importing.json_nodes import Node
+
+# In the order of the system prompt: a heading, and the field's names, Pygmalion's last.
+_SECTIONS = (
+    ("", ("system_prompt",)),
+    ("", ("description", "char_persona")),
+    ("Personality: ", ("personality",)),
+    ("Scenario: ", ("scenario", "world_scenario")),
+    ("Examples of dialogue:\n", ("mes_example", "example_dialogue")),
+    ("", ("post_history_instructions",)),
+)
+_FIELDS = ("first_mes", "char_greeting", *(key for _, keys in _SECTIONS for key in keys))
+_LEFT_OUT = {"character_book": "lorebook", "assets": "asset", "creator_notes": "creator's note"}
+_EXTENSIONS = {"world": "linked lorebook", "regex_scripts": "regex script"}
+_PLACEHOLDER = re.compile(
+    r"(\{\{char\}\}|<bot>|<char>)|(\{\{user\}\}|<user>)|\{\{original\}\}", re.IGNORECASE
+)
+_OTHER_MACRO = re.compile(r"\{\{[^{}]+\}\}")
+_NEW_EXAMPLE = re.compile("<start>", re.IGNORECASE)
+
+
+def is_card(node: Node) -> bool:
+    if node.has("spec") and str(node.value["spec"]).startswith("chara_card"):
+        return True
+    fields = _fields(node)
+    return fields.has(*_FIELDS) and fields.has("name", "char_name", "first_mes")
+
+
+def _fields(node: Node) -> Node:
+    """Beside `data`, the V1 fields are only a copy for old programs."""
+    return node.get("data") if node.has("data") and isinstance(node.value["data"], dict) else node
+
+
+def expand(text: str, character: str, user: str) -> str:
+    return _PLACEHOLDER.sub(lambda match: character if match[1] else user if match[2] else "", text)
+
+
+def read(node: Node, intake: Intake) -> Archive:
+    card = _fields(node)
+    name = card.get("name", "char_name").text().strip()
+    if not name:
+        raise card.error('this character card has no "name".')
+    called = card.get("nickname").text().strip() or name
+
+    def filled(text: str) -> str:
+        text = plain_lines(expand(text, called, intake.config.user.name)).strip()
+        if _OTHER_MACRO.search(text):
+            intake.remark("Macros other than {{char}} and {{user}} stay as they were written.")
+        return text
+
+    sections = []
+    for heading, keys in _SECTIONS:
+        parts = (filled(part) for part in _NEW_EXAMPLE.split(card.get(*keys).text()))
+        if text := "\n\n".join(filter(None, parts)):
+            sections.append(heading + text)
+    builder = ConversationBuilder(intake, title=name)
+    agent = builder.speaker(name, human=False)
+    builder.change(builder.setup.speaker(agent), system="\n\n".join(sections))
+    greetings = [card.get("first_mes", "char_greeting")]
+    greetings += card.get("alternate_greetings").items() + card.get("group_only_greetings").items()
+    for greeting in greetings:
+        if text := filled(greeting.text()):
+            builder.head = ROOT
+            builder.add(agent, text, greeting)
+    builder.head = min(builder.head, 1)  # the first greeting shows; the others are its alternatives
+    _count_left_out(card, intake)
+    return builder.archive()
+
+
+def _count_left_out(card: Node, intake: Intake) -> None:
+    intake.skip_fields(card, _LEFT_OUT)
+    extensions = card.get("extensions")
+    intake.skip_fields(extensions, _EXTENSIONS)
+    if extensions.has("depth_prompt"):
+        intake.skip_fields(extensions.get("depth_prompt"), {"prompt": "character's note"})

@@ -1,0 +1,120 @@
+"""SillyTavern chats: an optional header, then a row for each message, with its swipes."""
+
+from msgspec.structs import replace
+
+from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.messages import Reply
+from chatlab_tui.formats.importing.builder import ConversationBuilder, Intake
+from chatlab_tui.formats.importing.cards import expand
+from chatlab_tui.formats.importing.dates import read_date
+from chatlab_tui.formats.importing.json_nodes import Node
+from chatlab_tui.text import one_line
+
+_ATTACHED = {
+    "image": "image",
+    "media": "image",
+    "file": "attachment",
+    "files": "attachment",
+    "tool_invocations": "tool call",
+}
+_METADATA = {"world_info": "lorebook", "note_prompt": "author's note"}
+
+
+def is_row(node: Node) -> bool:
+    return node.has("mes") or _is_header(node)
+
+
+def _is_header(node: Node) -> bool:
+    return node.has("user_name", "character_name", "chat_metadata") and not node.has(
+        "mes", "messages", "conversations"
+    )
+
+
+def read(rows: list[Node], intake: Intake) -> list[Archive]:
+    """Each header starts a chat, so files that were joined end to end come apart again."""
+    chats: list[tuple[Node, list[Node]]] = []
+    for row in rows:
+        if _is_header(row):
+            chats.append((row, []))
+            continue
+        if not row.has("mes"):
+            raise row.error('this row of the chat has no "mes".')
+        if not chats:
+            chats.append((row.get("header"), []))
+        chats[-1][1].append(row)
+    intake.remark("A chat file holds no character descriptions, so its agents have no system prompt yet.")
+    return [_chat(header, messages, intake) for header, messages in chats]
+
+
+def _chat(header: Node, rows: list[Node], intake: Intake) -> Archive:
+    metadata = header.get("chat_metadata")
+    intake.skip_fields(metadata, _METADATA)
+    builder = ConversationBuilder(
+        intake, premise=metadata.get("scenario").text() if metadata.has("scenario") else ""
+    )
+    user, character = (
+        "" if (name := header.get(key).text()) == "unused" else name
+        for key in ("user_name", "character_name")
+    )
+    user = user or next((row.get("name").text() for row in rows if row.get("is_user").flag()), "")
+    # A hidden row may be a character's, or the program's own. Only a character also speaks aloud.
+    characters = {character} | {row.get("name").text() for row in rows if not row.get("is_system").flag()}
+    for row in rows:
+        is_user, extra = row.get("is_user").flag(), row.get("extra")
+        name = row.get("name").text() or (user if is_user else character)
+        narrated = (extra.has("type") and extra.value["type"] == "narrator") or name not in characters
+        speaker = builder.speaker("" if is_user and name in ("You", "User") else name, is_user or narrated)
+        # SillyTavern fills in a greeting's placeholders only as it shows them.
+        names = (name, user or intake.config.user.name) if row is rows[0] else None
+        _add_swipes(builder, speaker, row, names, intake)
+    if character and not builder.setup.agents:
+        builder.speaker(character, human=False)
+    if user not in ("", "You", "User", intake.config.user.name):
+        intake.remark(
+            f'To carry on as "{one_line(user, 80)}", open the conversation with --as and that name.'
+        )
+    archive = builder.archive()
+    title = one_line("Chat with " + ", ".join(agent.name for agent in archive.setup.agents), 80)
+    return replace(archive, setup=replace(archive.setup, title=title))
+
+
+def _add_swipes(
+    builder: ConversationBuilder, speaker: str, row: Node, names: tuple[str, str] | None, intake: Intake
+) -> None:
+    """Swipes become siblings, and the chat goes on from the one that was showing."""
+    shown, texts = _words(row.get("mes")), [_words(swipe) for swipe in row.get("swipes").items()]
+    number = row.get("swipe_id").text()
+    chosen = int(number) if number.isdecimal() and len(number) < 9 else len(texts)
+    if chosen >= len(texts):
+        chosen = texts.index(shown) if shown in texts else len(texts)
+    texts[chosen : chosen + 1] = [shown]  # an edit is not always copied back to its swipe
+    details = row.get("swipe_info").items()
+    parent = head = builder.head
+    for index, text in enumerate(texts):
+        about = row if index == chosen else details[index] if index < len(details) else row.get("swipe")
+        intake.skip_fields(about.get("extra"), _ATTACHED)
+        builder.head = parent
+        builder.add(
+            speaker,
+            expand(text, *names) if names else text,
+            row,
+            read_date(about.get("send_date"), intake),
+            hidden=row.get("is_system").flag(),
+            reply=_reply(about.get("extra")),
+        )
+        head = builder.head if index == chosen else head
+    builder.head = head
+
+
+def _words(node: Node) -> str:
+    """Chub wraps the text in an object."""
+    return (node.get("message") if node.has("message") else node).text()
+
+
+def _reply(extra: Node) -> Reply | None:
+    if not extra.has("model", "reasoning"):
+        return None
+    api, model, reasoning = (extra.get(key).text() for key in ("api", "model", "reasoning"))
+    if not model and not reasoning:
+        return None
+    return Reply(model=f"{api}/{model}" if api and model else model, reasoning=reasoning)

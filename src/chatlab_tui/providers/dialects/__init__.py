@@ -1,0 +1,1 @@
+"""The vendors' formats: what a request's body holds, and what a stream's events mean."""

@@ -1,0 +1,161 @@
+"""Anthropic's Messages API."""
+
+import anthropic
+import httpx2
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from chatlab_tui.config import api_keys
+from chatlab_tui.config.providers import Provider
+from chatlab_tui.core.catalog import ModelInfo
+from chatlab_tui.core.recipes import Settings
+from chatlab_tui.core.requests import Delta, Finish, Outcome, Profile, Request, StreamEvent
+from chatlab_tui.core.usage import Usage
+from chatlab_tui.providers.http.addresses import checked_url, owns_environment
+from chatlab_tui.providers.http.faults import Refusal, quoted
+from chatlab_tui.providers.http.vendor import Body, WireVendor, decode, read_json
+
+DEFAULT_MAX_TOKENS = 8192  # the API needs one, and thinking spends it too
+_VERSION = {"anthropic-version": "2026-10-21"}  # the one whose events are read below
+_OUTCOMES: dict[str, Outcome] = {
+    "end_turn": "complete",
+    "stop_sequence": "complete",
+    "max_tokens": "truncated",
+    "model_context_window_exceeded": "truncated",
+    "pause_turn": "truncated",
+    "refusal": "refused",
+}
+
+
+def connect(name: str, provider: Provider) -> "Anthropic":
+    return Anthropic(name, provider)
+
+
+class Anthropic(WireVendor):
+    def __init__(self, name: str, provider: Provider) -> None:
+        url, key = checked_url(name, provider).removesuffix("/v1"), api_keys.find_key(name, provider)
+        headers = _VERSION | ({"authorization": f"Bearer {key}"} if key else {})
+        super().__init__(name, provider, url, None if owns_environment(name, provider) else headers)
+        self._sdk = anthropic.AsyncAnthropic(
+            api_key=key or "none",  # given none, the SDK would search the environment and the disk
+            base_url=url,
+            max_retries=0,
+            timeout=provider.timeout,  # left at its default, it puts its own in the place of ours
+            default_headers=_VERSION,
+            open_telemetry=False,
+            http_client=self.http,
+        )
+
+    def profile(self, model_id: str) -> Profile:
+        return Profile(defaults=Settings(max_tokens=DEFAULT_MAX_TOKENS))
+
+    def body(self, model_id: str, request: Request) -> Body:
+        settings = request.settings
+        return {
+            "model": model_id,
+            "system": request.system or None,
+            "messages": request.turns,
+            "stream": True,
+            "max_tokens": settings.max_tokens or DEFAULT_MAX_TOKENS,
+            "cache_control": {"type": "ephemeral"},
+            "temperature": settings.temperature,
+            "output_config": {"effort": settings.effort} if settings.effort else None,
+        }
+
+    async def post(self, model_id: str, content: bytes) -> httpx2.Response:
+        return await self._sdk.post("/v1/messages", cast_to=httpx2.Response, content=content, stream=True)
+
+    def reading(self) -> "_Reading":
+        return _Reading()
+
+    async def page(self, cursor: str) -> tuple[list[ModelInfo], str]:
+        options: anthropic.RequestOptions = {
+            "params": {"limit": 1000} | ({"after_id": cursor} if cursor else {})
+        }
+        response = await self._sdk.get("/v1/models", cast_to=httpx2.Response, options=options, stream=True)
+        page = await read_json(response, _Page)
+        models = [
+            ModelInfo(
+                model.id,
+                model.max_input_tokens or None,
+                (model.retires_at or "")[:10],
+                "deprecated" if model.lifecycle == "deprecated" else "",
+            )
+            for model in page.data
+            if model.lifecycle != "retired"
+        ]
+        return models, (page.has_more and page.last_id) or ""
+
+
+class _Model(Struct):
+    id: str
+    lifecycle: str | None = None
+    max_input_tokens: int | None = None
+    retires_at: str | None = None
+
+
+class _Page(Struct):
+    data: list[_Model]
+    has_more: bool = False
+    last_id: str | None = None
+
+
+class _OutputDetails(Struct):
+    thinking_tokens: int | None = None
+
+
+class _Counts(Struct):
+    input_tokens: int | None = None  # without the two below
+    cache_read_input_tokens: int | None = None
+    cache_creation_input_tokens: int | None = None
+    output_tokens: int | None = None
+    output_tokens_details: _OutputDetails | None = None
+
+    def usage(self) -> Usage:
+        cached, stored = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
+        thinking = (self.output_tokens_details or _OutputDetails()).thinking_tokens or 0
+        return Usage(
+            (self.input_tokens or 0) + cached + stored, self.output_tokens or 0, cached, stored, thinking
+        )
+
+
+class _Part(Struct):
+    """The members that matter of a message, a content block or a delta of either."""
+
+    text: str | None = None
+    thinking: str | None = None
+    stop_reason: str | None = None
+    usage: _Counts | None = None
+
+
+class _Event(Struct):
+    type: str = ""
+    message: _Part | None = None
+    content_block: _Part | None = None
+    delta: _Part | None = None
+    usage: _Counts | None = None
+    error: object = None
+
+
+class _Reading:
+    finished = over = False
+    _counts = _Counts()
+
+    def take(self, payload: bytes) -> list[StreamEvent]:
+        event = decode(payload, _Event)
+        if event.error or event.type == "error":
+            raise Refusal(None, payload)
+        self.over = event.type == "message_stop"
+        part = event.delta or event.content_block or event.message or _Part()
+        events: list[StreamEvent] = []
+        if part.text or part.thinking:
+            events.append(Delta(part.text or "", part.thinking or ""))
+        if counts := event.usage or part.usage:
+            # Each count is a running total, and a later event may leave any of them out.
+            self._counts = replace(self._counts, **{name: n for name, n in asdict(counts).items() if n})
+            if (usage := self._counts.usage()) != Usage():
+                events.append(usage)
+        if part.stop_reason:
+            self.finished = True
+            events.append(Finish(_OUTCOMES.get(part.stop_reason, "failed"), quoted(part.stop_reason, 60)))
+        return events

@@ -1,0 +1,107 @@
+"""One model, served by llama.cpp in a child process: started when asked, and again after a crash."""
+
+import asyncio
+import secrets
+import tempfile
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from chatlab_tui.config.providers import Provider
+from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.core.requests import Request, StreamEvent, Waiting
+from chatlab_tui.providers.dialects.chat_completions import ChatCompletions
+from chatlab_tui.providers.embedded.child import Child
+from chatlab_tui.text import one_line
+
+SLOTS = 4
+WINDOW = 4096  # tokens, for each slot
+
+
+class Engine:
+    def __init__(self, name: str, provider: Provider, path: Path, title: str) -> None:
+        self.users = 0
+        self.child: Child | None = None
+        self._name, self._provider, self._path, self._title = name, provider, path, title
+        self._client: ChatCompletions | None = None
+        self._starting: asyncio.Task[ChatCompletions | ProviderError] | None = None
+        self._slots: dict[str, int] = {}  # by cache key, the least recently used first
+
+    async def stream(self, model_id: str, request: Request) -> AsyncGenerator[StreamEvent, None]:
+        self.users += 1
+        try:
+            if not (self.child and self.child.alive and (client := self._client)):
+                yield Waiting(f"Loading {self._title}…")
+                client = await self._started()
+                yield Waiting("Reading the conversation…")
+            extra = request.settings.extra | {"id_slot": self._slot(request.cache_key)}
+            request = replace(request, settings=replace(request.settings, extra=extra))
+            async with aclosing(client.stream(model_id, request)) as events:
+                async for event in events:
+                    yield event
+        except ProviderError as error:
+            if error.fault == "connection" and self.child and await self.child.died():
+                problem = f"{self._title} stopped running, perhaps for lack of memory. It will be restarted."
+                raise ProviderError("connection", problem) from None
+            raise
+        finally:
+            self.users -= 1
+
+    async def close(self) -> None:
+        if self._starting:
+            self._starting.cancel()
+            with suppress(asyncio.CancelledError):
+                await self._starting
+        await self._stop()
+
+    def _slot(self, cache_key: str) -> int:
+        """Each agent returns to the slot that has already read its history."""
+        if cache_key in self._slots:
+            slot = self._slots.pop(cache_key)
+        elif len(self._slots) < SLOTS:
+            slot = len(self._slots)
+        else:
+            slot = self._slots.pop(next(iter(self._slots)))
+        self._slots[cache_key] = slot
+        return slot
+
+    async def _started(self) -> ChatCompletions:
+        if self._starting is None or self._starting.done():
+            self._starting = asyncio.create_task(self._start())
+        # Shielded, because other replies may be waiting for the same start.
+        outcome = await asyncio.shield(self._starting)
+        if isinstance(outcome, ProviderError):
+            raise outcome
+        return outcome
+
+    async def _start(self) -> ChatCompletions | ProviderError:
+        """The failure is returned: raised with nobody waiting, asyncio would print it on the screen."""
+        await self._stop()
+        key = secrets.token_urlsafe(32)
+        orders = {"path": str(self._path), "key": key, "slots": SLOTS, "window": WINDOW}
+        with tempfile.TemporaryFile() as log:
+            self.child = await Child.start("runtime", orders, log)
+            if (answer := await self.child.answer()) is None:
+                await self._stop()
+                log.seek(0)
+                cause = _first_error(log.read().decode(errors="replace"))
+                return ProviderError("setup", f"llama.cpp could not load {self._path}: {cause}")
+        url = f"{answer['address']}/v1"
+        self._client = await asyncio.to_thread(ChatCompletions, self._name, url, key, self._provider)
+        return self._client
+
+    async def _stop(self) -> None:
+        child, client, self.child, self._client = self.child, self._client, None, None
+        if child:
+            await child.end()
+        if client:
+            await client.close()
+
+
+def _first_error(log: str) -> str:
+    """llama.cpp's first complaint names the cause; a Python traceback ends with it."""
+    lines = log.strip().splitlines() or ["it ended without a word, perhaps for lack of memory."]
+    complaints = (line.partition(" E ")[2].split(": ", 1)[-1] for line in lines if " E " in line)
+    return one_line(next(complaints, lines[-1]), 300)

@@ -1,0 +1,57 @@
+"""What a local model's id means, and where its file is kept."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from chatlab_tui import paths
+from chatlab_tui.config.sharing import is_on_hub
+from chatlab_tui.core.downloads import SMALL
+from chatlab_tui.core.errors import ProviderError
+
+_CONVERTED = "converted.Q8_0.gguf"
+
+
+class Source(Struct, frozen=True):
+    path: Path
+    repository: str = ""  # empty for the user's own file
+    file: str = ""  # empty for a repository that has to be converted
+
+
+def _folder() -> Path:
+    return paths.cache_folder().absolute() / "models"
+
+
+def locate(model_id: str) -> Source:
+    if is_on_hub(model_id):
+        repository, _, file = model_id.partition(":")
+        return Source(_folder() / repository / (file or _CONVERTED), repository, file)
+    if model_id.lower().endswith(".gguf") or Path(model_id).is_absolute():
+        home = model_id.startswith("~/")
+        return Source(Path.home() / model_id[2:] if home else Path(model_id).absolute())
+    raise ProviderError(
+        "model",
+        f'"{model_id}" is not a local model. After local/, give the path of a .gguf file, '
+        f"ORG/REPO:FILE.gguf on Hugging Face, or a SmolLM2 repository such as {SMALL.id}.",
+    )
+
+
+def is_here(source: Source) -> bool:
+    """False if it can be downloaded. The user's own file cannot, so its absence is an error."""
+    if os.path.isfile(source.path):  # noqa: PTH113  (pathlib raises on a name that is too long)
+        return True
+    if source.repository:
+        return False
+    hint = " An absolute path is written with two slashes: local//path/to/model.gguf."
+    raise ProviderError("model", f"There is no model file at {source.path}.{hint}")
+
+
+def downloaded() -> dict[str, Path]:
+    """By model id."""
+    found = {}
+    for path in sorted(_folder().glob("*/*/**/*.gguf")):
+        owner, name, *inside = path.relative_to(_folder()).parts
+        if not any(part.startswith(".") for part in inside):  # a download that is under way
+            found[f"{owner}/{name}" + ("" if inside == [_CONVERTED] else ":" + "/".join(inside))] = path
+    return found

@@ -1,0 +1,69 @@
+"""The `local` provider. It runs what is already on this machine, and never downloads."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from pathlib import Path
+
+from chatlab_tui.config.providers import Provider
+from chatlab_tui.core.catalog import ModelInfo
+from chatlab_tui.core.downloads import OFFERS, byte_size, title_of
+from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.core.recipes import Settings
+from chatlab_tui.core.requests import Profile, Request, StreamEvent
+from chatlab_tui.providers.embedded import model_files
+from chatlab_tui.providers.embedded.engine import WINDOW, Engine
+from chatlab_tui.providers.embedded.extra import require_extra
+
+MAX_LOADED = 3  # models in memory; more only while all of them are writing
+# Without the penalties, small models repeat themselves and each other within a few turns.
+_SAMPLING = {"min_p": 0.1, "repeat_penalty": 1.1, "dry_multiplier": 0.8, "dry_penalty_last_n": WINDOW}
+_PROFILE = Profile(
+    window=WINDOW,
+    defaults=Settings(temperature=0.6, max_tokens=1024, extra=_SAMPLING),
+    playscript=True,
+    priced=True,
+)
+
+
+class Embedded:
+    def __init__(self, name: str, provider: Provider) -> None:
+        require_extra()
+        self._name, self._provider = name, provider
+        self.engines: dict[Path, Engine] = {}  # the least recently used first
+
+    def profile(self, model_id: str) -> Profile:
+        return _PROFILE
+
+    async def stream(self, model_id: str, request: Request) -> AsyncGenerator[StreamEvent, None]:
+        source, title = model_files.locate(model_id), title_of(model_id)
+        if not model_files.is_here(source):
+            raise ProviderError(
+                "setup",
+                f"{title} has not been downloaded. To get it, choose it in the model picker, "
+                f"or name it on the command line: --model {self._name}/{model_id}",
+            )
+        path = source.path
+        if path not in self.engines:
+            await self._make_room()
+        engine = self.engines.pop(path, None) or Engine(self._name, self._provider, path, title)
+        self.engines[path] = engine
+        async with aclosing(engine.stream(model_id, request)) as events:
+            async for event in events:
+                yield event
+
+    async def list_models(self) -> list[ModelInfo]:
+        here = dict.fromkeys(model_files.downloaded(), "downloaded")
+        notes = here | {
+            offer.id: f"{here.get(offer.id) or byte_size(offer.size) + ' to download'}; {offer.quality}"
+            for offer in OFFERS
+        }
+        return [ModelInfo(model_id, WINDOW, note=note) for model_id, note in notes.items()]
+
+    async def close(self) -> None:
+        while self.engines:
+            await self.engines.popitem()[1].close()
+
+    async def _make_room(self) -> None:
+        idle = [path for path, engine in self.engines.items() if not engine.users]
+        if idle and len(self.engines) >= MAX_LOADED:
+            await self.engines.pop(idle[0]).close()

@@ -1,0 +1,1 @@
+"""HTTP beneath every provider: addresses, connections, event streams and errors."""

@@ -1,0 +1,55 @@
+"""Where a provider is, and whether the settings in the environment are meant for it."""
+
+import os
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from chatlab_tui.config.config import check_url
+from chatlab_tui.config.providers import Provider
+from chatlab_tui.core.errors import InputError, ProviderError
+
+# By kind: the variable that the vendor's SDK reads, and the URL without it.
+_HOMES = {
+    "openai": ("OPENAI_BASE_URL", "https://api.openai.com/v1"),
+    "anthropic": ("ANTHROPIC_BASE_URL", "https://api.anthropic.com"),
+    "gemini": ("GOOGLE_GEMINI_BASE_URL", "https://generativelanguage.googleapis.com"),
+}
+
+
+def owns_environment(name: str, provider: Provider) -> bool:
+    """An SDK's variables are for the built-in provider of that vendor, and for no other of its kind."""
+    return name == provider.kind and name in _HOMES
+
+
+def base_url(name: str, provider: Provider) -> str:
+    """Empty for the embedded model."""
+    if provider.base_url or provider.kind not in _HOMES:
+        return provider.base_url or ""
+    variable, home = _HOMES[provider.kind]
+    return (os.environ.get(variable, "").strip() if owns_environment(name, provider) else "") or home
+
+
+def checked_url(name: str, provider: Provider) -> str:
+    url = base_url(name, provider)
+    try:
+        check_url(url)
+    except InputError:
+        source = f"the base_url of {name}" if provider.base_url or name not in _HOMES else _HOMES[name][0]
+        raise ProviderError(
+            "setup", f"{source} must be a URL that starts with http:// or https://."
+        ) from None
+    return url.rstrip("/")
+
+
+def shown_url(url: str) -> str:
+    """Without a password or a query, either of which may be a secret."""
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
+
+
+def on_this_machine(url: str) -> bool:
+    try:
+        host = urlsplit(url).hostname or ""
+        return host == "localhost" or ip_address(host).is_loopback or ip_address(host).is_unspecified
+    except ValueError:
+        return False

@@ -1,0 +1,242 @@
+"""The queries behind one open conversation. `core.history.records.Records` says what each is for."""
+
+import time
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any
+
+import msgspec
+
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.errors import StoreError
+from chatlab_tui.core.history.changes import Change
+from chatlab_tui.core.history.checkpoints import Chunk
+from chatlab_tui.core.history.drafts import Draft
+from chatlab_tui.core.messages import ROOT, Message
+from chatlab_tui.core.usage import Spend
+from chatlab_tui.store import search_index
+from chatlab_tui.store.database import Database, encode
+from chatlab_tui.store.ownership import StoredDriving
+
+MESSAGE = msgspec.json.Decoder(Message)
+SETUP = msgspec.json.Decoder(Setup)
+_CHANGE = msgspec.json.Decoder(Change)
+_CHUNK = msgspec.json.Decoder(Chunk)
+_DRAFT = msgspec.json.Decoder(Draft)
+_SPEND = msgspec.json.Decoder(Spend)
+_LAST = 2**62
+
+
+class StoredRecords:
+    def __init__(self, database: Database, key: int, conversation_id: str) -> None:
+        self._db, self.key, self.id = database, key, conversation_id
+        self.driving = StoredDriving(database, key)
+
+    def transaction(self, durable: bool = True) -> AbstractContextManager[None]:
+        return self._db.transaction(durable)
+
+    def _column(self, name: str) -> Any:
+        value = self._db.value(f"SELECT {name} FROM conversations WHERE key = ?", self.key)
+        if value is None:
+            raise StoreError("This conversation has been deleted.")
+        return value
+
+    def _set(self, assignments: str, *values: object) -> None:
+        self._db.rows(f"UPDATE conversations SET {assignments} WHERE key = ?", *values, self.key)
+
+    def _messages(self, condition: str, *values: object, index: str = "") -> list[Message]:
+        source = f"messages INDEXED BY {index}" if index else "messages"
+        sql = f"SELECT body FROM {source} WHERE conversation = ? AND {condition}"
+        return self._db.decoded(MESSAGE, sql, self.key, *values)
+
+    def _changes(self, condition: str, *values: object, index: str = "") -> list[Change]:
+        source = f"changes INDEXED BY {index}" if index else "changes"
+        sql = f"SELECT body FROM {source} WHERE conversation = ? AND {condition}"
+        return self._db.decoded(_CHANGE, sql, self.key, *values)
+
+    def setup(self) -> Setup:
+        setup: Setup = self._db.decode(SETUP, self._column("setup"))
+        return setup
+
+    def save_setup(self, setup: Setup) -> None:
+        self._set("setup = ?", encode(setup))
+
+    def touch(self) -> None:
+        self._set("updated = ?", time.time())
+
+    # The tree
+
+    def head(self) -> int:
+        return int(self._column("head"))
+
+    def length(self) -> int:
+        return int(self._column("length"))
+
+    def move_head(self, message_id: int) -> None:
+        """Only the two stretches below the fork change sides."""
+        joining, fork = [], message_id
+        while fork != ROOT:
+            sql = "SELECT parent, on_path FROM messages WHERE conversation = ? AND id = ?"
+            parent, on_path = self._db.rows(sql, self.key, fork)[0]
+            if on_path:
+                break
+            joining.append((self.key, fork))
+            fork = parent
+        self._db.rows(
+            "UPDATE messages SET on_path = 0, left_at = ? WHERE conversation = ? AND id > ? AND on_path",
+            self.position() + 1,
+            self.key,
+            fork,
+        )
+        self._db.many("UPDATE messages SET on_path = 1 WHERE conversation = ? AND id = ?", joining)
+        length = (
+            "SELECT count(*) FROM messages INDEXED BY transcript "
+            "WHERE conversation = ? AND on_path AND NOT deleted"
+        )
+        self._set(f"head = ?, length = ({length})", message_id, self.key)
+
+    def next_id(self) -> int:
+        return int(self._db.value("SELECT max(id) FROM messages WHERE conversation = ?", self.key) or 0) + 1
+
+    def insert(self, message: Message, on_path: bool) -> None:
+        self.insert_all([message], {message.id} if on_path else ())
+        if on_path:
+            self._set("head = ?, length = length + ?", message.id, not message.deleted)
+
+    def insert_all(self, messages: Iterable[Message], path: Collection[int]) -> None:
+        rows = list(enumerate(messages, (self._db.value("SELECT max(key) FROM messages") or 0) + 1))
+        self._db.many(
+            "INSERT INTO messages (key, conversation, id, parent, on_path, deleted, streaming, body) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                (key, self.key, m.id, m.parent, m.id in path, m.deleted, m.status == "streaming", encode(m))
+                for key, m in rows
+            ),
+        )
+        search_index.index(self._db, rows)
+
+    def update(self, message: Message) -> None:
+        old, streaming = self.message(message.id), message.status == "streaming"
+        sql = "SELECT key, on_path FROM messages WHERE conversation = ? AND id = ?"
+        key, on_path = self._db.rows(sql, self.key, message.id)[0]
+        sql = "UPDATE messages SET deleted = ?, streaming = ?, body = ? WHERE key = ?"
+        self._db.rows(sql, message.deleted, streaming, encode(message), key)
+        if (old.text, old.deleted) != (message.text, message.deleted):
+            search_index.unindex(self._db, [(key, old)])
+            search_index.index(self._db, [(key, message)])
+        if on_path and old.deleted != message.deleted:
+            self._set("length = length + ?", old.deleted - message.deleted)
+        if old.status == "streaming" and not streaming:
+            self._db.rows("DELETE FROM chunks WHERE conversation = ? AND message = ?", self.key, message.id)
+
+    def message(self, message_id: int) -> Message:
+        if found := self._messages("id = ?", message_id):
+            return found[0]
+        raise StoreError("That message is no longer in the database.")
+
+    def on_path(self, message_id: int) -> bool:
+        sql = "SELECT on_path FROM messages WHERE conversation = ? AND id = ?"
+        return bool(self._db.value(sql, self.key, message_id))
+
+    def page(self, start: int | None, limit: int, backwards: bool) -> list[Message]:
+        beyond = "id < ? ORDER BY id DESC" if backwards else "id > ? ORDER BY id"
+        edge = (_LAST if backwards else 0) if start is None else start
+        return self._messages(
+            f"on_path AND NOT deleted AND {beyond} LIMIT ?", edge, limit, index="transcript"
+        )
+
+    def path(self) -> list[Message]:
+        return self._messages("on_path ORDER BY id")
+
+    def children(self, message_id: int) -> list[Message]:
+        return self._messages("parent = ? ORDER BY id", message_id, index="children")
+
+    def last_leaf(self, message_id: int) -> int:
+        sql = (
+            "SELECT id FROM messages INDEXED BY children WHERE conversation = ? AND parent = ? "
+            "ORDER BY left_at DESC, id DESC LIMIT 1"
+        )
+        while child := self._db.value(sql, self.key, message_id):
+            message_id = child
+        return message_id
+
+    def all_messages(self) -> list[Message]:
+        return self._messages("1 ORDER BY id")
+
+    def unfinished(self) -> list[Message]:
+        return self._messages("streaming ORDER BY id", index="unfinished")
+
+    # The log
+
+    def position(self) -> int:
+        return int(self._db.value("SELECT max(seq) FROM changes WHERE conversation = ?", self.key) or 0)
+
+    def log(self, change: Change) -> None:
+        self.log_all([change])
+        self.touch()
+
+    def log_all(self, changes: Iterable[Change]) -> None:
+        self._db.many(
+            "INSERT INTO changes (conversation, seq, author, message, body) VALUES (?, ?, ?, ?, ?)",
+            (
+                (
+                    self.key,
+                    c.seq,
+                    c.step and c.step.author,
+                    c.target if "text" in c.after else None,
+                    encode(c),
+                )
+                for c in changes
+            ),
+        )
+
+    def changes(self, after: int) -> list[Change]:
+        return self._changes("seq > ? ORDER BY seq", after)
+
+    def changes_by(self, author: str) -> Iterator[Change]:
+        before, older = _LAST, "author = ? AND seq < ? ORDER BY seq DESC LIMIT 50"
+        while page := self._changes(older, author, before, index="changes_by_author"):
+            yield from page
+            before = page[-1].seq
+
+    def edits(self, message_id: int) -> list[Change]:
+        return self._changes("message = ? ORDER BY seq", message_id, index="changes_by_message")
+
+    def rewrite(self, change: Change) -> None:
+        sql = "UPDATE changes SET body = ? WHERE conversation = ? AND seq = ?"
+        self._db.rows(sql, encode(change), self.key, change.seq)
+
+    def scrub(self) -> bool:
+        return self._db.scrub()
+
+    # Replies in flight, totals and drafts
+
+    def add_chunk(self, chunk: Chunk) -> None:
+        sql = "INSERT INTO chunks (conversation, message, body) VALUES (?, ?, ?)"
+        self._db.rows(sql, self.key, chunk.message, encode(chunk))
+
+    def chunks(self, message_id: int, skip: int = 0) -> list[Chunk]:
+        sql = "SELECT body FROM chunks WHERE conversation = ? AND message = ? ORDER BY key LIMIT -1 OFFSET ?"
+        return self._db.decoded(_CHUNK, sql, self.key, message_id, skip)
+
+    def spend(self) -> dict[str, Spend]:
+        rows = self._db.rows("SELECT speaker, body FROM spend WHERE conversation = ?", self.key)
+        return {speaker: self._db.decode(_SPEND, body) for speaker, body in rows}
+
+    def add_spend(self, speaker_id: str, spend: Spend) -> None:
+        with self._db.transaction(durable=False):
+            total = self.spend().get(speaker_id, Spend()) + spend
+            self._db.rows(
+                "INSERT OR REPLACE INTO spend VALUES (?, ?, ?)", self.key, speaker_id, encode(total)
+            )
+
+    def draft(self, speaker_id: str) -> Draft:
+        sql = "SELECT body FROM drafts WHERE conversation = ? AND speaker = ?"
+        return next(iter(self._db.decoded(_DRAFT, sql, self.key, speaker_id)), Draft())
+
+    def save_draft(self, speaker_id: str, draft: Draft) -> None:
+        with self._db.transaction(durable=False):
+            self._db.rows(
+                "INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)", self.key, speaker_id, encode(draft)
+            )
+            self.touch()

@@ -1,0 +1,21 @@
+"""Plain text in columns."""
+
+from collections.abc import Sequence
+
+from chatlab_tui.text import one_line
+
+
+def width(text: str) -> int:
+    import unicodedata
+
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Rows in aligned columns. A column that is empty throughout takes no room."""
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join(c + " " * (w - width(c)) for c, w in zip(row, widths, strict=True) if w).rstrip()
+        for row in cells
+    )

@@ -1,0 +1,77 @@
+"""Offering slash commands, their arguments and @names while the user types."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from textual.content import Content
+from textual.widget import Widget
+
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.text import fold, one_line
+from chatlab_tui.ui.actions.table import ACTIONS, BY_NAME
+from chatlab_tui.ui.widgets.bars import muted
+
+_ROWS = 6
+
+
+class Offer(NamedTuple):
+    typed: str  # the end of the text, which `text` replaces
+    text: str
+    label: str
+    note: str = ""
+
+
+def _starting(typed: str, words: Iterable[str], after: str = " ") -> list[Offer]:
+    return [Offer(typed, word + after, word) for word in words if fold(word).startswith(fold(typed))]
+
+
+def offers(before_cursor: str, setup: Setup) -> list[Offer]:
+    if re.fullmatch(r"/[a-z-]*", before_cursor):
+        typed = before_cursor[1:]
+        found = sorted((a for a in ACTIONS if a.name.startswith(typed)), key=lambda a: a.name != typed)
+        return [Offer(typed, f"{a.name} ", f"/{a.name} {a.argument}", a.summary) for a in found]
+    names = [agent.name for agent in setup.agents]
+    if mention := re.search(r"(?<!\w)@([^@\n]{0,100})\Z", before_cursor[-102:]):
+        return _starting(mention[1], names)
+    command = re.fullmatch(r"/([a-z-]+) +(.{0,300})", before_cursor)
+    if not command or not (action := BY_NAME.get(command[1])):
+        return []
+    if action.argument.startswith("NAMES"):
+        *done, typed = (part.lstrip() for part in command[2].split(","))
+        return _starting(typed, (n for n in names if n not in done)) if all(map(setup.find, done)) else []
+    return _starting(command[2], names if "AGENT" in action.argument.partition(" ")[0] else action.choices())
+
+
+class Completions(Widget):
+    ALLOW_SELECT = False
+    DEFAULT_CSS = """
+    Completions { display: none; height: auto; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.offers: list[Offer] = []
+        self.index = 0
+        self.moved = False  # the user has picked a row, so Enter means that row
+
+    def show(self, new: list[Offer]) -> None:
+        if new != self.offers:
+            self.offers, self.index, self.moved = new, 0, False
+            self.display = bool(new)
+            self.refresh(layout=True)
+
+    def move(self, offset: int) -> None:
+        self.index, self.moved = (self.index + offset) % len(self.offers), True
+        self.refresh()
+
+    def render(self) -> Content:
+        first = max(0, self.index - _ROWS + 1)
+        shown = self.offers[first : first + _ROWS]
+        width = max((len(offer.label) for offer in shown), default=0)
+        rows = []
+        for index, offer in enumerate(shown, first):
+            chosen = index == self.index
+            label = f"{'›' if chosen else ' '} {one_line(offer.label):{width}}  "
+            rows.append(Content.styled(label, "bold $primary" if chosen else "") + muted(self, offer.note))
+        return Content("\n").join(rows)

@@ -1,0 +1,42 @@
+"""Handing a text to $EDITOR while replies go on streaming."""
+
+import asyncio
+import os
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from chatlab_tui.core.errors import InputError
+
+if TYPE_CHECKING:
+    from chatlab_tui.ui.chat.screen import ChatScreen
+
+
+async def edit_outside(chat: "ChatScreen", text: str) -> str:
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+    with tempfile.TemporaryDirectory(prefix="chatlab-") as folder:
+        path = Path(folder, "text.md")
+        path.write_text(text, encoding="utf-8")
+        # Without the batch, a repaint would draw over the editor.
+        with chat.app.batch_update():
+            if chat.app.is_headless:
+                status = await _run(chat, editor, path)
+            else:
+                with chat.app.suspend():
+                    status = await _run(chat, editor, path)
+        edited = path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else text
+    if status and edited == text:
+        raise InputError(f'The editor "{editor}" ended with status {status}. Set $EDITOR to one that works.')
+    return edited.removesuffix("\n")
+
+
+async def _run(chat: "ChatScreen", editor: str, path: Path) -> int:
+    """Never raises: Textual would not resume."""
+    try:
+        process = await asyncio.create_subprocess_exec("/bin/sh", "-c", f'exec {editor} "$1"', "sh", path)
+    except OSError:
+        return 127
+    chat.external_editor = process
+    status = await process.wait()
+    chat.external_editor = None
+    return status

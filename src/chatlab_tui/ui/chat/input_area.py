@@ -1,0 +1,121 @@
+"""Everything under the transcript but the hints: tabs, settings, completions and the input bar."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.history.drafts import Draft
+from chatlab_tui.text import one_line, visible
+from chatlab_tui.ui.chat.completion import Completions, offers
+from chatlab_tui.ui.widgets.bars import Tabs
+from chatlab_tui.ui.widgets.composer import Composer
+
+if TYPE_CHECKING:
+    from chatlab_tui.ui.chat.agent_panel import AgentPanel
+
+
+@dataclass
+class Prompt:
+    """A question that takes the draft's place: an edit (Ctrl+S saves) or a single line (Enter accepts)."""
+
+    title: str
+    text: str
+    accept: Callable[[str], Awaitable[None]]
+    multiline: bool = False
+    edits: int = 0  # the message, so that an unsaved edit can be taken up again
+
+
+class InputArea(Vertical):
+    def __init__(self, draft: str) -> None:
+        super().__init__(id="input-area")
+        self.tabs, self.completions, self.composer = Tabs(), Completions(), Composer(draft)
+        self.panel: AgentPanel | None = None
+        self.prompt: Prompt | None = None
+        self._history: list[str] = []
+        self._recalled: int | None = None
+        self._set_aside = ""  # the draft, while a prompt has the bar
+
+    def compose(self) -> ComposeResult:
+        yield self.tabs
+        yield self.completions
+        yield self.composer
+
+    @property
+    def unsaved_text(self) -> str:
+        """What has been typed into an open edit."""
+        changed = self.prompt and self.prompt.multiline and self.composer.text != visible(self.prompt.text)
+        return self.composer.text if changed else ""
+
+    @property
+    def unsent(self) -> str:
+        """The draft with an open edit after it: all that would be lost with the bar."""
+        draft = self._set_aside if self.prompt else self.composer.text
+        return "\n\n".join(filter(None, (draft, self.unsaved_text)))
+
+    def draft(self, agent: str) -> Draft:
+        if self.prompt and self.prompt.edits and self.unsaved_text:
+            return Draft(self._set_aside, agent, self.prompt.edits, self.unsaved_text)
+        return Draft(self.unsent, agent) if self.unsent else Draft()
+
+    def open_prompt(self, prompt: Prompt) -> None:
+        self._set_aside, self.prompt = self.unsent, prompt
+        self._load(prompt.text, prompt.title)
+        self.composer.hint("")
+
+    def close_prompt(self) -> None:
+        if self.prompt:
+            self.prompt = None
+            self._load(self._set_aside)
+
+    def load_draft(self, text: str) -> None:
+        self.prompt = None
+        self._load(text)
+
+    def _load(self, text: str, title: str = "") -> None:
+        self.composer.load_text(visible(text))
+        self.composer.move_cursor(self.composer.document.end)
+        self.composer.border_title = Content(one_line(title)) if title else None
+        self.completions.show([])
+
+    def set_history(self, lines: list[str]) -> None:
+        self._history, self._recalled = lines, None
+
+    def forget(self) -> None:
+        """After a purge, neither ↑ nor Ctrl+Z may bring the text back."""
+        self.set_history([])
+        self.composer.history.clear()
+
+    def remember(self, text: str) -> None:
+        self._recalled = None
+        if text.strip() and self._history[-1:] != [text]:
+            self._history.append(text)
+
+    def recall(self, offset: int) -> bool:
+        """Step through earlier input, unless the arrow is needed for the text that is there."""
+        text, (row, _) = self.composer.text, self.composer.cursor_location
+        browsing = self._recalled is not None and text == visible(self._history[self._recalled])
+        at_edge = row == (0 if offset < 0 else self.composer.document.end[0]) or (
+            self.composer.cursor_at_end_of_text
+        )
+        if self.prompt or (text and not (browsing and at_edge)):
+            return False
+        index = (self._recalled if browsing and self._recalled is not None else len(self._history)) + offset
+        if 0 <= index <= len(self._history):
+            self._recalled = index if index < len(self._history) else None
+            self.composer.fill("" if self._recalled is None else self._history[index])
+        return True
+
+    def update_completions(self, setup: Setup) -> None:
+        wanted = not (self.prompt and self.prompt.multiline) and self.composer.document.line_count < 200
+        self.completions.show(offers(self.composer.before_cursor, setup) if wanted else [])
+
+    def accept_completion(self) -> None:
+        offer = self.completions.offers[self.completions.index]
+        row, column = self.composer.cursor_location
+        start = (row, column - len(offer.typed))
+        self.composer.replace(visible(offer.text), start, (row, column), maintain_selection_offset=False)

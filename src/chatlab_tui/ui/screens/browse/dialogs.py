@@ -1,0 +1,89 @@
+"""The library screen's two questions: a new title, and a file to import."""
+
+import asyncio
+from collections.abc import Iterable
+from pathlib import Path
+
+from textual.content import Content
+from textual.widget import Widget
+from textual.widgets import Input, Static
+
+from chatlab_tui.app.library import Shelf
+from chatlab_tui.core.errors import ChatlabError, InputError
+from chatlab_tui.paths import typed_path
+from chatlab_tui.text import visible
+from chatlab_tui.ui.widgets.dialog import Dialog
+from chatlab_tui.ui.widgets.form import Line
+
+
+class RenameDialog(Dialog[str]):
+    heading = "Rename"
+    hints = (("enter", "rename"), ("esc", "cancel"))
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self._line = Line(title, "A title")
+        self._line.select_on_focus = True
+
+    def body(self) -> Iterable[Widget]:
+        yield self._line
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.finish(event.value)
+
+
+class ImportDialog(Dialog[str]):
+    """Ends with the id of the newest conversation imported, once the user has seen the report."""
+
+    DEFAULT_CSS = "ImportDialog Static { margin-top: 1; }"
+    heading = "Import"
+    hints = (("enter", "import"), ("esc", "cancel"))
+
+    def __init__(self, shelf: Shelf) -> None:
+        super().__init__()
+        self._shelf, self._line = shelf, Line(placeholder="The path of a file")
+        self._status = Static("chatlab's JSON, OpenAI, ShareGPT, a SillyTavern chat or a card.")
+        self._progress = ""  # empty unless an import is under way
+        self._cancelled = False
+        self._imported: str | None = None
+
+    def body(self) -> Iterable[Widget]:
+        yield self._line
+        yield self._status
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if self._imported:
+            self.finish(self._imported)
+        elif not self._progress and (name := event.value.strip().strip("\"'")):
+            self._progress, self._cancelled = "Reading", False
+            self.run_worker(self._import(typed_path(name)))
+
+    async def _import(self, path: Path) -> None:
+        ticker = self.set_interval(0.2, lambda: self._tell(f"{self._progress}…"))
+        try:
+            self._imported, report = await asyncio.to_thread(self._shelf.take_in, path, self._advance)
+        except ChatlabError as error:
+            self._tell(str(error), "$error")
+        else:
+            self._tell("\n".join(report))
+            self.hint_bar.show([("enter", "done")])
+        finally:
+            ticker.stop()
+            self._progress = ""
+
+    def _advance(self, progress: str) -> None:
+        """Runs in the import's thread."""
+        if self._cancelled:
+            raise InputError("Cancelled. Nothing was imported.")
+        self._progress = progress
+
+    def _tell(self, text: str, style: str = "") -> None:
+        self._status.update(Content.styled(visible(text), style or "$foreground"))
+
+    def action_cancel(self) -> None:
+        self._cancelled = True
+        if not self._progress:
+            self.finish(self._imported)
+
+    def on_unmount(self) -> None:
+        self._cancelled = True

@@ -1,0 +1,168 @@
+"""The results of experiments: their runs by condition, with the verdicts and a preview."""
+
+import asyncio
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.containers import Container, VerticalScroll
+from textual.content import Content
+from textual.message import Message
+from textual.widget import Widget
+from textual.widgets import Static
+
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.errors import ChatlabError
+from chatlab_tui.experiments.reports.results import Results, stored_experiments
+from chatlab_tui.text import plural
+from chatlab_tui.ui.screens.results.outline import Row, details, line, outline
+from chatlab_tui.ui.transcript import FixedSource, Transcript
+from chatlab_tui.ui.widgets.dialog import Page
+from chatlab_tui.ui.widgets.rows import Rows
+
+_SIDE_BY_SIDE = 130  # columns
+_RELOAD_SECONDS = 2
+_NOTHING = (
+    "No experiments yet.\n\n"
+    "/experiment saves the open conversation as one. Or try the example: chatlab sweep haggle"
+)
+
+
+class Outline(Rows):
+    class Moved(Message):
+        pass
+
+    def __init__(self) -> None:
+        super().__init__(0, lambda index: line(self, self.rows[index]))
+        self.rows: list[Row] = []
+
+    @property
+    def row(self) -> Row | None:
+        return self.rows[self.cursor] if self.rows else None
+
+    def show(self, rows: list[Row]) -> None:
+        """The cursor stays on its run, or else goes to that run's experiment."""
+        place = self.row.place if self.row else (None,)
+        indexes = {row.place: index for index, row in enumerate(rows)}
+        self.cursor = indexes.get(place, indexes.get((place[0], None, None), 0))
+        self.rows, self._count = rows, len(rows)
+        self.on_resize()
+
+    def action_step(self, offset: int) -> None:
+        super().action_step(offset)
+        self.post_message(self.Moved())
+
+
+class ResultsScreen(Page[tuple[str, int | None]]):
+    """Ends with the conversation to open."""
+
+    DEFAULT_CSS = """
+    ResultsScreen {
+        #panes { height: 1fr; }
+        Rows { height: auto; max-height: 45%; }
+        #preview { height: 1fr; border-top: solid $edge; }
+        #details { height: 1fr; padding: 0 1; }
+        Transcript { height: 1fr; display: none; }
+        &.on-run #details { height: auto; max-height: 50%; }
+        &.on-run Transcript { display: block; }
+        &.wide #panes { layout: horizontal; }
+        &.wide Rows { width: 1fr; height: 1fr; max-height: 100%; }
+        &.wide #preview { width: 1fr; border-top: none; border-left: solid $edge; }
+    }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left,h", "fold(True)"),
+        Binding("right,l", "fold(False)"),
+        Binding("shift+up,b", "scroll_preview(-1)"),
+        Binding("shift+down,space", "scroll_preview(1)"),
+    ]
+    heading = "Results"
+    hints = (("enter", "open"), ("← →", "fold, unfold"), ("space b", "scroll the preview"), ("esc", "close"))
+
+    def __init__(self, lab: Lab) -> None:
+        super().__init__()
+        self._lab = lab
+        self.outline, self._details = Outline(), Static()
+        self._details_pane = VerticalScroll(self._details, id="details", can_focus=False)
+        self.preview = Transcript(FixedSource(Setup()))
+        self.preview.can_focus = False
+        self._unfolded: set[str] | None = None  # at first, the newest
+        self._previewed: object = None
+        self._loading, self._previewing = asyncio.Lock(), asyncio.Lock()
+
+    def body(self) -> Iterable[Widget]:
+        yield Container(self.outline, Container(self._details_pane, self.preview, id="preview"), id="panes")
+
+    def on_mount(self) -> None:
+        self.outline.focus()
+        self._start(self._load)
+        self.set_interval(_RELOAD_SECONDS, self._follow)
+
+    def on_resize(self, event: events.Resize) -> None:
+        self.set_class(event.size.width >= _SIDE_BY_SIDE, "wide")
+
+    def _start(self, work: Callable[[], Any]) -> None:
+        self.run_worker(work)
+
+    def _follow(self) -> None:
+        if not self._loading.locked() and any(row.listed.running for row in self.outline.rows):
+            self._start(self._load)
+
+    def _read(self) -> list[Row]:
+        experiments = stored_experiments(self._lab)
+        if self._unfolded is None:
+            self._unfolded = {listed.design.id for listed in experiments[:1]}
+        designs = [listed.design for listed in experiments if listed.design.id in self._unfolded]
+        return list(outline(experiments, {design.id: Results(self._lab, design) for design in designs}))
+
+    async def _load(self) -> None:
+        async with self._loading:
+            try:
+                rows = await asyncio.to_thread(self._read)
+            except ChatlabError as error:
+                self.complain(error)
+            else:
+                self.outline.show(rows)
+                self.title_bar.show(self.heading, plural(sum(not row.group for row in rows), "experiment"))
+
+    def on_outline_moved(self) -> None:
+        self._start(self._show_row)
+
+    async def _show_row(self) -> None:
+        async with self._previewing:
+            if (row := self.outline.row) is None:
+                self._details.update(Content("" if self._unfolded is None else _NOTHING))
+                return
+            self._details.update(details(self, row))
+            self.set_class(row.trial is not None, "on-run")
+            if self._previewed == (row.place, row.trial):
+                return
+            self._previewed, source = (row.place, row.trial), FixedSource(Setup())
+            self._details_pane.scroll_home(animate=False)
+            if row.results and row.trial:
+                try:
+                    source = FixedSource(*await asyncio.to_thread(row.results.transcript, row.trial))
+                except ChatlabError as error:
+                    self.complain(error)
+            self.preview.set_source(source)
+
+    def on_rows_picked(self) -> None:
+        if (row := self.outline.row) and row.trial:
+            self.finish((row.trial.conversation, None))
+        elif row and row.group:
+            self.outline.action_step(1)
+        elif row:
+            self.action_fold(row.results is not None)
+
+    def action_fold(self, folded: bool) -> None:
+        if (row := self.outline.row) and self._unfolded is not None:
+            (self._unfolded.discard if folded else self._unfolded.add)(row.listed.design.id)
+            self._start(self._load)
+
+    def action_scroll_preview(self, direction: int) -> None:
+        if self.has_class("on-run"):
+            self.preview.page(direction)
+        else:
+            self._details_pane.scroll_relative(y=direction * self._details_pane.size.height, animate=False)

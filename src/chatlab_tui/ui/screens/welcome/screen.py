@@ -1,0 +1,178 @@
+"""The first run, and /connect: a way to reach a model, then something for it to do."""
+
+from collections.abc import Iterable
+from typing import ClassVar, NamedTuple
+
+from msgspec.structs import replace
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widget import Widget
+from textual.widgets import OptionList, Static
+
+from chatlab_tui import paths
+from chatlab_tui.app.engine_thread import Host
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.config.config import Config
+from chatlab_tui.config.first_run import remember
+from chatlab_tui.config.providers import DEFAULT_MODELS
+from chatlab_tui.config.scenarios import bundled, load_scenario
+from chatlab_tui.core.downloads import OFFERS, RECOMMENDED, Offer, byte_size
+from chatlab_tui.core.errors import ChatlabError
+from chatlab_tui.text import one_line
+from chatlab_tui.ui.chat.screen import ChatScreen
+from chatlab_tui.ui.screens.download import DownloadScreen
+from chatlab_tui.ui.screens.menus import Entry, Menu
+from chatlab_tui.ui.screens.model_picker import ModelPicker
+from chatlab_tui.ui.screens.welcome.key_dialog import KeyDialog, TakenKey
+from chatlab_tui.ui.screens.welcome.server_picker import ServerPicker, reconfigure
+from chatlab_tui.ui.widgets.bars import muted
+from chatlab_tui.ui.widgets.dialog import Page
+
+_FIRST_SCENARIO = "waterloo"
+_PLAIN_CHAT = "just chat"
+
+
+class Connection(NamedTuple):
+    model: str
+    worth_writing: bool = True  # in a config; not if its key will be gone, or leads to it anyway
+
+
+class WelcomeScreen(Page[Connection]):
+    DEFAULT_CSS = """
+    WelcomeScreen {
+        #middle { height: 1fr; align: center middle; }
+        #card { width: 72; max-width: 100%; height: auto; padding: 0 1; }
+        OptionList, OptionList:focus { height: auto; margin-top: 1; }
+        #problem { margin-top: 1; }
+    }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [Binding(str(n + 1), f"choose({n})") for n in range(3)]
+    heading = "chatlab"
+    hints = (("↑↓", "choose"), ("enter", "go"), ("1 2 3", "go at once"), ("esc", "not now"))
+
+    def __init__(self, lab: Lab, host: Host) -> None:
+        super().__init__()
+        self._lab, self._host = lab, host
+        self._problem = Static(id="problem")
+
+    def _embedded(self) -> tuple[Offer, bool]:
+        """The best model that is here, or else the one to fetch."""
+        here = (offer for offer in OFFERS if not self._lab.downloads.needed(f"local/{offer.id}"))
+        return next(((offer, True) for offer in here), (RECOMMENDED, False))
+
+    def body(self) -> Iterable[Widget]:
+        try:
+            offer, here = self._embedded()
+            cost = "already downloaded" if here else f"a download of {byte_size(offer.size)}"
+            embedded = f"No account needed: {offer.title}, {cost}."
+        except ChatlabError:
+            embedded = "No account needed. Not installed: choose it to see how."
+        ways = {
+            "The embedded model, on this machine": embedded,
+            "A server that you run": "Ollama, llama.cpp, LM Studio, or any address.",
+            "An API key": "OpenAI, Anthropic, Gemini, OpenRouter and others.",
+        }
+        options = OptionList(
+            *(
+                Content.styled(f" {number}  ", "$primary") + f"{way}\n" + muted(self, f"    {note}")
+                for number, (way, note) in enumerate(ways.items(), 1)
+            )
+        )
+        pitch = "A room where language models and people share one conversation."
+        question = Content.styled("Where should the models come from?", "bold")
+        card = Vertical(Static(muted(self, pitch) + "\n\n" + question), options, self._problem, id="card")
+        yield Vertical(card, id="middle")
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.action_choose(event.option_index)
+
+    def action_choose(self, way: int) -> None:
+        if self.app.screen is not self:
+            return
+        self.query_one(OptionList).highlighted = way
+        self._problem.update("")
+        try:
+            if way == 0:
+                self._use_embedded()
+            elif way == 1:
+                self.app.push_screen(ServerPicker(self._lab, self._host), self._connected)
+            else:
+                self.app.push_screen(KeyDialog(self._lab, self._host), self._key_taken)
+        except ChatlabError as error:
+            self._problem.update(Content.styled(one_line(str(error)), "$warning"))
+
+    def _use_embedded(self) -> None:
+        offer, here = self._embedded()
+        if here:
+            self._connected(f"local/{offer.id}")
+        else:
+            self.app.push_screen(DownloadScreen(self._lab, f"local/{offer.id}"), self._connected)
+
+    def _key_taken(self, key: TakenKey | None) -> None:
+        if key is None:
+            return
+        if key.provider in DEFAULT_MODELS:
+            self._connected(f"{key.provider}/{DEFAULT_MODELS[key.provider]}", worth_writing=False)
+        else:
+            picker = ModelPicker(self._lab, self._host, "", only=[key.provider])
+            self.app.push_screen(picker, lambda model: self._connected(model, key.saved))
+
+    def _connected(self, model: str | None, worth_writing: bool = True) -> None:
+        if model:
+            self.finish(Connection(model, worth_writing))
+
+
+async def welcome(chat: ChatScreen) -> None:
+    """Called by /connect, and after the first frame when no agent has a model and none is reachable."""
+    before = chat.lab.config
+    first = not before.reachable_models()
+
+    async def connected(connection: Connection) -> None:
+        if first:
+            await reconfigure(chat.lab, chat.host, replace(chat.lab.config, default_model=connection.model))
+        try:
+            advice = _remember(chat.lab.config, before, connection)
+        except ChatlabError as error:
+            advice = f"This choice will not be remembered. {error}"
+        await _put_to_use(chat, connection.model, advice)
+
+    await chat.open(WelcomeScreen(chat.lab, chat.host), connected)
+
+
+def _remember(config: Config, before: Config, connection: Connection) -> str:
+    """Returns what the user must write themselves, because chatlab never changes a config that exists."""
+    if config == before or not connection.worth_writing or remember(config):
+        return ""
+    lines = [f'default_model = "{config.default_model}"'] * (config.default_model != before.default_model)
+    for name in config.providers.keys() - before.providers.keys():
+        url = config.providers[name].base_url
+        lines.append(f'[providers.{name}] with kind = "compatible" and base_url = "{url}"')
+    return f"To keep this, add to {paths.config_file()}: {', and '.join(lines)}"
+
+
+async def _put_to_use(chat: ChatScreen, model: str, advice: str) -> None:
+    async def start(scenario: str | None) -> None:
+        if scenario and scenario != _PLAIN_CHAT:
+            await chat.perform("new", scenario)
+            await chat.perform("run")
+        else:
+            await chat.perform("add", "Assistant")
+
+    if not chat.setup.agents:
+        await chat.app.push_screen(_first_menu(), lambda scenario: chat.attempt(start(scenario)))
+    elif all(agent.model for agent in chat.setup.agents):
+        chat.tell(f"Connected. To give it to an agent: /model {model}")
+    else:
+        await chat.call(chat.seat.fill_models, [model])
+        chat.tell(f"Connected. {chat.keymap.name_of('run')} lets the agents talk.")
+    if advice:
+        chat.tell(advice, "warning")
+
+
+def _first_menu() -> Menu:
+    scenarios = sorted(bundled().items(), key=lambda item: item[0] != _FIRST_SCENARIO)
+    entries = [Entry(name, name, load_scenario(path).description) for name, path in scenarios]
+    return Menu(
+        "What shall they talk about?", [*entries, Entry(_PLAIN_CHAT, _PLAIN_CHAT, "You and one assistant.")]
+    )

@@ -1,0 +1,1 @@
+"""Markdown as rows of styled text, rendered a step at a time."""

@@ -1,0 +1,257 @@
+"""Markdown to lines, a step at a time, so that a growing text costs only its open end.
+
+A step takes a line, a piece of a long line, a few lines of code or a table row. One that never looked
+at the end of the text is settled: more text cannot change it. Each update starts after the last such step.
+"""
+
+import re
+from typing import NamedTuple
+
+from chatlab_tui.ui.transcript.lines import (
+    BOLD,
+    EDGE,
+    ITALIC,
+    MUTED,
+    SHADED,
+    SPEAKER,
+    UNDERLINE,
+    Line,
+    Spans,
+    clipped,
+    merged,
+    printable,
+    span_cells,
+    wrapped,
+)
+from chatlab_tui.ui.transcript.markdown import tables
+from chatlab_tui.ui.transcript.markdown.containers import (
+    Containers,
+    enter,
+    in_quote,
+    is_rule,
+    margin_of,
+    stay,
+)
+from chatlab_tui.ui.transcript.markdown.inline import parse_inline
+from chatlab_tui.ui.transcript.markdown.syntax import highlight
+
+PIECE = 1500  # characters of a long line that one step takes
+CODE_LINES = 16  # highlighted together; more while a string or comment is open
+MAX_CODE_LINES = 128
+MAX_HIGHLIGHTED = 200_000  # characters into a message
+MAX_HIGHLIGHTED_LINE = 400  # some lexers are quadratic in a line's length
+SIZING_ROWS = 12  # of an open table, which decide its column widths
+
+_FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,}(?=[^~]*$)) *([^ ]*)")
+_HEADING = re.compile(r" {0,3}(#{1,6}) +(?=\S)")
+_HEADING_LOOKS = {1: BOLD | UNDERLINE | SPEAKER, 2: BOLD | UNDERLINE, 3: BOLD}  # none like a speaker's name
+
+
+class _Flow(NamedTuple):
+    """How a line is set."""
+
+    margin: Spans = ()
+    look: int = 0
+    markup: bool = False
+    carried: Spans = ()  # the unfinished last row of the piece before
+    bullet: Spans = ()
+
+
+class _Fence(NamedTuple):
+    marks: str
+    indent: int
+    language: str
+
+
+class _OpenTable(NamedTuple):
+    table: tables.Table
+    start: "_State"  # to go back to when it closes, and all its rows can be measured
+    line_count: int
+
+
+class _State(NamedTuple):
+    at: int = 0
+    containers: Containers = ()
+    gap: Line | None = None  # a blank line, drawn once something follows it
+    inside: _Flow | _Fence | _OpenTable | None = None
+    fence: _Fence | None = None  # around a long line
+
+
+class Document:
+    """`lines` depends only on the arguments of the last `update`, however the text arrived."""
+
+    def __init__(self, width: int, verbatim: bool = False, look: int = 0) -> None:
+        self.lines: list[Line] = []
+        self._width, self._verbatim, self._look = width, verbatim, look
+        self._text, self._finished = "", True
+        self._settled, self._settled_lines = _State(), 0
+        self._saw_end = False
+
+    def update(self, text: str, finished: bool = True) -> None:
+        if finished == self._finished and text == self._text:
+            return
+        if not text.startswith(self._text):
+            self._settled, self._settled_lines = _State(), 0
+        self._text, self._finished, self._saw_end = text, finished, False
+        state = self._settled
+        if finished and isinstance(state.inside, _OpenTable):
+            self._settled_lines, state = state.inside.line_count, state.inside.start
+            self._settled = state
+        del self.lines[self._settled_lines :]
+        while state.at < len(text) or isinstance(state.inside, _Flow):
+            state = self._step(state)
+            if not self._saw_end:
+                self._settled, self._settled_lines = state, len(self.lines)
+
+    def _read(self, at: int, limit: int = PIECE) -> tuple[str, int, bool]:
+        """The line at `at` or its first piece, where the next starts, and whether the line is all there."""
+        text = self._text
+        end = text.find("\n", at, at + limit + 1)
+        if end < 0 and len(text) - at > limit:
+            end = at + _cut(text[at : at + limit])
+            return printable(text[at:end]), end, False
+        if end < 0:
+            end, self._saw_end = len(text), True
+        return printable(text[at:end].removesuffix("\r")), end + 1, True
+
+    def _step(self, state: _State) -> _State:
+        inside = state.inside
+        if isinstance(inside, _Fence):
+            return self._code(state, inside)
+        if isinstance(inside, _OpenTable):
+            return self._table_row(state, inside)
+        line, at, whole = self._read(state.at)
+        if inside or self._verbatim:
+            return self._flow(state._replace(at=at), inside or _Flow(look=self._look), line, whole)
+        kept, line = stay(state.containers, line)
+        containers, bullet, line = enter(kept, line, self._width // 2)
+        margin = margin_of(containers)
+        if whole and not bullet and not line.strip():
+            return _State(at, containers, Line((), margin) if self.lines else None)
+        after, line_count = _State(at, containers), len(self.lines)
+        if state.gap:
+            self.lines.append(state.gap if kept == state.containers else Line((), margin_of(kept)))
+        if whole and (fence := _FENCE.match(line)):
+            if bullet or fence[3]:
+                label = clipped(((" " + fence[3], MUTED | SHADED),), self._width - span_cells(margin))
+                self.lines.append(Line((), (bullet or margin) + label, "", SHADED))
+            return after._replace(inside=_Fence(fence[2], len(fence[1]), fence[3].lower()))
+        if whole and not bullet and is_rule(line):
+            self.lines.append(Line((("─" * (self._width - span_cells(margin)), EDGE),), margin))
+            return after
+        if whole and not bullet and "|" in line and (beyond := self._table(line, after, state, line_count)):
+            return beyond
+        look = ITALIC if in_quote(containers) else 0
+        if heading := _HEADING.match(line):
+            line, look = line[heading.end() :], _HEADING_LOOKS.get(len(heading[1]), BOLD | ITALIC)
+        indented_code = line.startswith("    ") and not containers
+        return self._flow(after, _Flow(margin, look, not indented_code, (), bullet), line, whole)
+
+    def _flow(self, after: _State, flow: _Flow, piece: str, whole: bool) -> _State:
+        fill = flow.look & SHADED
+        piece = piece.rstrip(" ") if whole else piece
+        spans = parse_inline(piece, flow.look) if flow.markup else ((piece, flow.look),)
+        if flow.carried:
+            spans = merged(flow.carried + spans)
+        lines = wrapped(spans, self._width, flow.margin, flow.bullet, not fill, fill)
+        if whole:
+            self.lines += lines
+            return _State(after.at, after.containers, None, after.fence)
+        if len(lines[-1].text) > PIECE:  # of marks with no width, which would be carried on for ever
+            lines.append(Line())
+        self.lines += lines[:-1]
+        bullet = flow.bullet if len(lines) == 1 else ()
+        return after._replace(inside=flow._replace(carried=lines[-1].spans[len(bullet) :], bullet=bullet))
+
+    def _code(self, state: _State, fence: _Fence) -> _State:
+        margin = (*margin_of(state.containers), (" ", SHADED))
+        language = fence.language if state.at < MAX_HIGHLIGHTED else ""
+        code: list[str] = []
+        at, inside = state.at, True
+        while at < len(self._text):
+            line, following, whole = self._read(at)
+            kept, line = stay(state.containers, line, loosely=True)
+            line = line[: fence.indent].lstrip(" ") + line[fence.indent :]
+            if kept != state.containers:
+                inside = False
+                break
+            if not whole or len(line) > MAX_HIGHLIGHTED_LINE:
+                if code:
+                    break
+                after = _State(following, kept, fence=fence)
+                return self._flow(after, _Flow(margin, SHADED), line, whole)
+            at, marks = following, line.strip(" ")
+            only_marks = not marks.strip(fence.marks[0]) and not line.startswith("    ")
+            # Half of a closing fence would flash by as a line of code.
+            if only_marks and (marks.startswith(fence.marks) or (self._saw_end and not self._finished)):
+                inside = False
+                break
+            code.append(line.rstrip(" "))
+            if len(code) % CODE_LINES == 0 and (
+                len(code) == MAX_CODE_LINES or highlight(language, tuple(code))[1]
+            ):
+                break
+        else:
+            self._saw_end = True
+        for spans in highlight(language, tuple(code))[0]:
+            self.lines += wrapped(spans, self._width, margin, words=False, fill=SHADED)
+        return _State(at, state.containers, None, fence if inside else None)
+
+    def _row(self, at: int, containers: Containers) -> tuple[str | None, int]:
+        """The table row at `at`, or None if the table has closed. A line still being written may be one."""
+        line, following, _ = self._read(at, len(self._text))
+        kept, line = stay(containers, line)
+        undecided = following > len(self._text) and not self._finished
+        return (line if undecided or ("|" in line and kept == containers) else None), following
+
+    def _table(self, first: str, after: _State, start: _State, line_count: int) -> _State | None:
+        divider, at, whole = self._read(after.at)
+        aligns = whole and tables.alignments(first, stay(after.containers, divider)[1])
+        if not aligns:
+            return None
+        saw_end, closed = self._saw_end, self._finished
+        found: list[tuple[str, int]] = []
+        end = at
+        while end < len(self._text):
+            line, end = self._row(end, after.containers)
+            if line is None:
+                closed = True
+                break
+            found.append((line, end))
+        else:
+            self._saw_end = True
+        long = not closed and len(found) > SIZING_ROWS
+        if long:
+            found, self._saw_end = found[:SIZING_ROWS], saw_end
+        rows = [tables.parse_row(line, len(aligns)) for line, _ in found]
+        header = tables.parse_row(first, len(aligns), BOLD)
+        table = tables.Table.fit(header, aligns, rows, margin_of(after.containers), self._width, long)
+        self.lines += table.head(alone=not rows)
+        for number, row in enumerate(rows):
+            self.lines += table.row(row, first=number == 0)
+        inside = _OpenTable(table, start, line_count) if long else None
+        return _State(found[-1][1] if found else at, after.containers, None, inside)
+
+    def _table_row(self, state: _State, opened: _OpenTable) -> _State:
+        line, at = self._row(state.at, state.containers)
+        if line is None:
+            del self.lines[opened.line_count :]
+            return opened.start
+        self.lines += opened.table.row(tables.parse_row(line, len(opened.table.aligns)), first=False)
+        return state._replace(at=at)
+
+
+def _cut(window: str) -> int:
+    """Where to end a piece: before a space and, if one can be found, outside any markup."""
+    last = at = window.rfind(" ", 1)
+    for _ in range(40):
+        if at <= len(window) // 2:
+            break
+        head = window[:at]
+        paired = not any(head.count(mark) % 2 for mark in ("`", "*", "**", "~~"))
+        if paired and head.rfind("[") <= head.rfind("]"):
+            return at
+        at = window.rfind(" ", 0, at)
+    if last > len(window) // 2:
+        return last
+    return len(window[:-1].rstrip("\r")) or len(window)

@@ -1,0 +1,62 @@
+"""Selecting text with the mouse. Textual's `y` is made to hold a place, so a selection survives scrolling."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rich.segment import Segment
+from rich.style import Style
+from textual.geometry import Offset
+from textual.selection import Selection
+from textual.strip import Strip
+
+from chatlab_tui.ui.transcript.lines import Line, span_cells
+from chatlab_tui.ui.transcript.viewport import Place
+
+_ROWS = 1 << 24  # more than any message has
+LINE_END = 1 << 16
+
+
+def to_y(place: Place) -> int:
+    return place[0] * _ROWS + place[1]
+
+
+class TextSelection(NamedTuple):
+    start: Offset
+    end: Offset
+
+    @staticmethod
+    def within(selection: Selection, first: Place, last: Place) -> "TextSelection":
+        """A drag that leaves the widget has an open end, which stops at what is on screen."""
+        start, end = selection
+        return TextSelection(
+            Offset(0, to_y(first)) if start is None else start,
+            Offset(LINE_END, to_y(last)) if end is None else end,
+        )
+
+    @property
+    def first(self) -> Place:
+        return divmod(self.start.y, _ROWS)
+
+    def range_in(self, place: Place) -> tuple[int, int] | None:
+        y, (start, end) = to_y(place), self
+        if not start.y <= y <= end.y:
+            return None
+        return start.x if y == start.y else 0, end.x if y == end.y else LINE_END
+
+    def text(self, rows: Iterable[tuple[Place, Line]]) -> str:
+        """Wrapped rows are joined again."""
+        parts: list[str] = []
+        for place, line in rows:
+            if to_y(place) > self.end.y:
+                break
+            if part := self.range_in(place):
+                parts += line.text[part[0] : part[1]], line.glue
+        return "".join(parts[:-1])
+
+
+def offset_strip(line: Line, place: Place) -> Strip:
+    """A row as Textual reads it to learn which character is under the pointer."""
+    y = to_y(place)
+    at_start = Style.from_meta({"offset": (0, y)})
+    margin = [Segment(" ", at_start)] * (1 + span_cells(line.margin))
+    return Strip([*margin, Segment(line.text, at_start)])

@@ -1,0 +1,103 @@
+"""Two rooms on one database, each with its own connection and presence, as two processes have."""
+
+import asyncio
+import shutil
+
+import pytest
+
+from chatlab_tui.app.mailbox import Mailbox
+from chatlab_tui.core.commands import Ask, Pause, Start, Stop
+from chatlab_tui.core.events import MessageChanged, Notice, PathChanged, RunStopped
+from chatlab_tui.core.messages import Message
+from chatlab_tui.core.room import Room
+from chatlab_tui.store.library import Library
+from tests.support.scripted import DONE, Scripted
+from tests.support.stage import archive
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def join(sit, tmp_path):
+    return lambda *script: sit(*script, records=Library(tmp_path / "chatlab.db").open(), name="Maria")
+
+
+async def test_a_follower_sees_the_stream_and_takes_the_run_over(sit, join):
+    more, end = asyncio.Event(), asyncio.Event()
+    driver = await sit(["Half", more, " more", end, DONE])
+    driver.room.send(Start(3))
+    follower = await join()
+    await until(lambda: follower.lines == [("Ann", "Half")])
+    more.set()
+    await until(lambda: follower.lines == [("Ann", "Half more")])
+    assert follower.room.activity.elsewhere
+    follower.room.send(Pause())
+    await until(lambda: driver.room.activity.run.state == "pausing")
+    end.set()
+    await driver.room.idle()
+    await follower.do(Start())
+    assert follower.speakers == ["Ann", "Bob", "Ann"]
+    assert (len(driver.models.requests), len(follower.models.requests)) == (1, 2)
+
+
+async def test_an_interjection_is_answered_by_the_one_driver(sit, join):
+    gate = asyncio.Event()
+    driver = await sit([gate, "One", DONE])
+    driver.room.send(Ask((driver.id("Ann"),)))
+    follower = await join()
+    await until(lambda: follower.lines)
+    follower.me.post("Hello")
+    follower.room.send(Ask((follower.id("Bob"),)))
+    gate.set()
+    await driver.room.idle()
+    assert (driver.sent, follower.models.requests) == ([("user", "[Ann]: One\n\n[Maria]: Hello")], [])
+
+
+async def test_a_follower_can_stop_the_run(sit, join):
+    driver = await sit(["Half", asyncio.Event()])
+    driver.room.send(Start(3))
+    follower = await join()
+    await until(lambda: follower.lines)
+    follower.room.send(Stop())
+    await until(lambda: not follower.room.activity.busy and follower.last.status == "stopped")
+    assert follower.room.activity.run is None
+
+
+def test_a_reader_who_lags_costs_bounded_memory():
+    mailbox = Mailbox()
+    for number in range(1, 5000):
+        for text in ("a", "ab"):
+            mailbox.put(MessageChanged(Message(id=number, parent=0, speaker="s", text=text, created=0), True))
+        mailbox.put(Notice(str(number)))
+    events = mailbox.take()
+    assert len(events) < 250
+    assert PathChanged() in events
+    assert (events[-1].message.id, events[-1].message.text, mailbox.take()) == (4999, "ab", [])
+
+
+async def test_a_follower_hears_why_the_run_stopped(sit, join):
+    gate = asyncio.Event()
+    driver = await sit([gate, "One", DONE], run={"max_cost": 0.001})
+    driver.room.send(Start(9))
+    follower = await join()
+    gate.set()
+    assert (await until(lambda: follower.heard(RunStopped)))[0].reason == "cost"
+
+
+async def test_a_room_that_is_closing_starts_nothing_new(library, join):
+    models = Scripted([asyncio.Event()])
+    async with Room(library.create(archive()), models) as room:
+        room.send(Start(1))
+        follower = await join()
+        await until(lambda: models.requests)
+        follower.room.send(Start(20))
+    assert len(models.requests) == 1
+
+
+async def test_a_driver_whose_claim_was_taken_stops(sit, join, tmp_path):
+    driver = await sit([asyncio.Event()])
+    driver.room.send(Start(3))
+    await until(lambda: driver.models.requests)
+    shutil.rmtree(tmp_path / "chatlab.db-drivers")
+    await join()
+    await driver.room.idle()
+    assert len(driver.models.requests) == 1

@@ -1,0 +1,53 @@
+import random
+
+import pyte
+import pytest
+from textual._compositor import ChopsUpdate
+
+from chatlab_tui.ui.compat.frames import lean
+from tests.support.transcripts import many, message, transcript_app
+
+WORDS = [
+    "word ",
+    "**bold** ",
+    "`code` ",
+    "李白 ",
+    "x",
+    "\n",
+    "\n\n",
+    "\n- ",
+    "\n## ",
+    "\n```py\nif 1:",
+    "\n```\n",
+]
+
+
+def cells_after(*outputs):
+    screen = pyte.Screen(60, 13)
+    pyte.Stream(screen).feed("".join(outputs).replace("\n", "\r\n"))
+    return [[screen.buffer[y][x] for x in range(60)] for y in range(13)]
+
+
+@pytest.mark.parametrize("theme", ["dark", "terminal"])
+async def test_partial_updates_leave_the_screen_as_a_full_one_would_in_fewer_bytes(theme, monkeypatch):
+    async with transcript_app(many(5), focused=True) as (app, transcript, pilot):
+        app.theme = theme
+        await pilot.pause()
+        compositor, console, rng = app.screen._compositor, app.console, random.Random(4)
+        monkeypatch.setattr(app.screen, "_compositor_refresh", lambda: None)
+        sent, stock, text = [compositor.render_full_update().render_segments(console)], 0, ""
+        for step in range(90):
+            text += "".join(rng.choices(WORDS, k=2))
+            app.put(message(6, text, status="streaming"))
+            if step % 30 == 29:
+                transcript.move_selection(-1)
+                transcript.to_end()
+            compositor.update_widgets({transcript})
+            if isinstance(update := compositor.render_partial_update(), ChopsUpdate):
+                sent.append(lean(update).render_segments(console))
+                stock += len(update.render_segments(console))
+            if step % 6 == 5:
+                assert cells_after(*sent) == cells_after(
+                    compositor.render_full_update().render_segments(console)
+                )
+        assert len("".join(sent[1:])) < stock
