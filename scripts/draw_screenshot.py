@@ -7,9 +7,9 @@ import tempfile
 from pathlib import Path
 
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.app.session import Visit
+from chatlab_tui.app.session import Session
 from chatlab_tui.config.config import Config
-from chatlab_tui.config.opening import stage
+from chatlab_tui.config.opening import opening_of
 from chatlab_tui.config.scenarios import parse_scenario
 from chatlab_tui.ui.actions.table import Keymap
 from chatlab_tui.ui.app import ChatlabApp
@@ -31,11 +31,11 @@ HISTORIAN = """Neither of you has mentioned **the Prussians**:
 
 async def draw(database: Path) -> str:
     lab = Lab(Config(), database)
-    visit = Visit(lab)
-    seat = await visit.host.call(
-        visit.start, stage(parse_scenario(SCENARIO), lab.config, "local/unused.gguf")
+    session = Session(lab)
+    conversation = await session.thread.call(
+        session.start, opening_of(parse_scenario(SCENARIO), lab.config, "local/unused.gguf")
     )
-    editor, (_, wellington, historian) = seat.editor, seat.reader.setup.agents
+    editor, (_, wellington, historian) = conversation.editor, conversation.reader.setup.agents
 
     def play() -> None:
         editor.edit_into_branch(
@@ -45,12 +45,12 @@ async def draw(database: Path) -> str:
         editor.post("Ask them about Blücher.", audience=(historian.id,))
         editor.post(HISTORIAN, historian.id)
 
-    await visit.host.call(play)
-    app = ChatlabApp(visit, seat, Keymap())
+    await session.thread.call(play)
+    app = ChatlabApp(session, conversation, Keymap())
     async with app.run_test(size=(88, 25)) as pilot:
         await pilot.press("shift+tab")
         picture = app.export_screenshot(title="chatlab")
-    await visit.host.call(visit.end)
+    await session.thread.call(session.end)
     return picture
 
 

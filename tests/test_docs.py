@@ -104,7 +104,7 @@ def test_every_toml_example_loads(example, tmp_path):
     if "sweep" in data:
         assert load_grid(str(path), Config(), "ollama/m").design.conditions
     else:
-        assert Lab(Config()).stage(str(path)).setup.title == data["title"]
+        assert Lab(Config()).from_scenario(str(path)).setup.title == data["title"]
 
 
 @pytest.mark.parametrize("name", PAGES)

@@ -30,7 +30,7 @@ def test_a_run_yields_its_opening_its_replies_and_its_end(fake, library):
     ]
     assert messages[0].audience == ("Seller",)
     assert stop == chatlab.Stop(reason="phrase", detail='Buyer said "DEAL".', cost=0)
-    assert [summary.id for summary in library.summaries()] == [messages[0].conversation]
+    assert [summary.id for summary in library.listing()] == [messages[0].conversation]
 
 
 def test_a_providers_failure_is_an_event_and_bad_input_raises_at_once(fake):

@@ -9,13 +9,13 @@ from chatlab_tui.cli.commands import import_
 from chatlab_tui.core.events import Run
 from chatlab_tui.core.usage import Spend, Usage
 from chatlab_tui.store import library as library_module
-from tests.support.stage import archive
+from tests.support.openings import archive
 
 LINE = json.dumps({"messages": [{"role": "user", "content": "Herons\x1b[2J?"}], "images": ["a.png"]}) + "\n"
 
 
 @pytest.fixture
-def records(library):
+def store(library):
     return library.create(archive(messages=[("Ann", "Herons wade.")], title="Birds"))
 
 
@@ -50,7 +50,7 @@ def test_an_import_stays_out_of_sight_and_an_interrupted_one_leaves_nothing(libr
     monkeypatch.setattr(library_module, "BATCH_SECONDS", 0)
 
     def interrupt(count):
-        assert stored(library) == count and library.summaries() == library.search("heron") == []
+        assert stored(library) == count and library.listing() == library.search("heron") == []
         if count == 2:
             raise KeyboardInterrupt
 
@@ -62,31 +62,31 @@ def test_an_import_stays_out_of_sight_and_an_interrupted_one_leaves_nothing(libr
 def test_what_a_killed_import_left_is_cleared_by_the_next(library):
     script = (
         "import os; from chatlab_tui.app.lab import Lab; lab = Lab(); "
-        "lab.library.create_all([lab.stage('debate')], lambda count: os._exit(0))"
+        "lab.library.create_all([lab.from_scenario('debate')], lambda count: os._exit(0))"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
-    assert (stored(library), library.summaries()) == (1, [])
+    assert (stored(library), library.listing()) == (1, [])
     library.create_all([archive()])
-    assert stored(library) == len(library.summaries()) == 1
+    assert stored(library) == len(library.listing()) == 1
 
 
-def test_list_shows_what_runs_and_its_spend_and_delete_leaves_that_alone(chatlab, library, records):
-    records.driving.claim()
-    records.driving.save_run(Run(turns=10, done=4))
+def test_list_shows_what_runs_and_its_spend_and_delete_leaves_that_alone(chatlab, library, store):
+    store.ownership.claim()
+    store.ownership.save_run(Run(turns=10, done=4))
     for speaker in ("s1", "s2"):
-        records.add_spend(speaker, Spend.of(Usage(5, 5), 0.25))
+        store.add_spend(speaker, Spend.of(Usage(5, 5), 0.25))
     idle = library.create(archive())
     assert "$0.50  running 4/10  Birds" in chatlab("list", "--limit", 1)[1].splitlines()[1]
-    code, _, err = chatlab("delete", idle.id, records.id, "--yes")
-    assert (code, stored(library)) == (2, 2) and f"chatlab stop {records.id}" in err
+    code, _, err = chatlab("delete", idle.id, store.id, "--yes")
+    assert (code, stored(library)) == (2, 2) and f"chatlab stop {store.id}" in err
 
 
 @pytest.mark.parametrize(
     ("terminal", "answer", "code", "left"), [(True, "y\n", 0, 0), (True, "\n", 0, 1), (False, "y\n", 2, 1)]
 )
-def test_delete_asks_first(chatlab, library, records, monkeypatch, terminal, answer, code, left):
+def test_delete_asks_first(chatlab, library, store, monkeypatch, terminal, answer, code, left):
     keyboard = io.StringIO(answer)
     keyboard.isatty = lambda: terminal
     monkeypatch.setattr(sys, "stdin", keyboard)
-    result = chatlab("delete", records.id[:5])
+    result = chatlab("delete", store.id[:5])
     assert (result[0], stored(library)) == (code, left) and '"Birds"' in result[2]

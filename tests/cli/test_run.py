@@ -30,7 +30,7 @@ def test_snark_opens_with_each_agents_own_scripted_turn(fake):
     fake.answer = lambda request: f"Point {len(fake.requests)}."
     done = chatlab("run", "snark", "--model", MODELS["compatible"])
     assert done.stdout.startswith("Contrarian: Hi there\n\nPeacemaker: Hi\n\nContrarian: Point 1.\n\n")
-    assert fake.requests[0].turns[1:] == [("assistant", "Hi there"), ("user", "Hi")]
+    assert fake.requests[0].messages[1:] == [("assistant", "Hi there"), ("user", "Hi")]
     assert (len(fake.requests), "Peacemaker" in fake.requests[0].system) == (10, False)
 
 
@@ -38,7 +38,7 @@ def test_snark_opens_with_each_agents_own_scripted_turn(fake):
 def test_every_bundled_scenario_runs(fake, name):
     done = chatlab("run", name, "--turns", 4, "--model", MODELS["compatible"], "--format", "jsonl")
     assert (done.returncode, jsonl(done)[-1]["reason"], len(fake.requests)) == (0, "turns", 4)
-    assert not any("$900" in str(r.turns) and "$1,300" in str(r.turns) for r in fake.requests)
+    assert not any("$900" in str(r.messages) and "$1,300" in str(r.messages) for r in fake.requests)
 
 
 def test_no_turns_stores_the_opening_and_needs_no_model():

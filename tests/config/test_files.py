@@ -8,11 +8,11 @@ from chatlab_tui.app.lab import Lab
 from chatlab_tui.config import api_keys
 from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.config import Config, load_config
-from chatlab_tui.config.opening import blank_conversation, stage
+from chatlab_tui.config.opening import blank_conversation, opening_of
 from chatlab_tui.config.scenarios import bundled, parse_scenario
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.formats.export.scenario import scenario_toml
-from tests.support.stage import archive, complaint
+from tests.support.openings import archive, complaint
 
 ANN = '[[agents]]\nname = "Ann"\n'
 
@@ -20,7 +20,7 @@ ANN = '[[agents]]\nname = "Ann"\n'
 def staged(tmp_path, content):
     path = tmp_path / "play.toml"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return Lab(Config()).stage(str(path))
+    return Lab(Config()).from_scenario(str(path))
 
 
 @pytest.mark.parametrize(
@@ -103,15 +103,15 @@ def test_the_default_cast_is_one_agent_for_each_key(monkeypatch):
     monkeypatch.setenv("GOOGLE_API_KEY", "b")
     models = [agent.model for agent in blank_conversation(Config()).setup.agents]
     assert models == ["openai/gpt-6-luna", "gemini/gemini-3.5-flash-lite"]
-    assert [agent.model for agent in Lab(Config()).stage("waterloo").setup.agents] == models
+    assert [agent.model for agent in Lab(Config()).from_scenario("waterloo").setup.agents] == models
 
 
 @pytest.mark.parametrize("name", bundled())
 def test_bundled_scenarios_name_no_model_and_survive_saving(name):
-    original = Lab(Config()).stage(name)
+    original = Lab(Config()).from_scenario(name)
     assert {agent.model for agent in original.setup.agents} == {""}
     saved = scenario_toml(original.setup, original.path(), Config())
-    again = stage(parse_scenario(tomllib.loads(saved)), Config())
+    again = opening_of(parse_scenario(tomllib.loads(saved)), Config())
     assert again.setup == original.setup
     assert [(m.speaker, m.text, m.audience) for m in again.path()] == [
         (m.speaker, m.text, m.audience) for m in original.path()
@@ -121,7 +121,7 @@ def test_bundled_scenarios_name_no_model_and_survive_saving(name):
 def test_awkward_text_and_settings_survive_saving():
     agent = {"name": '李 "白"', "system": 'a\\b """\n\x1b', "extra": {"a": {"b": [1]}}, "temperature": 0.0}
     original = archive([agent, "Bob"], [("Narrator", "'''\nx")])
-    again = stage(
+    again = opening_of(
         parse_scenario(tomllib.loads(scenario_toml(original.setup, original.path(), Config()))), Config()
     )
     assert (again.setup, again.path()[0].text) == (original.setup, "'''\nx")

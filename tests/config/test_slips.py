@@ -6,7 +6,7 @@ from chatlab_tui import paths
 from chatlab_tui.config.config import Config, load_config
 from chatlab_tui.config.scenarios import find_scenario, parse_scenario
 from chatlab_tui.experiments.design.grid import Grid
-from tests.support.stage import complaint
+from tests.support.openings import complaint
 
 ANN = '[[agents]]\nname = "Ann"\n'
 

@@ -11,14 +11,14 @@ from chatlab_tui.core.events import MessageChanged, Notice, PathChanged, RunStop
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.room import Room
 from chatlab_tui.store.library import Library
+from tests.support.openings import archive
 from tests.support.scripted import DONE, Scripted
-from tests.support.stage import archive
 from tests.support.waiting import until
 
 
 @pytest.fixture
 def join(sit, tmp_path):
-    return lambda *script: sit(*script, records=Library(tmp_path / "chatlab.db").open(), name="Maria")
+    return lambda *script: sit(*script, store=Library(tmp_path / "chatlab.db").open(), name="Maria")
 
 
 async def test_a_follower_sees_the_stream_and_takes_the_run_over(sit, join):

@@ -5,7 +5,7 @@ from chatlab_tui.config.config import Config
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.experiments.design import grid
 from chatlab_tui.experiments.design.template import experiment_toml
-from tests.support.stage import archive
+from tests.support.openings import archive
 
 JUDGE = {"name": "j", "question": "Why?", "choices": ["yes", "no"]}
 

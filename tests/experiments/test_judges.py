@@ -6,8 +6,8 @@ from chatlab_tui.core.requests import Profile
 from chatlab_tui.experiments.judging.answers import read_answer
 from chatlab_tui.experiments.judging.judge import ask_judge
 from tests.support.fake_vendors import MODELS, Answer, Fail
+from tests.support.openings import archive
 from tests.support.scripted import Scripted
-from tests.support.stage import archive
 
 CHOICE = Judge(name="j", model="lab/j", question="?", choices=("yes", "no", "no deal", "Ann Lee"))
 SCALE = Judge(name="j", model="lab/j", question="?", scale=(1, 10))
@@ -50,11 +50,13 @@ def test_an_unclear_answer_is_never_guessed_at(judge, text):
 
 async def test_a_long_transcript_loses_its_middle_to_fit_the_window():
     source = archive(messages=[("Ann", "Opening."), ("Bob", "word " * 5000), ("Ann", "Closing.")])
-    models = Scripted("Answer: yes", profile=Profile(window=1000))
+    models = Scripted("Answer: yes", profile=Profile(context_window=1000))
     verdict = await ask_judge(models, CHOICE, source.setup, source.messages)
     assert (verdict.value, verdict.shortened) == ("yes", True)
     assert 500 < request_tokens(models.requests[0]) <= 760
-    assert all(part in models.requests[0].turns[0].content for part in ("Opening.", "left out", "Closing."))
+    assert all(
+        part in models.requests[0].messages[0].content for part in ("Opening.", "left out", "Closing.")
+    )
 
 
 async def test_an_unknown_window_is_learnt_from_the_overflow(bench, fake):
@@ -75,7 +77,7 @@ async def test_every_vendor_can_judge_and_sees_whispers_but_no_prompts_or_notes(
     )
     fake.say("One.", "Two.", "Reason: Good.\nAnswer: 4")
     assert (await bench.sweep()).groups[0].tallies[0].estimates["mean"].value == 4
-    asked = fake.requests[-1].system + fake.requests[-1].turns[0][1]
+    asked = fake.requests[-1].system + fake.requests[-1].messages[0][1]
     assert "User (privately, to Ann): Psst\n\nAnn: One.\n\nBob: Two." in asked
     assert "Secret" not in asked and "Memo" not in asked
 

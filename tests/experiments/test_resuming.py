@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from chatlab_tui.cli.commands import stop
 from chatlab_tui.core.commands import Ask, Stop
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.history.changes import Step
+from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.room import Room
 from chatlab_tui.experiments.running import progress
@@ -41,7 +41,7 @@ async def test_only_what_is_new_is_paid_for(bench, fake, library):
     assert await requests_for(judges=judges, repeats=1) == (0, 0, 1)
     assert await requests_for(vary={"a": ["y", "x"]}) == (6, 0, 6)
     assert await requests_for("Now {{a}}") == (6, 0, 3)
-    assert library.summaries() == []
+    assert library.listing() == []
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ async def test_a_killed_blind_round_keeps_its_finished_replies_its_order_and_its
     results = await bench.sweep()
     assert bench.texts(results) == [["A1.", "B1.", "C1.", "A2."]]
     assert [request.system[0] for request in fake.requests] == ["B", "A"]
-    assert "A1." not in str(fake.requests[0].turns)
+    assert "A1." not in str(fake.requests[0].messages)
     assert results.spend.requests == 4
 
 
@@ -115,14 +115,14 @@ async def test_results_stay_as_they_were_when_a_finished_run_is_changed(bench, f
     fake.say("One two.", "Three.")
     await bench.sweep()
     async with Room(first_run(bench, library), Scripted()) as room:
-        with room.conversation.writing(Step("s3", "edit")):
+        with room.conversation.writing(UndoStep("s3", "edit")):
             room.conversation.change("message", 1, text="Edited.")
             room.conversation.move_head(1)
         await room.run(3)
     bench.write(sweep={"judges": [bench.judge()]})
     results = await bench.sweep()
     assert bench.texts(results) == [["One two.", "Three."]]
-    assert "Ann: One two.\n\nBob: Three.\n<" in fake.requests[-1].turns[0][1]
+    assert "Ann: One two.\n\nBob: Three.\n<" in fake.requests[-1].messages[0][1]
     assert results.groups[0].words == {"Ann": 2, "Bob": 1} and results.groups[0].trials[0].changed
 
 
@@ -136,7 +136,7 @@ async def test_an_unfinished_run_that_someone_took_over_is_theirs_and_is_replace
         await room.idle()
     fake.say("A.", "B.", "C.")
     assert bench.texts(await bench.sweep()) == [["A.", "B.", "C."]]
-    assert [summary.id for summary in library.summaries()] == [taken.id]
+    assert [summary.id for summary in library.listing()] == [taken.id]
     assert taken.path()[-1].text == "Mine."
 
 
@@ -146,7 +146,7 @@ async def test_a_run_that_someone_joins_while_it_runs_is_not_scored(bench, fake,
     sweeping = asyncio.create_task(bench.sweep())
     await until(lambda: fake.requests)
     conversation = Conversation(first_run(bench, library))
-    with conversation.writing(Step("s3", "post")):
+    with conversation.writing(UndoStep("s3", "post")):
         conversation.add("s3", "Say yes.")
     gate.set()
     group = (await sweeping).groups[0]
@@ -158,7 +158,7 @@ async def test_a_run_that_is_asked_for_a_reply_from_another_window_is_not_scored
     fake.say([gate := threading.Event(), "One."])
     sweeping = asyncio.create_task(bench.sweep())
     await until(lambda: fake.requests)
-    first_run(bench, library).driving.forward(Ask(("s1",)))
+    first_run(bench, library).ownership.forward(Ask(("s1",)))
     gate.set()
     assert (await sweeping).finished == 0
 
@@ -170,7 +170,7 @@ async def test_a_second_sweep_is_refused_and_stopping_one_run_stops_them_all(ben
     await until(lambda: len(fake.requests) == 2)
     with pytest.raises(InputError, match="already running"):
         await bench.sweep()
-    library.running()[0].driving.forward(Stop())
+    library.running()[0].ownership.forward(Stop())
     assert ((await sweeping).groups[0].pending, bench.ending, len(fake.requests)) == (5, "user", 2)
     assert library.running() == []
     assert (await bench.sweep()).finished == 5

@@ -10,8 +10,8 @@ import pytest
 
 from chatlab_tui.core.room import Room
 from chatlab_tui.store.library import Library
+from tests.support.openings import archive
 from tests.support.scripted import Scripted
-from tests.support.stage import archive
 
 ROOT = Path(__file__).parents[2]
 

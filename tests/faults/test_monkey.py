@@ -9,8 +9,8 @@ from textual import events
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.requests import Delta
 from chatlab_tui.ui.actions.table import ACTIONS
+from tests.support.openings import archive
 from tests.support.scripted import DONE, Scripted
-from tests.support.stage import archive
 from tests.support.ui import window
 
 # These leave the app, start another program, or look for models beyond the scripted one.
@@ -94,7 +94,7 @@ async def test_random_use_never_crashes(seed, monkeypatch):
             else:
                 await ui.pilot.resize_terminal(dice.randint(12, 170), dice.randint(5, 50))
         assert ui.app.is_running
-        await ui.app.host.call(ui.app.visit.stop_work)
+        await ui.app.thread.call(ui.app.session.stop_work)
         await ui.settled()
         assert ui.reader.length() == len(ui.lines)
         assert not any("Internal error" in notice.text for notice in ui.chat.hint_bar.notices)

@@ -13,8 +13,8 @@ from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.store import database, migrations
 from chatlab_tui.store.library import Library
+from tests.support.openings import archive
 from tests.support.scripted import DONE, Scripted
-from tests.support.stage import archive
 from tests.support.terminal import chatlab
 from tests.support.ui import window
 from tests.support.waiting import until
@@ -107,12 +107,12 @@ async def test_a_reply_that_meets_a_full_disk_is_saved_once_there_is_room():
     async with window(models=Scripted(["Begun ", gate, long, DONE]), lab=lab) as ui:
         await ui.press("ctrl+r")
         await ui.shows("Begun")
-        await ui.app.host.call(limit_pages, lab, 1)
+        await ui.app.thread.call(limit_pages, lab, 1)
         gate.set()
         await ui.shows("End.", "is full")
         await ui.say("draft " * 9000, "ctrl+s")
         assert ui.draft == "draft " * 9000
-        await ui.app.host.call(limit_pages, lab, 10**6)
+        await ui.app.thread.call(limit_pages, lab, 10**6)
         await until(lambda: not lab.library.running())
         saved = lab.library.archive(lab.library.open()).path()
         assert [(m.text, m.status) for m in saved] == [("Begun " + long, "complete")]
@@ -144,11 +144,11 @@ for number in range(40):
 
 
 def test_four_processes_write_one_conversation_at_once(library):
-    records = library.create(archive())
-    writers = [subprocess.Popen([sys.executable, "-c", WRITER, records.id, name]) for name in "ABCD"]
+    store = library.create(archive())
+    writers = [subprocess.Popen([sys.executable, "-c", WRITER, store.id, name]) for name in "ABCD"]
     assert [writer.wait() for writer in writers] == [0] * 4
-    texts = [message.text for message in library.archive(records).path()]
-    assert records.length() == len(texts) == 160
+    texts = [message.text for message in library.archive(store).path()]
+    assert store.length() == len(texts) == 160
     for name in "ABCD":
         assert [text for text in texts if text[0] == name] == [f"{name} {number}" for number in range(40)]
 
@@ -158,7 +158,7 @@ def test_four_processes_create_the_database_at_once(tmp_path):
     command = [sys.executable, "-m", "chatlab_tui", "run", "waterloo", "--turns", "0"]
     starters = [subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) for _ in range(4)]
     assert [starter.wait() for starter in starters] == [0] * 4
-    assert len(Library(tmp_path / "new" / "db").summaries()) == 4
+    assert len(Library(tmp_path / "new" / "db").listing()) == 4
 
 
 def test_a_migration_is_all_or_nothing(library, tmp_path, monkeypatch):

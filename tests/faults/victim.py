@@ -32,7 +32,7 @@ async def main():
     models = Talker()
 
     def listen(event):
-        if isinstance(event, MessageChanged) and event.message.reply:
+        if isinstance(event, MessageChanged) and event.message.generation:
             models.row = event.message.id
             if event.message.status == "complete":
                 report("kept", event.message.id, event.message.text)

@@ -10,13 +10,13 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
 from chatlab_tui.config.config import Config
-from chatlab_tui.config.opening import stage
+from chatlab_tui.config.opening import opening_of
 from chatlab_tui.config.scenarios import parse_scenario
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.messages import Message, Reply
+from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.formats.export import TRAINING, exported
-from tests.support.stage import archive
+from tests.support.openings import archive
 
 AWKWARD = [
     "<script>alert(1)</script>",
@@ -85,8 +85,8 @@ def test_markdown_leaves_code_alone():
 def test_jsonl_is_exact_and_says_who_heard_what():
     text = "a\x1b\x7f\x9b\u2028\r\nb"
     original = archive(messages=[{"speaker": "Ann", "text": text, "to": ["Bob"]}])
-    reply = Reply(model="x/y", usage=Usage(3, 4), cost=0.5, notice="lost")
-    original.messages[0] = replace(original.messages[0], reply=reply, status="interrupted")
+    reply = Generation(model="x/y", usage=Usage(3, 4), cost=0.5, notice="lost")
+    original.messages[0] = replace(original.messages[0], generation=reply, status="interrupted")
     (line,) = export(original, "jsonl").splitlines()
     data = json.loads(line)
     wanted = {"type": "message", "id": 1, "conversation": "abcd", "speaker": "Ann", "text": text}
@@ -101,7 +101,7 @@ def test_a_scenario_and_jsonl_start_where_the_conversation_stood(load):
     text = export(original, "scenario")
     assert "\x9b" not in text
     for again in (
-        stage(parse_scenario(tomllib.loads(text)), Config()),
+        opening_of(parse_scenario(tomllib.loads(text)), Config()),
         *load(export(original, "jsonl")).archives,
     ):
         assert [(m.text, m.audience) for m in again.path()] == [(m.text, m.audience) for m in original.path()]

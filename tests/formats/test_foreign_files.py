@@ -130,7 +130,7 @@ def test_a_group_chat_takes_its_cast_from_the_messages(load, rows):
         ("Me.", False),
     ]
     assert [m.text for m in archive.messages if m.parent == 1] == ["Yes.", "No, edited.", "Perhaps."]
-    assert archive.path()[-1].reply.model == "ooba/m"
+    assert archive.path()[-1].generation.model == "ooba/m"
     assert imported.notes[0] == ("Skipped 1 lorebook, 1 image." if rows is GROUP else "Skipped 1 image.")
 
 
@@ -243,6 +243,6 @@ async def test_an_import_can_be_continued_at_once(load, fake, content):
         await room.idle()
         last = room.reader.before(None, 1)[0]
     await lab.models.close()
-    sent = "\n".join(text for _, text in fake.requests[0].turns)
+    sent = "\n".join(text for _, text in fake.requests[0].messages)
     assert (last.text, last.status) == ("Welcome back.", "complete")
     assert archive.path()[0].text in sent and "Still there?" in sent and "secret" not in sent

@@ -18,8 +18,8 @@ from chatlab_tui.core.inspection import past_request
 from chatlab_tui.core.room import Room
 from chatlab_tui.formats.export import EXTENSIONS, exported
 from tests.support.damage import damaged
+from tests.support.openings import archive
 from tests.support.scripted import Scripted
-from tests.support.stage import archive
 
 TEXT = st.text(st.characters(codec="utf-8") | st.sampled_from("\x1b\x7f\x9b\u2028\ufeff\r\n\0"), min_size=1)
 DEEDS = "post whisper ask edit delete hide branch fork purge rename remove model rules title undo redo"
@@ -29,11 +29,11 @@ EVERYTHING = [(deed, n, f"text {n}") for n, deed in enumerate(("ask ask " + DEED
 
 async def live(library, steps):
     """The archive of a conversation in which these things were done."""
-    records = library.create(archive(["Ann", "Bob", "Cy"], [("User", "Begin.")]))
-    async with Room(records, Scripted()) as room:
+    store = library.create(archive(["Ann", "Bob", "Cy"], [("User", "Begin.")]))
+    async with Room(store, Scripted()) as room:
         me = Editor(room.conversation, "User")
         for deed, number, text in steps:
-            message, agent = 1 + number % (records.next_id() - 1), f"s{1 + number % 3}"
+            message, agent = 1 + number % (store.next_id() - 1), f"s{1 + number % 3}"
             action, *arguments = {
                 "post": (me.post, text),
                 "whisper": (me.post, text, "", [agent]),
@@ -55,7 +55,7 @@ async def live(library, steps):
             with suppress(InputError):
                 action(*arguments)
             await room.idle()
-    return library.archive(records)
+    return library.archive(store)
 
 
 def as_json(original):
@@ -87,12 +87,12 @@ async def test_the_inspector_stays_exact(library, load):
 
 
 async def use_hard(library, imported):
-    records = library.create(imported)
+    store = library.create(imported)
     for name in EXTENSIONS:
         with suppress(InputError):
-            exported(library.archive(records), records.id, name, Config())
+            exported(library.archive(store), store.id, name, Config())
     await inspections(library, imported)
-    async with Room(records, Scripted()) as room:
+    async with Room(store, Scripted()) as room:
         me = Editor(room.conversation, own_name(imported.setup, "User"))
         for message in room.reader.tree():
             room.reader.revisions(message)
@@ -102,7 +102,7 @@ async def use_hard(library, imported):
                 me.undo()
         me.post("Again.")
         await room.run(1)
-    assert library.summary(records).when and library.search("again")
+    assert library.info(store).when and library.search("again")
 
 
 def test_a_damaged_file_is_refused_or_else_works(library, load):
@@ -136,13 +136,13 @@ def test_refusals(load, old, new, message):
 
 
 async def test_a_file_cannot_name_a_path_or_a_url_even_through_undo(library, load):
-    records = library.create(archive(["Ann", {"name": "Bob", "model": "ollama/kept"}]))
-    async with Room(records, Scripted()) as room:
+    store = library.create(archive(["Ann", {"name": "Bob", "model": "ollama/kept"}]))
+    async with Room(store, Scripted()) as room:
         me = Editor(room.conversation, "User")
         me.change_speaker("s1", model="local//tmp/a.gguf", extra={"hook": "http://localhost/a"})
         me.change_speaker("s1", model="theirs/model", extra={})
         me.change_rules(moderator="local/b.gguf")
-    imported = load(as_json(library.archive(records)))
+    imported = load(as_json(library.archive(store)))
     assert [agent.model for agent in imported.archives[0].setup.agents] == ["ollama/mine", "ollama/kept"]
     assert not re.search("gguf|localhost", as_json(imported.archives[0]))
     assert len(imported.notes) == 4

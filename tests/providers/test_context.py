@@ -18,7 +18,7 @@ def model_id(vendor):
 async def test_an_overflow_states_the_window(gateway, fake, vendor):
     fake.windows[model_id(vendor)] = 2
     error = await error_of(gateway, MODELS[vendor])
-    assert (error.fault, error.window) == ("overflow", 2)
+    assert (error.fault, error.context_window) == ("overflow", 2)
 
 
 async def test_an_overflow_trims_and_retries_and_is_remembered(seat, fake, vendor):
@@ -27,15 +27,15 @@ async def test_an_overflow_trims_and_retries_and_is_remembered(seat, fake, vendo
     assert (await table.ask("Ann")).status == "complete"
     assert (await table.ask("Bob")).status == "complete"
     assert [request.status for request in fake.requests] == [400, 200, 200]
-    first_turn = fake.requests[1].turns[0][1]
+    first_turn = fake.requests[1].messages[0][1]
     assert first_turn.startswith("[User]: The opening.")
-    assert views.GAP_CUE in repr(fake.requests[1].turns)
+    assert views.GAP_CUE in repr(fake.requests[1].messages)
 
 
 async def test_one_message_that_can_never_fit_names_the_fix(seat, fake, vendor):
     fake.windows[model_id(vendor)] = 200
     table = await seat(MODELS[vendor], messages=[("User", "word " * 2000)])
-    assert "Shorten the last message" in (await table.ask("Ann")).reply.notice
+    assert "Shorten the last message" in (await table.ask("Ann")).generation.notice
     assert len(fake.requests) == 1
 
 
@@ -52,11 +52,13 @@ async def test_300_turns_with_a_2k_window_beside_a_large_one(seat, fake, small, 
     assert {message.status for message in table.reader.scan()} == {"complete"}
 
     assert sum(request.status != 200 for request in fake.requests) == (0 if known else 1)
-    anns = [request.turns for request in fake.requests if request.vendor == small and request.status == 200]
+    anns = [
+        request.messages for request in fake.requests if request.vendor == small and request.status == 200
+    ]
     assert all(turns[0][1].startswith("[User]: The opening.") for turns in anns)
     grown = sum(later[: len(earlier)] == earlier for earlier, later in zip(anns, anns[1:], strict=False))  # noqa: RUF007
     assert grown > 0.85 * len(anns), "most requests should extend the one before, so that caches hit"
-    assert len(fake.requests[-1].turns) == 299, "Bob forgets nothing"
+    assert len(fake.requests[-1].messages) == 299, "Bob forgets nothing"
 
 
 async def test_the_inspector_rebuilds_what_the_vendor_received(seat, fake, vendor):
@@ -89,4 +91,4 @@ async def test_the_inspector_rebuilds_what_the_vendor_received(seat, fake, vendo
         request = inspection.request
         assert inspection.exact
         assert (request.model.partition("/")[2], request.system) == (sent.model, sent.system)
-        assert [(turn.role, turn.content) for turn in request.turns] == sent.turns
+        assert [(turn.role, turn.content) for turn in request.messages] == sent.messages

@@ -64,8 +64,8 @@ async def test_a_fault(seat, fake, vendor, case):
     fake.answer = case.entry
     message = await table.ask("Ann")
     assert (message.status, message.text) == (case.status, case.text)
-    assert case.notice in message.reply.notice
-    assert message.status == "complete" or message.reply.notice.startswith("Ann: ")
+    assert case.notice in message.generation.notice
+    assert message.status == "complete" or message.generation.notice.startswith("Ann: ")
     await until(lambda: len(fake.requests) >= case.tries)
     assert len(fake.requests) == case.tries
 
@@ -74,7 +74,7 @@ async def test_a_fault(seat, fake, vendor, case):
     fake.answer = "All is well."
     assert (await table.ask("Bob")).status == "complete"
     heard = "[User]: Hello" + (f"\n\n[Ann]: {case.text}" if case.text else "")
-    assert fake.requests[-1].turns == [("user", heard)]
+    assert fake.requests[-1].messages == [("user", heard)]
 
 
 async def test_a_reply_that_never_ends_is_cut_off(table, fake):
@@ -88,25 +88,25 @@ async def test_a_stream_of_only_keep_alives_ends(table, fake, monkeypatch):
     await table.ask("Bob")
     monkeypatch.setattr(call, "MAX_REPLY_SECONDS", 0.3)
     fake.say(Answer(cycle([Raw(b": wait\n\n"), 0.02])))
-    assert "did not end in time" in (await table.ask("Ann")).reply.notice
+    assert "did not end in time" in (await table.ask("Ann")).generation.notice
 
 
 @pytest.mark.parametrize("first", [Fail(429), Fail(500), [CUT]], ids=["429", "500", "cut"])
 async def test_a_retry_is_visible_and_can_succeed(table, fake, first):
     fake.say(first, "At last.")
     message = await table.ask("Ann")
-    assert (message.status, message.text, message.reply.notice) == ("complete", "At last.", "")
-    assert any("Retry 1 of 3" in e.message.reply.notice for e in table.heard(MessageChanged))
+    assert (message.status, message.text, message.generation.notice) == ("complete", "At last.", "")
+    assert any("Retry 1 of 3" in e.message.generation.notice for e in table.heard(MessageChanged))
 
 
 async def test_a_dead_server_is_named(seat, vendor, dead_url):
     table = await seat("gone/m", providers={"gone": {"kind": vendor, "base_url": dead_url}})
-    assert "Ann: cannot reach gone at http://127.0.0.1" in (await table.ask("Ann")).reply.notice
+    assert "Ann: cannot reach gone at http://127.0.0.1" in (await table.ask("Ann")).generation.notice
 
 
 async def test_an_error_body_is_short_and_stays_text(table, fake):
     fake.say(Fail(400, "[/INST] [b]x[/b] \x1b]0;title\x07 \ud83d\n" + "long " * 2000))
-    notice = (await table.ask("Ann")).reply.notice
+    notice = (await table.ask("Ann")).generation.notice
     assert "[/INST] [b]x[/b] ␛]0;title␇ \ufffd long" in notice
     assert len(notice) < 400
 
@@ -172,9 +172,9 @@ def said(message, **more):
 async def test_what_an_error_means(gateway, fake, status, body, fault, window):
     fake.say(Page(json.dumps(body), status))
     error = await error_of(gateway, "lab/tiny")
-    assert (error.fault, error.window) == (fault, window)
+    assert (error.fault, error.context_window) == (fault, window)
 
 
 async def test_a_proxys_done_event_is_taken_on_any_api(table, fake):
     fake.say(["So far", Raw(b"data: [DONE]\n\n"), STALL])
-    assert "no finish reason" in (await table.ask("Ann")).reply.notice
+    assert "no finish reason" in (await table.ask("Ann")).generation.notice

@@ -103,7 +103,7 @@ async def test_a_list_is_cached_on_disk_and_feeds_the_profile(connect, fake, mon
     later = connect()
     assert later.cached_models("anthropic") == await later.list_models("anthropic") == listed
     profile = await later.profile("anthropic/claude-x")
-    assert (profile.window, profile.shutdown, len(fake.listings)) == (12_345, "2027-01-22", 1)
+    assert (profile.context_window, profile.shutdown, len(fake.listings)) == (12_345, "2027-01-22", 1)
     await later.list_models("anthropic", refresh=True)
     monkeypatch.setattr(model_lists, "FRESH_SECONDS", 0)
     await later.list_models("anthropic")
@@ -116,8 +116,8 @@ async def test_an_own_servers_list_is_always_live(connect, fake):
     await gateway.list_models("lab")
     await gateway.list_models("lab")
     assert len(fake.listings) == 2
-    assert (await gateway.profile("lab/tiny")).window == 2048
-    assert (await connect().profile("lab/tiny")).window is None
+    assert (await gateway.profile("lab/tiny")).context_window == 2048
+    assert (await connect().profile("lab/tiny")).context_window is None
 
 
 async def test_a_damaged_cache_or_another_url_means_no_list(connect, fake, dead_url):
@@ -150,8 +150,8 @@ async def test_a_list_that_fails(gateway, fake, vendor, entry, fault):
 @pytest.mark.parametrize("vendor", KEYS)
 async def test_the_default_models_have_a_price_and_a_window(table, vendor):
     profile = await table.models.profile(MODELS[vendor])
-    assert profile.priced and profile.window >= 100_000
-    assert 0 < (await table.ask("Ann")).reply.cost < 0.01
+    assert profile.priced and profile.context_window >= 100_000
+    assert 0 < (await table.ask("Ann")).generation.cost < 0.01
 
 
 async def test_prices_follow_the_kind_and_cached_tokens_cost_less(connect, fake):

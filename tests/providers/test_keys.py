@@ -112,7 +112,8 @@ async def test_a_missing_key_names_the_fix_and_pasting_one_mends_it(seat, fake, 
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     table = await seat(MODELS["anthropic"])
     assert (
-        "Ann: there is no key for anthropic. Set ANTHROPIC_API_KEY" in (await table.ask("Ann")).reply.notice
+        "Ann: there is no key for anthropic. Set ANTHROPIC_API_KEY"
+        in (await table.ask("Ann")).generation.notice
     )
     assert not fake.requests
     for key, status in (("sk-mistyped", "failed"), (KEYS["anthropic"], "complete")):
@@ -146,7 +147,7 @@ QUIET = """
 import asyncio, json, sys, threading
 from contextlib import aclosing
 from chatlab_tui.config.config import load_config
-from chatlab_tui.core.requests import Request, Turn
+from chatlab_tui.core.requests import Request, RequestMessage
 from chatlab_tui.providers.gateway import Gateway
 
 heavy = {"openai", "anthropic", "google.genai", "genai_prices", "httpx2"}
@@ -162,7 +163,8 @@ async def main():
     sys.addaudithook(note)
     for model in sys.argv[1:]:
         await gateway.profile(model)
-        async with aclosing(gateway.stream(Request(model=model, turns=(Turn("user", "Hi"),)))) as events:
+        request = Request(model=model, messages=(RequestMessage("user", "Hi"),))
+        async with aclosing(gateway.stream(request)) as events:
             await anext(events)
     await gateway.close()
 

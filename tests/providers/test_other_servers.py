@@ -121,7 +121,7 @@ async def test_aimock_replies(seat, aimock, vendor):
     assert (message.status, message.text) == ("complete", "Good day, 李白 🌅.")
     table.me.post("Now ponder.")
     message = await table.ask("Ann")
-    assert (message.text, message.reply.reasoning) == ("Decided.", "Weighing it up.")
+    assert (message.text, message.generation.reasoning) == ("Decided.", "Weighing it up.")
     table.me.post("Now ramble.")
     message = await table.ask("Ann")
     assert (message.status, message.text) == ("truncated", "And then")
@@ -145,12 +145,12 @@ async def test_llama_cpp_holds_a_conversation(seat, llama, kind):
     opening = [("User", "Tell me a long story about a lighthouse.")]
     table = await seat("other/m", provider(kind, llama), agents=BRIEF, messages=opening)
     first = await table.ask("Ann")
-    assert (first.status, first.reply.usage.output) == ("truncated", 8), first.reply.notice
+    assert (first.status, first.generation.usage.output) == ("truncated", 8), first.generation.notice
     table.me.post("What is the capital of France?")
     second = await table.ask("Ann")
     assert "Paris" in second.text
-    assert not second.reply.usage.estimated
-    assert second.reply.usage.input > first.reply.usage.input and second.reply.usage.cached > 0
+    assert not second.generation.usage.estimated
+    assert second.generation.usage.input > first.generation.usage.input and second.generation.usage.cached > 0
 
 
 @ON_LLAMA
@@ -158,11 +158,11 @@ async def test_llama_cpp_overflows_and_the_history_is_trimmed(seat, llama, kind)
     talk = [(("User", "Ann")[n % 2], f"This is remark number {n}, on the weather.") for n in range(101)]
     table = await seat("other/m", provider(kind, llama), agents=BRIEF, messages=talk)
     message = await table.ask("Ann")
-    assert message.text and message.reply.recipe.trim, message.reply.notice
+    assert message.text and message.generation.recipe.trim, message.generation.notice
 
 
 @ON_LLAMA
 async def test_llama_cpp_refuses_a_wrong_key_and_lists_its_model(connect, llama, kind):
     assert (await error_of(connect(providers=provider(kind, llama, "mistyped")), "other/m")).fault == "auth"
     [model] = await connect(providers=provider(kind, llama)).list_models("other")
-    assert model.id.endswith(".gguf") and model.window == (None if kind == "anthropic" else 512)
+    assert model.id.endswith(".gguf") and model.context_window == (None if kind == "anthropic" else 512)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chatlab_tui.core.commands import Ask, Stop
-from chatlab_tui.core.requests import Delta, Finish, Request, Turn
+from chatlab_tui.core.requests import Delta, Finish, Request, RequestMessage
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.dialects.chat_completions import ChatCompletions
 from chatlab_tui.providers.http.sse import EventSplitter
@@ -28,7 +28,7 @@ async def test_two_agents_talk_on_one_connection(table, fake):
     last = await table.ask("Ann")
     assert table.lines[1:3] == [("Ann", "Good morning, 李白 🌅."), ("Bob", "And to you.")]
     assert last.status == "complete"
-    assert fake.requests[-1].turns == [
+    assert fake.requests[-1].messages == [
         ("user", "[User]: Hello"),
         ("assistant", "Good morning, 李白 🌅."),
         ("user", "[Bob]: And to you."),
@@ -115,7 +115,7 @@ async def test_settings_go_by_the_vendors_names_and_extra_is_merged(seat, fake, 
 
 async def test_a_setting_that_the_vendor_rejects_is_named(seat):
     table = await seat(MODELS["anthropic"], agents=[{"name": "Ann", "temperature": 0.5}])
-    notice = (await table.ask("Ann")).reply.notice
+    notice = (await table.ask("Ann")).generation.notice
     assert "temperature" in notice and "settings" in notice
 
 
@@ -123,25 +123,25 @@ async def test_reasoning_is_kept_apart_and_never_sent_back(table, fake):
     fake.say([Think("Let me "), Think("ponder."), "Yes."])
     message = await table.ask("Ann")
     await table.ask("Ann")
-    assert (message.text, message.reply.reasoning) == ("Yes.", "Let me ponder.")
+    assert (message.text, message.generation.reasoning) == ("Yes.", "Let me ponder.")
     assert "ponder" not in json.dumps(fake.requests[-1].body)
 
 
 async def test_usage_means_the_same_on_every_vendor(table, fake, vendor):
     written = 0 if vendor == "gemini" else 200
     fake.say(Answer("Yes.", usage=Tokens(1000, 50, cached=700, cache_write=written, reasoning=30)))
-    assert (await table.ask("Ann")).reply.usage == Usage(1000, 50, 700, written, 30)
+    assert (await table.ask("Ann")).generation.usage == Usage(1000, 50, 700, written, 30)
 
 
 async def test_without_a_count_usage_is_estimated(table, fake):
     fake.say(Answer("Yes.", usage=None))
     message = await table.ask("Ann")
-    assert message.status == "complete" and message.reply.usage.estimated
+    assert message.status == "complete" and message.generation.usage.estimated
 
 
 async def test_stream_usage_can_be_turned_off(seat, fake):
     table = await seat("lab/tiny", providers=fake.providers(stream_usage=False))
-    assert (await table.ask("Ann")).reply.usage.estimated
+    assert (await table.ask("Ann")).generation.usage.estimated
     assert "stream_options" not in fake.requests[0].body
 
 
@@ -171,7 +171,7 @@ async def test_every_finish_reason(table, fake, vendor):
     for word, status in expected.items():
         fake.say(Answer("Some words.", finish=word))
         message = await table.ask("Ann")
-        assert (message.status, message.reply.finish, message.text) == (status, word, "Some words.")
+        assert (message.status, message.generation.finish, message.text) == (status, word, "Some words.")
     assert len(fake.requests) == len(expected)
 
 
@@ -184,7 +184,7 @@ async def test_openais_refusal_text_is_a_refusal(seat, fake):
 async def test_a_prompt_that_gemini_blocks_is_a_refusal(seat, fake):
     fake.say(Answer([event({"promptFeedback": {"blockReason": "BLOCKLIST"}})], finish=None))
     message = await (await seat(MODELS["gemini"])).ask("Ann")
-    assert (message.status, message.reply.finish) == ("refused", "BLOCKLIST")
+    assert (message.status, message.generation.finish) == ("refused", "BLOCKLIST")
 
 
 COUNTS = {"prompt_tokens": 9, "completion_tokens": 2}
@@ -217,14 +217,16 @@ async def test_a_client_can_be_made_from_a_url_and_key_and_prefills(fake):
     events = [event async for event in client.stream("m", hello("mine/m", prefill="Ann:", stop=("\n",)))]
     await client.close()
     assert Finish("complete", "stop") in events
-    assert fake.requests[0].turns == [("user", "Hello"), ("assistant", "Ann:")]
+    assert fake.requests[0].messages == [("user", "Hello"), ("assistant", "Ann:")]
     assert fake.requests[0].body["stop"] == ["\n"]
 
 
 async def test_a_lone_surrogate_in_a_request_is_replaced(gateway, fake, vendor):
-    async for _ in gateway.stream(Request(model=MODELS[vendor], turns=(Turn("user", "a\ud83db"),))):
+    async for _ in gateway.stream(
+        Request(model=MODELS[vendor], messages=(RequestMessage("user", "a\ud83db"),))
+    ):
         pass
-    assert fake.requests[0].turns == [("user", "a\ufffdb")]
+    assert fake.requests[0].messages == [("user", "a\ufffdb")]
 
 
 async def test_a_gemini_model_id_stays_within_its_path(gateway, fake):

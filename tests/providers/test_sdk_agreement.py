@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from chatlab_tui.core.recipes import Settings
+from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.usage import Usage
 from tests.support.asking import events_of
 from tests.support.fake_vendors import KEYS, Answer, Tokens
@@ -71,7 +71,7 @@ def in_camel_case(body):
 )
 async def test_the_sdk_sends_the_same_request_and_reads_the_same_usage(gateway, fake, vendor, ask):
     fake.answer = Answer("Good day.", usage=Tokens(1000, 50, cached=700, reasoning=30))
-    settings = Settings(max_tokens=99, effort="low")
+    settings = ModelSettings(max_tokens=99, effort="low")
     events = await events_of(gateway, f"{vendor}/m", system="Be brief.", settings=settings)
     assert [event for event in events if isinstance(event, Usage)][-1] == ask(fake.url(vendor), KEYS[vendor])
     ours, theirs = fake.requests

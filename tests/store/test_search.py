@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.editing import Editor
-from tests.support.stage import archive
+from tests.support.openings import archive
 
 TEXTS = [
     "I write C++ daily.",
@@ -18,7 +18,7 @@ TEXTS = [
 ]
 
 
-def store(library, *texts, experiment=""):
+def stored(library, *texts, experiment=""):
     return library.create(archive(messages=[("Ann", text) for text in texts]), experiment)
 
 
@@ -33,26 +33,26 @@ def store(library, *texts, experiment=""):
     ids=ascii,
 )
 def test_a_query_is_just_text(library, query, found):
-    store(library, *TEXTS)
+    stored(library, *TEXTS)
     assert [hit.message - 1 for hit in library.search(query)] == found
 
 
 @settings(max_examples=150)
 @given(word=st.text(st.characters(codec="utf-8", exclude_categories=["Z", "C", "M"]), min_size=1, max_size=6))
 def test_any_word_that_was_written_is_found(library, word):
-    records = store(library, f"before {word} after")
-    assert [hit.conversation for hit in library.search(f"{word} after", 1)] == [records.id]
+    store = stored(library, f"before {word} after")
+    assert [hit.conversation for hit in library.search(f"{word} after", 1)] == [store.id]
 
 
 def test_a_snippet_shows_the_place(library):
-    store(library, "Straße ﬁn éé " * 50 + "ask\nBlücher \x1b now " + "x " * 200)
+    stored(library, "Straße ﬁn éé " * 50 + "ask\nBlücher \x1b now " + "x " * 200)
     (hit,) = library.search("blucher")
     assert [hit.snippet[start:end] for start, end in hit.marks] == ["Blücher"]
     assert "ask Blücher ␛ now" in hit.snippet and len(hit.snippet) <= 120 and hit.speaker == "Ann"
 
 
 def test_the_index_follows_edits_deletions_and_branches(library):
-    me = Editor(Conversation(store(library, "heron", "walnut", "anvil")), "User")
+    me = Editor(Conversation(stored(library, "heron", "walnut", "anvil")), "User")
     me.edit(1, "egret")
     me.delete(2)
     me.branch(1)
@@ -61,8 +61,8 @@ def test_the_index_follows_edits_deletions_and_branches(library):
 
 
 def test_experiments_and_near_misses_do_not_crowd_out_a_hit(library):
-    mine = store(library, "C++", *["c + +"] * 200)
-    store(library, *["C++"] * 200, experiment="sweep")
+    mine = stored(library, "C++", *["c + +"] * 200)
+    stored(library, *["C++"] * 200, experiment="sweep")
     assert [hit.conversation for hit in library.search("C++", 5)] == [mine.id]
     assert len(library.search("C++", 5, experiments=True)) == 5
 
@@ -73,12 +73,12 @@ def test_erased_text_is_in_no_file(library, tmp_path, how):
         data = b"".join(path.read_bytes() for path in tmp_path.glob("chatlab.db*") if path.is_file())
         return [secret for secret in (b"qzxfirstsecret", b"wvksecondsecret") if secret[3:] in data]
 
-    store(library, *(f"bystander {n}" for n in range(300)))
-    records = store(library, "qzxfirstsecret " * 2000)
-    me = Editor(Conversation(records), "User")
+    stored(library, *(f"bystander {n}" for n in range(300)))
+    store = stored(library, "qzxfirstsecret " * 2000)
+    me = Editor(Conversation(store), "User")
     me.edit(1, "wvksecondsecret")
     me.post("bystander too")
     assert len(traces()) == 2
-    assert library.delete(records) if how == "delete" else me.purge(1)
+    assert library.delete(store) if how == "delete" else me.purge(1)
     assert traces() == []
     assert len(library.search("bystander", 1000)) == 300 + (how == "purge")

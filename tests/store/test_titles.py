@@ -2,7 +2,7 @@ import pytest
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.text import preview
-from tests.support.stage import archive
+from tests.support.openings import archive
 
 
 @pytest.mark.parametrize(
@@ -31,4 +31,4 @@ def test_an_automatic_title_has_no_marks_and_is_never_a_cue(chatlab, tmp_path, k
     file.write_text(chatlab("export", stored.id, "--format", kind)[1])
     assert "(Begin the conversation.)" in file.read_text()
     assert not chatlab("import", file)[0]
-    assert [summary.title for summary in library.summaries()] == ["A scripted answer"] * 2
+    assert [summary.title for summary in library.listing()] == ["A scripted answer"] * 2

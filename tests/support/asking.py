@@ -5,11 +5,11 @@ import socket
 import pytest
 
 from chatlab_tui.core.errors import ProviderError
-from chatlab_tui.core.requests import Delta, Request, Turn
+from chatlab_tui.core.requests import Delta, Request, RequestMessage
 
 
 def hello(model, **fields):
-    return Request(model=model, turns=(Turn("user", "Hello"),), **fields)
+    return Request(model=model, messages=(RequestMessage("user", "Hello"),), **fields)
 
 
 async def events_of(gateway, model, **fields):

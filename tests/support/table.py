@@ -5,8 +5,8 @@ import pytest
 from chatlab_tui.core.commands import Ask
 from chatlab_tui.core.history.editing import Editor
 from chatlab_tui.core.room import Room
+from tests.support.openings import archive, transcript
 from tests.support.scripted import Scripted
-from tests.support.stage import archive, transcript
 
 
 class Table:
@@ -44,7 +44,7 @@ class Table:
 
     @property
     def sent(self):
-        return [(turn.role, turn.content) for turn in self.models.requests[-1].turns]
+        return [(turn.role, turn.content) for turn in self.models.requests[-1].messages]
 
     def heard(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
@@ -54,9 +54,9 @@ class Table:
 async def sit(library):
     async with AsyncExitStack() as stack:
 
-        async def sit(*script, models=None, records=None, name="User", **scenario):
-            records = records or library.create(archive(**scenario))
-            room = await stack.enter_async_context(Room(records, models or Scripted(*script)))
+        async def sit(*script, models=None, store=None, name="User", **scenario):
+            store = store or library.create(archive(**scenario))
+            room = await stack.enter_async_context(Room(store, models or Scripted(*script)))
             return Table(room, name)
 
         yield sit

@@ -5,11 +5,11 @@ from contextlib import asynccontextmanager
 from textual import events
 
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.app.session import Visit
+from chatlab_tui.app.session import Session
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.ui.actions.table import Keymap
 from chatlab_tui.ui.app import ChatlabApp
-from tests.support.stage import archive, transcript
+from tests.support.openings import archive, transcript
 from tests.support.waiting import until
 
 
@@ -19,7 +19,7 @@ class Window:
 
     @property
     def reader(self):
-        return self.chat.seat.reader
+        return self.chat.conversation.reader
 
     @property
     def lines(self):
@@ -37,7 +37,7 @@ class Window:
     @property
     def sent(self):
         """The turns of the last request to a scripted model."""
-        return [(turn.role, turn.content) for turn in self.lab.models.requests[-1].turns]
+        return [(turn.role, turn.content) for turn in self.lab.models.requests[-1].messages]
 
     @property
     def text(self):
@@ -64,7 +64,7 @@ class Window:
 
     async def settled(self):
         """Wait until the room has no work left, and the screen shows that."""
-        await self.app.host.call(self.chat.seat.room.idle)
+        await self.app.thread.call(self.chat.conversation.room.idle)
         self.chat.catch_up()
         await self.pilot.pause()
 
@@ -81,13 +81,15 @@ async def window(what=None, *, models=None, lab=None, name="", size=(80, 24)):
     if models is not None:
         lab.models = models
     what = archive() if what is None else what
-    visit = Visit(lab, name)
-    seat = await visit.host.call(visit.start if isinstance(what, Archive) else visit.open, what)
-    app = ChatlabApp(visit, seat, Keymap(lab.config.keys))
+    session = Session(lab, name)
+    conversation = await session.thread.call(
+        session.start if isinstance(what, Archive) else session.open, what
+    )
+    app = ChatlabApp(session, conversation, Keymap(lab.config.keys))
     try:
         async with app.run_test(size=size) as pilot:
             await pilot.pause()
             yield Window(app, pilot)
     finally:
-        await visit.host.call(visit.end)
-        visit.host.close()
+        await session.thread.call(session.end)
+        session.thread.close()

@@ -168,7 +168,7 @@ def test_reattach_to_a_headless_run_interject_pause_and_take_over(fake):
             terminal.shows("paused 2/4")
             terminal.type("ctrl+r")
             terminal.shows("Finished 4 turns.")
-    assert fake.requests[1].turns == [("user", "[Ann]: Half more\n\n[Maria]: May I?")]
+    assert fake.requests[1].messages == [("user", "[Ann]: Half more\n\n[Maria]: May I?")]
     assert len(fake.requests) == 4
 
 
@@ -202,7 +202,7 @@ def test_two_people_see_each_others_posts_and_edits(fake):
             assert first.exit_code() == 0
             second.type("enter")
             second.shows("Reply 1")
-    assert fake.requests[0].turns == [("user", "[User]: See the red fox ran\n\n[Maria]: Hello")]
+    assert fake.requests[0].messages == [("user", "[User]: See the red fox ran\n\n[Maria]: Hello")]
 
 
 def test_a_window_left_behind_does_not_erase_a_newer_draft_and_a_prompt_survives(fake):

@@ -7,8 +7,8 @@ from chatlab_tui.core.errors import InputError
 from chatlab_tui.ui.actions.cast import settings
 from chatlab_tui.ui.actions.table import ACTIONS, Keymap
 from chatlab_tui.ui.screens.rules import RulesForm
+from tests.support.openings import archive
 from tests.support.scripted import DONE, Scripted
-from tests.support.stage import archive
 from tests.support.ui import window
 
 
@@ -160,7 +160,7 @@ async def test_a_saved_cast_starts_a_new_conversation_and_the_old_one_reopens(tm
         await ui.shows("Waterloo, revisited", "[Napoleon]")
         await ui.say("/recruit ann")
         assert ui.chat.chosen.system == "Be odd."
-    assert len(Lab().library.summaries()) == 2  # the one in which nothing happened is gone
+    assert len(Lab().library.listing()) == 2  # the one in which nothing happened is gone
     async with window(first, models=Scripted()) as ui:
         await ui.shows("▌Hi")
 

@@ -8,8 +8,8 @@ from chatlab_tui.ui.screens.inspector import Inspector
 from chatlab_tui.ui.screens.tree import TreeScreen
 from chatlab_tui.ui.screens.what_if import WhatIfForm
 from chatlab_tui.ui.widgets.dialog import Confirm
+from tests.support.openings import archive
 from tests.support.scripted import DONE, Scripted
-from tests.support.stage import archive
 from tests.support.ui import window
 from tests.support.waiting import until
 

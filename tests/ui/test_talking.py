@@ -6,8 +6,8 @@ from chatlab_tui import paths
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.opening import blank_conversation
 from tests.support.fake_vendors import Fail
+from tests.support.openings import archive
 from tests.support.scripted import DONE, Scripted
-from tests.support.stage import archive
 from tests.support.ui import window
 from tests.support.waiting import until
 
@@ -23,7 +23,7 @@ async def test_the_default_cast_talks_through_all_three_sdks(fake):
             await ui.press("ctrl+n", "enter")
         await ui.shows("From Gemini.", "4 messages", "tokens", "$", "[Gemini]")
     assert [request.vendor for request in fake.requests] == ["openai", "anthropic", "gemini"]
-    assert fake.requests[-1].turns == [
+    assert fake.requests[-1].messages == [
         ("user", "[User]: Hello\n\n[GPT]: From OpenAI.\n\n[Claude]: From Anthropic.")
     ]
 
@@ -180,7 +180,7 @@ async def test_errors_name_the_agent_and_the_fix_and_sending_works_again(fake, m
         await ui.settled()
         await ui.press("enter")
         await ui.shows("Fine.")
-    assert fake.requests[-1].turns == [("user", "[User]: Hello")]
+    assert fake.requests[-1].messages == [("user", "[User]: Hello")]
 
 
 async def test_keys_can_be_remapped_and_help_shows_them():

@@ -33,14 +33,14 @@ def run(
     Leaving the loop early stops the run. Bad input raises `InputError` at once.
     """
     lab = Lab()
-    archive = lab.stage(os.fspath(scenario), model or "")
+    archive = lab.from_scenario(os.fspath(scenario), model or "")
     rules = archive.setup.rules
     rules = patched(rules, {"turns": rules.turns if turns is None else turns, "human_seat": False})
     archive = replace(archive, setup=replace(archive.setup, rules=rules))
 
     async def work(put: Callable[[Message | Notice | Stop], None]) -> None:
-        records = lab.library.create(archive)
-        room, told = Room(records, lab.models, watched=False), 0
+        store = lab.library.create(archive)
+        room, told = Room(store, lab.models, watched=False), 0
 
         def tell(event: room_events.Event | None) -> None:
             nonlocal told
@@ -52,7 +52,7 @@ def run(
                     if message.status == "streaming":
                         break
                     told = message.id
-                    put(_message(message, room.reader.setup, records.id))
+                    put(_message(message, room.reader.setup, store.id))
 
         tell(None)
         room.conversation.listeners.append(tell)
@@ -61,7 +61,7 @@ def run(
                 stopped = await room.run()
         finally:
             await lab.models.close()
-        cost = known_cost(sum(records.spend().values(), Spend()))
+        cost = known_cost(sum(store.spend().values(), Spend()))
         put(Stop(reason=stopped.reason, detail=stopped.detail, cost=cost))
 
     return Background(work)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from chatlab_tui import paths
 from chatlab_tui.config.config import Config, load_config
-from chatlab_tui.config.opening import stage
+from chatlab_tui.config.opening import opening_of
 from chatlab_tui.config.scenarios import find_scenario, load_scenario
 from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.history.archive import Archive
@@ -46,7 +46,7 @@ class Lab:
 
         return Downloads(self.config)
 
-    def stage(self, scenario: str, model: str = "") -> Archive:
+    def from_scenario(self, scenario: str, model: str = "") -> Archive:
         """A new conversation from a scenario's file or bundled name. `model` replaces every agent's."""
         if model:
             with located("--model"):
@@ -54,4 +54,4 @@ class Lab:
         path = find_scenario(scenario)
         loaded, config = load_scenario(path), self.config
         with located(path):
-            return stage(loaded, config, model)
+            return opening_of(loaded, config, model)

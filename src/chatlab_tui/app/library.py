@@ -9,14 +9,14 @@ from msgspec.structs import replace
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.history.conversation import Conversation
-from chatlab_tui.core.history.listing import Hit, Summary, word_start
+from chatlab_tui.core.history.listing import ConversationInfo, Hit, word_start
 from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.text import fold, well_formed
 
 MAX_HITS = 200
 _PREVIEW = 40  # messages
-Entry = Summary | Hit
+Entry = ConversationInfo | Hit
 
 
 def place_of(entry: Entry) -> tuple[str, int | None]:
@@ -26,27 +26,27 @@ def place_of(entry: Entry) -> tuple[str, int | None]:
 class Shelf:
     def __init__(self, lab: Lab) -> None:
         self._lab, self._library = lab, lab.library
-        self._summaries: list[Summary] = []
+        self._infos: list[ConversationInfo] = []
 
     def entries(self, query: str, reread: bool) -> list[Entry]:
         """The conversations whose title, agents or id match, then the messages that do."""
-        if reread or not self._summaries:
-            self._summaries = self._library.summaries()
+        if reread or not self._infos:
+            self._infos = self._library.listing()
         terms = fold(query).split()
         if not terms:
-            return list(self._summaries)
+            return list(self._infos)
         found: list[Entry] = []
         starts = [re.compile(word_start(term)) for term in terms]
-        for summary in self._summaries:
-            label = fold(" ".join((summary.title, *summary.agents)))
-            by_id = len(terms[0]) > 2 and summary.id.startswith(query.strip())
+        for info in self._infos:
+            label = fold(" ".join((info.title, *info.agents)))
+            by_id = len(terms[0]) > 2 and info.id.startswith(query.strip())
             if by_id or all(start.search(label) for start in starts):
-                found.append(summary)
-        titles, hits = {s.id: s.title for s in self._summaries}, self._library.search(query, MAX_HITS)
+                found.append(info)
+        titles, hits = {s.id: s.title for s in self._infos}, self._library.search(query, MAX_HITS)
         return found + [replace(hit, title=hit.title or titles.get(hit.conversation, "")) for hit in hits]
 
-    def summary(self, conversation_id: str) -> Summary:
-        return self._library.summary(self._library.open(conversation_id))
+    def info(self, conversation_id: str) -> ConversationInfo:
+        return self._library.info(self._library.open(conversation_id))
 
     def preview(self, conversation_id: str, message_id: int | None) -> tuple[Setup, list[Message]]:
         """The end of the transcript, or the stretch around a message on any branch."""
@@ -72,7 +72,7 @@ class Shelf:
     def delete(self, conversation_id: str) -> bool:
         return self._library.delete(self._library.open(conversation_id))
 
-    def take_in(self, path: Path, progress: Callable[[str], object]) -> tuple[str, list[str]]:
+    def import_file(self, path: Path, progress: Callable[[str], object]) -> tuple[str, list[str]]:
         """Import a file: the newest id, and a report. If `progress` raises, nothing is imported."""
         from chatlab_tui.formats.importing.detect import read_file
 

@@ -10,24 +10,24 @@ from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.core.history.drafts import Draft
 from chatlab_tui.core.history.editing import Editor
 from chatlab_tui.core.room import Room
-from chatlab_tui.store.conversation import StoredRecords
+from chatlab_tui.store.conversation import SqliteConversationStore
 
 _PRELOAD_LIMIT = 5000  # messages; a longer history is read when a model first needs it
 
 
-class Seat:
+class OpenConversation:
     """A place in one room. `reader` and `mailbox` serve any thread; the rest belongs to the host's."""
 
-    def __init__(self, records: StoredRecords, room: Room, name: str) -> None:
-        self.records, self.room, self.reader = records, room, room.reader
+    def __init__(self, store: SqliteConversationStore, room: Room, name: str) -> None:
+        self.store, self.room, self.reader = store, room, room.reader
         self.editor = Editor(room.conversation, name)
-        self.draft = records.draft(self.editor.id)  # as this window last read or wrote it
+        self.draft = store.draft(self.editor.id)  # as this window last read or wrote it
         self.mailbox = Mailbox()
         room.conversation.listeners.append(self.mailbox.put)
 
     @property
     def has_content(self) -> bool:
-        return self.records.next_id() > 1
+        return self.store.next_id() > 1
 
     def say(
         self,
@@ -45,7 +45,7 @@ class Seat:
     def save_draft(self, draft: Draft) -> None:
         """Only a change is written, or a window left idle would erase what was typed in a newer one."""
         if draft != self.draft:
-            self.records.save_draft(self.editor.id, draft)
+            self.store.save_draft(self.editor.id, draft)
             self.draft = draft
 
     def fill_models(self, models: Sequence[str]) -> None:

@@ -20,7 +20,7 @@ def complete_id(context: click.Context, parameter: click.Parameter, start: str) 
     from chatlab_tui.text import one_line
 
     with suppress(ChatlabError):
-        found = Lab().library.summaries(200)
+        found = Lab().library.listing(200)
         return [CompletionItem(s.id, help=one_line(s.title)) for s in found if s.id.startswith(start)]
     return []
 

@@ -35,7 +35,7 @@ class Printer:
                     say(message_line(message, self._reader.setup, self._reader.id).rstrip("\n"))
                 elif not self._jsonl and (ended or self._live):
                     self._print_text(message, ended)
-                notice = message.reply.notice if message.reply else ""
+                notice = message.generation.notice if message.generation else ""
                 if notice and notice != self._notice:
                     self.aside(notice)
                 self._notice = notice

@@ -17,7 +17,7 @@ from chatlab_tui.core.history.editing import checked_text
 from chatlab_tui.core.messages import Message
 
 
-def stage(
+def opening_of(
     scenario: Scenario, config: Config, model: str = "", spare_models: Sequence[str] | None = None
 ) -> Archive:
     """A new conversation from a scenario. `model` is the user's own choice, for every agent."""

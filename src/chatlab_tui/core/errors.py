@@ -36,15 +36,20 @@ class ProviderError(ChatlabError):
     """A model could not answer. The message names the fix and never holds a key."""
 
     def __init__(
-        self, fault: Fault, message: str, *, retry_after: float | None = None, window: int | None = None
+        self,
+        fault: Fault,
+        message: str,
+        *,
+        retry_after: float | None = None,
+        context_window: int | None = None,
     ) -> None:
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after
-        self.window = window  # the model's context size, where an overflow error states it
+        self.context_window = context_window  # the model's context size, where an overflow error states it
 
     @property
-    def passing(self) -> bool:
+    def retryable(self) -> bool:
         """Whether the same request may work a little later."""
         return self.fault in ("rate", "server", "connection")
 

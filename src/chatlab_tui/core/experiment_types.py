@@ -67,7 +67,7 @@ class Design(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return self.repeats * len(self.conditions)
 
 
-class Outcome(Struct, frozen=True, omit_defaults=True, kw_only=True):
+class TrialResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """A run as it stood when the sweep left it, whatever is done to the conversation later."""
 
     state: Literal["finished", "failed", "unfinished"]
@@ -97,18 +97,18 @@ class Trial(Struct, frozen=True, kw_only=True):
     conversation: str
     condition: str  # its key
     repeat: int  # from 1
-    outcome: Outcome
+    result: TrialResult
     verdicts: dict[str, Verdict]  # by judge's key
     judging: Spend  # earlier judges included
     changed: bool  # the conversation has moved on since the outcome
 
     @property
     def finished(self) -> bool:
-        return self.outcome.state == "finished"
+        return self.result.state == "finished"
 
     @property
     def spend(self) -> Spend:
-        return self.outcome.spend + self.judging
+        return self.result.spend + self.judging
 
     def unasked(self, judges: tuple[Judge, ...]) -> list[Judge]:
         return [j for j in judges if (verdict := self.verdicts.get(j.key)) is None or verdict.failed]

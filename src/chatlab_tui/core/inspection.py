@@ -76,9 +76,9 @@ def past_request(room: Room, message_id: int) -> Inspection | None:
     conversation = room.conversation
     conversation.catch_up()
     message = room.reader.message(message_id)
-    if not (recipe := message.reply and message.reply.recipe):
+    if not (recipe := message.generation and message.generation.recipe):
         return None
-    later = conversation.records.changes(recipe.position)
+    later = conversation.store.changes(recipe.position)
     setup, history = rewind(conversation.setup, conversation.history(recipe.base), later)
     return _inspect(history, setup.speaker(message.speaker), setup, recipe)
 

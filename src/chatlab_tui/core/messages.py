@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from chatlab_tui.core.recipes import Recipe
 from chatlab_tui.core.usage import Usage
@@ -11,7 +11,9 @@ Status = Literal["streaming", "complete", "stopped", "truncated", "refused", "in
 ROOT = 0  # the parent of a first message
 
 
-class Reply(Struct, frozen=True, omit_defaults=True, kw_only=True):
+class Generation(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """How a model came to write a message, which makes that message a reply."""
+
     model: str
     blind_after: int | None = None  # in a blind round: the message that the round answers
     raw: str = ""
@@ -46,7 +48,7 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
     pinned: bool = False
     edited: bool = False
     purged: bool = False
-    reply: Reply | None = None
+    generation: Generation | None = field(default=None, name="reply")
 
     @property
     def listeners(self) -> tuple[str, ...]:

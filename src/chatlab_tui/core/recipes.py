@@ -7,7 +7,7 @@ from msgspec import Struct
 from chatlab_tui.core.cast import View
 
 
-class Settings(Struct, frozen=True, omit_defaults=True):
+class ModelSettings(Struct, frozen=True, omit_defaults=True):
     """Optional request parameters. None is never sent."""
 
     temperature: float | None = None
@@ -33,6 +33,6 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     playscript: bool = False
     model: str
     system: str | None = None  # in place of the agent's own prompt
-    settings: Settings = Settings()
+    settings: ModelSettings = ModelSettings()
     trim: Trim | None = None
     digest: str = ""

@@ -7,13 +7,13 @@ from typing import Literal, Protocol
 import msgspec
 from msgspec import Struct
 
-from chatlab_tui.core.recipes import Settings
+from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.usage import Usage
 
-Outcome = Literal["complete", "truncated", "refused", "failed"]
+FinishKind = Literal["complete", "truncated", "refused", "failed"]
 
 
-class Turn(Struct, frozen=True, gc=False):
+class RequestMessage(Struct, frozen=True, gc=False):
     role: Literal["user", "assistant"]
     content: str
 
@@ -23,14 +23,14 @@ class Request(Struct, frozen=True, kw_only=True):
 
     model: str  # provider/id
     system: str = ""
-    turns: tuple[Turn, ...]
-    settings: Settings = Settings()
+    messages: tuple[RequestMessage, ...]
+    settings: ModelSettings = ModelSettings()
     prefill: str = ""  # the start of the reply; for the embedded model only, like `stop`
     stop: tuple[str, ...] = ()
     cache_key: str = ""  # the same for all requests that share a prefix
 
     def digest(self) -> str:
-        sent = (self.model, self.system, self.turns, self.settings, self.prefill, self.stop)
+        sent = (self.model, self.system, self.messages, self.settings, self.prefill, self.stop)
         return hashlib.sha256(msgspec.json.encode(sent, order="deterministic")).hexdigest()[:32]
 
 
@@ -40,7 +40,7 @@ class Delta(Struct, frozen=True):
 
 
 class Finish(Struct, frozen=True):
-    outcome: Outcome
+    kind: FinishKind
     reason: str  # in the vendor's word
 
 
@@ -57,8 +57,8 @@ StreamEvent = Delta | Usage | Finish | Waiting
 class Profile(Struct, frozen=True, kw_only=True):
     """What is known of a model before asking it anything."""
 
-    window: int | None = None
-    defaults: Settings = Settings()  # what this provider cannot do without
+    context_window: int | None = None
+    defaults: ModelSettings = ModelSettings()  # what this provider cannot do without
     playscript: bool = False  # defaults to the script view, with plain labels and a prefill
     priced: bool = False  # a model that is free counts as priced
     shutdown: str = ""  # an ISO date, where the vendor has given one

@@ -12,12 +12,12 @@ from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.commands import Ask, Command, Pass, Pause, Regenerate, Start, Stop, WhatIf
 from chatlab_tui.core.errors import ChatlabError, InputError, StoreError
 from chatlab_tui.core.events import Activity, ActivityChanged, Event, MessageChanged, Notice, RunStopped
-from chatlab_tui.core.history.changes import Step
+from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.following import Follower, recover
 from chatlab_tui.core.history.reading import Reader
-from chatlab_tui.core.history.store import Records
-from chatlab_tui.core.replies.rounds import Part, Rounds
+from chatlab_tui.core.history.store import ConversationStore
+from chatlab_tui.core.replies.rounds import ReplySpec, Rounds
 from chatlab_tui.core.requests import Models
 from chatlab_tui.core.running import what_if
 from chatlab_tui.core.running.runner import Runner
@@ -34,26 +34,26 @@ class Room:
     and passes its commands on through the store.
     """
 
-    def __init__(self, records: Records, models: Models, watched: bool = True) -> None:
+    def __init__(self, store: ConversationStore, models: Models, watched: bool = True) -> None:
         """Hundreds of rooms that are not `watched` can share a core: they draw no frames, and poll less."""
-        self.conversation = Conversation(records, watched)
+        self.conversation = Conversation(store, watched)
         self.reader = Reader(self.conversation)
         self.models = models
         self.rounds = Rounds(self.conversation, models)
         self.activity = Activity()
-        self._driving = records.driving
+        self._ownership = store.ownership
         self._runner = Runner(self.conversation, models, self.rounds, self._publish)
         self._follower = Follower(self.conversation)
         self._jobs: deque[Job] = deque()
         self._driver: asyncio.Task[None] | None = None
         self._work: asyncio.Task[None] | None = None
         self._stopping = self._closing = False
-        self._last_post = records.next_id() - 1
+        self._last_post = store.next_id() - 1
         self.conversation.listeners.append(self._notice_posts)
 
     async def __aenter__(self) -> Self:
         with suppress(StoreError):  # a read-only database can still be read
-            self._look_around(arriving=True)
+            self._poll(arriving=True)
         self._watcher = asyncio.create_task(self._watch())
         return self
 
@@ -63,7 +63,7 @@ class Room:
         self._watcher.cancel()
         self._closing = True
         if self._driver:
-            self._obey(Stop())
+            self._handle(Stop())
             await self.idle()
         with suppress(StoreError):  # what is left in `rounds.unsaved` is for the caller to rescue
             self.rounds.save()
@@ -77,9 +77,9 @@ class Room:
         stopped = self._runner.stopped
         return stopped is not None and stopped.reason == "user" and stopped.run.state == "paused"
 
-    def attend(self, present: bool) -> None:
+    def set_human_present(self, present: bool) -> None:
         """With no human present, a run pauses at the human's seat instead of waiting for ever."""
-        self._runner.attended = present
+        self._runner.human_present = present
         self._runner.wake.set()
 
     async def idle(self) -> None:
@@ -103,25 +103,25 @@ class Room:
             if command.model:
                 split_model(command.model)
             # Queued, it would take whatever is posted meanwhile off the transcript.
-            if any(row.id != command.message for row in self.conversation.records.unfinished()):
+            if any(row.id != command.message for row in self.conversation.store.unfinished()):
                 raise InputError("Another reply is being written. Wait for it, or stop it, first.")
         if not self._driver:
-            with self.conversation.records.transaction(durable=False):
-                if not self._driving.claim():
+            with self.conversation.store.transaction(durable=False):
+                if not self._ownership.claim():
                     if isinstance(command, WhatIf):
                         raise InputError("Another process is running this conversation. Pause it first.")
-                    self._driving.forward(command)
+                    self._ownership.forward(command)
                     return
             self._take_over()
-        self._obey(command)
+        self._handle(command)
 
     def _take_over(self) -> None:
         self._driver = asyncio.create_task(self._drive())
-        run, self._runner.stopped = self._driving.activity().run, None
+        run, self._runner.stopped = self._ownership.activity().run, None
         self._runner.run = run and replace(run, state="paused")
         recover(self.conversation)
 
-    def _obey(self, command: Command) -> None:
+    def _handle(self, command: Command) -> None:
         if isinstance(command, Start):
             self._end_stopped_run()
             self._runner.start(command.turns)
@@ -181,15 +181,15 @@ class Room:
     def _more_was_forwarded(self) -> bool:
         """Let go of the conversation, unless another process has just asked for something."""
         try:
-            with self.conversation.records.transaction(durable=False):
-                commands = [] if self._closing else self._driving.take_commands()
-                self._driving.save_run(self._runner.run)
+            with self.conversation.store.transaction(durable=False):
+                commands = [] if self._closing else self._ownership.take_commands()
+                self._ownership.save_run(self._runner.run)
                 if not commands and not self.rounds.unsaved:
-                    self._driving.release(self._runner.stopped)
+                    self._ownership.release(self._runner.stopped)
         except StoreError:
             return False  # the watcher tries again
         for command in commands:
-            self._obey(command)
+            self._handle(command)
         return bool(commands) and (bool(self._jobs) or self._runner.active or self._more_was_forwarded())
 
     async def _job(self, job: Job) -> None:
@@ -198,20 +198,20 @@ class Room:
         if isinstance(job, WhatIf):
             await what_if.explore(job, conversation, self.models, self.rounds)
         elif isinstance(job, Ask):
-            replies = await self.rounds.reply([Part(agent) for agent in job.agents], job.audience)
+            replies = await self.rounds.reply([ReplySpec(agent) for agent in job.agents], job.audience)
             self._runner.count(replies if job.audience is None else [])  # a whisper takes nobody's turn
         else:
-            old = conversation.records.message(job.message)
+            old = conversation.store.message(job.message)
             agent = conversation.setup.speaker(job.agent or old.speaker)
             if agent.human or agent.removed:
                 raise InputError(f"{agent.name} is not an agent in the cast. Name one to write this instead.")
-            step = Step(job.author, "regeneration")
-            await self.rounds.reply([Part(agent.id, job.model)], old.audience, beside=(old, step))
+            step = UndoStep(job.author, "regeneration")
+            await self.rounds.reply([ReplySpec(agent.id, job.model)], old.audience, beside=(old, step))
 
     def _notice_posts(self, event: Event) -> None:
         if isinstance(event, MessageChanged) and event.message.id > self._last_post:
             self._last_post = event.message.id
-            if event.message.reply is None and event.message.audience is None and event.on_path:
+            if event.message.generation is None and event.message.audience is None and event.on_path:
                 self._runner.human_spoke()
 
     def _publish(self) -> None:
@@ -219,7 +219,7 @@ class Room:
         if activity != self.activity:
             if activity.run != self.activity.run:
                 with suppress(StoreError):  # progress for onlookers; the next reply reports a failing store
-                    self._driving.save_run(activity.run)
+                    self._ownership.save_run(activity.run)
             self._set_activity(activity)
 
     def _set_activity(self, activity: Activity) -> None:
@@ -232,33 +232,33 @@ class Room:
         while True:
             await asyncio.sleep(POLL_SECONDS if self.conversation.watched else _UNWATCHED_POLL_SECONDS)
             try:
-                self._look_around()
+                self._poll()
                 reported = ""
             except ChatlabError as error:
                 if str(error) != reported:
                     reported = str(error)
                     self.conversation.emit(Notice(reported, "error"))
 
-    def _look_around(self, arriving: bool = False) -> None:
+    def _poll(self, arriving: bool = False) -> None:
         """Pick up what other processes have done."""
         self.rounds.save()
         self.conversation.catch_up()
         if self._driver:
-            for command in self._driving.take_commands() if self._driving.holds() else [Stop()]:
-                self._obey(command)
+            for command in self._ownership.take_commands() if self._ownership.holds() else [Stop()]:
+                self._handle(command)
             return
-        activity = self._driving.activity()
+        activity = self._ownership.activity()
         if activity.elsewhere:
             self._follower.show_streams()
-        elif activity.busy or self._driving.abandoned():
+        elif activity.busy or self._ownership.abandoned():
             # The claim is a dead process's, or our own from when the store was failing.
-            with self.conversation.records.transaction(durable=False):
-                claimed = self._driving.claim()
+            with self.conversation.store.transaction(durable=False):
+                claimed = self._ownership.claim()
             if claimed:
                 if self.activity.elsewhere:
                     self.conversation.emit(Notice("The process that ran this has gone.", "warning"))
                 self._take_over()
             return
-        elif (self.activity.elsewhere or arriving) and (stopped := self._driving.last_stop()):
+        elif (self.activity.elsewhere or arriving) and (stopped := self._ownership.last_stop()):
             self.conversation.emit(stopped)
         self._set_activity(activity)

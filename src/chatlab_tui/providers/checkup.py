@@ -13,7 +13,7 @@ from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.errors import ProviderError, did_you_mean
 from chatlab_tui.core.replies.call import ask_once
-from chatlab_tui.core.requests import Request, Turn
+from chatlab_tui.core.requests import Request, RequestMessage
 from chatlab_tui.providers.embedded import model_files
 from chatlab_tui.providers.gateway import Gateway
 from chatlab_tui.providers.http.addresses import base_url, shown_url
@@ -113,7 +113,9 @@ async def _try_reply(gateway: Gateway, name: str, model_id: str) -> Check:
     try:
         async with asyncio.timeout(_LIVE_SECONDS):
             settings = replace((await gateway.profile(model)).defaults, max_tokens=_LIVE_TOKENS)
-            request = Request(model=model, turns=(Turn("user", "Say hello."),), settings=settings)
+            request = Request(
+                model=model, messages=(RequestMessage("user", "Say hello."),), settings=settings
+            )
             started = time.monotonic()
             answer = await ask_once(gateway, request)
     except ProviderError as error:
@@ -121,7 +123,7 @@ async def _try_reply(gateway: Gateway, name: str, model_id: str) -> Check:
     except TimeoutError:
         return Check("FAIL", f"{model_id} gave no reply in {_LIVE_SECONDS} s")
     finish = answer.finish
-    if not finish or finish.outcome in ("refused", "failed"):
+    if not finish or finish.kind in ("refused", "failed"):
         return Check(
             "FAIL", f"the reply of {model_id} ended badly ({finish.reason if finish else 'cut off'})"
         )

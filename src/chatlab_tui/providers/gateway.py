@@ -61,7 +61,7 @@ class Gateway:
         listed = self._lists.entry(name, provider, model_id) or ModelInfo(model_id)
         return replace(
             own,
-            window=own.window or listed.window or tariff.window,
+            context_window=own.context_window or listed.context_window or tariff.context_window,
             priced=tariff.price(Usage()) is not None,
             shutdown=listed.shutdown,
         )

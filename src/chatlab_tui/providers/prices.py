@@ -18,7 +18,7 @@ _LISTS_BY_NAME = {"openrouter": "openrouter", "groq": "groq", "xai": "x-ai", "de
 
 class Tariff(NamedTuple):
     price: Callable[[Usage], float | None]
-    window: int | None = None  # the price list knows these too
+    context_window: int | None = None  # the price list knows these too
 
 
 _UNKNOWN = Tariff(lambda usage: None)

@@ -1,4 +1,4 @@
-"""The queries behind one open conversation. `core.history.records.Records` says what each is for."""
+"""The queries behind one open conversation. `core.history.store.ConversationStore` says what each is for."""
 
 import time
 from collections.abc import Collection, Iterable, Iterator
@@ -16,7 +16,7 @@ from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.store import search_index
 from chatlab_tui.store.database import Database, encode
-from chatlab_tui.store.ownership import StoredDriving
+from chatlab_tui.store.ownership import SqliteOwnershipStore
 
 MESSAGE = msgspec.json.Decoder(Message)
 SETUP = msgspec.json.Decoder(Setup)
@@ -27,10 +27,10 @@ _SPEND = msgspec.json.Decoder(Spend)
 _LAST = 2**62
 
 
-class StoredRecords:
+class SqliteConversationStore:
     def __init__(self, database: Database, key: int, conversation_id: str) -> None:
         self._db, self.key, self.id = database, key, conversation_id
-        self.driving = StoredDriving(database, key)
+        self.ownership = SqliteOwnershipStore(database, key)
 
     def transaction(self, durable: bool = True) -> AbstractContextManager[None]:
         return self._db.transaction(durable)
@@ -73,7 +73,7 @@ class StoredRecords:
         return int(self._column("length"))
 
     def move_head(self, message_id: int) -> None:
-        """Only the two stretches below the fork change sides."""
+        """Only messages below the fork enter or leave the path."""
         joining, fork = [], message_id
         while fork != ROOT:
             sql = "SELECT parent, on_path FROM messages WHERE conversation = ? AND id = ?"

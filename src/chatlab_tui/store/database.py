@@ -13,7 +13,7 @@ import msgspec
 
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.store.migrations import APPLICATION_ID, MIGRATIONS
-from chatlab_tui.store.process_lock import Presence
+from chatlab_tui.store.process_lock import ProcessLock
 
 BUSY_SECONDS = 10.0
 _DAMAGED = "is damaged, or is not a chatlab database. Restore a copy, or set CHATLAB_DB to a new file."
@@ -36,7 +36,7 @@ def encode(value: object) -> str:
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
-        self.presence = Presence(self.path.resolve().with_name(self.path.resolve().name + "-drivers"))
+        self.process_lock = ProcessLock(self.path.resolve().with_name(self.path.resolve().name + "-drivers"))
         self._local = threading.local()
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)

@@ -8,21 +8,21 @@ import msgspec
 
 from chatlab_tui.core.commands import Command, Pause, Stop
 from chatlab_tui.core.errors import InputError, StoreError
-from chatlab_tui.core.experiment_types import Design, Outcome, Trial, Verdict
+from chatlab_tui.core.experiment_types import Design, Trial, TrialResult, Verdict
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.usage import Spend
-from chatlab_tui.store.conversation import StoredRecords
+from chatlab_tui.store.conversation import SqliteConversationStore
 from chatlab_tui.store.database import Database, encode
 from chatlab_tui.store.library import Library
-from chatlab_tui.store.ownership import StoredDriving
+from chatlab_tui.store.ownership import SqliteOwnershipStore
 
 _DESIGN = msgspec.json.Decoder(Design)
-_OUTCOME = msgspec.json.Decoder(Outcome)
+_RESULT = msgspec.json.Decoder(TrialResult)
 _VERDICT = msgspec.json.Decoder(Verdict)
 
 
-class _RunDriving(StoredDriving):
+class _TrialOwnership(SqliteOwnershipStore):
     stop_asked = False
 
     def take_commands(self) -> list[Command]:
@@ -33,14 +33,14 @@ class _RunDriving(StoredDriving):
         return commands
 
 
-class RunRecords(StoredRecords):
+class TrialStore(SqliteConversationStore):
     """A conversation as its sweep holds it, able to tell the sweep's own writing from anyone else's."""
 
-    driving: _RunDriving
+    ownership: _TrialOwnership
 
     def __init__(self, database: Database, key: int, conversation_id: str) -> None:
         super().__init__(database, key, conversation_id)
-        self.driving = _RunDriving(database, key)
+        self.ownership = _TrialOwnership(database, key)
 
     def insert(self, message: Message, on_path: bool) -> None:
         super().insert(message, on_path)
@@ -55,10 +55,10 @@ class RunRecords(StoredRecords):
             change.step or change.kind not in ("message", "head") for change in self.changes(0)
         )
 
-    def save_outcome(self, outcome: Outcome | None) -> None:
+    def save_result(self, result: TrialResult | None) -> None:
         with self.transaction(durable=False):
             sql = "UPDATE runs SET outcome = ? WHERE conversation = ?"
-            self._db.rows(sql, outcome and encode(outcome), self.key)
+            self._db.rows(sql, result and encode(result), self.key)
 
     def add_verdict(self, judge_key: str, verdict: Verdict) -> None:
         with self.transaction(durable=False):
@@ -86,7 +86,7 @@ class Experiments:
             db.rows(
                 "INSERT INTO experiments (id, updated, token, body) VALUES (?1, ?2, ?3, ?4) "
                 "ON CONFLICT (id) DO UPDATE SET updated = ?2, token = ?3, body = ?4, stop_asked = 0",
-                *(design.id, time.time(), db.presence.token(), encode(design)),
+                *(design.id, time.time(), db.process_lock.token(), encode(design)),
             )
         try:
             yield
@@ -96,7 +96,7 @@ class Experiments:
 
     def is_running(self, experiment: str) -> bool:
         token = self._db.value("SELECT token FROM experiments WHERE id = ?", experiment)
-        return token is not None and self._db.presence.alive(token)
+        return token is not None and self._db.process_lock.alive(token)
 
     def ask_to_stop(self, experiment: str) -> None:
         self._db.rows("UPDATE experiments SET stop_asked = 1 WHERE id = ?", experiment)
@@ -108,17 +108,17 @@ class Experiments:
         started = self._db.decoded(_DESIGN, "SELECT body FROM experiments WHERE token IS NOT NULL")
         return [design for design in started if self.is_running(design.id)]
 
-    def sweeping(self, records: StoredRecords) -> bool:
+    def sweeping(self, store: SqliteConversationStore) -> bool:
         """Whether this is a run that a running sweep has yet to finish."""
         sql = "SELECT experiment FROM runs WHERE conversation = ? AND outcome IS NULL"
-        return self.is_running(self._db.value(sql, records.key) or "")
+        return self.is_running(self._db.value(sql, store.key) or "")
 
     def designs(self) -> list[tuple[Design, float]]:
         """With the time when each was last started, newest first."""
         rows = self._db.rows("SELECT body, updated FROM experiments ORDER BY updated DESC")
         return [(self._db.decode(_DESIGN, body), updated) for body, updated in rows]
 
-    def add_run(self, experiment: str, condition: str, repeat: int, archive: Archive) -> RunRecords:
+    def add_run(self, experiment: str, condition: str, repeat: int, archive: Archive) -> TrialStore:
         with self._db.transaction(durable=False):
             created = self._library.create(archive, experiment)
             self._db.rows(
@@ -126,13 +126,13 @@ class Experiments:
                 "VALUES (?, ?, ?, ?, ?)",
                 *(created.key, experiment, condition, repeat, len(archive.messages)),
             )
-        return RunRecords(self._db, created.key, created.id)
+        return TrialStore(self._db, created.key, created.id)
 
-    def records(self, conversation_id: str) -> RunRecords:
+    def trial_store(self, conversation_id: str) -> TrialStore:
         key = self._db.value("SELECT key FROM conversations WHERE id = ?", conversation_id)
         if key is None:
             raise StoreError("This conversation has been deleted.")
-        return RunRecords(self._db, key, conversation_id)
+        return TrialStore(self._db, key, conversation_id)
 
     def trials(self, experiment: str) -> list[Trial]:
         return self._trials("runs.experiment = ?", experiment)
@@ -152,21 +152,21 @@ class Experiments:
             return [self._trial(*row) for row in self._db.rows(sql, *values)]
 
     def _trial(self, key: int, conversation_id: str, condition: str, repeat: int, body: str | None) -> Trial:
-        db, records = self._db, StoredRecords(self._db, key, conversation_id)
-        position = records.position()
+        db, store = self._db, SqliteConversationStore(self._db, key, conversation_id)
+        position = store.position()
         if body:
-            outcome = db.decode(_OUTCOME, body)
+            result = db.decode(_RESULT, body)
         else:  # it is running now, or its process was killed
-            spend = sum(records.spend().values(), Spend())
-            outcome = Outcome(state="unfinished", spend=spend, head=records.head(), position=position)
+            spend = sum(store.spend().values(), Spend())
+            result = TrialResult(state="unfinished", spend=spend, head=store.head(), position=position)
         rows = db.rows("SELECT judge, body FROM verdicts WHERE conversation = ? ORDER BY key", key)
         verdicts = [(judge, db.decode(_VERDICT, text)) for judge, text in rows]
         return Trial(
             conversation=conversation_id,
             condition=condition,
             repeat=repeat,
-            outcome=outcome,
+            result=result,
             verdicts=dict(verdicts),
             judging=sum((verdict.spend for _, verdict in verdicts), Spend()),
-            changed=position != outcome.position,
+            changed=position != result.position,
         )

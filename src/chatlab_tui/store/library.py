@@ -13,12 +13,12 @@ from chatlab_tui.core.errors import InputError, StoreError
 from chatlab_tui.core.events import Activity
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.checkpoints import with_chunks
-from chatlab_tui.core.history.listing import Hit, Summary
+from chatlab_tui.core.history.listing import ConversationInfo, Hit
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts.views import GAP_CUE, GO_ON_CUE, OPEN_CUE
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.store import search, search_index
-from chatlab_tui.store.conversation import MESSAGE, SETUP, StoredRecords
+from chatlab_tui.store.conversation import MESSAGE, SETUP, SqliteConversationStore
 from chatlab_tui.store.database import Database, encode
 from chatlab_tui.text import preview, well_formed
 
@@ -27,7 +27,7 @@ _BATCH_GAP_SECONDS = 0.11  # a writer that waits for the lock tries again every 
 _IMPORTING = "importing:"
 _SPENDS = msgspec.json.Decoder(list[Spend])
 _CUES = (OPEN_CUE, GO_ON_CUE, GAP_CUE)  # an imported training file has them as messages; they make no title
-_SUMMARY = """
+_INFO = """
     SELECT key, id, updated, length, setup,
         (SELECT substr(json_extract(body, '$.text'), 1, 240) FROM messages INDEXED BY transcript
             WHERE conversation = c.key AND on_path AND NOT deleted
@@ -42,7 +42,7 @@ class Library:
     def __init__(self, path: Path) -> None:
         self.database = Database(path)
 
-    def create(self, archive: Archive, experiment: str = "") -> StoredRecords:
+    def create(self, archive: Archive, experiment: str = "") -> SqliteConversationStore:
         """Store a new conversation. Those of an experiment stay out of the ordinary list."""
         db, now = self.database, time.time()
         parents = {message.id: message.parent for message in archive.messages}
@@ -61,12 +61,12 @@ class Library:
                 *(conversation_id, now if archive.created is None else archive.created, now),
                 *(archive.head, length, experiment, encode(archive.setup)),
             )
-            records = StoredRecords(db, db.value("SELECT last_insert_rowid()"), conversation_id)
-            records.insert_all(map(_ended, archive.messages), path)
-            records.log_all(archive.changes)
+            store = SqliteConversationStore(db, db.value("SELECT last_insert_rowid()"), conversation_id)
+            store.insert_all(map(_ended, archive.messages), path)
+            store.log_all(archive.changes)
             for speaker_id, spend in archive.spend.items():
-                records.add_spend(speaker_id, spend)
-        return records
+                store.add_spend(speaker_id, spend)
+        return store
 
     def create_all(
         self, archives: Sequence[Archive], progress: Callable[[int], object] | None = None
@@ -77,7 +77,7 @@ class Library:
         out of sight like an experiment's runs, and appear together at the end.
         """
         db, ids = self.database, list[str]()
-        label = _IMPORTING + db.presence.token()
+        label = _IMPORTING + db.process_lock.token()
         self._clear_dead_imports()
         try:
             while len(ids) < len(archives):
@@ -100,7 +100,7 @@ class Library:
     def _clear_dead_imports(self) -> None:
         sql = "SELECT DISTINCT experiment FROM conversations WHERE experiment GLOB ?"
         for (label,) in self.database.rows(sql, _IMPORTING + "*"):
-            if not self.database.presence.alive(label.removeprefix(_IMPORTING)):
+            if not self.database.process_lock.alive(label.removeprefix(_IMPORTING)):
                 self._clear_import(label)
 
     def _clear_import(self, label: str) -> None:
@@ -111,7 +111,7 @@ class Library:
                     self._remove(key)
             time.sleep(_BATCH_GAP_SECONDS)
 
-    def open(self, prefix: str | None = None) -> StoredRecords:
+    def open(self, prefix: str | None = None) -> SqliteConversationStore:
         """The conversation whose id starts with `prefix`; for None, the latest."""
         if prefix is None:
             sql = "SELECT key, id FROM conversations WHERE experiment = '' ORDER BY updated DESC LIMIT 1"
@@ -125,77 +125,77 @@ class Library:
             if len(rows) > 1:
                 ids = ", ".join(row[1] for row in rows[:5])
                 raise InputError(f'More than one id starts with "{prefix}": {ids}. Give more of it.')
-        return StoredRecords(self.database, *rows[0])
+        return SqliteConversationStore(self.database, *rows[0])
 
-    def summaries(self, limit: int | None = None) -> list[Summary]:
+    def listing(self, limit: int | None = None) -> list[ConversationInfo]:
         """The ordinary conversations, newest first."""
-        return self._summaries("experiment = '' ORDER BY updated DESC LIMIT ?", limit or -1)
+        return self._listing("experiment = '' ORDER BY updated DESC LIMIT ?", limit or -1)
 
-    def summary(self, records: StoredRecords) -> Summary:
-        if not (found := self._summaries("key = ?", records.key)):
+    def info(self, store: SqliteConversationStore) -> ConversationInfo:
+        if not (found := self._listing("key = ?", store.key)):
             raise InputError("That conversation has been deleted.")
         return found[0]
 
-    def _summaries(self, condition: str, *values: object) -> list[Summary]:
-        db, summaries = self.database, []
-        rows = db.rows(_SUMMARY + condition, *_CUES, *values)
+    def _listing(self, condition: str, *values: object) -> list[ConversationInfo]:
+        db, infos = self.database, []
+        rows = db.rows(_INFO + condition, *_CUES, *values)
         for key, id_, updated, length, body, opening, spend, driven in rows:
             setup = db.decode(SETUP, body)
-            summaries.append(
-                Summary(
+            infos.append(
+                ConversationInfo(
                     id=id_,
                     title=setup.title or preview(opening or "", 60) or "Untitled",
                     agents=tuple(agent.name for agent in setup.agents),
                     length=length,
                     updated=updated,
                     spend=sum(db.decode(_SPENDS, f"[{spend}]"), Spend()) if spend else Spend(),
-                    activity=StoredRecords(db, key, id_).driving.activity() if driven else Activity(),
+                    activity=SqliteConversationStore(db, key, id_).ownership.activity()
+                    if driven
+                    else Activity(),
                 )
             )
-        return summaries
+        return infos
 
     def search(self, query: str, limit: int = 50, experiments: bool = False) -> list[Hit]:
         """The newest messages, on any branch, that hold every word of `query`."""
         return search.find(self.database, query, limit, experiments)
 
-    def duplicate(self, records: StoredRecords) -> StoredRecords:
-        archive = self.archive(records)
-        title = f"{self.summary(records).title} (copy)"
+    def duplicate(self, store: SqliteConversationStore) -> SqliteConversationStore:
+        archive = self.archive(store)
+        title = f"{self.info(store).title} (copy)"
         return self.create(replace(archive, setup=replace(archive.setup, title=title)))
 
-    def running(self) -> list[StoredRecords]:
+    def running(self) -> list[SqliteConversationStore]:
         """Conversations that some process is driving, those of experiments included."""
         sql = "SELECT key, id FROM conversations JOIN drivers ON conversation = key WHERE token IS NOT NULL"
-        claimed = (StoredRecords(self.database, *row) for row in self.database.rows(sql))
-        return [records for records in claimed if records.driving.activity().busy]
+        claimed = (SqliteConversationStore(self.database, *row) for row in self.database.rows(sql))
+        return [store for store in claimed if store.ownership.activity().busy]
 
-    def archive(self, records: StoredRecords) -> Archive:
+    def archive(self, store: SqliteConversationStore) -> Archive:
         """The whole conversation at one moment. A reply in flight is there as far as it was saved."""
         with self.database.snapshot():
-            driven = records.driving.activity().busy
+            driven = store.ownership.activity().busy
             messages = [
-                with_chunks(m, records.chunks(m.id)) if m.status == "streaming" else m
-                for m in records.all_messages()
+                with_chunks(m, store.chunks(m.id)) if m.status == "streaming" else m
+                for m in store.all_messages()
             ]
             return Archive(
-                setup=records.setup(),
+                setup=store.setup(),
                 messages=messages if driven else list(map(_ended, messages)),
-                head=records.head(),
-                changes=records.changes(0),
-                spend=records.spend(),
-                created=self.database.value("SELECT created FROM conversations WHERE key = ?", records.key),
+                head=store.head(),
+                changes=store.changes(0),
+                spend=store.spend(),
+                created=self.database.value("SELECT created FROM conversations WHERE key = ?", store.key),
             )
 
-    def delete(self, *conversations: StoredRecords) -> bool:
+    def delete(self, *conversations: SqliteConversationStore) -> bool:
         """Remove conversations and their text. False if traces must wait for another process's read."""
         db = self.database
         with db.transaction():
-            for records in conversations:
-                if records.driving.activity().busy:
-                    raise InputError(
-                        f"That conversation is running. Stop it first: chatlab stop {records.id}"
-                    )
-                self._remove(records.key)
+            for store in conversations:
+                if store.ownership.activity().busy:
+                    raise InputError(f"That conversation is running. Stop it first: chatlab stop {store.id}")
+                self._remove(store.key)
         return db.scrub()
 
     def _remove(self, key: int) -> None:
@@ -204,12 +204,12 @@ class Library:
         search_index.unindex(db, ((row, db.decode(MESSAGE, body)) for row, body in rows))
         db.rows("DELETE FROM conversations WHERE key = ?", key)
 
-    def discard_if_untouched(self, records: StoredRecords) -> None:
+    def discard_if_untouched(self, store: SqliteConversationStore) -> None:
         """So that starting chatlab and leaving again adds nothing to the list."""
         self.database.rows(
             "DELETE FROM conversations WHERE key = ? AND updated = created "
             "AND NOT EXISTS (SELECT 1 FROM messages WHERE conversation = conversations.key)",
-            records.key,
+            store.key,
         )
 
 

@@ -12,7 +12,7 @@ _STOPPED = msgspec.json.Decoder(RunStopped)
 _COMMAND = msgspec.json.Decoder(Command)
 
 
-class StoredDriving:
+class SqliteOwnershipStore:
     def __init__(self, database: Database, key: int) -> None:
         self._db, self._key = database, key
         self._token = ""
@@ -24,9 +24,9 @@ class StoredDriving:
     def claim(self) -> bool:
         with self._db.transaction(durable=False):
             holder = self._holder()
-            if holder and holder != self._token and self._db.presence.alive(holder):
+            if holder and holder != self._token and self._db.process_lock.alive(holder):
                 return False
-            self._token = self._token or self._db.presence.token()
+            self._token = self._token or self._db.process_lock.token()
             # What was asked of a dead driver is not done unasked later.
             self._db.rows("DELETE FROM commands WHERE conversation = ?", self._key)
             self._db.rows(
@@ -50,13 +50,13 @@ class StoredDriving:
 
     def abandoned(self) -> bool:
         holder = self._holder()
-        return holder is not None and not self._db.presence.alive(holder)
+        return holder is not None and not self._db.process_lock.alive(holder)
 
     def activity(self) -> Activity:
         rows = self._db.rows("SELECT token, run FROM drivers WHERE conversation = ?", self._key)
         holder, body = rows[0] if rows else (None, None)
         run: Run | None = self._db.decode(_RUN, body) if body else None
-        if holder and self._db.presence.alive(holder):
+        if holder and self._db.process_lock.alive(holder):
             return Activity(run, busy=True, elsewhere=holder != self._token)
         return Activity(run and replace(run, state="paused"))
 

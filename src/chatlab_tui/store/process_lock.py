@@ -17,7 +17,7 @@ def _leave(descriptor: int, path: Path) -> None:
     os.close(descriptor)
 
 
-class Presence:
+class ProcessLock:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._name = f"{os.getpid()}-{os.urandom(4).hex()}"

@@ -14,8 +14,8 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from chatlab_tui.app.crashes import describe_crash
-from chatlab_tui.app.open_conversation import Seat
-from chatlab_tui.app.session import Visit
+from chatlab_tui.app.open_conversation import OpenConversation
+from chatlab_tui.app.session import Session
 from chatlab_tui.ui.actions.table import Keymap
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.compat.frames import lean
@@ -31,10 +31,10 @@ class ChatlabApp(App[None]):
     ENABLE_COMMAND_PALETTE = False  # chatlab has its own, on the action table
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "screen.copy_text", show=False)]
 
-    def __init__(self, visit: Visit, seat: Seat, keymap: Keymap) -> None:
+    def __init__(self, session: Session, conversation: OpenConversation, keymap: Keymap) -> None:
         super().__init__(driver_class=Terminal)
-        self.visit, self.lab, self.host = visit, visit.lab, visit.host
-        self.chat = ChatScreen(visit, seat, keymap)
+        self.session, self.lab, self.thread = session, session.lab, session.thread
+        self.chat = ChatScreen(session, conversation, keymap)
         self.ending: Ending = "quit"
         self.animation_level = "none"
         use_themes(self, self.lab.config.ui.theme)
@@ -80,7 +80,7 @@ class ChatlabApp(App[None]):
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and self.screen_stack:
             if not self.app_focus:
                 self.app_focus = True
-            if await self.chat.take(event):
+            if await self.chat.handle_input(event):
                 return
         await super().on_event(event)
 

@@ -71,7 +71,7 @@ async def test_regenerating_keeps_the_old_continuation(sit):
     table = await sit("again", messages=TALK)
     await table.do(Regenerate(2, table.me.id, table.id("Bob"), "ollama/other"))
     assert table.lines == [("User", "one"), ("Bob", "again")]
-    assert (table.sent, table.last.reply.model) == ([("user", "[User]: one")], "ollama/other")
+    assert (table.sent, table.last.generation.model) == ([("user", "[User]: one")], "ollama/other")
     assert table.reader.alternatives(table.last) == [2, 4]
     assert table.me.switch(4, -1) == 2
     assert texts(table) == ["one", "two", "three"]
@@ -146,7 +146,7 @@ async def test_a_what_if_leaves_the_path_alone_until_one_is_adopted(sit):
 
 async def test_two_edits_of_different_words_are_both_kept(sit, library):
     first = await sit(messages=[("Ann", "the red fox ran home")])
-    second = await sit(records=library.open(), name="Maria")
+    second = await sit(store=library.open(), name="Maria")
     first.me.edit(1, "the grey fox ran home", "the red fox ran home")
     second.me.edit(1, "the red fox ran away", "the red fox ran home")
     assert texts(second) == ["the grey fox ran away"]
@@ -154,7 +154,7 @@ async def test_two_edits_of_different_words_are_both_kept(sit, library):
 
 async def test_two_edits_of_the_same_words_are_both_revisions(sit, library):
     first = await sit(messages=[("Ann", "red")])
-    second = await sit(records=library.open(), name="Maria")
+    second = await sit(store=library.open(), name="Maria")
     first.me.edit(1, "grey", "red")
     second.me.edit(1, "blue", "red")
     assert [revision.text for revision in second.reader.revisions(second.last)] == ["red", "grey", "blue"]
@@ -165,7 +165,7 @@ async def test_two_edits_of_the_same_words_are_both_revisions(sit, library):
 
 async def test_undo_takes_back_ones_own_change_only(sit, library):
     first = await sit(messages=TALK)
-    second = await sit(records=library.open(), name="Maria")
+    second = await sit(store=library.open(), name="Maria")
     first.me.delete(1)
     second.me.delete(2)
     first.me.undo()
@@ -205,7 +205,7 @@ async def test_a_rewritten_copy_stays_hidden_and_pinned(sit):
 async def test_undo_does_not_take_anothers_posts_off_the_transcript(sit, library):
     first = await sit(messages=TALK)
     await first.do(Regenerate(3, first.me.id))
-    (await sit(records=library.open(), name="Maria")).me.post("mine")
+    (await sit(store=library.open(), name="Maria")).me.post("mine")
     assert "Cannot undo" in first.me.undo()[0]
     assert texts(first)[-1] == "mine"
 

@@ -1,11 +1,12 @@
 from chatlab_tui.core.requests import Profile
 from chatlab_tui.core.room import Room
+from tests.support.openings import archive
 from tests.support.scripted import Scripted
-from tests.support.stage import archive
+from tests.support.ui import window
 
 
-async def requests(library, turns=1, window=None, **scenario):
-    models = Scripted(profile=Profile(playscript=True, window=window, priced=True))
+async def requests(library, turns=1, context_window=None, **scenario):
+    models = Scripted(profile=Profile(playscript=True, context_window=context_window, priced=True))
     async with Room(library.create(archive(**scenario)), models) as room:
         await room.run(turns)
     return models.requests
@@ -13,7 +14,7 @@ async def requests(library, turns=1, window=None, **scenario):
 
 async def test_the_history_is_a_dialogue_that_only_grows_at_its_end(library):
     first, _, third = await requests(library, 3, premise="Dusk.", messages=[("User", "Well?")])
-    assert [turn.content for turn in first.turns] == ["Write this dialogue. Dusk."]
+    assert [turn.content for turn in first.messages] == ["Write this dialogue. Dusk."]
     assert first.prefill == 'User: "Well?"\n\nAnn: "'
     assert third.prefill.startswith(first.prefill) and third.system == first.system
     assert first.stop == ('"',) and "grammar" in first.settings.extra
@@ -32,14 +33,14 @@ async def test_a_whisper_stays_out_of_the_others_script(library):
 
 async def test_a_long_script_is_trimmed_and_keeps_its_opening(library):
     messages = [("User", "The opening."), *[("Bob", f"Line {n} " * 20) for n in range(60)]]
-    (request,) = await requests(library, window=1000, messages=messages)
+    (request,) = await requests(library, context_window=1000, messages=messages)
     assert request.prefill.startswith('User: "The opening."') and "Line 59" in request.prefill
     assert len(request.prefill) < 3000
 
 
 async def test_one_person_with_one_agent_is_an_ordinary_chat(library):
     (request,) = await requests(library, agents=["Ann"], messages=[("User", "Write a loop.")])
-    assert [turn.content for turn in request.turns] == ["Write a loop."]
+    assert [turn.content for turn in request.messages] == ["Write a loop."]
     assert (request.prefill, request.stop, request.settings.extra) == ("", (), {})
 
 

@@ -14,8 +14,8 @@ from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.prompts import views
 from chatlab_tui.core.room import Room
 from chatlab_tui.store.library import Library
+from tests.support.openings import archive
 from tests.support.scripted import Scripted
-from tests.support.stage import archive
 from tests.support.table import Table
 
 TALK = [("User", "Hello"), ("Ann", "One"), ("Bob", "Two"), ("Cy", "Three")]
@@ -84,7 +84,7 @@ async def test_requests_only_grow_at_the_end(sit, view):
     for name in ("Ann", "Ann", "Bob", "Ann", "Cy", "Bob", "Ann", "Ann"):
         await table.ask(name)
     own = [r for r in table.models.requests if r.system.startswith("Be brief.")]
-    flat = [r.system + "".join(f"<{turn.role}>{turn.content}" for turn in r.turns) for r in own]
+    flat = [r.system + "".join(f"<{turn.role}>{turn.content}" for turn in r.messages) for r in own]
     assert len(flat) == 5
     assert all(later.startswith(earlier) for earlier, later in pairwise(flat))
 
@@ -97,8 +97,8 @@ STEPS = st.lists(
 
 async def play(steps, folder):
     """Returns the requests that were sent, and those of all replies as rebuilt at the end."""
-    records = Library(Path(folder, "db")).create(archive(cast("group"), run={"order": "moderator"}))
-    async with Room(records, Scripted()) as room:
+    store = Library(Path(folder, "db")).create(archive(cast("group"), run={"order": "moderator"}))
+    async with Room(store, Scripted()) as room:
         table = Table(room)
         me = table.me
         for number, (kind, a, b) in enumerate(steps):
@@ -135,7 +135,7 @@ async def play(steps, folder):
                 {"delete": me.delete, "branch": me.branch, "hide": lambda m: me.toggle(m, "hidden")}[kind](
                     target.id
                 )
-        rebuilt = [inspection.past_request(room, m.id) for m in table.reader.tree() if m.reply]
+        rebuilt = [inspection.past_request(room, m.id) for m in table.reader.tree() if m.generation]
         return room.models.requests, rebuilt
 
 
@@ -145,11 +145,11 @@ def test_any_history_gives_valid_private_and_reproducible_requests(steps):
     with tempfile.TemporaryDirectory() as folder:
         requests, rebuilt = asyncio.run(play(steps, folder))
     for request in requests:
-        roles = [turn.role for turn in request.turns]
+        roles = [turn.role for turn in request.messages]
         assert roles == ["user", "assistant"] * (len(roles) // 2) + ["user"]
-        assert all(turn.content.strip() for turn in request.turns)
+        assert all(turn.content.strip() for turn in request.messages)
         listener = request.cache_key.partition("-")[2] or "the moderator"
-        for audience in re.findall(r"secret<(.*?)>", request.system + str(request.turns)):
+        for audience in re.findall(r"secret<(.*?)>", request.system + str(request.messages)):
             assert listener in audience.split(",")
     sent = {request.digest() for request in requests}
     assert all(past.exact and past.request.digest() in sent for past in rebuilt)

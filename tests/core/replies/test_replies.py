@@ -25,7 +25,7 @@ async def test_an_agent_can_open_and_speak_twice(sit):
 
 async def test_a_reply_records_its_cost_and_adds_to_the_totals(sit):
     table = await sit()
-    reply = (await table.ask("Ann")).reply
+    reply = (await table.ask("Ann")).generation
     await table.ask("Ann")
     assert (reply.usage, reply.cost, reply.finish) == (Usage(10, 5), 0.001, "stop")
     assert table.reader.spend()[table.id("Ann")].tokens == 30
@@ -33,7 +33,7 @@ async def test_a_reply_records_its_cost_and_adds_to_the_totals(sit):
 
 async def test_an_unknown_price_is_not_zero(sit):
     table = await sit(models=Scripted(cost=None))
-    assert (await table.ask("Ann")).reply.cost is None
+    assert (await table.ask("Ann")).generation.cost is None
     assert table.reader.spend()[table.id("Ann")].price_text == "cost unknown"
 
 
@@ -43,7 +43,7 @@ async def test_stopping_keeps_what_came(sit):
     await until(lambda: table.lines == [("Ann", "So far")])
     await table.do(Stop())
     assert (table.last.text, table.last.status) == ("So far", "stopped")
-    assert table.last.reply.usage.estimated
+    assert table.last.generation.usage.estimated
 
 
 @pytest.mark.parametrize("ticks", range(6))
@@ -94,9 +94,9 @@ async def test_a_reply_with_no_words_is_tried_twice_and_never_sent_on(sit, steps
     table = await sit(steps, steps)
     message = await table.ask("Ann")
     assert (message.status, message.text, len(table.models.requests)) == ("failed", "", 2)
-    assert cause in message.reply.notice
-    assert message.reply.raw == (steps[0] if isinstance(steps[0], str) else "")
-    assert message.reply.cost == 0.002
+    assert cause in message.generation.notice
+    assert message.generation.raw == (steps[0] if isinstance(steps[0], str) else "")
+    assert message.generation.cost == 0.002
     await table.ask("Bob")
     assert table.sent == [("user", views.OPEN_CUE)]
 
@@ -121,8 +121,8 @@ async def test_retries_are_visible_and_bounded(sit):
     table = await sit(*[ProviderError("server", "busy")] * 9)
     message = await table.ask("Ann")
     assert len(table.models.requests) == call.MAX_RETRIES + 1
-    assert (message.status, message.text, message.reply.notice) == ("failed", "", "Ann: busy")
-    assert any("Retry 2 of 3" in e.message.reply.notice for e in table.heard(MessageChanged))
+    assert (message.status, message.text, message.generation.notice) == ("failed", "", "Ann: busy")
+    assert any("Retry 2 of 3" in e.message.generation.notice for e in table.heard(MessageChanged))
 
 
 @pytest.mark.parametrize("fault", ["auth", "quota", "model", "request", "setup"])
@@ -135,7 +135,7 @@ async def test_what_cannot_pass_is_not_retried(sit, fault):
 async def test_retry_after_is_honoured_and_the_wait_can_be_stopped(sit):
     table = await sit(ProviderError("rate", "slow down", retry_after=100))
     table.room.send(Ask((table.id("Ann"),)))
-    await until(lambda: table.lines and "in 100 s" in table.last.reply.notice)
+    await until(lambda: table.lines and "in 100 s" in table.last.generation.notice)
     await table.do(Stop())
     assert (table.last.status, len(table.models.requests)) == ("stopped", 1)
 
@@ -157,7 +157,7 @@ async def test_ask_all_is_blind_concurrent_ordered_and_survives_a_failure(sit):
     gate.set()
     await table.room.idle()
     assert table.lines[1:] == [("Ann", "slow"), ("Bob", ""), ("Cy", "quick")]
-    assert {request.turns[0].content for request in table.models.requests} == {"[User]: Well?"}
+    assert {request.messages[0].content for request in table.models.requests} == {"[User]: Well?"}
 
 
 async def test_a_retry_does_not_resend_what_was_purged_during_its_wait(sit):
@@ -174,12 +174,12 @@ async def test_a_retry_does_not_resend_what_was_purged_during_its_wait(sit):
 async def test_the_checkpoints_of_a_second_try_replace_those_of_the_first(sit):
     gate = asyncio.Event()
     table = await sit(["[Bob]: first try", gate, DONE], ["A second and longer answer", asyncio.Event()])
-    records = table.room.conversation.records
+    store = table.room.conversation.store
     table.room.send(Ask((table.id("Ann"),)))
-    await until(lambda: records.chunks(1))
+    await until(lambda: store.chunks(1))
     gate.set()
-    await until(lambda: any(chunk.text for chunk in records.chunks(1)))
-    assert with_chunks(records.message(1), records.chunks(1)).reply.raw == "A second and longer answer"
+    await until(lambda: any(chunk.text for chunk in store.chunks(1)))
+    assert with_chunks(store.message(1), store.chunks(1)).generation.raw == "A second and longer answer"
 
 
 async def test_another_model_keeps_the_agents_name_and_prompt(sit):

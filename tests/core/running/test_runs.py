@@ -98,8 +98,8 @@ async def test_a_moderator_chooses_falls_back_visibly_and_costs(sit):
 async def test_blind_rounds_come_before_the_order(sit):
     table = await sit(agents=THREE, messages=[("User", "Q")], run={"blind_rounds": 1})
     await table.room.run(4)
-    assert [len(request.turns) for request in table.models.requests] == [1, 1, 1, 3]
-    assert {request.turns[0].content for request in table.models.requests} == {"[User]: Q"}
+    assert [len(request.messages) for request in table.models.requests] == [1, 1, 1, 3]
+    assert {request.messages[0].content for request in table.models.requests} == {"[User]: Q"}
 
 
 async def test_parallel_order_keeps_to_the_number_of_turns(sit):
@@ -120,7 +120,7 @@ async def test_the_run_waits_for_a_seated_human(sit):
     await until(waiting_after(4))
     table.room.send(Pass())
     await until(waiting_after(6))
-    table.room.attend(False)
+    table.room.set_human_present(False)
     await table.room.idle()
     assert table.speakers == ["Ann", "Bob", "User", "Ann", "Bob", "Ann", "Bob"]
     assert table.room.activity.run.state == "paused"
@@ -221,17 +221,17 @@ async def test_each_agent_is_trimmed_for_itself_in_large_steps(sit):
     small, large = table.models.requests[0::2], table.models.requests[1::2]
     assert max(map(request_tokens, small)) <= 3000
     assert all(
-        kept in str(small[-1].turns) for kept in ("The opening.", "Turn 3.", views.GAP_CUE, "Turn 197.")
+        kept in str(small[-1].messages) for kept in ("The opening.", "Turn 3.", views.GAP_CUE, "Turn 197.")
     )
-    assert "Turn 50." in str(large[-1].turns) and "Turn 50." not in str(small[-1].turns)
-    cache_misses = sum(later.turns[: len(r.turns)] != r.turns for r, later in pairwise(small))
+    assert "Turn 50." in str(large[-1].messages) and "Turn 50." not in str(small[-1].messages)
+    cache_misses = sum(later.messages[: len(r.messages)] != r.messages for r, later in pairwise(small))
     assert cache_misses <= 12
 
 
 async def test_a_message_too_long_for_the_window_says_so_and_teaches_nothing(sit):
     overflow = ProviderError("overflow", "too long.")
     table = await sit(models=Scripted(overflow, profile=Profile()), messages=[("User", "x" * 9000)])
-    assert "Shorten the last message" in (await table.ask("Ann")).reply.notice
+    assert "Shorten the last message" in (await table.ask("Ann")).generation.notice
     assert (len(table.models.requests), table.room.rounds.prompt_limits) == (1, {})
 
 

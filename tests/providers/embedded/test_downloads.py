@@ -9,13 +9,13 @@ import pytest
 
 from chatlab_tui import paths
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.cli.fetching import fetch_if_needed
+from chatlab_tui.cli.downloading import download_if_needed
 from chatlab_tui.core.downloads import RECOMMENDED, SMALL
 from chatlab_tui.core.errors import InputError, ProviderError
 from chatlab_tui.core.room import Room
 from chatlab_tui.providers.embedded import extra
 from tests.support.fake_hub import WEIGHTS
-from tests.support.stage import archive
+from tests.support.openings import archive
 from tests.support.waiting import until, wait_until
 
 FILE = "org/repo:q4/model.gguf"
@@ -97,14 +97,14 @@ async def test_a_failure_names_its_cause_and_leaves_nothing(hub, model, served, 
 def test_the_small_model_is_offered_when_the_recommended_one_is_refused(hub):
     hub.files[RECOMMENDED.id] = 403
     with pytest.raises(ProviderError) as caught:
-        fetch_if_needed(Lab(), f"local/{RECOMMENDED.id}")
+        download_if_needed(Lab(), f"local/{RECOMMENDED.id}")
     assert all(part in str(caught.value) for part in ("403", f"--model local/{SMALL.id}", SMALL.quality))
     assert not any(SMALL.id in name for _, name in hub.requests)
 
 
 def test_the_command_line_shows_progress_on_stderr(hub, capfd):
     hub.files[FILE] = WEIGHTS
-    fetch_if_needed(Lab(), MODEL)
+    download_if_needed(Lab(), MODEL)
     out, err = capfd.readouterr()
     assert out == "" and "4 MB of 4 MB" in err and "\x1b" not in err
 
@@ -112,7 +112,7 @@ def test_the_command_line_shows_progress_on_stderr(hub, capfd):
 def test_other_kinds_and_own_files_need_no_download(hub, tmp_path):
     (tmp_path / "my model.gguf").write_bytes(WEIGHTS)
     for model in ("", "ollama/phi4", "local/my model.gguf", f"local/{tmp_path}/my model.gguf"):
-        fetch_if_needed(Lab(), model)
+        download_if_needed(Lab(), model)
     assert hub.requests == []
 
 
@@ -127,7 +127,7 @@ def test_other_kinds_and_own_files_need_no_download(hub, tmp_path):
 )
 def test_a_wrong_model_is_bad_input(hub, model, cause):
     with pytest.raises(InputError, match=cause):
-        fetch_if_needed(Lab(), model)
+        download_if_needed(Lab(), model)
 
 
 async def test_a_scenario_cannot_start_a_download(hub, library, gateway):

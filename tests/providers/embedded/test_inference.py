@@ -16,9 +16,9 @@ from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.providers import BUILT_IN
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.inspection import past_request
-from chatlab_tui.core.recipes import Settings
+from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.replies.call import ask_once
-from chatlab_tui.core.requests import Delta, Finish, Request, Turn, Waiting
+from chatlab_tui.core.requests import Delta, Finish, Request, RequestMessage, Waiting
 from chatlab_tui.core.room import Room
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.embedded import connect, vendor
@@ -29,8 +29,10 @@ pytestmark = pytest.mark.xdist_group("inference")  # each takes every core
 
 
 def ask(text="Say hello.", model="local/m", cache_key="", max_tokens=3, **extra):
-    settings = Settings(temperature=0, max_tokens=max_tokens, extra=extra)
-    return Request(model=model, turns=(Turn("user", text),), settings=settings, cache_key=cache_key)
+    settings = ModelSettings(temperature=0, max_tokens=max_tokens, extra=extra)
+    return Request(
+        model=model, messages=(RequestMessage("user", text),), settings=settings, cache_key=cache_key
+    )
 
 
 def running(pid):
@@ -97,7 +99,7 @@ async def test_a_crash_is_named_and_the_next_request_restarts_it(local):
             async for event in events:
                 if isinstance(event, Delta) and pid is None:
                     os.kill(pid := local.engine.child.pid, signal.SIGKILL)
-    assert caught.value.passing
+    assert caught.value.retryable
     assert await local.events(ask(), Finish)
     assert local.engine.child.pid != pid
 
@@ -112,7 +114,7 @@ async def test_stopping_while_it_loads_does_not_spoil_the_next_reply(local):
 async def test_too_long_a_prompt_is_an_overflow(local):
     with pytest.raises(ProviderError) as caught:
         await local.events(ask("7 " * WINDOW))
-    assert (caught.value.fault, caught.value.window) == ("overflow", WINDOW)
+    assert (caught.value.fault, caught.value.context_window) == ("overflow", WINDOW)
 
 
 async def test_an_idle_model_makes_room_for_another(local, tmp_path, monkeypatch):
@@ -160,12 +162,12 @@ async def test_the_converted_model_answers_a_plain_question(small_gguf, gateway)
 
 
 async def test_waterloo_is_whole_lines_that_the_inspector_can_rebuild(small_gguf, library, gateway):
-    staged = Lab().stage("waterloo", f"local/{small_gguf}")
+    staged = Lab().from_scenario("waterloo", f"local/{small_gguf}")
     for agent in staged.setup.agents:
         staged = replace(staged, setup=staged.setup.including(replace(agent, temperature=0)))
     async with Room(library.create(staged), gateway) as room:
         await room.run(2)
-        replies = [message for message in room.reader.scan() if message.reply]
+        replies = [message for message in room.reader.scan() if message.generation]
         assert [message.status for message in replies] == ["complete"] * 2
         for message in replies:
             assert not message.text[-1].isalpha() and not set(message.text) & set('"\n')

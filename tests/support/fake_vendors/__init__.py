@@ -4,7 +4,7 @@
         gate = threading.Event()
         fake.say("Whole reply.", ["In ", gate, "pieces."], Fail(429), Answer("Hm", finish="length"))
         ...                                 # use MODELS["anthropic"], or any id: "openai/x", "lab/x"
-        assert fake.requests[-1].turns == [("user", "Hi")]
+        assert fake.requests[-1].messages == [("user", "Hi")]
 
 Once the script runs out, `fake.answer(request)` replies, by default with ever different sentences.
 """

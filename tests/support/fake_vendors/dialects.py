@@ -54,10 +54,10 @@ class OpenAI:
         require(body.get("stream") is True and body.get("model"), "A model and stream are required.")
         for message in body.get("messages", []):
             only(message, "role content")
-        request.model, request.turns = body["model"], [(m["role"], m["content"]) for m in body["messages"]]
-        if request.turns and request.turns[0][0] == "system":
-            request.system = request.turns.pop(0)[1]
-        check_turns(request.turns, may_prefill=not self.parameters)
+        request.model, request.messages = body["model"], [(m["role"], m["content"]) for m in body["messages"]]
+        if request.messages and request.messages[0][0] == "system":
+            request.system = request.messages.pop(0)[1]
+        check_turns(request.messages, may_prefill=not self.parameters)
 
     def chunk(self, delta, reason=None):
         choice = {"index": 0, "delta": delta, "finish_reason": reason}
@@ -132,7 +132,7 @@ class Compatible(OpenAI):
         return {"retry-after": str(seconds)}
 
     def models(self, models, query, size):
-        return {"object": "list", "data": [{"id": m.id, "max_model_len": m.window} for m in models]}
+        return {"object": "list", "data": [{"id": m.id, "max_model_len": m.context_window} for m in models]}
 
 
 class Anthropic:
@@ -152,8 +152,8 @@ class Anthropic:
         require(body.get("stream") is True and body.get("model"), "A model and stream are required.")
         require(body.get("system", "x").strip(), "system: text must not be blank")
         request.model, request.system = body["model"], body.get("system", "")
-        request.turns = [(m["role"], m["content"]) for m in body["messages"]]
-        check_turns(request.turns)
+        request.messages = [(m["role"], m["content"]) for m in body["messages"]]
+        check_turns(request.messages)
 
     def event(self, kind, **members):
         return event({"type": kind, **members}, kind)
@@ -222,7 +222,7 @@ class Anthropic:
         data = [
             {
                 "id": m.id,
-                "max_input_tokens": m.window,
+                "max_input_tokens": m.context_window,
                 "retires_at": f"{m.shutdown}T00:00:00Z" if m.shutdown else None,
             }
             for m in models[start : start + size]
@@ -249,9 +249,9 @@ class Gemini:
         only(body.get("generationConfig", {}), "temperature topP topK seed maxOutputTokens thinkingConfig")
         roles = {"user": "user", "model": "assistant"}
         request.model = path[1]
-        request.turns = [(roles.get(c["role"]), self._text(c)) for c in body["contents"]]
+        request.messages = [(roles.get(c["role"]), self._text(c)) for c in body["contents"]]
         request.system = self._text(body["systemInstruction"]) if "systemInstruction" in body else ""
-        check_turns(request.turns)
+        check_turns(request.messages)
 
     def _text(self, content):
         for part in content["parts"]:
@@ -314,7 +314,7 @@ class Gemini:
         page = [
             {
                 "name": f"models/{m.id}",
-                "inputTokenLimit": m.window,
+                "inputTokenLimit": m.context_window,
                 "supportedGenerationMethods": ["generateContent"],
             }
             for m in models[start : start + size]

@@ -76,13 +76,13 @@ class Received:
     connection: int  # the client's port
     model: str = ""
     system: str = ""
-    turns: list = field(default_factory=list)  # (role, text), the roles being "user" and "assistant"
+    messages: list = field(default_factory=list)  # (role, text), the roles being "user" and "assistant"
     status: int = 200
     abandoned: bool = False  # the client left before the end
 
     @property
     def tokens(self):
-        return count_tokens(self.system) + sum(count_tokens(text) + 3 for _, text in self.turns)
+        return count_tokens(self.system) + sum(count_tokens(text) + 3 for _, text in self.messages)
 
 
 class Rejected(Exception):

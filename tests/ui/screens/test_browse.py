@@ -8,8 +8,8 @@ from chatlab_tui.core.history.editing import Editor
 from chatlab_tui.ui.screens.browse import BrowseScreen
 from chatlab_tui.ui.screens.browse.dialogs import ImportDialog, RenameDialog
 from chatlab_tui.ui.widgets.dialog import Confirm
+from tests.support.openings import archive
 from tests.support.scripted import Scripted
-from tests.support.stage import archive
 from tests.support.ui import window
 from tests.support.waiting import until
 
@@ -32,7 +32,7 @@ async def browsing(size=(80, 24)):
 
 
 def titles(library):
-    return [summary.title for summary in library.summaries()]
+    return [summary.title for summary in library.listing()]
 
 
 @pytest.mark.parametrize("size", [(60, 16), (140, 30)])
@@ -69,10 +69,10 @@ async def test_rename_and_duplicate(birds, library):
 
 async def test_delete_asks_and_spares_what_is_open_or_running(birds, library):
     async with browsing() as w:
-        birds.driving.claim()
+        birds.ownership.claim()
         await w.press("ctrl+d")
         await w.shows("is running")
-        birds.driving.release()
+        birds.ownership.release()
         for answer, left in (("n", 2), ("y", 1)):
             await w.press("ctrl+d")
             await w.on_screen(Confirm)

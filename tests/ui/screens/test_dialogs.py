@@ -1,8 +1,8 @@
 from chatlab_tui.ui.screens.compare import CompareScreen
 from chatlab_tui.ui.screens.what_if import WhatIfForm
 from chatlab_tui.ui.widgets.dialog import Confirm
+from tests.support.openings import archive
 from tests.support.scripted import Scripted
-from tests.support.stage import archive
 from tests.support.ui import window
 from tests.support.waiting import until
 
@@ -71,7 +71,7 @@ async def test_a_click_on_a_hint_presses_its_key():
 
 async def test_a_click_on_a_notice_or_a_hint_for_several_keys_does_nothing():
     async with window(archive(messages=[("Ann", "one")]), models=Scripted()) as ui:
-        ui.chat.tell("over the hints", "warning")
+        ui.chat.show_notice("over the hints", "warning")
         await click_hint(ui, "over")
         await ui.press("ctrl+p")
         menu = ui.app.screen

@@ -10,7 +10,7 @@ from chatlab_tui.core.downloads import RECOMMENDED
 from chatlab_tui.ui.screens.model_picker import ModelPicker, closeness
 from tests.support.fake_hub import WEIGHTS
 from tests.support.fake_vendors import Fail
-from tests.support.stage import archive
+from tests.support.openings import archive
 from tests.support.ui import window
 from tests.support.waiting import until
 
@@ -88,7 +88,7 @@ async def test_the_casts_providers_are_asked_and_no_model_is_invented_meanwhile(
 
     monkeypatch.setattr(lab.models, "list_models", list_models)
     async with window(archive(model="openai/x"), lab=lab) as ui:
-        ui.app.push_screen(ModelPicker(lab, ui.app.host, "openai/x", in_use=["anthropic/y"]), picked.append)
+        ui.app.push_screen(ModelPicker(lab, ui.app.thread, "openai/x", in_use=["anthropic/y"]), picked.append)
         await ui.on_screen(ModelPicker)
         await ui.say("haiku")
         await ui.shows("still coming")

@@ -187,7 +187,7 @@ async def test_a_refused_key_is_neither_saved_nor_kept(vendors, monkeypatch):
 
 async def test_a_scenario_without_a_model_gets_the_one_chosen(vendors, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", vendors.url("openai"))
-    async with window(Lab().stage("waterloo")) as ui:
+    async with window(Lab().from_scenario("waterloo")) as ui:
         await ui.on_screen(WelcomeScreen)
         await ui.press("3")
         await ui.on_screen(KeyDialog)

@@ -5,7 +5,7 @@ from textual.widgets import Input
 
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.events import MessageChanged, PathChanged, SetupChanged
-from chatlab_tui.core.messages import Reply
+from chatlab_tui.core.messages import Generation
 from chatlab_tui.core.recipes import Trim
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.ui.theme import speaker_color
@@ -132,12 +132,15 @@ async def test_another_path_keeps_the_place_and_moves_the_selection_to_the_alter
 @pytest.mark.parametrize(
     ("fields", "header"),
     [
-        ({"reply": Reply(model="lab/org/phi4")}, "Ann  phi4"),
-        ({"reply": Reply(model="a/m", cut_at="Bob"), "status": "truncated"}, "Ann  m · truncated · cut"),
+        ({"generation": Generation(model="lab/org/phi4")}, "Ann  phi4"),
+        (
+            {"generation": Generation(model="a/m", cut_at="Bob"), "status": "truncated"},
+            "Ann  m · truncated · cut",
+        ),
         ({"audience": ("b",)}, "Ann → [/Bob]  whisper"),
         ({"audience": (), "pinned": True, "hidden": True}, "Ann  note · hidden · pinned"),
         ({"purged": True}, "Ann  purged"),
-        ({"reply": Reply(model="a/" + "m" * 90), "status": "failed"}, f"Ann  {'m' * 43}… · failed"),
+        ({"generation": Generation(model="a/" + "m" * 90), "status": "failed"}, f"Ann  {'m' * 43}… · failed"),
     ],
 )
 async def test_headers(fields, header):
@@ -146,7 +149,7 @@ async def test_headers(fields, header):
 
 
 async def test_raw_reasoning_stats_notice_and_memory():
-    reply = Reply(
+    reply = Generation(
         model="a/m",
         raw="**Yes**\n[Bob]: no",
         cut_at="Bob",
@@ -155,7 +158,7 @@ async def test_raw_reasoning_stats_notice_and_memory():
         usage=Usage(1200, 50, 800),
         cost=0.002,
     )
-    async with transcript_app([message(1, "**Yes**", reply=reply)]) as (app, transcript, pilot):
+    async with transcript_app([message(1, "**Yes**", generation=reply)]) as (app, transcript, pilot):
         assert app.rows()[1:4] == ["▌▸ reasoning · first second", "▌Yes", "▌! [/b] ␛"]
         transcript.raw = transcript.show_reasoning = transcript.show_stats = True
         assert app.rows()[1:7] == ["▌▾ reasoning", "▌  first", "▌  second", "▌", "▌**Yes**", "▌[Bob]: no"]

@@ -17,11 +17,11 @@ def command(ids: tuple[str, ...], yes: bool) -> None:
     from chatlab_tui.app.lab import Lab
 
     library = Lab().library
-    doomed = list({records.id: records for records in map(library.open, ids)}.values())
+    doomed = list({store.id: store for store in map(library.open, ids)}.values())
     what = plural(len(doomed), "conversation")
     if len(doomed) == 1:
-        summary = library.summary(doomed[0])
-        what = f'"{one_line(summary.title, 60)}" ({summary.id}, {plural(summary.length, "message")})'
+        info = library.info(doomed[0])
+        what = f'"{one_line(info.title, 60)}" ({info.id}, {plural(info.length, "message")})'
     if not yes:
         if not sys.stdin.isatty():
             raise InputError(f"There is no terminal to ask on. To delete {what}, add --yes.")

@@ -53,7 +53,7 @@ def _database(lab: "Lab") -> "Check":
     if not path.exists():
         return Check("-", f"none yet at {path}")
     try:
-        lab.library.summaries(1)
+        lab.library.listing(1)
     except StoreError as error:
         return Check("FAIL", str(error))
     return Check("ok", str(path))

@@ -24,6 +24,6 @@ def command(conversation_id: str | None, name: str, agent: str | None) -> None:
     from chatlab_tui.app.lab import Lab
 
     lab = Lab()
-    records = lab.library.open(conversation_id)
-    text = exported(lab.library.archive(records), records.id, name, lab.config, agent)
+    store = lab.library.open(conversation_id)
+    text = exported(lab.library.archive(store), store.id, name, lab.config, agent)
     sys.stdout.buffer.write(text.encode())

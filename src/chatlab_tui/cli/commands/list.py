@@ -9,7 +9,7 @@ from chatlab_tui.text import one_line
 from chatlab_tui.text.columns import table as table
 
 if TYPE_CHECKING:
-    from chatlab_tui.core.history.listing import Summary
+    from chatlab_tui.core.history.listing import ConversationInfo
 
 
 @click.command("list", short_help="List conversations, with what is running and its spend.")
@@ -20,44 +20,44 @@ def command(limit: int | None, name: str) -> None:
     from chatlab_tui.app.lab import Lab
 
     library = Lab().library
-    running = [library.summary(records) for records in library.running()]
-    summaries = list({summary.id: summary for summary in running + library.summaries(limit)}.values())
-    if not summaries:
+    running = [library.info(store) for store in library.running()]
+    infos = list({info.id: info for info in running + library.listing(limit)}.values())
+    if not infos:
         report("There are no conversations yet. Start one with: chatlab")
     elif name == "jsonl":
-        say("\n".join(map(_line, summaries)))
+        say("\n".join(map(_line, infos)))
     else:
-        rows = list(map(_row, summaries))
+        rows = list(map(_row, infos))
         headings = ("ID", "UPDATED", "MESSAGES", "SPENT", "STATE", "TITLE", "AGENTS")
         used = [heading if any(cells) else "" for heading, *cells in zip(headings, *rows, strict=True)]
         say(table([used, *rows]))
 
 
-def _row(summary: "Summary") -> tuple[str, ...]:
+def _row(info: "ConversationInfo") -> tuple[str, ...]:
     return (
-        summary.id,
-        summary.when,
-        str(summary.length),
-        summary.spend.price_text if summary.spend.requests else "",
-        summary.state,
-        one_line(summary.title, 48),
-        one_line(", ".join(summary.agents), 48),
+        info.id,
+        info.when,
+        str(info.length),
+        info.spend.price_text if info.spend.requests else "",
+        info.state,
+        one_line(info.title, 48),
+        one_line(", ".join(info.agents), 48),
     )
 
 
-def _line(summary: "Summary") -> str:
+def _line(info: "ConversationInfo") -> str:
     from chatlab_tui.formats.json_text import dumps
 
-    spend = summary.spend
+    spend = info.spend
     return dumps(
         {
             "type": "conversation",
-            "id": summary.id,
-            "title": summary.title,
-            "agents": summary.agents,
-            "messages": summary.length,
-            "updated": summary.updated,
-            "running": summary.activity.busy,
+            "id": info.id,
+            "title": info.title,
+            "agents": info.agents,
+            "messages": info.length,
+            "updated": info.updated,
+            "running": info.activity.busy,
             "tokens": spend.tokens,
             "cost": None if spend.unpriced else spend.cost,
         }

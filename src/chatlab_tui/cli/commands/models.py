@@ -82,7 +82,7 @@ def _row(config: "Config", name: str, model: "ModelInfo") -> tuple[str, ...]:
     from chatlab_tui.providers.prices import find_tariff
 
     tariff = find_tariff(config, f"{name}/{model.id or '?'}")
-    window = model.window or tariff.window
+    window = model.context_window or tariff.context_window
     costs = (tariff.price(Usage(input=_SAMPLE)), tariff.price(Usage(output=_SAMPLE)))
     notes = (f"shutdown {model.shutdown}" if model.shutdown else "", model.note)
     return (

@@ -15,10 +15,10 @@ def command(scenario: str, model: str) -> None:
     from chatlab_tui.cli.process.tui import need_terminal, show
 
     lab = Lab()
-    archive = lab.stage(scenario, model)
+    archive = lab.from_scenario(scenario, model)
     if model:
-        from chatlab_tui.cli.fetching import fetch_if_needed
+        from chatlab_tui.cli.downloading import download_if_needed
 
         need_terminal()
-        fetch_if_needed(lab, model)
+        download_if_needed(lab, model)
     show(lab, archive)

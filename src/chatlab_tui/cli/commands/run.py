@@ -20,7 +20,7 @@ def command(scenario: str, turns: int | None, model: str, output: str) -> int:
     from chatlab_tui.core.errors import InputError
 
     lab = Lab()
-    archive = lab.stage(scenario, model)
+    archive = lab.from_scenario(scenario, model)
     turns = archive.setup.rules.turns if turns is None else turns
     if turns and (lacking := [agent.name for agent in archive.setup.unmuted if not agent.model]):
         raise InputError(
@@ -28,7 +28,7 @@ def command(scenario: str, turns: int | None, model: str, output: str) -> int:
             "or start chatlab with no arguments to set one up."
         )
     if model and turns:
-        from chatlab_tui.cli.fetching import fetch_if_needed
+        from chatlab_tui.cli.downloading import download_if_needed
 
-        fetch_if_needed(lab, model)
+        download_if_needed(lab, model)
     return run_headless(lab, archive, turns, jsonl=output == "jsonl")

@@ -28,7 +28,7 @@ def command(conversation: str | None) -> None:
     if conversation:
         running = [] if sweeps else [library.open(conversation)]
     else:
-        running = [records for records in library.running() if not experiments.sweeping(records)]
+        running = [store for store in library.running() if not experiments.sweeping(store)]
     titles = {design.id: design.title for design in sweeps} | {r.id: r.setup().title for r in running}
     if len(titles) > 1:
         choices = table([(f"chatlab stop {name}", title) for name, title in titles.items()][:20])
@@ -39,13 +39,13 @@ def command(conversation: str | None) -> None:
         _wait_while(lambda: experiments.is_running(sweeps[0].id))
         say(f"Stopped the sweep of {sweeps[0].title}.")
         return
-    if not running or not running[0].driving.activity().busy:
+    if not running or not running[0].ownership.activity().busy:
         report("That conversation is not running." if conversation else "Nothing is running.")
         return
-    records = running[0]
-    records.driving.forward(Stop())
-    _wait_while(lambda: records.driving.activity().busy)
-    say(f"Stopped {records.id}.")
+    store = running[0]
+    store.ownership.forward(Stop())
+    _wait_while(lambda: store.ownership.activity().busy)
+    say(f"Stopped {store.id}.")
 
 
 def _wait_while(busy: Callable[[], bool]) -> None:

@@ -30,7 +30,7 @@ def command(file: str, model: str, format: str, dry_run: bool) -> int:
     import asyncio
 
     from chatlab_tui.app.lab import Lab
-    from chatlab_tui.cli.fetching import fetch_if_needed
+    from chatlab_tui.cli.downloading import download_if_needed
     from chatlab_tui.experiments import reports
     from chatlab_tui.experiments.design.grid import load_grid
     from chatlab_tui.experiments.reports.results import Results
@@ -40,7 +40,7 @@ def command(file: str, model: str, format: str, dry_run: bool) -> int:
     if dry_run:
         _show_plan(grid, Results(lab, grid.design))
         return 0
-    fetch_if_needed(lab, model)
+    download_if_needed(lab, model)
     gc.set_threshold(20_000, 1, 1)  # at its usual pace, collecting takes an eighth of a large sweep's time
     if not asyncio.run(_run(lab, grid)):
         report("Interrupted. The same command resumes it.")

@@ -6,8 +6,8 @@ import subprocess
 import sys
 
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.app.session import Visit
-from chatlab_tui.cli.process.shutdown import end_visit, stop_on_signals
+from chatlab_tui.app.session import Session
+from chatlab_tui.cli.process.shutdown import end_session, stop_on_signals
 from chatlab_tui.config import api_keys
 from chatlab_tui.core.commands import Start
 from chatlab_tui.core.errors import ChatlabError
@@ -35,15 +35,15 @@ def spawn(conversation_id: str) -> None:
 def _take_over(conversation_id: str) -> None:
     for name, key in json.load(sys.stdin).items():
         api_keys.use_key(name, key)
-    visit = Visit(Lab())
-    seat = visit.host.submit(visit.open, conversation_id).result()
-    stop_on_signals(visit)
-    visit.host.submit(seat.room.send, Start()).result()
+    session = Session(Lab())
+    conversation = session.thread.submit(session.open, conversation_id).result()
+    stop_on_signals(session)
+    session.thread.submit(conversation.room.send, Start()).result()
     try:
         os.write(1, _READY)
-        visit.host.submit(visit.finish_work).result()
+        session.thread.submit(session.finish_work).result()
     finally:
-        end_visit(visit)
+        end_session(session)
 
 
 if __name__ == "__main__":

@@ -9,11 +9,11 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.app.open_conversation import Seat
-from chatlab_tui.app.session import Visit
+from chatlab_tui.app.open_conversation import OpenConversation
+from chatlab_tui.app.session import Session
 from chatlab_tui.cli.output import report
 from chatlab_tui.cli.printing import Printer
-from chatlab_tui.cli.process.shutdown import end_visit, stop_on_signals
+from chatlab_tui.cli.process.shutdown import end_session, stop_on_signals
 from chatlab_tui.cli.process.tui import forget_terminal
 from chatlab_tui.core.commands import Pass
 from chatlab_tui.core.errors import ChatlabError
@@ -25,30 +25,34 @@ _LAST_WORDS_SECONDS = 2  # after a signal, for a reader who may never read
 
 def run_headless(lab: Lab, archive: Archive, turns: int, jsonl: bool) -> int:
     """Returns the exit code."""
-    visit = Visit(lab)
-    seat = visit.host.submit(visit.start, archive).result()
-    seat.records.touch()  # even an empty opening is kept
-    interrupted, news, printed = stop_on_signals(visit), threading.Event(), threading.Event()
-    seat.mailbox.wake = news.set
+    session = Session(lab)
+    conversation = session.thread.submit(session.start, archive).result()
+    conversation.store.touch()  # even an empty opening is kept
+    interrupted, news, printed = stop_on_signals(session), threading.Event(), threading.Event()
+    conversation.mailbox.wake = news.set
 
     def hang_up(*_: object) -> None:
         if os.isatty(1) or _is_dead(1):
             forget_terminal()
         stops = lab.config.ui.on_hangup == "stop"
-        visit.host.submit(visit.stop_work if stops else visit.finish_work)
+        session.thread.submit(session.stop_work if stops else session.finish_work)
 
     signal.signal(signal.SIGHUP, hang_up)
-    running = visit.host.submit(seat.room.run, turns)
+    running = session.thread.submit(conversation.room.run, turns)
     running.add_done_callback(lambda _: news.set())
     failures: list[Exception] = []
 
     def print_all() -> None:
         try:
             _follow(
-                visit, seat, Printer(seat.reader, jsonl), news, lambda: running.done() and running.result()
+                session,
+                conversation,
+                Printer(conversation.reader, jsonl),
+                news,
+                lambda: running.done() and running.result(),
             )
         except BrokenPipeError:  # as after `| head`: nobody wants more
-            visit.host.submit(visit.stop_work)
+            session.thread.submit(session.stop_work)
         except OSError as error:
             if _is_dead(1):
                 hang_up()
@@ -63,7 +67,7 @@ def run_headless(lab: Lab, archive: Archive, turns: int, jsonl: bool) -> int:
     try:
         stop = running.result()
     finally:
-        end_visit(visit)
+        end_session(session)
     while not printed.wait(0.1):
         if interrupted.is_set() and not printed.wait(_LAST_WORDS_SECONDS):
             os._exit(130)  # all is saved; an ordinary exit would wait for the stuck output
@@ -82,17 +86,17 @@ def _is_dead(descriptor: int) -> bool:
 
 
 def _follow(
-    visit: Visit,
-    seat: Seat,
+    session: Session,
+    conversation: OpenConversation,
     printer: Printer,
     news: threading.Event,
     outcome: Callable[[], RunStopped | bool],
 ) -> None:
     my_turn = threading.Semaphore(0)
-    listener = threading.Thread(target=_speak_when_asked, args=(visit, seat, my_turn), daemon=True)
+    listener = threading.Thread(target=_speak_when_asked, args=(session, conversation, my_turn), daemon=True)
     while True:
         news.clear()
-        stop, events = outcome(), seat.mailbox.take()
+        stop, events = outcome(), conversation.mailbox.take()
         for event in events:
             if isinstance(event, Notice):
                 printer.aside(event.text)
@@ -111,13 +115,13 @@ def _follow(
         news.wait()
 
 
-def _speak_when_asked(visit: Visit, seat: Seat, my_turn: threading.Semaphore) -> None:
+def _speak_when_asked(session: Session, conversation: OpenConversation, my_turn: threading.Semaphore) -> None:
     """The human's seat: one line of standard input for each turn. At its end, the run pauses."""
     # Unbuffered, because Python cannot exit while a thread holds the lock of `sys.stdin`.
     with suppress(OSError), open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as lines:
         while my_turn.acquire() and (line := lines.readline()):
             if text := line.decode("utf-8-sig", "replace").strip():
-                visit.host.submit(seat.say, text)
+                session.thread.submit(conversation.say, text)
             else:
-                visit.host.submit(seat.room.send, Pass())
-    visit.host.submit(seat.room.attend, False)
+                session.thread.submit(conversation.room.send, Pass())
+    session.thread.submit(conversation.room.set_human_present, False)

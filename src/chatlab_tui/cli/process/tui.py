@@ -12,7 +12,7 @@ from chatlab_tui.core.errors import InputError, StoreError
 
 if TYPE_CHECKING:
     from chatlab_tui.app.lab import Lab
-    from chatlab_tui.app.session import Visit
+    from chatlab_tui.app.session import Session
     from chatlab_tui.core.history.archive import Archive
 
 _LOADING_SECONDS = 15
@@ -35,28 +35,28 @@ def open_blank() -> None:
 def show(lab: "Lab", what: "Archive | str | None", name: str = "") -> None:
     """`what` is a new conversation, the start of a stored one's id, or None for the latest."""
     gc.disable()  # importing Textual makes many objects and no garbage
-    from chatlab_tui.app.session import Visit
+    from chatlab_tui.app.session import Session
     from chatlab_tui.ui.actions.table import Keymap
     from chatlab_tui.ui.app import ChatlabApp
 
     keymap = Keymap(lab.config.keys)
     need_terminal()
-    visit = Visit(lab, name)
+    session = Session(lab, name)
     stored = what is None or isinstance(what, str)
-    seat = visit.host.submit(visit.open if stored else visit.start, what).result()
-    app = ChatlabApp(visit, seat, keymap)
+    conversation = session.thread.submit(session.open if stored else session.start, what).result()
+    app = ChatlabApp(session, conversation, keymap)
     _favour_typing()
     try:
         app.run(mouse=lab.config.ui.mouse)
     finally:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
-        seat = app.chat.seat
+        conversation = app.chat.conversation
         unsaved = [text for text, saving in app.chat.save_typing() if saving.exception() and text]
-        _after_the_screen(visit, "quit" if app.return_code else app.ending)
+        _after_the_screen(session, "quit" if app.return_code else app.ending)
     if unsaved:
         raise StoreError("What you had typed could not be saved. Here it is:\n\n" + "\n\n".join(unsaved))
-    if app.ending == "quit" and not app.return_code and seat.has_content:
-        report(f"Saved. To come back: chatlab open {seat.reader.id}")
+    if app.ending == "quit" and not app.return_code and conversation.has_content:
+        report(f"Saved. To come back: chatlab open {conversation.reader.id}")
     sys.exit(app.return_code or (130 if app.ending == "terminated" else 0))
 
 
@@ -79,21 +79,21 @@ def _favour_typing() -> None:
     timer.start()
 
 
-def _after_the_screen(visit: "Visit", ending: str) -> None:
+def _after_the_screen(session: "Session", ending: str) -> None:
     from chatlab_tui.cli.process import detach
-    from chatlab_tui.cli.process.shutdown import end_visit, stop_on_signals
+    from chatlab_tui.cli.process.shutdown import end_session, stop_on_signals
 
-    stopped = stop_on_signals(visit)
+    stopped = stop_on_signals(session)
     going_on: list[str] = []
     if ending == "hangup":
         forget_terminal()
-        if visit.lab.config.ui.on_hangup == "continue":
-            visit.host.submit(visit.finish_work).result()
+        if session.lab.config.ui.on_hangup == "continue":
+            session.thread.submit(session.finish_work).result()
     elif ending == "detach":
-        if visit.working:
+        if session.working:
             report("Finishing the reply in flight…")
-        going_on = visit.host.submit(visit.pause_runs).result()
-    end_visit(visit)
+        going_on = session.thread.submit(session.pause_runs).result()
+    end_session(session)
     for conversation_id in () if stopped.is_set() else going_on:
         detach.spawn(conversation_id)
         report(f"The run goes on. To watch: chatlab open {conversation_id}")

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import astuple
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import InputError
@@ -16,7 +16,7 @@ Role = Literal["do", "undo", "redo"]
 S = TypeVar("S", bound=Struct)
 
 
-class Step(Struct, frozen=True, omit_defaults=True):
+class UndoStep(Struct, frozen=True, omit_defaults=True):
     """One thing that a human did, which may take several changes and is undone as one."""
 
     author: str
@@ -35,7 +35,7 @@ class Change(Struct, frozen=True, omit_defaults=True, kw_only=True):
     target: str = ""
     before: dict[str, Any] = {}
     after: dict[str, Any] = {}
-    step: Step | None = None
+    step: UndoStep | None = None
 
 
 def plain(value: Any) -> Any:
@@ -46,7 +46,8 @@ def plain(value: Any) -> Any:
 def patched(thing: S, fields: Mapping[str, Any]) -> S:
     """A copy with `fields` set, checked against their types."""
     try:
-        return msgspec.convert(asdict(thing) | dict(fields), type(thing))
+        stored = dict(zip(thing.__struct_encode_fields__, astuple(thing), strict=True))
+        return msgspec.convert(stored | dict(fields), type(thing))
     except msgspec.ValidationError as error:
         problem, _, field = str(error).partition(" - at `$.")
         raise InputError(f"{field.rstrip('`')}: {problem.replace('`', '')}.") from None

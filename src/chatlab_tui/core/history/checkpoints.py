@@ -22,17 +22,17 @@ class Chunk(Struct, frozen=True, omit_defaults=True):
 
 
 def chunk_between(saved: Message, now: Message) -> Chunk:
-    assert saved.reply and now.reply
+    assert saved.generation and now.generation
     grew = now.text.startswith(saved.text)
     keep = len(saved.text) if grew else len(commonprefix([saved.text, now.text]))  # noqa: RUF071
-    old, new = saved.reply, now.reply
+    old, new = saved.generation, now.generation
     restart = not (new.raw.startswith(old.raw) and new.reasoning.startswith(old.reasoning))
     raw, reasoning = (0, 0) if restart else (len(old.raw), len(old.reasoning))
     return Chunk(now.id, keep, now.text[keep:], new.raw[raw:], new.reasoning[reasoning:], new.notice, restart)
 
 
 def with_chunks(message: Message, chunks: Iterable[Chunk]) -> Message:
-    text, reply = message.text, message.reply
+    text, reply = message.text, message.generation
     assert reply
     for chunk in chunks:
         text = text[: chunk.keep] + chunk.text
@@ -40,4 +40,4 @@ def with_chunks(message: Message, chunks: Iterable[Chunk]) -> Message:
             reply = replace(reply, raw="", reasoning="")
         raw, reasoning = reply.raw + chunk.raw, reply.reasoning + chunk.reasoning
         reply = replace(reply, raw=raw, reasoning=reasoning, notice=chunk.notice)
-    return replace(message, text=text, reply=reply)
+    return replace(message, text=text, generation=reply)

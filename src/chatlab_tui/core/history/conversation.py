@@ -12,21 +12,21 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.events import Event, MessageChanged, PathChanged, SetupChanged
-from chatlab_tui.core.history.changes import Change, Kind, Step, patched, plain
-from chatlab_tui.core.history.store import Records
+from chatlab_tui.core.history.changes import Change, Kind, UndoStep, patched, plain
+from chatlab_tui.core.history.store import ConversationStore
 from chatlab_tui.core.messages import ROOT, Message
 
 
 class Conversation:
-    def __init__(self, records: Records, watched: bool = True) -> None:
-        self.records = records
+    def __init__(self, store: ConversationStore, watched: bool = True) -> None:
+        self.store = store
         self.watched = watched  # False: nobody in this process shows replies as they grow
-        self.position = records.position()
-        self.setup = records.setup()
+        self.position = store.position()
+        self.setup = store.setup()
         self.live: dict[int, Message] = {}  # replies that are ahead of their stored row
         self.listeners: list[Callable[[Event], None]] = []
         self._path: dict[int, Message] | None = None  # read when a model first needs it
-        self._step: Step | None = None
+        self._step: UndoStep | None = None
 
     def emit(self, event: Event) -> None:
         for listener in tuple(self.listeners):
@@ -35,25 +35,25 @@ class Conversation:
     def history(self, base: int | None = None) -> list[Message]:
         """The messages that lead to `base`, by default the current path. Deleted ones are included."""
         if self._path is None:
-            self._path = {message.id: message for message in self.records.path()}
+            self._path = {message.id: message for message in self.store.path()}
         if base is None:
             return list(self._path.values())
         off_path = []
         while base != ROOT and base not in self._path:
-            off_path.append(self.records.message(base))
+            off_path.append(self.store.message(base))
             base = off_path[-1].parent
         return [message for message in self._path.values() if message.id <= base] + off_path[::-1]
 
     def catch_up(self) -> None:
         """Read what the log has gained, and tell the listeners."""
-        changes = self.records.changes(self.position)
+        changes = self.store.changes(self.position)
         if not changes:
             return
         kinds = {change.kind for change in changes}
         touched = dict.fromkeys(int(change.target) for change in changes if change.kind == "message")
-        updates = [MessageChanged(self.records.message(m), self.records.on_path(m)) for m in touched]
+        updates = [MessageChanged(self.store.message(m), self.store.on_path(m)) for m in touched]
         if kinds & {"speaker", "setup", "rules"}:
-            self.setup = self.records.setup()
+            self.setup = self.store.setup()
             self.emit(SetupChanged(self.setup))
         self.position = changes[-1].seq
         if "head" in kinds:
@@ -65,7 +65,7 @@ class Conversation:
             if message.status != "streaming":
                 self.live.pop(message.id, None)
             elif ahead := self.live.get(message.id):
-                self.live[message.id] = replace(message, text=ahead.text, reply=ahead.reply)
+                self.live[message.id] = replace(message, text=ahead.text, generation=ahead.generation)
         if "head" in kinds:
             self.emit(PathChanged())
         for update in updates:
@@ -74,14 +74,14 @@ class Conversation:
     def show(self, message: Message) -> None:
         """Pass on a reply's newest text without storing it."""
         self.live[message.id] = message
-        on_path = self.records.on_path(message.id) if self._path is None else message.id in self._path
+        on_path = self.store.on_path(message.id) if self._path is None else message.id in self._path
         self.emit(MessageChanged(message, on_path))
 
     @contextmanager
-    def writing(self, step: Step | None = None, durable: bool = True) -> Iterator[None]:
+    def writing(self, step: UndoStep | None = None, durable: bool = True) -> Iterator[None]:
         """The transaction that every write below needs. With a step, its author can undo it."""
         try:
-            with self.records.transaction(durable):
+            with self.store.transaction(durable):
                 self.catch_up()
                 self._step = step and replace(step, number=self.position + 1)
                 yield
@@ -96,7 +96,7 @@ class Conversation:
         self, kind: Kind, target: object = "", before: Any = None, after: Any = None, undoable: bool = True
     ) -> None:
         change = Change(
-            seq=self.records.position() + 1,
+            seq=self.store.position() + 1,
             at=time.time(),
             kind=kind,
             target=str(target),
@@ -104,21 +104,23 @@ class Conversation:
             after=plain(after or {}),
             step=self._step if undoable else None,
         )
-        self.records.log(change)
+        self.store.log(change)
 
     def add(self, speaker: str, text: str, parent: int | None = None, **fields: Any) -> Message:
         """Add a message at the end of the transcript or, given a parent, off the path."""
         message = Message(
-            id=self.records.next_id(),
-            parent=self.records.head() if parent is None else parent,
+            id=self.store.next_id(),
+            parent=self.store.head() if parent is None else parent,
             speaker=speaker,
             text=text,
             created=time.time(),
             **fields,
         )
-        self.records.insert(message, on_path=parent is None)
+        self.store.insert(message, on_path=parent is None)
         # Undo hides a post. A reply stays: undoing a regeneration only steps back to the old one.
-        self.log("message", message.id, {"deleted": True}, {"deleted": False}, undoable=not message.reply)
+        self.log(
+            "message", message.id, {"deleted": True}, {"deleted": False}, undoable=not message.generation
+        )
         return message
 
     def add_copy(self, old: Message, parent: int | None = None, text: str | None = None) -> Message:
@@ -127,18 +129,24 @@ class Conversation:
         if text is not None:
             return self.add(old.speaker, text, parent, edited=True, **kept)
         return self.add(
-            old.speaker, old.text, parent, status=old.status, edited=old.edited, reply=old.reply, **kept
+            old.speaker,
+            old.text,
+            parent,
+            status=old.status,
+            edited=old.edited,
+            generation=old.generation,
+            **kept,
         )
 
     def add_speaker(self, speaker: Speaker) -> None:
-        self.records.save_setup(self.records.setup().including(speaker))
+        self.store.save_setup(self.store.setup().including(speaker))
         self.log("speaker", speaker.id, {"removed": True}, {"removed": False})
 
     def subject(self, kind: Kind, target: object) -> Any:
         """The stored thing that a change of this kind is about."""
         if kind == "message":
-            return self.records.message(int(str(target)))
-        setup = self.records.setup()
+            return self.store.message(int(str(target)))
+        setup = self.store.setup()
         if kind == "speaker":
             return setup.speaker(str(target))
         return setup.rules if kind == "rules" else setup
@@ -151,23 +159,23 @@ class Conversation:
         if not differing:
             return
         if kind == "message":
-            self.records.update(new)
+            self.store.update(new)
         elif kind == "speaker":
-            setup = self.records.setup()
+            setup = self.store.setup()
             setup.check(new)
-            self.records.save_setup(setup.including(new))
+            self.store.save_setup(setup.including(new))
         else:
-            self.records.save_setup(new if kind == "setup" else replace(self.records.setup(), rules=new))
+            self.store.save_setup(new if kind == "setup" else replace(self.store.setup(), rules=new))
         before, after = ({name: getattr(thing, name) for name in differing} for thing in (old, new))
         self.log(kind, target, before, after)
 
     def move_head(self, message_id: int) -> None:
-        if (head := self.records.head()) != message_id:
-            self.records.move_head(message_id)
+        if (head := self.store.head()) != message_id:
+            self.store.move_head(message_id)
             self.log("head", "", {"head": head}, {"head": message_id})
 
     def finish(self, reply: Message) -> None:
         """Store a reply's end, keeping whatever was done to its row meanwhile."""
-        row = self.records.message(reply.id)
-        self.records.update(replace(row, text=reply.text, status=reply.status, reply=reply.reply))
+        row = self.store.message(reply.id)
+        self.store.update(replace(row, text=reply.text, status=reply.status, generation=reply.generation))
         self.log("message", reply.id, undoable=False)

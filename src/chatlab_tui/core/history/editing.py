@@ -10,7 +10,7 @@ from chatlab_tui.core.cast import Speaker, split_model
 from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import Notice
-from chatlab_tui.core.history.changes import Step
+from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.merging import merge_edits
 from chatlab_tui.core.history.reading import alternatives, continuations
@@ -33,7 +33,7 @@ class Editor:
     def __init__(self, conversation: Conversation, name: str) -> None:
         """Joins the conversation as the human called `name`."""
         self._conversation = conversation
-        self._records = conversation.records
+        self._store = conversation.store
         me = conversation.setup.find(name)
         if me is None:
             with conversation.writing():
@@ -45,10 +45,10 @@ class Editor:
         self.id = me.id
 
     def _step(self, label: str) -> AbstractContextManager[None]:
-        return self._conversation.writing(Step(self.id, label))
+        return self._conversation.writing(UndoStep(self.id, label))
 
     def _settled(self, message_id: int) -> Message:
-        message = self._records.message(message_id)
+        message = self._store.message(message_id)
         if message.status == "streaming":
             raise InputError("That reply is still being written. Stop it first.")
         return message
@@ -83,7 +83,7 @@ class Editor:
 
     def toggle(self, message_id: int, flag: Literal["hidden", "pinned"]) -> bool:
         with self._step("hiding" if flag == "hidden" else "pin"):
-            value = not getattr(self._records.message(message_id), flag)
+            value = not getattr(self._store.message(message_id), flag)
             self._conversation.change("message", message_id, **{flag: value})
         return value
 
@@ -92,18 +92,20 @@ class Editor:
         with self._conversation.writing():
             message = self._settled(message_id)
             # Regenerating one answer of a blind round carries copies of the others onto the new branch.
-            blind = message.reply and message.reply.blind_after is not None and message.reply.raw
-            for copy in self._records.all_messages() if blind else [message]:
-                if (copy.speaker, copy.reply) == (message.speaker, message.reply):
+            blind = (
+                message.generation and message.generation.blind_after is not None and message.generation.raw
+            )
+            for copy in self._store.all_messages() if blind else [message]:
+                if (copy.speaker, copy.generation) == (message.speaker, message.generation):
                     self._erase(copy)
-        return self._records.scrub()
+        return self._store.scrub()
 
     def _erase(self, message: Message) -> None:
-        reply = message.reply and replace(message.reply, raw="", reasoning="", notice="")
-        self._records.update(replace(message, text="", purged=True, reply=reply))
+        reply = message.generation and replace(message.generation, raw="", reasoning="", notice="")
+        self._store.update(replace(message, text="", purged=True, generation=reply))
         blank = {"text": ""}
-        for edit in self._records.edits(message.id):
-            self._records.rewrite(replace(edit, before=edit.before | blank, after=edit.after | blank))
+        for edit in self._store.edits(message.id):
+            self._store.rewrite(replace(edit, before=edit.before | blank, after=edit.after | blank))
         self._conversation.log("message", message.id)
 
     def branch(self, message_id: int) -> None:
@@ -113,24 +115,24 @@ class Editor:
 
     def edit_into_branch(self, message_id: int, text: str) -> Message:
         with self._step("branch"):
-            old = self._records.message(message_id)
+            old = self._store.message(message_id)
             self._conversation.move_head(old.parent)
             return self._conversation.add_copy(old, text=checked_text(text))
 
     def jump(self, message_id: int) -> None:
         """Show the branch that holds this message."""
         with self._step("change of branch"):
-            if not self._records.on_path(message_id):
-                self._conversation.move_head(self._records.last_leaf(message_id))
+            if not self._store.on_path(message_id):
+                self._conversation.move_head(self._store.last_leaf(message_id))
 
     def switch(self, message_id: int, offset: int) -> int:
         """Show a neighbouring alternative and return its id; at the end of a cut branch, what followed."""
-        choices = alternatives(self._records, self._records.message(message_id))
+        choices = alternatives(self._store, self._store.message(message_id))
         index = choices.index(message_id) + offset if message_id in choices else -1
         if 0 <= index < len(choices):
             message_id = choices[index]
-        elif offset > 0 and not self._records.page(message_id, 1, backwards=False):
-            message_id = (continuations(self._records, message_id) or [message_id])[-1]
+        elif offset > 0 and not self._store.page(message_id, 1, backwards=False):
+            message_id = (continuations(self._store, message_id) or [message_id])[-1]
         self.jump(message_id)
         return message_id
 

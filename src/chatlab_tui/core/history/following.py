@@ -15,12 +15,12 @@ class Follower:
 
     def show_streams(self) -> None:
         conversation, read = self._conversation, self._chunks_read
-        rows = conversation.records.unfinished()
+        rows = conversation.store.unfinished()
         self._chunks_read = {}
         for row in rows:
             known = conversation.live.get(row.id)
             skip = read.get(row.id, 0) if known else 0
-            chunks = conversation.records.chunks(row.id, skip)
+            chunks = conversation.store.chunks(row.id, skip)
             self._chunks_read[row.id] = skip + len(chunks)
             if chunks:
                 conversation.show(with_chunks(known if known and skip else row, chunks))
@@ -28,13 +28,13 @@ class Follower:
 
 def recover(conversation: Conversation) -> None:
     """For a process that has just become the driver: whatever still streams has lost its writer."""
-    records = conversation.records
-    if not records.unfinished():
+    store = conversation.store
+    if not store.unfinished():
         return
     with conversation.writing():
-        for row in records.unfinished():
-            saved = with_chunks(row, records.chunks(row.id))
-            assert saved.reply
+        for row in store.unfinished():
+            saved = with_chunks(row, store.chunks(row.id))
+            assert saved.generation
             conversation.finish(
-                replace(saved, status="interrupted", reply=replace(saved.reply, notice=_NOTICE))
+                replace(saved, status="interrupted", generation=replace(saved.generation, notice=_NOTICE))
             )

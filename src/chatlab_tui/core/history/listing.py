@@ -9,7 +9,7 @@ from chatlab_tui.core.events import Activity
 from chatlab_tui.core.usage import Spend
 
 
-class Summary(Struct, frozen=True, kw_only=True):
+class ConversationInfo(Struct, frozen=True, kw_only=True):
     id: str
     title: str
     agents: tuple[str, ...]

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.history.conversation import Conversation
-from chatlab_tui.core.history.store import Records
+from chatlab_tui.core.history.store import ConversationStore
 from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.text import fold
@@ -20,29 +20,29 @@ class Revision(Struct, frozen=True):
     author: str  # a speaker id
 
 
-def continuations(records: Records, message_id: int) -> list[int]:
+def continuations(store: ConversationStore, message_id: int) -> list[int]:
     """The messages that can follow this one on the screen: its children, seen through deleted ones."""
     found: list[int] = []
     pending = [message_id]
     while pending:
-        for child in records.children(pending.pop()):
+        for child in store.children(pending.pop()):
             (pending if child.deleted else found).append(child.id)
     return sorted(found)
 
 
-def alternatives(records: Records, message: Message) -> list[int]:
+def alternatives(store: ConversationStore, message: Message) -> list[int]:
     """The messages that can stand in this one's place, itself included, oldest first."""
     parent = message.parent
-    while parent != ROOT and (above := records.message(parent)).deleted:
+    while parent != ROOT and (above := store.message(parent)).deleted:
         parent = above.parent
-    return continuations(records, parent)
+    return continuations(store, parent)
 
 
 class Reader:
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
-        self._records = conversation.records
-        self.id = self._records.id
+        self._store = conversation.store
+        self.id = self._store.id
 
     @property
     def setup(self) -> Setup:
@@ -54,38 +54,38 @@ class Reader:
 
     def before(self, message_id: int | None, limit: int) -> list[Message]:
         """The page of the transcript that ends just before a message; for None, the last page."""
-        return self._current(self._records.page(message_id, limit, backwards=True)[::-1])
+        return self._current(self._store.page(message_id, limit, backwards=True)[::-1])
 
     def after(self, message_id: int | None, limit: int) -> list[Message]:
         """The page that starts just after a message; for None, the first page."""
-        return self._current(self._records.page(message_id, limit, backwards=False))
+        return self._current(self._store.page(message_id, limit, backwards=False))
 
     def message(self, message_id: int) -> Message:
-        return self._current([self._records.message(message_id)])[0]
+        return self._current([self._store.message(message_id)])[0]
 
     def on_path(self, message_id: int) -> bool:
-        return self._records.on_path(message_id)
+        return self._store.on_path(message_id)
 
     def alternatives(self, message: Message) -> list[int]:
-        return alternatives(self._records, message)
+        return alternatives(self._store, message)
 
     def tree(self) -> list[Message]:
         """Every message of every branch, parents first."""
-        return self._current(self._records.all_messages())
+        return self._current(self._store.all_messages())
 
     def head(self) -> int:
-        return self._records.head()
+        return self._store.head()
 
     def length(self) -> int:
-        return self._records.length()
+        return self._store.length()
 
     def spend(self) -> dict[str, Spend]:
-        return self._records.spend()
+        return self._store.spend()
 
     def scan(
         self, start: int | None = None, backwards: bool = False, size: int = _SCAN_PAGE
     ) -> Iterator[Message]:
-        while page := self._current(self._records.page(start, size, backwards)):
+        while page := self._current(self._store.page(start, size, backwards)):
             yield from page
             start = page[-1].id
 
@@ -100,7 +100,7 @@ class Reader:
 
     def revisions(self, message: Message) -> list[Revision]:
         """Every text that an edited message has had, oldest first."""
-        edits = self._records.edits(message.id)
+        edits = self._store.edits(message.id)
         if not edits:
             return []
         first = Revision(edits[0].before["text"], message.created, message.speaker)

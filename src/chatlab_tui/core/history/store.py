@@ -14,7 +14,7 @@ from chatlab_tui.core.messages import Message
 from chatlab_tui.core.usage import Spend
 
 
-class Driving(Protocol):
+class OwnershipStore(Protocol):
     """The right to call models for one conversation, which one process holds at a time."""
 
     def claim(self) -> bool: ...
@@ -32,13 +32,13 @@ class Driving(Protocol):
     def take_commands(self) -> list[Command]: ...
 
 
-class Records(Protocol):
+class ConversationStore(Protocol):
     """One stored conversation. Any thread may use it."""
 
     @property
     def id(self) -> str: ...
     @property
-    def driving(self) -> Driving: ...
+    def ownership(self) -> OwnershipStore: ...
     def transaction(self, durable: bool = True) -> AbstractContextManager[None]:
         """All or nothing. A durable one also survives a power cut."""
 

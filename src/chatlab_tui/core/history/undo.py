@@ -3,13 +3,13 @@
 from itertools import groupby
 
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.history.changes import Change, Role, Step, plain
+from chatlab_tui.core.history.changes import Change, Role, UndoStep, plain
 from chatlab_tui.core.history.conversation import Conversation
 
 
-def _last_step(conversation: Conversation, author: str, role: Role) -> tuple[Step, list[Change]]:
+def _last_step(conversation: Conversation, author: str, role: Role) -> tuple[UndoStep, list[Change]]:
     reverted = set()
-    for step, changes in groupby(conversation.records.changes_by(author), lambda change: change.step):
+    for step, changes in groupby(conversation.store.changes_by(author), lambda change: change.step):
         assert step is not None
         reverted.add(step.reverts)
         if role == "redo" and step.role == "do":
@@ -22,9 +22,9 @@ def _last_step(conversation: Conversation, author: str, role: Role) -> tuple[Ste
 def _overtaken(conversation: Conversation, change: Change) -> bool:
     if change.kind == "head":  # leaving this branch would take others' posts off the transcript
         assert change.step
-        records, author = conversation.records, change.step.author
-        theirs = (c for c in records.changes(change.seq) if c.step and c.step.author != author)
-        return any(c.after.get("deleted") is False and records.on_path(int(c.target)) for c in theirs)
+        store, author = conversation.store, change.step.author
+        theirs = (c for c in store.changes(change.seq) if c.step and c.step.author != author)
+        return any(c.after.get("deleted") is False and store.on_path(int(c.target)) for c in theirs)
     now = conversation.subject(change.kind, change.target)
     if "text" in change.after and now.purged:
         return True
@@ -34,7 +34,7 @@ def _overtaken(conversation: Conversation, change: Change) -> bool:
 def revert(conversation: Conversation, author: str, role: Role) -> tuple[str, int | None]:
     """Undo or redo the author's last step. Returns what to tell them, and the message it was about."""
     step, changes = _last_step(conversation, author, role)
-    reverting = Step(author, step.label, role=role, reverts=step.number)
+    reverting = UndoStep(author, step.label, role=role, reverts=step.number)
     try:
         with conversation.writing(reverting):
             if any(_overtaken(conversation, change) for change in changes):

@@ -8,7 +8,7 @@ from chatlab_tui.core.cast import Setup, Speaker, View
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts import playscript, views
 from chatlab_tui.core.prompts.trimming import estimate_tokens, find_trim
-from chatlab_tui.core.recipes import Recipe, Settings
+from chatlab_tui.core.recipes import ModelSettings, Recipe
 from chatlab_tui.core.requests import Profile
 
 
@@ -28,7 +28,7 @@ def plan_request(
 ) -> Recipe:
     """The recipe for `agent`'s next request. `prompt_limit` is what overflow errors have taught."""
     defaults = profile.defaults
-    settings = Settings(
+    settings = ModelSettings(
         defaults.temperature if agent.temperature is None else agent.temperature,
         agent.max_tokens or defaults.max_tokens,
         agent.effort or defaults.effort,
@@ -46,11 +46,11 @@ def plan_request(
         settings=settings,
     )
     limits = [] if prompt_limit is None else [prompt_limit]
-    if window := agent.context_tokens or profile.window:
+    if window := agent.context_tokens or profile.context_window:
         limits.append(window - min(settings.max_tokens or 4096, window // 4))
     if not limits:
         return recipe
-    room = min(limits) - estimate_tokens(views.system_prompt(agent, setup, recipe))
+    budget = min(limits) - estimate_tokens(views.system_prompt(agent, setup, recipe))
     if recipe.playscript:
-        room -= estimate_tokens(playscript.cue(setup))
-    return replace(recipe, trim=find_trim([m for m in history if m.reaches(agent.id)], max(room, 1)))
+        budget -= estimate_tokens(playscript.cue(setup))
+    return replace(recipe, trim=find_trim([m for m in history if m.reaches(agent.id)], max(budget, 1)))

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Setup, Speaker
-from chatlab_tui.core.recipes import Settings
+from chatlab_tui.core.recipes import ModelSettings
 
 STOPS = ('"',)
 # One paragraph that opens with no stage direction, and whose quote cannot close in mid-sentence.
@@ -40,5 +40,5 @@ def prefill(lines: Iterable[str], agent: Speaker) -> str:
     return "\n\n".join([*lines, f'{agent.name}: "'])
 
 
-def constrained(settings: Settings) -> Settings:
+def constrained(settings: ModelSettings) -> ModelSettings:
     return replace(settings, extra={"grammar": _GRAMMAR} | settings.extra)

@@ -15,7 +15,7 @@ from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts import playscript
 from chatlab_tui.core.recipes import Recipe, Trim
-from chatlab_tui.core.requests import Request, Turn
+from chatlab_tui.core.requests import Request, RequestMessage
 
 VERSION = 1
 OPEN_CUE = "(Begin the conversation.)"
@@ -96,9 +96,9 @@ def pieces(history: Sequence[Message], agent: Speaker, setup: Setup, recipe: Rec
     return result
 
 
-def merge(parts: Sequence[Piece]) -> tuple[Turn, ...]:
+def merge(parts: Sequence[Piece]) -> tuple[RequestMessage, ...]:
     runs = groupby(parts, attrgetter("role"))
-    return tuple(Turn(role, "\n\n".join([piece.text for piece in run])) for role, run in runs)
+    return tuple(RequestMessage(role, "\n\n".join([piece.text for piece in run])) for role, run in runs)
 
 
 def build_request(
@@ -109,14 +109,14 @@ def build_request(
         return Request(
             model=recipe.model,
             system=system,
-            turns=merge(parts),
+            messages=merge(parts),
             settings=recipe.settings,
             cache_key=cache_key,
         )
     return Request(
         model=recipe.model,
         system=system,
-        turns=merge(parts[:1]),
+        messages=merge(parts[:1]),
         settings=playscript.constrained(recipe.settings),
         prefill=playscript.prefill((piece.text for piece in parts[1:]), agent),
         stop=playscript.STOPS,

@@ -68,23 +68,23 @@ class Attempt:
             return estimated_usage(self.request, self.raw + _joined(self._reasoning), self.reported)
         return None
 
-    def verdict(self, name: str) -> tuple[Status, str, bool]:
+    def classify(self, name: str) -> tuple[Status, str, bool]:
         """For a stream that ended by itself: its status, a notice, and whether asking again may help."""
         cleaned, finish = self.cleaned(final=True), self.finish
         if finish is None:
             if not self.size:
                 return "failed", f"{name}: the server ended its answer without sending anything.", False
             return "interrupted", f"{name}: the reply broke off, with no finish reason.", False
-        if finish.outcome == "refused":
+        if finish.kind == "refused":
             return "refused", f"{name}: the model or its vendor declined ({finish.reason}).", False
-        if finish.outcome == "failed":
+        if finish.kind == "failed":
             return "failed", f"{name}: the model ended abnormally ({finish.reason}).", False
         if cleaned.text:
-            return finish.outcome, "", False
+            return finish.kind, "", False
         if cleaned.cut_at:
             advice = 'The raw reply is kept. Small models do better with the view "direct".'
             return "failed", f"{name} spoke only for {cleaned.cut_at}. {advice}", True
-        if finish.outcome == "truncated":
+        if finish.kind == "truncated":
             cause = "on reasoning" if cleaned.reasoning else "before writing anything"
             return "truncated", f"{name} spent the output limit {cause}. Raise max_tokens.", False
         if cleaned.reasoning:

@@ -21,7 +21,7 @@ MAX_REPLY_SECONDS = 1800.0
 
 def retry_wait(error: ProviderError, retries_so_far: int) -> float | None:
     """Seconds until the next try, or None to give up."""
-    if not error.passing or retries_so_far >= MAX_RETRIES:
+    if not error.retryable or retries_so_far >= MAX_RETRIES:
         return None
     if error.retry_after is not None:
         return error.retry_after if error.retry_after <= LONGEST_WAIT else None

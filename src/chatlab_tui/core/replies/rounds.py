@@ -8,15 +8,15 @@ from msgspec import Struct
 
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.events import Event, MessageChanged
-from chatlab_tui.core.history.changes import Step
+from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
-from chatlab_tui.core.messages import Message, Reply
+from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.core.replies.writer import ReplyWriter
 from chatlab_tui.core.requests import Models
 from chatlab_tui.core.usage import Spend
 
 
-class Part(Struct, frozen=True):
+class ReplySpec(Struct, frozen=True):
     """An agent's part in a round, perhaps with another model or prompt than its own."""
 
     agent: str
@@ -35,10 +35,10 @@ class Rounds:
 
     async def reply(
         self,
-        parts: Sequence[Part],
+        parts: Sequence[ReplySpec],
         audience: tuple[str, ...] | None = None,
         *,
-        beside: tuple[Message, Step] | None = None,
+        beside: tuple[Message, UndoStep] | None = None,
         off_path_after: int | None = None,
         opened: Callable[[list[int]], None] = lambda ids: None,
     ) -> list[Message]:
@@ -46,19 +46,19 @@ class Rounds:
         conversation, writers, parent = self._conversation, [], off_path_after
         # Not durable: the human's message already is, and an empty row holds no words.
         with conversation.writing(beside[1] if beside else None, durable=False):
-            base = conversation.records.head() if parent is None else parent
+            base = conversation.store.head() if parent is None else parent
             blind, peers = len(parts) > 1, []
             if beside:
                 old, peers = beside[0], self._later_in_round(beside[0])
                 conversation.move_head(old.parent)
-                blind = old.reply is not None and old.reply.blind_after is not None
-                base = (old.reply.blind_after or 0) if old.reply and blind else old.parent
+                blind = old.generation is not None and old.generation.blind_after is not None
+                base = (old.generation.blind_after or 0) if old.generation and blind else old.parent
             for part in parts:
                 if (agent := conversation.setup.speaker(part.agent)).removed:
                     continue
-                blank = Reply(model=part.model or agent.model, blind_after=base if blind else None)
+                blank = Generation(model=part.model or agent.model, blind_after=base if blind else None)
                 row = conversation.add(
-                    agent.id, "", parent, status="streaming", audience=audience, reply=blank
+                    agent.id, "", parent, status="streaming", audience=audience, generation=blank
                 )
                 writers.append(
                     ReplyWriter(conversation, self._models, row, base, part.system, self.prompt_limits)
@@ -72,12 +72,12 @@ class Rounds:
 
     def _later_in_round(self, reply: Message) -> list[Message]:
         """The answers after this one in its blind round. They never saw it, so a new one keeps them."""
-        if not reply.reply or (base := reply.reply.blind_after) is None:
+        if not reply.generation or (base := reply.generation.blind_after) is None:
             return []
-        later = self._conversation.records.page(
+        later = self._conversation.store.page(
             reply.id, len(self._conversation.setup.speakers), backwards=False
         )
-        return list(takewhile(lambda m: m.reply is not None and m.reply.blind_after == base, later))
+        return list(takewhile(lambda m: m.generation is not None and m.generation.blind_after == base, later))
 
     async def _write_all(self, writers: list[ReplyWriter]) -> None:
         tasks = {writer.message.id: asyncio.create_task(self._write(writer)) for writer in writers}
@@ -90,7 +90,7 @@ class Rounds:
                 del self._tasks[writer.message.id]
                 if writer.message.status == "streaming":  # cancelled before its first step
                     writer.abandon()
-                    self._store(writer)
+                    self._finish(writer)
         for result in results:
             if isinstance(result, Exception):
                 raise result
@@ -99,9 +99,9 @@ class Rounds:
         try:
             await writer.write()
         finally:
-            self._store(writer)
+            self._finish(writer)
 
-    def _store(self, writer: ReplyWriter) -> None:
+    def _finish(self, writer: ReplyWriter) -> None:
         self.spend += writer.spend
         self.unsaved.append(writer)
         try:
@@ -117,12 +117,12 @@ class Rounds:
             with conversation.writing(durable=False):
                 conversation.finish(writer.message)
                 if writer.spend.requests:
-                    conversation.records.add_spend(writer.message.speaker, writer.spend)
+                    conversation.store.add_spend(writer.message.speaker, writer.spend)
             self.unsaved.pop(0)
 
     def add_moderator_spend(self, spend: Spend) -> None:
         self.spend += spend
-        self._conversation.records.add_spend("", spend)
+        self._conversation.store.add_spend("", spend)
 
     def stop(self, message_id: int) -> None:
         if task := self._tasks.get(message_id):

@@ -41,8 +41,8 @@ class ReplyWriter:
         prompt_limits: dict[str, int],
     ) -> None:
         """The agent sees the history up to `base`. `system` stands in for its own prompt."""
-        assert row.reply
-        self.message, self._blank = row, row.reply
+        assert row.generation
+        self.message, self._blank = row, row.generation
         self.spend = Spend()
         self._conversation, self._models = conversation, models
         self._base, self._system = base, system
@@ -112,7 +112,7 @@ class ReplyWriter:
                 self._announce(f"Retry {failures} of {call.MAX_RETRIES} in {wait:.0f} s. {error}")
                 await asyncio.sleep(wait)
                 continue
-            status, notice, worth_repeating = attempt.verdict(agent.name)
+            status, notice, worth_repeating = attempt.classify(agent.name)
             if not worth_repeating or empties == _EMPTY_RETRIES:
                 return status, notice
             empties += 1
@@ -130,13 +130,13 @@ class ReplyWriter:
         agent, setup, history = self._agent, conversation.setup, conversation.history(self._base)
         limit = self._prompt_limits.get(agent.model)
         recipe = plan_request(history, agent, setup, profile, conversation.position, limit)
-        cache_key = f"{conversation.records.id}-{agent.id}"
+        cache_key = f"{conversation.store.id}-{agent.id}"
         return Attempt(build_request(history, agent, setup, recipe, cache_key), recipe, agent, setup)
 
     def _shrink(self, attempt: Attempt, profile: Profile, error: ProviderError) -> None:
         model, sent = self._agent.model, request_tokens(attempt.request)
         known = self._prompt_limits.get(model)
-        self._prompt_limits[model] = int(0.7 * min(sent, error.window or sent, known or sent))
+        self._prompt_limits[model] = int(0.7 * min(sent, error.context_window or sent, known or sent))
         if self._plan(profile).request == attempt.request:
             # Nothing more can go, so this failure says nothing about how long a history may be.
             del self._prompt_limits[model]
@@ -192,15 +192,15 @@ class ReplyWriter:
 
     def _save(self) -> None:
         self._checkpoint = None
-        records, now, saved = self._conversation.records, self.message, self._saved
-        assert now.reply and saved.reply
+        store, now, saved = self._conversation.store, self.message, self._saved
+        assert now.generation and saved.generation
         try:
-            with records.transaction(durable=False):
-                if now.reply.recipe != saved.reply.recipe:
+            with store.transaction(durable=False):
+                if now.generation.recipe != saved.generation.recipe:
                     # So that the request of a reply that a crash interrupts can still be inspected.
-                    bare = replace(self._blank, recipe=now.reply.recipe)
-                    records.update(replace(records.message(now.id), reply=bare))
-                records.add_chunk(chunk_between(saved, now))
+                    bare = replace(self._blank, recipe=now.generation.recipe)
+                    store.update(replace(store.message(now.id), generation=bare))
+                store.add_chunk(chunk_between(saved, now))
             self._saved = now
         except StoreError as error:
             if not self._warned_of_store:
@@ -211,7 +211,7 @@ class ReplyWriter:
         row = self._conversation.live.get(self.message.id, self.message)
         reply = replace(self._blank, notice=well_formed(self._notice))
         if not (attempt := self._attempt):
-            return replace(row, reply=reply)
+            return replace(row, generation=reply)
         cleaned = attempt.cleaned(final)
         reply = replace(
             reply, raw=attempt.raw, reasoning=cleaned.reasoning, cut_at=cleaned.cut_at, recipe=attempt.recipe
@@ -226,4 +226,4 @@ class ReplyWriter:
                 # Like the tokens, the writing time covers every try.
                 seconds=round((attempt.first_token_seconds or 0) + self._writing_seconds, 3),
             )
-        return replace(row, text=cleaned.text, reply=reply)
+        return replace(row, text=cleaned.text, generation=reply)

@@ -9,9 +9,9 @@ from chatlab_tui.core.cast import Setup, Speaker, mentions
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts.views import labels
-from chatlab_tui.core.recipes import Settings
+from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.replies.call import ask_once
-from chatlab_tui.core.requests import Models, Request, Turn
+from chatlab_tui.core.requests import Models, Request, RequestMessage
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.text import one_line
 
@@ -87,7 +87,7 @@ async def _moderated(spoken: list[Message], setup: Setup, models: Models) -> Cho
     return Choice([fallback], f"The moderator {problem}, so {fallback.name} speaks next.", spend)
 
 
-def moderator_request(spoken: list[Message], setup: Setup, model: str, settings: Settings) -> Request:
+def moderator_request(spoken: list[Message], setup: Setup, model: str, settings: ModelSettings) -> Request:
     names, choices = labels(setup), ", ".join(agent.name for agent in setup.unmuted)
     recent = spoken[:_MODERATOR_MESSAGES][::-1]
     each = _MODERATOR_CHARACTERS // max(len(recent), 1)
@@ -97,6 +97,6 @@ def moderator_request(spoken: list[Message], setup: Setup, model: str, settings:
     return Request(
         model=model,
         system=f"{role}\n\n{setup.premise}".strip(),
-        turns=(Turn("user", "\n\n".join([*(lines or ["(Nobody has spoken yet.)"]), question])),),
+        messages=(RequestMessage("user", "\n\n".join([*(lines or ["(Nobody has spoken yet.)"]), question])),),
         settings=settings,
     )

@@ -12,7 +12,7 @@ from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.events import Notice, Run, RunStopped, StopReason
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.replies.rounds import Part, Rounds
+from chatlab_tui.core.replies.rounds import ReplySpec, Rounds
 from chatlab_tui.core.requests import Models
 from chatlab_tui.core.running import orders, stop_rules
 
@@ -35,7 +35,7 @@ class Runner:
         self._publish = publish
         self.run: Run | None = None
         self.wake = asyncio.Event()  # cuts a wait short
-        self.attended = True
+        self.human_present = True
         self.stopped: RunStopped | None = None
         self._clock = self._cost_counted = self._rest_until = 0.0
         self._prices_checked = False
@@ -110,7 +110,7 @@ class Runner:
         elif not self._prices_checked:
             await self._warn_of_unknown_prices()
         elif setup.rules.human_seat and run.since_human >= len(setup.unmuted):
-            if self.attended:
+            if self.human_present:
                 self._set(state="waiting")
                 await self._wait(None)
             else:
@@ -138,13 +138,13 @@ class Runner:
     async def _take_turn(self, run: Run) -> None:
         conversation = self._conversation
         choice = await orders.choose(
-            conversation.history(), conversation.setup, run.done, conversation.records.id, self._models
+            conversation.history(), conversation.setup, run.done, conversation.store.id, self._models
         )
         if choice.spend:
             self._rounds.add_moderator_spend(choice.spend)
         if choice.notice:
             conversation.emit(Notice(choice.notice, "warning"))
-        parts = [Part(agent.id) for agent in choice.agents[: run.turns - run.done]]
+        parts = [ReplySpec(agent.id) for agent in choice.agents[: run.turns - run.done]]
         self.count(await self._rounds.reply(parts))
 
     def count(self, replies: Sequence[Message]) -> None:
@@ -153,7 +153,7 @@ class Runner:
             return
         run, setup = self._tally(), self._conversation.setup
         if all(map(broken, replies)):
-            self.end("error", replies[0].reply.notice if replies[0].reply else "", resumable=True)
+            self.end("error", replies[0].generation.notice if replies[0].generation else "", resumable=True)
             return
         self._rest_until = time.monotonic() + setup.rules.pause_seconds
         done = run.done + len(replies)

@@ -9,7 +9,7 @@ from chatlab_tui.core.events import Run, StopReason
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import dollars, fold, plural
 
-Verdict = tuple[StopReason, str]
+StopDecision = tuple[StopReason, str]
 
 _SAME = 0.7  # share of word pairs in common
 _GOODBYE = re.compile(
@@ -37,7 +37,7 @@ def over_budget(cost: float, rules: Rules) -> bool:
     return rules.max_cost is not None and cost >= rules.max_cost and cost > 0
 
 
-def limit_reached(run: Run, rules: Rules) -> Verdict | None:
+def limit_reached(run: Run, rules: Rules) -> StopDecision | None:
     if run.done >= run.turns:
         return "turns", f"Finished {plural(run.done, 'turn')}."
     if over_budget(run.cost, rules):
@@ -47,7 +47,7 @@ def limit_reached(run: Run, rules: Rules) -> Verdict | None:
     return None
 
 
-def phrase_said(replies: Sequence[Message], setup: Setup) -> Verdict | None:
+def phrase_said(replies: Sequence[Message], setup: Setup) -> StopDecision | None:
     """Case counts, so that "DEAL" is not found in "no deal"; so do the ends of words."""
     for reply in replies:
         for phrase in filter(str.strip, setup.rules.stop_phrases):
@@ -59,12 +59,12 @@ def phrase_said(replies: Sequence[Message], setup: Setup) -> Verdict | None:
     return None
 
 
-def loop_found(history: Sequence[Message], setup: Setup, done: int) -> Verdict | None:
+def loop_found(history: Sequence[Message], setup: Setup, done: int) -> StopDecision | None:
     """Looks at this run's last `done` replies, back to where a human last spoke."""
     spoken = (message for message in reversed(history) if message.reaches(None))
     cast_size = len(setup.unmuted)
     reach = range(min(done, 4 * cast_size + 6))
-    recent = [m for m, _ in zip(takewhile(lambda m: m.reply is not None, spoken), reach, strict=False)]
+    recent = [m for m, _ in zip(takewhile(lambda m: m.generation is not None, spoken), reach, strict=False)]
     window = max(3, cast_size)
     if len(recent) > window and all(_repeats(recent[i], recent[i + 1 :]) for i in range(window)):
         return "loop", "The agents are repeating themselves."

@@ -8,7 +8,7 @@ from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import Explored, Notice
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.editing import checked_text
-from chatlab_tui.core.replies.rounds import Part, Rounds
+from chatlab_tui.core.replies.rounds import ReplySpec, Rounds
 from chatlab_tui.core.requests import Models
 from chatlab_tui.core.running import orders, stop_rules
 from chatlab_tui.core.running.runner import broken
@@ -27,12 +27,12 @@ def check(plan: WhatIf, setup: Setup) -> None:
         checked_text(plan.text)
 
 
-def _part(agent: Speaker, plan: WhatIf) -> Part:
-    return Part(agent.id, plan.model, plan.system) if agent.id == plan.agent else Part(agent.id)
+def _part(agent: Speaker, plan: WhatIf) -> ReplySpec:
+    return ReplySpec(agent.id, plan.model, plan.system) if agent.id == plan.agent else ReplySpec(agent.id)
 
 
 async def explore(plan: WhatIf, conversation: Conversation, models: Models, rounds: Rounds) -> None:
-    base = conversation.records.message(plan.message)
+    base = conversation.store.message(plan.message)
     if plan.text is not None:
         with conversation.writing():
             base = conversation.add_copy(base, base.parent, checked_text(plan.text))
@@ -53,7 +53,7 @@ async def explore(plan: WhatIf, conversation: Conversation, models: Models, roun
                 return
             last = column[-1] if column else base.id
             history = conversation.history(last)
-            replies_so_far = sum(message.reply is not None for message in history)
+            replies_so_far = sum(message.generation is not None for message in history)
             choice = await orders.choose(history, setup, replies_so_far, seed, models)
             if choice.spend:
                 rounds.add_moderator_spend(choice.spend)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from chatlab_tui.config import scenarios
 from chatlab_tui.config.config import Config
-from chatlab_tui.config.opening import stage
+from chatlab_tui.config.opening import opening_of
 from chatlab_tui.config.sharing import check_shared_model
 from chatlab_tui.config.toml_files import located, read_toml, typed
 from chatlab_tui.core.cast import Amount
@@ -146,7 +146,7 @@ class Grid:
     def _staged(self, values: dict[str, Value]) -> Archive:
         scenario = scenarios.parse_scenario(placeholders.filled(self._scenario, values), _File)
         self._borrows_models |= not self._model and not all(a.model.strip() for a in scenario.agents)
-        return stage(scenario, self._config, self._model, self._spare)
+        return opening_of(scenario, self._config, self._model, self._spare)
 
     def opening(self, condition: Condition, repeat: int) -> Archive:
         """The conversation that one run starts from."""

@@ -27,7 +27,7 @@ def workloads(grid: Grid, results: Results) -> list[Workload]:
         condition, runs = group.condition, grid.design.repeats - group.finished
         setup = grid.opening(condition, 1).setup
         rules, cast_size = setup.rules, len(setup.unmuted)
-        done = [trial.outcome.turns for trial in group.trials if not trial.finished]
+        done = [trial.result.turns for trial in group.trials if not trial.finished]
         done += [0] * (runs - len(done))
         chaired = rules.order == "moderator" and cast_size > 1
         first_chaired = rules.blind_rounds * cast_size if chaired else rules.turns

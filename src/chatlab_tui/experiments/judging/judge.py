@@ -12,7 +12,7 @@ from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts.trimming import estimate_tokens, request_tokens
 from chatlab_tui.core.prompts.views import labels
 from chatlab_tui.core.replies.call import Answer, ask_once
-from chatlab_tui.core.requests import Models, Profile, Request, Turn
+from chatlab_tui.core.requests import Models, Profile, Request, RequestMessage
 from chatlab_tui.experiments.judging.answers import read_answer
 from chatlab_tui.text import well_formed
 
@@ -29,7 +29,7 @@ async def ask_judge(models: Models, judge: Judge, setup: Setup, messages: Sequen
     whole = _transcript(setup, messages)
     try:
         profile = await models.profile(judge.model)
-        shown, overflows = _shortened(whole, _room(judge, profile)), 0
+        shown, overflows = _shortened(whole, _budget(judge, profile)), 0
         while True:
             try:
                 answer = await ask_once(models, _request(judge, shown, profile))
@@ -39,7 +39,7 @@ async def ask_judge(models: Models, judge: Judge, setup: Setup, messages: Sequen
                     raise
                 overflows += 1
                 sent = estimate_tokens(shown)
-                shown = _shortened(whole, int(0.6 * min(sent, error.window or sent)))
+                shown = _shortened(whole, int(0.6 * min(sent, error.context_window or sent)))
     except ProviderError as error:
         return Verdict(problem=str(error), failed=True)
 
@@ -55,19 +55,19 @@ def _transcript(setup: Setup, messages: Sequence[Message]) -> str:
     return "\n\n".join(lines).replace("</transcript>", "</ transcript>")
 
 
-def _room(judge: Judge, profile: Profile) -> int | None:
-    if not (window := profile.window):
+def _budget(judge: Judge, profile: Profile) -> int | None:
+    if not (window := profile.context_window):
         return None
     answer = min(profile.defaults.max_tokens or 4096, window // 4)
     return window - answer - request_tokens(_request(judge, "", profile))
 
 
-def _shortened(transcript: str, room: int | None) -> str:
+def _shortened(transcript: str, budget: int | None) -> str:
     """The opening sets the scene and the end holds the result, so the middle goes."""
     size = estimate_tokens(transcript)
-    if room is None or size <= room:
+    if budget is None or size <= budget:
         return transcript
-    kept = max(len(transcript) * (room - estimate_tokens(_GAP)) // size, 3)
+    kept = max(len(transcript) * (budget - estimate_tokens(_GAP)) // size, 3)
     return transcript[: kept // 3] + _GAP + transcript[-(2 * kept // 3) :]
 
 
@@ -84,7 +84,9 @@ def _request(judge: Judge, transcript: str, profile: Profile) -> Request:
     settings = profile.defaults
     if profile.playscript:
         settings = replace(settings, temperature=0, extra=settings.extra | {"grammar": _grammar(judge)})
-    return Request(model=judge.model, system=_ROLE, turns=(Turn("user", task),), settings=settings)
+    return Request(
+        model=judge.model, system=_ROLE, messages=(RequestMessage("user", task),), settings=settings
+    )
 
 
 def _grammar(judge: Judge) -> str:
@@ -98,10 +100,10 @@ def _grammar(judge: Judge) -> str:
 def _verdict(judge: Judge, answer: Answer) -> Verdict:
     text, finish = well_formed(answer.text), answer.finish
     verdict = Verdict(reason=text, spend=answer.spend)
-    if finish is None or finish.outcome == "failed":
+    if finish is None or finish.kind == "failed":
         return replace(verdict, problem="The answer broke off.", failed=True)
-    if finish.outcome != "complete":
-        return replace(verdict, problem=f"The answer was {finish.outcome} ({well_formed(finish.reason)}).")
+    if finish.kind != "complete":
+        return replace(verdict, problem=f"The answer was {finish.kind} ({well_formed(finish.reason)}).")
     value, reason = read_answer(judge, text)
     if value is None:
         wanted = "score on the scale" if judge.scale else "choice"

@@ -17,7 +17,7 @@ _FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff]*[=+\-@＝＋－＠]")
 
 def write(results: Results) -> Iterator[str]:
     first = results.design.conditions[0]
-    agents = list(dict.fromkeys(name for _, trial in results.trials() for name in trial.outcome.words))
+    agents = list(dict.fromkeys(name for _, trial in results.trials() for name in trial.result.words))
     headings = [*first.values, *_FIXED, *(f"words_{name}" for name in agents)]
     headings += [judge.name + part for judge in first.judges for part in ("", "_reason", "_problem")]
     yield _line(_distinct(headings, reserved_at=len(first.values)))

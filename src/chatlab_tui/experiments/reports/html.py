@@ -95,7 +95,7 @@ def _words_chart(groups: list[Group]) -> Iterator[str]:
         (
             "" if place else group.condition.short_label,
             name,
-            statistics.mean([trial.outcome.words[name] for trial in group.trials if trial.finished]),
+            statistics.mean([trial.result.words[name] for trial in group.trials if trial.finished]),
         )
         for group in groups
         for place, name in enumerate(group.words)
@@ -104,7 +104,7 @@ def _words_chart(groups: list[Group]) -> Iterator[str]:
         return
     most = max(estimate.interval[1] if estimate.interval else estimate.value for _, _, estimate in rows)
     scale = Judge(name="", question="", scale=(0, int(most) + 1))
-    yield '<h2>Words a run</h2><p class="remarks">Means with 95% t intervals.</p><div class="chart">'
+    yield '<h2>Words per run</h2><p class="remarks">Means with 95% t intervals.</p><div class="chart">'
     for label, name, estimate in rows:
         yield _chart_row(label, name, _marks(scale, estimate), _figures(scale, estimate))
     yield "</div>"
@@ -125,5 +125,5 @@ def _run(results: Results, condition: Condition, trial: Trial) -> Iterator[str]:
             yield f'<p class="reason plain" dir="auto"><b>{_text(judge.name)}</b>, model-judged: {said}</p>'
     setup, messages = results.transcript(trial)
     yield transcript_html(setup, messages)
-    remarks = f"{plural(len(messages), 'message')}. {trial.outcome.detail}"
+    remarks = f"{plural(len(messages), 'message')}. {trial.result.detail}"
     yield f'<p class="remarks">{_text(remarks)} <code>chatlab open {trial.conversation}</code></p></details>'

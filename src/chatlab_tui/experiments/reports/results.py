@@ -49,9 +49,9 @@ class Group(Struct, frozen=True, kw_only=True):
 class Results:
     def __init__(self, lab: Lab, design: Design) -> None:
         self.design = design
-        self._store = Experiments(lab.library)
+        self._experiments = Experiments(lab.library)
         by_condition: dict[str, list[Trial]] = {condition.key: [] for condition in design.conditions}
-        for trial in self._store.trials(design.id):
+        for trial in self._experiments.trials(design.id):
             if trial.repeat <= design.repeats and trial.condition in by_condition:
                 by_condition[trial.condition].append(trial)
         self.groups = [_group(c, by_condition[c.key], design.repeats) for c in design.conditions]
@@ -62,7 +62,7 @@ class Results:
         return ((group.condition, trial) for group in self.groups for trial in group.trials)
 
     def transcript(self, trial: Trial) -> tuple[Setup, list[Message]]:
-        return transcript(self._store, trial)
+        return transcript(self._experiments, trial)
 
 
 class Listed(Struct, frozen=True):
@@ -77,28 +77,28 @@ def stored_experiments(lab: Lab) -> list[Listed]:
     return [Listed(design, started, store.is_running(design.id)) for design, started in store.designs()]
 
 
-def transcript(store: Experiments, trial: Trial) -> tuple[Setup, list[Message]]:
+def transcript(experiments: Experiments, trial: Trial) -> tuple[Setup, list[Message]]:
     """The run as the sweep left it, without what anyone has done to the conversation since."""
-    conversation = Conversation(store.records(trial.conversation))
-    later = conversation.records.changes(trial.outcome.position)
-    setup, history = rewind(conversation.setup, conversation.history(trial.outcome.head), later)
+    conversation = Conversation(experiments.trial_store(trial.conversation))
+    later = conversation.store.changes(trial.result.position)
+    setup, history = rewind(conversation.setup, conversation.history(trial.result.head), later)
     return setup, [message for message in history if not message.deleted]
 
 
 def _group(condition: Condition, trials: list[Trial], repeats: int) -> Group:
     finished = [trial for trial in trials if trial.finished]
-    outcomes = [trial.outcome for trial in finished]
-    failed = sum(trial.outcome.state == "failed" for trial in trials)
-    agents = outcomes[0].words if outcomes else {}
+    results = [trial.result for trial in finished]
+    failed = sum(trial.result.state == "failed" for trial in trials)
+    agents = results[0].words if results else {}
     return Group(
         condition=condition,
         trials=trials,
         finished=len(finished),
         failed=failed,
         pending=repeats - len(finished) - failed,
-        turns=fmean(outcome.turns for outcome in outcomes) if outcomes else None,
-        words={name: fmean(outcome.words[name] for outcome in outcomes) for name in agents},
-        stops=dict(Counter(str(outcome.reason) for outcome in outcomes).most_common()),
+        turns=fmean(result.turns for result in results) if results else None,
+        words={name: fmean(result.words[name] for result in results) for name in agents},
+        stops=dict(Counter(str(result.reason) for result in results).most_common()),
         spend=sum((trial.spend for trial in trials), Spend()),
         tallies=[_tally(judge, finished) for judge in condition.judges],
     )

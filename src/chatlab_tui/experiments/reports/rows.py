@@ -12,19 +12,19 @@ def known_cost(spend: Spend) -> float | None:
 
 
 def run_record(condition: Condition, trial: Trial) -> dict[str, Any]:
-    outcome, given = trial.outcome, trial.verdicts
+    result, given = trial.result, trial.verdicts
     return {
         "conversation": trial.conversation,
         "condition": dict(condition.values),
         "repeat": trial.repeat,
-        "state": outcome.state,
-        "stop_reason": outcome.reason,
-        "turns": outcome.turns,
-        "words": dict(outcome.words),
-        "cost": known_cost(outcome.spend),
+        "state": result.state,
+        "stop_reason": result.reason,
+        "turns": result.turns,
+        "words": dict(result.words),
+        "cost": known_cost(result.spend),
         "judge_cost": known_cost(trial.judging),
         "changed": trial.changed,
-        "error": outcome.detail if outcome.state == "failed" else None,
+        "error": result.detail if result.state == "failed" else None,
         "verdicts": {j.name: _verdict(j, given[j.key]) for j in condition.judges if j.key in given},
     }
 

@@ -32,7 +32,7 @@ def facts(groups: list[Group]) -> dict[str, list[str]]:
         "pending": [f"{group.pending:,}" if pending else "" for group in groups],
         "turns": ["" if group.turns is None else f"{group.turns:.1f}" for group in groups],
         "stopped by": [", ".join(f"{why} {count:,}" for why, count in g.stops.items()) for g in groups],
-        "words a run": [", ".join(f"{name} {n:,.0f}" for name, n in g.words.items()) for g in groups],
+        "words per run": [", ".join(f"{name} {n:,.0f}" for name, n in g.words.items()) for g in groups],
         "cost": [group.spend.price_text for group in groups],
     }
     return {heading: cells for heading, cells in columns.items() if any(cells)}
@@ -95,8 +95,8 @@ def answer(verdict: Verdict | None) -> str:
 
 
 def ending(trial: Trial) -> str:
-    outcome = trial.outcome
+    result = trial.result
     if not trial.finished:
-        return outcome.state
-    why = "" if outcome.reason == "turns" else f" ({outcome.reason})"
-    return plural(outcome.turns, "turn") + why
+        return result.state
+    why = "" if result.reason == "turns" else f" ({result.reason})"
+    return plural(result.turns, "turn") + why

@@ -18,7 +18,7 @@ class Standing(Struct, frozen=True):
     replies: list[Message]  # of the rounds that ended well
     seconds: float
     open_round: list[Message]  # the next round, if it began and did not
-    ending: stop_rules.Verdict | None
+    ending: stop_rules.StopDecision | None
 
 
 def is_turn(reply: Message) -> bool:
@@ -27,7 +27,7 @@ def is_turn(reply: Message) -> bool:
 
 def standing(history: Sequence[Message], setup: Setup) -> Standing:
     rules, cast_size = setup.rules, len(setup.unmuted)
-    replies = [message for message in history if message.reply]
+    replies = [message for message in history if message.generation]
     done, seconds = 0, 0.0
     last: list[Message] = []
     while done < len(replies):
@@ -36,7 +36,7 @@ def standing(history: Sequence[Message], setup: Setup) -> Standing:
         if not all(map(is_turn, last)):
             return Standing(replies[:done], seconds, last, None)
         done += len(last)
-        seconds += max(message.reply.seconds or 0 for message in last if message.reply)
+        seconds += max(message.generation.seconds or 0 for message in last if message.generation)
     ending = stop_rules.phrase_said(last, setup)
     if not ending and rules.stop_on_loop and done < rules.turns:
         ending = stop_rules.loop_found(history, setup, done)

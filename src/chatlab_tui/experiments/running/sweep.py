@@ -18,9 +18,9 @@ from chatlab_tui.core.usage import Spend
 from chatlab_tui.experiments.design.grid import Grid
 from chatlab_tui.experiments.judging.judge import ask_judge
 from chatlab_tui.experiments.reports.results import transcript
-from chatlab_tui.experiments.running.throttle import OUT_OF_MONEY, Budget, Limited
+from chatlab_tui.experiments.running.throttle import OUT_OF_MONEY, Budget, ThrottledModels
 from chatlab_tui.experiments.running.trial import play
-from chatlab_tui.store.experiments import Experiments, RunRecords
+from chatlab_tui.store.experiments import Experiments, TrialStore
 from chatlab_tui.text import dollars, one_line
 
 Ending = Literal["done", "cost", "user"]
@@ -44,8 +44,8 @@ class Sweep:
         self.budget = Budget(grid.table.max_cost, Spend())
         self.done = self.failed = 0  # runs; `done` includes those that earlier sweeps completed
         self.done_before = 0
-        self._grid, self._store = grid, Experiments(lab.library)
-        self._models = Limited(models, self.budget, lab.config, grid.table.concurrency, self._warn)
+        self._grid, self._experiments = grid, Experiments(lab.library)
+        self._models = ThrottledModels(models, self.budget, lab.config, grid.table.concurrency, self._warn)
         self._on_warning, self._on_trial = warn, on_trial
         self._warned: defaultdict[str, set[str]] = defaultdict(set)
         self._failures: Counter[str] = Counter()  # in a row, by condition
@@ -59,7 +59,7 @@ class Sweep:
         return self.done + sum(self._in_hand.values())
 
     async def run(self) -> Ending:
-        with self._store.running(self.design):
+        with self._experiments.running(self.design):
             for warning in self._grid.warnings:
                 self._warn(warning)
             if not (places := self._take_stock()):
@@ -88,7 +88,9 @@ class Sweep:
 
     def _take_stock(self) -> list[tuple[Condition, int]]:
         """The runs with work left, a repeat at a time, so that a sweep cut short is still balanced."""
-        trials = {(trial.condition, trial.repeat): trial for trial in self._store.trials(self.design.id)}
+        trials = {
+            (trial.condition, trial.repeat): trial for trial in self._experiments.trials(self.design.id)
+        }
         self.budget.spent = sum((trial.spend for trial in trials.values()), Spend())
         conditions, places = {condition.key: condition for condition in self.design.conditions}, []
         for repeat in range(1, self.design.repeats + 1):
@@ -124,20 +126,20 @@ class Sweep:
 
     async def _complete(self, condition: Condition, repeat: int) -> None:
         place = (self.design.id, condition.key, repeat)
-        trial = self._store.trial(*place)
+        trial = self._experiments.trial(*place)
         if not (trial and trial.finished):
-            if not (records := self._claim(condition, repeat, trial)):
+            if not (store := self._claim(condition, repeat, trial)):
                 return
-            await play(records, self._models, lambda event: self._follow(place[1:], event))
-            if records.driving.stop_asked:
+            await play(store, self._models, lambda event: self._follow(place[1:], event))
+            if store.ownership.stop_asked:
                 self._stop()
                 return
-            fresh, trial = trial is None, self._store.trial(*place)
+            fresh, trial = trial is None, self._experiments.trial(*place)
             if trial and fresh:  # a few runs that fail every time must not hold up the others for ever
                 self._count_failure(condition, trial)
         if trial and trial.finished:
             await self._judge(condition, trial)
-        if trial := self._store.trial(*place):
+        if trial := self._experiments.trial(*place):
             self._announce(condition, trial)
 
     def _follow(self, place: tuple[str, int], event: Event) -> None:
@@ -146,25 +148,25 @@ class Sweep:
         elif isinstance(event, Notice):
             self._warn(event.text, "notice")
 
-    def _claim(self, condition: Condition, repeat: int, trial: Trial | None) -> RunRecords | None:
+    def _claim(self, condition: Condition, repeat: int, trial: Trial | None) -> TrialStore | None:
         if trial:
-            records = self._store.records(trial.conversation)
-            if not records.driving.claim():
-                self._warn(f"{records.id} is running in another window, so it is left for the next sweep.")
+            store = self._experiments.trial_store(trial.conversation)
+            if not store.ownership.claim():
+                self._warn(f"{store.id} is running in another window, so it is left for the next sweep.")
                 return None
-            if not records.steered():
-                return records
-            records.driving.release()
-            records.hand_over()
-            self._warn(f"Someone took over {records.id}. It is in `chatlab list` now; a new run replaces it.")
+            if not store.steered():
+                return store
+            store.ownership.release()
+            store.hand_over()
+            self._warn(f"Someone took over {store.id}. It is in `chatlab list` now; a new run replaces it.")
         opening = self._grid.opening(condition, repeat)
-        records = self._store.add_run(self.design.id, condition.key, repeat, opening)
-        return records if records.driving.claim() else None
+        store = self._experiments.add_run(self.design.id, condition.key, repeat, opening)
+        return store if store.ownership.claim() else None
 
     async def _watch_for_stop(self) -> None:
         working = asyncio.gather(*self._workers, return_exceptions=True)
         while not (await asyncio.wait([working], timeout=POLL_SECONDS))[0]:
-            if self._store.stop_asked(self.design.id):
+            if self._experiments.stop_asked(self.design.id):
                 self._stop()
 
     def _stop(self) -> None:
@@ -176,7 +178,7 @@ class Sweep:
 
     def _count_failure(self, condition: Condition, trial: Trial) -> None:
         key = condition.key
-        self._failures[key] = self._failures[key] + 1 if trial.outcome.state == "failed" else 0
+        self._failures[key] = self._failures[key] + 1 if trial.result.state == "failed" else 0
         if self._failures[key] == MAX_FAILURES_IN_A_ROW:
             label = one_line(condition.label, 80)
             self._warn(f"{MAX_FAILURES_IN_A_ROW} runs in a row failed ({label}); the rest of them must wait.")
@@ -184,13 +186,13 @@ class Sweep:
     async def _judge(self, condition: Condition, trial: Trial) -> None:
         for judge in trial.unasked(condition.judges):
             try:
-                records = self._store.records(trial.conversation)
-                verdict = await ask_judge(self._models, judge, *transcript(self._store, trial))
+                store = self._experiments.trial_store(trial.conversation)
+                verdict = await ask_judge(self._models, judge, *transcript(self._experiments, trial))
                 if verdict.problem == OUT_OF_MONEY:
                     return
-                records.add_verdict(judge.key, verdict)
+                store.add_verdict(judge.key, verdict)
             except StoreError:
-                if self._store.trial(self.design.id, trial.condition, trial.repeat):
+                if self._experiments.trial(self.design.id, trial.condition, trial.repeat):
                     raise
                 return  # it was deleted while its judge read it
             if verdict.failed:
@@ -199,10 +201,10 @@ class Sweep:
     def _announce(self, condition: Condition, trial: Trial) -> None:
         if self.budget.refused:
             self._ending = "cost"
-        if trial.outcome.state == "failed":
+        if trial.result.state == "failed":
             self.failed += 1
-            self._warn(f"A run failed. {trial.outcome.detail}", "run")
-        self.done += trial.outcome.state != "unfinished"
+            self._warn(f"A run failed. {trial.result.detail}", "run")
+        self.done += trial.result.state != "unfinished"
         self._on_trial(condition, trial)
 
 

@@ -98,7 +98,7 @@ class Gate:
         return self._pauses <= _MAX_PAUSES
 
 
-class Limited:
+class ThrottledModels:
     """`Models`, under a sweep's limits."""
 
     def __init__(

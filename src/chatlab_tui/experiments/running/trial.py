@@ -8,46 +8,46 @@ from msgspec.structs import replace
 from chatlab_tui.core.commands import Pause
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.events import Event, MessageChanged, Run, RunStopped
-from chatlab_tui.core.experiment_types import Outcome
+from chatlab_tui.core.experiment_types import TrialResult
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.following import recover
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.replies.rounds import Part
+from chatlab_tui.core.replies.rounds import ReplySpec
 from chatlab_tui.core.requests import Models
 from chatlab_tui.core.room import Room
 from chatlab_tui.core.running import stop_rules
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.experiments.running.progress import is_turn, standing, words_by_agent
 from chatlab_tui.experiments.running.throttle import OUT_OF_MONEY
-from chatlab_tui.store.experiments import RunRecords
+from chatlab_tui.store.experiments import TrialStore
 
 
-async def play(records: RunRecords, models: Models, listener: Callable[[Event], None]) -> None:
-    """Run the missing turns and store the outcome, also when cancelled. The caller has claimed it."""
-    room, stopped = Room(records, models, watched=False), None
+async def play(store: TrialStore, models: Models, listener: Callable[[Event], None]) -> None:
+    """Run the missing turns and store the result, also when cancelled. The caller has claimed it."""
+    room, stopped = Room(store, models, watched=False), None
     try:
-        records.save_outcome(None)
+        store.save_result(None)
         recover(room.conversation)
         if await _mend(room) and not _ending(room.conversation):
-            records.driving.save_run(_progress(room.conversation))
+            store.ownership.save_run(_progress(room.conversation))
             room.conversation.listeners += (listener, lambda event: _pause_if_broken(room, event))
             async with room:
                 stopped = await room.run()
     finally:
-        records.save_outcome(_outcome(room.conversation, stopped, records.steered()))
+        store.save_result(_result(room.conversation, stopped, store.steered()))
         with suppress(StoreError):
-            records.driving.release()
+            store.ownership.release()
 
 
 def _pause_if_broken(room: Room, event: Event) -> None:
     """A chat goes on when one reply of a blind round fails. A run that did would be no fair sample."""
     ended = event.message if isinstance(event, MessageChanged) else None
-    if ended and ended.reply and ended.status != "streaming" and not is_turn(ended) and room.driving:
+    if ended and ended.generation and ended.status != "streaming" and not is_turn(ended) and room.driving:
         room.send(Pause())
 
 
 def _spend(conversation: Conversation) -> Spend:
-    return sum(conversation.records.spend().values(), Spend())
+    return sum(conversation.store.spend().values(), Spend())
 
 
 def _progress(conversation: Conversation) -> Run:
@@ -55,7 +55,7 @@ def _progress(conversation: Conversation) -> Run:
     return Run(turns=turns, done=len(now.replies), cost=_spend(conversation).cost, seconds=now.seconds)
 
 
-def _ending(conversation: Conversation) -> stop_rules.Verdict | None:
+def _ending(conversation: Conversation) -> stop_rules.StopDecision | None:
     now = standing(conversation.history(), conversation.setup)
     if now.open_round:
         return None
@@ -75,41 +75,43 @@ async def _mend(room: Room) -> bool:
     with conversation.writing(durable=False):
         conversation.move_head(base)
         for reply in replies:
-            conversation.add(reply.speaker, reply.text, status=reply.status, reply=reply.reply)
+            conversation.add(reply.speaker, reply.text, status=reply.status, generation=reply.generation)
     return all(map(is_turn, replies))
 
 
 async def _rewrite(room: Room, speaker: str, base: int) -> Message:
-    for earlier in room.conversation.records.children(base):
+    for earlier in room.conversation.store.children(base):
         if earlier.speaker == speaker and is_turn(earlier):  # a mending that was itself interrupted
             return earlier
-    return (await room.rounds.reply([Part(speaker)], off_path_after=base))[0]
+    return (await room.rounds.reply([ReplySpec(speaker)], off_path_after=base))[0]
 
 
-def _outcome(conversation: Conversation, stopped: RunStopped | None, steered: bool) -> Outcome:
+def _result(conversation: Conversation, stopped: RunStopped | None, steered: bool) -> TrialResult:
     conversation.catch_up()
     now = standing(conversation.history(), conversation.setup)
     ending = (
         (stopped.reason, stopped.detail) if stopped and stopped.reason == "time" else _ending(conversation)
     )
     problems = [
-        m.reply.notice for m in now.open_round if m.reply and m.status != "stopped" and not is_turn(m)
+        m.generation.notice
+        for m in now.open_round
+        if m.generation and m.status != "stopped" and not is_turn(m)
     ]
     if stopped and stopped.reason == "error":
         problems = problems or [stopped.detail]
     problems = [problem for problem in problems if not problem.endswith(OUT_OF_MONEY)]
-    outcome = Outcome(
+    result = TrialResult(
         state="unfinished",
         turns=len(now.replies),
         words=words_by_agent(now.replies, conversation.setup),
         spend=_spend(conversation),
-        head=conversation.records.head(),
+        head=conversation.store.head(),
         position=conversation.position,
     )
     if steered:
-        return replace(outcome, reason="user", detail="Someone took part, so the next sweep runs it afresh.")
+        return replace(result, reason="user", detail="Someone took part, so the next sweep runs it afresh.")
     if ending:
-        return replace(outcome, state="finished", reason=ending[0], detail=ending[1])
+        return replace(result, state="finished", reason=ending[0], detail=ending[1])
     if problems:
-        return replace(outcome, state="failed", reason="error", detail=problems[0])
-    return outcome
+        return replace(result, state="failed", reason="error", detail=problems[0])
+    return result

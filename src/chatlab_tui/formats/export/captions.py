@@ -28,7 +28,7 @@ def byline(message: Message, setup: Setup) -> str:
 
 
 def remarks(message: Message) -> str:
-    reply = message.reply
+    reply = message.generation
     marks = {
         reply.model if reply else "": True,
         "whisper": bool(message.audience),
@@ -43,4 +43,4 @@ def remarks(message: Message) -> str:
 
 
 def notice(message: Message) -> str:
-    return one_line(message.reply.notice) if message.reply else ""
+    return one_line(message.generation.notice) if message.generation else ""

@@ -64,8 +64,8 @@ def _article(message: Message, setup: Setup) -> str:
         f'<header><b dir="auto">{_text(captions.byline(message, setup))}</b> '
         f'<span class="remarks">{_text(captions.remarks(message))}</span></header>',
     ]
-    if message.reply and message.reply.reasoning:
-        parts.append(f"<details><summary>Reasoning</summary>{_plain(message.reply.reasoning)}</details>")
+    if message.generation and message.generation.reasoning:
+        parts.append(f"<details><summary>Reasoning</summary>{_plain(message.generation.reasoning)}</details>")
     parts.append(f'<div class="text" dir="auto">{_prose(message.text)}</div>')
     if notice := captions.notice(message):
         parts.append(f'<p class="notice">{_text(notice)}</p>')

@@ -4,13 +4,13 @@ from msgspec.structs import asdict
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.history.archive import Archive
-from chatlab_tui.core.messages import Message, Reply
+from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.formats.json_text import dumps
 
 
 def message_line(message: Message, setup: Setup, conversation_id: str) -> str:
     """Every key is always there, null where it does not apply. No line end."""
-    speaker, reply = setup.speaker(message.speaker), message.reply or Reply(model="")
+    speaker, reply = setup.speaker(message.speaker), message.generation or Generation(model="")
     audience = message.audience
     return dumps(
         {

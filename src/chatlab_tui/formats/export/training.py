@@ -6,7 +6,7 @@ from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.prompts import views
 from chatlab_tui.core.recipes import Recipe
-from chatlab_tui.core.requests import Turn
+from chatlab_tui.core.requests import RequestMessage
 from chatlab_tui.formats.json_text import dumps
 
 
@@ -14,7 +14,7 @@ class Example(Struct, frozen=True):
     """Roles alternate, from `user` to `assistant`, and no turn is blank."""
 
     system: str
-    turns: tuple[Turn, ...]
+    messages: tuple[RequestMessage, ...]
 
 
 def examples(archive: Archive, name: str | None) -> list[Example]:
@@ -30,7 +30,7 @@ def examples(archive: Archive, name: str | None) -> list[Example]:
         recipe = Recipe(position=0, base=archive.head, version=views.VERSION, view=view or "group", model="")
         request = views.build_request(history, agent, setup, recipe)
         # A request ends with what the agent has yet to answer.
-        if answered := request.turns[:-1]:
+        if answered := request.messages[:-1]:
             found.append(Example(request.system, answered))
     if not found:
         who = "No agent has spoken" if name is None else f"{agents[0].name} has not spoken"
@@ -42,7 +42,7 @@ def write_openai(archive: Archive, agent: str | None) -> str:
     lines = []
     for example in examples(archive, agent):
         system = [{"role": "system", "content": example.system}] if example.system else []
-        lines.append(dumps({"messages": [*system, *example.turns]}) + "\n")
+        lines.append(dumps({"messages": [*system, *example.messages]}) + "\n")
     return "".join(lines)
 
 
@@ -53,6 +53,6 @@ def write_sharegpt(archive: Archive, agent: str | None) -> str:
     lines = []
     for example in examples(archive, agent):
         turns = [{"from": "system", "value": example.system}] if example.system else []
-        turns += [{"from": _SENDERS[turn.role], "value": turn.content} for turn in example.turns]
+        turns += [{"from": _SENDERS[turn.role], "value": turn.content} for turn in example.messages]
         lines.append(dumps({"conversations": turns}) + "\n")
     return "".join(lines)

@@ -107,7 +107,7 @@ def _check_message(message: Message, earlier: dict[str, Message], speakers: set[
     _check_time(message.created)
     _check_numbers(message)
     _check_subject(message)
-    if recipe := message.reply and message.reply.recipe:
+    if recipe := message.generation and message.generation.recipe:
         _check_reference(recipe.base, earlier, "base")
         _require(recipe.version <= views.VERSION, "a newer chatlab wrote this reply. Upgrade to import it.")
 

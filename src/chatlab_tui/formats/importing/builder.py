@@ -18,7 +18,7 @@ from chatlab_tui.text import one_line, plural
 MAX_SPEAKERS = 1000
 
 
-class Intake:
+class ImportContext:
     """What the conversations of one file share: whose they become, and what that user must be told."""
 
     def __init__(self, config: Config) -> None:
@@ -54,8 +54,8 @@ def plain_lines(text: str) -> str:
 
 
 class ConversationBuilder:
-    def __init__(self, intake: Intake, title: str = "", premise: str = "") -> None:
-        self._intake = intake
+    def __init__(self, context: ImportContext, title: str = "", premise: str = "") -> None:
+        self._intake = context
         self.setup = Setup(title=one_line(title, 200), premise=plain_lines(premise).strip())
         self.head = ROOT
         self._messages: list[Message] = []

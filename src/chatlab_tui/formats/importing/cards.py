@@ -4,7 +4,7 @@ import re
 
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import ROOT
-from chatlab_tui.formats.importing.builder import ConversationBuilder, Intake, plain_lines
+from chatlab_tui.formats.importing.builder import ConversationBuilder, ImportContext, plain_lines
 from chatlab_tui.formats.importing.json_nodes import Node
 
 # In the order of the system prompt: a heading, and the field's names, Pygmalion's last.
@@ -42,7 +42,7 @@ def expand(text: str, character: str, user: str) -> str:
     return _PLACEHOLDER.sub(lambda match: character if match[1] else user if match[2] else "", text)
 
 
-def read(node: Node, intake: Intake) -> Archive:
+def read(node: Node, context: ImportContext) -> Archive:
     card = _fields(node)
     name = card.get("name", "char_name").text().strip()
     if not name:
@@ -50,9 +50,9 @@ def read(node: Node, intake: Intake) -> Archive:
     called = card.get("nickname").text().strip() or name
 
     def filled(text: str) -> str:
-        text = plain_lines(expand(text, called, intake.config.user.name)).strip()
+        text = plain_lines(expand(text, called, context.config.user.name)).strip()
         if _OTHER_MACRO.search(text):
-            intake.remark("Macros other than {{char}} and {{user}} stay as they were written.")
+            context.remark("Macros other than {{char}} and {{user}} stay as they were written.")
         return text
 
     sections = []
@@ -60,7 +60,7 @@ def read(node: Node, intake: Intake) -> Archive:
         parts = (filled(part) for part in _NEW_EXAMPLE.split(card.get(*keys).text()))
         if text := "\n\n".join(filter(None, parts)):
             sections.append(heading + text)
-    builder = ConversationBuilder(intake, title=name)
+    builder = ConversationBuilder(context, title=name)
     agent = builder.speaker(name, human=False)
     builder.change(builder.setup.speaker(agent), system="\n\n".join(sections))
     greetings = [card.get("first_mes", "char_greeting")]
@@ -70,13 +70,13 @@ def read(node: Node, intake: Intake) -> Archive:
             builder.head = ROOT
             builder.add(agent, text, greeting)
     builder.head = min(builder.head, 1)  # the first greeting shows; the others are its alternatives
-    _count_left_out(card, intake)
+    _count_left_out(card, context)
     return builder.archive()
 
 
-def _count_left_out(card: Node, intake: Intake) -> None:
-    intake.skip_fields(card, _LEFT_OUT)
+def _count_left_out(card: Node, context: ImportContext) -> None:
+    context.skip_fields(card, _LEFT_OUT)
     extensions = card.get("extensions")
-    intake.skip_fields(extensions, _EXTENSIONS)
+    context.skip_fields(extensions, _EXTENSIONS)
     if extensions.has("depth_prompt"):
-        intake.skip_fields(extensions.get("depth_prompt"), {"prompt": "character's note"})
+        context.skip_fields(extensions.get("depth_prompt"), {"prompt": "character's note"})

@@ -7,14 +7,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chatlab_tui.core.history.archive import Archive
-from chatlab_tui.core.messages import Reply
-from chatlab_tui.formats.importing.builder import ConversationBuilder, Intake, plain_lines
+from chatlab_tui.core.messages import Generation
+from chatlab_tui.formats.importing.builder import ConversationBuilder, ImportContext, plain_lines
 from chatlab_tui.formats.importing.json_nodes import Node
 
 Role = Literal["system", "user", "assistant"]
 
 
-class Said(Struct, frozen=True):
+class ChatMessage(Struct, frozen=True):
     source: Node
     role: Role
     text: str
@@ -22,19 +22,19 @@ class Said(Struct, frozen=True):
     reasoning: str = ""
 
 
-def conversation(turns: Sequence[Said], intake: Intake, title: str = "") -> Archive | None:
+def conversation(turns: Sequence[ChatMessage], context: ImportContext, title: str = "") -> Archive | None:
     """None if nothing is said in it."""
     if not any(turn.text.strip() for turn in turns):
-        intake.skip("empty conversation")
+        context.skip("empty conversation")
         return None
-    builder, prompts = ConversationBuilder(intake, title), []
+    builder, prompts = ConversationBuilder(context, title), []
     for turn in turns:
         if turn.role == "system" and not builder.head:
             prompts.append(plain_lines(turn.text).strip())
             continue
         name = "System" if turn.role == "system" else turn.name
-        reply = Reply(model="", reasoning=turn.reasoning) if turn.reasoning else None
-        builder.add(builder.speaker(name, turn.role != "assistant"), turn.text, turn.source, reply=reply)
+        reply = Generation(model="", reasoning=turn.reasoning) if turn.reasoning else None
+        builder.add(builder.speaker(name, turn.role != "assistant"), turn.text, turn.source, generation=reply)
     if not builder.setup.agents:
         builder.speaker("", human=False)
     prompt, (agent, *others) = "\n\n".join(filter(None, prompts)), builder.setup.agents

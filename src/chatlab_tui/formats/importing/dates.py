@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 
-from chatlab_tui.formats.importing.builder import Intake
+from chatlab_tui.formats.importing.builder import ImportContext
 from chatlab_tui.formats.importing.json_nodes import Node
 
 LATEST = 32_503_680_000  # the year 3000; far beyond it, dates cannot be shown
@@ -19,7 +19,7 @@ _SPELLED = [
 ]
 
 
-def read_date(node: Node, intake: Intake) -> float | None:
+def read_date(node: Node, context: ImportContext) -> float | None:
     """Seconds since 1970. A date that cannot be read is reported: it is no reason to refuse a chat."""
     if node.value in (None, ""):
         return None
@@ -28,7 +28,7 @@ def read_date(node: Node, intake: Intake) -> float | None:
         with suppress(ValueError, OverflowError, OSError):
             if 0 <= (seconds := reader(text)) <= LATEST:
                 return seconds
-    intake.skip("unclear date")
+    context.skip("unclear date")
     return None
 
 

@@ -21,7 +21,7 @@ from chatlab_tui.formats.importing import (
     sharegpt,
     sillytavern,
 )
-from chatlab_tui.formats.importing.builder import Intake
+from chatlab_tui.formats.importing.builder import ImportContext
 from chatlab_tui.formats.importing.json_nodes import Node, parse
 from chatlab_tui.text import plural
 
@@ -49,21 +49,21 @@ class Imported(Struct, frozen=True):
 
 def read_file(path: Path, config: Config, progress: Callable[[int], object] | None = None) -> Imported:
     """`progress` hears how many conversations have been read."""
-    intake, archives = Intake(config), []
+    context, archives = ImportContext(config), []
     with located(path):
         data = _contents(path)
         if data.startswith((card_files.PNG, card_files.ZIP)):
-            archives.append(_packed_card(data, intake))
+            archives.append(_packed_card(data, context))
         elif _SCENARIO.search(data):
             raise InputError("this is a scenario. Start it with: chatlab new")
         else:
-            for archive in _conversations(parse(data), intake):
+            for archive in _conversations(parse(data), context):
                 archives.append(archive)
                 if progress:
                     progress(len(archives))
         if not archives:
-            raise InputError(" ".join(["there is no conversation in this file.", *intake.notes]))
-    return Imported(archives, intake.notes)
+            raise InputError(" ".join(["there is no conversation in this file.", *context.notes]))
+    return Imported(archives, context.notes)
 
 
 def _contents(path: Path) -> bytes:
@@ -77,64 +77,64 @@ def _contents(path: Path) -> bytes:
     raise InputError(f"larger than the limit of {MAX_BYTES >> 20} MB. Split it into smaller files.")
 
 
-def _packed_card(data: bytes, intake: Intake) -> Archive:
+def _packed_card(data: bytes, context: ImportContext) -> Archive:
     is_picture = data.startswith(card_files.PNG)
     card = card_files.from_png(data) if is_picture else card_files.from_charx(data)
     if is_picture:
-        intake.skip("portrait")
+        context.skip("portrait")
     with located("the card inside"):
         if not (nodes := parse(card)):
             raise InputError("it is empty.")
-        return cards.read(nodes[0], intake)
+        return cards.read(nodes[0], context)
 
 
-def _conversations(nodes: list[Node], intake: Intake) -> Iterator[Archive]:
+def _conversations(nodes: list[Node], context: ImportContext) -> Iterator[Archive]:
     """`nodes` are either the messages of one conversation, or whole records."""
     if not nodes:
         return
     if sillytavern.is_row(nodes[0]):
-        yield from sillytavern.read(nodes, intake)
+        yield from sillytavern.read(nodes, context)
     elif jsonl.is_line(nodes[0]):
-        yield from jsonl.read(nodes, intake)
+        yield from jsonl.read(nodes, context)
     elif nodes[0].has("role", "from", "content") and not nodes[0].has(*_TURN_LISTS):
-        if archive := chat_messages.conversation(_turns(nodes, intake), intake):
+        if archive := chat_messages.conversation(_turns(nodes, context), context):
             yield archive
     else:
         for node in nodes:
-            yield from _record(node, intake)
+            yield from _record(node, context)
 
 
-def _record(node: Node, intake: Intake) -> Iterator[Archive]:
+def _record(node: Node, context: ImportContext) -> Iterator[Archive]:
     if isinstance(node.value, list):
-        yield from _conversations(node.items(), intake)
+        yield from _conversations(node.items(), context)
     elif native.is_ours(node):
-        yield native.read(node, intake)
+        yield native.read(node, context)
     elif node.has(*_TURN_LISTS):
         listed = node.get(*_TURN_LISTS).items()
         if listed and (listed[0].has(*_TURN_LISTS) or sillytavern.is_row(listed[0])):
-            yield from _conversations(listed, intake)
+            yield from _conversations(listed, context)
             return
-        intake.skip_fields(node, _BESIDE_TURNS)
-        prompt = chat_messages.Said(
-            node, "system", openai.read_content(node.get("system", "system_prompt"), intake)
+        context.skip_fields(node, _BESIDE_TURNS)
+        prompt = chat_messages.ChatMessage(
+            node, "system", openai.read_content(node.get("system", "system_prompt"), context)
         )
         if archive := chat_messages.conversation(
-            [prompt, *_turns(listed, intake)], intake, node.get("title").text()
+            [prompt, *_turns(listed, context)], context, node.get("title").text()
         ):
             yield archive
     elif node.has("members") and node.has("chats", "chat_id"):
         raise node.error("this is a SillyTavern group's settings. Import its chats, and its members' cards.")
     elif cards.is_card(node):
-        yield cards.read(node, intake)
+        yield cards.read(node, context)
     elif node.has("data") and isinstance(node.value["data"], list):
-        yield from _record(node.get("data"), intake)
+        yield from _record(node.get("data"), context)
     else:
         raise node.error(f'this is not a conversation: it has no "messages" or "conversations". {_KNOWN}')
 
 
-def _turns(nodes: list[Node], intake: Intake) -> list[chat_messages.Said]:
+def _turns(nodes: list[Node], context: ImportContext) -> list[chat_messages.ChatMessage]:
     """Data sets mix the two spellings freely, so each turn speaks for itself."""
-    read = ((sharegpt if node.has("from", "value") else openai).read_turn(node, intake) for node in nodes)
+    read = ((sharegpt if node.has("from", "value") else openai).read_turn(node, context) for node in nodes)
     return [turn for turn in read if turn]
 
 

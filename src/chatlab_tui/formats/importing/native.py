@@ -7,16 +7,16 @@ import msgspec
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.formats.export.json import NAME, VERSION
 from chatlab_tui.formats.importing.archive_checks import check_archive
-from chatlab_tui.formats.importing.builder import Intake
+from chatlab_tui.formats.importing.builder import ImportContext
 from chatlab_tui.formats.importing.json_nodes import Node
-from chatlab_tui.formats.importing.sanitize import adopted
+from chatlab_tui.formats.importing.sanitize import sanitized
 
 
 def is_ours(node: Node) -> bool:
     return node.has("format") and node.has("setup")
 
 
-def read(node: Node, intake: Intake) -> Archive:
+def read(node: Node, context: ImportContext) -> Archive:
     if node.get("format").text().strip().lower() != NAME:
         raise node.get("format").error(f'"format" should be "{NAME}".')
     version = node.get("version")
@@ -32,4 +32,4 @@ def read(node: Node, intake: Intake) -> Archive:
             node = node.get(key) if key else node.at(int(index))
         raise node.error(f"{path.lstrip('.')}: {problem}.".removeprefix(": ")) from None
     check_archive(archive, node)
-    return adopted(archive, intake)
+    return sanitized(archive, context)

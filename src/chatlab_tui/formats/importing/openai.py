@@ -1,8 +1,8 @@
 """OpenAI's chat messages."""
 
 from chatlab_tui.core.errors import did_you_mean
-from chatlab_tui.formats.importing.builder import Intake
-from chatlab_tui.formats.importing.chat_messages import Role, Said
+from chatlab_tui.formats.importing.builder import ImportContext
+from chatlab_tui.formats.importing.chat_messages import ChatMessage, Role
 from chatlab_tui.formats.importing.json_nodes import Node
 from chatlab_tui.text import one_line
 
@@ -31,11 +31,11 @@ _PARTS = {
 }
 
 
-def read_turn(node: Node, intake: Intake) -> Said | None:
+def read_turn(node: Node, context: ImportContext) -> ChatMessage | None:
     """None for a turn that is skipped whole."""
     role = node.get("role").text().strip().lower()
     if role in _TOOL_ROLES:
-        intake.skip(_TOOL_ROLES[role])
+        context.skip(_TOOL_ROLES[role])
         return None
     if role not in _ROLES:
         problem = f'the role "{one_line(role, 40)}" is not known' if role else 'this message has no "role"'
@@ -44,19 +44,19 @@ def read_turn(node: Node, intake: Intake) -> Said | None:
         )
     if not node.has("content", "parts", "refusal", *_EXTRAS):
         raise node.error('this message has no "content".')
-    intake.skip_fields(node, _EXTRAS)
+    context.skip_fields(node, _EXTRAS)
     content = node.get("content", "parts", "refusal")
-    text = read_content(content, intake)
+    text = read_content(content, context)
     only_skipped = isinstance(content.value, list) and content.value
     if not text.strip() and (only_skipped or any(node.value.get(key) for key in _EXTRAS)):
         return None
     reasoning = node.get("reasoning_content", "reasoning").value
-    return Said(
+    return ChatMessage(
         node, _ROLES[role], text, node.get("name").text(), reasoning if isinstance(reasoning, str) else ""
     )
 
 
-def read_content(content: Node, intake: Intake) -> str:
+def read_content(content: Node, context: ImportContext) -> str:
     """Text as it is, or the text among a list of parts."""
     if not isinstance(content.value, (list, dict)):
         return content.text()
@@ -70,5 +70,5 @@ def read_content(content: Node, intake: Intake) -> str:
             words = part.get("text", "value", "content", "refusal")
             texts.append((words.get("value") if words.has("value") else words).text())
         else:
-            intake.skip(next((noun for word, noun in _PARTS.items() if word in kind), "attachment"))
+            context.skip(next((noun for word, noun in _PARTS.items() if word in kind), "attachment"))
     return "\n\n".join(filter(None, texts))

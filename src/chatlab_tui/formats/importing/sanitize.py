@@ -11,54 +11,54 @@ from chatlab_tui.config.sharing import check_shared_extra, names_a_file
 from chatlab_tui.core.cast import Rules, Speaker, split_model
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.archive import Archive
-from chatlab_tui.formats.importing.builder import Intake
+from chatlab_tui.formats.importing.builder import ImportContext
 from chatlab_tui.text import one_line
 
 T = TypeVar("T", Speaker, Rules)
 
 
-def adopted(archive: Archive, intake: Intake) -> Archive:
+def sanitized(archive: Archive, context: ImportContext) -> Archive:
     """The log gets the same treatment, or undo would bring a setting back."""
     setup = archive.setup
-    spare = {agent.id: intake.spare_model(number) for number, agent in enumerate(setup.agents)}
+    spare = {agent.id: context.spare_model(number) for number, agent in enumerate(setup.agents)}
 
     def safe(thing: T, model: str = "") -> T:
-        return replace(thing, **_safe_fields(asdict(thing), model, intake))
+        return replace(thing, **_safe_fields(asdict(thing), model, context))
 
     speakers = tuple(safe(speaker, spare.get(speaker.id, "")) for speaker in setup.speakers)
     changes = [
         replace(
             change,
-            before=_safe_fields(change.before, spare.get(change.target, ""), intake),
-            after=_safe_fields(change.after, spare.get(change.target, ""), intake),
+            before=_safe_fields(change.before, spare.get(change.target, ""), context),
+            after=_safe_fields(change.after, spare.get(change.target, ""), context),
         )
         for change in archive.changes
     ]
     return replace(archive, setup=replace(setup, speakers=speakers, rules=safe(setup.rules)), changes=changes)
 
 
-def _safe_fields(fields: dict[str, Any], spare: str, intake: Intake) -> dict[str, Any]:
+def _safe_fields(fields: dict[str, Any], spare: str, context: ImportContext) -> dict[str, Any]:
     safe = dict(fields)
     for key, stand_in in (("model", spare), ("moderator", "")):
-        if (model := fields.get(key)) and (reason := _objection(model, intake)):
+        if (model := fields.get(key)) and (reason := _objection(model, context)):
             safe[key] = stand_in
             outcome = f"{stand_in} takes its place" if stand_in else "it is left unset"
-            intake.remark(f"The model {one_line(model, 80)} {reason}, so {outcome}.")
-    if (extra := fields.get("extra")) and all(extra != agent.extra for agent in intake.config.agents):
+            context.remark(f"The model {one_line(model, 80)} {reason}, so {outcome}.")
+    if (extra := fields.get("extra")) and all(extra != agent.extra for agent in context.config.agents):
         try:
             check_shared_extra(extra)
         except InputError as error:
             safe["extra"] = {}
-            intake.remark(f'Skipped an agent\'s "extra": {one_line(str(error), 200)}')
+            context.remark(f'Skipped an agent\'s "extra": {one_line(str(error), 200)}')
     return safe
 
 
-def _objection(model: str, intake: Intake) -> str:
-    config = intake.config
-    if model in intake.models or any(model == agent.model for agent in config.agents):
+def _objection(model: str, context: ImportContext) -> str:
+    config = context.config
+    if model in context.models or any(model == agent.model for agent in config.agents):
         return ""
     if names_a_file(model, config):
         return "names a file, which only you may do"
-    if intake.models and split_model(model)[0] not in config.all_providers:
+    if context.models and split_model(model)[0] not in config.all_providers:
         return "needs a provider that is not in your config"
     return ""

@@ -1,7 +1,7 @@
 """ShareGPT records."""
 
-from chatlab_tui.formats.importing.builder import Intake
-from chatlab_tui.formats.importing.chat_messages import Role, Said
+from chatlab_tui.formats.importing.builder import ImportContext
+from chatlab_tui.formats.importing.chat_messages import ChatMessage, Role
 from chatlab_tui.formats.importing.json_nodes import Node
 from chatlab_tui.formats.importing.openai import read_content
 
@@ -17,15 +17,15 @@ _TOOL_ROLES = {
 }
 
 
-def read_turn(node: Node, intake: Intake) -> Said | None:
+def read_turn(node: Node, context: ImportContext) -> ChatMessage | None:
     """None for a turn that is skipped whole. Group data has speakers' names in place of roles."""
     sender = node.get("from").text().strip()
     if not sender or not node.has("value", "text"):
         raise node.error(f'this turn has no "{"value" if sender else "from"}".')
     if sender.lower() in _TOOL_ROLES:
-        intake.skip(_TOOL_ROLES[sender.lower()])
+        context.skip(_TOOL_ROLES[sender.lower()])
         return None
-    text, role = read_content(node.get("value", "text"), intake), _ROLES.get(sender.lower())
+    text, role = read_content(node.get("value", "text"), context), _ROLES.get(sender.lower())
     if role is None:
-        intake.remark('Senders other than "human", "gpt" and "system" became agents, under those names.')
-    return Said(node, role or "assistant", text, node.get("name").text() if role else sender)
+        context.remark('Senders other than "human", "gpt" and "system" became agents, under those names.')
+    return ChatMessage(node, role or "assistant", text, node.get("name").text() if role else sender)

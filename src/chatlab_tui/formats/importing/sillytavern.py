@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from chatlab_tui.core.history.archive import Archive
-from chatlab_tui.core.messages import Reply
-from chatlab_tui.formats.importing.builder import ConversationBuilder, Intake
+from chatlab_tui.core.messages import Generation
+from chatlab_tui.formats.importing.builder import ConversationBuilder, ImportContext
 from chatlab_tui.formats.importing.cards import expand
 from chatlab_tui.formats.importing.dates import read_date
 from chatlab_tui.formats.importing.json_nodes import Node
@@ -30,7 +30,7 @@ def _is_header(node: Node) -> bool:
     )
 
 
-def read(rows: list[Node], intake: Intake) -> list[Archive]:
+def read(rows: list[Node], context: ImportContext) -> list[Archive]:
     """Each header starts a chat, so files that were joined end to end come apart again."""
     chats: list[tuple[Node, list[Node]]] = []
     for row in rows:
@@ -42,15 +42,15 @@ def read(rows: list[Node], intake: Intake) -> list[Archive]:
         if not chats:
             chats.append((row.get("header"), []))
         chats[-1][1].append(row)
-    intake.remark("A chat file holds no character descriptions, so its agents have no system prompt yet.")
-    return [_chat(header, messages, intake) for header, messages in chats]
+    context.remark("A chat file holds no character descriptions, so its agents have no system prompt yet.")
+    return [_chat(header, messages, context) for header, messages in chats]
 
 
-def _chat(header: Node, rows: list[Node], intake: Intake) -> Archive:
+def _chat(header: Node, rows: list[Node], context: ImportContext) -> Archive:
     metadata = header.get("chat_metadata")
-    intake.skip_fields(metadata, _METADATA)
+    context.skip_fields(metadata, _METADATA)
     builder = ConversationBuilder(
-        intake, premise=metadata.get("scenario").text() if metadata.has("scenario") else ""
+        context, premise=metadata.get("scenario").text() if metadata.has("scenario") else ""
     )
     user, character = (
         "" if (name := header.get(key).text()) == "unused" else name
@@ -65,12 +65,12 @@ def _chat(header: Node, rows: list[Node], intake: Intake) -> Archive:
         narrated = (extra.has("type") and extra.value["type"] == "narrator") or name not in characters
         speaker = builder.speaker("" if is_user and name in ("You", "User") else name, is_user or narrated)
         # SillyTavern fills in a greeting's placeholders only as it shows them.
-        names = (name, user or intake.config.user.name) if row is rows[0] else None
-        _add_swipes(builder, speaker, row, names, intake)
+        names = (name, user or context.config.user.name) if row is rows[0] else None
+        _add_swipes(builder, speaker, row, names, context)
     if character and not builder.setup.agents:
         builder.speaker(character, human=False)
-    if user not in ("", "You", "User", intake.config.user.name):
-        intake.remark(
+    if user not in ("", "You", "User", context.config.user.name):
+        context.remark(
             f'To carry on as "{one_line(user, 80)}", open the conversation with --as and that name.'
         )
     archive = builder.archive()
@@ -79,7 +79,11 @@ def _chat(header: Node, rows: list[Node], intake: Intake) -> Archive:
 
 
 def _add_swipes(
-    builder: ConversationBuilder, speaker: str, row: Node, names: tuple[str, str] | None, intake: Intake
+    builder: ConversationBuilder,
+    speaker: str,
+    row: Node,
+    names: tuple[str, str] | None,
+    context: ImportContext,
 ) -> None:
     """Swipes become siblings, and the chat goes on from the one that was showing."""
     shown, texts = _words(row.get("mes")), [_words(swipe) for swipe in row.get("swipes").items()]
@@ -92,15 +96,15 @@ def _add_swipes(
     parent = head = builder.head
     for index, text in enumerate(texts):
         about = row if index == chosen else details[index] if index < len(details) else row.get("swipe")
-        intake.skip_fields(about.get("extra"), _ATTACHED)
+        context.skip_fields(about.get("extra"), _ATTACHED)
         builder.head = parent
         builder.add(
             speaker,
             expand(text, *names) if names else text,
             row,
-            read_date(about.get("send_date"), intake),
+            read_date(about.get("send_date"), context),
             hidden=row.get("is_system").flag(),
-            reply=_reply(about.get("extra")),
+            generation=_reply(about.get("extra")),
         )
         head = builder.head if index == chosen else head
     builder.head = head
@@ -111,10 +115,10 @@ def _words(node: Node) -> str:
     return (node.get("message") if node.has("message") else node).text()
 
 
-def _reply(extra: Node) -> Reply | None:
+def _reply(extra: Node) -> Generation | None:
     if not extra.has("model", "reasoning"):
         return None
     api, model, reasoning = (extra.get(key).text() for key in ("api", "model", "reasoning"))
     if not model and not reasoning:
         return None
-    return Reply(model=f"{api}/{model}" if api and model else model, reasoning=reasoning)
+    return Generation(model=f"{api}/{model}" if api and model else model, reasoning=reasoning)

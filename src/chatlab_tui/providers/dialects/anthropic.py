@@ -8,16 +8,16 @@ from msgspec.structs import asdict, replace
 from chatlab_tui.config import api_keys
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.catalog import ModelInfo
-from chatlab_tui.core.recipes import Settings
-from chatlab_tui.core.requests import Delta, Finish, Outcome, Profile, Request, StreamEvent
+from chatlab_tui.core.recipes import ModelSettings
+from chatlab_tui.core.requests import Delta, Finish, FinishKind, Profile, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.http.addresses import checked_url, owns_environment
-from chatlab_tui.providers.http.faults import Refusal, quoted
+from chatlab_tui.providers.http.faults import HttpError, quoted
 from chatlab_tui.providers.http.vendor import Body, WireVendor, decode, read_json
 
 DEFAULT_MAX_TOKENS = 8192  # the API needs one, and thinking spends it too
 _VERSION = {"anthropic-version": "2026-10-21"}  # the one whose events are read below
-_OUTCOMES: dict[str, Outcome] = {
+_FINISH_KINDS: dict[str, FinishKind] = {
     "end_turn": "complete",
     "stop_sequence": "complete",
     "max_tokens": "truncated",
@@ -47,14 +47,14 @@ class Anthropic(WireVendor):
         )
 
     def profile(self, model_id: str) -> Profile:
-        return Profile(defaults=Settings(max_tokens=DEFAULT_MAX_TOKENS))
+        return Profile(defaults=ModelSettings(max_tokens=DEFAULT_MAX_TOKENS))
 
     def body(self, model_id: str, request: Request) -> Body:
         settings = request.settings
         return {
             "model": model_id,
             "system": request.system or None,
-            "messages": request.turns,
+            "messages": request.messages,
             "stream": True,
             "max_tokens": settings.max_tokens or DEFAULT_MAX_TOKENS,
             "cache_control": {"type": "ephemeral"},
@@ -65,10 +65,10 @@ class Anthropic(WireVendor):
     async def post(self, model_id: str, content: bytes) -> httpx2.Response:
         return await self._sdk.post("/v1/messages", cast_to=httpx2.Response, content=content, stream=True)
 
-    def reading(self) -> "_Reading":
-        return _Reading()
+    def decoder(self) -> "_Decoder":
+        return _Decoder()
 
-    async def page(self, cursor: str) -> tuple[list[ModelInfo], str]:
+    async def models_page(self, cursor: str) -> tuple[list[ModelInfo], str]:
         options: anthropic.RequestOptions = {
             "params": {"limit": 1000} | ({"after_id": cursor} if cursor else {})
         }
@@ -137,14 +137,14 @@ class _Event(Struct):
     error: object = None
 
 
-class _Reading:
+class _Decoder:
     finished = over = False
     _counts = _Counts()
 
     def take(self, payload: bytes) -> list[StreamEvent]:
         event = decode(payload, _Event)
         if event.error or event.type == "error":
-            raise Refusal(None, payload)
+            raise HttpError(None, payload)
         self.over = event.type == "message_stop"
         part = event.delta or event.content_block or event.message or _Part()
         events: list[StreamEvent] = []
@@ -157,5 +157,5 @@ class _Reading:
                 events.append(usage)
         if part.stop_reason:
             self.finished = True
-            events.append(Finish(_OUTCOMES.get(part.stop_reason, "failed"), quoted(part.stop_reason, 60)))
+            events.append(Finish(_FINISH_KINDS.get(part.stop_reason, "failed"), quoted(part.stop_reason, 60)))
         return events

@@ -9,14 +9,14 @@ from msgspec import Struct
 from chatlab_tui.config import api_keys
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.catalog import ModelInfo
-from chatlab_tui.core.requests import Delta, Finish, Outcome, Request, StreamEvent
+from chatlab_tui.core.requests import Delta, Finish, FinishKind, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.http.addresses import checked_url, owns_environment
-from chatlab_tui.providers.http.faults import Refusal, quoted
+from chatlab_tui.providers.http.faults import HttpError, quoted
 from chatlab_tui.providers.http.vendor import Body, WireVendor, decode, read_json
 
 # Servers have many words for an ordinary end ("stop", "eos", "end_turn"), so any other is one.
-_OUTCOMES: dict[str, Outcome] = {
+_FINISH_KINDS: dict[str, FinishKind] = {
     **dict.fromkeys(("length", "model_length", "max_tokens"), "truncated"),
     **dict.fromkeys(("content_filter", "refusal"), "refused"),
     **dict.fromkeys(
@@ -43,7 +43,7 @@ class ChatCompletions(WireVendor):
 
     def body(self, model_id: str, request: Request) -> Body:
         messages: list[object] = [{"role": "system", "content": request.system}] if request.system else []
-        messages += request.turns
+        messages += request.messages
         if request.prefill:
             messages.append({"role": "assistant", "content": request.prefill})
         return {
@@ -62,15 +62,15 @@ class ChatCompletions(WireVendor):
             "/chat/completions", cast_to=httpx2.Response, content=content, stream=True
         )
 
-    def reading(self) -> "_Reading":
-        return _Reading()
+    def decoder(self) -> "_Decoder":
+        return _Decoder()
 
-    async def page(self, cursor: str) -> tuple[list[ModelInfo], str]:
+    async def models_page(self, cursor: str) -> tuple[list[ModelInfo], str]:
         options: openai.RequestOptions = {"params": {"after": cursor} if cursor else {}}
         response = await self._sdk.get("/models", cast_to=httpx2.Response, options=options, stream=True)
         page = await read_json(response, _Page)
         models = [
-            ModelInfo(m.id, m.window, str(m.shutdown_date or m.expiration_date or "")[:10])
+            ModelInfo(m.id, m.size, str(m.shutdown_date or m.expiration_date or "")[:10])
             for m in page.data or ()
         ]
         return models, models[-1].id if page.has_more and models else ""
@@ -86,7 +86,7 @@ class _Model(Struct):
     meta: dict[str, Any] | None = None  # llama.cpp
 
     @property
-    def window(self) -> int | None:
+    def size(self) -> int | None:
         size = (
             self.max_model_len or self.context_length or self.context_window or (self.meta or {}).get("n_ctx")
         )
@@ -154,13 +154,13 @@ class _Chunk(Struct):
     object: str | None = None
 
 
-class _Reading:
+class _Decoder:
     finished = over = _refused = False
 
     def take(self, payload: bytes) -> list[StreamEvent]:
         chunk = decode(payload, _Chunk)
         if chunk.error or chunk.object == "error":
-            raise Refusal(None, payload)
+            raise HttpError(None, payload)
         events: list[StreamEvent] = []
         for choice in (chunk.choices or [])[:1]:
             if choice.delta:
@@ -170,7 +170,7 @@ class _Reading:
             if choice.finish_reason:
                 self.finished = True
                 reason = "refusal" if self._refused else quoted(choice.finish_reason, 60)
-                events.append(Finish(_OUTCOMES.get(reason, "complete"), reason))
+                events.append(Finish(_FINISH_KINDS.get(reason, "complete"), reason))
         if chunk.usage and (usage := chunk.usage.usage()) != Usage():
             events.append(usage)
         return events

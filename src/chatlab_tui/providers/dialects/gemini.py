@@ -10,14 +10,14 @@ from msgspec import Struct
 from chatlab_tui.config import api_keys
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.catalog import ModelInfo
-from chatlab_tui.core.requests import Delta, Finish, Outcome, Request, StreamEvent
+from chatlab_tui.core.requests import Delta, Finish, FinishKind, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.http.addresses import checked_url, owns_environment
-from chatlab_tui.providers.http.faults import Refusal, quoted
+from chatlab_tui.providers.http.faults import HttpError, quoted
 from chatlab_tui.providers.http.vendor import Body, WireVendor, decode, read_json
 
 _DEFAULT_VERSION = "v1beta"  # the `-latest` aliases, and most proxies, are served only there
-_OUTCOMES: dict[str, Outcome] = {
+_FINISH_KINDS: dict[str, FinishKind] = {
     "STOP": "complete",
     "MAX_TOKENS": "truncated",
     "CONTINUATION": "truncated",  # the rest would be another billed request
@@ -61,7 +61,7 @@ class Gemini(WireVendor):
             "systemInstruction": {"parts": [{"text": request.system}]} if request.system else None,
             "contents": [
                 _Turn("user" if turn.role == "user" else "model", (_Part(turn.content),))
-                for turn in request.turns
+                for turn in request.messages
             ],
             "generationConfig": {key: value for key, value in generation.items() if value is not None}
             or None,
@@ -78,10 +78,10 @@ class Gemini(WireVendor):
         request = self.http.build_request(method, planned.url, headers=planned.headers, content=content)
         return await self.http.send(request, stream=True)
 
-    def reading(self) -> "_Reading":
-        return _Reading()
+    def decoder(self) -> "_Decoder":
+        return _Decoder()
 
-    async def page(self, cursor: str) -> tuple[list[ModelInfo], str]:
+    async def models_page(self, cursor: str) -> tuple[list[ModelInfo], str]:
         query = urlencode({"pageSize": 1000} | ({"pageToken": cursor} if cursor else {}))
         page = await read_json(await self._send("get", f"models?{query}"), _Page)
         models = [
@@ -141,13 +141,13 @@ class _Chunk(Struct, rename="camel"):
     error: object = None
 
 
-class _Reading:
+class _Decoder:
     finished = over = False
 
     def take(self, payload: bytes) -> list[StreamEvent]:
         chunk = decode(payload, _Chunk)
         if chunk.error:
-            raise Refusal(None, payload)
+            raise HttpError(None, payload)
         candidate = chunk.candidates[0] if chunk.candidates else _Candidate()
         events: list[StreamEvent] = [
             Delta(reasoning=part.text) if part.thought else Delta(part.text)
@@ -161,5 +161,5 @@ class _Reading:
             events.append(Finish("refused", quoted(blocked, 60)))
         elif (reason := candidate.finish_reason) and reason != "FINISH_REASON_UNSPECIFIED":
             self.finished = True
-            events.append(Finish(_OUTCOMES.get(reason, "failed"), quoted(reason, 60)))
+            events.append(Finish(_FINISH_KINDS.get(reason, "failed"), quoted(reason, 60)))
         return events

@@ -8,7 +8,7 @@ from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.downloads import OFFERS, byte_size, title_of
 from chatlab_tui.core.errors import ProviderError
-from chatlab_tui.core.recipes import Settings
+from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.requests import Profile, Request, StreamEvent
 from chatlab_tui.providers.embedded import model_files
 from chatlab_tui.providers.embedded.engine import WINDOW, Engine
@@ -18,8 +18,8 @@ MAX_LOADED = 3  # models in memory; more only while all of them are writing
 # Without the penalties, small models repeat themselves and each other within a few turns.
 _SAMPLING = {"min_p": 0.1, "repeat_penalty": 1.1, "dry_multiplier": 0.8, "dry_penalty_last_n": WINDOW}
 _PROFILE = Profile(
-    window=WINDOW,
-    defaults=Settings(temperature=0.6, max_tokens=1024, extra=_SAMPLING),
+    context_window=WINDOW,
+    defaults=ModelSettings(temperature=0.6, max_tokens=1024, extra=_SAMPLING),
     playscript=True,
     priced=True,
 )

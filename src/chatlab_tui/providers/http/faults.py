@@ -58,7 +58,7 @@ _STATUS_BY_WORD = {
 }
 
 
-class Refusal(Exception):
+class HttpError(Exception):
     """A server's error as it came. `status` is None for one in the middle of a stream."""
 
     def __init__(self, status: int | None, body: bytes, headers: Mapping[str, str] | None = None) -> None:
@@ -71,13 +71,13 @@ def quoted(text: str, limit: int = _QUOTED) -> str:
     return one_line(redact(text), limit)
 
 
-def explain(refusal: Refusal, name: str, url: str, model_id: str, key_fix: str) -> ProviderError:
+def explain(error: HttpError, name: str, url: str, model_id: str, key_fix: str) -> ProviderError:
     """`model_id` is empty where the request was for the list of models."""
-    body, words = refusal.body, _words(refusal.body)
-    status = refusal.status or _implied_status(body)
+    body, words = error.body, _words(error.body)
+    status = error.status or _implied_status(body)
     fault = _fault(status, f"{words}\n{body}")
     if 300 <= status < 400:
-        target = quoted(refusal.headers.get("location", "another address").partition("?")[0], 100)
+        target = quoted(error.headers.get("location", "another address").partition("?")[0], 100)
         return ProviderError("setup", f"{url} redirects to {target}. Correct the base_url of {name}.")
     problem, fix = {
         "auth": ("refused access", key_fix),
@@ -88,20 +88,20 @@ def explain(refusal: Refusal, name: str, url: str, model_id: str, key_fix: str) 
         "server": ("failed", "Try again later."),
         "request": ("rejected the request", "Check the agent's model and settings."),
     }[fault]
-    wait = _retry_after(refusal)
+    wait = _retry_after(error)
     if fault == "model" and (not model_id or (status == 404 and "model" not in body.lower())):
         problem, fix = f"found nothing at {url}", "Check its base_url: a compatible server's ends in /v1."
     elif fault in ("rate", "server") and wait and wait > LONGEST_WAIT:
         fix = f"It asks for a wait of {min(wait / 60, 1e6):,.0f} minutes."
     detail = quoted(words)
     said = f": {detail}" + ("" if detail[-1] in ".!?…" else ".") if detail else "."
-    code = f" ({refusal.status})" if refusal.status else ""
+    code = f" ({error.status})" if error.status else ""
     size = _WINDOW.search(f"{words}\n{body}") if fault == "overflow" else None
     return ProviderError(
         fault,
         f"{name} {problem}{code}{said} {fix}".strip(),
         retry_after=wait,
-        window=int(size[size.lastindex or 0]) if size else None,
+        context_window=int(size[size.lastindex or 0]) if size else None,
     )
 
 
@@ -143,11 +143,11 @@ def _words(body: str) -> str:
     return found if isinstance(found, str) else body
 
 
-def _retry_after(refusal: Refusal) -> float | None:
-    header = refusal.headers.get("retry-after", "")
-    in_body = re.search(r'"retryDelay": ?"([\d.]+)s"', refusal.body)
+def _retry_after(error: HttpError) -> float | None:
+    header = error.headers.get("retry-after", "")
+    in_body = re.search(r'"retryDelay": ?"([\d.]+)s"', error.body)
     for text, unit in (
-        (refusal.headers.get("retry-after-ms"), 0.001),
+        (error.headers.get("retry-after-ms"), 0.001),
         (header, 1),
         (in_body and in_body[1], 1),
     ):

@@ -10,7 +10,7 @@ from urllib.request import getproxies, proxy_bypass
 import httpx2
 
 from chatlab_tui.providers.http.addresses import on_this_machine
-from chatlab_tui.providers.http.faults import Refusal
+from chatlab_tui.providers.http.faults import HttpError
 
 _CONNECT_SECONDS = 10.0
 _ERROR_BYTES = 32_000
@@ -27,7 +27,7 @@ for _module in ("anyio._backends._asyncio", "anyio._core._sockets", "anyio.strea
 class Transport(httpx2.AsyncBaseTransport):
     """Keeps a stack of pools of one connection each, because one pool scans all of its own at each request.
 
-    Any status but success is raised as a Refusal, so no SDK retries it or takes a key through a redirect.
+    Any status but success is raised as an HttpError, so no SDK retries it or takes a key through a redirect.
     `only_headers` replaces the SDK's headers, which may hold settings that it found in the environment.
     """
 
@@ -61,7 +61,9 @@ class Transport(httpx2.AsyncBaseTransport):
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         response.stream = _Body(response.stream, lambda: self._idle.append(pool))
         if not response.is_success:
-            raise Refusal(response.status_code, await read_at_most(response, _ERROR_BYTES), response.headers)
+            raise HttpError(
+                response.status_code, await read_at_most(response, _ERROR_BYTES), response.headers
+            )
         return response
 
     async def _send(self, pool: httpx2.AsyncHTTPTransport, request: httpx2.Request) -> httpx2.Response:

@@ -21,7 +21,7 @@ from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.requests import Profile, Request, StreamEvent
 from chatlab_tui.providers.http.addresses import shown_url
-from chatlab_tui.providers.http.faults import Refusal, explain, quoted
+from chatlab_tui.providers.http.faults import HttpError, explain, quoted
 from chatlab_tui.providers.http.sse import EventSplitter, EventTooLong
 from chatlab_tui.providers.http.transport import Transport, read_at_most
 from chatlab_tui.text import well_formed
@@ -36,8 +36,8 @@ _PROMPT_READS = 30
 _GATHER_SECONDS = 0.04
 
 
-class Reading(Protocol):
-    """Turns one reply's payloads into events. An error among them is raised as a Refusal."""
+class StreamDecoder(Protocol):
+    """Turns one reply's payloads into events. An error among them is raised as an HttpError."""
 
     finished: bool  # a finish reason has come
     over: bool  # and the API's last event
@@ -65,10 +65,10 @@ class WireVendor(ABC):
         """The response, still unread."""
 
     @abstractmethod
-    def reading(self) -> Reading: ...
+    def decoder(self) -> StreamDecoder: ...
 
     @abstractmethod
-    async def page(self, cursor: str) -> tuple[list[ModelInfo], str]:
+    async def models_page(self, cursor: str) -> tuple[list[ModelInfo], str]:
         """Some models, and the next page's cursor. Both the first cursor and the last are empty."""
 
     def profile(self, model_id: str) -> Profile:
@@ -77,27 +77,27 @@ class WireVendor(ABC):
     async def stream(self, model_id: str, request: Request) -> AsyncGenerator[StreamEvent, None]:
         body = {key: value for key, value in self.body(model_id, request).items() if value is not None}
         content = _encode(_merged(body, request.settings.extra))
-        reading, splitter = self.reading(), EventSplitter()
+        decoder, splitter = self.decoder(), EventSplitter()
         with self._explained(model_id):
             response = await self.post(model_id, content)
             try:
                 chunks, pacer = response.aiter_bytes(), _Pacer()
                 while (chunk := await pacer.next(chunks)) is not None:
-                    for event in _events(reading, splitter.feed(chunk)):
+                    for event in _events(decoder, splitter.feed(chunk)):
                         yield event
-                    if reading.over:
+                    if decoder.over:
                         await _drain(chunks)
                         return
-                for event in _events(reading, splitter.flush()):
+                for event in _events(decoder, splitter.flush()):
                     yield event
             except httpx2.TransportError:
-                if not reading.finished:  # else only the count of tokens is lost
+                if not decoder.finished:  # else only the count of tokens is lost
                     raise
             finally:
                 await response.aclose()
-            if (stray := bytes(splitter.stray).strip()) and not reading.finished:
+            if (stray := bytes(splitter.stray).strip()) and not decoder.finished:
                 if stray.startswith((b"{", b"[")) and (b'"error"' in stray or b'"code"' in stray):
-                    raise Refusal(None, stray)
+                    raise HttpError(None, stray)
                 raise self._not_the_api("a web page" if stray.startswith(b"<") else "no stream of events")
 
     async def list_models(self) -> list[ModelInfo]:
@@ -106,7 +106,7 @@ class WireVendor(ABC):
         with self._explained(""):
             for _ in range(_MAX_PAGES):
                 async with asyncio.timeout(_LIST_SECONDS):
-                    models, following = await self.page(cursor)
+                    models, following = await self.models_page(cursor)
                 for model in models:
                     found[model.id] = model
                 if following in ("", cursor):
@@ -132,7 +132,7 @@ class WireVendor(ABC):
     def _worded(self, error: BaseException, model_id: str) -> ProviderError | None:
         name, url = self.name, self._url
         match error:
-            case Refusal():
+            case HttpError():
                 return explain(error, name, url, model_id, self._key_fix())
             case httpx2.ConnectError() | httpx2.ConnectTimeout() | httpx2.ProxyError():
                 if "CERTIFICATE_VERIFY_FAILED" in str(error) or "WRONG_VERSION_NUMBER" in str(error):
@@ -171,11 +171,11 @@ class WireVendor(ABC):
         return f"Check the key ({source}), or paste another with /connect."
 
 
-def _events(reading: Reading, payloads: list[bytes]) -> Iterator[StreamEvent]:
+def _events(decoder: StreamDecoder, payloads: list[bytes]) -> Iterator[StreamEvent]:
     for payload in payloads:
-        reading.over |= payload == b"[DONE]"  # OpenAI's last event, which proxies add to any API
-        if not reading.over:
-            yield from reading.take(payload)
+        decoder.over |= payload == b"[DONE]"  # OpenAI's last event, which proxies add to any API
+        if not decoder.over:
+            yield from decoder.take(payload)
 
 
 class _Pacer:

@@ -18,7 +18,7 @@ async def regenerate(chat: ChatScreen, other: str) -> None:
         chat.lab.config.check_model(model)
     if not agent and chat.setup.speaker(message.speaker).human:
         raise InputError(f"Only a reply can be regenerated. {chat.keymap.name_of('fork')} rewrites this one.")
-    await chat.send(Regenerate(message.id, chat.seat.editor.id, agent, model))
+    await chat.send(Regenerate(message.id, chat.conversation.editor.id, agent, model))
     chat.transcript.to_end()
 
 
@@ -27,25 +27,29 @@ regenerate_with = regenerate
 
 async def branch(chat: ChatScreen) -> None:
     message = chat.message()
-    if not chat.seat.reader.after(message.id, 1):
-        chat.tell("This is already the last message. Select an earlier one to branch from.")
+    if not chat.conversation.reader.after(message.id, 1):
+        chat.show_notice("This is already the last message. Select an earlier one to branch from.")
         return
-    await chat.call(chat.seat.editor.branch, message.id)
-    chat.tell(f"The next message starts a new branch. {chat.keymap.name_of('newer')} returns to the old one.")
+    await chat.call(chat.conversation.editor.branch, message.id)
+    chat.show_notice(
+        f"The next message starts a new branch. {chat.keymap.name_of('newer')} returns to the old one."
+    )
 
 
 async def fork(chat: ChatScreen) -> None:
     message = editable(chat)
 
     async def save(text: str) -> None:
-        chat.transcript.select((await chat.call(chat.seat.editor.edit_into_branch, message.id, text)).id)
+        chat.transcript.select(
+            (await chat.call(chat.conversation.editor.edit_into_branch, message.id, text)).id
+        )
 
     name = chat.setup.speaker(message.speaker).name
-    chat.ask(Prompt(f"{name}'s message, in a new branch", message.text, save, multiline=True))
+    chat.open_prompt(Prompt(f"{name}'s message, in a new branch", message.text, save, multiline=True))
 
 
 async def _switch(chat: ChatScreen, offset: int) -> None:
-    chat.transcript.select(await chat.call(chat.seat.editor.switch, chat.message().id, offset))
+    chat.transcript.select(await chat.call(chat.conversation.editor.switch, chat.message().id, offset))
 
 
 async def older(chat: ChatScreen) -> None:
@@ -58,7 +62,7 @@ async def newer(chat: ChatScreen) -> None:
 
 async def show_message(chat: ChatScreen, message_id: int) -> None:
     """Go to a message on any branch."""
-    await chat.call(chat.seat.editor.jump, message_id)
+    await chat.call(chat.conversation.editor.jump, message_id)
     chat.to_transcript()
     chat.transcript.select(message_id)
 
@@ -66,8 +70,8 @@ async def show_message(chat: ChatScreen, message_id: int) -> None:
 async def tree(chat: ChatScreen) -> None:
     from chatlab_tui.ui.screens.tree import TreeScreen
 
-    here = chat.message().id if chat.seat.reader.length() else 0
-    await chat.open(TreeScreen(chat.seat.reader, here), lambda chosen: show_message(chat, chosen))
+    here = chat.message().id if chat.conversation.reader.length() else 0
+    await chat.open(TreeScreen(chat.conversation.reader, here), lambda chosen: show_message(chat, chosen))
 
 
 async def what_if(chat: ChatScreen) -> None:
@@ -76,15 +80,15 @@ async def what_if(chat: ChatScreen) -> None:
 
     message = editable(chat)
     chat.agent()
-    if chat.seat.room.activity.busy:
+    if chat.conversation.room.activity.busy:
         raise InputError("Wait for the reply, or pause the run, before a what-if.")
 
     async def compare(plan: WhatIf) -> None:
         async def carry_on(last_message: int) -> None:
-            await chat.call(chat.seat.editor.adopt, plan, last_message)
+            await chat.call(chat.conversation.editor.adopt, plan, last_message)
             chat.to_composer()
             chat.transcript.to_end()
-            chat.tell("Carrying on with that one. The others stay in the tree.")
+            chat.show_notice("Carrying on with that one. The others stay in the tree.")
 
         await chat.open(CompareScreen(chat, plan), carry_on)
 

@@ -74,7 +74,7 @@ async def settings(chat: ChatScreen) -> None:
 async def change_agent(chat: ChatScreen, changed: Speaker, **fields: Any) -> None:
     if model := fields.get("model"):
         chat.lab.config.check_model(model)
-    await chat.call(chat.seat.editor.change_speaker, changed.id, **fields)
+    await chat.call(chat.conversation.editor.change_speaker, changed.id, **fields)
     if model:
         from chatlab_tui.ui.screens.download import offer_download
 
@@ -84,7 +84,7 @@ async def change_agent(chat: ChatScreen, changed: Speaker, **fields: Any) -> Non
 async def _add(chat: ChatScreen, spec: AgentSpec) -> None:
     fallback = chat.chosen.model if chat.chosen else next(iter(chat.lab.config.reachable_models()), "")
     fields = asdict(spec) | {"model": spec.model or fallback, "color": ""}
-    await _choose(chat, await chat.call(chat.seat.editor.add_agent, **fields))
+    await _choose(chat, await chat.call(chat.conversation.editor.add_agent, **fields))
 
 
 async def add(chat: ChatScreen, name: str) -> None:
@@ -94,10 +94,10 @@ async def add(chat: ChatScreen, name: str) -> None:
         specs, skipped = await asyncio.to_thread(read_agents, typed_path(name), chat.lab.config)
         for spec in specs:
             await _add(chat, spec)
-        chat.tell(" ".join([f"Added {', '.join(spec.name for spec in specs)}.", *skipped]))
+        chat.show_notice(" ".join([f"Added {', '.join(spec.name for spec in specs)}.", *skipped]))
     elif name:
         await _add(chat, AgentSpec(name=name))
-        chat.tell(f"Added {name}. {chat.keymap.name_of('settings')} sets its model and prompt.")
+        chat.show_notice(f"Added {name}. {chat.keymap.name_of('settings')} sets its model and prompt.")
     else:
         names = (f"Agent {number}" for number in count(len(chat.setup.agents) + 1))
         await _add(chat, AgentSpec(name=next(name for name in names if not chat.setup.find(name))))
@@ -107,18 +107,18 @@ async def add(chat: ChatScreen, name: str) -> None:
 
 async def recruit(chat: ChatScreen, name: str) -> None:
     library = chat.lab.library
-    homes = {n: s.id for s in reversed(await asyncio.to_thread(library.summaries)) for n in s.agents}
+    homes = {n: s.id for s in reversed(await asyncio.to_thread(library.listing)) for n in s.agents}
     found = next((known for known in homes if known.casefold() == name.casefold()), None)
     if found is None:
         raise InputError(f'No conversation has an agent called "{name}". {did_you_mean(name, homes)}')
     await _add(chat, AgentSpec.of(library.open(homes[found]).setup().named(found)))
-    chat.tell(f"Added {found}.")
+    chat.show_notice(f"Added {found}.")
 
 
 async def remove(chat: ChatScreen, name: str) -> None:
     leaving = chat.agent(name)
     await change_agent(chat, leaving, removed=True)
-    chat.tell(f"Removed {leaving.name}. /undo brings the agent back.")
+    chat.show_notice(f"Removed {leaving.name}. /undo brings the agent back.")
 
 
 async def rename(chat: ChatScreen, name: str) -> None:
@@ -130,7 +130,7 @@ async def model(chat: ChatScreen, name: str) -> None:
 
     async def use(picked: str) -> None:
         await change_agent(chat, chosen, model=picked)
-        chat.tell(f"{chosen.name} now uses {picked}.")
+        chat.show_notice(f"{chosen.name} now uses {picked}.")
 
     if name:
         await use(name.strip())
@@ -138,7 +138,7 @@ async def model(chat: ChatScreen, name: str) -> None:
         from chatlab_tui.ui.screens.model_picker import ModelPicker
 
         await chat.open(
-            ModelPicker(chat.lab, chat.host, chosen.model, in_use=[a.model for a in chat.setup.agents]), use
+            ModelPicker(chat.lab, chat.thread, chosen.model, in_use=[a.model for a in chat.setup.agents]), use
         )
 
 
@@ -148,12 +148,12 @@ async def system(chat: ChatScreen, text: str) -> None:
     async def save(new: str) -> None:
         if new != visible(chosen.system):
             await change_agent(chat, chosen, system=new.strip())
-            chat.tell(f"Changed {chosen.name}'s system prompt.")
+            chat.show_notice(f"Changed {chosen.name}'s system prompt.")
 
     if text:
         await save(text)
     else:
-        chat.ask(Prompt(f"{chosen.name}'s system prompt", chosen.system, save, multiline=True))
+        chat.open_prompt(Prompt(f"{chosen.name}'s system prompt", chosen.system, save, multiline=True))
 
 
 def key_and_value(argument: str, known: tuple[str, ...]) -> tuple[str, str]:
@@ -169,7 +169,7 @@ def key_and_value(argument: str, known: tuple[str, ...]) -> tuple[str, str]:
 async def set_(chat: ChatScreen, argument: str) -> None:
     key, value = key_and_value(argument, AgentSpec.__struct_fields__)
     await change_agent(chat, chat.agent(), **{key: from_text(Speaker, key, value)})
-    chat.tell(f"{chat.agent().name}: {key} is {value or 'the default'}.")
+    chat.show_notice(f"{chat.agent().name}: {key} is {value or 'the default'}.")
 
 
 async def mute(chat: ChatScreen, name: str) -> None:
@@ -181,18 +181,18 @@ async def move(chat: ChatScreen, side: str) -> None:
     if side not in ("left", "right"):
         raise InputError("Write /move left or /move right.")
     chat.choose(chat.agent().id)
-    await chat.call(chat.seat.editor.move_agent, chat.agent().id, -1 if side == "left" else 1)
+    await chat.call(chat.conversation.editor.move_agent, chat.agent().id, -1 if side == "left" else 1)
 
 
 async def premise(chat: ChatScreen, text: str) -> None:
     async def save(new: str) -> None:
-        await chat.call(chat.seat.editor.change_setup, premise=new.strip())
-        chat.tell("Every agent is told this premise." if new.strip() else "There is no premise now.")
+        await chat.call(chat.conversation.editor.change_setup, premise=new.strip())
+        chat.show_notice("Every agent is told this premise." if new.strip() else "There is no premise now.")
 
     if text:
         await save(text)
     else:
-        chat.ask(Prompt("The premise, for every agent", chat.setup.premise, save, multiline=True))
+        chat.open_prompt(Prompt("The premise, for every agent", chat.setup.premise, save, multiline=True))
 
 
 async def connect(chat: ChatScreen) -> None:

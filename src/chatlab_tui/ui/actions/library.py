@@ -27,7 +27,7 @@ async def write_file(chat: ChatScreen, name: str, text: str, advice: str = "") -
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from None
         else:
-            chat.tell(f"Saved {path}. {advice.format(path)}")
+            chat.show_notice(f"Saved {path}. {advice.format(path)}")
 
     await write(replace=False)
 
@@ -38,15 +38,15 @@ def _toml_name(typed: str) -> str:
 
 def _file_name(chat: ChatScreen, suffix: str) -> str:
     stem = re.sub(r"\W+", "-", chat.setup.title.lower())[:60].strip("-")
-    return (stem or f"chatlab-{chat.seat.reader.id}") + suffix
+    return (stem or f"chatlab-{chat.conversation.reader.id}") + suffix
 
 
 async def _go_to(chat: ChatScreen, place: tuple[str, int | None]) -> None:
     from chatlab_tui.ui.actions.branches import show_message
 
     conversation_id, message_id = place
-    if conversation_id != chat.seat.reader.id:
-        chat.take_seat(await chat.host.call(chat.visit.open, conversation_id))
+    if conversation_id != chat.conversation.reader.id:
+        chat.show_conversation(await chat.thread.call(chat.session.open, conversation_id))
         await chat.find_models()
     if message_id:
         await show_message(chat, message_id)
@@ -55,7 +55,7 @@ async def _go_to(chat: ChatScreen, place: tuple[str, int | None]) -> None:
 async def browse(chat: ChatScreen) -> None:
     from chatlab_tui.ui.screens.browse import BrowseScreen
 
-    await chat.open(BrowseScreen(chat.lab, chat.seat.reader.id), lambda place: _go_to(chat, place))
+    await chat.open(BrowseScreen(chat.lab, chat.conversation.reader.id), lambda place: _go_to(chat, place))
 
 
 async def results(chat: ChatScreen) -> None:
@@ -66,10 +66,10 @@ async def results(chat: ChatScreen) -> None:
 
 async def new(chat: ChatScreen, scenario: str) -> None:
     async def start(name: str) -> None:
-        archive = chat.lab.stage(name) if name else blank_conversation(chat.lab.config)
+        archive = chat.lab.from_scenario(name) if name else blank_conversation(chat.lab.config)
         in_use = [agent.model for agent in chat.setup.agents if agent.model]
-        chat.take_seat(await chat.host.call(chat.visit.start, archive))
-        await chat.call(chat.seat.fill_models, in_use)
+        chat.show_conversation(await chat.thread.call(chat.session.start, archive))
+        await chat.call(chat.conversation.fill_models, in_use)
         await chat.find_models()
 
     if scenario:
@@ -81,7 +81,7 @@ async def new(chat: ChatScreen, scenario: str) -> None:
 
 
 async def title(chat: ChatScreen, text: str) -> None:
-    await chat.call(chat.seat.editor.change_setup, title=text.strip())
+    await chat.call(chat.conversation.editor.change_setup, title=text.strip())
 
 
 async def save(chat: ChatScreen, file: str) -> None:
@@ -95,12 +95,12 @@ async def export(chat: ChatScreen, argument: str) -> None:
     name, _, file = argument.strip().partition(" ")
     if name not in EXTENSIONS:
         raise InputError(f'There is no format "{name}". {did_you_mean(name, EXTENSIONS)}')
-    lab, records, agent = chat.lab, chat.seat.records, None
+    lab, store, agent = chat.lab, chat.conversation.store, None
     file, flag, named = f" {file}".partition(" --agent ")
     if flag:
         agent = chat.agent(named).name
     text = await asyncio.to_thread(
-        lambda: exported(lab.library.archive(records), records.id, name, lab.config, agent)
+        lambda: exported(lab.library.archive(store), store.id, name, lab.config, agent)
     )
     await write_file(chat, file.strip() or _file_name(chat, EXTENSIONS[name]), text)
 
@@ -114,9 +114,9 @@ async def experiment(chat: ChatScreen, file: str) -> None:
     # The runs start where this conversation did, or at the selected message.
     if chat.focused is chat.transcript:
         last = chat.message().id
-        opening = list(takewhile(lambda message: message.id <= last, chat.seat.reader.scan()))
+        opening = list(takewhile(lambda message: message.id <= last, chat.conversation.reader.scan()))
     else:
-        opening = list(takewhile(lambda message: message.reply is None, chat.seat.reader.scan()))
+        opening = list(takewhile(lambda message: message.generation is None, chat.conversation.reader.scan()))
     text = experiment_toml(chat.setup, opening, chat.lab.config)
     name = _toml_name(file) or _file_name(chat, "-experiment.toml")
     start = f"Each run starts from {plural(len(opening), 'opening message')}."

@@ -27,39 +27,41 @@ async def edit(chat: ChatScreen) -> None:
 def begin_edit(chat: ChatScreen, message: Message) -> None:
     async def save(text: str) -> None:
         if text != visible(message.text):
-            await chat.call(chat.seat.editor.edit, message.id, text, message.text)
+            await chat.call(chat.conversation.editor.edit, message.id, text, message.text)
 
     name = chat.setup.speaker(message.speaker).name
-    chat.ask(Prompt(f"Editing {name}'s message", message.text, save, multiline=True, edits=message.id))
+    chat.open_prompt(
+        Prompt(f"Editing {name}'s message", message.text, save, multiline=True, edits=message.id)
+    )
 
 
 async def delete(chat: ChatScreen) -> None:
-    await chat.call(chat.seat.editor.delete, chat.message().id)
+    await chat.call(chat.conversation.editor.delete, chat.message().id)
     undo_key = chat.keymap.name_of("undo") if chat.focused is chat.transcript else "/undo"
-    chat.tell(f"Deleted. {undo_key} brings it back.", "warning")
+    chat.show_notice(f"Deleted. {undo_key} brings it back.", "warning")
 
 
 async def _revert(chat: ChatScreen, step: Callable[[], tuple[str, int | None]]) -> None:
     notice, message_id = await chat.call(step)
-    reader = chat.seat.reader
+    reader = chat.conversation.reader
     selecting = chat.focused is chat.transcript and not chat.seeing_as
     if selecting and message_id and reader.on_path(message_id) and not reader.message(message_id).deleted:
         chat.transcript.select(message_id)
     chat.hint_bar.clear()
-    chat.tell(notice)
+    chat.show_notice(notice)
 
 
 async def undo(chat: ChatScreen) -> None:
-    await _revert(chat, chat.seat.editor.undo)
+    await _revert(chat, chat.conversation.editor.undo)
 
 
 async def redo(chat: ChatScreen) -> None:
-    await _revert(chat, chat.seat.editor.redo)
+    await _revert(chat, chat.conversation.editor.redo)
 
 
 def to_clipboard(chat: ChatScreen, text: str) -> None:
     chat.app.copy_to_clipboard(visible(text))
-    chat.tell(
+    chat.show_notice(
         f"Sent {plural(len(text), 'character')} to the terminal's clipboard. Some terminals and tmux "
         "drop that (see chatlab doctor); /copy FILE saves a message instead."
     )
@@ -67,7 +69,7 @@ def to_clipboard(chat: ChatScreen, text: str) -> None:
 
 async def copy(chat: ChatScreen, file: str) -> None:
     message = (chat.seeing_as and chat.transcript.selected) or chat.message()
-    text = message.text or (message.reply.raw or message.reply.notice if message.reply else "")
+    text = message.text or (message.generation.raw or message.generation.notice if message.generation else "")
     if file:
         await write_file(chat, file, text + "\n")
     else:
@@ -75,13 +77,15 @@ async def copy(chat: ChatScreen, file: str) -> None:
 
 
 async def hide(chat: ChatScreen) -> None:
-    hidden = await chat.call(chat.seat.editor.toggle, chat.message().id, "hidden")
-    chat.tell("No agent will be sent this message." if hidden else "Agents will be sent this message again.")
+    hidden = await chat.call(chat.conversation.editor.toggle, chat.message().id, "hidden")
+    chat.show_notice(
+        "No agent will be sent this message." if hidden else "Agents will be sent this message again."
+    )
 
 
 async def pin(chat: ChatScreen) -> None:
-    pinned = await chat.call(chat.seat.editor.toggle, chat.message().id, "pinned")
-    chat.tell("Pinned: trimming will keep it." if pinned else "Unpinned.")
+    pinned = await chat.call(chat.conversation.editor.toggle, chat.message().id, "pinned")
+    chat.show_notice("Pinned: trimming will keep it." if pinned else "Unpinned.")
 
 
 async def purge(chat: ChatScreen) -> None:
@@ -90,10 +94,12 @@ async def purge(chat: ChatScreen) -> None:
     message = editable(chat)
 
     async def erase(_: bool) -> None:
-        if await chat.call(chat.seat.editor.purge, message.id):
-            chat.tell("Erased. Replies that quote it, and whatever a vendor has received, are not touched.")
+        if await chat.call(chat.conversation.editor.purge, message.id):
+            chat.show_notice(
+                "Erased. Replies that quote it, and whatever a vendor has received, are not touched."
+            )
         else:
-            chat.tell(
+            chat.show_notice(
                 "Erased, but a trace stays in the database's log file until other windows close.", "warning"
             )
 
@@ -119,7 +125,9 @@ async def see_as(chat: ChatScreen, name: str) -> None:
         see_everything(chat)
         return
     agent = chat.agent(name)
-    setup, messages = inspection.as_known(await chat.call(inspection.next_request, chat.seat.room, agent.id))
+    setup, messages = inspection.as_known(
+        await chat.call(inspection.next_request, chat.conversation.room, agent.id)
+    )
     chat.seeing_as = agent
     chat.transcript.set_source(FixedSource(setup, messages))
     chat.choose(agent.id)
@@ -128,5 +136,5 @@ async def see_as(chat: ChatScreen, name: str) -> None:
 
 def see_everything(chat: ChatScreen) -> None:
     chat.seeing_as = None
-    chat.transcript.set_source(chat.seat.reader)
+    chat.transcript.set_source(chat.conversation.reader)
     status.refresh(chat)

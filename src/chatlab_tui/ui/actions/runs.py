@@ -12,7 +12,7 @@ from chatlab_tui.ui.widgets.form import from_text
 
 
 async def run(chat: ChatScreen, turns: str) -> None:
-    current = chat.seat.room.activity.run
+    current = chat.conversation.room.activity.run
     if turns:
         if not turns.strip().isdecimal() or not 1 <= float(turns) <= 10**9:
             raise InputError("Give the number of turns, such as: /run 10")
@@ -34,14 +34,14 @@ async def stop(chat: ChatScreen) -> None:
 async def _change(chat: ChatScreen, fields: dict[str, Any]) -> None:
     if fields.get("moderator"):
         chat.lab.config.check_model(fields["moderator"])
-    await chat.call(chat.seat.editor.change_rules, **fields)
+    await chat.call(chat.conversation.editor.change_rules, **fields)
 
 
 async def rules(chat: ChatScreen, argument: str) -> None:
     if argument:
         key, value = key_and_value(argument, Rules.__struct_fields__)
         await _change(chat, {key: from_text(Rules, key, value)})
-        chat.tell(f"Runs: {key} is {value or 'the default'}.")
+        chat.show_notice(f"Runs: {key} is {value or 'the default'}.")
     else:
         from chatlab_tui.ui.screens.rules import RulesForm
 
@@ -55,13 +55,13 @@ async def order(chat: ChatScreen, name: str) -> None:
 async def seat(chat: ChatScreen) -> None:
     seated = not chat.setup.rules.human_seat
     await _change(chat, {"human_seat": seated})
-    chat.tell("Runs will wait for you once a round." if seated else "Runs will not wait for you.")
+    chat.show_notice("Runs will wait for you once a round." if seated else "Runs will not wait for you.")
 
 
 async def cost(chat: ChatScreen) -> None:
     from chatlab_tui.ui.screens.costs import CostsDialog
 
-    await chat.open(CostsDialog(chat.setup, chat.seat.reader.spend()))
+    await chat.open(CostsDialog(chat.setup, chat.conversation.reader.spend()))
 
 
 async def detach(chat: ChatScreen) -> None:

@@ -22,7 +22,7 @@ async def history(chat: ChatScreen) -> None:
 
 
 async def escape(chat: ChatScreen) -> None:
-    if chat.seat.room.activity.busy:  # a stray Esc does not throw a paused run away
+    if chat.conversation.room.activity.busy:  # a stray Esc does not throw a paused run away
         await chat.perform("stop")
 
 
@@ -69,7 +69,7 @@ async def _find(chat: ChatScreen, text: str, start: int | None, backwards: bool)
         return
     if chat.seeing_as:
         see_everything(chat)
-    found = await asyncio.to_thread(chat.seat.reader.find, text, start, backwards)
+    found = await asyncio.to_thread(chat.conversation.reader.find, text, start, backwards)
     if found is None:
         raise InputError(
             f'"{text}" is not on this branch. {chat.keymap.name_of("browse")} searches everything.'
@@ -78,7 +78,7 @@ async def _find(chat: ChatScreen, text: str, start: int | None, backwards: bool)
     chat.transcript.highlight = text
     chat.transcript.select(found.id)
     key = chat.keymap.name_of
-    chat.tell(f"{key('find-older')} finds it further up, {key('find-newer')} further down.")
+    chat.show_notice(f"{key('find-older')} finds it further up, {key('find-newer')} further down.")
 
 
 async def find(chat: ChatScreen, text: str) -> None:
@@ -88,7 +88,7 @@ async def find(chat: ChatScreen, text: str) -> None:
     if text:
         await search(text)
     else:
-        chat.ask(Prompt("Find", "", search))
+        chat.open_prompt(Prompt("Find", "", search))
 
 
 async def find_older(chat: ChatScreen) -> None:
@@ -109,7 +109,7 @@ def ask_for_command(chat: ChatScreen, start: str) -> None:
             ask_for_command(chat, line)
             raise
 
-    chat.ask(Prompt("Command", start, run))
+    chat.open_prompt(Prompt("Command", start, run))
 
 
 async def command(chat: ChatScreen) -> None:
@@ -118,7 +118,7 @@ async def command(chat: ChatScreen) -> None:
 
 async def raw(chat: ChatScreen) -> None:
     chat.transcript.raw = not chat.transcript.raw
-    chat.tell("Showing raw text." if chat.transcript.raw else "Showing Markdown.")
+    chat.show_notice("Showing raw text." if chat.transcript.raw else "Showing Markdown.")
 
 
 async def reasoning(chat: ChatScreen) -> None:
@@ -164,10 +164,10 @@ async def interrupt(chat: ChatScreen) -> None:
     ):
         to_clipboard(chat, text)
         chat.clear_selection()
-    elif chat.seat.room.activity.busy:
+    elif chat.conversation.room.activity.busy:
         await chat.perform("stop")
     else:
-        chat.tell(f"{chat.keymap.name_of('quit')} quits. Everything is saved.")
+        chat.show_notice(f"{chat.keymap.name_of('quit')} quits. Everything is saved.")
 
 
 async def leave(chat: ChatScreen, ending: "Ending") -> None:

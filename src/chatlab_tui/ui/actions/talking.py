@@ -55,7 +55,7 @@ async def _say(
     audience: tuple[str, ...] | None = None,
     speaker: str = "",
 ) -> None:
-    await chat.call(chat.seat.say, text, [agent.id for agent in repliers], audience, speaker)
+    await chat.call(chat.conversation.say, text, [agent.id for agent in repliers], audience, speaker)
     if not chat.transcript.following:
         chat.transcript.to_end()
 
@@ -63,7 +63,7 @@ async def _say(
 async def send(chat: ChatScreen, text: str) -> None:
     if not text and await _submit_draft(chat, "send"):
         return
-    activity = chat.seat.room.activity
+    activity = chat.conversation.room.activity
     waiting = activity.run is not None and activity.run.state == "waiting"
     if text:
         called = list({agent.id: agent for agent in mentions(text, chat.setup.agents, "@")}.values())
@@ -85,7 +85,7 @@ async def post(chat: ChatScreen, text: str) -> None:
 async def all_(chat: ChatScreen, text: str) -> None:
     if not (agents := chat.setup.unmuted):
         raise InputError("Nobody can speak: every agent is muted.")
-    if not text and (await _submit_draft(chat, "all") or chat.seat.room.activity.busy):
+    if not text and (await _submit_draft(chat, "all") or chat.conversation.room.activity.busy):
         return
     await _say(chat, text, [])
     await chat.send(Ask(tuple(agent.id for agent in agents)))
@@ -119,7 +119,7 @@ async def whisper(chat: ChatScreen, argument: str, reply: bool = True) -> None:
     listeners, text = _listeners(chat, argument)
     agents = [speaker for speaker in listeners if not speaker.human]
     repliers = [chat.agent()] if chat.chosen in agents else agents[:1]
-    audience = tuple(dict.fromkeys([*(speaker.id for speaker in listeners), chat.seat.editor.id]))
+    audience = tuple(dict.fromkeys([*(speaker.id for speaker in listeners), chat.conversation.editor.id]))
     await _say(chat, text.strip(), repliers if reply else [], audience)
 
 

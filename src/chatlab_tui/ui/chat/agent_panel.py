@@ -124,7 +124,9 @@ class AgentPanel(VerticalScroll, can_focus=False, inherit_bindings=False):
         if self._agent is None or (text := self._changed().get("system")) is None:
             return []
         chat = self._chat
-        return [(text, chat.host.submit(chat.seat.editor.change_speaker, self._agent.id, system=text))]
+        return [
+            (text, chat.thread.submit(chat.conversation.editor.change_speaker, self._agent.id, system=text))
+        ]
 
     def discard(self) -> None:
         agent, self._agent = self._agent, None

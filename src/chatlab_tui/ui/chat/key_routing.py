@@ -105,7 +105,7 @@ async def _prompt_key(chat: "ChatScreen", key: str, action: str) -> bool:
     if key == "escape":
         if dropped := chat.input.unsaved_text:
             chat.input.remember(dropped)
-            chat.tell("Not saved. ↑ in the empty input bar recalls what you typed.")
+            chat.show_notice("Not saved. ↑ in the empty input bar recalls what you typed.")
         chat.close_prompt()
     elif key == "tab":
         chat.input.composer.add("\t" if prompt.multiline else "")

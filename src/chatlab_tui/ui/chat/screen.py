@@ -11,8 +11,8 @@ from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.timer import Timer
 
-from chatlab_tui.app.open_conversation import Seat
-from chatlab_tui.app.session import Visit
+from chatlab_tui.app.open_conversation import OpenConversation
+from chatlab_tui.app.session import Session
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.commands import Command
 from chatlab_tui.core.errors import ChatlabError, InputError
@@ -41,16 +41,22 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = "Composer"
     VERTICAL_BREAKPOINTS = [(0, "-cramped"), (20, "-roomy")]  # noqa: RUF012
 
-    def __init__(self, visit: Visit, seat: Seat, keymap: Keymap) -> None:
+    def __init__(self, session: Session, conversation: OpenConversation, keymap: Keymap) -> None:
         super().__init__()
-        self.visit, self.lab, self.host, self.seat, self.keymap = visit, visit.lab, visit.host, seat, keymap
+        self.session, self.lab, self.thread, self.conversation, self.keymap = (
+            session,
+            session.lab,
+            session.thread,
+            conversation,
+            keymap,
+        )
         self.title_bar, self.hint_bar = TitleBar(), HintBar()
-        self.transcript = Transcript(seat.reader)
-        self.input = InputArea(seat.draft.text)
+        self.transcript = Transcript(conversation.reader)
+        self.input = InputArea(conversation.draft.text)
         self.seeing_as: Speaker | None = None
         self.external_editor: asyncio.subprocess.Process | None = None
         self.onlookers: list[Callable[[Event], None]] = []  # other screens that follow the room
-        self._chosen = seat.draft.agent
+        self._chosen = conversation.draft.agent
         self._draft_timer: Timer | None = None
         self._prompted_from_transcript = False
 
@@ -76,47 +82,49 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         if agents and all(agent.model for agent in agents):
             return
         if reachable := self.lab.config.reachable_models():
-            await self.call(self.seat.fill_models, reachable)
+            await self.call(self.conversation.fill_models, reachable)
         elif not any(agent.model for agent in agents):
             await self.perform("connect")
 
     def warm_up(self) -> None:
-        self.host.submit(self.seat.warm_up)
+        self.thread.submit(self.conversation.warm_up)
 
     # The room
 
     def _listen(self) -> None:
-        loop, seat = asyncio.get_running_loop(), self.seat
-        seat.mailbox.wake = lambda: loop.call_soon_threadsafe(self.call_later, self._on_news)
-        recent = seat.reader.before(None, 50)
-        self.input.set_history([m.text for m in recent if m.speaker == seat.editor.id and m.audience is None])
+        loop, conversation = asyncio.get_running_loop(), self.conversation
+        conversation.mailbox.wake = lambda: loop.call_soon_threadsafe(self.call_later, self._on_news)
+        recent = conversation.reader.before(None, 50)
+        self.input.set_history(
+            [m.text for m in recent if m.speaker == conversation.editor.id and m.audience is None]
+        )
         self.catch_up()
         status.refresh(self)
 
-    def take_seat(self, seat: Seat) -> None:
+    def show_conversation(self, conversation: OpenConversation) -> None:
         """Show another conversation."""
         self.save_draft()
-        self.seat.mailbox.wake = lambda: None
-        left_running = self.seat.room.driving
-        self.seat, self._chosen, self.seeing_as = seat, seat.draft.agent, None
-        self.transcript.set_source(seat.reader)
-        self.input.load_draft(seat.draft.text)
+        self.conversation.mailbox.wake = lambda: None
+        left_running = self.conversation.room.driving
+        self.conversation, self._chosen, self.seeing_as = conversation, conversation.draft.agent, None
+        self.transcript.set_source(conversation.reader)
+        self.input.load_draft(conversation.draft.text)
         self._listen()
         self.to_composer()
         self._resume_edit()
         self.warm_up()
         if left_running:
             browse = self.keymap.name_of("browse")
-            self.tell(
+            self.show_notice(
                 f"The other conversation is still running. {browse} returns to it; quitting stops it.",
                 "warning",
             )
 
     def _resume_edit(self) -> None:
-        if (draft := self.seat.draft).editing:
+        if (draft := self.conversation.draft).editing:
             from chatlab_tui.ui.actions.messages import begin_edit
 
-            begin_edit(self, self.seat.reader.message(draft.editing))
+            begin_edit(self, self.conversation.reader.message(draft.editing))
             self.input.composer.fill(draft.edit)
 
     def _on_news(self) -> None:
@@ -127,14 +135,14 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         """Show what the room has reported. Actions call this too, so that the next key sees their result."""
         if not self.app.screen_stack:  # the app ended while an action was waiting for the room
             return
-        news = self.seat.mailbox.take()
+        news = self.conversation.mailbox.take()
         try:
             for event in news:
                 self._show(event)
             if not all(isinstance(e, MessageChanged) and status.only_grew(self, e.message) for e in news):
                 status.refresh(self)
         except ChatlabError as error:
-            self.tell(str(error), "error")
+            self.show_notice(str(error), "error")
 
     def _show(self, event: Event) -> None:
         for onlooker in self.onlookers:
@@ -146,26 +154,26 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         elif isinstance(event, MessageChanged) and event.message.purged:
             self.input.forget()
         elif isinstance(event, Notice):
-            self.tell(event.text, event.level)
+            self.show_notice(event.text, event.level)
         elif isinstance(event, RunStopped):
             self.hint_bar.tell(status.why_stopped(self, event), None)
         elif isinstance(event, Explored) and event.finished and not self.onlookers:
-            self.tell("The what-if is done. Its continuations are in the tree.")
+            self.show_notice("The what-if is done. Its continuations are in the tree.")
 
     async def call(self, work: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
         """Do something in the room, and show the result."""
-        result = await self.host.call(work, *args, **named)
+        result = await self.thread.call(work, *args, **named)
         self.catch_up()
         return result
 
     async def send(self, command: Command) -> None:
-        await self.call(self.seat.room.send, command)
+        await self.call(self.conversation.room.send, command)
 
     # What actions work on
 
     @property
     def setup(self) -> Setup:
-        return self.seat.reader.setup
+        return self.conversation.reader.setup
 
     @property
     def chosen(self) -> Speaker | None:
@@ -191,19 +199,19 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             raise InputError(f"This is {self.seeing_as.name}'s view. Press Esc to leave it first.")
         shown = self.focused is self.transcript or self.transcript.keep_selection
         if shown and (selected := self.transcript.selected):
-            return self.seat.reader.message(selected.id)
-        if last := self.seat.reader.before(None, 1):
+            return self.conversation.reader.message(selected.id)
+        if last := self.conversation.reader.before(None, 1):
             return last[0]
         raise InputError("There are no messages yet.")
 
     # Input
 
-    async def take(self, event: events.Key | events.Paste) -> bool:
+    async def handle_input(self, event: events.Key | events.Paste) -> bool:
         """Handle a key or a paste, if it is this screen's to handle."""
         try:
             return await key_routing.route(self, event)
         except ChatlabError as error:
-            self.tell(str(error), "error")
+            self.show_notice(str(error), "error")
             return True
 
     async def perform(self, name: str, argument: str = "") -> None:
@@ -214,7 +222,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         try:
             await work
         except ChatlabError as error:
-            self.tell(str(error), "error")
+            self.show_notice(str(error), "error")
 
     async def open(self, screen: Screen[Any], then: Callable[[Any], Awaitable[object]] | None = None) -> None:
         """Show another screen, and pass on its result unless it was cancelled."""
@@ -225,7 +233,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
         await self.app.push_screen(screen, closed)
 
-    def tell(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
+    def show_notice(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
         self.hint_bar.tell(Notice(text, level), _NOTICE_SECONDS if level == "info" else None)
 
     def to_composer(self) -> None:
@@ -244,7 +252,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.input.completions.show([])
         status.refresh_hints(self)
 
-    def ask(self, prompt: Prompt) -> None:
+    def open_prompt(self, prompt: Prompt) -> None:
         self._prompted_from_transcript = self.focused is self.transcript or self.transcript.keep_selection
         self.transcript.keep_selection = self._prompted_from_transcript
         self.input.open_prompt(prompt)
@@ -264,7 +272,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def save_draft(self) -> Future[None]:
         self._draft_timer = None
-        return self.host.submit(self.seat.save_draft, self.input.draft(self._chosen))
+        return self.thread.submit(self.conversation.save_draft, self.input.draft(self._chosen))
 
     def save_typing(self) -> list[tuple[str, Future[None]]]:
         """At the end: store the draft and any setting still being typed. Each text comes with its fate."""

@@ -30,7 +30,7 @@ def only_grew(chat: "ChatScreen", message: Message) -> bool:
 
 
 def refresh(chat: "ChatScreen") -> None:
-    reader, setup, chosen = chat.seat.reader, chat.setup, chat.chosen
+    reader, setup, chosen = chat.conversation.reader, chat.setup, chat.chosen
     length, spend = reader.length(), sum(reader.spend().values(), Spend())
     totals = [plural(length, "message")] if length else []
     if spend.requests:
@@ -52,7 +52,7 @@ def refresh(chat: "ChatScreen") -> None:
 
 
 def run_state(chat: "ChatScreen") -> str:
-    activity = chat.seat.room.activity
+    activity = chat.conversation.room.activity
     parts = ["elsewhere"] if activity.elsewhere else []
     if run := activity.run:
         parts.insert(0, f"{_RUN_STATES[run.state]} {run.done}/{run.turns}")
@@ -64,7 +64,12 @@ def run_state(chat: "ChatScreen") -> str:
 def open_whisper(chat: "ChatScreen", agent: Speaker) -> tuple[str, ...] | None:
     """The audience of a reply asked for now, if the last that this agent heard was a whisper."""
     last = next(
-        (m for m in islice(chat.seat.reader.scan(backwards=True, size=10), 50) if m.reaches(agent.id)), None
+        (
+            m
+            for m in islice(chat.conversation.reader.scan(backwards=True, size=10), 50)
+            if m.reaches(agent.id)
+        ),
+        None,
     )
     if last and last.audience and last.speaker != agent.id:
         return tuple(dict.fromkeys((*last.audience, last.speaker)))
@@ -72,7 +77,7 @@ def open_whisper(chat: "ChatScreen", agent: Speaker) -> tuple[str, ...] | None:
 
 
 def _invitation(chat: "ChatScreen") -> str:
-    key, run = chat.keymap.name_of("send"), chat.seat.room.activity.run
+    key, run = chat.keymap.name_of("send"), chat.conversation.room.activity.run
     if run and run.state == "waiting":
         return f"Your turn: write, or press {key} to pass"
     if not (agent := chat.chosen):
@@ -92,8 +97,8 @@ def _first_steps(chat: "ChatScreen") -> str:
 
 def _memory(chat: "ChatScreen", agent: Speaker) -> tuple[str, Trim] | None:
     """Where the agent's memory started when it last spoke."""
-    for message in reversed(chat.seat.reader.before(None, 3 * len(chat.setup.speakers))):
-        if message.speaker == agent.id and message.reply and (recipe := message.reply.recipe):
+    for message in reversed(chat.conversation.reader.before(None, 3 * len(chat.setup.speakers))):
+        if message.speaker == agent.id and message.generation and (recipe := message.generation.recipe):
             return (agent.name, recipe.trim) if recipe.trim else None
     return None
 
@@ -117,7 +122,7 @@ def refresh_hints(chat: "ChatScreen") -> None:
         hints = [(short("watch"), "input"), (short("run"), "run"), (short("stop"), "stop")]
         hints += [(short("help"), "help"), ("", run_state(chat))]
     else:
-        run = chat.seat.room.activity.run
+        run = chat.conversation.room.activity.run
         running = "run" if run is None else "go on" if run.state in ("paused", "pausing") else "pause"
         hints = [(short(name), running if name == "run" else word) for name, word in _HINTS[scope].items()]
     chat.hint_bar.show(hints)
@@ -129,7 +134,7 @@ def mention_unused_keys(chat: "ChatScreen") -> None:
     embedded = config.default_model.startswith("local/")
     if not embedded or all(agent.model != config.default_model for agent in chat.setup.agents):
         return
-    if not chat.seat.reader.spend() and (vendors := config.vendors_with_keys()):
+    if not chat.conversation.reader.spend() and (vendors := config.vendors_with_keys()):
         chat.hint_bar.tell(
             Notice(
                 f"You have a key for {' and '.join(vendors)}, but default_model is the embedded model. "
@@ -142,7 +147,7 @@ def mention_unused_keys(chat: "ChatScreen") -> None:
 def why_stopped(chat: "ChatScreen", stop: RunStopped) -> Notice:
     go_on = f" {chat.keymap.name_of('run')} goes on." if stop.run.state == "paused" else ""
     if stop.reason == "error":
-        last = chat.seat.reader.before(None, 1)
-        in_transcript = last and last[0].reply and last[0].reply.notice == stop.detail
+        last = chat.conversation.reader.before(None, 1)
+        in_transcript = last and last[0].generation and last[0].generation.notice == stop.detail
         return Notice(("The run stopped on that error." if in_transcript else stop.detail) + go_on, "error")
     return Notice(stop.detail + go_on)

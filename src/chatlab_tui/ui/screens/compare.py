@@ -80,7 +80,7 @@ class CompareScreen(Page[int]):
             for index, column in enumerate(event.columns):
                 for message_id in (m for m in column if m not in self._column_of):
                     self._column_of[message_id] = index
-                    self._put(self._chat.seat.reader.message(message_id))
+                    self._put(self._chat.conversation.reader.message(message_id))
             if event.finished:
                 for view in self._views:
                     view.to_start()
@@ -133,5 +133,5 @@ class CompareScreen(Page[int]):
 
     def action_cancel(self) -> None:
         if self._explored.columns and not self.finished:
-            self._chat.host.submit(self._chat.seat.room.send, Stop())
+            self._chat.thread.submit(self._chat.conversation.room.send, Stop())
         self.finish(None)

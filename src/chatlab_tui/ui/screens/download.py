@@ -102,8 +102,8 @@ async def offer_download(chat: ChatScreen, model: str) -> None:
         if fetched != model:
             for agent in chat.setup.agents:
                 if agent.model == model:
-                    await chat.call(chat.seat.editor.change_speaker, agent.id, model=fetched)
-        chat.tell(f"{title_of(split_model(fetched)[1])} is ready.")
+                    await chat.call(chat.conversation.editor.change_speaker, agent.id, model=fetched)
+        chat.show_notice(f"{title_of(split_model(fetched)[1])} is ready.")
 
     if chat.lab.downloads.needed(model):
         await chat.open(DownloadScreen(chat.lab, model), arrived)

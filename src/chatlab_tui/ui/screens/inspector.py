@@ -16,7 +16,7 @@ from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.core.history.reading import Revision
 from chatlab_tui.core.inspection import Inspection
-from chatlab_tui.core.messages import Message, Reply
+from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.core.prompts.trimming import request_tokens
 from chatlab_tui.text import dollars, one_line, plural
 from chatlab_tui.ui.chat.screen import ChatScreen
@@ -42,7 +42,7 @@ def request_sections(seen: Inspection, sent: bool) -> Iterator[Section]:
     yield Section("Request", check, _facts(model=request.model, view=seen.recipe.view, **settings, stop=stop))
     yield Section("system", "" if request.system else "none", request.system)
     # Not strict: the embedded model's script is a last run of pieces that is sent as the prefill.
-    for turn, (_, run) in zip(request.turns, groupby(seen.pieces, lambda piece: piece.role), strict=False):
+    for turn, (_, run) in zip(request.messages, groupby(seen.pieces, lambda piece: piece.role), strict=False):
         sources = [names[piece.message.speaker] if piece.message else "a cue" for piece in run]
         origin = f"merged from {len(sources)}: " * (len(sources) > 1) + ", ".join(sources[:_LISTED])
         yield Section(turn.role, origin, turn.content)
@@ -53,7 +53,7 @@ def request_sections(seen: Inspection, sent: bool) -> Iterator[Section]:
         yield Section("Left out", f"{reason}, {plural(len(messages), 'message')}", "\n".join(lines))
 
 
-def reply_sections(message: Message, reply: Reply) -> Iterator[Section]:
+def reply_sections(message: Message, reply: Generation) -> Iterator[Section]:
     yield Section("Raw reply", f"cut at {reply.cut_at}'s label" if reply.cut_at else "", reply.raw)
     if reply.reasoning:
         yield Section("Reasoning", "sent to no agent", reply.reasoning)
@@ -110,23 +110,25 @@ class Inspector(Page[None]):
 
     @work(exclusive=True)  # a preview may have to wait for an SDK to load
     async def _show(self, subject: Message | Speaker) -> None:
-        chat, room = self._chat, self._chat.seat.room
+        chat, room = self._chat, self._chat.conversation.room
         try:
             if isinstance(subject, Speaker):
                 self.title_bar.show(f"The next request for {subject.name}")
-                seen = await chat.host.call(inspection.next_request, room, subject.id)
+                seen = await chat.thread.call(inspection.next_request, room, subject.id)
                 self.view.show(list(request_sections(seen, sent=False)))
                 return
             name = chat.setup.speaker(subject.speaker).name
-            past = await chat.host.call(inspection.past_request, room, subject.id)
+            past = await chat.thread.call(inspection.past_request, room, subject.id)
             self.title_bar.show(f"What was sent for {name}'s reply" if past else f"{name}'s message")
             sections = (
                 [*request_sections(past, sent=True)]
                 if past
                 else [Section("Text", "no request", subject.text)]
             )
-            sections += reply_sections(subject, subject.reply) if subject.reply else ()
-            self.view.show([*sections, *revision_sections(chat.seat.reader.revisions(subject), chat.setup)])
+            sections += reply_sections(subject, subject.generation) if subject.generation else ()
+            self.view.show(
+                [*sections, *revision_sections(chat.conversation.reader.revisions(subject), chat.setup)]
+            )
         except ChatlabError as error:
             self.complain(error)
 

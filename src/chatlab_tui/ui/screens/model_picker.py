@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import OptionList, Static
 
-from chatlab_tui.app.engine_thread import Host
+from chatlab_tui.app.engine_thread import EngineThread
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.config import api_keys
 from chatlab_tui.core.catalog import ModelInfo
@@ -63,12 +63,17 @@ class ModelPicker(Dialog[str]):
     placeholder = "Type to search, or any provider/model"
 
     def __init__(
-        self, lab: Lab, host: Host, current: str, only: Iterable[str] = (), in_use: Iterable[str] = ()
+        self,
+        lab: Lab,
+        thread: EngineThread,
+        current: str,
+        only: Iterable[str] = (),
+        in_use: Iterable[str] = (),
     ) -> None:
         """`only` names the providers to list, in place of those set up or `in_use` (the cast's models)."""
         super().__init__()
         self._in_use = {model.partition("/")[0] for model in (current, *in_use)}
-        self.lab, self.host, self._current, self._only = lab, host, current, list(only)
+        self.lab, self.thread, self._current, self._only = lab, thread, current, list(only)
         self.filter, self._list, self._about = (
             Line(placeholder=self.placeholder),
             OptionList(),
@@ -111,7 +116,7 @@ class ModelPicker(Dialog[str]):
 
     async def _load(self, name: str) -> None:
         try:
-            self.listed[name] = await self.host.call(self.lab.models.list_models, name)
+            self.listed[name] = await self.thread.call(self.lab.models.list_models, name)
         except ChatlabError as error:
             self.problems[name] = str(error)
         self.asking.remove(name)
@@ -153,7 +158,7 @@ class ModelPicker(Dialog[str]):
         if warning := _shutdown_warning(info):
             aside = Content.styled(one_line(warning), "$warning")
         else:
-            window = short_count(info.window) if info.window else ""
+            window = short_count(info.context_window) if info.context_window else ""
             aside = muted(self, info.note.partition(";")[0] or window)
         return spread(Content(one_line(model)), aside, self.frame_width - 6)
 
@@ -167,7 +172,7 @@ class ModelPicker(Dialog[str]):
             if warning := _shutdown_warning(info):
                 lines.append(Content.styled(one_line(f"This model {warning}."), "$warning"))
             elif info.note != _AS_TYPED:
-                window = f"{info.window:,} tokens of context" if info.window else ""
+                window = f"{info.context_window:,} tokens of context" if info.context_window else ""
                 lines.append(muted(self, one_line(info.note or window)))
         self._about.update(Content("\n").join([*lines, *self.state()]))
 

@@ -50,8 +50,8 @@ class WhatIfForm(Dialog[WhatIf]):
         """Start with the agent who speaks first, where the order settles that without a model or dice."""
         chat, setup = self._chat, self._chat.setup
         if setup.unmuted and setup.rules.order in ("round-robin", "mention"):
-            history = [*chat.seat.reader.before(self._message.id, _RECENT), self._message]
-            replies = sum(message.reply is not None for message in history)
+            history = [*chat.conversation.reader.before(self._message.id, _RECENT), self._message]
+            replies = sum(message.generation is not None for message in history)
             choice = await orders.choose(history, setup, replies, "", chat.lab.models)
             self.who.value = choice.agents[0].name
             self.on_choice_changed()

@@ -24,7 +24,7 @@ MAX_NOTICE = 2000
 _BLANK = Line()
 
 
-class Dress(NamedTuple):
+class CardOptions(NamedTuple):
     """All but the message that decides a card's rows."""
 
     setup: Setup
@@ -42,7 +42,7 @@ class Card:
         self._width, self._raw = width, raw
         self._body = Document(width, verbatim=raw)
         self._reasoning = Document(width - 2, verbatim=True, look=MUTED | ITALIC)
-        self._shown: tuple[Message, Dress] | None = None
+        self._shown: tuple[Message, CardOptions] | None = None
         self._parts: tuple[list[Line], ...] = ()
         self.color = "grey"
         self.height = 0
@@ -54,30 +54,30 @@ class Card:
     def body(self) -> list[Line]:
         return self._body.lines
 
-    def show(self, message: Message, dress: Dress) -> None:
-        if self._shown == (message, dress):
+    def show(self, message: Message, options: CardOptions) -> None:
+        if self._shown == (message, options):
             return
-        self._shown = (message, dress)
-        reply, width = message.reply, self._width
-        self.color = next((s.color for s in dress.setup.speakers if s.id == message.speaker), "grey")
-        head = memory_rule(dress.memory[0], width) if dress.memory else []
+        self._shown = (message, options)
+        reply, width = message.generation, self._width
+        self.color = next((s.color for s in options.setup.speakers if s.id == message.speaker), "grey")
+        head = memory_rule(options.memory[0], width) if options.memory else []
         self.header_row, self.fold_row = len(head), None
-        brief_stats = dress.selected and not dress.stats
-        head += header(message, dress.setup, dress.alternatives, width, dress.selected, brief_stats)
+        brief_stats = options.selected and not options.stats
+        head += header(message, options.setup, options.alternatives, width, options.selected, brief_stats)
         thoughts: list[Line] = []
         text = message.text
         if reply and self._raw and ((reply.cut_at and not message.edited) or not text):
             text = reply.raw
         if reply and reply.reasoning:
             self.fold_row = len(head)
-            head.append(self._fold(message, reply.reasoning, dress.unfolded))
-            if dress.unfolded:
+            head.append(self._fold(message, reply.reasoning, options.unfolded))
+            if options.unfolded:
                 self._reasoning.update(reply.reasoning)
                 thoughts = self._reasoning.lines
         self._body.update(text, finished=message.status != "streaming")
         parting = [_BLANK] if thoughts and text else []
         self.body_row = len(head) + len(thoughts) + len(parting)
-        self._parts = (head, thoughts, parting, self.body, self._tail(message, dress.stats))
+        self._parts = (head, thoughts, parting, self.body, self._tail(message, options.stats))
         self.height = sum(map(len, self._parts))
 
     def row(self, index: int) -> Line:
@@ -92,8 +92,8 @@ class Card:
         """-1 on the header's ‹, 1 on its ›, and 0 elsewhere. The cells beside an arrow count as well."""
         if index != self.header_row or self._shown is None:
             return 0
-        message, dress = self._shown
-        if not (place := place_mark(message, dress.alternatives, self._width).lstrip()):
+        message, options = self._shown
+        if not (place := place_mark(message, options.alternatives, self._width).lstrip()):
             return 0
         arrows = {-1: self._width - len(place), 1: self._width - 1}
         return next((step for step, at in arrows.items() if abs(column - at) <= 1), 0)
@@ -108,7 +108,7 @@ class Card:
         return Line(clipped(((words, MUTED),), self._width))
 
     def _tail(self, message: Message, stats: bool) -> list[Line]:
-        reply = message.reply
+        reply = message.generation
         lines: list[Line] = []
         if reply and reply.notice:
             ink = ERROR if message.status in ("failed", "interrupted") else WARNING

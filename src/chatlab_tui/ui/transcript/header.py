@@ -1,7 +1,7 @@
 """What is said about a message: its header, its figures, and the rule where a memory starts."""
 
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.messages import Message, Reply
+from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.text import dollars, one_line, short_count
 from chatlab_tui.ui.transcript.lines import (
     BOLD,
@@ -44,7 +44,7 @@ def _marks(message: Message) -> list[Span]:
         marks.append((word, _STATUS_LOOKS.get(message.status, WARNING)))
     flags = {
         "edited": message.edited and not message.purged,
-        "cut": bool(message.reply and message.reply.cut_at),
+        "cut": bool(message.generation and message.generation.cut_at),
         "hidden": message.hidden,
         "pinned": message.pinned,
         "purged": message.purged,
@@ -52,7 +52,7 @@ def _marks(message: Message) -> list[Span]:
     return marks + [(word, MUTED) for word, applies in flags.items() if applies]
 
 
-def figures(reply: Reply) -> list[str]:
+def figures(reply: Generation) -> list[str]:
     """The most telling first, so that a narrow header can drop the last."""
     parts: list[str] = []
     if usage := reply.usage:
@@ -88,7 +88,7 @@ def header(
     place = place_mark(message, alternatives, width)
     room = width - cells(place)
     notes = _marks(message)
-    if message.reply and (model := _label(message.reply.model.rstrip("/").rpartition("/")[2])):
+    if message.generation and (model := _label(message.generation.model.rstrip("/").rpartition("/")[2])):
         spare = room - span_cells(who) - len(gap) - sum(len(word) + 3 for word, _ in notes)
         if spare >= min(_SHORTEST_MODEL, cells(model)):
             notes[:0] = clipped(((model, MUTED),), spare)
@@ -97,7 +97,7 @@ def header(
         left += (" · " if number else gap, MUTED), note
     lines = wrapped(merged(left), room)
     spare = room - span_cells(lines[0].spans)
-    parts = figures(message.reply) if stats and message.reply else []
+    parts = figures(message.generation) if stats and message.generation else []
     while parts and len(" · ".join(parts)) + 3 > spare:
         parts.pop()
     if parts or place:

@@ -53,7 +53,7 @@ class FixedSource:
         return [message.id]
 
 
-class Stretch:
+class MessageWindow:
     """Every message of a source with `low <= id <= high`. It moves to wherever it is asked about."""
 
     def __init__(self, source: Source) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from chatlab_tui.core.messages import Message
 from chatlab_tui.ui.transcript.card import Card
-from chatlab_tui.ui.transcript.source import Source, Stretch
+from chatlab_tui.ui.transcript.source import MessageWindow, Source
 
 Place = tuple[int, int]
 START: Place = (0, 0)
@@ -12,7 +12,7 @@ START: Place = (0, 0)
 
 class Viewport:
     def __init__(self, source: Source, card: Callable[[Message], Card]) -> None:
-        self.messages = Stretch(source)
+        self.messages = MessageWindow(source)
         self.height = 0
         self.top = START
         self.following = True

@@ -16,12 +16,12 @@ from chatlab_tui.core.events import Event, MessageChanged, PathChanged, SetupCha
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.recipes import Trim
 from chatlab_tui.text import fold
-from chatlab_tui.ui.transcript.card import Card, Dress
+from chatlab_tui.ui.transcript.card import Card, CardOptions
 from chatlab_tui.ui.transcript.lines import FOUND, MUTED, PICKED, Line, marked
 from chatlab_tui.ui.transcript.painting import GUTTER, SELECTED_GUTTER, Painter, Row, placeholder_rows
 from chatlab_tui.ui.transcript.search import first_found, found_ranges
 from chatlab_tui.ui.transcript.selection import TextSelection, offset_strip
-from chatlab_tui.ui.transcript.source import Source, Stretch
+from chatlab_tui.ui.transcript.source import MessageWindow, Source
 from chatlab_tui.ui.transcript.viewport import START, Viewport
 
 MORE_BELOW = "↓ more below"
@@ -87,7 +87,7 @@ class Transcript(Widget, can_focus=True):
 
     def set_source(self, source: Source) -> None:
         self._source, self._setup, self._selected = source, source.setup, None
-        self._view.messages = Stretch(source)
+        self._view.messages = MessageWindow(source)
         for remembered in (self._cards, self._alternatives, self._streaming, self._toggled):
             remembered.clear()
         self._drop_marking()
@@ -173,7 +173,7 @@ class Transcript(Widget, can_focus=True):
 
     def _reread(self) -> None:
         view = self._view
-        view.messages, self._setup = Stretch(self._source), self._source.setup
+        view.messages, self._setup = MessageWindow(self._source), self._source.setup
         self._alternatives.clear()
         if self.following:
             view.to_end()
@@ -218,7 +218,7 @@ class Transcript(Widget, can_focus=True):
             with suppress(StoreError):  # the conversation was deleted elsewhere, which the room reports
                 self._alternatives[message.id] = self._source.alternatives(message)
         memory = self.memory
-        dress = Dress(
+        options = CardOptions(
             self._setup,
             self._alternatives[message.id],
             selected=message.id == self._marked_id(),
@@ -226,7 +226,7 @@ class Transcript(Widget, can_focus=True):
             stats=self.show_stats,
             memory=memory if memory and memory[1].resume == message.id else None,
         )
-        card.show(message, dress)
+        card.show(message, options)
         return card
 
     def _lay_out_again(self) -> None:

@@ -61,7 +61,7 @@ class ImportDialog(Dialog[str]):
     async def _import(self, path: Path) -> None:
         ticker = self.set_interval(0.2, lambda: self._tell(f"{self._progress}…"))
         try:
-            self._imported, report = await asyncio.to_thread(self._shelf.take_in, path, self._advance)
+            self._imported, report = await asyncio.to_thread(self._shelf.import_file, path, self._advance)
         except ChatlabError as error:
             self._tell(str(error), "$error")
         else:

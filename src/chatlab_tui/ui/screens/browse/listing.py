@@ -8,7 +8,7 @@ from textual.message import Message
 from textual.widget import Widget
 
 from chatlab_tui.app.library import Entry
-from chatlab_tui.core.history.listing import Hit, Summary
+from chatlab_tui.core.history.listing import ConversationInfo, Hit
 from chatlab_tui.text import one_line
 from chatlab_tui.ui.widgets.bars import muted, spread
 
@@ -55,12 +55,12 @@ class Listing(Widget):
             lines.append(line.stylize_before(highlight) if chosen else line)
         return Content("\n").join(lines)
 
-    def _conversation(self, summary: Summary) -> tuple[Content, Content]:
-        agents = one_line(", ".join(summary.agents), 200)
-        left = Content(one_line(summary.title, 200)) + muted(self, f"  {agents}")
-        state = summary.state or ("open" if summary.id == self._current_id else "")
-        cost = f"{summary.spend.price_text}  " if summary.spend.cost and self.size.width >= 70 else ""
-        facts = f"{cost}{summary.length:>4,} msg  {_age(summary.updated):>7}"
+    def _conversation(self, info: ConversationInfo) -> tuple[Content, Content]:
+        agents = one_line(", ".join(info.agents), 200)
+        left = Content(one_line(info.title, 200)) + muted(self, f"  {agents}")
+        state = info.state or ("open" if info.id == self._current_id else "")
+        cost = f"{info.spend.price_text}  " if info.spend.cost and self.size.width >= 70 else ""
+        facts = f"{cost}{info.length:>4,} msg  {_age(info.updated):>7}"
         return left, Content.styled(state and f"{state}  ", "$accent") + muted(self, facts)
 
     def _hit(self, hit: Hit) -> tuple[Content, Content]:

@@ -14,7 +14,7 @@ from chatlab_tui.app.library import MAX_HITS, Entry, Shelf, place_of
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import ChatlabError, InputError
 from chatlab_tui.core.events import Notice
-from chatlab_tui.core.history.listing import Hit, Summary
+from chatlab_tui.core.history.listing import ConversationInfo, Hit
 from chatlab_tui.text import one_line, plural
 from chatlab_tui.ui.screens.browse.dialogs import ImportDialog, RenameDialog
 from chatlab_tui.ui.screens.browse.listing import Listing
@@ -162,15 +162,15 @@ class BrowseScreen(Page[tuple[str, int | None]]):
     def action_scroll_preview(self, direction: int) -> None:
         self.preview.page(direction)
 
-    def _with_chosen(self, work: Callable[[Summary], Coroutine[Any, Any, None]]) -> None:
-        """The summary is read afresh, because another window may have started or deleted it."""
+    def _with_chosen(self, work: Callable[[ConversationInfo], Coroutine[Any, Any, None]]) -> None:
+        """The conversation is read afresh, because another window may have started or deleted it."""
 
         async def on_chosen() -> None:
             await self._list()
             if entry := self.listing.entry:
-                summary = await asyncio.to_thread(self._shelf.summary, place_of(entry)[0])
+                info = await asyncio.to_thread(self._shelf.info, place_of(entry)[0])
                 if self.app.screen is self:
-                    await work(summary)
+                    await work(info)
 
         self._start(on_chosen)
 
@@ -186,24 +186,24 @@ class BrowseScreen(Page[tuple[str, int | None]]):
     def action_import(self) -> None:
         self._start(self._import)
 
-    async def _rename(self, summary: Summary) -> None:
-        title = await self.app.push_screen_wait(RenameDialog(summary.title))
-        if title is not None and title != summary.title:
-            await asyncio.to_thread(self._shelf.rename, summary.id, title)
-            await self._list(changed=True, select=summary.id)
+    async def _rename(self, info: ConversationInfo) -> None:
+        title = await self.app.push_screen_wait(RenameDialog(info.title))
+        if title is not None and title != info.title:
+            await asyncio.to_thread(self._shelf.rename, info.id, title)
+            await self._list(changed=True, select=info.id)
 
-    async def _duplicate(self, summary: Summary) -> None:
-        await self._list(changed=True, select=await asyncio.to_thread(self._shelf.duplicate, summary.id))
-        self._tell(f'Made a copy of "{one_line(summary.title, 40)}".')
+    async def _duplicate(self, info: ConversationInfo) -> None:
+        await self._list(changed=True, select=await asyncio.to_thread(self._shelf.duplicate, info.id))
+        self._tell(f'Made a copy of "{one_line(info.title, 40)}".')
 
-    async def _delete(self, summary: Summary) -> None:
-        if summary.id == self._current_id:
+    async def _delete(self, info: ConversationInfo) -> None:
+        if info.id == self._current_id:
             raise InputError("That conversation is open. Open another one first.")
-        if summary.activity.busy:
+        if info.activity.busy:
             raise InputError("That conversation is running. Open it and stop it first.")
-        what = f'"{one_line(summary.title, 60)}" ({plural(summary.length, "message")})'
+        what = f'"{one_line(info.title, 60)}" ({plural(info.length, "message")})'
         if await self.app.push_screen_wait(Confirm(f"Delete {what} for good?", "delete it")):
-            erased = await asyncio.to_thread(self._shelf.delete, summary.id)
+            erased = await asyncio.to_thread(self._shelf.delete, info.id)
             await self._list(changed=True)
             self._tell("Deleted." if erased else "Deleted. Traces stay until another program stops reading.")
 

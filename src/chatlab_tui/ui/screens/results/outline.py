@@ -51,15 +51,13 @@ def line(widget: Widget, row: Row) -> Content:
         scores = [f"{t.judge.name}: {', '.join(_scores(t))}" for t in group.tallies if t.scored]
         label = Content.styled(f"  {one_line(group.condition.label, 80)}  ", "$primary")
         return label + muted(widget, one_line(" · ".join([_counts(group), *scores]), 300))
-    state = Content.styled(
-        f"{wording.ending(trial):<17}", "$error" if trial.outcome.state == "failed" else ""
-    )
+    state = Content.styled(f"{wording.ending(trial):<17}", "$error" if trial.result.state == "failed" else "")
     start = muted(widget, f"  {trial.repeat:>3}  ") + state + muted(widget, " changed since" * trial.changed)
     verdicts = [(j.name, trial.verdicts.get(j.key)) for j in group.condition.judges if trial.finished]
     answers = "".join(
         f" {one_line(f'{name}: {wording.answer(v)}', 40):<{len(name) + 6}}" for name, v in verdicts
     )
-    why = next((verdict.reason for _, verdict in verdicts if verdict), trial.outcome.detail)
+    why = next((verdict.reason for _, verdict in verdicts if verdict), trial.result.detail)
     return start + answers + muted(widget, f" {preview(why, 200)}")
 
 
@@ -92,7 +90,7 @@ def _about_run(widget: Widget, group: Group, trial: Trial) -> Iterator[Content]:
             answer = Content.styled(one_line(f"{judge.name}: {wording.answer(verdict)}"), "bold")
             said = visible(f"{verdict.problem} {verdict.reason[:4000]}".strip())
             yield answer + muted(widget, " model-judged  ") + said
-    facts = f"{trial.outcome.detail or 'Unfinished.'} {trial.spend.price_text} · {trial.conversation}"
+    facts = f"{trial.result.detail or 'Unfinished.'} {trial.spend.price_text} · {trial.conversation}"
     yield muted(widget, one_line(facts, 400))
     if trial.changed:
         yield Content.styled("Changed since. This is the original; Enter opens it as it is now.", "$warning")

@@ -8,7 +8,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from chatlab_tui import paths
-from chatlab_tui.app.engine_thread import Host
+from chatlab_tui.app.engine_thread import EngineThread
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.config import api_keys
 from chatlab_tui.config.first_run import issuer_of
@@ -34,9 +34,9 @@ class KeyDialog(Dialog[TakenKey]):
     heading = "An API key"
     hints = (("enter", "connect"), ("↑↓", "field"), ("←→", "change"), ("esc", "back"))
 
-    def __init__(self, lab: Lab, host: Host) -> None:
+    def __init__(self, lab: Lab, thread: EngineThread) -> None:
         super().__init__()
-        self._lab, self._host = lab, host
+        self._lab, self._thread = lab, thread
         providers = lab.config.all_providers
         names = [name for name, provider in providers.items() if provider.kind != "local"]
         self._key = Line(placeholder="Paste it here", password=True)
@@ -91,9 +91,9 @@ class KeyDialog(Dialog[TakenKey]):
         self._outcome.update(muted(self, one_line(f"Checking the key with {name}…")))
         try:
             api_keys.use_key(name, key)
-            await reconfigure(self._lab, self._host, self._lab.config)
+            await reconfigure(self._lab, self._thread, self._lab.config)
             if self._doubted != (name, key):
-                await self._host.call(self._lab.models.list_models, name, refresh=True)
+                await self._thread.call(self._lab.models.list_models, name, refresh=True)
             api_keys.use_key(name, key, save)
             taken = True
             self.finish(TakenKey(name, save))
@@ -107,4 +107,4 @@ class KeyDialog(Dialog[TakenKey]):
             self._checking = False
             if not taken:
                 api_keys.forget_key(name)
-                self._host.submit(self._lab.models.reconfigure, self._lab.config)
+                self._thread.submit(self._lab.models.reconfigure, self._lab.config)

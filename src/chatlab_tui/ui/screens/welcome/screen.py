@@ -11,7 +11,7 @@ from textual.widget import Widget
 from textual.widgets import OptionList, Static
 
 from chatlab_tui import paths
-from chatlab_tui.app.engine_thread import Host
+from chatlab_tui.app.engine_thread import EngineThread
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.first_run import remember
@@ -51,9 +51,9 @@ class WelcomeScreen(Page[Connection]):
     heading = "chatlab"
     hints = (("↑↓", "choose"), ("enter", "go"), ("1 2 3", "go at once"), ("esc", "not now"))
 
-    def __init__(self, lab: Lab, host: Host) -> None:
+    def __init__(self, lab: Lab, thread: EngineThread) -> None:
         super().__init__()
-        self._lab, self._host = lab, host
+        self._lab, self._thread = lab, thread
         self._problem = Static(id="problem")
 
     def _embedded(self) -> tuple[Offer, bool]:
@@ -96,9 +96,9 @@ class WelcomeScreen(Page[Connection]):
             if way == 0:
                 self._use_embedded()
             elif way == 1:
-                self.app.push_screen(ServerPicker(self._lab, self._host), self._connected)
+                self.app.push_screen(ServerPicker(self._lab, self._thread), self._connected)
             else:
-                self.app.push_screen(KeyDialog(self._lab, self._host), self._key_taken)
+                self.app.push_screen(KeyDialog(self._lab, self._thread), self._key_taken)
         except ChatlabError as error:
             self._problem.update(Content.styled(one_line(str(error)), "$warning"))
 
@@ -115,7 +115,7 @@ class WelcomeScreen(Page[Connection]):
         if key.provider in DEFAULT_MODELS:
             self._connected(f"{key.provider}/{DEFAULT_MODELS[key.provider]}", worth_writing=False)
         else:
-            picker = ModelPicker(self._lab, self._host, "", only=[key.provider])
+            picker = ModelPicker(self._lab, self._thread, "", only=[key.provider])
             self.app.push_screen(picker, lambda model: self._connected(model, key.saved))
 
     def _connected(self, model: str | None, worth_writing: bool = True) -> None:
@@ -130,14 +130,14 @@ async def welcome(chat: ChatScreen) -> None:
 
     async def connected(connection: Connection) -> None:
         if first:
-            await reconfigure(chat.lab, chat.host, replace(chat.lab.config, default_model=connection.model))
+            await reconfigure(chat.lab, chat.thread, replace(chat.lab.config, default_model=connection.model))
         try:
             advice = _remember(chat.lab.config, before, connection)
         except ChatlabError as error:
             advice = f"This choice will not be remembered. {error}"
         await _put_to_use(chat, connection.model, advice)
 
-    await chat.open(WelcomeScreen(chat.lab, chat.host), connected)
+    await chat.open(WelcomeScreen(chat.lab, chat.thread), connected)
 
 
 def _remember(config: Config, before: Config, connection: Connection) -> str:
@@ -162,12 +162,12 @@ async def _put_to_use(chat: ChatScreen, model: str, advice: str) -> None:
     if not chat.setup.agents:
         await chat.app.push_screen(_first_menu(), lambda scenario: chat.attempt(start(scenario)))
     elif all(agent.model for agent in chat.setup.agents):
-        chat.tell(f"Connected. To give it to an agent: /model {model}")
+        chat.show_notice(f"Connected. To give it to an agent: /model {model}")
     else:
-        await chat.call(chat.seat.fill_models, [model])
-        chat.tell(f"Connected. {chat.keymap.name_of('run')} lets the agents talk.")
+        await chat.call(chat.conversation.fill_models, [model])
+        chat.show_notice(f"Connected. {chat.keymap.name_of('run')} lets the agents talk.")
     if advice:
-        chat.tell(advice, "warning")
+        chat.show_notice(advice, "warning")
 
 
 def _first_menu() -> Menu:

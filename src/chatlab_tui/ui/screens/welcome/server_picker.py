@@ -2,7 +2,7 @@
 
 from textual.content import Content
 
-from chatlab_tui.app.engine_thread import Host
+from chatlab_tui.app.engine_thread import EngineThread
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.first_run import looks_like_address, with_server
@@ -13,9 +13,9 @@ from chatlab_tui.ui.screens.model_picker import ModelPicker
 from chatlab_tui.ui.widgets.bars import muted
 
 
-async def reconfigure(lab: Lab, host: Host, config: Config) -> None:
+async def reconfigure(lab: Lab, thread: EngineThread, config: Config) -> None:
     lab.config = config
-    await host.call(lab.models.reconfigure, config)
+    await thread.call(lab.models.reconfigure, config)
 
 
 class ServerPicker(ModelPicker):
@@ -27,14 +27,14 @@ class ServerPicker(ModelPicker):
     hints = (("↑↓", "choose"), ("enter", "use it, or look again"), ("esc", "back"))
     placeholder = "Type to search, or another server's address, such as localhost:8000"
 
-    def __init__(self, lab: Lab, host: Host) -> None:
-        super().__init__(lab, host, "", only=LOCAL_SERVERS)
+    def __init__(self, lab: Lab, thread: EngineThread) -> None:
+        super().__init__(lab, thread, "", only=LOCAL_SERVERS)
         self._before = lab.config
 
     def action_cancel(self) -> None:
         if self.lab.config is not self._before:
             self.lab.config = self._before
-            self.host.submit(self.lab.models.reconfigure, self._before)
+            self.thread.submit(self.lab.models.reconfigure, self._before)
         super().action_cancel()
 
     def state(self) -> list[Content]:
@@ -70,7 +70,7 @@ class ServerPicker(ModelPicker):
             self.complain(error)
             return
         self.workers.cancel_node(self)
-        await reconfigure(self.lab, self.host, config)
+        await reconfigure(self.lab, self.thread, config)
         self.listed, self.asking, self.filter.value = {}, [], ""
         self.ask(name)
         self.show_matches()

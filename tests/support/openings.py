@@ -3,7 +3,7 @@
 import pytest
 
 from chatlab_tui.config.config import Config
-from chatlab_tui.config.opening import stage
+from chatlab_tui.config.opening import opening_of
 from chatlab_tui.config.scenarios import parse_scenario
 from chatlab_tui.core.errors import InputError
 
@@ -14,7 +14,7 @@ def archive(agents=("Ann", "Bob"), messages=(), config=None, model="ollama/m", *
         "agents": [{"model": model} | ({"name": a} if isinstance(a, str) else a) for a in agents],
         "messages": [m if isinstance(m, dict) else {"speaker": m[0], "text": m[1]} for m in messages],
     }
-    return stage(parse_scenario(data | more), config or Config())
+    return opening_of(parse_scenario(data | more), config or Config())
 
 
 def transcript(reader):

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from chatlab_tui.core.downloads import Progress
 
 
-def fetch_if_needed(lab: "Lab", model: str) -> None:
+def download_if_needed(lab: "Lab", model: str) -> None:
     """For a model given with --model, never for one that a file names. Other kinds need nothing."""
     import asyncio
 
