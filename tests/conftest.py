@@ -36,6 +36,7 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("CHATLAB_CONFIG", str(tmp_path / "config.toml"))
     monkeypatch.setenv("CHATLAB_DB", str(tmp_path / "chatlab.db"))
     monkeypatch.setenv("CHATLAB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("CHATLAB_LOG", str(tmp_path / "chatlab.log"))
     monkeypatch.setenv("TERM", "xterm-256color")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(api_keys, "_pasted", {})

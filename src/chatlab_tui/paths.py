@@ -31,6 +31,11 @@ def database_file() -> Path:
     return expanded(named) if named else platformdirs.user_data_path(_APP) / "chatlab.db"
 
 
+def log_file() -> Path:
+    named = os.environ.get("CHATLAB_LOG")
+    return expanded(named) if named else platformdirs.user_log_path(_APP) / "chatlab.log"
+
+
 def cache_folder() -> Path:
     named = os.environ.get("CHATLAB_CACHE")
     return expanded(named) if named else platformdirs.user_cache_path(_APP)

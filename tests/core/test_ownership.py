@@ -9,10 +9,10 @@ from chatlab_tui.app.mailbox import Mailbox
 from chatlab_tui.core.commands import Ask, Pause, Start, Stop
 from chatlab_tui.core.events import MessageChanged, Notice, PathChanged, RunStopped
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.room import Room
 from chatlab_tui.store.library import Library
 from tests.support.openings import archive
 from tests.support.scripted import DONE, Scripted
+from tests.support.table import opened
 from tests.support.waiting import until
 
 
@@ -85,7 +85,7 @@ async def test_a_follower_hears_why_the_run_stopped(sit, join):
 
 async def test_a_room_that_is_closing_starts_nothing_new(library, join):
     models = Scripted([asyncio.Event()])
-    async with Room(library.create(archive()), models) as room:
+    async with opened(library.create(archive()), models) as room:
         room.send(Start(1))
         follower = await join()
         await until(lambda: models.requests)

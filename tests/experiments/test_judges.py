@@ -2,6 +2,7 @@ import pytest
 
 from chatlab_tui.core.experiment_types import Judge
 from chatlab_tui.core.prompts.trimming import request_tokens
+from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.requests import Profile
 from chatlab_tui.experiments.judging.answers import read_answer
 from chatlab_tui.experiments.judging.judge import ask_judge
@@ -51,7 +52,8 @@ def test_an_unclear_answer_is_never_guessed_at(judge, text):
 async def test_a_long_transcript_loses_its_middle_to_fit_the_window():
     source = archive(messages=[("Ann", "Opening."), ("Bob", "word " * 5000), ("Ann", "Closing.")])
     models = Scripted("Answer: yes", profile=Profile(context_window=1000))
-    verdict = await ask_judge(models, CHOICE, source.setup, source.messages)
+    await ask_judge(Caller(models), CHOICE, source.setup, source.messages, (verdicts := []).append)
+    (verdict,) = verdicts
     assert (verdict.value, verdict.shortened) == ("yes", True)
     assert 500 < request_tokens(models.requests[0]) <= 760
     assert all(

@@ -10,10 +10,10 @@ from chatlab_tui.core.commands import Ask, Stop
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
-from chatlab_tui.core.room import Room
-from chatlab_tui.experiments.running import progress
+from chatlab_tui.experiments.running.trial import count_words
 from tests.support.fake_vendors import CUT, STALL, Fail
 from tests.support.scripted import Scripted
+from tests.support.table import opened
 from tests.support.waiting import until
 
 
@@ -114,10 +114,9 @@ async def test_results_stay_as_they_were_when_a_finished_run_is_changed(bench, f
     bench.write()
     fake.say("One two.", "Three.")
     await bench.sweep()
-    async with Room(first_run(bench, library), Scripted()) as room:
-        with room.conversation.writing(UndoStep("s3", "edit")):
-            room.conversation.change("message", 1, text="Edited.")
-            room.conversation.move_head(1)
+    async with opened(first_run(bench, library), Scripted()) as room:
+        room.editor.edit(1, "Edited.")
+        room.editor.branch(1)
         await room.run(3)
     bench.write(sweep={"judges": [bench.judge()]})
     results = await bench.sweep()
@@ -131,13 +130,13 @@ async def test_an_unfinished_run_that_someone_took_over_is_theirs_and_is_replace
     fake.say("One.", Fail(400))
     await bench.sweep()
     taken = first_run(bench, library)
-    async with Room(taken, Scripted("Mine.")) as room:
+    async with opened(taken, Scripted("Mine.")) as room:
         room.send(Ask(("s1",)))
         await room.idle()
     fake.say("A.", "B.", "C.")
     assert bench.texts(await bench.sweep()) == [["A.", "B.", "C."]]
     assert [summary.id for summary in library.listing()] == [taken.id]
-    assert taken.path()[-1].text == "Mine."
+    assert library.archive(taken).path()[-1].text == "Mine."
 
 
 async def test_a_run_that_someone_joins_while_it_runs_is_not_scored(bench, fake, library):
@@ -204,4 +203,4 @@ async def test_a_sweep_waits_for_no_human_and_a_time_limit_is_an_ordinary_end(be
 
 @pytest.mark.parametrize(("text", "count"), [("It's $70 - well-kept.", 3), ("你好 world", 3), ("…", 0)])
 def test_words_are_counted_in_any_script(text, count):
-    assert progress.count_words(text) == count
+    assert count_words(text) == count

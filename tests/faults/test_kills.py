@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from chatlab_tui.core.room import Room
 from chatlab_tui.store.library import Library
 from tests.support.openings import archive
 from tests.support.scripted import Scripted
+from tests.support.table import opened
 
 ROOT = Path(__file__).parents[2]
 
@@ -38,7 +38,7 @@ async def test_kill_9_loses_no_acknowledged_message_and_at_most_a_second_of_a_st
         reports = kill_at_random(dice)
         library, models = Library(path), Scripted()
         assert library.database.value("PRAGMA integrity_check") == "ok"
-        async with Room(library.open(), models) as room:
+        async with opened(library.open(), models) as room:
             await room.idle()
             messages = {message.id: message for message in room.reader.scan()}
             assert (room.reader.length(), room.activity.busy, models.requests) == (len(messages), False, [])

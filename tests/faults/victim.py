@@ -9,10 +9,9 @@ import time
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.commands import Ask
 from chatlab_tui.core.events import MessageChanged
-from chatlab_tui.core.history.editing import Editor
 from chatlab_tui.core.requests import Delta
-from chatlab_tui.core.room import Room
 from tests.support.scripted import DONE, Scripted
+from tests.support.table import opened
 
 
 def report(*fields):
@@ -37,9 +36,9 @@ async def main():
             if event.message.status == "complete":
                 report("kept", event.message.id, event.message.text)
 
-    async with Room(Lab().library.open(), models) as room:
-        editor = Editor(room.conversation, "User")
-        room.conversation.listeners.append(listen)
+    async with opened(Lab().library.open(), models) as room:
+        editor = room.editor
+        room.listen(listen)
         report("ready", 0, 0)
         while True:
             message = editor.post("posted")

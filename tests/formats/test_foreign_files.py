@@ -14,12 +14,11 @@ from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.config import Config, User
 from chatlab_tui.core.commands import Ask
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.history.editing import Editor
-from chatlab_tui.core.room import Room
 from chatlab_tui.formats.export import exported
 from chatlab_tui.formats.importing import card_files, detect
 from chatlab_tui.formats.importing.detect import read_agents
 from tests.support.damage import damaged
+from tests.support.table import opened
 
 TURNS = [
     {"role": "system", "content": "Be brief."},
@@ -237,8 +236,8 @@ async def test_an_import_can_be_continued_at_once(load, fake, content):
     lab = Lab(fake.config(default_model="lab/tiny", user={"name": "Kim"}))
     (archive,) = load(*content, config=lab.config).archives
     fake.say("Welcome back.")
-    async with Room(lab.library.create(archive), lab.models) as room:
-        Editor(room.conversation, "Kim").post("Still there?")
+    async with opened(lab.library.create(archive), lab.models, "Kim") as room:
+        room.editor.post("Still there?")
         room.send(Ask((archive.setup.agents[0].id,)))
         await room.idle()
         last = room.reader.before(None, 1)[0]

@@ -13,13 +13,11 @@ from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import own_name
 from chatlab_tui.core.commands import Ask
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.history.editing import Editor
-from chatlab_tui.core.inspection import past_request
-from chatlab_tui.core.room import Room
 from chatlab_tui.formats.export import EXTENSIONS, exported
 from tests.support.damage import damaged
 from tests.support.openings import archive
 from tests.support.scripted import Scripted
+from tests.support.table import opened
 
 TEXT = st.text(st.characters(codec="utf-8") | st.sampled_from("\x1b\x7f\x9b\u2028\ufeff\r\n\0"), min_size=1)
 DEEDS = "post whisper ask edit delete hide branch fork purge rename remove model rules title undo redo"
@@ -30,8 +28,8 @@ EVERYTHING = [(deed, n, f"text {n}") for n, deed in enumerate(("ask ask " + DEED
 async def live(library, steps):
     """The archive of a conversation in which these things were done."""
     store = library.create(archive(["Ann", "Bob", "Cy"], [("User", "Begin.")]))
-    async with Room(store, Scripted()) as room:
-        me = Editor(room.conversation, "User")
+    async with opened(store, Scripted()) as room:
+        me = room.editor
         for deed, number, text in steps:
             message, agent = 1 + number % (store.next_id() - 1), f"s{1 + number % 3}"
             action, *arguments = {
@@ -63,8 +61,8 @@ def as_json(original):
 
 
 async def inspections(library, original):
-    async with Room(library.create(original), Scripted()) as room:
-        found = [past_request(room, message.id) for message in original.messages]
+    async with opened(library.create(original), Scripted()) as room:
+        found = [room.past_request(message.id) for message in original.messages]
     return [(inspection.request, inspection.exact) for inspection in found if inspection]
 
 
@@ -92,8 +90,8 @@ async def use_hard(library, imported):
         with suppress(InputError):
             exported(library.archive(store), store.id, name, Config())
     await inspections(library, imported)
-    async with Room(store, Scripted()) as room:
-        me = Editor(room.conversation, own_name(imported.setup, "User"))
+    async with opened(store, Scripted(), own_name(imported.setup, "User")) as room:
+        me = room.editor
         for message in room.reader.tree():
             room.reader.revisions(message)
             room.reader.alternatives(message)
@@ -122,7 +120,7 @@ def test_a_damaged_file_is_refused_or_else_works(library, load):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "a newer chatlab"),
+        ('"version": 2', '"version": 3', "a newer chatlab"),
         ('"parent": 0', '"parent": 1', '"parent" is not the id of an earlier message'),
         ('"head": 1', '"head": 5', '"head" is not the id'),
         ('"speaker": "s3"', '"speaker": "s9"', "not a speaker"),
@@ -137,8 +135,8 @@ def test_refusals(load, old, new, message):
 
 async def test_a_file_cannot_name_a_path_or_a_url_even_through_undo(library, load):
     store = library.create(archive(["Ann", {"name": "Bob", "model": "ollama/kept"}]))
-    async with Room(store, Scripted()) as room:
-        me = Editor(room.conversation, "User")
+    async with opened(store, Scripted()) as room:
+        me = room.editor
         me.change_speaker("s1", model="local//tmp/a.gguf", extra={"hook": "http://localhost/a"})
         me.change_speaker("s1", model="theirs/model", extra={})
         me.change_rules(moderator="local/b.gguf")

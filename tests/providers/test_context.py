@@ -2,8 +2,7 @@
 
 import pytest
 
-from chatlab_tui.core.inspection import past_request
-from chatlab_tui.core.prompts import views
+from chatlab_tui.core.prompts.version_1 import GAP_CUE
 from tests.support.asking import error_of
 from tests.support.fake_vendors import MODELS
 from tests.support.fake_vendors.script import sentence
@@ -29,7 +28,7 @@ async def test_an_overflow_trims_and_retries_and_is_remembered(seat, fake, vendo
     assert [request.status for request in fake.requests] == [400, 200, 200]
     first_turn = fake.requests[1].messages[0][1]
     assert first_turn.startswith("[User]: The opening.")
-    assert views.GAP_CUE in repr(fake.requests[1].messages)
+    assert GAP_CUE in repr(fake.requests[1].messages)
 
 
 async def test_one_message_that_can_never_fit_names_the_fix(seat, fake, vendor):
@@ -87,7 +86,7 @@ async def test_the_inspector_rebuilds_what_the_vendor_received(seat, fake, vendo
             received[message.id] = fake.requests[-1]
         change()
     for message_id, sent in received.items():
-        inspection = past_request(table.room, message_id)
+        inspection = table.room.past_request(message_id)
         request = inspection.request
         assert inspection.exact
         assert (request.model.partition("/")[2], request.system) == (sent.model, sent.system)

@@ -6,6 +6,7 @@ import pytest
 import tomli_w
 
 from chatlab_tui.app.lab import Lab
+from chatlab_tui.app.session import Session
 from chatlab_tui.experiments.design.grid import load_grid
 from chatlab_tui.experiments.reports.results import Results
 from chatlab_tui.experiments.running.sweep import Sweep
@@ -37,8 +38,9 @@ class Bench:
 
     async def sweep(self, models=None, model=""):
         lab, grid = Lab(), self.grid(model)
+        lab.models = models or lab.models
         try:
-            self.ending = await Sweep(lab, grid, models or lab.models, self.warnings.append).run()
+            self.ending = await Sweep(Session(lab), grid, self.warnings.append).run()
         finally:
             await lab.models.close()
         return Results(lab, grid.design)

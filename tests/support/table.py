@@ -2,21 +2,25 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.core.commands import Ask
-from chatlab_tui.core.history.editing import Editor
-from chatlab_tui.core.room import Room
+from chatlab_tui.core.replies.call import Caller
 from tests.support.openings import archive, transcript
 from tests.support.scripted import Scripted
+
+
+def opened(store, models, name="User"):
+    """A conversation to enter with `async with`."""
+    return OpenConversation(store, Caller(models), name)
 
 
 class Table:
     """A room, its human and all that it has said."""
 
-    def __init__(self, room, name="User"):
-        self.room, self.reader, self.models = room, room.reader, room.models
-        self.me = Editor(room.conversation, name)
+    def __init__(self, room, models=None):
+        self.room, self.reader, self.me, self.models = room, room.reader, room.editor, models
         self.events = []
-        room.conversation.listeners.append(self.events.append)
+        room.listen(self.events.append)
 
     def id(self, name):
         return self.reader.setup.named(name).id
@@ -56,7 +60,7 @@ async def sit(library):
 
         async def sit(*script, models=None, store=None, name="User", **scenario):
             store = store or library.create(archive(**scenario))
-            room = await stack.enter_async_context(Room(store, models or Scripted(*script)))
-            return Table(room, name)
+            models = models or Scripted(*script)
+            return Table(await stack.enter_async_context(opened(store, models, name)), models)
 
         yield sit

@@ -64,7 +64,7 @@ class Window:
 
     async def settled(self):
         """Wait until the room has no work left, and the screen shows that."""
-        await self.app.thread.call(self.chat.conversation.room.idle)
+        await self.app.thread.call(self.chat.conversation.idle)
         self.chat.catch_up()
         await self.pilot.pause()
 

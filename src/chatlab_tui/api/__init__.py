@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 
 import msgspec
 from msgspec.structs import replace
@@ -9,12 +10,10 @@ from msgspec.structs import replace
 from chatlab_tui.api.background import Background
 from chatlab_tui.api.events import ConditionResult, Message, Notice, RunResult, Stop
 from chatlab_tui.app.lab import Lab
+from chatlab_tui.app.session import Session
 from chatlab_tui.core import events as room_events
-from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.experiment_types import Condition, Trial
 from chatlab_tui.core.history.changes import patched
-from chatlab_tui.core.messages import Message as StoredMessage
-from chatlab_tui.core.room import Room
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.experiments.design.grid import load_grid
 from chatlab_tui.experiments.reports import wording
@@ -32,15 +31,15 @@ def run(
     Yields the opening messages, each reply as it ends, and last a `Stop`. `model` replaces every agent's.
     Leaving the loop early stops the run. Bad input raises `InputError` at once.
     """
-    lab = Lab()
-    archive = lab.from_scenario(os.fspath(scenario), model or "")
+    session = Session(Lab(), watched=False)
+    archive = session.lab.from_scenario(os.fspath(scenario), model or "")
     rules = archive.setup.rules
     rules = patched(rules, {"turns": rules.turns if turns is None else turns, "human_seat": False})
     archive = replace(archive, setup=replace(archive.setup, rules=rules))
 
     async def work(put: Callable[[Message | Notice | Stop], None]) -> None:
-        store = lab.library.create(archive)
-        room, told = Room(store, lab.models, watched=False), 0
+        conversation = await session.start(archive, keep_if_empty=True)
+        reader, told = conversation.reader, 0
 
         def tell(event: room_events.Event | None) -> None:
             nonlocal told
@@ -48,23 +47,20 @@ def run(
                 put(Notice(text=event.text))
             elif not (isinstance(event, room_events.MessageChanged) and event.message.status == "streaming"):
                 # In the transcript's order, whichever reply of a blind round ends first.
-                for message in room.reader.scan(told):
-                    if message.status == "streaming":
-                        break
+                for message in takewhile(lambda m: m.status != "streaming", reader.scan(told)):
                     told = message.id
-                    put(_message(message, room.reader.setup, store.id))
+                    put(msgspec.json.decode(message_line(message, reader.setup, reader.id), type=Message))
 
-        tell(None)
-        room.conversation.listeners.append(tell)
         try:
-            async with room:
-                stopped = await room.run()
+            tell(None)
+            conversation.listen(tell)
+            stopped = await conversation.run()
         finally:
-            await lab.models.close()
-        cost = known_cost(sum(store.spend().values(), Spend()))
+            await session.end()
+        cost = known_cost(sum(reader.spend().values(), Spend()))
         put(Stop(reason=stopped.reason, detail=stopped.detail, cost=cost))
 
-    return Background(work)
+    return Background(session, work)
 
 
 def sweep(
@@ -77,6 +73,7 @@ def sweep(
     Leaving the loop early stops the sweep. Bad input raises `InputError` at once.
     """
     lab = Lab()
+    session = Session(lab, watched=False)
     grid = load_grid(os.fspath(experiment), lab.config, model or "")
 
     async def work(put: Callable[[RunResult | ConditionResult | Notice | Stop], None]) -> None:
@@ -84,16 +81,12 @@ def sweep(
             put(msgspec.convert(run_record(condition, trial), RunResult))
 
         try:
-            ending = await Sweep(lab, grid, lab.models, lambda text: put(Notice(text=text)), tell).run()
+            ending = await Sweep(session, grid, lambda text: put(Notice(text=text)), tell).run()
         finally:
-            await lab.models.close()
+            await session.end()
         results = Results(lab, grid.design)
         for group in results.groups:
             put(msgspec.convert(condition_record(group), ConditionResult))
         put(Stop(reason=ending, detail=wording.headline(results), cost=known_cost(results.spend)))
 
-    return Background(work)
-
-
-def _message(message: StoredMessage, setup: Setup, conversation_id: str) -> Message:
-    return msgspec.json.decode(message_line(message, setup, conversation_id), type=Message)
+    return Background(session, work)

@@ -14,7 +14,7 @@ class Mailbox:
     """Events on their way to another thread. A reader who lags gets the newest state, in bounded memory."""
 
     def __init__(self) -> None:
-        self.wake: Callable[[], object] = lambda: None  # called on the host's thread
+        self.wake: Callable[[], object] = lambda: None  # called on the engine's thread
         self._lock = threading.Lock()
         self._latest: dict[Hashable, Event] = {}
         self._notices: deque[Notice] = deque(maxlen=20)

@@ -1,102 +1,108 @@
-"""One human's stay in the lab: the conversations that they have open, each on the host's thread."""
+"""One stay in the lab. The screen, the commands, sweeps and the API all open conversations through it."""
 
 import asyncio
 from contextlib import suppress
+from functools import cached_property
 
 from chatlab_tui.app.engine_thread import EngineThread
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.open_conversation import OpenConversation
+from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import own_name
 from chatlab_tui.core.commands import Pause, Stop
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.room import Room
+from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.store.conversation import SqliteConversationStore
 
 
 class Session:
-    """Call the async methods through `host`."""
+    """Call its methods on one event loop: the caller's own, or that of `thread`."""
 
-    def __init__(self, lab: Lab, name: str = "") -> None:
-        self.lab, self.thread = lab, EngineThread()
-        self._name = name
+    def __init__(self, lab: Lab, name: str = "", watched: bool = True) -> None:
+        """`name` is the human's, by default the config's. Not `watched`, there is no human here."""
+        self.lab, self._name, self._watched = lab, name, watched
         self._open: dict[str, OpenConversation] = {}
         self._current: OpenConversation | None = None
         self._departures: set[asyncio.Task[None]] = set()
 
-    async def start(self, archive: Archive) -> OpenConversation:
-        return await self._sit(self.lab.library.create(archive))
+    @cached_property
+    def thread(self) -> EngineThread:
+        return EngineThread()
+
+    async def start(self, archive: Archive, keep_if_empty: bool = False) -> OpenConversation:
+        """Store a new conversation, and turn to it."""
+        store = self.lab.library.create(archive)
+        if keep_if_empty:
+            store.touch()
+        return await self._turn_to(store)
 
     async def open(self, id_prefix: str | None) -> OpenConversation:
         store = self.lab.library.open(id_prefix)
         if not store.length():
             store.touch()  # or the window that made it would discard it
-        return await self._sit(store)
+        return await self._turn_to(store)
 
-    async def _sit(self, store: SqliteConversationStore) -> OpenConversation:
+    def trial(self, store: SqliteConversationStore, caller: Caller) -> OpenConversation:
+        """One of a sweep's conversations, which are open side by side, each in an `async with`."""
+        return OpenConversation(store, caller, whole_rounds=True)
+
+    async def _turn_to(self, store: SqliteConversationStore) -> OpenConversation:
         if (conversation := self._open.get(store.id)) is None:
-            room = Room(store, self.lab.models)
-            conversation = OpenConversation(
-                store, room, self._name or own_name(room.reader.setup, self.lab.config.user.name)
-            )
-            await room.__aenter__()
-            self._open[store.id] = conversation
+            name = self._name or own_name(store.setup(), self.lab.config.user.name)
+            conversation = OpenConversation(store, Caller(self.lab.models), name if self._watched else "")
+            self._open[store.id] = await conversation.__aenter__()
         previous, self._current = self._current, conversation
-        conversation.room.set_human_present(True)
+        conversation.set_human_present(self._watched)
         if previous and previous is not conversation:
-            previous.room.set_human_present(False)
-            departure = asyncio.create_task(self._leave_when_done(previous))
+            previous.set_human_present(False)
+            departure = asyncio.create_task(self._close_when_done(previous))
             self._departures.add(departure)
             departure.add_done_callback(self._departures.discard)
         return conversation
 
-    async def _leave_when_done(self, conversation: OpenConversation) -> None:
+    async def _close_when_done(self, conversation: OpenConversation) -> None:
         """A conversation that the user has turned away from finishes its run first."""
-        await conversation.room.idle()
-        if conversation is not self._current and not conversation.room.rounds.unsaved:
-            await self._leave(conversation)
+        await conversation.idle()
+        if conversation is not self._current and not conversation.unsaved:
+            await self._close(conversation)
 
-    async def _leave(self, conversation: OpenConversation) -> None:
-        if self._open.pop(conversation.store.id, None):
-            await conversation.room.__aexit__(None, None, None)
+    async def _close(self, conversation: OpenConversation) -> None:
+        if self._open.pop(conversation.id, None):
+            await conversation.__aexit__()
             with suppress(StoreError):
-                self.lab.library.discard_if_untouched(conversation.store)
+                self.lab.library.discard_if_untouched(conversation.id)
+
+    async def reconfigure(self, config: Config) -> None:
+        self.lab.config = config
+        await self.lab.models.reconfigure(config)
 
     @property
-    def working(self) -> bool:
-        return any(conversation.room.driving for conversation in tuple(self._open.values()))
+    def working(self) -> list[OpenConversation]:
+        return [conversation for conversation in tuple(self._open.values()) if conversation.owned]
 
     async def finish_work(self) -> None:
         """With nobody watching, let replies and runs reach their own ends."""
         for conversation in self._open.values():
-            conversation.room.set_human_present(False)
-        await asyncio.gather(*(conversation.room.idle() for conversation in self._open.values()))
+            conversation.set_human_present(False)
+        await asyncio.gather(*(conversation.idle() for conversation in self.working))
 
     async def pause_runs(self) -> list[str]:
         """Finish the replies in flight. Returns the conversations whose runs were cut short by this."""
-        running = [
-            conversation
-            for conversation in self._open.values()
-            if conversation.room.driving
-            and (run := conversation.room.activity.run)
-            and run.state == "running"
-        ]
+        running = [c for c in self.working if (run := c.activity.run) and run.state == "running"]
         for conversation in running:
-            conversation.room.send(Pause())
+            conversation.send(Pause())
         await self.finish_work()
-        return [conversation.store.id for conversation in running if conversation.room.paused_on_request]
+        return [c.id for c in running if (s := c.stopped) and (s.reason, s.run.state) == ("user", "paused")]
 
     def stop_work(self) -> None:
-        for conversation in self._open.values():
-            if conversation.room.driving:
-                conversation.room.send(Stop())
+        for conversation in self.working:
+            conversation.send(Stop())
 
     async def end(self) -> list[Message]:
         """Stop, save and close everything. Returns the replies that the store would not take."""
         conversations = list(self._open.values())
-        await asyncio.gather(*map(self._leave, conversations))
+        await asyncio.gather(*map(self._close, conversations))
         await self.lab.models.close()
-        return [
-            writer.message for conversation in conversations for writer in conversation.room.rounds.unsaved
-        ]
+        return [message for conversation in conversations for message in conversation.unsaved]

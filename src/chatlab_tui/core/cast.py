@@ -86,6 +86,13 @@ class Setup(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def unmuted(self) -> list[Speaker]:
         return [agent for agent in self.agents if not agent.muted]
 
+    @property
+    def labels(self) -> dict[str, str]:
+        """Names by id. Someone who left is told apart from a newcomer of the same name."""
+        return {
+            s.id: f"{s.name} (left)" if s.removed and self.find(s.name) else s.name for s in self.speakers
+        }
+
     def speaker(self, speaker_id: str) -> Speaker:
         for speaker in self.speakers:
             if speaker.id == speaker_id:

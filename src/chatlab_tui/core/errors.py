@@ -15,6 +15,7 @@ Fault = Literal[
     "server",
     "connection",
     "protocol",  # the answer was not the API's
+    "budget",  # a cost limit of chatlab's own; nothing was sent
 ]
 
 
@@ -52,6 +53,15 @@ class ProviderError(ChatlabError):
     def retryable(self) -> bool:
         """Whether the same request may work a little later."""
         return self.fault in ("rate", "server", "connection")
+
+
+def explained(error: BaseException, doing: str) -> str:
+    """What to tell the user of any error. A bug's own text could hold anything, so it is never shown."""
+    if isinstance(error, ChatlabError):
+        return str(error)
+    from chatlab_tui.log import log_bug
+
+    return log_bug(error, doing)
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

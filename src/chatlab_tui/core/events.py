@@ -63,6 +63,7 @@ class Explored(Struct, frozen=True):
 
     base: int
     columns: tuple[tuple[int, ...], ...]
+    endings: tuple[str, ...] = ()  # for each, why it ended before its last turn
     finished: bool = False
 
 

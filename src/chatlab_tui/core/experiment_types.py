@@ -61,6 +61,7 @@ class Design(Struct, frozen=True, omit_defaults=True, kw_only=True):
     repeats: int
     conditions: tuple[Condition, ...]
     model: str = ""  # what replaced every model
+    prompts: tuple[int, int] = (1, 1)  # the versions of the views and of the judges' prompt
 
     @property
     def size(self) -> int:

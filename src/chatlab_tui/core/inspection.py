@@ -1,20 +1,29 @@
 """The request behind a past reply, rebuilt from the log, and the one that an agent would get next."""
 
-from collections.abc import Sequence
 from contextlib import suppress
+from itertools import dropwhile, islice, takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import ProviderError
-from chatlab_tui.core.history.changes import rewind
+from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.core.history.path import MessagePath
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.prompts import views
 from chatlab_tui.core.prompts.planning import plan_request
+from chatlab_tui.core.prompts.trimming import remembered
+from chatlab_tui.core.prompts.views import RENDERERS
 from chatlab_tui.core.recipes import Recipe
-from chatlab_tui.core.requests import Profile, Request
-from chatlab_tui.core.room import Room
+from chatlab_tui.core.replies.call import Caller
+from chatlab_tui.core.requests import Piece, Profile, Request
+
+_LISTED = 20  # of the messages left out for one reason
+
+
+class LeftOut(Struct, frozen=True):
+    count: int
+    newest: list[Message]
 
 
 class Inspection(Struct, frozen=True):
@@ -22,34 +31,45 @@ class Inspection(Struct, frozen=True):
     setup: Setup
     recipe: Recipe
     request: Request
-    pieces: list[views.Piece]
-    left_out: dict[str, list[Message]]  # by reason
+    pieces: list[Piece]
+    left_out: dict[str, LeftOut]  # by reason
 
     @property
     def exact(self) -> bool:
         """Whether the rebuilt request has the hash of the one that was sent. A purge breaks this."""
-        return self.recipe.digest == self.request.digest()
+        return self.recipe.digest == RENDERERS[self.recipe.version].digest(self.request)
 
 
-def _why_left_out(message: Message, agent: Speaker, recipe: Recipe) -> str:
-    if message.reaches(agent.id):
-        return "trimmed" if views.forgotten(message, recipe.trim) else ""
-    if message.deleted:
-        return "deleted"
-    if message.hidden:
-        return "hidden"
-    if message.audience == ():
-        return "notes"
-    return "whispered to others" if message.text.strip() and message.audience else "empty"
+def _why_left_out(message: Message, agent: Speaker) -> str:
+    reasons = {
+        "deleted": message.deleted,
+        "hidden": message.hidden,
+        "notes": message.audience == (),
+        "purged": message.purged,
+        "whispered to others": message.text.strip() and message.audience,
+    }
+    return "" if message.reaches(agent.id) else next((r for r in reasons if reasons[r]), "empty")
 
 
-def _inspect(history: Sequence[Message], agent: Speaker, setup: Setup, recipe: Recipe) -> Inspection:
-    left_out: dict[str, list[Message]] = {}
-    for message in history:
-        if reason := _why_left_out(message, agent, recipe):
-            left_out.setdefault(reason, []).append(message)
-    request = views.build_request(history, agent, setup, recipe)
-    return Inspection(agent, setup, recipe, request, views.pieces(history, agent, setup, recipe), left_out)
+def _inspect(path: MessagePath, agent: Speaker, setup: Setup, recipe: Recipe) -> Inspection:
+    renderer, trim = RENDERERS[recipe.version], recipe.trim
+    messages, by_reason = remembered(path, agent.id, trim), dict[str, list[Message]]()
+    for message in messages:
+        if not message.is_trimmed_by(trim) and (reason := _why_left_out(message, agent)):
+            by_reason.setdefault(reason, []).append(message)
+    left_out = {reason: LeftOut(len(found), found[-_LISTED:]) for reason, found in by_reason.items()}
+    if trim:  # the gap may hold a million messages, so it is counted and not read
+        older = takewhile(
+            lambda m: m.id > trim.after, dropwhile(lambda m: m.id >= trim.resume, reversed(path))
+        )
+        newest = list(islice((m for m in older if not m.pinned and not m.deleted), _LISTED))[::-1]
+        kept = sum(not m.deleted and not m.is_trimmed_by(trim) for m in messages)
+        if newest:
+            left_out["trimmed"] = LeftOut(max(len(path) - kept, len(newest)), newest)
+    request = renderer.request(messages, agent, setup, recipe)
+    return Inspection(
+        agent, setup, recipe, request, renderer.pieces(messages, agent, setup, recipe), left_out
+    )
 
 
 def as_known(inspection: Inspection) -> tuple[Setup, list[Message]]:
@@ -71,25 +91,20 @@ def as_known(inspection: Inspection) -> tuple[Setup, list[Message]]:
     return setup, [replace(message, id=n, parent=n - 1) for n, message in enumerate(known, 1)]
 
 
-def past_request(room: Room, message_id: int) -> Inspection | None:
+def past_request(conversation: Conversation, message: Message) -> Inspection | None:
     """None for a message that no request was sent for."""
-    conversation = room.conversation
-    conversation.catch_up()
-    message = room.reader.message(message_id)
     if not (recipe := message.generation and message.generation.recipe):
         return None
-    later = conversation.store.changes(recipe.position)
-    setup, history = rewind(conversation.setup, conversation.history(recipe.base), later)
-    return _inspect(history, setup.speaker(message.speaker), setup, recipe)
+    setup, path = conversation.as_of(recipe.position, recipe.base)
+    return _inspect(path, setup.speaker(message.speaker), setup, recipe)
 
 
-async def next_request(room: Room, agent_id: str) -> Inspection:
-    conversation, profile = room.conversation, Profile()
-    agent = conversation.setup.speaker(agent_id)
+async def next_request(conversation: Conversation, caller: Caller, agent_id: str) -> Inspection:
+    agent, profile = conversation.setup.speaker(agent_id), Profile()
     if agent.model:
-        with suppress(ProviderError):  # the history can be previewed without a key
-            profile = await room.models.profile(agent.model)
-    history, setup = conversation.history(), conversation.setup
-    limit = room.rounds.prompt_limits.get(agent.model)
-    recipe = plan_request(history, agent, setup, profile, conversation.position, limit)
-    return _inspect(history, agent, setup, recipe)
+        with suppress(ProviderError):  # the request can be previewed without a key
+            profile = await caller.models.profile(agent.model)
+    path, setup, learnt = conversation.path(), conversation.setup, caller.prompt_limits.get(agent.model)
+    return _inspect(
+        path, agent, setup, plan_request(path, agent, setup, profile, conversation.position, learnt)
+    )

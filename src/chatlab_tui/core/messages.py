@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from chatlab_tui.core.recipes import Recipe
+from chatlab_tui.core.errors import Fault
+from chatlab_tui.core.recipes import Recipe, Trim
 from chatlab_tui.core.usage import Usage
 
 Status = Literal["streaming", "complete", "stopped", "truncated", "refused", "interrupted", "failed"]
@@ -15,12 +16,14 @@ class Generation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """How a model came to write a message, which makes that message a reply."""
 
     model: str
+    round: int = 0  # the id that its round's first reply got; 0 if that was not recorded
     blind_after: int | None = None  # in a blind round: the message that the round answers
     raw: str = ""
     reasoning: str = ""
     finish: str = ""  # in the vendor's word
     cut_at: str = ""  # the name whose label ended the reply
     notice: str = ""  # an error or a wait, in chatlab's words; never part of the text
+    fault: Fault | None = None  # why the last request failed
     usage: Usage | None = None
     cost: float | None = None
     first_token_seconds: float | None = None
@@ -63,3 +66,6 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
         if self.audience is None:
             return True
         return bool(self.audience) and (listener == self.speaker or listener in self.audience)
+
+    def is_trimmed_by(self, trim: Trim | None) -> bool:
+        return trim is not None and trim.after < self.id < trim.resume and not self.pinned

@@ -1,12 +1,11 @@
 """What core asks of a model, and what comes back. `providers/` implements `Models`."""
 
-import hashlib
 from collections.abc import AsyncGenerator
 from typing import Literal, Protocol
 
-import msgspec
 from msgspec import Struct
 
+from chatlab_tui.core.messages import Message
 from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.usage import Usage
 
@@ -19,7 +18,7 @@ class RequestMessage(Struct, frozen=True, gc=False):
 
 
 class Request(Struct, frozen=True, kw_only=True):
-    """Valid for every vendor: no blank turn, roles alternate, first and last turn `user`."""
+    """Valid for every vendor: no blank message, roles alternate, and the first and last are `user`."""
 
     model: str  # provider/id
     system: str = ""
@@ -29,9 +28,13 @@ class Request(Struct, frozen=True, kw_only=True):
     stop: tuple[str, ...] = ()
     cache_key: str = ""  # the same for all requests that share a prefix
 
-    def digest(self) -> str:
-        sent = (self.model, self.system, self.messages, self.settings, self.prefill, self.stop)
-        return hashlib.sha256(msgspec.json.encode(sent, order="deterministic")).hexdigest()[:32]
+
+class Piece(Struct, frozen=True, gc=False):
+    """One message or cue as it goes into a request, before neighbours of one role are merged."""
+
+    role: Literal["user", "assistant"]
+    text: str
+    message: Message | None = None  # None: a cue
 
 
 class Delta(Struct, frozen=True):
@@ -60,6 +63,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     context_window: int | None = None
     defaults: ModelSettings = ModelSettings()  # what this provider cannot do without
     playscript: bool = False  # defaults to the script view, with plain labels and a prefill
+    grammar: bool = False  # takes a GBNF grammar in `extra`
     priced: bool = False  # a model that is free counts as priced
     shutdown: str = ""  # an ISO date, where the vendor has given one
 

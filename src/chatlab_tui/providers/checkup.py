@@ -12,8 +12,10 @@ from chatlab_tui.config.providers import DEFAULT_MODELS, LOCAL_SERVERS
 from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.errors import ProviderError, did_you_mean
-from chatlab_tui.core.replies.call import ask_once
+from chatlab_tui.core.replies.attempt import Attempt
+from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.requests import Request, RequestMessage
+from chatlab_tui.core.usage import Spend
 from chatlab_tui.providers.embedded import model_files
 from chatlab_tui.providers.gateway import Gateway
 from chatlab_tui.providers.http.addresses import base_url, shown_url
@@ -109,7 +111,7 @@ def _check_listed(name: str, model_id: str, listed: list[ModelInfo]) -> Check:
 
 
 async def _try_reply(gateway: Gateway, name: str, model_id: str) -> Check:
-    model = f"{name}/{model_id}"
+    model, spends = f"{name}/{model_id}", list[Spend]()
     try:
         async with asyncio.timeout(_LIVE_SECONDS):
             settings = replace((await gateway.profile(model)).defaults, max_tokens=_LIVE_TOKENS)
@@ -117,16 +119,16 @@ async def _try_reply(gateway: Gateway, name: str, model_id: str) -> Check:
                 model=model, messages=(RequestMessage("user", "Say hello."),), settings=settings
             )
             started = time.monotonic()
-            answer = await ask_once(gateway, request)
+            attempt = await Caller(gateway).call(model, lambda *_: Attempt(request), spends.append)
     except ProviderError as error:
         return Check("FAIL", str(error))
     except TimeoutError:
         return Check("FAIL", f"{model_id} gave no reply in {_LIVE_SECONDS} s")
-    finish = answer.finish
+    finish, text = attempt.finish, attempt.cleaned().text
     if not finish or finish.kind in ("refused", "failed"):
         return Check(
             "FAIL", f"the reply of {model_id} ended badly ({finish.reason if finish else 'cut off'})"
         )
-    words = f'"{quoted(answer.text, 40)}"' if answer.text else f"with no text ({finish.reason})"
-    figures = f"{time.monotonic() - started:.1f} s, {answer.spend.price_text}"
-    return Check("ok" if answer.text else "warn", f"{model_id} replied {words} ({figures})")
+    words = f'"{quoted(text, 40)}"' if text else f"with no text ({finish.reason})"
+    figures = f"{time.monotonic() - started:.1f} s, {sum(spends, Spend()).price_text}"
+    return Check("ok" if text else "warn", f"{model_id} replied {words} ({figures})")

@@ -16,6 +16,7 @@ from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.store import search_index
 from chatlab_tui.store.database import Database, encode
+from chatlab_tui.store.migrations import MANUAL, PINNED
 from chatlab_tui.store.ownership import SqliteOwnershipStore
 
 MESSAGE = msgspec.json.Decoder(Message)
@@ -82,18 +83,18 @@ class SqliteConversationStore:
                 break
             joining.append((self.key, fork))
             fork = parent
+        leaving = self.count_after(fork)
         self._db.rows(
-            "UPDATE messages SET on_path = 0, left_at = ? WHERE conversation = ? AND id > ? AND on_path",
-            self.position() + 1,
-            self.key,
-            fork,
+            "UPDATE messages INDEXED BY path SET on_path = 0, left_at = ? "
+            "WHERE conversation = ? AND id > ? AND on_path",
+            *(self.position() + 1, self.key, fork),
         )
         self._db.many("UPDATE messages SET on_path = 1 WHERE conversation = ? AND id = ?", joining)
-        length = (
-            "SELECT count(*) FROM messages INDEXED BY transcript "
-            "WHERE conversation = ? AND on_path AND NOT deleted"
-        )
-        self._set(f"head = ?, length = ({length})", message_id, self.key)
+        self._set("head = ?, length = length + ?", message_id, self.count_after(fork) - leaving)
+
+    def count_after(self, message_id: int) -> int:
+        sql = "SELECT count(*) FROM messages INDEXED BY transcript WHERE conversation = ? AND id > ?"
+        return int(self._db.value(f"{sql} AND on_path AND NOT deleted", self.key, message_id))
 
     def next_id(self) -> int:
         return int(self._db.value("SELECT max(id) FROM messages WHERE conversation = ?", self.key) or 0) + 1
@@ -145,8 +146,16 @@ class SqliteConversationStore:
             f"on_path AND NOT deleted AND {beyond} LIMIT ?", edge, limit, index="transcript"
         )
 
-    def path(self) -> list[Message]:
-        return self._messages("on_path ORDER BY id")
+    def path(self, after: int, up_to: int, limit: int) -> list[Message]:
+        stretch = "on_path AND id > ? AND id <= ? ORDER BY id LIMIT ?"
+        return self._messages(stretch, after, up_to, limit, index="path")
+
+    def up_to(self, message_id: int, limit: int) -> list[Message]:
+        return self._messages("id <= ? ORDER BY id DESC LIMIT ?", message_id, limit)
+
+    def pins(self) -> list[int]:
+        sql = f"SELECT id FROM messages INDEXED BY pins WHERE conversation = ? AND on_path AND {PINNED}"
+        return [row[0] for row in self._db.rows(sql, self.key)]
 
     def children(self, message_id: int) -> list[Message]:
         return self._messages("parent = ? ORDER BY id", message_id, index="children")
@@ -192,6 +201,9 @@ class SqliteConversationStore:
 
     def changes(self, after: int) -> list[Change]:
         return self._changes("seq > ? ORDER BY seq", after)
+
+    def manual_changes(self, after: int) -> list[Change]:
+        return self._changes(f"seq > ? AND {MANUAL} ORDER BY seq", after, index="manual_changes")
 
     def changes_by(self, author: str) -> Iterator[Change]:
         before, older = _LAST, "author = ? AND seq < ? ORDER BY seq DESC LIMIT 50"

@@ -146,8 +146,14 @@ class Database:
                     raise
                 time.sleep(0.02)
         with self.transaction():
-            for script in MIGRATIONS[self._version() :]:
-                for statement in script.split(";"):
-                    self.rows(statement)
+            for step in MIGRATIONS[self._version() :]:
+                if isinstance(step, str):
+                    for statement in step.split(";"):
+                        self.rows(statement)
+                    continue
+                try:
+                    step(self._connection)
+                except sqlite3.Error as error:
+                    raise self._failure(error) from None
             self.rows(f"PRAGMA application_id = {APPLICATION_ID}")
             self.rows(f"PRAGMA user_version = {len(MIGRATIONS)}")

@@ -52,7 +52,7 @@ class TrialStore(SqliteConversationStore):
         """Whether a person has added, changed or asked for anything."""
         last = self._db.value("SELECT last_written FROM runs WHERE conversation = ?", self.key)
         return last != self.next_id() - 1 or any(
-            change.step or change.kind not in ("message", "head") for change in self.changes(0)
+            change.step or change.kind not in ("message", "head") for change in self.manual_changes(0)
         )
 
     def save_result(self, result: TrialResult | None) -> None:

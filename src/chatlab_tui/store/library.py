@@ -15,7 +15,7 @@ from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.checkpoints import with_chunks
 from chatlab_tui.core.history.listing import ConversationInfo, Hit
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.prompts.views import GAP_CUE, GO_ON_CUE, OPEN_CUE
+from chatlab_tui.core.prompts.version_1 import GAP_CUE, GO_ON_CUE, OPEN_CUE
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.store import search, search_index
 from chatlab_tui.store.conversation import MESSAGE, SETUP, SqliteConversationStore
@@ -204,12 +204,12 @@ class Library:
         search_index.unindex(db, ((row, db.decode(MESSAGE, body)) for row, body in rows))
         db.rows("DELETE FROM conversations WHERE key = ?", key)
 
-    def discard_if_untouched(self, store: SqliteConversationStore) -> None:
+    def discard_if_untouched(self, conversation_id: str) -> None:
         """So that starting chatlab and leaving again adds nothing to the list."""
         self.database.rows(
-            "DELETE FROM conversations WHERE key = ? AND updated = created "
+            "DELETE FROM conversations WHERE id = ? AND updated = created "
             "AND NOT EXISTS (SELECT 1 FROM messages WHERE conversation = conversations.key)",
-            store.key,
+            conversation_id,
         )
 
 

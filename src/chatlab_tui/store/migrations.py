@@ -2,12 +2,20 @@
 
 Bodies are core's structs as JSON, less the fields that have their default. So a default never changes, and
 a new field or value needs a step, if only an empty one: an older chatlab must refuse the file, not drop it.
+A step is a script of statements, or a function that is given the connection. Neither may use core's structs,
+which go on changing.
 """
 
-APPLICATION_ID = 0x636C6162  # "clab"
+import json
+import sqlite3
+from collections.abc import Callable
 
-MIGRATIONS: tuple[str, ...] = (
-    """
+APPLICATION_ID = 0x636C6162  # "clab"
+# SQLite uses a partial index only for a query that repeats its condition.
+PINNED = "json_extract(body, '$.pinned')"
+MANUAL = "(author IS NOT NULL OR json_extract(body, '$.kind') != 'message')"
+
+_FORMAT_1 = """
     CREATE TABLE conversations (
         key INTEGER PRIMARY KEY AUTOINCREMENT,
         id TEXT NOT NULL UNIQUE,
@@ -105,5 +113,30 @@ MIGRATIONS: tuple[str, ...] = (
         body TEXT NOT NULL
     );
     CREATE INDEX verdicts_by_run ON verdicts (conversation);
-    """,
-)
+    """
+
+
+def _format_2(connection: sqlite3.Connection) -> None:
+    """Indexes that spare a turn the rest of its history; and replies record their round and their fault."""
+    connection.execute("CREATE INDEX path ON messages (conversation, id) WHERE on_path")
+    connection.execute(f"CREATE INDEX pins ON messages (conversation, id) WHERE {PINNED}")
+    connection.execute(f"CREATE INDEX manual_changes ON changes (conversation, seq) WHERE {MANUAL}")
+    # A sweep resumes by rounds. Format 1 told them by counting, so unfinished trials get theirs that way.
+    unfinished = "SELECT key, setup FROM conversations JOIN runs ON conversation = key WHERE "
+    unfinished += "json_extract(outcome, '$.state') IS NOT 'finished'"
+    for conversation, body in connection.execute(unfinished).fetchall():
+        setup = json.loads(body)
+        rules = setup.get("rules", {})
+        size = sum(not {"human", "muted", "removed"} & speaker.keys() for speaker in setup["speakers"]) or 1
+        replies = "SELECT key, id FROM messages WHERE conversation = ? AND on_path AND "
+        rows = connection.execute(
+            replies + "json_type(body, '$.reply') = 'object' ORDER BY id", [conversation]
+        ).fetchall()
+        for number, (key, _) in enumerate(rows):
+            blind = rules.get("order") == "parallel" or number < rules.get("blind_rounds", 0) * size
+            first = rows[number - number % size if blind else number][1]
+            sql = "UPDATE messages SET body = json_set(body, '$.reply.round', ?) WHERE key = ?"
+            connection.execute(sql, (first, key))
+
+
+MIGRATIONS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (_FORMAT_1, _format_2)

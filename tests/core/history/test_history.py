@@ -2,7 +2,6 @@ import asyncio
 
 import pytest
 
-from chatlab_tui.core import inspection
 from chatlab_tui.core.commands import Ask, Regenerate, WhatIf
 from chatlab_tui.core.errors import InputError, ProviderError
 from chatlab_tui.core.events import Explored, Notice
@@ -122,7 +121,7 @@ async def test_a_purge_leaves_no_trace_and_no_undo(sit, tmp_path):
     asked = await table.ask("Bob")
     assert table.me.purge(1)
     assert "Cannot undo" in table.me.undo()[0]
-    assert not inspection.past_request(table.room, asked.id).exact
+    assert not table.room.past_request(asked.id).exact
     assert not [
         file for file in tmp_path.glob("chatlab.db*") if file.is_file() and b"hunter2" in file.read_bytes()
     ]
@@ -136,7 +135,7 @@ async def test_a_what_if_leaves_the_path_alone_until_one_is_adopted(sit):
     assert (result.finished, [len(column) for column in result.columns]) == (True, [2, 2, 2])
     assert texts(table) == ["one", "two", "three"]
     assert [r.system.startswith("Be rude.") for r in table.models.requests] == [True] * 3 + [False] * 3
-    assert all(inspection.past_request(table.room, m).exact for column in result.columns for m in column)
+    assert all(table.room.past_request(m).exact for column in result.columns for m in column)
     table.me.adopt(plan, result.columns[1][-1])
     assert (table.speakers, texts(table)[0]) == (["User", "Ann", "Bob"], "uno")
     assert table.reader.setup.named("Ann").system == "Be rude."
@@ -190,7 +189,7 @@ async def test_regenerating_a_failed_blind_answer_keeps_the_others_and_a_purge_f
     await table.ask("Ann", "Bob")
     await table.do(Regenerate(2, table.me.id))
     assert (texts(table), table.sent) == (["one", "Ann's", "Bob's"], [("user", "[User]: one")])
-    assert inspection.past_request(table.room, table.last.id).exact
+    assert table.room.past_request(table.last.id).exact
     table.me.purge(table.last.id)
     assert "Bob's" not in str(table.reader.tree())
 

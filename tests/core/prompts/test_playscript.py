@@ -1,13 +1,12 @@
 from chatlab_tui.core.requests import Profile
-from chatlab_tui.core.room import Room
 from tests.support.openings import archive
 from tests.support.scripted import Scripted
-from tests.support.ui import window
+from tests.support.table import opened
 
 
 async def requests(library, turns=1, context_window=None, **scenario):
     models = Scripted(profile=Profile(playscript=True, context_window=context_window, priced=True))
-    async with Room(library.create(archive(**scenario)), models) as room:
+    async with opened(library.create(archive(**scenario)), models) as room:
         await room.run(turns)
     return models.requests
 

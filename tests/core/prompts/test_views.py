@@ -11,12 +11,11 @@ from hypothesis import strategies as st
 from chatlab_tui.core import inspection
 from chatlab_tui.core.commands import Regenerate
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.prompts import views
-from chatlab_tui.core.room import Room
+from chatlab_tui.core.prompts.version_1 import OPEN_CUE, digest
 from chatlab_tui.store.library import Library
 from tests.support.openings import archive
 from tests.support.scripted import Scripted
-from tests.support.table import Table
+from tests.support.table import Table, opened
 
 TALK = [("User", "Hello"), ("Ann", "One"), ("Bob", "Two"), ("Cy", "Three")]
 
@@ -98,7 +97,7 @@ STEPS = st.lists(
 async def play(steps, folder):
     """Returns the requests that were sent, and those of all replies as rebuilt at the end."""
     store = Library(Path(folder, "db")).create(archive(cast("group"), run={"order": "moderator"}))
-    async with Room(store, Scripted()) as room:
+    async with opened(store, models := Scripted()) as room:
         table = Table(room)
         me = table.me
         for number, (kind, a, b) in enumerate(steps):
@@ -111,10 +110,10 @@ async def play(steps, folder):
                 audience = (agent.id, other.id) if kind == "whisper" else ()
                 me.post(f"secret<{','.join(audience)}>", audience=audience)
                 if audience and b % 2:
-                    room.models.script.append(f"secret<{','.join(audience)}> indeed")
+                    models.script.append(f"secret<{','.join(audience)}> indeed")
                     await table.ask(agent.name, audience=audience)
             elif kind in ("ask", "all"):
-                room.models.script.extend([" ", " "] if b % 7 == 0 and kind == "ask" else [])
+                models.script.extend([" ", " "] if b % 7 == 0 and kind == "ask" else [])
                 await table.ask(*(s.name for s in (agents if kind == "all" else [agent])))
             elif kind in ("rename", "prompt", "view"):
                 field = {"rename": "name", "prompt": "system"}.get(kind, "view")
@@ -135,8 +134,8 @@ async def play(steps, folder):
                 {"delete": me.delete, "branch": me.branch, "hide": lambda m: me.toggle(m, "hidden")}[kind](
                     target.id
                 )
-        rebuilt = [inspection.past_request(room, m.id) for m in table.reader.tree() if m.generation]
-        return room.models.requests, rebuilt
+        rebuilt = [room.past_request(m.id) for m in table.reader.tree() if m.generation]
+        return models.requests, rebuilt
 
 
 @settings(max_examples=60)
@@ -151,19 +150,19 @@ def test_any_history_gives_valid_private_and_reproducible_requests(steps):
         listener = request.cache_key.partition("-")[2] or "the moderator"
         for audience in re.findall(r"secret<(.*?)>", request.system + str(request.messages)):
             assert listener in audience.split(",")
-    sent = {request.digest() for request in requests}
-    assert all(past.exact and past.request.digest() in sent for past in rebuilt)
+    sent = {digest(request) for request in requests}
+    assert all(past.exact and digest(past.request) in sent for past in rebuilt)
 
 
 async def test_seeing_as_a_direct_agent_shows_no_names_and_no_secrets(sit):
     whisper = {"speaker": "User", "text": "Psst", "to": ["Bob"]}
     table = await sit(agents=cast("direct"), messages=[("Ann", "One"), whisper, ("Bob", "Two")])
-    seen = await inspection.next_request(table.room, table.id("Ann"))
+    seen = await table.room.next_request(table.id("Ann"))
     setup, messages = inspection.as_known(seen)
     assert [(setup.speaker(m.speaker).name, m.text) for m in messages] == [
         ("System prompt", "Be brief."),
-        ("Cue", views.OPEN_CUE),
+        ("Cue", OPEN_CUE),
         ("Ann", "One"),
         ("The other person", "Two"),
     ]
-    assert [m.text for m in seen.left_out["whispered to others"]] == ["Psst"]
+    assert [m.text for m in seen.left_out["whispered to others"].newest] == ["Psst"]

@@ -6,7 +6,7 @@ from chatlab_tui.core.commands import Ask, Stop
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.events import MessageChanged
 from chatlab_tui.core.history.checkpoints import with_chunks
-from chatlab_tui.core.prompts import views
+from chatlab_tui.core.prompts.version_1 import GO_ON_CUE, OPEN_CUE
 from chatlab_tui.core.replies import call
 from chatlab_tui.core.requests import Delta, Finish
 from chatlab_tui.core.usage import Usage
@@ -17,9 +17,9 @@ from tests.support.waiting import until
 async def test_an_agent_can_open_and_speak_twice(sit):
     table = await sit("One.", "Two.")
     await table.ask("Ann")
-    assert table.sent == [("user", views.OPEN_CUE)]
+    assert table.sent == [("user", OPEN_CUE)]
     await table.ask("Ann")
-    assert table.sent == [("user", views.OPEN_CUE), ("assistant", "One."), ("user", views.GO_ON_CUE)]
+    assert table.sent == [("user", OPEN_CUE), ("assistant", "One."), ("user", GO_ON_CUE)]
     assert table.lines == [("Ann", "One."), ("Ann", "Two.")]
 
 
@@ -98,7 +98,7 @@ async def test_a_reply_with_no_words_is_tried_twice_and_never_sent_on(sit, steps
     assert message.generation.raw == (steps[0] if isinstance(steps[0], str) else "")
     assert message.generation.cost == 0.002
     await table.ask("Bob")
-    assert table.sent == [("user", views.OPEN_CUE)]
+    assert table.sent == [("user", OPEN_CUE)]
 
 
 @pytest.mark.parametrize(
@@ -168,13 +168,13 @@ async def test_a_retry_does_not_resend_what_was_purged_during_its_wait(sit):
     table.me.purge(1)
     gate.set()
     await table.room.idle()
-    assert table.sent == [("user", views.OPEN_CUE)]
+    assert table.sent == [("user", OPEN_CUE)]
 
 
-async def test_the_checkpoints_of_a_second_try_replace_those_of_the_first(sit):
+async def test_the_checkpoints_of_a_second_try_replace_those_of_the_first(sit, library):
     gate = asyncio.Event()
     table = await sit(["[Bob]: first try", gate, DONE], ["A second and longer answer", asyncio.Event()])
-    store = table.room.conversation.store
+    store = library.open()
     table.room.send(Ask((table.id("Ann"),)))
     await until(lambda: store.chunks(1))
     gate.set()

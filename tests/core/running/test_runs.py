@@ -6,8 +6,8 @@ import pytest
 from chatlab_tui.core.commands import Ask, Pass, Pause, Start, Stop
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.events import Notice, RunStopped
-from chatlab_tui.core.prompts import views
 from chatlab_tui.core.prompts.trimming import request_tokens
+from chatlab_tui.core.prompts.version_1 import GAP_CUE
 from chatlab_tui.core.requests import Profile
 from tests.support.scripted import DONE, Scripted
 from tests.support.waiting import until
@@ -220,9 +220,7 @@ async def test_each_agent_is_trimmed_for_itself_in_large_steps(sit):
     await table.room.run(190)
     small, large = table.models.requests[0::2], table.models.requests[1::2]
     assert max(map(request_tokens, small)) <= 3000
-    assert all(
-        kept in str(small[-1].messages) for kept in ("The opening.", "Turn 3.", views.GAP_CUE, "Turn 197.")
-    )
+    assert all(kept in str(small[-1].messages) for kept in ("The opening.", "Turn 3.", GAP_CUE, "Turn 197."))
     assert "Turn 50." in str(large[-1].messages) and "Turn 50." not in str(small[-1].messages)
     cache_misses = sum(later.messages[: len(r.messages)] != r.messages for r, later in pairwise(small))
     assert cache_misses <= 12
@@ -232,7 +230,11 @@ async def test_a_message_too_long_for_the_window_says_so_and_teaches_nothing(sit
     overflow = ProviderError("overflow", "too long.")
     table = await sit(models=Scripted(overflow, profile=Profile()), messages=[("User", "x" * 9000)])
     assert "Shorten the last message" in (await table.ask("Ann")).generation.notice
-    assert (len(table.models.requests), table.room.rounds.prompt_limits) == (1, {})
+    assert len(table.models.requests) == 1
+    for text in ("y" * 9000, "And?"):
+        table.me.post(text)
+    await table.ask("Ann")
+    assert GAP_CUE not in str(table.sent)
 
 
 async def test_an_agent_removed_while_the_moderator_thinks_does_not_speak(sit):

@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -12,10 +13,10 @@ from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli.downloading import download_if_needed
 from chatlab_tui.core.downloads import RECOMMENDED, SMALL
 from chatlab_tui.core.errors import InputError, ProviderError
-from chatlab_tui.core.room import Room
 from chatlab_tui.providers.embedded import extra
 from tests.support.fake_hub import WEIGHTS
 from tests.support.openings import archive
+from tests.support.table import opened
 from tests.support.waiting import until, wait_until
 
 FILE = "org/repo:q4/model.gguf"
@@ -58,13 +59,21 @@ async def test_cancelling_leaves_nothing(hub):
     assert cached() == []
 
 
+def size_of(path):
+    with suppress(FileNotFoundError):  # the download renames its files as it goes
+        return path.stat().st_size
+    return 0
+
+
 def test_killing_chatlab_leaves_nothing(hub):
     hub.files[FILE] = WEIGHTS
     hub.flowing.clear()
     arguments = ["-m", "chatlab_tui", "run", "waterloo", "--model", MODEL]
     with subprocess.Popen([sys.executable, *arguments], stderr=subprocess.DEVNULL) as process:
-        wait_until(lambda: any(path.stat().st_size > 100_000 for path in cached()))
-        process.kill()
+        try:
+            wait_until(lambda: any(size_of(path) > 100_000 for path in cached()))
+        finally:
+            process.kill()
     wait_until(lambda: not cached())
 
 
@@ -132,7 +141,7 @@ def test_a_wrong_model_is_bad_input(hub, model, cause):
 
 async def test_a_scenario_cannot_start_a_download(hub, library, gateway):
     hub.files[FILE] = WEIGHTS
-    async with Room(library.create(archive(model=MODEL)), gateway) as room:
+    async with opened(library.create(archive(model=MODEL)), gateway) as room:
         stopped = await room.run()
     assert stopped.reason == "error" and f"--model {MODEL}" in stopped.detail
     assert hub.requests == []

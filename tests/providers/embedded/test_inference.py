@@ -15,14 +15,13 @@ from msgspec.structs import replace
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.providers import BUILT_IN
 from chatlab_tui.core.errors import ProviderError
-from chatlab_tui.core.inspection import past_request
 from chatlab_tui.core.recipes import ModelSettings
-from chatlab_tui.core.replies.call import ask_once
 from chatlab_tui.core.requests import Delta, Finish, Request, RequestMessage, Waiting
-from chatlab_tui.core.room import Room
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.embedded import connect, vendor
 from chatlab_tui.providers.embedded.engine import WINDOW
+from tests.support.asking import text_of
+from tests.support.table import opened
 from tests.support.waiting import until, wait_until
 
 pytestmark = pytest.mark.xdist_group("inference")  # each takes every core
@@ -130,7 +129,7 @@ async def test_an_idle_model_makes_room_for_another(local, tmp_path, monkeypatch
 async def test_a_file_that_is_no_model_is_refused_with_the_cause(small_gguf, gateway):
     Path("notes.gguf").write_text("These are not weights.")
     with pytest.raises(ProviderError, match=r"could not load .*notes.gguf: invalid magic"):
-        await ask_once(gateway, ask(model="local/notes.gguf"))
+        await text_of(gateway, "local/notes.gguf")
 
 
 PARENT = """
@@ -158,21 +157,21 @@ def test_it_ends_when_chatlab_is_killed(small_gguf):
 
 async def test_the_converted_model_answers_a_plain_question(small_gguf, gateway):
     question = ask("What is the capital of France?", f"local/{small_gguf}", max_tokens=12)
-    assert "Paris" in (await ask_once(gateway, question)).text
+    assert "Paris" in "".join([e.text async for e in gateway.stream(question) if isinstance(e, Delta)])
 
 
 async def test_waterloo_is_whole_lines_that_the_inspector_can_rebuild(small_gguf, library, gateway):
     staged = Lab().from_scenario("waterloo", f"local/{small_gguf}")
     for agent in staged.setup.agents:
         staged = replace(staged, setup=staged.setup.including(replace(agent, temperature=0)))
-    async with Room(library.create(staged), gateway) as room:
+    async with opened(library.create(staged), gateway) as room:
         await room.run(2)
         replies = [message for message in room.reader.scan() if message.generation]
         assert [message.status for message in replies] == ["complete"] * 2
         for message in replies:
             assert not message.text[-1].isalpha() and not set(message.text) & set('"\n')
-            assert past_request(room, message.id).exact
-        assert replies[0].text in past_request(room, replies[1].id).request.prefill
+            assert room.past_request(message.id).exact
+        assert replies[0].text in room.past_request(replies[1].id).request.prefill
 
 
 async def test_requests_in_quick_succession_survive_the_server_closing_its_connection(local):

@@ -56,11 +56,15 @@ async def _run(lab: "Lab", grid: "Grid") -> bool:
     import asyncio
     import signal
 
+    from chatlab_tui.app.session import Session
     from chatlab_tui.cli.sweep_progress import ProgressBar
     from chatlab_tui.experiments.running.sweep import Sweep
+    from chatlab_tui.log import log_loop_error
 
     bar = ProgressBar()
-    sweep = Sweep(lab, grid, lab.models, bar.warn)
+    asyncio.get_running_loop().set_exception_handler(log_loop_error)
+    session = Session(lab, watched=False)
+    sweep = Sweep(session, grid, bar.warn)
     running, drawing = asyncio.create_task(sweep.run()), asyncio.create_task(bar.follow(sweep))
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
@@ -73,7 +77,7 @@ async def _run(lab: "Lab", grid: "Grid") -> bool:
     finally:
         drawing.cancel()
         bar.clear()
-        await lab.models.close()
+        await session.end()
     if not running.cancelled() and running.result() == "user":
         report("Stopped from another window. The same command resumes it.")
     return not running.cancelled()

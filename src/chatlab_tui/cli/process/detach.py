@@ -38,7 +38,7 @@ def _take_over(conversation_id: str) -> None:
     session = Session(Lab())
     conversation = session.thread.submit(session.open, conversation_id).result()
     stop_on_signals(session)
-    session.thread.submit(conversation.room.send, Start()).result()
+    session.thread.submit(conversation.send, Start()).result()
     try:
         os.write(1, _READY)
         session.thread.submit(session.finish_work).result()

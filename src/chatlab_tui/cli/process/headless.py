@@ -26,8 +26,7 @@ _LAST_WORDS_SECONDS = 2  # after a signal, for a reader who may never read
 def run_headless(lab: Lab, archive: Archive, turns: int, jsonl: bool) -> int:
     """Returns the exit code."""
     session = Session(lab)
-    conversation = session.thread.submit(session.start, archive).result()
-    conversation.store.touch()  # even an empty opening is kept
+    conversation = session.thread.submit(session.start, archive, keep_if_empty=True).result()
     interrupted, news, printed = stop_on_signals(session), threading.Event(), threading.Event()
     conversation.mailbox.wake = news.set
 
@@ -38,7 +37,7 @@ def run_headless(lab: Lab, archive: Archive, turns: int, jsonl: bool) -> int:
         session.thread.submit(session.stop_work if stops else session.finish_work)
 
     signal.signal(signal.SIGHUP, hang_up)
-    running = session.thread.submit(conversation.room.run, turns)
+    running = session.thread.submit(conversation.run, turns)
     running.add_done_callback(lambda _: news.set())
     failures: list[Exception] = []
 
@@ -123,5 +122,5 @@ def _speak_when_asked(session: Session, conversation: OpenConversation, my_turn:
             if text := line.decode("utf-8-sig", "replace").strip():
                 session.thread.submit(conversation.say, text)
             else:
-                session.thread.submit(conversation.room.send, Pass())
-    session.thread.submit(conversation.room.set_human_present, False)
+                session.thread.submit(conversation.send, Pass())
+    session.thread.submit(conversation.set_human_present, False)

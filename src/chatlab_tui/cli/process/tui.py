@@ -55,7 +55,7 @@ def show(lab: "Lab", what: "Archive | str | None", name: str = "") -> None:
         _after_the_screen(session, "quit" if app.return_code else app.ending)
     if unsaved:
         raise StoreError("What you had typed could not be saved. Here it is:\n\n" + "\n\n".join(unsaved))
-    if app.ending == "quit" and not app.return_code and conversation.has_content:
+    if app.ending == "quit" and not app.return_code and conversation.reader.head():
         report(f"Saved. To come back: chatlab open {conversation.reader.id}")
     sys.exit(app.return_code or (130 if app.ending == "terminated" else 0))
 

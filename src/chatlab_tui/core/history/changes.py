@@ -9,7 +9,6 @@ from msgspec.structs import astuple
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.messages import Message
 
 Kind = Literal["message", "speaker", "setup", "rules", "head"]
 Role = Literal["do", "undo", "redo"]
@@ -53,14 +52,11 @@ def patched(thing: S, fields: Mapping[str, Any]) -> S:
         raise InputError(f"{field.rstrip('`')}: {problem.replace('`', '')}.") from None
 
 
-def rewind(setup: Setup, history: list[Message], later: Iterable[Change]) -> tuple[Setup, list[Message]]:
-    """The setup and history as they stood before the `later` changes."""
-    by_id = {str(message.id): message for message in history}
+def rewound(setup: Setup, later: Iterable[Change]) -> Setup:
+    """The cast and premise as they stood before the `later` changes."""
     for change in sorted(later, key=lambda change: -change.seq):
-        if change.kind == "message" and change.target in by_id:
-            by_id[change.target] = patched(by_id[change.target], change.before)
-        elif change.kind == "speaker":
+        if change.kind == "speaker":
             setup = setup.including(patched(setup.speaker(change.target), change.before))
         elif change.kind == "setup":
             setup = patched(setup, change.before)
-    return setup, list(by_id.values())
+    return setup

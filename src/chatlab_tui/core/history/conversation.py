@@ -10,11 +10,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from chatlab_tui.core.cast import Speaker
+from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.events import Event, MessageChanged, PathChanged, SetupChanged
-from chatlab_tui.core.history.changes import Change, Kind, UndoStep, patched, plain
+from chatlab_tui.core.history.changes import Change, Kind, UndoStep, patched, plain, rewound
+from chatlab_tui.core.history.path import MessageCache, MessagePath
 from chatlab_tui.core.history.store import ConversationStore
-from chatlab_tui.core.messages import ROOT, Message
+from chatlab_tui.core.messages import Message
+from chatlab_tui.log import log_bug
 
 
 class Conversation:
@@ -25,24 +27,25 @@ class Conversation:
         self.setup = store.setup()
         self.live: dict[int, Message] = {}  # replies that are ahead of their stored row
         self.listeners: list[Callable[[Event], None]] = []
-        self._path: dict[int, Message] | None = None  # read when a model first needs it
+        self._cache = MessageCache(store)
         self._step: UndoStep | None = None
 
     def emit(self, event: Event) -> None:
         for listener in tuple(self.listeners):
-            listener(event)
+            try:
+                listener(event)
+            except Exception as error:  # a broken watcher must not take the run down with it
+                log_bug(error, "telling a listener")
 
-    def history(self, base: int | None = None) -> list[Message]:
-        """The messages that lead to `base`, by default the current path. Deleted ones are included."""
-        if self._path is None:
-            self._path = {message.id: message for message in self.store.path()}
-        if base is None:
-            return list(self._path.values())
-        off_path = []
-        while base != ROOT and base not in self._path:
-            off_path.append(self.store.message(base))
-            base = off_path[-1].parent
-        return [message for message in self._path.values() if message.id <= base] + off_path[::-1]
+    def path(self, end: int | None = None) -> MessagePath:
+        """The messages that lead to `end`; by default, the current path."""
+        return MessagePath(self._cache, self.store.head() if end is None else end)
+
+    def as_of(self, position: int, end: int) -> tuple[Setup, MessagePath]:
+        """The setup, and the path to `end`, as they stood at this position of the log."""
+        self.catch_up()
+        later = self.store.manual_changes(position)
+        return rewound(self.setup, later), MessagePath(self._cache, end, later)
 
     def catch_up(self) -> None:
         """Read what the log has gained, and tell the listeners."""
@@ -56,12 +59,9 @@ class Conversation:
             self.setup = self.store.setup()
             self.emit(SetupChanged(self.setup))
         self.position = changes[-1].seq
-        if "head" in kinds:
-            self._path = None
         for update in updates:
             message = update.message
-            if self._path is not None and update.on_path:
-                self._path[message.id] = message
+            self._cache.put(message)
             if message.status != "streaming":
                 self.live.pop(message.id, None)
             elif ahead := self.live.get(message.id):
@@ -74,8 +74,7 @@ class Conversation:
     def show(self, message: Message) -> None:
         """Pass on a reply's newest text without storing it."""
         self.live[message.id] = message
-        on_path = self.store.on_path(message.id) if self._path is None else message.id in self._path
-        self.emit(MessageChanged(message, on_path))
+        self.emit(MessageChanged(message, self.store.on_path(message.id)))
 
     @contextmanager
     def writing(self, step: UndoStep | None = None, durable: bool = True) -> Iterator[None]:
@@ -86,7 +85,7 @@ class Conversation:
                 self._step = step and replace(step, number=self.position + 1)
                 yield
         except BaseException:
-            self._path = None  # it may have been read from what was just rolled back
+            self._cache.clear()  # it may have been read from what was just rolled back
             raise
         finally:
             self._step = None

@@ -58,8 +58,17 @@ class ConversationStore(Protocol):
     def page(self, start: int | None, limit: int, backwards: bool) -> list[Message]:
         """Up to `limit` messages of the transcript beyond the id `start`, nearest first."""
 
-    def path(self) -> list[Message]:
-        """The current path, with its deleted messages."""
+    def path(self, after: int, up_to: int, limit: int) -> list[Message]:
+        """A stretch of the current path, oldest first, with its deleted messages."""
+
+    def up_to(self, message_id: int, limit: int) -> list[Message]:
+        """This message and those with the next lower ids, on any branch."""
+
+    def count_after(self, message_id: int) -> int:
+        """How many messages of the transcript have a higher id."""
+
+    def pins(self) -> list[int]:
+        """The pinned messages of the current path."""
 
     def children(self, message_id: int) -> list[Message]: ...
     def last_leaf(self, message_id: int) -> int:
@@ -71,6 +80,9 @@ class ConversationStore(Protocol):
     def position(self) -> int: ...
     def log(self, change: Change) -> None: ...
     def changes(self, after: int) -> list[Change]: ...
+    def manual_changes(self, after: int) -> list[Change]:
+        """`changes`, without the coming and ending of replies."""
+
     def changes_by(self, author: str) -> Iterator[Change]:
         """Newest first."""
 

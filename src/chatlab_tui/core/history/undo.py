@@ -23,7 +23,7 @@ def _overtaken(conversation: Conversation, change: Change) -> bool:
     if change.kind == "head":  # leaving this branch would take others' posts off the transcript
         assert change.step
         store, author = conversation.store, change.step.author
-        theirs = (c for c in store.changes(change.seq) if c.step and c.step.author != author)
+        theirs = (c for c in store.manual_changes(change.seq) if c.step and c.step.author != author)
         return any(c.after.get("deleted") is False and store.on_path(int(c.target)) for c in theirs)
     now = conversation.subject(change.kind, change.target)
     if "text" in change.after and now.purged:

@@ -1,32 +1,26 @@
-"""Working out the recipe of an agent's next request: its settings, its view and its trim."""
-
-from collections.abc import Sequence
+"""Working out an agent's next request: its settings, its view and its trim."""
 
 from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Setup, Speaker, View
-from chatlab_tui.core.messages import Message
-from chatlab_tui.core.prompts import playscript, views
-from chatlab_tui.core.prompts.trimming import estimate_tokens, find_trim
+from chatlab_tui.core.history.path import MessagePath
+from chatlab_tui.core.prompts import views
+from chatlab_tui.core.prompts.trimming import find_trim, prompt_budget, remembered, request_tokens
 from chatlab_tui.core.recipes import ModelSettings, Recipe
-from chatlab_tui.core.requests import Profile
+from chatlab_tui.core.requests import Profile, Request
 
 
 def _default_view(setup: Setup, profile: Profile) -> View:
     if not profile.playscript:
         return "group"
-    return "script" if playscript.suits(setup) else "direct"
+    # One person with one agent is an ordinary chat, whose replies may need paragraphs and code.
+    return "script" if len(setup.agents) > 1 or len(setup.present) > 2 else "direct"
 
 
 def plan_request(
-    history: Sequence[Message],
-    agent: Speaker,
-    setup: Setup,
-    profile: Profile,
-    position: int,
-    prompt_limit: int | None = None,
+    path: MessagePath, agent: Speaker, setup: Setup, profile: Profile, position: int, learnt: int | None
 ) -> Recipe:
-    """The recipe for `agent`'s next request. `prompt_limit` is what overflow errors have taught."""
+    """`learnt` is the limit on its tokens that overflow errors have taught."""
     defaults = profile.defaults
     settings = ModelSettings(
         defaults.temperature if agent.temperature is None else agent.temperature,
@@ -37,7 +31,7 @@ def plan_request(
     view = agent.view or _default_view(setup, profile)
     recipe = Recipe(
         position=position,
-        base=history[-1].id if history else 0,
+        base=path.end,
         version=views.VERSION,
         view=view,
         playscript=profile.playscript and view == "script",
@@ -45,12 +39,12 @@ def plan_request(
         system=None if agent.system == setup.speaker(agent.id).system else agent.system,
         settings=settings,
     )
-    limits = [] if prompt_limit is None else [prompt_limit]
-    if window := agent.context_tokens or profile.context_window:
-        limits.append(window - min(settings.max_tokens or 4096, window // 4))
-    if not limits:
+    if (budget := prompt_budget(agent.context_tokens or profile.context_window, settings, learnt)) is None:
         return recipe
-    budget = min(limits) - estimate_tokens(views.system_prompt(agent, setup, recipe))
-    if recipe.playscript:
-        budget -= estimate_tokens(playscript.cue(setup))
-    return replace(recipe, trim=find_trim([m for m in history if m.reaches(agent.id)], max(budget, 1)))
+    budget -= request_tokens(views.RENDERERS[recipe.version].request([], agent, setup, recipe))
+    return replace(recipe, trim=find_trim(path, agent.id, max(budget, 1)))
+
+
+def build_request(path: MessagePath, agent: Speaker, setup: Setup, recipe: Recipe) -> Request:
+    messages = remembered(path, agent.id, recipe.trim)
+    return views.RENDERERS[recipe.version].request(messages, agent, setup, recipe)

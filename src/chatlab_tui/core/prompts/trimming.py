@@ -1,14 +1,16 @@
-"""Fitting one agent's history to its window."""
+"""Fitting what one agent has heard to its context window."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from itertools import takewhile
 
-from chatlab_tui.core.messages import Message
-from chatlab_tui.core.recipes import Trim
+from chatlab_tui.core.history.path import MessagePath
+from chatlab_tui.core.messages import ROOT, Message
+from chatlab_tui.core.recipes import ModelSettings, Trim
 from chatlab_tui.core.requests import Request
 
 _PER_MESSAGE = 8  # tokens of label and framing
 _OPENING_SHARE = 0.25
-_STEP_SHARE = 0.4  # of the budget; a large step leaves the prefix, and so the vendor's cache, alone for long
+_STEP_SHARE = 0.4  # of the budget, which a new gap leaves free
 
 
 def estimate_tokens(text: str) -> int:
@@ -23,26 +25,67 @@ def request_tokens(request: Request) -> int:
     return estimate_tokens(request.system + request.prefill) + turns
 
 
-def find_trim(messages: Sequence[Message], budget: int) -> Trim | None:
-    """The gap that brings `messages` within `budget` tokens. The opening, pins and the last message stay.
+def prompt_budget(context_window: int | None, settings: ModelSettings, learnt: int | None) -> int | None:
+    """The tokens that a request may hold; None if nothing limits it. `learnt` is from overflow errors."""
+    if not context_window:
+        return learnt
+    budget = context_window - min(settings.max_tokens or 4096, context_window // 4)
+    return budget if learnt is None else min(budget, learnt)
 
-    The amount dropped is a multiple of one step, so the gap holds still while the history grows.
-    """
-    sizes = [estimate_tokens(message.text) + _PER_MESSAGE for message in messages]
-    excess = sum(sizes) - budget
-    if excess <= 0 or len(messages) < 2:
-        return None
-    # The opening is what stood there before the first reply, or else that reply.
-    kept = opening_size = 0
-    while kept < len(messages) - 1 and (kept == 0 or messages[kept].generation is None):
-        opening_size += sizes[kept]
-        if opening_size > budget * (_OPENING_SHARE if kept else 2 * _OPENING_SHARE):
+
+def _size(message: Message) -> int:
+    return estimate_tokens(message.text) + _PER_MESSAGE
+
+
+def _opening(heard: Iterable[Message], budget: int) -> list[Message]:
+    """What stood there before the first reply, or else that reply."""
+    opening, size = list[Message](), 0
+    for message in heard:
+        size += _size(message)
+        if (opening and message.generation) or size > budget * _OPENING_SHARE * (1 if opening else 2):
             break
-        kept += 1
-    step = max(1, int(budget * _STEP_SHARE))
-    to_drop, resume = -(-excess // step) * step, kept
-    while to_drop > 0 and resume < len(messages) - 1:
-        if not messages[resume].pinned:
-            to_drop -= sizes[resume]
-        resume += 1
-    return Trim(messages[kept - 1].id if kept else 0, messages[resume].id) if resume > kept else None
+        opening.append(message)
+    return opening
+
+
+def find_trim(path: MessagePath, agent_id: str, budget: int) -> Trim | None:
+    """The gap that brings what the agent hears within `budget`. The opening, pins and last message stay.
+
+    The gap of its last reply is kept while that fits. A new one leaves room to grow, so that the start of
+    the request, and with it the vendor's cache, holds still for long. Only what is kept is read.
+    """
+    recent, total = list[tuple[Message, int]](), 0  # newest first
+    for message in reversed(path):
+        if message.reaches(agent_id):
+            recent.append((message, size := _size(message)))
+            if (total := total + size) > budget:
+                break
+    else:
+        return None
+    last = recent[0][0]
+    opening = _opening((m for m in takewhile(lambda m: m.id < last.id, path) if m.reaches(agent_id)), budget)
+    after = opening[-1].id if opening else ROOT
+    pins = [m for m in path.pinned() if m.id > after and m.reaches(agent_id)]
+    total, fitting, roomy = sum(map(_size, (*opening, *pins))), last.id, last.id
+    for message, size in recent:
+        has_room = total < budget * (1 - _STEP_SHARE)
+        total += 0 if message.pinned else size
+        if message.id <= after or total > budget:
+            break
+        fitting, roomy = message.id, message.id if has_room else roomy
+    own = (m.generation.recipe for m, _ in recent if m.speaker == agent_id and m.generation)
+    old = next((recipe.trim for recipe in own if recipe), None)
+    return Trim(after, old.resume if old and fitting <= old.resume <= roomy else roomy)
+
+
+def remembered(path: MessagePath, agent_id: str, trim: Trim | None) -> list[Message]:
+    """What a view needs of the path: all but the gap, whose first message shows where the gap is."""
+    if trim is None:
+        return [*reversed(path)][::-1]
+    start = []
+    for message in takewhile(lambda m: m.id < trim.resume, path):
+        start.append(message)
+        if message.is_trimmed_by(trim) and message.reaches(agent_id):
+            break
+    pins = [m for m in path.pinned() if start and start[-1].id < m.id < trim.resume]
+    return start + pins + [*takewhile(lambda m: m.id >= trim.resume, reversed(path))][::-1]

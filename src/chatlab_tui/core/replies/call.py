@@ -1,15 +1,18 @@
-"""When a failed request is tried again, and asking a model one question on those terms."""
+"""The one way to call a model. Replies, moderators, judges and checks all retry and count by these rules."""
 
 import asyncio
 import random
-from contextlib import aclosing
-
-from msgspec import Struct
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
+from functools import partial
 
 from chatlab_tui.core.errors import ProviderError
-from chatlab_tui.core.prompts.trimming import estimate_tokens, request_tokens
-from chatlab_tui.core.replies.cleaning import Cleaner
-from chatlab_tui.core.requests import Delta, Finish, Models, Request
+from chatlab_tui.core.prompts.trimming import request_tokens
+from chatlab_tui.core.replies.attempt import Attempt
+from chatlab_tui.core.replies.budget import Budget
+from chatlab_tui.core.requests import Models, Profile, Request, Waiting
 from chatlab_tui.core.usage import Spend, Usage
 
 MAX_RETRIES = 3
@@ -17,65 +20,114 @@ FIRST_WAIT = 1.0
 LONGEST_WAIT = 120.0  # a server that asks for more gets no retry
 MAX_REPLY = 500_000  # characters; ends a reply that never would
 MAX_REPLY_SECONDS = 1800.0
+_OVERFLOW_RETRIES = 6
+_THROTTLED_RETRIES = 11  # a crowd of requests needs more tries at a rate limit than one chat
+_USUAL_REPLY = 500  # tokens
+
+# Makes each attempt afresh, from the model's profile and the most tokens that its request may hold.
+Prepare = Callable[[Profile, int | None], Attempt]
+# Holds a request to a model back until it may go. It sees how each ends, and waits out rate limits.
+Throttle = Callable[[str], AbstractAsyncContextManager[None]]
 
 
-def retry_wait(error: ProviderError, retries_so_far: int) -> float | None:
-    """Seconds until the next try, or None to give up."""
-    if not error.retryable or retries_so_far >= MAX_RETRIES:
-        return None
-    if error.retry_after is not None:
-        return error.retry_after if error.retry_after <= LONGEST_WAIT else None
-    return FIRST_WAIT * 2.0**retries_so_far * random.uniform(0.8, 1.2)
+class Caller:
+    def __init__(
+        self, models: Models, budget: Budget | None = None, throttle: Throttle | None = None
+    ) -> None:
+        self.models, self._budget, self._throttle = models, budget or Budget(None, Spend()), throttle
+        self.prompt_limits: dict[str, int] = {}  # by model: what overflow errors have taught
 
+    async def call(
+        self,
+        model: str,
+        prepare: Prepare,
+        on_spend: Callable[[Spend], object],
+        on_change: Callable[[str], object] | None = None,
+        objection: Callable[[Attempt], str] = lambda attempt: "",
+    ) -> Attempt:
+        """The attempt that ended by itself. `on_spend` hears of every attempt, however this ends.
 
-def estimated_usage(request: Request, written: str, reported: Usage | None = None) -> Usage:
-    """For a reply that ended before the server's final count."""
-    known = reported or Usage()
-    return Usage(
-        known.input or request_tokens(request),
-        max(known.output, estimate_tokens(written) if written else 0),
-        known.cached,
-        known.cache_write,
-        known.reasoning,
-        estimated=True,
-    )
+        `on_change` gets a notice, or "" as text arrives; text that it has been told of is never asked for
+        again. If `objection` names a fault in the answer, the model is asked once more.
+        """
+        profile, tell = await self.models.profile(model), on_change or (lambda notice: None)
+        tries = Counter[str]()
+        attempt = prepare(profile, self.prompt_limits.get(model))
+        while True:
+            try:
+                await self._send(attempt, on_spend, tell)
+                if tries["objection"] or not (problem := objection(attempt)):
+                    return attempt
+                tries["objection"] += 1
+                tell(f"{problem} Asking once more.")
+            except ProviderError as error:
+                if attempt.size and on_change:
+                    raise
+                if error.fault == "overflow" and tries["overflow"] < _OVERFLOW_RETRIES:
+                    tries["overflow"] += 1
+                    attempt = self._shrunk(attempt, error, partial(prepare, profile))
+                    tell("The conversation is too long for this model. Trimming it and trying again.")
+                    continue
+                await self._wait_to_retry(error, tries, tell)
+            attempt = prepare(profile, self.prompt_limits.get(model))
 
+    def _shrunk(self, last: Attempt, error: ProviderError, prepare: Callable[[int], Attempt]) -> Attempt:
+        model, sent = last.request.model, request_tokens(last.request)
+        limit = int(0.7 * min(sent, error.context_window or sent, self.prompt_limits.pop(model, sent)))
+        if (attempt := prepare(limit)).request == last.request:
+            # Nothing more can go, so this failure says nothing about how long a request may be.
+            advice = "Shorten the last message, the pinned ones or the system prompt."
+            raise ProviderError("overflow", f"{error} {advice}")
+        self.prompt_limits[model] = limit
+        return attempt
 
-class Answer(Struct, frozen=True):
-    text: str  # without reasoning
-    finish: Finish | None
-    spend: Spend
+    async def _wait_to_retry(
+        self, error: ProviderError, tries: Counter[str], tell: Callable[[str], object]
+    ) -> None:
+        """Raises the error if it is not worth another try."""
+        if self._throttle and error.fault == "rate" and tries["rate"] < _THROTTLED_RETRIES:
+            tries["rate"] += 1
+            return
+        wait = error.retry_after
+        if wait is None:
+            wait = FIRST_WAIT * 2 ** tries["failure"] * random.uniform(0.8, 1.2)
+        if not error.retryable or tries["failure"] == MAX_RETRIES or wait > LONGEST_WAIT:
+            raise error
+        tries["failure"] += 1
+        tell(f"Retry {tries['failure']} of {MAX_RETRIES} in {wait:.0f} s. {error}")
+        await asyncio.sleep(wait)
 
+    async def _send(
+        self, attempt: Attempt, on_spend: Callable[[Spend], object], tell: Callable[[str], object]
+    ) -> None:
+        request = attempt.request
+        throttled = self._throttle(request.model) if self._throttle else nullcontext()
+        async with throttled, self._budget.holding(self._likely_cost(request)):
+            attempt.started = time.monotonic()
+            try:
+                async with (
+                    asyncio.timeout(MAX_REPLY_SECONDS),
+                    aclosing(self.models.stream(request)) as events,
+                ):
+                    async for event in events:
+                        if isinstance(event, Waiting):
+                            tell(event.notice)
+                            continue
+                        attempt.take(event)
+                        if attempt.size > MAX_REPLY:
+                            return
+                        tell("")
+            except TimeoutError:
+                raise ProviderError("protocol", "the reply did not end in time.") from None
+            finally:
+                if usage := attempt.usage():
+                    spend = Spend.of(usage, self.models.price(request.model, usage))
+                    self._budget.count(request.model, spend)
+                    on_spend(spend)
 
-async def ask_once(models: Models, request: Request) -> Answer:
-    """A whole answer that is not part of the conversation, such as a moderator's or a judge's."""
-    retries = 0
-    while True:
-        try:
-            async with asyncio.timeout(MAX_REPLY_SECONDS):
-                return await _answer(models, request)
-        except TimeoutError:
-            raise ProviderError("protocol", "The answer never ended.") from None
-        except ProviderError as error:
-            if (wait := retry_wait(error, retries)) is None:
-                raise
-            retries += 1
-            await asyncio.sleep(wait)
-
-
-async def _answer(models: Models, request: Request) -> Answer:
-    cleaner, size, usage, finish = Cleaner("Assistant"), 0, None, None
-    async with aclosing(models.stream(request)) as events:
-        async for event in events:
-            if isinstance(event, Delta):
-                cleaner.feed(event.text)
-                size += len(event.text) + len(event.reasoning)
-                if size > MAX_REPLY:
-                    break
-            elif isinstance(event, Usage):
-                usage = event
-            elif isinstance(event, Finish):
-                finish = event
-    cleaned = cleaner.result()
-    usage = usage or estimated_usage(request, cleaned.text + cleaned.reasoning)
-    return Answer(cleaned.text, finish, Spend.of(usage, models.price(request.model, usage)))
+    def _likely_cost(self, request: Request) -> float:
+        if self._budget.limit is None:
+            return 0
+        reply = min(request.settings.max_tokens or _USUAL_REPLY, _USUAL_REPLY)
+        guess = self.models.price(request.model, Usage(request_tokens(request), reply)) or 0
+        return max(guess, self._budget.dearest.get(request.model, 0))

@@ -1,23 +1,24 @@
 """Rounds of replies: one agent, or several at once, each stored the moment that it ends."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.events import Event, MessageChanged
 from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Generation, Message
+from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.replies.writer import ReplyWriter
-from chatlab_tui.core.requests import Models
 from chatlab_tui.core.usage import Spend
 
 
 class ReplySpec(Struct, frozen=True):
-    """An agent's part in a round, perhaps with another model or prompt than its own."""
+    """Who writes a reply, perhaps with another model or prompt than its own."""
 
     agent: str
     model: str | None = None
@@ -25,58 +26,75 @@ class ReplySpec(Struct, frozen=True):
 
 
 class Rounds:
-    def __init__(self, conversation: Conversation, models: Models) -> None:
-        self._conversation, self._models = conversation, models
+    def __init__(self, conversation: Conversation, caller: Caller) -> None:
+        self.conversation, self.caller = conversation, caller
         self._tasks: dict[int, asyncio.Task[None]] = {}
-        self.prompt_limits: dict[str, int] = {}
         self.unsaved: list[ReplyWriter] = []  # ended while the store was failing
         self.spend = Spend()  # since this room was opened
         conversation.listeners.append(self._stop_deleted)
 
     async def reply(
         self,
-        parts: Sequence[ReplySpec],
+        specs: Sequence[ReplySpec],
         audience: tuple[str, ...] | None = None,
-        *,
-        beside: tuple[Message, UndoStep] | None = None,
         off_path_after: int | None = None,
         opened: Callable[[list[int]], None] = lambda ids: None,
     ) -> list[Message]:
         """Rows are made first and in order, so the replies land in that order whoever is quickest."""
-        conversation, writers, parent = self._conversation, [], off_path_after
+        conversation, writers, parent = self.conversation, [], off_path_after
         # Not durable: the human's message already is, and an empty row holds no words.
-        with conversation.writing(beside[1] if beside else None, durable=False):
+        with conversation.writing(durable=False):
             base = conversation.store.head() if parent is None else parent
-            blind, peers = len(parts) > 1, []
-            if beside:
-                old, peers = beside[0], self._later_in_round(beside[0])
-                conversation.move_head(old.parent)
-                blind = old.generation is not None and old.generation.blind_after is not None
-                base = (old.generation.blind_after or 0) if old.generation and blind else old.parent
-            for part in parts:
-                if (agent := conversation.setup.speaker(part.agent)).removed:
-                    continue
-                blank = Generation(model=part.model or agent.model, blind_after=base if blind else None)
-                row = conversation.add(
-                    agent.id, "", parent, status="streaming", audience=audience, generation=blank
-                )
-                writers.append(
-                    ReplyWriter(conversation, self._models, row, base, part.system, self.prompt_limits)
-                )
-                parent = None if parent is None else row.id
-            for peer in peers:
-                conversation.add_copy(peer)
+            blind_after = base if len(specs) > 1 else None
+            blank = Generation(model="", round=conversation.store.next_id(), blind_after=blind_after)
+            for spec in specs:
+                if not conversation.setup.speaker(spec.agent).removed:
+                    writers.append(self._open(spec, blank, audience, base, parent))
+                    parent = None if parent is None else writers[-1].message.id
         opened([writer.message.id for writer in writers])
         await self._write_all(writers)
         return [writer.message for writer in writers]
 
-    def _later_in_round(self, reply: Message) -> list[Message]:
+    async def rewrite(
+        self, old: Sequence[Message], specs: Mapping[int, ReplySpec], step: UndoStep | None = None
+    ) -> list[Message]:
+        """Put a new branch in the place of `old`, the end of one round. Those without a spec are copied."""
+        conversation, writers, ids = self.conversation, [], []
+        with conversation.writing(step, durable=False):
+            conversation.move_head(old[0].parent)
+            was = old[0].generation or Generation(model="")
+            base = old[0].parent if was.blind_after is None else was.blind_after
+            blind_after = base if len(old) > 1 else was.blind_after
+            blank = Generation(
+                model="", round=was.round or conversation.store.next_id(), blind_after=blind_after
+            )
+            for message in old:
+                if spec := specs.get(message.id):
+                    writers.append(self._open(spec, blank, message.audience, base, None))
+                ids.append((writers[-1].message if spec else conversation.add_copy(message)).id)
+        await self._write_all(writers)
+        return [conversation.store.message(message_id) for message_id in ids]
+
+    def _open(
+        self,
+        spec: ReplySpec,
+        blank: Generation,
+        audience: tuple[str, ...] | None,
+        base: int,
+        parent: int | None,
+    ) -> ReplyWriter:
+        conversation = self.conversation
+        blank = replace(blank, model=spec.model or conversation.setup.speaker(spec.agent).model)
+        row = conversation.add(
+            spec.agent, "", parent, status="streaming", audience=audience, generation=blank
+        )
+        return ReplyWriter(conversation, row, base, spec.system)
+
+    def rest_of_round(self, reply: Message) -> list[Message]:
         """The answers after this one in its blind round. They never saw it, so a new one keeps them."""
         if not reply.generation or (base := reply.generation.blind_after) is None:
             return []
-        later = self._conversation.store.page(
-            reply.id, len(self._conversation.setup.speakers), backwards=False
-        )
+        later = self.conversation.store.page(reply.id, len(self.conversation.setup.speakers), False)
         return list(takewhile(lambda m: m.generation is not None and m.generation.blind_after == base, later))
 
     async def _write_all(self, writers: list[ReplyWriter]) -> None:
@@ -97,7 +115,7 @@ class Rounds:
 
     async def _write(self, writer: ReplyWriter) -> None:
         try:
-            await writer.write()
+            await writer.write(self.caller)
         finally:
             self._finish(writer)
 
@@ -107,11 +125,11 @@ class Rounds:
         try:
             self.save()
         except StoreError:
-            self._conversation.show(writer.message)
+            self.conversation.show(writer.message)
             raise
 
     def save(self) -> None:
-        conversation = self._conversation
+        conversation = self.conversation
         while self.unsaved:
             writer = self.unsaved[0]
             with conversation.writing(durable=False):
@@ -122,7 +140,7 @@ class Rounds:
 
     def add_moderator_spend(self, spend: Spend) -> None:
         self.spend += spend
-        self._conversation.store.add_spend("", spend)
+        self.conversation.store.add_spend("", spend)
 
     def stop(self, message_id: int) -> None:
         if task := self._tasks.get(message_id):

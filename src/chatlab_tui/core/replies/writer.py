@@ -1,8 +1,7 @@
-"""One agent's reply, from its empty row to its last word: retries, checkpoints and the final status."""
+"""One agent's reply, from its empty row to its last word: its frames, its checkpoints and its status."""
 
 import asyncio
 import time
-from contextlib import aclosing
 
 from msgspec.structs import replace
 
@@ -12,68 +11,59 @@ from chatlab_tui.core.events import Notice
 from chatlab_tui.core.history.checkpoints import chunk_between
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Message, Status
-from chatlab_tui.core.prompts.planning import plan_request
-from chatlab_tui.core.prompts.trimming import request_tokens
-from chatlab_tui.core.prompts.views import build_request
+from chatlab_tui.core.prompts.planning import build_request, plan_request
+from chatlab_tui.core.prompts.views import RENDERERS
+from chatlab_tui.core.recipes import Recipe
 from chatlab_tui.core.replies import call
 from chatlab_tui.core.replies.attempt import Attempt
-from chatlab_tui.core.requests import Delta, Finish, Models, Profile
-from chatlab_tui.core.usage import Spend, Usage
+from chatlab_tui.core.replies.call import Caller
+from chatlab_tui.core.replies.cleaning import Cleaner, LabelForm
+from chatlab_tui.core.requests import Profile
+from chatlab_tui.core.usage import Spend
 from chatlab_tui.text import well_formed
 
 FRAME_SECONDS = 0.085
 CHECKPOINT_SECONDS = 0.4
 _UNWATCHED_SECONDS = 0.8  # between checkpoints, where there are no frames to draw
-_EMPTY_RETRIES = 1
-_OVERFLOW_RETRIES = 6
 
 
 class ReplyWriter:
     """Fills in `row`, a streaming message that is already stored. Cancelling `write` stops the reply."""
 
-    def __init__(
-        self,
-        conversation: Conversation,
-        models: Models,
-        row: Message,
-        base: int,
-        system: str | None,
-        prompt_limits: dict[str, int],
-    ) -> None:
-        """The agent sees the history up to `base`. `system` stands in for its own prompt."""
+    def __init__(self, conversation: Conversation, row: Message, base: int, system: str | None) -> None:
+        """The agent sees the path up to `base`. `system` stands in for its own prompt."""
         assert row.generation
         self.message, self._blank = row, row.generation
         self.spend = Spend()
-        self._conversation, self._models = conversation, models
-        self._base, self._system = base, system
-        self._prompt_limits = prompt_limits  # by model; shared, so that one overflow teaches later turns
-        self._attempt: Attempt | None = None
+        self._conversation, self._base, self._system = conversation, base, system
+        self._attempts: list[Attempt] = []
+        self._recipe: Recipe | None = None  # of the last attempt
         self._notice = ""
         self._saved = row
         self._frame: asyncio.TimerHandle | None = None
         self._checkpoint: asyncio.TimerHandle | None = None
-        self._last_frame = self._writing_seconds = 0.0
+        self._last_frame = 0.0
         self._warned_of_store = False
 
     @property
     def _agent(self) -> Speaker:
         agent = self._conversation.setup.speaker(self.message.speaker)
-        return replace(
-            agent, model=self._blank.model, system=agent.system if self._system is None else self._system
-        )
+        system = agent.system if self._system is None else self._system
+        return replace(agent, model=self._blank.model, system=system)
 
-    async def write(self) -> None:
-        """Leaves the ended reply in `message`, for the caller to store."""
+    async def write(self, caller: Caller) -> None:
+        """Leaves the ended reply in `message`, for its round to store."""
         status: Status = "stopped"
-        notice = ""
+        notice, model = "", self._blank.model
         try:
-            async with asyncio.timeout(call.MAX_REPLY_SECONDS):
-                status, notice = await self._until_answered()
-        except TimeoutError:
-            status, notice = "interrupted", f"{self._agent.name}: the reply did not end in time."
+            if not model:
+                raise ProviderError("setup", "no model is set. Choose one in the agent's settings.")
+            attempt = await caller.call(model, self._prepare, self._count, self._changed, self._objection)
+            status, notice, _ = _classify(attempt, self._agent.name)
         except ProviderError as error:
-            status = "interrupted" if self._attempt and self._attempt.size else "failed"
-            notice = f"{self._agent.name}: {error}"
+            begun = bool(self._attempts and self._attempts[-1].size)
+            status = "stopped" if error.fault == "budget" else "interrupted" if begun else "failed"
+            notice, self._blank = f"{self._agent.name}: {error}", replace(self._blank, fault=error.fault)
         except Exception:
             status = "failed"
             raise
@@ -81,96 +71,39 @@ class ReplyWriter:
             for timer in (self._frame, self._checkpoint):
                 if timer:
                     timer.cancel()
-            self._count_attempt()
             self._notice = notice
             self.message = replace(self._snapshot(final=True), status=status)
 
     def abandon(self) -> None:
         self.message = replace(self.message, status="stopped")
 
-    async def _until_answered(self) -> tuple[Status, str]:
-        agent = self._agent
-        if not agent.model:
-            raise ProviderError("setup", "no model is set. Choose one in the agent's settings.")
-        profile = await self._models.profile(agent.model)
-        failures = overflows = empties = 0
-        while True:
-            attempt = self._begin(profile)
-            try:
-                if not await self._stream(attempt):
-                    return "truncated", f"{agent.name}: cut off after {call.MAX_REPLY:,} characters."
-            except ProviderError as error:
-                if attempt.size:
-                    raise
-                if error.fault == "overflow" and overflows < _OVERFLOW_RETRIES:
-                    overflows += 1
-                    self._shrink(attempt, profile, error)
-                    continue
-                if (wait := call.retry_wait(error, failures)) is None:
-                    raise
-                failures += 1
-                self._announce(f"Retry {failures} of {call.MAX_RETRIES} in {wait:.0f} s. {error}")
-                await asyncio.sleep(wait)
-                continue
-            status, notice, worth_repeating = attempt.classify(agent.name)
-            if not worth_repeating or empties == _EMPTY_RETRIES:
-                return status, notice
-            empties += 1
-            self._announce(f"{notice} Asking once more.")
-
-    def _begin(self, profile: Profile) -> Attempt:
-        self._count_attempt()
-        self._attempt = self._plan(profile)
-        return self._attempt
-
-    def _plan(self, profile: Profile) -> Attempt:
+    def _prepare(self, profile: Profile, learnt: int | None) -> Attempt:
         """Read afresh for each try: a message may have been edited or purged during a wait."""
         conversation = self._conversation
         conversation.catch_up()
-        agent, setup, history = self._agent, conversation.setup, conversation.history(self._base)
-        limit = self._prompt_limits.get(agent.model)
-        recipe = plan_request(history, agent, setup, profile, conversation.position, limit)
-        cache_key = f"{conversation.store.id}-{agent.id}"
-        return Attempt(build_request(history, agent, setup, recipe, cache_key), recipe, agent, setup)
+        agent, setup, path = self._agent, conversation.setup, conversation.path(self._base)
+        self._recipe = recipe = plan_request(path, agent, setup, profile, conversation.position, learnt)
+        request = replace(
+            build_request(path, agent, setup, recipe), cache_key=f"{conversation.store.id}-{agent.id}"
+        )
+        shown: LabelForm = "none" if recipe.view == "direct" else "bare" if recipe.playscript else "brackets"
+        others = [name for speaker_id, name in setup.labels.items() if speaker_id != agent.id]
+        self._attempts.append(Attempt(request, Cleaner(agent.name, others, shown)))
+        return self._attempts[-1]
 
-    def _shrink(self, attempt: Attempt, profile: Profile, error: ProviderError) -> None:
-        model, sent = self._agent.model, request_tokens(attempt.request)
-        known = self._prompt_limits.get(model)
-        self._prompt_limits[model] = int(0.7 * min(sent, error.context_window or sent, known or sent))
-        if self._plan(profile).request == attempt.request:
-            # Nothing more can go, so this failure says nothing about how long a history may be.
-            del self._prompt_limits[model]
-            advice = "Shorten the last message, the pinned ones or the system prompt."
-            raise ProviderError("overflow", f"{error} {advice}")
-        self._announce("The history is too long for this model. Trimming it and trying again.")
+    def _count(self, spend: Spend) -> None:
+        self.spend += spend
 
-    async def _stream(self, attempt: Attempt) -> bool:
-        """False if the reply had to be cut off."""
-        async with aclosing(self._models.stream(attempt.request)) as events:
-            async for event in events:
-                if isinstance(event, Delta):
-                    attempt.take(event)
-                    self._notice = ""
-                    if attempt.size > call.MAX_REPLY:
-                        return False
-                    self._touch()
-                elif isinstance(event, Usage):
-                    attempt.reported = event
-                elif isinstance(event, Finish):
-                    attempt.finish = event
-                else:
-                    self._notice = event.notice
-                    self._touch()
-        return True
+    def _objection(self, attempt: Attempt) -> str:
+        _, notice, worth_repeating = _classify(attempt, self._agent.name)
+        return notice if worth_repeating else ""
 
-    def _count_attempt(self) -> None:
-        if self._attempt and (usage := self._attempt.usage()):
-            self.spend += Spend.of(usage, self._models.price(self._agent.model, usage))
-            self._writing_seconds += self._attempt.writing_seconds()
-
-    def _announce(self, notice: str) -> None:
+    def _changed(self, notice: str) -> None:
         self._notice = notice
-        self._show()
+        if notice:
+            self._show()
+        else:
+            self._touch()
 
     def _touch(self) -> None:
         """Tokens only mark the reply as changed; it is shown and saved at its own pace."""
@@ -209,21 +142,56 @@ class ReplyWriter:
 
     def _snapshot(self, final: bool) -> Message:
         row = self._conversation.live.get(self.message.id, self.message)
-        reply = replace(self._blank, notice=well_formed(self._notice))
-        if not (attempt := self._attempt):
-            return replace(row, generation=reply)
+        generation = replace(self._blank, notice=well_formed(self._notice))
+        if not (self._attempts and self._recipe):
+            return replace(row, generation=generation)
+        attempt = self._attempts[-1]
+        if not self._recipe.digest:  # hashed only now, so that the request did not wait for it
+            self._recipe = replace(
+                self._recipe, digest=RENDERERS[self._recipe.version].digest(attempt.request)
+            )
         cleaned = attempt.cleaned(final)
-        reply = replace(
-            reply, raw=attempt.raw, reasoning=cleaned.reasoning, cut_at=cleaned.cut_at, recipe=attempt.recipe
+        generation = replace(
+            generation,
+            raw=attempt.raw,
+            reasoning=cleaned.reasoning,
+            cut_at=cleaned.cut_at,
+            recipe=self._recipe,
         )
         if final:
-            reply = replace(
-                reply,
+            writing = sum(tried.writing_seconds for tried in self._attempts)  # of every try, like the tokens
+            generation = replace(
+                generation,
                 finish=well_formed(attempt.finish.reason) if attempt.finish else "",
                 usage=self.spend.usage if self.spend.requests else None,
                 cost=None if self.spend.unpriced or not self.spend.requests else self.spend.cost,
                 first_token_seconds=attempt.first_token_seconds,
-                # Like the tokens, the writing time covers every try.
-                seconds=round((attempt.first_token_seconds or 0) + self._writing_seconds, 3),
+                seconds=round((attempt.first_token_seconds or 0) + writing, 3),
             )
-        return replace(row, text=cleaned.text, generation=reply)
+        return replace(row, text=cleaned.text, generation=generation)
+
+
+def _classify(attempt: Attempt, name: str) -> tuple[Status, str, bool]:
+    """For a stream that ended by itself: its status, a notice, and whether asking again may help."""
+    cleaned, finish = attempt.cleaned(), attempt.finish
+    if attempt.size > call.MAX_REPLY:
+        return "truncated", f"{name}: cut off after {call.MAX_REPLY:,} characters.", False
+    if finish is None:
+        if not attempt.size:
+            return "failed", f"{name}: the server ended its answer without sending anything.", False
+        return "interrupted", f"{name}: the reply broke off, with no finish reason.", False
+    if finish.kind == "refused":
+        return "refused", f"{name}: the model or its vendor declined ({finish.reason}).", False
+    if finish.kind == "failed":
+        return "failed", f"{name}: the model ended abnormally ({finish.reason}).", False
+    if cleaned.text:
+        return finish.kind, "", False
+    if cleaned.cut_at:
+        advice = 'The raw reply is kept. Small models do better with the view "direct".'
+        return "failed", f"{name} spoke only for {cleaned.cut_at}. {advice}", True
+    if finish.kind == "truncated":
+        cause = "on reasoning" if cleaned.reasoning else "before writing anything"
+        return "truncated", f"{name} spent the output limit {cause}. Raise max_tokens.", False
+    if cleaned.reasoning:
+        return "failed", f"{name} wrote only reasoning, and no reply.", True
+    return "failed", f"{name} wrote {'only a name' if attempt.raw.strip() else 'an empty reply'}.", True

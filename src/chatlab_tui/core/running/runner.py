@@ -1,48 +1,66 @@
-"""An automatic run: its progress, its next turn and its end."""
+"""The one turn loop. It carries out `next_step`, and keeps the run's counts and its clock."""
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
+from chatlab_tui.core.cast import Rules, Speaker
 from chatlab_tui.core.errors import ProviderError
-from chatlab_tui.core.events import Notice, Run, RunStopped, StopReason
-from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.core.events import Notice, Run, RunStopped
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.replies.rounds import ReplySpec, Rounds
 from chatlab_tui.core.requests import Models
-from chatlab_tui.core.running import orders, stop_rules
+from chatlab_tui.core.running.moderator import ask_moderator
+from chatlab_tui.core.running.steps import (
+    AskModerator,
+    Repeat,
+    RunState,
+    Speak,
+    WaitForHuman,
+    after_round,
+    counts,
+    is_turn,
+    next_step,
+)
+from chatlab_tui.core.running.stop_rules import End
 
 
-def broken(reply: Message) -> bool:
-    return reply.status in ("failed", "interrupted") or (not reply.text and reply.status != "stopped")
-
-
-def unknown_price(model: str) -> str:
-    return f"The cost limit cannot count {model}: its price is unknown. Add it to [prices]."
+async def unpriced_warnings(models: Models, names: Iterable[str]) -> list[str]:
+    """What to say first, where there is a cost limit."""
+    warnings = []
+    for model in sorted(set(names) - {""}):
+        with suppress(ProviderError):  # a reply will say what is wrong
+            if not (await models.profile(model)).priced:
+                warnings.append(
+                    f"The cost limit cannot count {model}: its price is unknown. Add it to [prices]."
+                )
+    return warnings
 
 
 class Runner:
-    """Drives `run` a step at a time, so that its room can slip other work in between."""
+    """Goes a step at a time, so that its room can slip other work in between."""
 
-    def __init__(
-        self, conversation: Conversation, models: Models, rounds: Rounds, publish: Callable[[], None]
-    ) -> None:
-        self._conversation, self._models, self._rounds = conversation, models, rounds
-        self._publish = publish
+    def __init__(self, rounds: Rounds, whole_rounds: bool = False) -> None:
         self.run: Run | None = None
-        self.wake = asyncio.Event()  # cuts a wait short
-        self.human_present = True
         self.stopped: RunStopped | None = None
+        self.on_progress: Callable[[], None] = lambda: None
+        self._rounds, self._conversation, self._whole_rounds = rounds, rounds.conversation, whole_rounds
+        self._wake = asyncio.Event()
+        self._human_present, self._prices_checked = True, False
+        self._since = 0
         self._clock = self._cost_counted = self._rest_until = 0.0
-        self._prices_checked = False
 
     @property
     def active(self) -> bool:
         return self.run is not None and self.run.state != "paused"
+
+    def restore(self, run: Run | None) -> None:
+        """Take on a stored run, paused."""
+        self.run, self.stopped = run and replace(run, state="paused"), None
 
     def start(self, turns: int | None) -> None:
         if turns is not None or self.run is None:
@@ -51,117 +69,126 @@ class Runner:
             self._tally()
         self._clock, self._cost_counted = time.monotonic(), self._rounds.spend.cost
         self.stopped, self._prices_checked, self._rest_until = None, False, 0
+        store = self._conversation.store
+        self._since = min([store.next_id(), *(reply.id for reply in store.unfinished())])
         self._set(state="running")
 
     def pause(self) -> None:
         if self.active:
             self._set(state="pausing")
 
+    def wake(self) -> None:
+        """Cut a wait short."""
+        self._wake.set()
+
+    def set_human_present(self, present: bool) -> None:
+        """With no human present, a run pauses at the human's seat instead of waiting for ever."""
+        self._human_present = present
+        self.wake()
+
     def human_spoke(self) -> None:
         if self.run and self.active:
             self._tally()
             self._set(since_human=0, state="running" if self.run.state == "waiting" else self.run.state)
 
-    def seconds_left(self) -> float | None:
-        limit = self._conversation.setup.rules.max_seconds
-        if limit is None or self.run is None or not self.active:
-            return None
-        return limit - self.run.seconds - (time.monotonic() - self._clock)
-
     def _set(self, **fields: Any) -> None:
         assert self.run
         self.run = replace(self.run, **fields)
-        self.wake.set()
-        self._publish()
+        self.wake()
+        self.on_progress()
 
     def _tally(self) -> Run:
         assert self.run
-        now, cost = time.monotonic(), self._rounds.spend.cost
+        run, now, cost = self.run, time.monotonic(), self._rounds.spend.cost
         self.run = replace(
-            self.run,
-            cost=self.run.cost + cost - self._cost_counted,
-            seconds=self.run.seconds + now - self._clock,
+            run, cost=run.cost + cost - self._cost_counted, seconds=run.seconds + now - self._clock
         )
         self._clock, self._cost_counted = now, cost
         return self.run
 
-    def end(self, reason: StopReason, detail: str, resumable: bool = False) -> None:
+    def end(self, end: End) -> None:
         if not self.active:
-            self.run = self.run if resumable else None
+            self.run = self.run if end.resumable else None
             return
         run = self._tally()
-        paused = replace(run, state="paused", allow_loops=run.allow_loops or reason == "loop")
-        self.run = paused if resumable and run.done < run.turns else None
-        self.stopped = RunStopped(reason, detail, paused if self.run else run)
-        self._conversation.emit(self.stopped)
+        paused = replace(run, state="paused", allow_loops=run.allow_loops or end.reason == "loop")
+        self.run = paused if end.resumable and run.done < run.turns else None
+        self.stopped = RunStopped(end.reason, end.detail, paused if self.run else run)
+        self._announce(self.stopped)
+
+    # A what-if overrides these three, to run beside the current path.
+
+    def _state(self) -> RunState:
+        setup, path = self._conversation.setup, self._conversation.path()
+        return RunState(
+            setup, path, self._tally(), self._since, self._conversation.store.id, self._whole_rounds
+        )
+
+    def _announce(self, stopped: RunStopped) -> None:
+        self._conversation.emit(stopped)
+
+    async def _speak(self, agents: list[Speaker]) -> list[Message]:
+        return await self._rounds.reply([ReplySpec(agent.id) for agent in agents])
 
     async def step(self) -> None:
-        """Take one turn, wait, or end the run."""
-        conversation = self._conversation
-        conversation.catch_up()
-        run, setup = self._tally(), conversation.setup
-        if verdict := stop_rules.limit_reached(run, setup.rules):
-            self.end(*verdict)
-        elif run.state == "pausing":
-            self.end("user", "Paused.", resumable=True)
-        elif not setup.unmuted:
-            cause = "every agent is muted" if setup.agents else "there are no agents"
-            self.end("error", f"Nobody can speak: {cause}.")
-        elif not self._prices_checked:
-            await self._warn_of_unknown_prices()
-        elif setup.rules.human_seat and run.since_human >= len(setup.unmuted):
-            if self.human_present:
-                self._set(state="waiting")
-                await self._wait(None)
-            else:
-                self.end("user", "Paused: it is the human's turn.", resumable=True)
+        """Take one round, wait, or end the run."""
+        self._conversation.catch_up()
+        state = self._state()
+        step, limit = next_step(state), state.setup.rules.max_seconds
+        if isinstance(step, End):
+            self.end(step)
+            return
+        with suppress(TimeoutError):  # the next step says that time is up
+            async with asyncio.timeout(None if limit is None else limit - state.run.seconds):
+                await self._carry_out(step, state)
+
+    async def _carry_out(self, step: Speak | AskModerator | Repeat | WaitForHuman, state: RunState) -> None:
+        rules, rounds = state.setup.rules, self._rounds
+        if rules.max_cost is not None and not self._prices_checked:
+            self._prices_checked, models = True, [rules.moderator, *(a.model for a in state.setup.unmuted)]
+            for warning in await unpriced_warnings(rounds.caller.models, models):
+                self._conversation.emit(Notice(warning, "warning"))
+        elif isinstance(step, WaitForHuman):
+            if not self._human_present:
+                self.end(End("user", "Paused: it is the human's turn.", resumable=True))
+                return
+            self._set(state="waiting")
+            await self._wait(None)
         elif (rest := self._rest_until - time.monotonic()) > 0:
             await self._wait(rest)
-        else:
-            await self._take_turn(run)
+        elif isinstance(step, Repeat):
+            specs = {reply.id: ReplySpec(reply.speaker) for reply in step.replies if not is_turn(reply)}
+            self._count(await rounds.rewrite(step.replies, specs), rules)
+        elif agents := step.agents if isinstance(step, Speak) else await self._moderate(step, state):
+            self._count(await self._speak(agents), rules)
 
     async def _wait(self, seconds: float | None) -> None:
-        self.wake.clear()
+        self._wake.clear()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self.wake.wait(), seconds)
+            await asyncio.wait_for(self._wake.wait(), seconds)
 
-    async def _warn_of_unknown_prices(self) -> None:
-        self._prices_checked = True
-        setup = self._conversation.setup
-        if setup.rules.max_cost is None:
-            return
-        for model in sorted({agent.model for agent in setup.unmuted} | {setup.rules.moderator} - {""}):
-            with suppress(ProviderError):  # the reply itself will say what is wrong
-                if model and not (await self._models.profile(model)).priced:
-                    self._conversation.emit(Notice(unknown_price(model), "warning"))
-
-    async def _take_turn(self, run: Run) -> None:
-        conversation = self._conversation
-        choice = await orders.choose(
-            conversation.history(), conversation.setup, run.done, conversation.store.id, self._models
+    async def _moderate(self, step: AskModerator, state: RunState) -> list[Speaker]:
+        rounds = self._rounds
+        try:
+            chosen = await ask_moderator(rounds.caller, state.path, state.setup, rounds.add_moderator_spend)
+        except ProviderError as error:
+            self.end(End("cost", f"The moderator: {error}", resumable=True))
+            return []
+        if isinstance(chosen, Speaker):
+            return [chosen]
+        self._conversation.emit(
+            Notice(f"The moderator {chosen}, so {step.fallback.name} speaks next.", "warning")
         )
-        if choice.spend:
-            self._rounds.add_moderator_spend(choice.spend)
-        if choice.notice:
-            conversation.emit(Notice(choice.notice, "warning"))
-        parts = [ReplySpec(agent.id) for agent in choice.agents[: run.turns - run.done]]
-        self.count(await self._rounds.reply(parts))
+        return [step.fallback]
 
-    def count(self, replies: Sequence[Message]) -> None:
-        """Take note of a round that ended while the run was on."""
-        if not self.active or not replies:
-            return
-        run, setup = self._tally(), self._conversation.setup
-        if all(map(broken, replies)):
-            self.end("error", replies[0].generation.notice if replies[0].generation else "", resumable=True)
-            return
-        self._rest_until = time.monotonic() + setup.rules.pause_seconds
-        done = run.done + len(replies)
-        state = "running" if run.state == "waiting" else run.state
-        self._set(done=done, since_human=run.since_human + len(replies), state=state)
-        if verdict := stop_rules.phrase_said(replies, setup):
-            self.end(*verdict)
-        elif setup.rules.stop_on_loop and not run.allow_loops and done < run.turns:
-            verdict = stop_rules.loop_found(self._conversation.history(), setup, done)
-            if verdict:
-                self.end(*verdict, resumable=True)
+    def _count(self, replies: Sequence[Message], rules: Rules) -> None:
+        if self.run and self.active and replies and counts(replies, self._whole_rounds):
+            run, self._rest_until = self._tally(), time.monotonic() + rules.pause_seconds
+            state = "running" if run.state == "waiting" else run.state
+            self._set(done=run.done + len(replies), since_human=run.since_human + len(replies), state=state)
+
+    def count_asked(self, replies: Sequence[Message]) -> None:
+        """A round that a human asks for during a run is one of its rounds, and may end it."""
+        self._count(replies, self._conversation.setup.rules)
+        if self.active and isinstance(end := after_round(self._state()), End):
+            self.end(end)

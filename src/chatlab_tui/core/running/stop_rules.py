@@ -1,15 +1,15 @@
 """Why a run ends, apart from errors and the user."""
 
 import re
-from collections.abc import Sequence
-from itertools import takewhile
+from collections.abc import Iterable, Sequence
+from itertools import islice, takewhile
+
+from msgspec import Struct
 
 from chatlab_tui.core.cast import Rules, Setup
 from chatlab_tui.core.events import Run, StopReason
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import dollars, fold, plural
-
-StopDecision = tuple[StopReason, str]
 
 _SAME = 0.7  # share of word pairs in common
 _GOODBYE = re.compile(
@@ -33,21 +33,23 @@ _COURTESY = re.compile(
 _ARGUES = re.compile(r"[?？]|\b(but|however|because|wrong|disagree)\b")
 
 
-def over_budget(cost: float, rules: Rules) -> bool:
-    return rules.max_cost is not None and cost >= rules.max_cost and cost > 0
+class End(Struct, frozen=True):
+    reason: StopReason
+    detail: str  # a sentence for people
+    resumable: bool = False
 
 
-def limit_reached(run: Run, rules: Rules) -> StopDecision | None:
+def limit_reached(run: Run, rules: Rules) -> End | None:
     if run.done >= run.turns:
-        return "turns", f"Finished {plural(run.done, 'turn')}."
-    if over_budget(run.cost, rules):
-        return "cost", f"Reached the cost limit of {dollars(rules.max_cost)}."
+        return End("turns", f"Finished {plural(run.done, 'turn')}.")
+    if rules.max_cost is not None and run.cost >= rules.max_cost and run.cost > 0:
+        return End("cost", f"Reached the cost limit of {dollars(rules.max_cost)}.")
     if rules.max_seconds is not None and run.seconds >= rules.max_seconds:
-        return "time", f"Reached the time limit of {rules.max_seconds:g} s."
+        return End("time", f"Reached the time limit of {rules.max_seconds:g} s.")
     return None
 
 
-def phrase_said(replies: Sequence[Message], setup: Setup) -> StopDecision | None:
+def phrase_said(replies: Sequence[Message], setup: Setup) -> End | None:
     """Case counts, so that "DEAL" is not found in "no deal"; so do the ends of words."""
     for reply in replies:
         for phrase in filter(str.strip, setup.rules.stop_phrases):
@@ -55,24 +57,23 @@ def phrase_said(replies: Sequence[Message], setup: Setup) -> StopDecision | None
             end = r"(?![0-9A-Za-z])" if phrase[-1].isascii() and phrase[-1].isalnum() else ""
             as_read = re.sub(r"[*_`]", "", reply.text)
             if re.search(start + re.escape(phrase) + end, f"{reply.text}\n{as_read}"):
-                return "phrase", f'{setup.speaker(reply.speaker).name} said "{phrase}".'
+                return End("phrase", f'{setup.speaker(reply.speaker).name} said "{phrase}".')
     return None
 
 
-def loop_found(history: Sequence[Message], setup: Setup, done: int) -> StopDecision | None:
-    """Looks at this run's last `done` replies, back to where a human last spoke."""
-    spoken = (message for message in reversed(history) if message.reaches(None))
+def loop_found(spoken: Iterable[Message], setup: Setup, done: int) -> End | None:
+    """Looks at this run's last `done` replies, back to where a human last spoke. `spoken` is newest first."""
     cast_size = len(setup.unmuted)
-    reach = range(min(done, 4 * cast_size + 6))
-    recent = [m for m, _ in zip(takewhile(lambda m: m.generation is not None, spoken), reach, strict=False)]
+    replies = takewhile(lambda message: message.generation is not None, spoken)
+    recent = list(islice(replies, min(done, 4 * cast_size + 6)))
     window = max(3, cast_size)
     if len(recent) > window and all(_repeats(recent[i], recent[i + 1 :]) for i in range(window)):
-        return "loop", "The agents are repeating themselves."
+        return End("loop", "The agents are repeating themselves.", resumable=True)
     parting = [_parting(message.text) for message in recent[:6]]
     if (len(parting) >= 4 and all(parting[:4]) and "goodbye" in parting[:4]) or (
         len(parting) == 6 and all(parting)
     ):
-        return "loop", "The agents are only trading goodbyes."
+        return End("loop", "The agents are only trading goodbyes.", resumable=True)
     return None
 
 

@@ -1,17 +1,22 @@
 """Running the next turns several times over, side by side, without leaving the current path."""
 
 import asyncio
+import sys
+from collections.abc import Callable
+from itertools import islice
+
+from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Setup, Speaker, split_model
 from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.events import Explored, Notice
-from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.core.events import Explored, Run, RunStopped
 from chatlab_tui.core.history.editing import checked_text
+from chatlab_tui.core.messages import Message
 from chatlab_tui.core.replies.rounds import ReplySpec, Rounds
-from chatlab_tui.core.requests import Models
-from chatlab_tui.core.running import orders, stop_rules
-from chatlab_tui.core.running.runner import broken
+from chatlab_tui.core.running.orders import ReversiblePath
+from chatlab_tui.core.running.runner import Runner
+from chatlab_tui.core.running.steps import RunState
 
 MAX_TURNS, MAX_TIMES = 50, 8
 
@@ -27,45 +32,67 @@ def check(plan: WhatIf, setup: Setup) -> None:
         checked_text(plan.text)
 
 
-def _part(agent: Speaker, plan: WhatIf) -> ReplySpec:
-    return ReplySpec(agent.id, plan.model, plan.system) if agent.id == plan.agent else ReplySpec(agent.id)
+def starting_state(setup: Setup, path: ReversiblePath, turns: int) -> RunState:
+    """As if a run had come to the end of `path`, so that its blind rounds are not held again."""
+    replies = (message for message in reversed(path) if message.generation)
+    done = sum(1 for _ in islice(replies, setup.rules.blind_rounds * len(setup.unmuted)))
+    return RunState(setup, path, Run(turns=done + turns, done=done), since=sys.maxsize)
 
 
-async def explore(plan: WhatIf, conversation: Conversation, models: Models, rounds: Rounds) -> None:
+class _Continuation(Runner):
+    """A run beside the current path. All share one `Rounds`, so the cost limit covers them together."""
+
+    def __init__(
+        self, rounds: Rounds, plan: WhatIf, base: int, seed: str, report: Callable[[], None]
+    ) -> None:
+        super().__init__(rounds)
+        self.replies: list[int] = []
+        self._plan, self._base, self._seed, self._report = plan, base, seed, report
+        self.restore(starting_state(self._conversation.setup, self._conversation.path(base), plan.turns).run)
+
+    @property
+    def _end(self) -> int:
+        return self.replies[-1] if self.replies else self._base
+
+    def _state(self) -> RunState:
+        setup = self._conversation.setup
+        setup = replace(setup, rules=replace(setup.rules, human_seat=False, pause_seconds=0))
+        return RunState(setup, self._conversation.path(self._end), self._tally(), self._since, self._seed)
+
+    def _announce(self, stopped: RunStopped) -> None:
+        self._report()
+
+    async def _speak(self, agents: list[Speaker]) -> list[Message]:
+        def opened(ids: list[int]) -> None:
+            self.replies += ids
+            self._report()
+
+        changed = ReplySpec(self._plan.agent, self._plan.model, self._plan.system)
+        specs = [changed if agent.id == changed.agent else ReplySpec(agent.id) for agent in agents]
+        return await self._rounds.reply(specs, off_path_after=self._end, opened=opened)
+
+    async def run_to_end(self) -> None:
+        while self.active:
+            await self.step()
+
+
+async def explore(plan: WhatIf, rounds: Rounds) -> None:
+    conversation = rounds.conversation
     base = conversation.store.message(plan.message)
     if plan.text is not None:
         with conversation.writing():
             base = conversation.add_copy(base, base.parent, checked_text(plan.text))
-    columns: list[list[int]] = [[] for _ in range(plan.times)]
-    cost_before = rounds.spend.cost
 
     def report(finished: bool = False) -> None:
-        conversation.emit(Explored(base.id, tuple(map(tuple, columns)), finished))
+        early = tuple(c.stopped.detail if c.stopped and c.stopped.reason != "turns" else "" for c in columns)
+        conversation.emit(Explored(base.id, tuple(tuple(c.replies) for c in columns), early, finished))
 
-    async def continue_in(column: list[int], seed: str) -> None:
-        def opened(ids: list[int]) -> None:
-            column.extend(ids)
-            report()
-
-        while len(column) < plan.turns and (setup := conversation.setup).unmuted:
-            if stop_rules.over_budget(rounds.spend.cost - cost_before, setup.rules):
-                conversation.emit(Notice("The what-if reached the cost limit.", "warning"))
-                return
-            last = column[-1] if column else base.id
-            history = conversation.history(last)
-            replies_so_far = sum(message.generation is not None for message in history)
-            choice = await orders.choose(history, setup, replies_so_far, seed, models)
-            if choice.spend:
-                rounds.add_moderator_spend(choice.spend)
-            parts = [_part(agent, plan) for agent in choice.agents[: plan.turns - len(column)]]
-            replies = await rounds.reply(parts, off_path_after=last, opened=opened)
-            if all(map(broken, replies)) or stop_rules.phrase_said(replies, setup):
-                return
-
+    columns = [_Continuation(rounds, plan, base.id, f"{base.id}-{n}", report) for n in range(plan.times)]
+    for column in columns:
+        column.start(None)
     report()
     try:
-        tries = (continue_in(column, f"{base.id}-{index}") for index, column in enumerate(columns))
-        for result in await asyncio.gather(*tries, return_exceptions=True):
+        for result in await asyncio.gather(*(c.run_to_end() for c in columns), return_exceptions=True):
             if isinstance(result, Exception):
                 raise result
     finally:

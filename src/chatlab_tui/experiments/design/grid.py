@@ -20,8 +20,10 @@ from chatlab_tui.core.cast import Amount
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.experiment_types import Condition, Design, Judge, Value, as_text, fingerprint
 from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.prompts import views
 from chatlab_tui.experiments.design import placeholders
 from chatlab_tui.experiments.judging.answers import comparable
+from chatlab_tui.experiments.judging.judge import PROMPT_VERSION
 from chatlab_tui.text import one_line
 
 MAX_CONDITIONS = 5_000
@@ -80,6 +82,7 @@ class Grid:
             repeats=self.table.repeats,
             conditions=conditions,
             model=model,
+            prompts=(views.VERSION, PROMPT_VERSION),
         )
         if model:
             self._warn_of_replaced_values()

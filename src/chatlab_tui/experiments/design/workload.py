@@ -1,10 +1,20 @@
 """What is left of a sweep, for a dry run."""
 
-from msgspec import Struct
+import sys
 
+from msgspec import Struct
+from msgspec.structs import replace
+
+from chatlab_tui.core.cast import Rules
+from chatlab_tui.core.events import Run
 from chatlab_tui.core.experiment_types import Condition
+from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.messages import Message
+from chatlab_tui.core.running.steps import AskModerator, RunState, Speak, next_step
 from chatlab_tui.experiments.design.grid import Grid
 from chatlab_tui.experiments.reports.results import Results
+
+_REHEARSED = 1000  # rounds; beyond them, each turn is counted at its most
 
 
 class Workload(Struct, frozen=True):
@@ -21,23 +31,36 @@ class Workload(Struct, frozen=True):
         return self.replies + self.moderations + self.verdicts
 
 
+def _rehearse(opening: Archive, done: int) -> tuple[int, int]:
+    """The replies and the moderator's choices that are left after `done` turns, if nothing ends the run."""
+    rules = replace(opening.setup.rules, stop_phrases=(), stop_on_loop=False)
+    setup, path, run, choices = (
+        replace(opening.setup, rules=rules),
+        opening.path(),
+        Run(turns=rules.turns, done=done),
+        0,
+    )
+    for _ in range(_REHEARSED):
+        step = next_step(RunState(setup, path, run, since=sys.maxsize))
+        if not isinstance(step, Speak | AskModerator):
+            return run.done - done, choices
+        agents = step.agents if isinstance(step, Speak) else [step.fallback]
+        path += (Message(id=0, parent=0, speaker=agent.id, text="…", created=0) for agent in agents)
+        run, choices = replace(run, done=run.done + len(agents)), choices + isinstance(step, AskModerator)
+    moderated = rules.order == "moderator" and len(setup.unmuted) > 1
+    return run.turns - done, choices + (run.turns - run.done) * moderated
+
+
 def workloads(grid: Grid, results: Results) -> list[Workload]:
-    found = []
+    found, known = [], dict[tuple[Rules, int, int], tuple[int, int]]()
     for group in results.groups:
         condition, runs = group.condition, grid.design.repeats - group.finished
-        setup = grid.opening(condition, 1).setup
-        rules, cast_size = setup.rules, len(setup.unmuted)
-        done = [trial.result.turns for trial in group.trials if not trial.finished]
-        done += [0] * (runs - len(done))
-        chaired = rules.order == "moderator" and cast_size > 1
-        first_chaired = rules.blind_rounds * cast_size if chaired else rules.turns
-        found.append(
-            Workload(
-                condition,
-                runs,
-                replies=sum(max(rules.turns - turns, 0) for turns in done),
-                moderations=sum(max(rules.turns - max(turns, first_chaired), 0) for turns in done),
-                verdicts=runs * len(condition.judges) + sum(t.unasked + t.failed for t in group.tallies),
-            )
-        )
+        opening, replies, moderations = grid.opening(condition, 1), 0, 0
+        begun = [trial.result.turns for trial in group.trials if not trial.finished]
+        for done in begun + [0] * (runs - len(begun)):
+            if (kind := (opening.setup.rules, len(opening.setup.unmuted), done)) not in known:
+                known[kind] = _rehearse(opening, done)
+            replies, moderations = replies + known[kind][0], moderations + known[kind][1]
+        verdicts = runs * len(condition.judges) + sum(t.unasked + t.failed for t in group.tallies)
+        found.append(Workload(condition, runs, replies, moderations, verdicts))
     return found

@@ -9,7 +9,6 @@ from msgspec import Struct
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.experiment_types import Condition, Design, Judge, Trial
-from chatlab_tui.core.history.changes import rewind
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.usage import Spend
@@ -80,9 +79,8 @@ def stored_experiments(lab: Lab) -> list[Listed]:
 def transcript(experiments: Experiments, trial: Trial) -> tuple[Setup, list[Message]]:
     """The run as the sweep left it, without what anyone has done to the conversation since."""
     conversation = Conversation(experiments.trial_store(trial.conversation))
-    later = conversation.store.changes(trial.result.position)
-    setup, history = rewind(conversation.setup, conversation.history(trial.result.head), later)
-    return setup, [message for message in history if not message.deleted]
+    setup, path = conversation.as_of(trial.result.position, trial.result.head)
+    return setup, [message for message in reversed(path) if not message.deleted][::-1]
 
 
 def _group(condition: Condition, trials: list[Trial], repeats: int) -> Group:

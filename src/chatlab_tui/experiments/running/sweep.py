@@ -5,20 +5,24 @@ import resource
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Literal
 
-from chatlab_tui.app.lab import Lab
-from chatlab_tui.core.errors import ProviderError, StoreError
+from msgspec.structs import replace
+
+from chatlab_tui.app.session import Session
+from chatlab_tui.core.errors import InputError, ProviderError, StoreError
 from chatlab_tui.core.events import ActivityChanged, Event, Notice
-from chatlab_tui.core.experiment_types import Condition, Trial
-from chatlab_tui.core.requests import Models
-from chatlab_tui.core.room import POLL_SECONDS
-from chatlab_tui.core.running.runner import unknown_price
+from chatlab_tui.core.experiment_types import Condition, Judge, Trial, Verdict
+from chatlab_tui.core.ownership import POLL_SECONDS
+from chatlab_tui.core.replies.budget import Budget
+from chatlab_tui.core.replies.call import Caller
+from chatlab_tui.core.running.runner import unpriced_warnings
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.experiments.design.grid import Grid
 from chatlab_tui.experiments.judging.judge import ask_judge
 from chatlab_tui.experiments.reports.results import transcript
-from chatlab_tui.experiments.running.throttle import OUT_OF_MONEY, Budget, ThrottledModels
+from chatlab_tui.experiments.running.throttle import throttle
 from chatlab_tui.experiments.running.trial import play
 from chatlab_tui.store.experiments import Experiments, TrialStore
 from chatlab_tui.text import dollars, one_line
@@ -34,9 +38,8 @@ class Sweep:
 
     def __init__(
         self,
-        lab: Lab,
+        session: Session,
         grid: Grid,
-        models: Models,
         warn: Callable[[str], None],
         on_trial: Callable[[Condition, Trial], None] = lambda condition, trial: None,
     ) -> None:
@@ -44,8 +47,9 @@ class Sweep:
         self.budget = Budget(grid.table.max_cost, Spend())
         self.done = self.failed = 0  # runs; `done` includes those that earlier sweeps completed
         self.done_before = 0
-        self._grid, self._experiments = grid, Experiments(lab.library)
-        self._models = ThrottledModels(models, self.budget, lab.config, grid.table.concurrency, self._warn)
+        self._grid, self._experiments = grid, Experiments(session.lab.library)
+        self._session, self._models = session, session.lab.models
+        self._throttle = throttle(session.lab.config, grid.table.concurrency, self._warn)
         self._on_warning, self._on_trial = warn, on_trial
         self._warned: defaultdict[str, set[str]] = defaultdict(set)
         self._failures: Counter[str] = Counter()  # in a row, by condition
@@ -59,11 +63,19 @@ class Sweep:
         return self.done + sum(self._in_hand.values())
 
     async def run(self) -> Ending:
-        with self._experiments.running(self.design):
+        begun = next(
+            (design for design, _ in self._experiments.designs() if design.id == self.design.id), None
+        )
+        with self._experiments.running(replace(self.design, prompts=(begun or self.design).prompts)):
             for warning in self._grid.warnings:
                 self._warn(warning)
             if not (places := self._take_stock()):
                 return "done"
+            if begun and begun.prompts != self.design.prompts:
+                raise InputError(
+                    "Another version of chatlab began this experiment, with other prompts, so the results "
+                    "would not add up. Finish it with that version, or change the scenario to start again."
+                )
             await self._ready_models()
             count = min(self._grid.table.concurrency, len(places))
             _allow_open_files(count * 4 + _SPARE_FILES)
@@ -87,12 +99,10 @@ class Sweep:
             self._on_warning(text)
 
     def _take_stock(self) -> list[tuple[Condition, int]]:
-        """The runs with work left, a repeat at a time, so that a sweep cut short is still balanced."""
-        trials = {
-            (trial.condition, trial.repeat): trial for trial in self._experiments.trials(self.design.id)
-        }
-        self.budget.spent = sum((trial.spend for trial in trials.values()), Spend())
+        """The trials with work left, a repeat at a time, so that a sweep cut short is still balanced."""
+        trials = {(t.condition, t.repeat): t for t in self._experiments.trials(self.design.id)}
         conditions, places = {condition.key: condition for condition in self.design.conditions}, []
+        self.budget.spent = sum((trial.spend for trial in trials.values()), Spend())
         for repeat in range(1, self.design.repeats + 1):
             for key, condition in conditions.items():
                 trial = trials.get((key, repeat))
@@ -107,12 +117,12 @@ class Sweep:
     async def _ready_models(self) -> None:
         for model in sorted(self._grid.models):
             try:
-                priced = (await self._models.profile(model)).priced
+                await self._models.profile(model)
             except ProviderError as error:
                 self._warn(f"{model} cannot be used: {error}", "model")
-                continue
-            if not priced and self.budget.limit is not None:
-                self._warn(unknown_price(model))
+        if self.budget.limit is not None:
+            for warning in await unpriced_warnings(self._models, self._grid.models):
+                self._warn(warning)
 
     async def _work(self, queue: Iterator[tuple[Condition, int]]) -> None:
         for condition, repeat in queue:
@@ -130,7 +140,9 @@ class Sweep:
         if not (trial and trial.finished):
             if not (store := self._claim(condition, repeat, trial)):
                 return
-            await play(store, self._models, lambda event: self._follow(place[1:], event))
+            conversation = self._session.trial(store, Caller(self._models, self.budget, self._throttle))
+            conversation.listen(lambda event: self._follow(place[1:], event))
+            await play(store, conversation)
             if store.ownership.stop_asked:
                 self._stop()
                 return
@@ -184,19 +196,18 @@ class Sweep:
             self._warn(f"{MAX_FAILURES_IN_A_ROW} runs in a row failed ({label}); the rest of them must wait.")
 
     async def _judge(self, condition: Condition, trial: Trial) -> None:
-        for judge in trial.unasked(condition.judges):
-            try:
-                store = self._experiments.trial_store(trial.conversation)
-                verdict = await ask_judge(self._models, judge, *transcript(self._experiments, trial))
-                if verdict.problem == OUT_OF_MONEY:
-                    return
-                store.add_verdict(judge.key, verdict)
-            except StoreError:
-                if self._experiments.trial(self.design.id, trial.condition, trial.repeat):
-                    raise
-                return  # it was deleted while its judge read it
+        def keep(judge: Judge, verdict: Verdict) -> None:
+            self._experiments.trial_store(trial.conversation).add_verdict(judge.key, verdict)
             if verdict.failed:
                 self._warn(f'The judge "{judge.name}" failed. {verdict.problem}', "judge")
+
+        try:
+            for judge in trial.unasked(condition.judges):
+                caller = Caller(self._models, self.budget, self._throttle)
+                await ask_judge(caller, judge, *transcript(self._experiments, trial), partial(keep, judge))
+        except StoreError:
+            if self._experiments.trial(self.design.id, trial.condition, trial.repeat):
+                raise  # else it was deleted while its judge read it
 
     def _announce(self, condition: Condition, trial: Trial) -> None:
         if self.budget.refused:

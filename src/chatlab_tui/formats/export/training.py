@@ -19,7 +19,7 @@ class Example(Struct, frozen=True):
 
 def examples(archive: Archive, name: str | None) -> list[Example]:
     """One for each agent who has spoken, or for the one called `name`."""
-    setup, history = archive.setup, archive.path()
+    setup, path = archive.setup, archive.path()
     agents = setup.agents if name is None else [setup.named(name)]
     found = []
     for agent in agents:
@@ -28,7 +28,7 @@ def examples(archive: Archive, name: str | None) -> list[Example]:
         # The script view has no assistant turns to learn from.
         view = agent.view if agent.view == "direct" else None
         recipe = Recipe(position=0, base=archive.head, version=views.VERSION, view=view or "group", model="")
-        request = views.build_request(history, agent, setup, recipe)
+        request = views.RENDERERS[recipe.version].request(path, agent, setup, recipe)
         # A request ends with what the agent has yet to answer.
         if answered := request.messages[:-1]:
             found.append(Example(request.system, answered))
@@ -42,7 +42,10 @@ def write_openai(archive: Archive, agent: str | None) -> str:
     lines = []
     for example in examples(archive, agent):
         system = [{"role": "system", "content": example.system}] if example.system else []
-        lines.append(dumps({"messages": [*system, *example.messages]}) + "\n")
+        lines.append(
+            dumps({"messages": system + [{"role": m.role, "content": m.content} for m in example.messages]})
+            + "\n"
+        )
     return "".join(lines)
 
 

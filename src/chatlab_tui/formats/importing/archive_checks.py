@@ -110,6 +110,7 @@ def _check_message(message: Message, earlier: dict[str, Message], speakers: set[
     if recipe := message.generation and message.generation.recipe:
         _check_reference(recipe.base, earlier, "base")
         _require(recipe.version <= views.VERSION, "a newer chatlab wrote this reply. Upgrade to import it.")
+        _require(recipe.version in views.RENDERERS, '"version" should be a whole number, from 1.')
 
 
 def _check_change(change: Change, setup: Setup, messages: dict[str, Message]) -> None:

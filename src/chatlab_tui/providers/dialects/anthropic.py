@@ -159,3 +159,8 @@ class _Decoder:
             self.finished = True
             events.append(Finish(_FINISH_KINDS.get(part.stop_reason, "failed"), quoted(part.stop_reason, 60)))
         return events
+
+
+class _Message(Struct, gc=False):
+    role: str
+    content: str

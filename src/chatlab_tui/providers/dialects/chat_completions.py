@@ -174,3 +174,8 @@ class _Decoder:
         if chunk.usage and (usage := chunk.usage.usage()) != Usage():
             events.append(usage)
         return events
+
+
+class _Message(Struct, gc=False):
+    role: str
+    content: str

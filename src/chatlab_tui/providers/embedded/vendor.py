@@ -21,6 +21,7 @@ _PROFILE = Profile(
     context_window=WINDOW,
     defaults=ModelSettings(temperature=0.6, max_tokens=1024, extra=_SAMPLING),
     playscript=True,
+    grammar=True,
     priced=True,
 )
 

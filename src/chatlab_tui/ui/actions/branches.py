@@ -80,7 +80,7 @@ async def what_if(chat: ChatScreen) -> None:
 
     message = editable(chat)
     chat.agent()
-    if chat.conversation.room.activity.busy:
+    if chat.conversation.activity.busy:
         raise InputError("Wait for the reply, or pause the run, before a what-if.")
 
     async def compare(plan: WhatIf) -> None:

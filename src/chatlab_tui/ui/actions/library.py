@@ -95,7 +95,7 @@ async def export(chat: ChatScreen, argument: str) -> None:
     name, _, file = argument.strip().partition(" ")
     if name not in EXTENSIONS:
         raise InputError(f'There is no format "{name}". {did_you_mean(name, EXTENSIONS)}')
-    lab, store, agent = chat.lab, chat.conversation.store, None
+    lab, store, agent = chat.lab, chat.lab.library.open(chat.conversation.id), None
     file, flag, named = f" {file}".partition(" --agent ")
     if flag:
         agent = chat.agent(named).name

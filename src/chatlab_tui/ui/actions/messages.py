@@ -125,9 +125,7 @@ async def see_as(chat: ChatScreen, name: str) -> None:
         see_everything(chat)
         return
     agent = chat.agent(name)
-    setup, messages = inspection.as_known(
-        await chat.call(inspection.next_request, chat.conversation.room, agent.id)
-    )
+    setup, messages = inspection.as_known(await chat.call(chat.conversation.next_request, agent.id))
     chat.seeing_as = agent
     chat.transcript.set_source(FixedSource(setup, messages))
     chat.choose(agent.id)

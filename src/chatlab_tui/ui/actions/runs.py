@@ -12,7 +12,7 @@ from chatlab_tui.ui.widgets.form import from_text
 
 
 async def run(chat: ChatScreen, turns: str) -> None:
-    current = chat.conversation.room.activity.run
+    current = chat.conversation.activity.run
     if turns:
         if not turns.strip().isdecimal() or not 1 <= float(turns) <= 10**9:
             raise InputError("Give the number of turns, such as: /run 10")

@@ -22,7 +22,7 @@ async def history(chat: ChatScreen) -> None:
 
 
 async def escape(chat: ChatScreen) -> None:
-    if chat.conversation.room.activity.busy:  # a stray Esc does not throw a paused run away
+    if chat.conversation.activity.busy:  # a stray Esc does not throw a paused run away
         await chat.perform("stop")
 
 
@@ -164,7 +164,7 @@ async def interrupt(chat: ChatScreen) -> None:
     ):
         to_clipboard(chat, text)
         chat.clear_selection()
-    elif chat.conversation.room.activity.busy:
+    elif chat.conversation.activity.busy:
         await chat.perform("stop")
     else:
         chat.show_notice(f"{chat.keymap.name_of('quit')} quits. Everything is saved.")

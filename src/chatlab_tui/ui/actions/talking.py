@@ -63,7 +63,7 @@ async def _say(
 async def send(chat: ChatScreen, text: str) -> None:
     if not text and await _submit_draft(chat, "send"):
         return
-    activity = chat.conversation.room.activity
+    activity = chat.conversation.activity
     waiting = activity.run is not None and activity.run.state == "waiting"
     if text:
         called = list({agent.id: agent for agent in mentions(text, chat.setup.agents, "@")}.values())
@@ -85,7 +85,7 @@ async def post(chat: ChatScreen, text: str) -> None:
 async def all_(chat: ChatScreen, text: str) -> None:
     if not (agents := chat.setup.unmuted):
         raise InputError("Nobody can speak: every agent is muted.")
-    if not text and (await _submit_draft(chat, "all") or chat.conversation.room.activity.busy):
+    if not text and (await _submit_draft(chat, "all") or chat.conversation.activity.busy):
         return
     await _say(chat, text, [])
     await chat.send(Ask(tuple(agent.id for agent in agents)))

@@ -105,7 +105,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         """Show another conversation."""
         self.save_draft()
         self.conversation.mailbox.wake = lambda: None
-        left_running = self.conversation.room.driving
+        left_running = self.conversation.owned
         self.conversation, self._chosen, self.seeing_as = conversation, conversation.draft.agent, None
         self.transcript.set_source(conversation.reader)
         self.input.load_draft(conversation.draft.text)
@@ -167,7 +167,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         return result
 
     async def send(self, command: Command) -> None:
-        await self.call(self.conversation.room.send, command)
+        await self.call(self.conversation.send, command)
 
     # What actions work on
 

@@ -52,7 +52,7 @@ def refresh(chat: "ChatScreen") -> None:
 
 
 def run_state(chat: "ChatScreen") -> str:
-    activity = chat.conversation.room.activity
+    activity = chat.conversation.activity
     parts = ["elsewhere"] if activity.elsewhere else []
     if run := activity.run:
         parts.insert(0, f"{_RUN_STATES[run.state]} {run.done}/{run.turns}")
@@ -77,7 +77,7 @@ def open_whisper(chat: "ChatScreen", agent: Speaker) -> tuple[str, ...] | None:
 
 
 def _invitation(chat: "ChatScreen") -> str:
-    key, run = chat.keymap.name_of("send"), chat.conversation.room.activity.run
+    key, run = chat.keymap.name_of("send"), chat.conversation.activity.run
     if run and run.state == "waiting":
         return f"Your turn: write, or press {key} to pass"
     if not (agent := chat.chosen):
@@ -122,7 +122,7 @@ def refresh_hints(chat: "ChatScreen") -> None:
         hints = [(short("watch"), "input"), (short("run"), "run"), (short("stop"), "stop")]
         hints += [(short("help"), "help"), ("", run_state(chat))]
     else:
-        run = chat.conversation.room.activity.run
+        run = chat.conversation.activity.run
         running = "run" if run is None else "go on" if run.state in ("paused", "pausing") else "pause"
         hints = [(short(name), running if name == "run" else word) for name, word in _HINTS[scope].items()]
     chat.hint_bar.show(hints)

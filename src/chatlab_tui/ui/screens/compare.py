@@ -6,13 +6,14 @@ from typing import ClassVar
 from textual import events
 from textual.binding import BindingType
 from textual.containers import Container, Vertical
+from textual.content import Content
 from textual.widget import Widget
 
 from chatlab_tui.core.commands import Stop, WhatIf
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.core.events import Event, Explored, MessageChanged, Notice
 from chatlab_tui.core.messages import Message
-from chatlab_tui.text import plural
+from chatlab_tui.text import one_line, plural
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.transcript import FixedSource, Transcript
 from chatlab_tui.ui.widgets.dialog import Page
@@ -31,6 +32,7 @@ class CompareScreen(Page[int]):
         height: 1fr;
         border: round $edge;
         border-title-color: $muted;
+        border-subtitle-color: $warning;
         &.chosen { border: heavy $primary; border-title-color: $primary; border-title-style: bold; }
     }
     """
@@ -81,6 +83,8 @@ class CompareScreen(Page[int]):
                 for message_id in (m for m in column if m not in self._column_of):
                     self._column_of[message_id] = index
                     self._put(self._chat.conversation.reader.message(message_id))
+            for box, ending in zip(self._boxes, event.endings, strict=False):
+                box.border_subtitle = Content(one_line(ending, 200)) if ending else None
             if event.finished:
                 for view in self._views:
                     view.to_start()
@@ -133,5 +137,5 @@ class CompareScreen(Page[int]):
 
     def action_cancel(self) -> None:
         if self._explored.columns and not self.finished:
-            self._chat.thread.submit(self._chat.conversation.room.send, Stop())
+            self._chat.thread.submit(self._chat.conversation.send, Stop())
         self.finish(None)

@@ -8,7 +8,6 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.prompts.views import labels
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.text import one_line
 from chatlab_tui.ui.widgets.dialog import Dialog
@@ -19,7 +18,7 @@ class CostsDialog(Dialog[None]):
 
     def __init__(self, setup: Setup, spend: dict[str, Spend]) -> None:
         super().__init__()
-        self._names, self._spend = labels(setup) | {"": "Moderator"}, spend
+        self._names, self._spend = setup.labels | {"": "Moderator"}, spend
 
     def body(self) -> Iterable[Widget]:
         table = Table(box=None, expand=True, pad_edge=False)

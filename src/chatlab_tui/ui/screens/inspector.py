@@ -11,7 +11,6 @@ from textual import work
 from textual.binding import BindingType
 from textual.widget import Widget
 
-from chatlab_tui.core import inspection
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.core.history.reading import Revision
@@ -24,7 +23,7 @@ from chatlab_tui.ui.widgets.dialog import Page
 from chatlab_tui.ui.widgets.form import as_text
 from chatlab_tui.ui.widgets.sections import Section, Sections
 
-_LISTED = 20  # of the messages left out for one reason
+_LISTED = 20  # names
 
 
 def _facts(**facts: object) -> str:
@@ -37,8 +36,10 @@ def request_sections(seen: Inspection, sent: bool) -> Iterator[Section]:
     stop = msgspec.json.encode(request.stop).decode() if request.stop else ""
     if not sent:
         check = f"about {request_tokens(request):,} tokens"
+    elif seen.exact:
+        check = "matches the hash of what was sent"
     else:
-        check = "matches the hash of what was sent" if seen.exact else "DIFFERS from what was sent (a purge)"
+        check = "DIFFERS from what was sent" + " (a purge)" * ("purged" in seen.left_out)
     yield Section("Request", check, _facts(model=request.model, view=seen.recipe.view, **settings, stop=stop))
     yield Section("system", "" if request.system else "none", request.system)
     # Not strict: the embedded model's script is a last run of pieces that is sent as the prefill.
@@ -48,9 +49,9 @@ def request_sections(seen: Inspection, sent: bool) -> Iterator[Section]:
         yield Section(turn.role, origin, turn.content)
     if request.prefill:
         yield Section("assistant", "begun for the model", request.prefill)
-    for reason, messages in seen.left_out.items():
-        lines = [f"{names[m.speaker]}: {one_line(m.text, 60)}" for m in messages[-_LISTED:]]
-        yield Section("Left out", f"{reason}, {plural(len(messages), 'message')}", "\n".join(lines))
+    for reason, left_out in seen.left_out.items():
+        lines = [f"{names[m.speaker]}: {one_line(m.text, 60)}" for m in left_out.newest]
+        yield Section("Left out", f"{reason}, {plural(left_out.count, 'message')}", "\n".join(lines))
 
 
 def reply_sections(message: Message, reply: Generation) -> Iterator[Section]:
@@ -110,15 +111,15 @@ class Inspector(Page[None]):
 
     @work(exclusive=True)  # a preview may have to wait for an SDK to load
     async def _show(self, subject: Message | Speaker) -> None:
-        chat, room = self._chat, self._chat.conversation.room
+        chat = self._chat
         try:
             if isinstance(subject, Speaker):
                 self.title_bar.show(f"The next request for {subject.name}")
-                seen = await chat.thread.call(inspection.next_request, room, subject.id)
+                seen = await chat.thread.call(chat.conversation.next_request, subject.id)
                 self.view.show(list(request_sections(seen, sent=False)))
                 return
             name = chat.setup.speaker(subject.speaker).name
-            past = await chat.thread.call(inspection.past_request, room, subject.id)
+            past = await chat.thread.call(chat.conversation.past_request, subject.id)
             self.title_bar.show(f"What was sent for {name}'s reply" if past else f"{name}'s message")
             sections = (
                 [*request_sections(past, sent=True)]

@@ -10,7 +10,8 @@ from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.running import orders, what_if
+from chatlab_tui.core.running import what_if
+from chatlab_tui.core.running.steps import Speak, next_step
 from chatlab_tui.text import one_line, visible
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.widgets.composer import Composer
@@ -49,11 +50,10 @@ class WhatIfForm(Dialog[WhatIf]):
     async def on_mount(self) -> None:
         """Start with the agent who speaks first, where the order settles that without a model or dice."""
         chat, setup = self._chat, self._chat.setup
-        if setup.unmuted and setup.rules.order in ("round-robin", "mention"):
-            history = [*chat.conversation.reader.before(self._message.id, _RECENT), self._message]
-            replies = sum(message.generation is not None for message in history)
-            choice = await orders.choose(history, setup, replies, "", chat.lab.models)
-            self.who.value = choice.agents[0].name
+        path = [*chat.conversation.reader.before(self._message.id, _RECENT), self._message]
+        step = next_step(what_if.starting_state(setup, path, turns=1))
+        if isinstance(step, Speak) and setup.rules.order != "random":
+            self.who.value = step.agents[0].name
             self.on_choice_changed()
 
     def on_descendant_focus(self) -> None:

@@ -1,0 +1,145 @@
+"""Which process calls the models for a conversation.
+
+A process owns one only while it has work. While another does, this one follows, and passes its commands on
+through the store.
+"""
+
+import asyncio
+from contextlib import suppress
+
+from chatlab_tui.core.commands import Command, Stop, WhatIf
+from chatlab_tui.core.errors import InputError, StoreError, explained
+from chatlab_tui.core.events import Activity, ActivityChanged, Notice
+from chatlab_tui.core.history.following import Follower, recover
+from chatlab_tui.core.room import Room
+from chatlab_tui.core.running.stop_rules import End
+
+POLL_SECONDS = 0.2
+_UNWATCHED_POLL_SECONDS = 1.0
+
+
+class Ownership:
+    """Use it on one event loop, between `open` and `close`."""
+
+    def __init__(self, room: Room) -> None:
+        self.activity = Activity()
+        self._room, self._conversation, self._runner = room, room.conversation, room.runner
+        self._store = room.conversation.store.ownership
+        self._follower = Follower(room.conversation)
+        self._working: asyncio.Task[None] | None = None
+        self._closing = False
+        room.runner.on_progress = self._publish
+
+    def open(self) -> None:
+        with suppress(StoreError):  # a read-only database can still be read
+            self._poll(arriving=True)
+        self._watcher = asyncio.create_task(self._watch())
+
+    async def close(self) -> None:
+        self._watcher.cancel()
+        self._closing = True
+        if self._working:
+            self._room.handle(Stop())
+            await self.idle()
+        with suppress(StoreError):  # what is left in `rounds.unsaved` is for the caller to rescue
+            self._room.rounds.save()
+
+    @property
+    def owned(self) -> bool:
+        return self._working is not None
+
+    async def idle(self) -> None:
+        """Returns when this process has nothing in hand."""
+        while self._working:
+            await asyncio.wait([self._working])
+
+    def send(self, command: Command) -> None:
+        self._room.check(command)
+        if not self._working:
+            with self._conversation.store.transaction(durable=False):
+                if not self._store.claim():
+                    if isinstance(command, WhatIf):
+                        raise InputError("Another process is running this conversation. Pause it first.")
+                    self._store.forward(command)
+                    return
+            self._take_over()
+        self._room.handle(command)
+
+    def _take_over(self) -> None:
+        self._working = asyncio.create_task(self._work())
+        self._runner.restore(self._store.activity().run)
+        recover(self._conversation)
+
+    async def _work(self) -> None:
+        try:
+            while self._room.has_work or not self._release():
+                self._publish()
+                if self._room.has_work:
+                    await self._room.do_next()
+        except Exception as error:
+            problem = explained(error, "running a conversation")
+            self._runner.end(End("error", problem, resumable=True))
+            self._conversation.emit(Notice(problem, "error"))
+        finally:
+            self._working = None
+            self._set_activity(Activity(self._runner.run))
+
+    def _release(self) -> bool:
+        """Let go of the conversation. False if another process has just asked for something."""
+        try:
+            with self._conversation.store.transaction(durable=False):
+                commands = [] if self._closing else self._store.take_commands()
+                self._store.save_run(self._runner.run)
+                if not commands and not self._room.rounds.unsaved:
+                    self._store.release(self._runner.stopped)
+        except StoreError:
+            return True  # the watcher tries again
+        for command in commands:
+            self._room.handle(command)
+        return not commands
+
+    def _publish(self) -> None:
+        activity = Activity(self._runner.run, busy=True)
+        if activity.run != self.activity.run:
+            with suppress(StoreError):  # progress for onlookers; the next reply reports a failing store
+                self._store.save_run(activity.run)
+        self._set_activity(activity)
+
+    def _set_activity(self, activity: Activity) -> None:
+        if activity != self.activity:
+            self.activity = activity
+            self._conversation.emit(ActivityChanged(activity))
+
+    async def _watch(self) -> None:
+        reported = ""
+        while True:
+            await asyncio.sleep(POLL_SECONDS if self._conversation.watched else _UNWATCHED_POLL_SECONDS)
+            try:
+                self._poll()
+                reported = ""
+            except Exception as error:
+                if repr(error) != reported:
+                    reported = repr(error)
+                    self._conversation.emit(Notice(explained(error, "watching other processes"), "error"))
+
+    def _poll(self, arriving: bool = False) -> None:
+        """Pick up what other processes have done."""
+        self._room.rounds.save()
+        self._conversation.catch_up()
+        if self._working:
+            for command in self._store.take_commands() if self._store.holds() else [Stop()]:
+                self._room.handle(command)
+            return
+        activity = self._store.activity()
+        if activity.elsewhere:
+            self._follower.show_streams()
+        elif activity.busy or self._store.abandoned():
+            # The claim is a dead process's, or our own: a sweep's, or from when the store was failing.
+            if self._store.claim():
+                if self.activity.elsewhere:
+                    self._conversation.emit(Notice("The process that ran this has gone.", "warning"))
+                self._take_over()
+            return
+        elif (self.activity.elsewhere or arriving) and (stopped := self._store.last_stop()):
+            self._conversation.emit(stopped)
+        self._set_activity(activity)
