@@ -11,8 +11,9 @@ from chatlab_tui.app.session import Session
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import opening_of
 from chatlab_tui.config.scenarios import parse_scenario
-from chatlab_tui.ui.actions.table import Keymap
+from chatlab_tui.ui.actions.table import GROUPS
 from chatlab_tui.ui.app import ChatlabApp
+from chatlab_tui.ui.keymap import Keymap
 
 PICTURE = Path(__file__).parents[1] / "docs" / "screenshot.svg"
 SCENARIO = {
@@ -46,7 +47,7 @@ async def draw(database: Path) -> str:
         editor.post(HISTORIAN, historian.id)
 
     await session.thread.call(play)
-    app = ChatlabApp(session, conversation, Keymap())
+    app = ChatlabApp(session, conversation, Keymap(GROUPS, {}))
     async with app.run_test(size=(88, 25)) as pilot:
         await pilot.press("shift+tab")
         picture = app.export_screenshot(title="chatlab")

@@ -16,7 +16,9 @@ from chatlab_tui.config.providers import BUILT_IN, DEFAULT_MODELS, Provider
 from chatlab_tui.config.scenarios import Opener, Scenario, bundled
 from chatlab_tui.core.cast import COLORS, Rules
 from chatlab_tui.experiments.design.grid import load_grid
-from chatlab_tui.ui.actions.table import ACTIONS, BY_NAME, Keymap
+from chatlab_tui.providers.registry import KINDS
+from chatlab_tui.ui.actions.table import GROUPS
+from chatlab_tui.ui.keymap import Keymap
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
@@ -28,8 +30,8 @@ COMMANDS = {name: cli.chatlab.get_command(click.Context(cli.chatlab), name) for 
 def test_the_page_of_keys_is_the_action_table():
     documented = [line for line in TEXTS["keys.md"].splitlines() if re.match(r"\|.*\| `/", line)]
     expected = []
-    for action in ACTIONS:
-        keys = " ".join(f"`{key}`" for key in Keymap().names_of(action.name))
+    for action in Keymap(GROUPS, {}).by_name.values():
+        keys = " ".join(f"`{key}`" for key in Keymap(GROUPS, {}).names_of(action.name))
         mark = "• " if keys and action.scope == "transcript" else ""
         command = f"/{action.name} {action.argument}".strip().replace("|", r"\|")
         expected.append(f"| {mark}{keys} | `{command}` | {action.summary} |")
@@ -38,7 +40,7 @@ def test_the_page_of_keys_is_the_action_table():
 
 def test_every_slash_command_that_is_mentioned_exists():
     mentioned = set(re.findall(r"`/([a-z-]+)[ `]", MANUAL))
-    assert mentioned - set(BY_NAME) == set()
+    assert mentioned - set(Keymap(GROUPS, {}).by_name) == set()
 
 
 def test_the_commands_and_flags_of_the_manual_and_of_the_code_are_the_same():
@@ -85,9 +87,9 @@ def test_built_in_names_are_documented():
 
 
 def test_the_example_config_loads():
-    config = load_config(ROOT / "config.example.toml")
+    config = load_config(ROOT / "config.example.toml", KINDS)
     assert [agent.name for agent in blank_conversation(config).setup.agents] == ["Skeptic", "Optimist"]
-    assert Keymap(config.keys).names_of("run") == ["Ctrl+R", "F5"]
+    assert Keymap(GROUPS, config.keys).names_of("run") == ["Ctrl+R", "F5"]
 
 
 @pytest.mark.parametrize(
@@ -98,7 +100,7 @@ def test_every_toml_example_loads(example, tmp_path):
     if "title" not in data:
         lab = '\n[providers.lab]\nkind = "openai"\n'
         path.write_text(example + ("" if "providers" in data else lab))
-        assert Keymap(load_config(path).keys).names_of("quit")
+        assert Keymap(GROUPS, load_config(path, KINDS).keys).names_of("quit")
         return
     path.write_text(example)
     if "sweep" in data:

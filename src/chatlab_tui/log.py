@@ -3,7 +3,6 @@
 import os
 import threading
 import time
-import traceback
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -14,6 +13,8 @@ MAX_BYTES = 1_000_000  # then it becomes the .old file
 
 
 def _trace(error: BaseException, seen: set[int]) -> Iterator[str]:
+    import traceback
+
     seen.add(id(error))
     members = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
     for inner in (*members, error.__cause__ or error.__context__):

@@ -7,7 +7,7 @@ from chatlab_tui import paths
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.config import api_keys
 from chatlab_tui.config.agents import AgentSpec
-from chatlab_tui.config.config import Config, load_config
+from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import blank_conversation, opening_of
 from chatlab_tui.config.scenarios import bundled, parse_scenario
 from chatlab_tui.core.errors import ProviderError
@@ -84,7 +84,7 @@ def test_a_wrong_scenario_names_the_file_the_key_and_the_fix(tmp_path, content, 
 )
 def test_a_wrong_config_names_the_file_the_key_and_the_fix(content, said):
     paths.config_file().write_text(content)
-    message = complaint(load_config)
+    message = complaint(lambda: Lab().config)
     assert message.startswith(str(paths.config_file()))
     assert said in message
     assert "sk-secret" not in message
@@ -148,7 +148,7 @@ def test_a_pasted_key_is_saved_only_on_request_and_privately(monkeypatch):
 def test_a_failing_key_command_does_not_show_its_output():
     paths.config_file().write_text('[providers.openai]\napi_key_cmd = "echo sk-secret; exit 3"')
     with pytest.raises(ProviderError, match="status 3") as caught:
-        api_keys.find_key("openai", load_config().all_providers["openai"])
+        api_keys.find_key("openai", Lab().config.all_providers["openai"])
     assert "sk-secret" not in str(caught.value)
 
 

@@ -3,7 +3,8 @@ import tomllib
 import pytest
 
 from chatlab_tui import paths
-from chatlab_tui.config.config import Config, load_config
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.config.config import Config
 from chatlab_tui.config.scenarios import find_scenario, parse_scenario
 from chatlab_tui.experiments.design.grid import Grid
 from tests.support.openings import complaint
@@ -29,7 +30,7 @@ TOP = "is in the wrong place. Move it to the top of the file, above every [headi
 )
 def test_a_slip_in_the_config_is_told_its_fix(content, said):
     paths.config_file().write_text(content)
-    message = complaint(load_config)
+    message = complaint(lambda: Lab().config)
     assert said in message and "sk-secret" not in message
 
 

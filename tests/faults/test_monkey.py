@@ -8,14 +8,20 @@ from textual import events
 
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.requests import Delta
-from chatlab_tui.ui.actions.table import ACTIONS
+from chatlab_tui.ui.actions.table import GROUPS
+from chatlab_tui.ui.keymap import Keymap
 from tests.support.openings import archive
 from tests.support.scripted import DONE, Scripted
 from tests.support.ui import window
 
 # These leave the app, start another program, or look for models beyond the scripted one.
 LEFT_OUT = {"quit", "detach", "editor", "connect", "model"}
-KEYS = [key for action in ACTIONS if action.name not in LEFT_OUT for key in action.keys.split()]
+KEYS = [
+    key
+    for action in Keymap(GROUPS, {}).by_name.values()
+    if action.name not in LEFT_OUT
+    for key in action.keys.split()
+]
 KEYS += ["enter", "escape", "tab", "ctrl+s"] * 5 + ["backspace", "space", "y", "2", "@", "/", "up", "down"]
 ARGUMENTS = [
     "",
@@ -70,9 +76,9 @@ def pytest_generate_tests(metafunc):
 @pytest.mark.timeout(600)
 async def test_random_use_never_crashes(seed, monkeypatch):
     dice = random.Random(seed)
-    monkeypatch.setattr("chatlab_tui.ui.actions.cast.connect", lambda chat: asyncio.sleep(0))
+    monkeypatch.setattr("chatlab_tui.ui.actions.library.connect", lambda chat: asyncio.sleep(0))
     monkeypatch.setenv("VISUAL", "true")
-    commands = [action.name for action in ACTIONS if action.name not in LEFT_OUT]
+    commands = [action.name for action in Keymap(GROUPS, {}).by_name.values() if action.name not in LEFT_OUT]
     async with window(archive(messages=[("User", "Go"), ("Ann", "On")]), models=Rambler(seed)) as ui:
         await ui.say("/run 1000")
         for _ in range(150):
@@ -94,7 +100,7 @@ async def test_random_use_never_crashes(seed, monkeypatch):
             else:
                 await ui.pilot.resize_terminal(dice.randint(12, 170), dice.randint(5, 50))
         assert ui.app.is_running
-        await ui.app.thread.call(ui.app.session.stop_work)
+        await ui.app.chat.session.thread.call(ui.app.chat.session.stop_work)
         await ui.settled()
         assert ui.reader.length() == len(ui.lines)
         assert not any("Internal error" in notice.text for notice in ui.chat.hint_bar.notices)

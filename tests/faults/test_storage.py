@@ -107,12 +107,12 @@ async def test_a_reply_that_meets_a_full_disk_is_saved_once_there_is_room():
     async with window(models=Scripted(["Begun ", gate, long, DONE]), lab=lab) as ui:
         await ui.press("ctrl+r")
         await ui.shows("Begun")
-        await ui.app.thread.call(limit_pages, lab, 1)
+        await ui.app.chat.session.thread.call(limit_pages, lab, 1)
         gate.set()
         await ui.shows("End.", "is full")
         await ui.say("draft " * 9000, "ctrl+s")
         assert ui.draft == "draft " * 9000
-        await ui.app.thread.call(limit_pages, lab, 10**6)
+        await ui.app.chat.session.thread.call(limit_pages, lab, 10**6)
         await until(lambda: not lab.library.running())
         saved = lab.library.archive(lab.library.open()).path()
         assert [(m.text, m.status) for m in saved] == [("Begun " + long, "complete")]
@@ -134,7 +134,7 @@ WRITER = """
 import sys
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.editing import Editor
-from chatlab_tui.app.lab import Lab
+from chatlab_tui.app.chat.lab import Lab
 lab = Lab()
 editor = Editor(Conversation(lab.library.open(sys.argv[1])), sys.argv[2])
 for number in range(40):

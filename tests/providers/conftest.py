@@ -2,7 +2,7 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from chatlab_tui.config.config import load_config
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.providers.gateway import Gateway
 from tests.support.fake_vendors import MODELS, VENDORS
 
@@ -37,7 +37,7 @@ def seat(connect, sit):
     async def seat(model, providers=None, **scenario):
         gateway = connect(providers=providers or {})
         scenario.setdefault("messages", [("User", "Hello")])
-        return await sit(models=gateway, model=model, config=load_config(), **scenario)
+        return await sit(models=gateway, model=model, config=Lab().config, **scenario)
 
     return seat
 

@@ -58,13 +58,13 @@ async def test_a_provider_is_set_up_once_even_if_its_first_caller_leaves(connect
 
 QUITTER = """
 import asyncio, threading
-from chatlab_tui.config.config import load_config
+from chatlab_tui.app.chat.lab import Lab
 from chatlab_tui.providers import gateway
 
 gateway._connect = lambda name, provider: threading.Event().wait()
 
 async def main():
-    models = gateway.Gateway(load_config())
+    models = gateway.Gateway(Lab().config)
     asyncio.create_task(models.profile("lab/tiny"))
     await asyncio.sleep(0)
     await models.close()

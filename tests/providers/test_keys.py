@@ -146,7 +146,7 @@ async def test_a_key_that_the_server_echoes_is_in_no_message_or_file(table, fake
 QUIET = """
 import asyncio, json, sys, threading
 from contextlib import aclosing
-from chatlab_tui.config.config import load_config
+from chatlab_tui.app.chat.lab import Lab
 from chatlab_tui.core.requests import Request, RequestMessage
 from chatlab_tui.providers.gateway import Gateway
 
@@ -159,7 +159,7 @@ def note(event, arguments):
         on_the_loop.append(arguments[0])
 
 async def main():
-    gateway = Gateway(load_config())
+    gateway = Gateway(Lab().config)
     sys.addaudithook(note)
     for model in sys.argv[1:]:
         await gateway.profile(model)

@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.commands import Ask, Stop
 from chatlab_tui.core.requests import Delta, Finish, Request, RequestMessage
 from chatlab_tui.core.usage import Usage
-from chatlab_tui.providers.dialects.chat_completions import ChatCompletions
 from chatlab_tui.providers.http.sse import EventSplitter
+from chatlab_tui.providers.remote import compatible_vendor
 from tests.support.asking import events_of, hello
 from tests.support.fake_vendors import MODELS, STALL, Answer, Raw, Think, Tokens
 from tests.support.waiting import until
@@ -213,7 +214,9 @@ async def test_the_habits_of_compatible_servers(gateway, fake, chunk, expected):
 
 async def test_a_client_can_be_made_from_a_url_and_key_and_prefills(fake):
     fake.keys["compatible"] = "own-key"
-    client = ChatCompletions("mine", fake.url("compatible"), "own-key")
+    client = compatible_vendor(
+        "mine", Provider(kind="compatible", base_url=fake.url("compatible")), "own-key"
+    )
     events = [event async for event in client.stream("m", hello("mine/m", prefill="Ann:", stop=("\n",)))]
     await client.close()
     assert Finish("complete", "stop") in events

@@ -7,15 +7,16 @@ from textual import events
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.session import Session
 from chatlab_tui.core.history.archive import Archive
-from chatlab_tui.ui.actions.table import Keymap
+from chatlab_tui.ui.actions.table import GROUPS
 from chatlab_tui.ui.app import ChatlabApp
+from chatlab_tui.ui.keymap import Keymap
 from tests.support.openings import archive, transcript
 from tests.support.waiting import until
 
 
 class Window:
     def __init__(self, app, pilot):
-        self.app, self.pilot, self.chat, self.lab = app, pilot, app.chat, app.lab
+        self.app, self.pilot, self.chat, self.lab = app, pilot, app.chat, app.chat.lab
 
     @property
     def reader(self):
@@ -64,7 +65,7 @@ class Window:
 
     async def settled(self):
         """Wait until the room has no work left, and the screen shows that."""
-        await self.app.thread.call(self.chat.conversation.idle)
+        await self.app.chat.session.thread.call(self.chat.conversation.idle)
         self.chat.catch_up()
         await self.pilot.pause()
 
@@ -85,7 +86,7 @@ async def window(what=None, *, models=None, lab=None, name="", size=(80, 24)):
     conversation = await session.thread.call(
         session.start if isinstance(what, Archive) else session.open, what
     )
-    app = ChatlabApp(session, conversation, Keymap(lab.config.keys))
+    app = ChatlabApp(session, conversation, Keymap(GROUPS, lab.config.keys))
     try:
         async with app.run_test(size=size) as pilot:
             await pilot.pause()

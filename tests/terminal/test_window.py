@@ -157,10 +157,10 @@ def test_a_crash_shows_no_key_and_keeps_the_draft(fake, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "import os\n"
         "from chatlab_tui.ui.actions import screen\n"
-        "async def broken(chat):\n"
+        "async def help_(chat):\n"
         "    local = os.environ['OPENAI_API_KEY']\n"
         "    raise ValueError('planted bug ' + local)\n"
-        "screen.help_ = broken\n"
+        "screen.help_ = help_\n"
     )
     with Terminal(env={"PYTHONPATH": str(tmp_path)}) as terminal:
         terminal.shows("[Ann]")
@@ -168,7 +168,9 @@ def test_a_crash_shows_no_key_and_keeps_the_draft(fake, tmp_path):
         terminal.shows("tokens")
         terminal.type("my draft", "f1")
         assert terminal.exit_code() == 1
-    assert b"planted bug [key]" in terminal.output
+    assert b"planted bug [key]" in terminal.output and b"chatlab.log" in terminal.output
+    log = (tmp_path / "chatlab.log").read_text()
+    assert "in help_" in log and "ValueError" in log and "7f3a9c51" not in log and "my draft" not in log
     assert b"7f3a9c51" in KEYS["openai"].encode() and b"7f3a9c51" not in terminal.output
     with Terminal("open") as terminal:
         terminal.shows("my draft")

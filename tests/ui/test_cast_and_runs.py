@@ -5,7 +5,8 @@ import pytest
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.ui.actions.cast import settings
-from chatlab_tui.ui.actions.table import ACTIONS, Keymap
+from chatlab_tui.ui.actions.table import GROUPS
+from chatlab_tui.ui.keymap import Keymap
 from chatlab_tui.ui.screens.rules import RulesForm
 from tests.support.openings import archive
 from tests.support.scripted import DONE, Scripted
@@ -186,7 +187,7 @@ async def test_the_palette_runs_an_action_and_asks_for_its_argument():
 async def test_help_lists_every_action():
     async with window(models=Scripted(), size=(160, 140)) as ui:
         await ui.press("f1")
-        await ui.shows(*(f"/{action.name} " for action in ACTIONS))
+        await ui.shows(*(f"/{action.name} " for action in Keymap(GROUPS, {}).by_name.values()))
 
 
 @pytest.mark.parametrize(
@@ -201,7 +202,7 @@ async def test_help_lists_every_action():
 )
 def test_a_wrong_key_in_the_config_is_explained(remapped, said):
     with pytest.raises(InputError) as caught:
-        Keymap(remapped)
+        Keymap(GROUPS, remapped)
     assert said in str(caught.value)
 
 

@@ -27,7 +27,9 @@ class Lab:
 
     @cached_property
     def config(self) -> Config:
-        return load_config()
+        from chatlab_tui.providers.registry import KINDS
+
+        return load_config(paths.config_file(), KINDS)
 
     @cached_property
     def library(self) -> Library:

@@ -1,18 +1,24 @@
-"""What the library screen asks of the library. Every method blocks, so call it in a thread."""
+"""What front ends do to stored conversations without opening a room. All of it blocks."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.cast import Setup, Speaker
+from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.listing import ConversationInfo, Hit, word_start
-from chatlab_tui.core.history.reading import Reader
-from chatlab_tui.core.messages import ROOT, Message
-from chatlab_tui.text import fold, well_formed
+from chatlab_tui.core.messages import Message
+from chatlab_tui.formats.export import exported
+from chatlab_tui.text import fold, plural, well_formed
+
+if TYPE_CHECKING:
+    from chatlab_tui.formats.importing.detect import Imported
 
 MAX_HITS = 200
 _PREVIEW = 40  # messages
@@ -23,62 +29,62 @@ def place_of(entry: Entry) -> tuple[str, int | None]:
     return (entry.conversation, entry.message) if isinstance(entry, Hit) else (entry.id, None)
 
 
-class Shelf:
-    def __init__(self, lab: Lab) -> None:
-        self._lab, self._library = lab, lab.library
-        self._infos: list[ConversationInfo] = []
+def find(lab: Lab, listed: list[ConversationInfo], query: str) -> list[Entry]:
+    """Those of `listed` whose title, agents or id match, then the messages that do."""
+    if not (terms := fold(query).split()):
+        return list(listed)
+    found: list[Entry] = []
+    starts = [re.compile(word_start(term)) for term in terms]
+    for info in listed:
+        label = fold(" ".join((info.title, *info.agents)))
+        by_id = len(terms[0]) > 2 and info.id.startswith(query.strip())
+        if by_id or all(start.search(label) for start in starts):
+            found.append(info)
+    titles, hits = {info.id: info.title for info in listed}, lab.library.search(query, MAX_HITS)
+    return found + [replace(hit, title=hit.title or titles.get(hit.conversation, "")) for hit in hits]
 
-    def entries(self, query: str, reread: bool) -> list[Entry]:
-        """The conversations whose title, agents or id match, then the messages that do."""
-        if reread or not self._infos:
-            self._infos = self._library.listing()
-        terms = fold(query).split()
-        if not terms:
-            return list(self._infos)
-        found: list[Entry] = []
-        starts = [re.compile(word_start(term)) for term in terms]
-        for info in self._infos:
-            label = fold(" ".join((info.title, *info.agents)))
-            by_id = len(terms[0]) > 2 and info.id.startswith(query.strip())
-            if by_id or all(start.search(label) for start in starts):
-                found.append(info)
-        titles, hits = {s.id: s.title for s in self._infos}, self._library.search(query, MAX_HITS)
-        return found + [replace(hit, title=hit.title or titles.get(hit.conversation, "")) for hit in hits]
 
-    def info(self, conversation_id: str) -> ConversationInfo:
-        return self._library.info(self._library.open(conversation_id))
+def find_agent(lab: Lab, name: str) -> Speaker:
+    """From the newest conversation that has one of this name."""
+    homes = {agent: info.id for info in reversed(lab.library.listing()) for agent in info.agents}
+    if not (found := next((known for known in homes if known.casefold() == name.casefold()), None)):
+        raise InputError(f'No conversation has an agent called "{name}". {did_you_mean(name, homes)}')
+    return lab.library.open(homes[found]).setup().named(found)
 
-    def preview(self, conversation_id: str, message_id: int | None) -> tuple[Setup, list[Message]]:
-        """The end of the transcript, or the stretch around a message on any branch."""
-        reader = Reader(Conversation(self._library.open(conversation_id)))
-        if message_id is None:
-            return reader.setup, reader.before(None, _PREVIEW)
-        messages = [reader.message(message_id)]
-        while len(messages) < _PREVIEW and messages[-1].parent != ROOT:
-            messages.append(reader.message(messages[-1].parent))
-        if reader.on_path(message_id):
-            messages += reader.after(message_id, _PREVIEW)
-        return reader.setup, messages
 
-    def rename(self, conversation_id: str, title: str) -> None:
-        """Through the log, so that any window that has it open sees the new title."""
-        conversation = Conversation(self._library.open(conversation_id))
-        with conversation.writing():
-            conversation.change("setup", title=well_formed(title).strip())
+def preview(lab: Lab, conversation_id: str, message_id: int | None) -> tuple[Setup, list[Message]]:
+    """The end of the transcript, or the stretch around a message on any branch."""
+    conversation = Conversation(store := lab.library.open(conversation_id))
+    later = (
+        store.page(message_id, _PREVIEW, backwards=False) if message_id and store.on_path(message_id) else []
+    )
+    earlier = (message for message in reversed(conversation.path(message_id)) if not message.deleted)
+    return conversation.setup, [*islice(earlier, _PREVIEW), *later]
 
-    def duplicate(self, conversation_id: str) -> str:
-        return self._library.duplicate(self._library.open(conversation_id)).id
 
-    def delete(self, conversation_id: str) -> bool:
-        return self._library.delete(self._library.open(conversation_id))
+def rename(lab: Lab, conversation_id: str, title: str) -> None:
+    """Through the log, so that any window that has it open sees the new title."""
+    conversation = Conversation(lab.library.open(conversation_id))
+    with conversation.writing():
+        conversation.change("setup", title=well_formed(title).strip())
 
-    def import_file(self, path: Path, progress: Callable[[str], object]) -> tuple[str, list[str]]:
-        """Import a file: the newest id, and a report. If `progress` raises, nothing is imported."""
-        from chatlab_tui.formats.importing.detect import read_file
 
-        imported = read_file(path, self._lab.config, lambda count: progress(f"Reading: {count:,}"))
-        total = len(imported.archives)
-        ids = self._library.create_all(
-            imported.archives, lambda count: progress(f"Storing: {count:,} of {total:,}")
-        )
-        return ids[-1], [f"Imported {imported.amount}.", *imported.notes]
+def export(lab: Lab, id_prefix: str | None, format: str, agent: str | None) -> str:
+    store = lab.library.open(id_prefix)
+    return exported(lab.library.archive(store), store.id, format, lab.config, agent)
+
+
+def import_files(
+    lab: Lab, paths: Sequence[Path], progress: Callable[[str], object]
+) -> "tuple[list[str], list[Imported]]":
+    """The new ids, and what each file held. If a file is broken or `progress` raises, nothing is imported."""
+    from chatlab_tui.formats.importing.detect import read_file
+
+    read = [
+        read_file(path, lab.config, lambda n: progress(f"Reading: {plural(n, 'conversation')}"))
+        for path in paths
+    ]
+    archives = [archive for imported in read for archive in imported.archives]
+    return lab.library.create_all(
+        archives, lambda n: progress(f"Storing: {n:,} of {len(archives):,} conversations")
+    ), read

@@ -8,6 +8,7 @@ import click
 
 from chatlab_tui.cli.output import report
 from chatlab_tui.core.errors import ChatlabError
+from chatlab_tui.log import log_thread_errors
 
 INTERRUPTED = 130
 # Each module has a click command called `command`.
@@ -64,6 +65,7 @@ def chatlab(context: click.Context) -> None:
 
 
 def main() -> None:
+    log_thread_errors()
     try:
         code = chatlab.main(prog_name="chatlab", standalone_mode=False)
         sys.stdout.flush()

@@ -1,5 +1,6 @@
 """The user's config file."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
@@ -101,11 +102,13 @@ def check_url(url: str) -> None:
         raise InputError('base_url must be a URL such as "http://localhost:8080/v1".')
 
 
-def _check_provider(name: str, provider: Provider) -> None:
+def _check_provider(name: str, provider: Provider, kinds: Collection[str]) -> None:
     if "/" in name:
         raise InputError("a provider's name cannot hold a slash.")
     if provider.kind is None:
         raise InputError('the key "kind" is missing. For most servers, add: kind = "compatible"')
+    if provider.kind not in kinds:
+        raise InputError(f'kind: "{provider.kind}" is not known. {did_you_mean(provider.kind, kinds)}')
     if provider.base_url is not None:
         check_url(provider.base_url)
     elif provider.kind == "compatible":
@@ -116,8 +119,7 @@ def _check_provider(name: str, provider: Provider) -> None:
         raise InputError("api_key_env takes the name of an environment variable, not the key.")
 
 
-def load_config(path: Path | None = None) -> Config:
-    path = path or paths.config_file()
+def load_config(path: Path, kinds: Collection[str]) -> Config:
     if not path.exists():
         return Config()
     data = read_toml(path)
@@ -125,7 +127,7 @@ def load_config(path: Path | None = None) -> Config:
         config = typed(data, Config)
         for name in config.providers:
             with located(f"providers.{name}"):
-                _check_provider(name, config.all_providers[name])
+                _check_provider(name, config.all_providers[name], kinds)
         with located("user.name"):
             setup = Setup(speakers=(Setup().newcomer(config.user.name, human=True),))
         with_agents(setup, config.agents)

@@ -1,10 +1,8 @@
 """Ways to reach models: the built-in ones, and the shape of those in the config."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta, Struct
-
-Kind = Literal["openai", "anthropic", "gemini", "compatible", "local"]
 
 # The only place that names a vendor's default model.
 DEFAULT_MODELS = {"openai": "gpt-6-luna", "anthropic": "claude-haiku-5-5", "gemini": "gemini-3.5-flash-lite"}
@@ -12,7 +10,7 @@ DEFAULT_AGENT_NAMES = {"openai": "GPT", "anthropic": "Claude", "gemini": "Gemini
 
 
 class Provider(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    kind: Kind | None = None  # may be left out where the table adjusts a built-in provider
+    kind: str | None = None  # of `providers/registry.py`; a table that adjusts a built-in one needs none
     base_url: str | None = None
     api_key_env: str | None = None
     api_key_cmd: str | None = None

@@ -1,25 +1,20 @@
-"""Slow imports and set-up, kept off the event loop and off the screen."""
+"""Importing the SDKs, in any thread, without a word on the screen."""
 
-import asyncio
 import logging
 import threading
 import warnings
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
-from importlib import import_module
-from types import ModuleType
-from typing import TypeVar
 
-T = TypeVar("T")
 _importing = threading.Lock()  # the SDKs share packages whose circular imports two threads can trip over
 
 
-@cache
-def load(module: str) -> ModuleType:
+@contextmanager
+def importing() -> Iterator[None]:
     with _importing:
         _silence_sdks()
-        return import_module(module)
+        yield
 
 
 @cache
@@ -32,22 +27,3 @@ def _silence_sdks() -> None:
     warnings.filterwarnings(
         "ignore", module=r"(openai|anthropic|google|genai_prices|chatlab_tui\.providers)\b"
     )
-
-
-def in_thread(work: Callable[[], T]) -> Future[T]:
-    """A daemon thread, unlike an executor's, does not hold up quitting."""
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()  # so that one waiter's cancellation leaves it to the others
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="provider set-up", daemon=True).start()
-    return future
-
-
-async def result_of(future: Future[T]) -> T:
-    return future.result() if future.done() else await asyncio.wrap_future(future)

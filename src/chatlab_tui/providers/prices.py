@@ -9,10 +9,10 @@ from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.http.addresses import base_url, on_this_machine
-from chatlab_tui.providers.loading import load
+from chatlab_tui.providers.loading import importing
+from chatlab_tui.providers.registry import KINDS
 
 # Their names in genai-prices. It is always told which, or it would give a local model a hosted price.
-_LISTS_BY_KIND = {"openai": "openai", "anthropic": "anthropic", "gemini": "google"}
 _LISTS_BY_NAME = {"openrouter": "openrouter", "groq": "groq", "xai": "x-ai", "deepseek": "deepseek"}
 
 
@@ -29,7 +29,7 @@ def find_tariff(config: Config, model: str) -> Tariff:
     """Slow the first time, so call it off the event loop."""
     name, model_id = split_model(model)
     provider = config.all_providers[name]
-    if price_list := _LISTS_BY_KIND.get(provider.kind or "") or _LISTS_BY_NAME.get(name):
+    if price_list := KINDS[provider.kind or ""].price_list or _LISTS_BY_NAME.get(name):
         tariff = _listed(price_list, model_id.removeprefix("models/"))
     else:
         tariff = _FREE if _runs_here(config, name) else _UNKNOWN
@@ -60,8 +60,8 @@ def _at_rates(rates: Price, usage: Usage) -> float:
 
 
 def _listed(price_list: str, model_id: str) -> Tariff:
-    load("genai_prices")
-    import genai_prices  # again, for its types
+    with importing():
+        import genai_prices
 
     def calculate(usage: Usage) -> genai_prices.types.PriceCalculation:
         counts = genai_prices.Usage(

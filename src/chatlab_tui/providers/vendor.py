@@ -1,8 +1,4 @@
-"""What a kind of provider implements. Its module has a function `connect(name, provider) -> Vendor`.
-
-The gateway imports that module and calls `connect` in a thread, so both may be slow. Model ids here come
-without the provider's name. Every failure is a ProviderError.
-"""
+"""What a kind of provider implements. Ids come without the provider's name; failures are ProviderErrors."""
 
 from collections.abc import AsyncGenerator
 from typing import Protocol

@@ -1,43 +1,40 @@
-"""The application: its themes, the order of its keys, and the ways in which it can end."""
+"""The application: it turns keys, clicks and signals into actions on the main screen."""
 
 import asyncio
 import signal
 import threading
-from contextlib import suppress
-from typing import ClassVar, Literal
+from typing import ClassVar
 
-from rich.console import RenderableType
-from rich.text import Text
 from textual import events
-from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from chatlab_tui.app.crashes import describe_crash
 from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.app.session import Session
-from chatlab_tui.ui.actions.table import Keymap
+from chatlab_tui.core.errors import ChatlabError
+from chatlab_tui.log import log_loop_error
+from chatlab_tui.ui import key_routing
+from chatlab_tui.ui.actions import branches, cast, library
+from chatlab_tui.ui.chat import status
 from chatlab_tui.ui.chat.screen import ChatScreen
-from chatlab_tui.ui.compat.frames import lean
-from chatlab_tui.ui.compat.terminal import Terminal, link_is_behind
+from chatlab_tui.ui.compat.app import RemoteApp
+from chatlab_tui.ui.keymap import Keymap
 from chatlab_tui.ui.theme import THEMES, use_themes
+from chatlab_tui.ui.transcript import Transcript
+from chatlab_tui.ui.widgets.bars import Tabs
 
-Ending = Literal["quit", "detach", "hangup", "terminated"]
 
-
-class ChatlabApp(App[None]):
+class ChatlabApp(RemoteApp):
     CSS_PATH = "app.tcss"
     TITLE = "chatlab"
     ENABLE_COMMAND_PALETTE = False  # chatlab has its own, on the action table
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "screen.copy_text", show=False)]
 
-    def __init__(self, session: Session, conversation: OpenConversation, keymap: Keymap) -> None:
-        super().__init__(driver_class=Terminal)
-        self.session, self.lab, self.thread = session, session.lab, session.thread
+    def __init__(self, session: Session, conversation: OpenConversation, keymap: Keymap[ChatScreen]) -> None:
+        super().__init__()
         self.chat = ChatScreen(session, conversation, keymap)
-        self.ending: Ending = "quit"
         self.animation_level = "none"
-        use_themes(self, self.lab.config.ui.theme)
+        use_themes(self, session.lab.config.ui.theme)
 
     def get_default_screen(self) -> Screen[None]:
         return self.chat
@@ -48,46 +45,53 @@ class ChatlabApp(App[None]):
     def on_mount(self) -> None:
         if not self.is_headless and threading.current_thread() is threading.main_thread():
             loop = asyncio.get_running_loop()
-            loop.add_signal_handler(signal.SIGHUP, self.leave, "hangup")
-            loop.add_signal_handler(signal.SIGTERM, self.leave, "terminated")
+            loop.add_signal_handler(signal.SIGHUP, self.chat.leave, "hangup")
+            loop.add_signal_handler(signal.SIGTERM, self.chat.leave, "terminated")
             loop.add_signal_handler(signal.SIGINT, self._interrupt)
+            loop.set_exception_handler(log_loop_error)
+        self.chat.call_after_refresh(self._after_first_frame)
+
+    async def _after_first_frame(self) -> None:
+        chat = self.chat
+        await chat.attempt(library.find_models(chat))
+        if notice := status.unused_keys(chat.conversation.reader, chat.lab.config):
+            chat.hint_bar.tell(notice, None)
 
     def _interrupt(self) -> None:
         if not self.chat.external_editor:  # there, Ctrl+C is the editor's business
-            self.leave("terminated")
-
-    def leave(self, ending: Ending) -> None:
-        if not self._exit:
-            self.ending = ending
-            if editor := self.chat.external_editor:  # the app cannot end while it waits for this
-                with suppress(ProcessLookupError):
-                    editor.terminate()
-            self.exit()
+            self.chat.leave("terminated")
 
     def on_hung_up(self) -> None:
-        self.leave("hangup")
+        self.chat.leave("hangup")
 
     def on_caught_up(self) -> None:
         self.chat.catch_up()
         self.screen.refresh()
-
-    def _display(self, screen: Screen[object], renderable: RenderableType | None) -> None:
-        if not link_is_behind(self):
-            super()._display(screen, lean(renderable))
 
     async def on_event(self, event: events.Event) -> None:
         """Keys are handled here, each to its end, because they would overtake each other between widgets."""
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and self.screen_stack:
             if not self.app_focus:
                 self.app_focus = True
-            if await self.chat.handle_input(event):
+            try:
+                if await key_routing.route(self.chat, event):
+                    return
+            except ChatlabError as error:
+                self.chat.show_notice(str(error), "error")
                 return
         await super().on_event(event)
 
-    def _handle_exception(self, error: Exception) -> None:
-        """Textual's own display shows local variables, and one of them could be a key."""
-        self._return_code = 1
-        if self._exception is None:
-            self._exception = error
-            self._exception_event.set()
-        self.panic(Text(describe_crash(getattr(error, "error", None) or error)))
+    async def on_transcript_stepped(self, event: Transcript.Stepped) -> None:
+        await self.chat.attempt((branches.older if event.offset < 0 else branches.newer)(self.chat))
+
+    async def on_agent_panel_edited(self) -> None:
+        await self.chat.attempt(self.chat.input.apply_settings())
+
+    async def on_tabs_chosen(self, event: Tabs.Chosen) -> None:
+        chat = self.chat
+        if event.agent_id is None:
+            await chat.attempt(cast.add(chat, ""))
+        elif chat.chosen and event.agent_id == chat.chosen.id:
+            await chat.attempt(cast.settings(chat))
+        else:
+            await chat.attempt(cast.agent(chat, chat.setup.speaker(event.agent_id).name))

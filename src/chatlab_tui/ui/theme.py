@@ -2,10 +2,10 @@
 
 from textual.app import App
 from textual.color import Color
-from textual.filter import Monochrome, NoColor
 from textual.theme import Theme
 
 from chatlab_tui.text.colors import SHADES
+from chatlab_tui.ui.compat.helpers import keep_default_colors
 
 _STEADY = {"input-cursor-text-style": "none", "block-cursor-text-style": "none"}
 
@@ -82,8 +82,7 @@ def use_themes(app: App[None], name: str) -> None:
         app.register_theme(theme)
     few_colors = app.no_color or app.console.color_system in ("standard", "windows")
     app.theme = "terminal" if few_colors else name
-    # Textual chose its NO_COLOR filter before there was a theme, and that one makes default colours black.
-    app._filters = [NoColor() if isinstance(each, Monochrome) else each for each in app._filters]
+    keep_default_colors(app)
 
 
 def speaker_color(color: str, theme: Theme) -> Color:

@@ -18,8 +18,9 @@ from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.requests import Delta, Finish, Request, RequestMessage, Waiting
 from chatlab_tui.core.usage import Usage
-from chatlab_tui.providers.embedded import connect, vendor
+from chatlab_tui.providers.embedded import vendor
 from chatlab_tui.providers.embedded.engine import WINDOW
+from chatlab_tui.ui.actions.library import connect
 from tests.support.asking import text_of
 from tests.support.table import opened
 from tests.support.waiting import until, wait_until
@@ -74,13 +75,13 @@ async def test_it_loads_once_says_so_and_logs_nothing(local, capfd):
 
 async def test_the_port_is_loopback_and_needs_a_key_that_no_process_list_shows(local):
     await local.events(ask())
-    sdk, pid = local.engine._client._sdk, local.engine.child.pid
-    assert sdk.base_url.host == "127.0.0.1" and len(sdk.api_key) > 30
+    endpoint, pid = local.engine._client._endpoint, local.engine.child.pid
+    assert endpoint.url.startswith("http://127.0.0.1:") and len(endpoint._key) > 30
     async with httpx2.AsyncClient(trust_env=False) as client:
-        answer = await client.post(f"{sdk.base_url}chat/completions", json={"messages": []})
+        answer = await client.post(f"{endpoint.url}/chat/completions", json={"messages": []})
     assert answer.status_code == 401
     listed = subprocess.run(["ps", "eww", "-p", str(pid)], capture_output=True, text=True).stdout
-    assert "embedded.runtime" in listed and sdk.api_key not in listed
+    assert "embedded.runtime" in listed and endpoint._key not in listed
     assert os.getsid(pid) == pid
 
 

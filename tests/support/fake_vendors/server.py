@@ -14,6 +14,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 import tomli_w
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.providers import BUILT_IN, DEFAULT_MODELS, LOCAL_SERVERS
 from chatlab_tui.core.catalog import ModelInfo
 from tests.support.fake_vendors import script
@@ -110,9 +111,8 @@ class FakeVendors:
         return path
 
     def config(self, **more):
-        from chatlab_tui.config.config import load_config
-
-        return load_config(self.write_config(**more))
+        self.write_config(**more)
+        return Lab().config
 
     def next_entry(self, request):
         try:

@@ -24,7 +24,7 @@ def birds(library):
 async def browsing(size=(80, 24)):
     """From a conversation called Here, with the one before it chosen."""
     async with window(archive(title="Here"), models=Scripted(), size=size) as w:
-        await w.chat.perform("browse")
+        await w.press("f3")
         await w.on_screen(BrowseScreen)
         await w.shows("[/INST] Birds")
         await w.press("down")

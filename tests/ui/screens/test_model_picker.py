@@ -4,7 +4,6 @@ import pytest
 from msgspec.structs import replace
 
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.config.config import load_config
 from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.downloads import RECOMMENDED
 from chatlab_tui.ui.screens.model_picker import ModelPicker, closeness
@@ -31,7 +30,7 @@ async def test_live_lists_are_searched_fuzzily_and_a_shutdown_is_shown(fake):
         *(ModelInfo(f"m{n}") for n in range(4)),
         ModelInfo("old-[b]-turbo", None, "2999-01-31"),
     ]
-    async with window(archive(model="lab/tiny", config=load_config())) as ui:
+    async with window(archive(model="lab/tiny", config=Lab().config)) as ui:
         await picker(ui)
         await ui.press(*"oldtrb")
         await ui.shows("openai/old-[b]-turbo", "This model shuts down 2999-01-31")
@@ -41,7 +40,7 @@ async def test_live_lists_are_searched_fuzzily_and_a_shutdown_is_shown(fake):
 
 @pytest.mark.parametrize(("typed", "model"), [("lab/tin", "lab/tin"), ("zzz:9b", "lab/zzz:9b")])
 async def test_any_typed_id_is_taken(fake, typed, model):
-    async with window(archive(model="lab/tiny", config=load_config())) as ui:
+    async with window(archive(model="lab/tiny", config=Lab().config)) as ui:
         await picker(ui)
         await ui.say(typed)
         await uses(ui, model)
@@ -49,11 +48,11 @@ async def test_any_typed_id_is_taken(fake, typed, model):
 
 async def test_a_hosted_list_is_cached_between_runs(fake):
     fake.list_script.extend([Fail(500)] * 20)
-    async with window(archive(model="lab/tiny", config=load_config())) as ui:
+    async with window(archive(model="lab/tiny", config=Lab().config)) as ui:
         assert "openai" in (await picker(ui)).problems
     fake.list_script.clear()
     for expected_problems in (False, True):
-        async with window(archive(model="lab/tiny", config=load_config())) as ui:
+        async with window(archive(model="lab/tiny", config=Lab().config)) as ui:
             screen = await picker(ui)
             assert screen.listed["openai"] and "openai" not in screen.problems
             assert ("lab" in screen.problems) == expected_problems
@@ -77,7 +76,7 @@ def test_an_exact_id_comes_before_a_part_and_a_part_before_scattered_letters():
 
 
 async def test_the_casts_providers_are_asked_and_no_model_is_invented_meanwhile(fake, monkeypatch):
-    config = load_config()
+    config = Lab().config
     locked = replace(config.providers["anthropic"], api_key_cmd="echo key")
     lab = Lab(replace(config, providers=config.providers | {"anthropic": locked}))
     gate, picked = threading.Event(), []
@@ -88,7 +87,7 @@ async def test_the_casts_providers_are_asked_and_no_model_is_invented_meanwhile(
 
     monkeypatch.setattr(lab.models, "list_models", list_models)
     async with window(archive(model="openai/x"), lab=lab) as ui:
-        ui.app.push_screen(ModelPicker(lab, ui.app.thread, "openai/x", in_use=["anthropic/y"]), picked.append)
+        ui.app.push_screen(ModelPicker(ui.chat.session, "openai/x", in_use=["anthropic/y"]), picked.append)
         await ui.on_screen(ModelPicker)
         await ui.say("haiku")
         await ui.shows("still coming")

@@ -7,7 +7,7 @@ import tomli_w
 from chatlab_tui import paths
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.config import api_keys
-from chatlab_tui.config.config import Config, load_config
+from chatlab_tui.config.config import Config
 from chatlab_tui.config.first_run import issuer_of, looks_like_address, with_server
 from chatlab_tui.config.opening import blank_conversation
 from chatlab_tui.config.providers import LOCAL_SERVERS, Provider
@@ -61,7 +61,7 @@ async def test_two_keys_fetch_the_recommended_model_and_start_a_run(hub):
         assert hub.requests == []
         await ui.press("enter")
         assert await starts_waterloo(ui) == {f"local/{RECOMMENDED.id}"}
-    assert load_config().default_model == f"local/{RECOMMENDED.id}"
+    assert Lab().config.default_model == f"local/{RECOMMENDED.id}"
 
 
 @pytest.mark.parametrize(
@@ -145,7 +145,7 @@ async def test_a_typed_address_is_remembered_and_a_mistyped_one_is_not(vendors, 
         await ui.shows("server/tiny")
         await ui.press("enter")
         assert await starts_waterloo(ui) == {"server/tiny"}
-    config = load_config()
+    config = Lab().config
     assert (config.default_model, config.providers["server"].base_url) == (
         "server/tiny",
         vendors.url("compatible"),

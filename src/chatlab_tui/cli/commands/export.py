@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from chatlab_tui.formats.export import EXTENSIONS, exported
+from chatlab_tui.formats.export import EXTENSIONS
 
 
 @click.command("export", short_help="Print a conversation as a page, data or a scenario.")
@@ -22,8 +22,6 @@ def command(conversation_id: str | None, name: str, agent: str | None) -> None:
     openai, sharegpt  one training example from each agent's side
     """
     from chatlab_tui.app.lab import Lab
+    from chatlab_tui.app.library import export
 
-    lab = Lab()
-    store = lab.library.open(conversation_id)
-    text = exported(lab.library.archive(store), store.id, name, lab.config, agent)
-    sys.stdout.buffer.write(text.encode())
+    sys.stdout.buffer.write(export(Lab(), conversation_id, name, agent).encode())

@@ -10,7 +10,8 @@ from chatlab_tui.app.session import Session
 from chatlab_tui.cli.process.shutdown import end_session, stop_on_signals
 from chatlab_tui.config import api_keys
 from chatlab_tui.core.commands import Start
-from chatlab_tui.core.errors import ChatlabError
+from chatlab_tui.core.errors import ChatlabError, explained
+from chatlab_tui.log import log_thread_errors
 
 _READY = b"running\n"
 
@@ -47,7 +48,8 @@ def _take_over(conversation_id: str) -> None:
 
 
 if __name__ == "__main__":
+    log_thread_errors()
     try:
         _take_over(sys.argv[1])
-    except ChatlabError as error:
-        print(error)
+    except Exception as error:
+        print(explained(error, "taking a run over"))

@@ -36,10 +36,11 @@ def show(lab: "Lab", what: "Archive | str | None", name: str = "") -> None:
     """`what` is a new conversation, the start of a stored one's id, or None for the latest."""
     gc.disable()  # importing Textual makes many objects and no garbage
     from chatlab_tui.app.session import Session
-    from chatlab_tui.ui.actions.table import Keymap
+    from chatlab_tui.ui.actions.table import GROUPS
     from chatlab_tui.ui.app import ChatlabApp
+    from chatlab_tui.ui.keymap import Keymap
 
-    keymap = Keymap(lab.config.keys)
+    keymap = Keymap(GROUPS, lab.config.keys)
     need_terminal()
     session = Session(lab, name)
     stored = what is None or isinstance(what, str)
@@ -52,12 +53,12 @@ def show(lab: "Lab", what: "Archive | str | None", name: str = "") -> None:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         conversation = app.chat.conversation
         unsaved = [text for text, saving in app.chat.save_typing() if saving.exception() and text]
-        _after_the_screen(session, "quit" if app.return_code else app.ending)
+        _after_the_screen(session, "quit" if app.return_code else app.chat.ending or "quit")
     if unsaved:
         raise StoreError("What you had typed could not be saved. Here it is:\n\n" + "\n\n".join(unsaved))
-    if app.ending == "quit" and not app.return_code and conversation.reader.head():
+    if app.chat.ending == "quit" and not app.return_code and conversation.reader.head():
         report(f"Saved. To come back: chatlab open {conversation.reader.id}")
-    sys.exit(app.return_code or (130 if app.ending == "terminated" else 0))
+    sys.exit(app.return_code or (130 if app.chat.ending == "terminated" else 0))
 
 
 def _favour_typing() -> None:

@@ -1,6 +1,7 @@
 """Reading a conversation a page at a time, from any thread, without waiting for its room."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from msgspec import Struct
 
@@ -96,6 +97,13 @@ class Reader:
             for message in self.scan(origin, backwards):
                 if wanted in fold(message.text):
                     return message
+        return None
+
+    def open_whisper(self, agent_id: str) -> tuple[str, ...] | None:
+        """The audience of a reply asked for now, if the last that this agent heard was a whisper."""
+        last = next((m for m in islice(self.scan(backwards=True, size=10), 50) if m.reaches(agent_id)), None)
+        if last and last.audience and last.speaker != agent_id:
+            return tuple(dict.fromkeys((*last.audience, last.speaker)))
         return None
 
     def revisions(self, message: Message) -> list[Revision]:

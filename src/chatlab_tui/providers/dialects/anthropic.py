@@ -1,22 +1,17 @@
 """Anthropic's Messages API."""
 
-import anthropic
-import httpx2
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from chatlab_tui.config import api_keys
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.requests import Delta, Finish, FinishKind, Profile, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
-from chatlab_tui.providers.http.addresses import checked_url, owns_environment
+from chatlab_tui.providers.dialects.base import Body, Dialect, TextMessage, decode
 from chatlab_tui.providers.http.faults import HttpError, quoted
-from chatlab_tui.providers.http.vendor import Body, WireVendor, decode, read_json
 
 DEFAULT_MAX_TOKENS = 8192  # the API needs one, and thinking spends it too
-_VERSION = {"anthropic-version": "2026-10-21"}  # the one whose events are read below
 _FINISH_KINDS: dict[str, FinishKind] = {
     "end_turn": "complete",
     "stop_sequence": "complete",
@@ -27,64 +22,30 @@ _FINISH_KINDS: dict[str, FinishKind] = {
 }
 
 
-def connect(name: str, provider: Provider) -> "Anthropic":
-    return Anthropic(name, provider)
+def _body(model_id: str, request: Request, provider: Provider) -> Body:
+    settings = request.settings
+    return {
+        "model": model_id,
+        "system": request.system or None,
+        "messages": [TextMessage(message.role, message.content) for message in request.messages],
+        "stream": True,
+        "max_tokens": settings.max_tokens or DEFAULT_MAX_TOKENS,
+        "cache_control": {"type": "ephemeral"},
+        "temperature": settings.temperature,
+        "output_config": {"effort": settings.effort} if settings.effort else None,
+    }
 
 
-class Anthropic(WireVendor):
-    def __init__(self, name: str, provider: Provider) -> None:
-        url, key = checked_url(name, provider).removesuffix("/v1"), api_keys.find_key(name, provider)
-        headers = _VERSION | ({"authorization": f"Bearer {key}"} if key else {})
-        super().__init__(name, provider, url, None if owns_environment(name, provider) else headers)
-        self._sdk = anthropic.AsyncAnthropic(
-            api_key=key or "none",  # given none, the SDK would search the environment and the disk
-            base_url=url,
-            max_retries=0,
-            timeout=provider.timeout,  # left at its default, it puts its own in the place of ours
-            default_headers=_VERSION,
-            open_telemetry=False,
-            http_client=self.http,
+def _models_page(data: bytes) -> tuple[list[ModelInfo], str]:
+    page, notes = decode(data, _Page), {"deprecated": "deprecated"}
+    models = [
+        ModelInfo(
+            m.id, m.max_input_tokens or None, (m.retires_at or "")[:10], notes.get(m.lifecycle or "", "")
         )
-
-    def profile(self, model_id: str) -> Profile:
-        return Profile(defaults=ModelSettings(max_tokens=DEFAULT_MAX_TOKENS))
-
-    def body(self, model_id: str, request: Request) -> Body:
-        settings = request.settings
-        return {
-            "model": model_id,
-            "system": request.system or None,
-            "messages": request.messages,
-            "stream": True,
-            "max_tokens": settings.max_tokens or DEFAULT_MAX_TOKENS,
-            "cache_control": {"type": "ephemeral"},
-            "temperature": settings.temperature,
-            "output_config": {"effort": settings.effort} if settings.effort else None,
-        }
-
-    async def post(self, model_id: str, content: bytes) -> httpx2.Response:
-        return await self._sdk.post("/v1/messages", cast_to=httpx2.Response, content=content, stream=True)
-
-    def decoder(self) -> "_Decoder":
-        return _Decoder()
-
-    async def models_page(self, cursor: str) -> tuple[list[ModelInfo], str]:
-        options: anthropic.RequestOptions = {
-            "params": {"limit": 1000} | ({"after_id": cursor} if cursor else {})
-        }
-        response = await self._sdk.get("/v1/models", cast_to=httpx2.Response, options=options, stream=True)
-        page = await read_json(response, _Page)
-        models = [
-            ModelInfo(
-                model.id,
-                model.max_input_tokens or None,
-                (model.retires_at or "")[:10],
-                "deprecated" if model.lifecycle == "deprecated" else "",
-            )
-            for model in page.data
-            if model.lifecycle != "retired"
-        ]
-        return models, (page.has_more and page.last_id) or ""
+        for m in page.data
+        if m.lifecycle != "retired"
+    ]
+    return models, (page.has_more and page.last_id) or ""
 
 
 class _Model(Struct):
@@ -161,6 +122,6 @@ class _Decoder:
         return events
 
 
-class _Message(Struct, gc=False):
-    role: str
-    content: str
+MESSAGES = Dialect(
+    _body, _Decoder, _models_page, Profile(defaults=ModelSettings(max_tokens=DEFAULT_MAX_TOKENS))
+)

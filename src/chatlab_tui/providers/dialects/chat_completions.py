@@ -1,19 +1,16 @@
-"""Servers that speak OpenAI's Chat Completions: llama.cpp, Ollama, vLLM, OpenRouter and the like."""
+"""Chat Completions: OpenAI's, and that of llama.cpp, Ollama, vLLM, OpenRouter and the like."""
 
+import re
 from typing import Any
 
-import httpx2
-import openai
 from msgspec import Struct
 
-from chatlab_tui.config import api_keys
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.requests import Delta, Finish, FinishKind, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
-from chatlab_tui.providers.http.addresses import checked_url, owns_environment
+from chatlab_tui.providers.dialects.base import Body, Dialect, TextMessage, decode
 from chatlab_tui.providers.http.faults import HttpError, quoted
-from chatlab_tui.providers.http.vendor import Body, WireVendor, decode, read_json
 
 # Servers have many words for an ordinary end ("stop", "eos", "end_turn"), so any other is one.
 _FINISH_KINDS: dict[str, FinishKind] = {
@@ -25,55 +22,46 @@ _FINISH_KINDS: dict[str, FinishKind] = {
 }
 
 
-def connect(name: str, provider: Provider) -> "ChatCompletions":
-    return ChatCompletions(name, checked_url(name, provider), api_keys.find_key(name, provider), provider)
+# OpenAI's list does not say what a model is for.
+_NOT_FOR_CHAT = re.compile(r"\b(embedding|tts|whisper|transcribe|dall-e|image|moderation|realtime|sora)\b")
 
 
-class ChatCompletions(WireVendor):
-    """Slow to construct. `url` includes /v1; of `provider`, only the options are used."""
+def _body(model_id: str, request: Request, provider: Provider) -> Body:
+    messages = [TextMessage("system", request.system)] if request.system else []
+    messages += [TextMessage(message.role, message.content) for message in request.messages]
+    if request.prefill:
+        messages.append(TextMessage("assistant", request.prefill))
+    return {
+        "model": model_id,
+        "messages": messages,
+        "stream": True,
+        "stream_options": {"include_usage": True} if provider.stream_usage else None,
+        "temperature": request.settings.temperature,
+        "max_tokens": request.settings.max_tokens,
+        "reasoning_effort": request.settings.effort,
+        "stop": request.stop or None,
+    }
 
-    def __init__(self, name: str, url: str, key: str | None, provider: Provider | None = None) -> None:
-        provider = provider or Provider(kind="compatible")
-        credentials = {"authorization": f"Bearer {key}"} if key else {}
-        super().__init__(name, provider, url, None if owns_environment(name, provider) else credentials)
-        # Given no key, the SDK would take OpenAI's.
-        self._sdk = openai.AsyncOpenAI(
-            api_key=key or "none", base_url=url, max_retries=0, http_client=self.http
-        )
 
-    def body(self, model_id: str, request: Request) -> Body:
-        messages: list[object] = [{"role": "system", "content": request.system}] if request.system else []
-        messages += request.messages
-        if request.prefill:
-            messages.append({"role": "assistant", "content": request.prefill})
-        return {
-            "model": model_id,
-            "messages": messages,
-            "stream": True,
-            "stream_options": {"include_usage": True} if self.provider.stream_usage else None,
-            "temperature": request.settings.temperature,
-            "max_tokens": request.settings.max_tokens,
-            "reasoning_effort": request.settings.effort,
-            "stop": request.stop or None,
-        }
+def _openai_body(model_id: str, request: Request, provider: Provider) -> Body:
+    body = _body(model_id, request, provider)
+    return body | {
+        "max_completion_tokens": body.pop("max_tokens"),
+        "prompt_cache_key": request.cache_key or None,
+    }
 
-    async def post(self, model_id: str, content: bytes) -> httpx2.Response:
-        return await self._sdk.post(
-            "/chat/completions", cast_to=httpx2.Response, content=content, stream=True
-        )
 
-    def decoder(self) -> "_Decoder":
-        return _Decoder()
+def _models_page(data: bytes) -> tuple[list[ModelInfo], str]:
+    page = decode(data, _Page)
+    models = [
+        ModelInfo(m.id, m.size, str(m.shutdown_date or m.expiration_date or "")[:10]) for m in page.data or ()
+    ]
+    return models, models[-1].id if page.has_more and models else ""
 
-    async def models_page(self, cursor: str) -> tuple[list[ModelInfo], str]:
-        options: openai.RequestOptions = {"params": {"after": cursor} if cursor else {}}
-        response = await self._sdk.get("/models", cast_to=httpx2.Response, options=options, stream=True)
-        page = await read_json(response, _Page)
-        models = [
-            ModelInfo(m.id, m.size, str(m.shutdown_date or m.expiration_date or "")[:10])
-            for m in page.data or ()
-        ]
-        return models, models[-1].id if page.has_more and models else ""
+
+def _openai_models_page(data: bytes) -> tuple[list[ModelInfo], str]:
+    models, cursor = _models_page(data)
+    return [model for model in models if not _NOT_FOR_CHAT.search(model.id)], cursor
 
 
 class _Model(Struct):
@@ -176,6 +164,5 @@ class _Decoder:
         return events
 
 
-class _Message(Struct, gc=False):
-    role: str
-    content: str
+COMPATIBLE = Dialect(_body, _Decoder, _models_page)
+OPENAI = Dialect(_openai_body, _Decoder, _openai_models_page)

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.requests import Request, StreamEvent, Waiting
-from chatlab_tui.providers.dialects.chat_completions import ChatCompletions
 from chatlab_tui.providers.embedded.child import Child
+from chatlab_tui.providers.remote import RemoteVendor, compatible_vendor
 from chatlab_tui.text import one_line
 
 SLOTS = 4
@@ -25,8 +25,8 @@ class Engine:
         self.users = 0
         self.child: Child | None = None
         self._name, self._provider, self._path, self._title = name, provider, path, title
-        self._client: ChatCompletions | None = None
-        self._starting: asyncio.Task[ChatCompletions | ProviderError] | None = None
+        self._client: RemoteVendor | None = None
+        self._starting: asyncio.Task[RemoteVendor | ProviderError] | None = None
         self._slots: dict[str, int] = {}  # by cache key, the least recently used first
 
     async def stream(self, model_id: str, request: Request) -> AsyncGenerator[StreamEvent, None]:
@@ -67,7 +67,7 @@ class Engine:
         self._slots[cache_key] = slot
         return slot
 
-    async def _started(self) -> ChatCompletions:
+    async def _started(self) -> RemoteVendor:
         if self._starting is None or self._starting.done():
             self._starting = asyncio.create_task(self._start())
         # Shielded, because other replies may be waiting for the same start.
@@ -76,7 +76,7 @@ class Engine:
             raise outcome
         return outcome
 
-    async def _start(self) -> ChatCompletions | ProviderError:
+    async def _start(self) -> RemoteVendor | ProviderError:
         """The failure is returned: raised with nobody waiting, asyncio would print it on the screen."""
         await self._stop()
         key = secrets.token_urlsafe(32)
@@ -88,8 +88,8 @@ class Engine:
                 log.seek(0)
                 cause = _first_error(log.read().decode(errors="replace"))
                 return ProviderError("setup", f"llama.cpp could not load {self._path}: {cause}")
-        url = f"{answer['address']}/v1"
-        self._client = await asyncio.to_thread(ChatCompletions, self._name, url, key, self._provider)
+        server = replace(self._provider, base_url=f"{answer['address']}/v1")
+        self._client = await asyncio.to_thread(compatible_vendor, self._name, server, key)
         return self._client
 
     async def _stop(self) -> None:

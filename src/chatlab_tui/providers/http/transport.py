@@ -1,4 +1,4 @@
-"""The HTTP connections beneath every SDK."""
+"""The HTTP connections beneath every endpoint."""
 
 import ssl
 from collections.abc import AsyncIterator, Callable
@@ -16,7 +16,6 @@ _CONNECT_SECONDS = 10.0
 _ERROR_BYTES = 32_000
 # Long enough for a person to read a reply and answer it on the same connection.
 _LIMITS = httpx2.Limits(max_connections=None, keepalive_expiry=90)
-_FRAMING = ("host", "content-length", "accept-encoding")
 
 # The first request would otherwise import these, on the event loop.
 for _module in ("anyio._backends._asyncio", "anyio._core._sockets", "anyio.streams.tls", "encodings.idna"):
@@ -28,12 +27,10 @@ class Transport(httpx2.AsyncBaseTransport):
     """Keeps a stack of pools of one connection each, because one pool scans all of its own at each request.
 
     Any status but success is raised as an HttpError, so no SDK retries it or takes a key through a redirect.
-    `only_headers` replaces the SDK's headers, which may hold settings that it found in the environment.
     """
 
-    def __init__(self, url: str, timeout: float, only_headers: dict[str, str] | None) -> None:
+    def __init__(self, url: str, timeout: float) -> None:
         self._timeout = httpx2.Timeout(timeout, connect=_CONNECT_SECONDS)
-        self._only_headers = only_headers
         self._proxy = _proxy_for(url)
         self._pools: list[httpx2.AsyncHTTPTransport] = []
         self._used: set[httpx2.AsyncHTTPTransport] = set()
@@ -45,13 +42,6 @@ class Transport(httpx2.AsyncBaseTransport):
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         request.extensions["timeout"] = self._timeout.as_dict()
-        if self._only_headers is not None:
-            kept = (*_FRAMING, "authorization") if request.url.userinfo else _FRAMING
-            request.headers = httpx2.Headers(
-                {"user-agent": "chatlab", "content-type": "application/json"}
-                | {name: request.headers[name] for name in kept if name in request.headers}
-                | self._only_headers
-            )
         pool = self._idle.pop() if self._idle else self._new_pool()
         try:
             response = await self._send(pool, request)

@@ -22,7 +22,8 @@ async def regenerate(chat: ChatScreen, other: str) -> None:
     chat.transcript.to_end()
 
 
-regenerate_with = regenerate
+async def regenerate_with(chat: ChatScreen, other: str) -> None:
+    await regenerate(chat, other)
 
 
 async def branch(chat: ChatScreen) -> None:
@@ -78,8 +79,7 @@ async def what_if(chat: ChatScreen) -> None:
     from chatlab_tui.ui.screens.compare import CompareScreen
     from chatlab_tui.ui.screens.what_if import WhatIfForm
 
-    message = editable(chat)
-    chat.agent()
+    message, agent, stop_key = editable(chat), chat.agent(), chat.keymap.name_of("stop")
     if chat.conversation.activity.busy:
         raise InputError("Wait for the reply, or pause the run, before a what-if.")
 
@@ -90,6 +90,8 @@ async def what_if(chat: ChatScreen) -> None:
             chat.transcript.to_end()
             chat.show_notice("Carrying on with that one. The others stay in the tree.")
 
-        await chat.open(CompareScreen(chat, plan), carry_on)
+        await chat.open(
+            CompareScreen(chat.session, chat.conversation, plan, chat.onlookers, stop_key), carry_on
+        )
 
-    await chat.open(WhatIfForm(chat, message), compare)
+    await chat.open(WhatIfForm(chat.conversation.reader, chat.lab.config, message, agent), compare)

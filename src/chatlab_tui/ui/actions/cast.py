@@ -1,41 +1,43 @@
 """Choosing, adding and changing agents."""
 
 import asyncio
+from functools import partial
 from itertools import count
 from typing import Any
 
 from msgspec.structs import asdict
 
+from chatlab_tui.app import library
 from chatlab_tui.config.agents import AgentSpec
-from chatlab_tui.core.cast import Speaker
+from chatlab_tui.core.cast import Speaker, split_model
+from chatlab_tui.core.downloads import title_of
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.paths import typed_path
 from chatlab_tui.text import visible
+from chatlab_tui.ui.actions.messages import see_as
 from chatlab_tui.ui.chat.input_area import Prompt
 from chatlab_tui.ui.chat.screen import ChatScreen
+from chatlab_tui.ui.compat.helpers import remove_now
 from chatlab_tui.ui.widgets.form import from_text
 
 
 async def _choose(chat: ChatScreen, chosen: Speaker) -> None:
-    if chat.input.panel:
-        await chat.input.panel.apply()
+    await chat.input.apply_settings()
     chat.choose(chosen.id)
     if chat.seeing_as:
-        await chat.perform("see-as", chosen.name)
+        await see_as(chat, chosen.name)
 
 
 async def _step(chat: ChatScreen, offset: int) -> None:
-    agents = chat.setup.agents
-    await _choose(chat, agents[(agents.index(chat.agent()) + offset) % len(agents)])
+    agents, current = chat.setup.agents, chat.agent()
+    await _choose(chat, agents[(agents.index(current) + offset) % len(agents)])
 
 
 async def next_(chat: ChatScreen) -> None:
-    chat.agent()
     await _step(chat, 1)
 
 
 async def previous(chat: ChatScreen) -> None:
-    chat.agent()
     await _step(chat, -1)
 
 
@@ -49,7 +51,7 @@ async def _show_panel(chat: ChatScreen) -> None:
     area, chosen = chat.input, chat.agent()
     area.display = True
     if area.panel is None:
-        panel = AgentPanel(chat)
+        panel = AgentPanel(partial(change_agent, chat))
         await area.mount(panel, after=area.tabs)
         area.panel = panel
     area.panel.show(chosen)
@@ -65,20 +67,24 @@ async def settings(chat: ChatScreen) -> None:
     await panel.apply()
     chat.input.panel = None
     chat.to_composer()
-    # Textual lays out only after a removal, and crashes if it draws a removed field meanwhile.
-    panel.display = False
-    chat._refresh_layout()
-    await panel.remove()
+    await remove_now(panel)
 
 
 async def change_agent(chat: ChatScreen, changed: Speaker, **fields: Any) -> None:
     if model := fields.get("model"):
         chat.lab.config.check_model(model)
     await chat.call(chat.conversation.editor.change_speaker, changed.id, **fields)
-    if model:
-        from chatlab_tui.ui.screens.download import offer_download
 
-        await offer_download(chat, model)
+    async def arrived(fetched: str) -> None:
+        for agent in chat.setup.agents:
+            if agent.model == model != fetched:  # the user took the smaller one instead
+                await chat.call(chat.conversation.editor.change_speaker, agent.id, model=fetched)
+        chat.show_notice(f"{title_of(split_model(fetched)[1])} is ready.")
+
+    if model and chat.lab.downloads.needed(model):
+        from chatlab_tui.ui.screens.download import DownloadScreen
+
+        await chat.open(DownloadScreen(chat.lab, model), arrived)
 
 
 async def _add(chat: ChatScreen, spec: AgentSpec) -> None:
@@ -106,13 +112,9 @@ async def add(chat: ChatScreen, name: str) -> None:
 
 
 async def recruit(chat: ChatScreen, name: str) -> None:
-    library = chat.lab.library
-    homes = {n: s.id for s in reversed(await asyncio.to_thread(library.listing)) for n in s.agents}
-    found = next((known for known in homes if known.casefold() == name.casefold()), None)
-    if found is None:
-        raise InputError(f'No conversation has an agent called "{name}". {did_you_mean(name, homes)}')
-    await _add(chat, AgentSpec.of(library.open(homes[found]).setup().named(found)))
-    chat.show_notice(f"Added {found}.")
+    found = await asyncio.to_thread(library.find_agent, chat.lab, name)
+    await _add(chat, AgentSpec.of(found))
+    chat.show_notice(f"Added {found.name}.")
 
 
 async def remove(chat: ChatScreen, name: str) -> None:
@@ -138,7 +140,7 @@ async def model(chat: ChatScreen, name: str) -> None:
         from chatlab_tui.ui.screens.model_picker import ModelPicker
 
         await chat.open(
-            ModelPicker(chat.lab, chat.thread, chosen.model, in_use=[a.model for a in chat.setup.agents]), use
+            ModelPicker(chat.session, chosen.model, in_use=[a.model for a in chat.setup.agents]), use
         )
 
 
@@ -193,9 +195,3 @@ async def premise(chat: ChatScreen, text: str) -> None:
         await save(text)
     else:
         chat.open_prompt(Prompt("The premise, for every agent", chat.setup.premise, save, multiline=True))
-
-
-async def connect(chat: ChatScreen) -> None:
-    from chatlab_tui.ui.screens.welcome.screen import welcome
-
-    await welcome(chat)

@@ -1,53 +1,20 @@
-"""Other conversations, and files."""
+"""Going to other conversations, and getting them a model."""
 
-import asyncio
-import re
+from msgspec.structs import replace
 
 from chatlab_tui.config.opening import blank_conversation
-from chatlab_tui.core.errors import InputError, did_you_mean
-from chatlab_tui.formats.export import EXTENSIONS, exported
-from chatlab_tui.formats.export.scenario import scenario_toml
-from chatlab_tui.paths import typed_path
-from chatlab_tui.text import plural
+from chatlab_tui.core.errors import ChatlabError
+from chatlab_tui.ui.actions.branches import show_message
+from chatlab_tui.ui.actions.cast import add
+from chatlab_tui.ui.actions.runs import run
 from chatlab_tui.ui.chat.screen import ChatScreen
 
 
-async def write_file(chat: ChatScreen, name: str, text: str, advice: str = "") -> None:
-    """Asks before replacing a file."""
-    path = typed_path(name)
-
-    async def write(replace: bool) -> None:
-        try:
-            with path.open("w" if replace else "x", encoding="utf-8") as file:
-                file.write(text)
-        except FileExistsError:
-            from chatlab_tui.ui.widgets.dialog import Confirm
-
-            await chat.open(Confirm(f"{path} exists. Replace it?", "replace it"), write)
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-        else:
-            chat.show_notice(f"Saved {path}. {advice.format(path)}")
-
-    await write(replace=False)
-
-
-def _toml_name(typed: str) -> str:
-    return typed and str(path if (path := typed_path(typed)).suffix else f"{path}.toml")
-
-
-def _file_name(chat: ChatScreen, suffix: str) -> str:
-    stem = re.sub(r"\W+", "-", chat.setup.title.lower())[:60].strip("-")
-    return (stem or f"chatlab-{chat.conversation.reader.id}") + suffix
-
-
 async def _go_to(chat: ChatScreen, place: tuple[str, int | None]) -> None:
-    from chatlab_tui.ui.actions.branches import show_message
-
     conversation_id, message_id = place
     if conversation_id != chat.conversation.reader.id:
-        chat.show_conversation(await chat.thread.call(chat.session.open, conversation_id))
-        await chat.find_models()
+        chat.show_conversation(await chat.session.thread.call(chat.session.open, conversation_id))
+        await find_models(chat)
     if message_id:
         await show_message(chat, message_id)
 
@@ -68,9 +35,9 @@ async def new(chat: ChatScreen, scenario: str) -> None:
     async def start(name: str) -> None:
         archive = chat.lab.from_scenario(name) if name else blank_conversation(chat.lab.config)
         in_use = [agent.model for agent in chat.setup.agents if agent.model]
-        chat.show_conversation(await chat.thread.call(chat.session.start, archive))
+        chat.show_conversation(await chat.session.thread.call(chat.session.start, archive))
         await chat.call(chat.conversation.fill_models, in_use)
-        await chat.find_models()
+        await find_models(chat)
 
     if scenario:
         await start(scenario.strip())
@@ -84,40 +51,47 @@ async def title(chat: ChatScreen, text: str) -> None:
     await chat.call(chat.conversation.editor.change_setup, title=text.strip())
 
 
-async def save(chat: ChatScreen, file: str) -> None:
-    chat.agent()
-    text = scenario_toml(chat.setup, [], chat.lab.config)
-    advice = "It holds the cast; /export scenario adds the messages. Start from it with: chatlab new {}"
-    await write_file(chat, _toml_name(file) or _file_name(chat, ".toml"), text, advice)
+async def find_models(chat: ChatScreen) -> None:
+    """Give a model to the agents that have none, or ask the user for one if there is none to give."""
+    agents = chat.setup.agents
+    if agents and all(agent.model for agent in agents):
+        return
+    if reachable := chat.lab.config.reachable_models():
+        await chat.call(chat.conversation.fill_models, reachable)
+    elif not any(agent.model for agent in agents):
+        await connect(chat)
 
 
-async def export(chat: ChatScreen, argument: str) -> None:
-    name, _, file = argument.strip().partition(" ")
-    if name not in EXTENSIONS:
-        raise InputError(f'There is no format "{name}". {did_you_mean(name, EXTENSIONS)}')
-    lab, store, agent = chat.lab, chat.lab.library.open(chat.conversation.id), None
-    file, flag, named = f" {file}".partition(" --agent ")
-    if flag:
-        agent = chat.agent(named).name
-    text = await asyncio.to_thread(
-        lambda: exported(lab.library.archive(store), store.id, name, lab.config, agent)
-    )
-    await write_file(chat, file.strip() or _file_name(chat, EXTENSIONS[name]), text)
+async def connect(chat: ChatScreen) -> None:
+    from chatlab_tui.ui.screens.welcome import screen as welcome
 
+    before = chat.lab.config
+    first = not before.reachable_models()
 
-async def experiment(chat: ChatScreen, file: str) -> None:
-    from itertools import takewhile
+    async def start(scenario: str | None) -> None:
+        if scenario and scenario != welcome.PLAIN_CHAT:
+            await new(chat, scenario)
+            await run(chat, "")
+        else:
+            await add(chat, "Assistant")
 
-    from chatlab_tui.experiments.design.template import experiment_toml
+    async def connected(connection: welcome.Connection) -> None:
+        if first:
+            await chat.call(
+                chat.session.reconfigure, replace(chat.lab.config, default_model=connection.model)
+            )
+        try:
+            advice = welcome.remember_or_advise(chat.lab.config, before, connection)
+        except ChatlabError as error:
+            advice = f"This choice will not be remembered. {error}"
+        if not chat.setup.agents:
+            await chat.app.push_screen(welcome.first_menu(), lambda scenario: chat.attempt(start(scenario)))
+        elif all(agent.model for agent in chat.setup.agents):
+            chat.show_notice(f"Connected. To give it to an agent: /model {connection.model}")
+        else:
+            await chat.call(chat.conversation.fill_models, [connection.model])
+            chat.show_notice(f"Connected. {chat.keymap.name_of('run')} lets the agents talk.")
+        if advice:
+            chat.show_notice(advice, "warning")
 
-    chat.agent()
-    # The runs start where this conversation did, or at the selected message.
-    if chat.focused is chat.transcript:
-        last = chat.message().id
-        opening = list(takewhile(lambda message: message.id <= last, chat.conversation.reader.scan()))
-    else:
-        opening = list(takewhile(lambda message: message.generation is None, chat.conversation.reader.scan()))
-    text = experiment_toml(chat.setup, opening, chat.lab.config)
-    name = _toml_name(file) or _file_name(chat, "-experiment.toml")
-    start = f"Each run starts from {plural(len(opening), 'opening message')}."
-    await write_file(chat, name, text, start + " Say what to vary, then: chatlab sweep {}")
+    await chat.open(welcome.WelcomeScreen(chat.session), connected)

@@ -6,9 +6,7 @@ from chatlab_tui.core import inspection
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import plural, visible
-from chatlab_tui.ui.actions.library import write_file
-from chatlab_tui.ui.chat import status
-from chatlab_tui.ui.chat.input_area import Prompt
+from chatlab_tui.ui.actions.files import write_file
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.transcript import FixedSource
 
@@ -21,18 +19,7 @@ def editable(chat: ChatScreen) -> Message:
 
 
 async def edit(chat: ChatScreen) -> None:
-    begin_edit(chat, editable(chat))
-
-
-def begin_edit(chat: ChatScreen, message: Message) -> None:
-    async def save(text: str) -> None:
-        if text != visible(message.text):
-            await chat.call(chat.conversation.editor.edit, message.id, text, message.text)
-
-    name = chat.setup.speaker(message.speaker).name
-    chat.open_prompt(
-        Prompt(f"Editing {name}'s message", message.text, save, multiline=True, edits=message.id)
-    )
+    chat.begin_edit(editable(chat))
 
 
 async def delete(chat: ChatScreen) -> None:
@@ -111,13 +98,13 @@ async def purge(chat: ChatScreen) -> None:
 async def inspect(chat: ChatScreen) -> None:
     from chatlab_tui.ui.screens.inspector import Inspector
 
-    await chat.open(Inspector(chat, message=chat.message()))
+    await chat.open(Inspector(chat.session, chat.conversation, message=chat.message()))
 
 
 async def preview(chat: ChatScreen, name: str) -> None:
     from chatlab_tui.ui.screens.inspector import Inspector
 
-    await chat.open(Inspector(chat, agent=chat.agent(name)))
+    await chat.open(Inspector(chat.session, chat.conversation, agent=chat.agent(name)))
 
 
 async def see_as(chat: ChatScreen, name: str) -> None:
@@ -135,4 +122,4 @@ async def see_as(chat: ChatScreen, name: str) -> None:
 def see_everything(chat: ChatScreen) -> None:
     chat.seeing_as = None
     chat.transcript.set_source(chat.conversation.reader)
-    status.refresh(chat)
+    chat.refresh_bars()

@@ -6,7 +6,6 @@ from chatlab_tui.core.cast import Rules
 from chatlab_tui.core.commands import Pause, Start, Stop
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.ui.actions.cast import key_and_value
-from chatlab_tui.ui.actions.screen import leave
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.widgets.form import from_text
 
@@ -62,7 +61,3 @@ async def cost(chat: ChatScreen) -> None:
     from chatlab_tui.ui.screens.costs import CostsDialog
 
     await chat.open(CostsDialog(chat.setup, chat.conversation.reader.spend()))
-
-
-async def detach(chat: ChatScreen) -> None:
-    await leave(chat, "detach")

@@ -1,20 +1,17 @@
 """Moving about, and what the screen shows."""
 
 import asyncio
-from typing import TYPE_CHECKING, cast
 
 from textual.widgets import Input, TextArea
 
-from chatlab_tui.core.errors import ChatlabError, InputError, did_you_mean
+from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.events import Notice
+from chatlab_tui.ui.actions.commands import ask_for_command, perform
 from chatlab_tui.ui.actions.messages import see_everything, to_clipboard
-from chatlab_tui.ui.actions.talking import run_command
+from chatlab_tui.ui.actions.runs import stop
 from chatlab_tui.ui.chat.input_area import Prompt
-from chatlab_tui.ui.chat.screen import ChatScreen
+from chatlab_tui.ui.chat.screen import ChatScreen, Ending
 from chatlab_tui.ui.theme import THEMES
-
-if TYPE_CHECKING:
-    from chatlab_tui.ui.app import ChatlabApp, Ending
 
 
 async def history(chat: ChatScreen) -> None:
@@ -23,7 +20,7 @@ async def history(chat: ChatScreen) -> None:
 
 async def escape(chat: ChatScreen) -> None:
     if chat.conversation.activity.busy:  # a stray Esc does not throw a paused run away
-        await chat.perform("stop")
+        await stop(chat)
 
 
 async def write(chat: ChatScreen) -> None:
@@ -99,19 +96,6 @@ async def find_newer(chat: ChatScreen) -> None:
     await _find(chat, chat.transcript.highlight, chat.message().id, backwards=False)
 
 
-def ask_for_command(chat: ChatScreen, start: str) -> None:
-    """A command line that leaves the draft and the selection as they are."""
-
-    async def run(line: str) -> None:
-        try:
-            await run_command(chat, "/" + line.strip().lstrip("/"))
-        except ChatlabError:
-            ask_for_command(chat, line)
-            raise
-
-    chat.open_prompt(Prompt("Command", start, run))
-
-
 async def command(chat: ChatScreen) -> None:
     ask_for_command(chat, "/")
 
@@ -148,7 +132,7 @@ async def theme(chat: ChatScreen, name: str) -> None:
 async def palette(chat: ChatScreen) -> None:
     from chatlab_tui.ui.screens.menus import palette_menu
 
-    await chat.open(palette_menu(chat.keymap), chat.perform)
+    await chat.open(palette_menu(chat.keymap), lambda name: perform(chat, chat.keymap.by_name[name]))
 
 
 async def help_(chat: ChatScreen) -> None:
@@ -165,16 +149,19 @@ async def interrupt(chat: ChatScreen) -> None:
         to_clipboard(chat, text)
         chat.clear_selection()
     elif chat.conversation.activity.busy:
-        await chat.perform("stop")
+        await stop(chat)
     else:
         chat.show_notice(f"{chat.keymap.name_of('quit')} quits. Everything is saved.")
 
 
-async def leave(chat: ChatScreen, ending: "Ending") -> None:
-    if chat.input.panel:
-        await chat.attempt(chat.input.panel.apply())
-    cast("ChatlabApp", chat.app).leave(ending)
+async def leave(chat: ChatScreen, ending: Ending) -> None:
+    await chat.attempt(chat.input.apply_settings())
+    chat.leave(ending)
 
 
 async def quit_(chat: ChatScreen) -> None:
     await leave(chat, "quit")
+
+
+async def detach(chat: ChatScreen) -> None:
+    await leave(chat, "detach")

@@ -1,240 +1,138 @@
-"""The one table behind keys, slash commands, the palette and the help screen."""
+"""The one table behind keys, slash commands, the palette and the help screen.
 
-import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from importlib import import_module
-from typing import TYPE_CHECKING, Literal, get_args
+An action has the name of its function, with dashes. Users' configs hold these names, so they never change.
+"""
 
-from textual.keys import Keys, _character_to_key, key_to_character
+from collections.abc import Awaitable, Callable, Iterable
+from typing import get_args
 
-from chatlab_tui import paths
 from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.scenarios import bundled
 from chatlab_tui.core.cast import Order, Rules
-from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.formats.export import EXTENSIONS
+from chatlab_tui.ui.actions import branches, cast, files, library, messages, runs, screen, talking
+from chatlab_tui.ui.chat.screen import ChatScreen
+from chatlab_tui.ui.keymap import Action, Scope
+from chatlab_tui.ui.theme import THEMES
 
-if TYPE_CHECKING:
-    from chatlab_tui.ui.chat.screen import ChatScreen
+IN: Scope = "input"
+ON: Scope = "transcript"
+_AGENT_KEYS, _RULE_KEYS = list(AgentSpec.__struct_fields__), list(Rules.__struct_fields__)
 
-Scope = Literal["input", "transcript", "anywhere"]
+
+def _name(function: Callable[..., object]) -> str:
+    return function.__name__.rstrip("_").replace("_", "-")
 
 
-@dataclass(frozen=True)
-class Action:
-    """`/name`, done by the function `name` (with underscores) in this package's `module`."""
+def _plain(
+    run: Callable[[ChatScreen], Awaitable[None]], summary: str, keys: str = "", scope: Scope = "anywhere"
+) -> Action[ChatScreen]:
+    return Action(_name(run), lambda chat, _: run(chat), summary, keys, scope)
 
-    module: str
-    name: str
-    summary: str
-    keys: str = ""
-    argument: str = ""  # in brackets if it can be left out
-    scope: Scope = "anywhere"
-    choices: Callable[[], Iterable[str]] = tuple
 
-    @property
-    def needs_argument(self) -> bool:
-        return bool(self.argument) and not self.argument.startswith("[")
-
-    async def run(self, chat: "ChatScreen", argument: str) -> None:
-        if argument and not self.argument:
-            raise InputError(f"/{self.name} takes nothing after it.")
-        if self.needs_argument and not argument:
-            import_module(f"{__package__}.screen").ask_for_command(chat, f"/{self.name} ")
-            return
-        functions = vars(import_module(f"{__package__}.{self.module}"))
-        name = self.name.replace("-", "_")
-        function = functions.get(f"{name}_") or functions[name]  # `as_`, `next_`: Python has the plain name
-        await (function(chat, argument) if self.argument else function(chat))
+def _taking(
+    run: Callable[[ChatScreen, str], Awaitable[None]],
+    argument: str,
+    summary: str,
+    keys: str = "",
+    scope: Scope = "anywhere",
+    choices: Callable[[], Iterable[str]] = tuple,
+) -> Action[ChatScreen]:
+    return Action(_name(run), run, summary, keys, scope, argument, choices)
 
 
 GROUPS = {
-    "talking": "Talking",
-    "messages": "Messages",
-    "branches": "Branches",
-    "cast": "The cast",
-    "runs": "Runs",
-    "library": "Conversations and files",
-    "screen": "The screen",
+    "Talking": (
+        _taking(talking.send, "[TEXT]", "Post the draft, if any; the chosen agent replies", "enter", IN),
+        _taking(talking.post, "[TEXT]", "Post the draft, with no reply", "ctrl+s", IN),
+        _taking(talking.all_, "[TEXT]", "Ask every agent at once, each blind to the others", "ctrl+l", IN),
+        _taking(talking.whisper, "NAMES [TEXT]", "Say something to some agents only"),
+        _taking(talking.note, "TEXT", "Add a note that no agent sees"),
+        _taking(talking.as_, "AGENT TEXT", "Write a message as an agent"),
+        _plain(talking.newline, "Start a new line", "ctrl+j", IN),
+        _plain(talking.editor, "Write in $EDITOR", "ctrl+o", IN),
+    ),
+    "Messages": (
+        _plain(messages.edit, "Edit the message", "e", ON),
+        _plain(messages.delete, "Delete the message", "d delete", ON),
+        _plain(messages.undo, "Undo your last change", "u", ON),
+        _plain(messages.redo, "Redo it", "U", ON),
+        _taking(messages.copy, "[FILE]", "Copy the message, or save it to a file", "y", ON),
+        _plain(messages.hide, "Hide the message from agents, or show it again", "x", ON),
+        _plain(messages.pin, "Pin the message, so that trimming keeps it", "p", ON),
+        _plain(messages.purge, "Erase the message's text for good"),
+        _plain(messages.inspect, "Show what was sent for this reply", "i", ON),
+        _taking(messages.preview, "[AGENT]", "Show what an agent would be sent next", "I", ON),
+        _taking(messages.see_as, "[AGENT]", "Show the transcript as an agent knows it", "a", ON),
+    ),
+    "Branches": (
+        _taking(branches.regenerate, "[AGENT|MODEL]", "Write another reply in its place", "r", ON),
+        _taking(branches.regenerate_with, "AGENT|MODEL", "The same, with another agent or model", "R", ON),
+        _plain(branches.branch, "Start a new branch after the message", "b", ON),
+        _plain(branches.fork, "Edit the message into a new branch", "E", ON),
+        _plain(branches.older, "Show the previous alternative", "left h", ON),
+        _plain(branches.newer, "Show the next alternative", "right l", ON),
+        _plain(branches.tree, "Show every branch, and jump anywhere", "t", ON),
+        _plain(branches.what_if, "Rerun the next turns several times, side by side", "w", ON),
+    ),
+    "The cast": (
+        _plain(cast.next_, "Choose the next agent", "ctrl+n"),
+        _plain(cast.previous, "Choose the previous agent", "shift+tab"),
+        _taking(cast.agent, "AGENT", "Choose an agent by name"),
+        _plain(cast.settings, "Show or hide the agent's settings", "ctrl+t"),
+        _taking(cast.add, "[NAME|FILE]", "Add an agent, new or from a character card"),
+        _taking(cast.recruit, "NAME", "Add an agent from another conversation"),
+        _taking(cast.remove, "[AGENT]", "Remove an agent; its messages stay"),
+        _taking(cast.rename, "NAME", "Rename the chosen agent"),
+        _taking(cast.model, "[MODEL]", "Change its model"),
+        _taking(cast.system, "[TEXT]", "Change its system prompt"),
+        _taking(cast.set_, "KEY [VALUE]", "Change any of its settings", choices=_AGENT_KEYS.copy),
+        _taking(cast.mute, "[AGENT]", "Leave an agent out of runs, or take it back"),
+        _taking(cast.move, "left|right", "Move its tab, and so its turn", choices=lambda: ("left", "right")),
+        _taking(cast.premise, "[TEXT]", "Change what every agent is told"),
+        _plain(library.connect, "Set up a model: embedded, a server or a key"),
+    ),
+    "Runs": (
+        _taking(runs.run, "[TURNS]", "Let the agents talk, pause them, or go on", "ctrl+r"),
+        _plain(runs.pause, "Hold the run after this reply"),
+        _plain(runs.stop, "Stop now, and keep what came", "ctrl+g"),
+        _taking(runs.order, "ORDER", "Set who speaks next in a run", choices=lambda: get_args(Order)),
+        _plain(runs.seat, "Have runs wait for you once a round, or not"),
+        _taking(runs.rules, "[KEY VALUE]", "Change the limits of runs", choices=_RULE_KEYS.copy),
+        _plain(runs.cost, "Show tokens and cost by agent"),
+        _plain(screen.detach, "Leave, and let the run go on"),
+    ),
+    "Conversations and files": (
+        _plain(library.browse, "List, search and open conversations", "f3"),
+        _taking(library.new, "[SCENARIO]", "Start a conversation, blank or from a scenario", choices=bundled),
+        _taking(library.title, "TEXT", "Rename this conversation"),
+        _taking(files.save, "[FILE]", "Save the cast as a scenario"),
+        _taking(files.export, "FORMAT [FILE]", "Write this conversation to a file", choices=EXTENSIONS.keys),
+        _taking(files.experiment, "[FILE]", "Save the cast and opening as an experiment"),
+        _plain(library.results, "Browse the runs of experiments"),
+    ),
+    "The screen": (
+        _plain(screen.history, "Go to the transcript", "tab", IN),
+        _plain(screen.escape, "Stop, from the input bar", "escape", IN),
+        _plain(screen.write, "Go back to the input bar", "tab escape", ON),
+        _plain(screen.up, "Select the message above", "up k", ON),
+        _plain(screen.down, "Select the message below", "down j", ON),
+        _plain(screen.top, "Go to the first message", "home g", ON),
+        _plain(screen.bottom, "Go to the last message, and follow", "end G", ON),
+        _plain(screen.page_up, "Scroll up", "pageup"),
+        _plain(screen.page_down, "Scroll down", "pagedown"),
+        _taking(screen.find, "[TEXT]", "Find text in this conversation", "/", ON),
+        _plain(screen.find_older, "Find it further up", "n", ON),
+        _plain(screen.find_newer, "Find it further down", "N", ON),
+        _plain(screen.command, "Type a command for the selected message", ":", ON),
+        _plain(screen.raw, "Show raw text or Markdown", "f4"),
+        _plain(screen.reasoning, "Unfold or fold reasoning", "z", ON),
+        _plain(screen.stats, "Show tokens, speed and cost under replies", "s", ON),
+        _plain(screen.watch, "Hide or show the input area", "f2"),
+        _taking(screen.theme, "[NAME]", "Change the theme", choices=lambda: (t.name for t in THEMES)),
+        _plain(screen.palette, "Search all commands", "ctrl+p"),
+        _plain(screen.help_, "List every key and command", "f1"),
+        _plain(screen.interrupt, "Copy the selected text, or else stop", "ctrl+c"),
+        _plain(screen.quit_, "Stop, save and quit", "ctrl+q"),
+    ),
 }
-IN: Scope = "input"
-ON: Scope = "transcript"
-
-ACTIONS = (
-    Action("talking", "send", "Post the draft, if any; the chosen agent replies", "enter", "[TEXT]", IN),
-    Action("talking", "post", "Post the draft, with no reply", "ctrl+s", "[TEXT]", IN),
-    Action("talking", "all", "Ask every agent at once, each blind to the others", "ctrl+l", "[TEXT]", IN),
-    Action("talking", "whisper", "Say something to some agents only", "", "NAMES [TEXT]"),
-    Action("talking", "note", "Add a note that no agent sees", "", "TEXT"),
-    Action("talking", "as", "Write a message as an agent", "", "AGENT TEXT"),
-    Action("talking", "newline", "Start a new line", "ctrl+j", "", IN),
-    Action("talking", "editor", "Write in $EDITOR", "ctrl+o", "", IN),
-    Action("messages", "edit", "Edit the message", "e", "", ON),
-    Action("messages", "delete", "Delete the message", "d delete", "", ON),
-    Action("messages", "undo", "Undo your last change", "u", "", ON),
-    Action("messages", "redo", "Redo it", "U", "", ON),
-    Action("messages", "copy", "Copy the message, or save it to a file", "y", "[FILE]", ON),
-    Action("messages", "hide", "Hide the message from agents, or show it again", "x", "", ON),
-    Action("messages", "pin", "Pin the message, so that trimming keeps it", "p", "", ON),
-    Action("messages", "purge", "Erase the message's text for good"),
-    Action("messages", "inspect", "Show what was sent for this reply", "i", "", ON),
-    Action("messages", "preview", "Show what an agent would be sent next", "I", "[AGENT]", ON),
-    Action("messages", "see-as", "Show the transcript as an agent knows it", "a", "[AGENT]", ON),
-    Action("branches", "regenerate", "Write another reply in its place", "r", "[AGENT|MODEL]", ON),
-    Action("branches", "regenerate-with", "The same, with another agent or model", "R", "AGENT|MODEL", ON),
-    Action("branches", "branch", "Start a new branch after the message", "b", "", ON),
-    Action("branches", "fork", "Edit the message into a new branch", "E", "", ON),
-    Action("branches", "older", "Show the previous alternative", "left h", "", ON),
-    Action("branches", "newer", "Show the next alternative", "right l", "", ON),
-    Action("branches", "tree", "Show every branch, and jump anywhere", "t", "", ON),
-    Action("branches", "what-if", "Rerun the next turns several times, side by side", "w", "", ON),
-    Action("cast", "next", "Choose the next agent", "ctrl+n"),
-    Action("cast", "previous", "Choose the previous agent", "shift+tab"),
-    Action("cast", "agent", "Choose an agent by name", "", "AGENT"),
-    Action("cast", "settings", "Show or hide the agent's settings", "ctrl+t"),
-    Action("cast", "add", "Add an agent, new or from a character card", "", "[NAME|FILE]"),
-    Action("cast", "recruit", "Add an agent from another conversation", "", "NAME"),
-    Action("cast", "remove", "Remove an agent; its messages stay", "", "[AGENT]"),
-    Action("cast", "rename", "Rename the chosen agent", "", "NAME"),
-    Action("cast", "model", "Change its model", "", "[MODEL]"),
-    Action("cast", "system", "Change its system prompt", "", "[TEXT]"),
-    Action(
-        "cast",
-        "set",
-        "Change any of its settings",
-        "",
-        "KEY [VALUE]",
-        choices=lambda: AgentSpec.__struct_fields__,
-    ),
-    Action("cast", "mute", "Leave an agent out of runs, or take it back", "", "[AGENT]"),
-    Action(
-        "cast", "move", "Move its tab, and so its turn", "", "left|right", choices=lambda: ("left", "right")
-    ),
-    Action("cast", "premise", "Change what every agent is told", "", "[TEXT]"),
-    Action("cast", "connect", "Set up a model: embedded, a server or a key"),
-    Action("runs", "run", "Let the agents talk, pause them, or go on", "ctrl+r", "[TURNS]"),
-    Action("runs", "pause", "Hold the run after this reply"),
-    Action("runs", "stop", "Stop now, and keep what came", "ctrl+g"),
-    Action("runs", "order", "Set who speaks next in a run", "", "ORDER", choices=lambda: get_args(Order)),
-    Action("runs", "seat", "Have runs wait for you once a round, or not"),
-    Action(
-        "runs",
-        "rules",
-        "Change the limits of runs",
-        "",
-        "[KEY VALUE]",
-        choices=lambda: Rules.__struct_fields__,
-    ),
-    Action("runs", "cost", "Show tokens and cost by agent"),
-    Action("runs", "detach", "Leave, and let the run go on"),
-    Action("library", "browse", "List, search and open conversations", "f3"),
-    Action(
-        "library", "new", "Start a conversation, blank or from a scenario", "", "[SCENARIO]", choices=bundled
-    ),
-    Action("library", "title", "Rename this conversation", "", "TEXT"),
-    Action("library", "save", "Save the cast as a scenario", "", "[FILE]"),
-    Action(
-        "library",
-        "export",
-        "Write this conversation to a file",
-        "",
-        "FORMAT [FILE]",
-        choices=lambda: EXTENSIONS,
-    ),
-    Action("library", "experiment", "Save the cast and opening as an experiment", "", "[FILE]"),
-    Action("library", "results", "Browse the runs of experiments"),
-    Action("screen", "history", "Go to the transcript", "tab", "", IN),
-    Action("screen", "escape", "Stop, from the input bar", "escape", "", IN),
-    Action("screen", "write", "Go back to the input bar", "tab escape", "", ON),
-    Action("screen", "up", "Select the message above", "up k", "", ON),
-    Action("screen", "down", "Select the message below", "down j", "", ON),
-    Action("screen", "top", "Go to the first message", "home g", "", ON),
-    Action("screen", "bottom", "Go to the last message, and follow", "end G", "", ON),
-    Action("screen", "page-up", "Scroll up", "pageup"),
-    Action("screen", "page-down", "Scroll down", "pagedown"),
-    Action("screen", "find", "Find text in this conversation", "/", "[TEXT]", ON),
-    Action("screen", "find-older", "Find it further up", "n", "", ON),
-    Action("screen", "find-newer", "Find it further down", "N", "", ON),
-    Action("screen", "command", "Type a command for the selected message", ":", "", ON),
-    Action("screen", "raw", "Show raw text or Markdown", "f4"),
-    Action("screen", "reasoning", "Unfold or fold reasoning", "z", "", ON),
-    Action("screen", "stats", "Show tokens, speed and cost under replies", "s", "", ON),
-    Action("screen", "watch", "Hide or show the input area", "f2"),
-    Action(
-        "screen", "theme", "Change the theme", "", "[NAME]", choices=lambda: ("dark", "light", "terminal")
-    ),
-    Action("screen", "palette", "Search all commands", "ctrl+p"),
-    Action("screen", "help", "List every key and command", "f1"),
-    Action("screen", "interrupt", "Copy the selected text, or else stop", "ctrl+c"),
-    Action("screen", "quit", "Stop, save and quit", "ctrl+q"),
-)
-BY_NAME = {action.name: action for action in ACTIONS}
-_ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "Esc"}
-_ALIASES = {"esc": "escape", "return": "enter", "pgup": "pageup", "pgdn": "pagedown", "del": "delete"}
-_SAME_AS = {"ctrl+m": "Enter", "ctrl+i": "Tab", "ctrl+h": "Backspace"}
-
-
-def _key(written: str) -> str:
-    """A key as the config may spell it, in Textual's spelling."""
-    if len(written) == 1:
-        return _character_to_key(written)
-    key = re.sub(r"\s*[+-]\s*", "+", written.strip().lower()).replace("control+", "ctrl+")
-    key = _ALIASES.get(key, key)
-    known = [member.value for member in Keys]
-    if key in _SAME_AS:
-        raise InputError(f'terminals send "{written}" as {_SAME_AS[key]}. Choose another key.')
-    base = re.sub(r"^((ctrl|alt|shift)\+)+", "", key)
-    if base not in known and len(base) != 1:
-        raise InputError(f'"{written}" is not a key. {did_you_mean(key, known).partition("Choose")[0]}')
-    return key
-
-
-class Keymap:
-    """The table's keys with the config's `[keys]` on top. A key that is given away leaves its action."""
-
-    def __init__(self, remapped: Mapping[str, str | tuple[str, ...]] | None = None) -> None:
-        self._actions = {(_key(key), a.scope): a for a in ACTIONS for key in a.keys.split()}
-        remapped = remapped or {}
-        self._actions = {place: a for place, a in self._actions.items() if a.name not in remapped}
-        for name, keys in remapped.items():
-            try:
-                if name not in BY_NAME:
-                    raise InputError(f"there is no such action. {did_you_mean(name, BY_NAME)}")
-                for key in filter(None, (keys,) if isinstance(keys, str) else keys):
-                    self._assign(_key(key), BY_NAME[name], remapped)
-            except InputError as error:
-                raise InputError(f"{paths.config_file()}: keys.{name}: {error}".strip()) from None
-
-    def _assign(self, key: str, action: Action, remapped: Mapping[str, object]) -> None:
-        character = key_to_character(key)
-        types = character is not None and character.isprintable()
-        if types and action.scope == "input":
-            raise InputError(f'"{character}" could no longer be typed. Use a key such as "ctrl+y" or "f5".')
-        scope = "transcript" if types else action.scope
-        for place in [
-            p for p in self._actions if p[0] == key and (scope in (p[1], "anywhere") or p[1] == "anywhere")
-        ]:
-            if (other := self._actions.pop(place)).name in remapped and other is not action:
-                raise InputError(f'"{key}" is also given to {other.name}.')
-        self._actions[key, scope] = action
-
-    def action(self, key: str, scope: Scope) -> Action | None:
-        return self._actions.get((key, scope)) or self._actions.get((key, "anywhere"))
-
-    def names_of(self, action_name: str) -> list[str]:
-        return [_spelled(key) for (key, _), action in self._actions.items() if action.name == action_name]
-
-    def name_of(self, action_name: str) -> str:
-        return next(iter(self.names_of(action_name)), f"/{action_name}")
-
-    def short_name_of(self, action_name: str) -> str:
-        name = self.name_of(action_name)
-        return name if len(name) == 1 else name.lower().replace("ctrl+", "^")
-
-
-def _spelled(key: str) -> str:
-    character = key_to_character(key)
-    if character and character.isprintable() and character != " ":
-        return character
-    return _ARROWS.get(key) or key.title().replace("Pageup", "PageUp").replace("Pagedown", "PageDown")

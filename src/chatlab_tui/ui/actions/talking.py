@@ -1,36 +1,17 @@
 """Posting, and asking agents to reply."""
 
 import re
+from collections.abc import Awaitable, Callable
 
 from chatlab_tui.core.cast import Speaker, mentions
 from chatlab_tui.core.commands import Ask, Pass
-from chatlab_tui.core.errors import InputError, did_you_mean
-from chatlab_tui.ui.actions.table import BY_NAME
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.ui.actions.commands import parse_command, perform
 from chatlab_tui.ui.chat.screen import ChatScreen
-from chatlab_tui.ui.chat.status import open_whisper
 from chatlab_tui.ui.widgets.composer import Composer
 
-_COMMAND = re.compile(r"/([A-Za-z-]+)(?![\w/-]|\.\w)[\s:]*(.*)", re.DOTALL)
 
-
-async def run_command(chat: ChatScreen, line: str, reply: bool = True) -> bool:
-    """False if `line` is not a slash command, as "/usr/bin is full" is not."""
-    if not (command := _COMMAND.fullmatch(line.strip())):
-        return False
-    name, argument = command[1].lower(), command[2] or ""
-    if name not in BY_NAME:
-        hint = did_you_mean(name, BY_NAME).partition("Choose")[0]
-        raise InputError(
-            f"There is no command /{name}. {hint} To send a line that starts with a slash, double it."
-        )
-    if name == "whisper" and argument:
-        await whisper(chat, argument, reply)
-    else:
-        await chat.perform(name, argument)
-    return True
-
-
-async def _submit_draft(chat: ChatScreen, action: str) -> bool:
+async def _submit_draft(chat: ChatScreen, action: Callable[[ChatScreen, str], Awaitable[None]]) -> bool:
     """Hand the draft to `action`, or run it as a command. If that fails, the draft is back in the bar."""
     area, draft = chat.input, chat.input.composer.text
     if not draft.strip():
@@ -38,8 +19,12 @@ async def _submit_draft(chat: ChatScreen, action: str) -> bool:
     area.composer.fill("")
     area.completions.show([])
     try:
-        if not await run_command(chat, draft, reply=action != "post"):
-            await chat.perform(action, draft[1:] if re.match(r"//[A-Za-z]", draft) else draft)
+        if not (command := parse_command(chat, draft)):
+            await action(chat, draft[1:] if re.match(r"//[A-Za-z]", draft) else draft)
+        elif command[0].run is whisper and command[1]:
+            await whisper(chat, command[1], reply=action is not post)
+        else:
+            await perform(chat, *command)
     except BaseException:
         area.composer.fill(draft)
         raise
@@ -61,7 +46,7 @@ async def _say(
 
 
 async def send(chat: ChatScreen, text: str) -> None:
-    if not text and await _submit_draft(chat, "send"):
+    if not text and await _submit_draft(chat, send):
         return
     activity = chat.conversation.activity
     waiting = activity.run is not None and activity.run.state == "waiting"
@@ -72,20 +57,20 @@ async def send(chat: ChatScreen, text: str) -> None:
     elif waiting:
         await chat.send(Pass())
     elif not activity.busy:
-        await _say(chat, "", [chat.agent()], open_whisper(chat, chat.agent()))
+        await _say(chat, "", [chat.agent()], chat.conversation.reader.open_whisper(chat.agent().id))
 
 
 async def post(chat: ChatScreen, text: str) -> None:
     if text:
         await _say(chat, text, [])
     else:
-        await _submit_draft(chat, "post")
+        await _submit_draft(chat, post)
 
 
 async def all_(chat: ChatScreen, text: str) -> None:
     if not (agents := chat.setup.unmuted):
         raise InputError("Nobody can speak: every agent is muted.")
-    if not text and (await _submit_draft(chat, "all") or chat.conversation.activity.busy):
+    if not text and (await _submit_draft(chat, all_) or chat.conversation.activity.busy):
         return
     await _say(chat, text, [])
     await chat.send(Ask(tuple(agent.id for agent in agents)))
@@ -139,11 +124,11 @@ async def newline(chat: ChatScreen) -> None:
 
 
 async def editor(chat: ChatScreen) -> None:
-    from chatlab_tui.ui.chat.external_editor import edit_outside
+    from chatlab_tui.ui.actions.external_editor import edit_outside
 
     panel = chat.input.panel
     in_panel = panel is not None and panel.has_focus_within
     field: Composer = panel.system if panel and in_panel else chat.input.composer
     field.fill(await edit_outside(chat, field.text))
-    if panel and in_panel:
-        await panel.apply()
+    if in_panel:
+        await chat.input.apply_settings()

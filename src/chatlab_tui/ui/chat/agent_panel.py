@@ -1,22 +1,19 @@
 """The chosen agent's settings, under the tabs. A field takes effect when the user leaves it."""
 
-from concurrent.futures import Future
-from typing import TYPE_CHECKING, get_args
+from collections.abc import Awaitable, Callable
+from typing import get_args
 
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
+from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Label
 
 from chatlab_tui.core.cast import COLORS, Speaker, View
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.text import visible
-from chatlab_tui.ui.actions.cast import change_agent
 from chatlab_tui.ui.widgets.composer import Composer
 from chatlab_tui.ui.widgets.form import Choice, Line, as_text, from_text
-
-if TYPE_CHECKING:
-    from chatlab_tui.ui.chat.screen import ChatScreen
 
 _LABELS = {
     "name": "Name",
@@ -53,9 +50,13 @@ class AgentPanel(VerticalScroll, can_focus=False, inherit_bindings=False):
     }
     """
 
-    def __init__(self, chat: "ChatScreen") -> None:
+    class Edited(Message):
+        """A field has been left or stepped, so it is time to `apply`."""
+
+    def __init__(self, change: Callable[..., Awaitable[None]]) -> None:
+        """`change` stores fields of an agent."""
         super().__init__()
-        self._chat = chat
+        self._change = change
         self._agent: Speaker | None = None
         self._shown: dict[str, str] = {}
         self.system = Composer()
@@ -111,7 +112,7 @@ class AgentPanel(VerticalScroll, can_focus=False, inherit_bindings=False):
             assert self._agent
             before, self._shown[name] = self._shown[name], text
             try:
-                await change_agent(self._chat, self._agent, **{name: from_text(Speaker, name, text)})
+                await self._change(self._agent, **{name: from_text(Speaker, name, text)})
             except ChatlabError as error:
                 self._shown[name] = before
                 problems.append(error)
@@ -119,48 +120,20 @@ class AgentPanel(VerticalScroll, can_focus=False, inherit_bindings=False):
             raise problems[0]
         return bool(changed)
 
-    def save_in_passing(self) -> list[tuple[str, Future[None]]]:
-        """When the app ends: the prompt is worth keeping half-typed, unlike a name or a number."""
-        if self._agent is None or (text := self._changed().get("system")) is None:
-            return []
-        chat = self._chat
-        return [
-            (text, chat.thread.submit(chat.conversation.editor.change_speaker, self._agent.id, system=text))
-        ]
+    def unsaved_prompt(self) -> tuple[str, str] | None:
+        """With its agent's id. A prompt is worth keeping half-typed, unlike a name or a number."""
+        text = self._changed().get("system")
+        return (self._agent.id, text) if self._agent and text is not None else None
 
     def discard(self) -> None:
         agent, self._agent = self._agent, None
         self.show(agent)
 
-    async def take(self, key: str) -> bool:
-        chat = self._chat
-        focused = chat.focused
+    def beside(self, field: Widget, offset: int) -> Widget:
         order = list(map(self._field, _LABELS))
-        moves = {"tab": 1, "shift+tab": -1} | ({} if focused is self.system else {"down": 1, "up": -1})
-        if key in ("escape", "ctrl+s"):
-            try:
-                await self.apply()
-            finally:  # a value that was refused must not keep the user in the panel
-                self.discard()
-                chat.to_composer()
-        elif key in moves and focused in order:
-            await self.apply()
-            chat.set_focus(order[(order.index(focused) + moves[key]) % len(order)])
-        elif key == "enter" and focused is not self.system:
-            if not await self.apply() and focused is self.fields["model"]:
-                await chat.perform("model")
-        elif key in ("left", "right", "space") and isinstance(focused, Choice):
-            focused.action_step(-1 if key == "left" else 1)
-        else:
-            return False
-        return True
+        return order[(order.index(field) + offset) % len(order)] if field in order else order[0]
 
     def on_choice_changed(self) -> None:
-        self._apply_soon()
+        self.app.post_message(self.Edited())  # on the app's queue, it cannot interleave with a key
 
-    def on_descendant_blur(self) -> None:
-        self._apply_soon()
-
-    def _apply_soon(self) -> None:
-        # On the app's queue, so that it cannot interleave with a key.
-        self.app.call_later(lambda: self._chat.attempt(self.apply()))
+    on_descendant_blur = on_choice_changed

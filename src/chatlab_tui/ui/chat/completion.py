@@ -1,15 +1,15 @@
 """Offering slash commands, their arguments and @names while the user types."""
 
 import re
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
 
 from textual.content import Content
 from textual.widget import Widget
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.text import fold, one_line
-from chatlab_tui.ui.actions.table import ACTIONS, BY_NAME
+from chatlab_tui.ui.keymap import Action
 from chatlab_tui.ui.widgets.bars import muted
 
 _ROWS = 6
@@ -26,16 +26,18 @@ def _starting(typed: str, words: Iterable[str], after: str = " ") -> list[Offer]
     return [Offer(typed, word + after, word) for word in words if fold(word).startswith(fold(typed))]
 
 
-def offers(before_cursor: str, setup: Setup) -> list[Offer]:
+def offers(before_cursor: str, setup: Setup, actions: Mapping[str, Action[Any]]) -> list[Offer]:
     if re.fullmatch(r"/[a-z-]*", before_cursor):
         typed = before_cursor[1:]
-        found = sorted((a for a in ACTIONS if a.name.startswith(typed)), key=lambda a: a.name != typed)
+        found = sorted(
+            (a for a in actions.values() if a.name.startswith(typed)), key=lambda a: a.name != typed
+        )
         return [Offer(typed, f"{a.name} ", f"/{a.name} {a.argument}", a.summary) for a in found]
     names = [agent.name for agent in setup.agents]
     if mention := re.search(r"(?<!\w)@([^@\n]{0,100})\Z", before_cursor[-102:]):
         return _starting(mention[1], names)
     command = re.fullmatch(r"/([a-z-]+) +(.{0,300})", before_cursor)
-    if not command or not (action := BY_NAME.get(command[1])):
+    if not command or not (action := actions.get(command[1])):
         return []
     if action.argument.startswith("NAMES"):
         *done, typed = (part.lstrip() for part in command[2].split(","))

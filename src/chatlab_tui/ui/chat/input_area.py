@@ -1,8 +1,8 @@
 """Everything under the transcript but the hints: tabs, settings, completions and the input bar."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
@@ -12,6 +12,7 @@ from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.history.drafts import Draft
 from chatlab_tui.text import one_line, visible
 from chatlab_tui.ui.chat.completion import Completions, offers
+from chatlab_tui.ui.keymap import Action
 from chatlab_tui.ui.widgets.bars import Tabs
 from chatlab_tui.ui.widgets.composer import Composer
 
@@ -31,11 +32,12 @@ class Prompt:
 
 
 class InputArea(Vertical):
-    def __init__(self, draft: str) -> None:
+    def __init__(self, draft: str, actions: Mapping[str, Action[Any]]) -> None:
         super().__init__(id="input-area")
         self.tabs, self.completions, self.composer = Tabs(), Completions(), Composer(draft)
         self.panel: AgentPanel | None = None
         self.prompt: Prompt | None = None
+        self._actions = actions
         self._history: list[str] = []
         self._recalled: int | None = None
         self._set_aside = ""  # the draft, while a prompt has the bar
@@ -44,6 +46,10 @@ class InputArea(Vertical):
         yield self.tabs
         yield self.completions
         yield self.composer
+
+    async def apply_settings(self) -> None:
+        if self.panel:
+            await self.panel.apply()
 
     @property
     def unsaved_text(self) -> str:
@@ -112,7 +118,7 @@ class InputArea(Vertical):
 
     def update_completions(self, setup: Setup) -> None:
         wanted = not (self.prompt and self.prompt.multiline) and self.composer.document.line_count < 200
-        self.completions.show(offers(self.composer.before_cursor, setup) if wanted else [])
+        self.completions.show(offers(self.composer.before_cursor, setup, self._actions) if wanted else [])
 
     def accept_completion(self) -> None:
         offer = self.completions.offers[self.completions.index]

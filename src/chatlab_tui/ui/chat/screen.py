@@ -1,4 +1,4 @@
-"""The main screen. It shows what the room reports, and hands every action to the action table."""
+"""The main screen. It shows what the room reports. Actions work on it, and it knows none of them."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -6,7 +6,6 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Literal
 
-from textual import events
 from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.timer import Timer
@@ -26,13 +25,16 @@ from chatlab_tui.core.events import (
     SetupChanged,
 )
 from chatlab_tui.core.messages import Message
-from chatlab_tui.ui.actions.table import BY_NAME, Keymap
-from chatlab_tui.ui.chat import key_routing, status
+from chatlab_tui.text import visible
+from chatlab_tui.ui.chat import status
 from chatlab_tui.ui.chat.input_area import InputArea, Prompt
 from chatlab_tui.ui.compat.terminal import link_is_behind
+from chatlab_tui.ui.keymap import Keymap
 from chatlab_tui.ui.transcript import Transcript
-from chatlab_tui.ui.widgets.bars import HintBar, Tabs, TitleBar
+from chatlab_tui.ui.widgets.bars import HintBar, TitleBar
 
+Ending = Literal["quit", "detach", "hangup", "terminated"]
+_WARM_UP_SECONDS = 0.25
 _DRAFT_SECONDS = 0.8
 _NOTICE_SECONDS = 6
 
@@ -41,18 +43,15 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = "Composer"
     VERTICAL_BREAKPOINTS = [(0, "-cramped"), (20, "-roomy")]  # noqa: RUF012
 
-    def __init__(self, session: Session, conversation: OpenConversation, keymap: Keymap) -> None:
+    def __init__(
+        self, session: Session, conversation: OpenConversation, keymap: Keymap["ChatScreen"]
+    ) -> None:
         super().__init__()
-        self.session, self.lab, self.thread, self.conversation, self.keymap = (
-            session,
-            session.lab,
-            session.thread,
-            conversation,
-            keymap,
-        )
-        self.title_bar, self.hint_bar = TitleBar(), HintBar()
+        self.session, self.lab, self.conversation, self.keymap = session, session.lab, conversation, keymap
+        self.ending: Ending | None = None
+        self._title_bar, self.hint_bar = TitleBar(), HintBar()
         self.transcript = Transcript(conversation.reader)
-        self.input = InputArea(conversation.draft.text)
+        self.input = InputArea(conversation.draft.text, keymap.by_name)
         self.seeing_as: Speaker | None = None
         self.external_editor: asyncio.subprocess.Process | None = None
         self.onlookers: list[Callable[[Event], None]] = []  # other screens that follow the room
@@ -61,33 +60,26 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._prompted_from_transcript = False
 
     def compose(self) -> ComposeResult:
-        yield self.title_bar
+        yield self._title_bar
         yield self.transcript
         yield self.input
         yield self.hint_bar
 
     def on_mount(self) -> None:
         self._listen()
-        self.call_after_refresh(self._after_first_frame)
+        self.call_after_refresh(self._resume_edit)
+        self.call_after_refresh(self.set_timer, _WARM_UP_SECONDS, self._warm_up)
 
-    async def _after_first_frame(self) -> None:
-        self._resume_edit()
-        await self.attempt(self.find_models())
-        status.mention_unused_keys(self)
-        self.set_timer(0.25, self.warm_up)
+    def _warm_up(self) -> None:
+        self.session.thread.submit(self.conversation.warm_up)
 
-    async def find_models(self) -> None:
-        """Give a model to the agents that have none, or ask the user for one if there is none to give."""
-        agents = self.setup.agents
-        if agents and all(agent.model for agent in agents):
-            return
-        if reachable := self.lab.config.reachable_models():
-            await self.call(self.conversation.fill_models, reachable)
-        elif not any(agent.model for agent in agents):
-            await self.perform("connect")
-
-    def warm_up(self) -> None:
-        self.thread.submit(self.conversation.warm_up)
+    def leave(self, ending: Ending) -> None:
+        if self.ending is None:
+            self.ending = ending
+            if editor := self.external_editor:  # the app cannot end while it waits for this
+                with suppress(ProcessLookupError):
+                    editor.terminate()
+            self.app.exit()
 
     # The room
 
@@ -99,7 +91,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             [m.text for m in recent if m.speaker == conversation.editor.id and m.audience is None]
         )
         self.catch_up()
-        status.refresh(self)
+        self.refresh_bars()
 
     def show_conversation(self, conversation: OpenConversation) -> None:
         """Show another conversation."""
@@ -112,7 +104,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._listen()
         self.to_composer()
         self._resume_edit()
-        self.warm_up()
+        self._warm_up()
         if left_running:
             browse = self.keymap.name_of("browse")
             self.show_notice(
@@ -122,9 +114,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def _resume_edit(self) -> None:
         if (draft := self.conversation.draft).editing:
-            from chatlab_tui.ui.actions.messages import begin_edit
-
-            begin_edit(self, self.conversation.reader.message(draft.editing))
+            self.begin_edit(self.conversation.reader.message(draft.editing))
             self.input.composer.fill(draft.edit)
 
     def _on_news(self) -> None:
@@ -139,8 +129,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         try:
             for event in news:
                 self._show(event)
-            if not all(isinstance(e, MessageChanged) and status.only_grew(self, e.message) for e in news):
-                status.refresh(self)
+            if not all(isinstance(e, MessageChanged) and _only_grew(e.message) for e in news):
+                self.refresh_bars()
         except ChatlabError as error:
             self.show_notice(str(error), "error")
 
@@ -150,26 +140,63 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         if isinstance(event, MessageChanged | PathChanged | SetupChanged) and not self.seeing_as:
             self.transcript.apply(event)
         if isinstance(event, SetupChanged):
-            self.warm_up()
+            self._warm_up()
         elif isinstance(event, MessageChanged) and event.message.purged:
             self.input.forget()
         elif isinstance(event, Notice):
             self.show_notice(event.text, event.level)
         elif isinstance(event, RunStopped):
-            self.hint_bar.tell(status.why_stopped(self, event), None)
+            self.hint_bar.tell(
+                status.why_stopped(self.conversation.reader, event, self.keymap.name_of("run")), None
+            )
         elif isinstance(event, Explored) and event.finished and not self.onlookers:
             self.show_notice("The what-if is done. Its continuations are in the tree.")
 
     async def call(self, work: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
         """Do something in the room, and show the result."""
-        result = await self.thread.call(work, *args, **named)
+        result = await self.session.thread.call(work, *args, **named)
         self.catch_up()
         return result
 
     async def send(self, command: Command) -> None:
         await self.call(self.conversation.send, command)
 
+    def refresh_bars(self) -> None:
+        reader, activity, setup, chosen = (
+            self.conversation.reader,
+            self.conversation.activity,
+            self.setup,
+            self.chosen,
+        )
+        title = f"As {self.seeing_as.name} knows it" if self.seeing_as else setup.title or "chatlab"
+        self._title_bar.show(title, *status.totals(reader))
+        self.input.tabs.show(setup.agents, chosen.id if chosen else "", status.run_state(activity, setup))
+        if self.input.panel:
+            self.input.panel.show(chosen)
+        if not self.input.prompt:
+            self.input.composer.hint(
+                status.invitation(reader, activity.run, chosen, self.keymap.name_of("send"))
+            )
+        self.transcript.memory = None if self.seeing_as or not chosen else status.memory(reader, chosen)
+        self.transcript.placeholder = "" if reader.length() else status.first_steps(self.keymap)
+        self._refresh_hints()
+
+    def _refresh_hints(self) -> None:
+        mode: status.Mode = self.scope
+        if prompt := self.input.prompt:
+            mode = "edit" if prompt.multiline else "line"
+        elif mode != "panel" and (self.seeing_as or not self.input.display):
+            mode = "seeing as" if self.seeing_as else "watching"
+        self.hint_bar.show(status.hints(mode, self.keymap, self.conversation.activity, self.setup))
+
     # What actions work on
+
+    @property
+    def scope(self) -> Literal["input", "transcript", "panel"]:
+        """Where keys go."""
+        if self.focused is self.transcript:
+            return "transcript"
+        return "input" if self.focused in (None, self.input.composer) else "panel"
 
     @property
     def setup(self) -> Setup:
@@ -182,7 +209,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def choose(self, agent_id: str) -> None:
         self._chosen = agent_id
-        status.refresh(self)
+        self.refresh_bars()
 
     def agent(self, name: str = "") -> Speaker:
         """The agent of this name, or else the one whose tab is chosen."""
@@ -206,19 +233,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     # Input
 
-    async def handle_input(self, event: events.Key | events.Paste) -> bool:
-        """Handle a key or a paste, if it is this screen's to handle."""
-        try:
-            return await key_routing.route(self, event)
-        except ChatlabError as error:
-            self.show_notice(str(error), "error")
-            return True
-
-    async def perform(self, name: str, argument: str = "") -> None:
-        await BY_NAME[name].run(self, argument)
-
     async def attempt(self, work: Awaitable[object]) -> None:
-        """For work that does not come from a key, where nothing else would show its failure."""
+        """Show its failure, if it has one."""
         try:
             await work
         except ChatlabError as error:
@@ -244,13 +260,13 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             self.transcript.keep_selection = False
             self.transcript.highlight = ""
             self.transcript.select(None)
-        status.refresh_hints(self)
+        self._refresh_hints()
 
     def to_transcript(self) -> None:
         self.set_focus(self.transcript)
         self.transcript.has_focus = True  # now: Textual would say so only after the next key
         self.input.completions.show([])
-        status.refresh_hints(self)
+        self._refresh_hints()
 
     def open_prompt(self, prompt: Prompt) -> None:
         self._prompted_from_transcript = self.focused is self.transcript or self.transcript.keep_selection
@@ -259,12 +275,20 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.to_composer()
         self.input.update_completions(self.setup)
 
+    def begin_edit(self, message: Message) -> None:
+        async def save(text: str) -> None:
+            if text != visible(message.text):
+                await self.call(self.conversation.editor.edit, message.id, text, message.text)
+
+        title = f"Editing {self.setup.speaker(message.speaker).name}'s message"
+        self.open_prompt(Prompt(title, message.text, save, multiline=True, edits=message.id))
+
     def close_prompt(self) -> None:
         self.input.close_prompt()
         if self._prompted_from_transcript:
             self.to_transcript()
         self.transcript.keep_selection = False
-        status.refresh(self)
+        self.refresh_bars()
 
     def on_text_area_changed(self) -> None:
         if self._draft_timer is None:
@@ -272,30 +296,25 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def save_draft(self) -> Future[None]:
         self._draft_timer = None
-        return self.thread.submit(self.conversation.save_draft, self.input.draft(self._chosen))
+        return self.session.thread.submit(self.conversation.save_draft, self.input.draft(self._chosen))
 
     def save_typing(self) -> list[tuple[str, Future[None]]]:
         """At the end: store the draft and any setting still being typed. Each text comes with its fate."""
         saving = [(self.input.unsent, self.save_draft())]
-        if panel := self.input.panel:
-            saving += panel.save_in_passing()
+        if typed := self.input.panel and self.input.panel.unsaved_prompt():
+            change = self.conversation.editor.change_speaker
+            saving.append((typed[1], self.session.thread.submit(change, typed[0], system=typed[1])))
         return saving
 
     def on_text_selected(self) -> None:
         if self.get_selected_text() and self.input.display and not self.seeing_as:
             self.to_composer()  # marking text is no wish to have letters act on messages
 
-    async def on_transcript_stepped(self, event: Transcript.Stepped) -> None:
-        await self.attempt(self.perform("older" if event.offset < 0 else "newer"))
-
     def on_descendant_focus(self) -> None:
         with suppress(ChatlabError):
-            status.refresh_hints(self)
+            self._refresh_hints()
 
-    async def on_tabs_chosen(self, event: Tabs.Chosen) -> None:
-        if event.agent_id is None:
-            await self.attempt(self.perform("add"))
-        elif self.chosen and event.agent_id == self.chosen.id:
-            await self.attempt(self.perform("settings"))
-        else:
-            await self.attempt(self.perform("agent", self.setup.speaker(event.agent_id).name))
+
+def _only_grew(message: Message) -> bool:
+    """Whether this is just more of a reply, which changes nothing in the bars."""
+    return message.status == "streaming" and bool(message.text) and not message.deleted

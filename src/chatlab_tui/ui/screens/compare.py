@@ -1,6 +1,6 @@
 """The continuations of a what-if, side by side as they are written."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import ClassVar
 
 from textual import events
@@ -9,12 +9,13 @@ from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.widget import Widget
 
+from chatlab_tui.app.open_conversation import OpenConversation
+from chatlab_tui.app.session import Session
 from chatlab_tui.core.commands import Stop, WhatIf
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.core.events import Event, Explored, MessageChanged, Notice
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import one_line, plural
-from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.transcript import FixedSource, Transcript
 from chatlab_tui.ui.widgets.dialog import Page
 
@@ -46,10 +47,19 @@ class CompareScreen(Page[int]):
     heading = "What if"
     hints = (("←→", "choose"), ("enter", "carry on with it"), ("pageup", "scroll"), ("esc", "back"))
 
-    def __init__(self, chat: ChatScreen, plan: WhatIf) -> None:
+    def __init__(
+        self,
+        session: Session,
+        conversation: OpenConversation,
+        plan: WhatIf,
+        onlookers: list[Callable[[Event], None]],
+        stop_key: str,
+    ) -> None:
+        """While it is among the `onlookers`, it is given the conversation's events."""
         super().__init__()
-        self._chat, self._plan = chat, plan
-        self.sources = [FixedSource(chat.setup, []) for _ in range(plan.times)]
+        self._thread, self._conversation, self._plan = session.thread, conversation, plan
+        self._onlookers, self._stop_key = onlookers, stop_key
+        self.sources = [FixedSource(conversation.reader.setup, []) for _ in range(plan.times)]
         self._views = [Transcript(source) for source in self.sources]
         self._boxes = [Vertical(view, classes="column") for view in self._views]
         self._explored = Explored(0, ())
@@ -67,14 +77,14 @@ class CompareScreen(Page[int]):
 
     async def on_mount(self) -> None:
         self._arrange()
-        self._chat.onlookers.append(self._follow)
+        self._onlookers.append(self._follow)
         try:
-            await self._chat.send(self._plan)
+            await self._thread.call(self._conversation.send, self._plan)
         except ChatlabError as error:
             self.complain(error)
 
     def on_unmount(self) -> None:
-        self._chat.onlookers.remove(self._follow)
+        self._onlookers.remove(self._follow)
 
     def _follow(self, event: Event) -> None:
         if isinstance(event, Explored):
@@ -82,7 +92,7 @@ class CompareScreen(Page[int]):
             for index, column in enumerate(event.columns):
                 for message_id in (m for m in column if m not in self._column_of):
                     self._column_of[message_id] = index
-                    self._put(self._chat.conversation.reader.message(message_id))
+                    self._put(self._conversation.reader.message(message_id))
             for box, ending in zip(self._boxes, event.endings, strict=False):
                 box.border_subtitle = Content(one_line(ending, 200)) if ending else None
             if event.finished:
@@ -131,11 +141,11 @@ class CompareScreen(Page[int]):
 
     def action_carry_on(self) -> None:
         if not self.finished:
-            self.complain(f"Still being written. Wait, or stop it with {self._chat.keymap.name_of('stop')}.")
+            self.complain(f"Still being written. Wait, or stop it with {self._stop_key}.")
         elif column := self._explored.columns[self.chosen]:
             self.finish(column[-1])
 
     def action_cancel(self) -> None:
         if self._explored.columns and not self.finished:
-            self._chat.thread.submit(self._chat.conversation.send, Stop())
+            self._thread.submit(self._conversation.send, Stop())
         self.finish(None)

@@ -13,7 +13,6 @@ from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.downloads import SMALL, Progress, byte_size, title_of
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.text import one_line
-from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.widgets.bars import muted
 from chatlab_tui.ui.widgets.dialog import Dialog
 
@@ -93,17 +92,3 @@ class DownloadScreen(Dialog[str]):
     def action_retry(self) -> None:
         if self._progress is None:
             self._begin()
-
-
-async def offer_download(chat: ChatScreen, model: str) -> None:
-    """Called after the user has picked or typed `model` for an agent, whatever its provider."""
-
-    async def arrived(fetched: str) -> None:
-        if fetched != model:
-            for agent in chat.setup.agents:
-                if agent.model == model:
-                    await chat.call(chat.conversation.editor.change_speaker, agent.id, model=fetched)
-        chat.show_notice(f"{title_of(split_model(fetched)[1])} is ready.")
-
-    if chat.lab.downloads.needed(model):
-        await chat.open(DownloadScreen(chat.lab, model), arrived)

@@ -1,7 +1,7 @@
 """Every key and command, from the action table."""
 
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from rich.table import Table
 from rich.text import Text
@@ -10,7 +10,7 @@ from textual.containers import VerticalScroll
 from textual.widget import Widget
 from textual.widgets import Static
 
-from chatlab_tui.ui.actions.table import ACTIONS, GROUPS, Keymap
+from chatlab_tui.ui.keymap import Keymap
 from chatlab_tui.ui.widgets.dialog import Page
 
 _INTRODUCTION = (
@@ -26,7 +26,7 @@ class HelpScreen(Page[None]):
     heading = "Keys and commands"
     hints = (("↑↓ pagedown", "scroll"), ("esc", "close"))
 
-    def __init__(self, keymap: Keymap) -> None:
+    def __init__(self, keymap: Keymap[Any]) -> None:
         super().__init__()
         self._keymap = keymap
 
@@ -35,11 +35,11 @@ class HelpScreen(Page[None]):
         table = Table.grid(padding=(0, 1))
         for width in (10, 24, None):
             table.add_column(width=width)
-        for module, title in GROUPS.items():
+        for title, actions in self._keymap.groups.items():
             if table.rows:
                 table.add_row()
             table.add_row("", Text(title, "bold blue"))
-            for action in (action for action in ACTIONS if action.module == module):
+            for action in actions:
                 keys = " ".join(self._keymap.names_of(action.name))
                 mark = "• " if keys and action.scope == "transcript" else ""
                 command = Text.assemble(f"/{action.name} ", (action.argument, "dim"))

@@ -11,6 +11,8 @@ from textual import work
 from textual.binding import BindingType
 from textual.widget import Widget
 
+from chatlab_tui.app.open_conversation import OpenConversation
+from chatlab_tui.app.session import Session
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.core.history.reading import Revision
@@ -18,7 +20,6 @@ from chatlab_tui.core.inspection import Inspection
 from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.core.prompts.trimming import request_tokens
 from chatlab_tui.text import dollars, one_line, plural
-from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.widgets.dialog import Page
 from chatlab_tui.ui.widgets.form import as_text
 from chatlab_tui.ui.widgets.sections import Section, Sections
@@ -91,11 +92,18 @@ class Inspector(Page[None]):
     hints = (("↑↓", "scroll"), ("←→", "each agent's next request"), ("y", "copy"), ("esc", "close"))
 
     def __init__(
-        self, chat: ChatScreen, message: Message | None = None, agent: Speaker | None = None
+        self,
+        session: Session,
+        conversation: OpenConversation,
+        message: Message | None = None,
+        agent: Speaker | None = None,
     ) -> None:
         super().__init__()
-        self._chat = chat
-        self._subjects: list[Message | Speaker] = [*([message] if message else []), *chat.setup.agents]
+        self._thread, self._conversation = session.thread, conversation
+        self._subjects: list[Message | Speaker] = [
+            *([message] if message else []),
+            *conversation.reader.setup.agents,
+        ]
         self._at = self._subjects.index(agent) if agent else 0
         self.view = Sections()
 
@@ -111,15 +119,15 @@ class Inspector(Page[None]):
 
     @work(exclusive=True)  # a preview may have to wait for an SDK to load
     async def _show(self, subject: Message | Speaker) -> None:
-        chat = self._chat
+        conversation = self._conversation
         try:
             if isinstance(subject, Speaker):
                 self.title_bar.show(f"The next request for {subject.name}")
-                seen = await chat.thread.call(chat.conversation.next_request, subject.id)
+                seen = await self._thread.call(conversation.next_request, subject.id)
                 self.view.show(list(request_sections(seen, sent=False)))
                 return
-            name = chat.setup.speaker(subject.speaker).name
-            past = await chat.thread.call(chat.conversation.past_request, subject.id)
+            name = conversation.reader.setup.speaker(subject.speaker).name
+            past = await self._thread.call(conversation.past_request, subject.id)
             self.title_bar.show(f"What was sent for {name}'s reply" if past else f"{name}'s message")
             sections = (
                 [*request_sections(past, sent=True)]
@@ -128,7 +136,10 @@ class Inspector(Page[None]):
             )
             sections += reply_sections(subject, subject.generation) if subject.generation else ()
             self.view.show(
-                [*sections, *revision_sections(chat.conversation.reader.revisions(subject), chat.setup)]
+                [
+                    *sections,
+                    *revision_sections(conversation.reader.revisions(subject), conversation.reader.setup),
+                ]
             )
         except ChatlabError as error:
             self.complain(error)

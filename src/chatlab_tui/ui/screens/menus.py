@@ -1,7 +1,7 @@
 """Choosing one thing from a list by typing: the command palette and the scenario menu."""
 
 from collections.abc import Iterable, Sequence
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from textual.binding import Binding, BindingType
 from textual.content import Content
@@ -10,7 +10,7 @@ from textual.widget import Widget
 from textual.widgets import OptionList
 
 from chatlab_tui.config.scenarios import bundled, load_scenario
-from chatlab_tui.ui.actions.table import ACTIONS, Keymap
+from chatlab_tui.ui.keymap import Keymap
 from chatlab_tui.ui.widgets.bars import muted
 from chatlab_tui.ui.widgets.dialog import Dialog
 from chatlab_tui.ui.widgets.form import Line
@@ -75,9 +75,9 @@ class Menu(Dialog[str]):
             self.finish(self._shown[self._list.highlighted].value)
 
 
-def palette_menu(keymap: Keymap) -> Menu:
+def palette_menu(keymap: Keymap[Any]) -> Menu:
     entries = []
-    for action in ACTIONS:
+    for action in keymap.by_name.values():
         keys = keymap.names_of(action.name)
         entries.append(
             Entry(action.name, f"/{action.name}", action.summary + (f" · {keys[0]}" if keys else ""))

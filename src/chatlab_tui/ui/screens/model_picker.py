@@ -9,8 +9,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import OptionList, Static
 
-from chatlab_tui.app.engine_thread import EngineThread
-from chatlab_tui.app.lab import Lab
+from chatlab_tui.app.session import Session
 from chatlab_tui.config import api_keys
 from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.errors import ChatlabError
@@ -64,8 +63,7 @@ class ModelPicker(Dialog[str]):
 
     def __init__(
         self,
-        lab: Lab,
-        thread: EngineThread,
+        session: Session,
         current: str,
         only: Iterable[str] = (),
         in_use: Iterable[str] = (),
@@ -73,7 +71,7 @@ class ModelPicker(Dialog[str]):
         """`only` names the providers to list, in place of those set up or `in_use` (the cast's models)."""
         super().__init__()
         self._in_use = {model.partition("/")[0] for model in (current, *in_use)}
-        self.lab, self.thread, self._current, self._only = lab, thread, current, list(only)
+        self.session, self.lab, self._current, self._only = session, session.lab, current, list(only)
         self.filter, self._list, self._about = (
             Line(placeholder=self.placeholder),
             OptionList(),
@@ -116,7 +114,7 @@ class ModelPicker(Dialog[str]):
 
     async def _load(self, name: str) -> None:
         try:
-            self.listed[name] = await self.thread.call(self.lab.models.list_models, name)
+            self.listed[name] = await self.session.thread.call(self.lab.models.list_models, name)
         except ChatlabError as error:
             self.problems[name] = str(error)
         self.asking.remove(name)

@@ -6,14 +6,15 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
+from chatlab_tui.config.config import Config
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.running import what_if
 from chatlab_tui.core.running.steps import Speak, next_step
 from chatlab_tui.text import one_line, visible
-from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.widgets.composer import Composer
 from chatlab_tui.ui.widgets.dialog import Dialog
 from chatlab_tui.ui.widgets.form import Choice, Line, Row, from_text
@@ -31,11 +32,10 @@ class WhatIfForm(Dialog[WhatIf]):
     hints = (("tab", "next field"), ("enter", "run it"), ("esc", "cancel"))
     _TEXT_HINTS = (("tab", "next field"), ("enter", "new line"), ("^s", "run it"), ("esc", "cancel"))
 
-    def __init__(self, chat: ChatScreen, message: Message) -> None:
+    def __init__(self, reader: Reader, config: Config, message: Message, agent: Speaker) -> None:
         super().__init__()
-        self._chat, self._message, self._agents = chat, message, chat.setup.agents
-        self.heading = f"What if, after {one_line(chat.setup.speaker(message.speaker).name, 30)}'s message"
-        agent = chat.agent()
+        self._reader, self._config, self._message, self._agents = reader, config, message, reader.setup.agents
+        self.heading = f"What if, after {one_line(reader.setup.speaker(message.speaker).name, 30)}'s message"
         self.turns, self.times = Line(placeholder="2"), Line(placeholder="3")
         self.text, self.system = Composer(message.text), Composer(agent.system)
         self.who, self.model = Choice([a.name for a in self._agents], agent.name), Line(agent.model)
@@ -47,10 +47,10 @@ class WhatIfForm(Dialog[WhatIf]):
         yield Row(("Agent", self.who), ("Model", self.model))
         yield Row(("Prompt", self.system))
 
-    async def on_mount(self) -> None:
+    def on_mount(self) -> None:
         """Start with the agent who speaks first, where the order settles that without a model or dice."""
-        chat, setup = self._chat, self._chat.setup
-        path = [*chat.conversation.reader.before(self._message.id, _RECENT), self._message]
+        setup = self._reader.setup
+        path = [*self._reader.before(self._message.id, _RECENT), self._message]
         step = next_step(what_if.starting_state(setup, path, turns=1))
         if isinstance(step, Speak) and setup.rules.order != "random":
             self.who.value = step.agents[0].name
@@ -85,9 +85,9 @@ class WhatIfForm(Dialog[WhatIf]):
                 model=changed(self.model.value.strip(), self._agent.model),
                 system=changed(self.system.text, self._agent.system),
             )
-            what_if.check(plan, self._chat.setup)
+            what_if.check(plan, self._reader.setup)
             if plan.model:
-                self._chat.lab.config.check_model(plan.model)
+                self._config.check_model(plan.model)
         except InputError as error:
             self.complain(error)
         else:

@@ -16,6 +16,7 @@ from chatlab_tui.core.events import Event, MessageChanged, PathChanged, SetupCha
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.recipes import Trim
 from chatlab_tui.text import fold
+from chatlab_tui.ui.compat.helpers import repaint_all
 from chatlab_tui.ui.transcript.card import Card, CardOptions
 from chatlab_tui.ui.transcript.lines import FOUND, MUTED, PICKED, Line, marked
 from chatlab_tui.ui.transcript.painting import GUTTER, SELECTED_GUTTER, Painter, Row, placeholder_rows
@@ -364,7 +365,7 @@ class Transcript(Widget, can_focus=True):
             self._drawn_size = size
             self._resized(*size)
             self._compose_rows()
-            self._styles_cache.clear()
+            repaint_all(self)
 
     def on_resize(self) -> None:
         self._fit()
@@ -373,7 +374,7 @@ class Transcript(Widget, can_focus=True):
         self._fit()  # the first paint at a new size comes before the event that tells of it
         if self._painter is None or self._painter.theme.name != self.app.theme:
             self._painter = Painter(self.app.current_theme, self.rich_style)
-            self._styles_cache.clear()
+            repaint_all(self)
         self._painting = True
         try:
             return super().render_lines(crop)

@@ -3,7 +3,7 @@
 from rich.cells import cell_len
 from textual import events
 from textual.content import Content
-from textual.keys import Keys, _character_to_key
+from textual.keys import Keys
 from textual.message import Message
 from textual.style import Style
 from textual.widget import Widget
@@ -11,6 +11,7 @@ from textual.widget import Widget
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.events import Notice
 from chatlab_tui.text import one_line
+from chatlab_tui.ui.compat.helpers import character_to_key
 from chatlab_tui.ui.theme import speaker_color
 
 _HINT_GAP = "  "
@@ -165,6 +166,6 @@ class HintBar(Widget):
 def _key_of(label: str) -> str | None:
     """The key that a hint names. Some name several, or none."""
     if len(label) == 1:
-        return _character_to_key(label) if label.isascii() else None
+        return character_to_key(label) if label.isascii() else None
     key = "escape" if label == "esc" else label.replace("^", "ctrl+")
     return key if key in set(Keys) else None

@@ -5,6 +5,7 @@ from textual.content import Content
 from textual.widgets import Input, TextArea
 
 from chatlab_tui.text import visible
+from chatlab_tui.ui.compat.helpers import actions_bound_to
 
 
 class Composer(TextArea):
@@ -56,8 +57,8 @@ async def type_into(field: TextArea | Input, event: events.Key | events.Paste) -
     elif event.key in ("enter", "ctrl+j", "shift+enter") and isinstance(field, TextArea):
         text = "\n"
     else:
-        for binding in field._bindings.key_to_bindings.get(event.key, ()):
-            if await field.app.run_action(binding.action, field):
+        for action in actions_bound_to(field, event.key):
+            if await field.app.run_action(action, field):
                 return True
         return False
     if isinstance(field, Input):

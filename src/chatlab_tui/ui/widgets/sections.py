@@ -2,7 +2,7 @@
 
 from typing import ClassVar, NamedTuple
 
-from rich._wrap import divide_line
+from rich._wrap import divide_line as divide_line
 from textual.binding import BindingType
 from textual.content import Content
 from textual.geometry import Size

@@ -8,7 +8,8 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
-from chatlab_tui.app.library import Shelf
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.app.library import import_files
 from chatlab_tui.core.errors import ChatlabError, InputError
 from chatlab_tui.paths import typed_path
 from chatlab_tui.text import visible
@@ -39,9 +40,9 @@ class ImportDialog(Dialog[str]):
     heading = "Import"
     hints = (("enter", "import"), ("esc", "cancel"))
 
-    def __init__(self, shelf: Shelf) -> None:
+    def __init__(self, lab: Lab) -> None:
         super().__init__()
-        self._shelf, self._line = shelf, Line(placeholder="The path of a file")
+        self._lab, self._line = lab, Line(placeholder="The path of a file")
         self._status = Static("chatlab's JSON, OpenAI, ShareGPT, a SillyTavern chat or a card.")
         self._progress = ""  # empty unless an import is under way
         self._cancelled = False
@@ -61,11 +62,12 @@ class ImportDialog(Dialog[str]):
     async def _import(self, path: Path) -> None:
         ticker = self.set_interval(0.2, lambda: self._tell(f"{self._progress}…"))
         try:
-            self._imported, report = await asyncio.to_thread(self._shelf.import_file, path, self._advance)
+            ids, (read,) = await asyncio.to_thread(import_files, self._lab, [path], self._advance)
         except ChatlabError as error:
             self._tell(str(error), "$error")
         else:
-            self._tell("\n".join(report))
+            self._imported = ids[-1]
+            self._tell("\n".join([f"Imported {read.amount}.", *read.notes]))
             self.hint_bar.show([("enter", "done")])
         finally:
             ticker.stop()

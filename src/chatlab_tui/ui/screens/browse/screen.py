@@ -9,8 +9,9 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.widget import Widget
 
+from chatlab_tui.app import library
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.app.library import MAX_HITS, Entry, Shelf, place_of
+from chatlab_tui.app.library import MAX_HITS, Entry, place_of
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import ChatlabError, InputError
 from chatlab_tui.core.events import Notice
@@ -68,7 +69,8 @@ class BrowseScreen(Page[tuple[str, int | None]]):
 
     def __init__(self, lab: Lab, current_id: str) -> None:
         super().__init__()
-        self._shelf, self._current_id = Shelf(lab), current_id
+        self._lab, self._library, self._current_id = lab, lab.library, current_id
+        self._conversations: list[ConversationInfo] = []
         self.search = Line(placeholder="Type to search every conversation")
         self.listing = Listing(current_id)
         self.preview = Transcript(FixedSource(Setup()))
@@ -107,7 +109,9 @@ class BrowseScreen(Page[tuple[str, int | None]]):
             query = self.search.value
             if query == self._listed and not changed:
                 return
-            entries = await asyncio.to_thread(self._shelf.entries, query, changed)
+            if changed or not self._conversations:
+                self._conversations = await asyncio.to_thread(self._library.listing)
+            entries = await asyncio.to_thread(library.find, self._lab, self._conversations, query)
             stay = self.listing.index if query == self._listed else 0
             index = next((at for at, entry in enumerate(entries) if place_of(entry)[0] == select), stay)
             self._listed = query
@@ -127,7 +131,9 @@ class BrowseScreen(Page[tuple[str, int | None]]):
             self._previewed, source = entry, FixedSource(Setup())
             try:
                 if entry:
-                    source = FixedSource(*await asyncio.to_thread(self._shelf.preview, *place_of(entry)))
+                    source = FixedSource(
+                        *await asyncio.to_thread(library.preview, self._lab, *place_of(entry))
+                    )
             finally:
                 self.preview.set_source(source)
             self.preview.highlight = ""
@@ -168,7 +174,7 @@ class BrowseScreen(Page[tuple[str, int | None]]):
         async def on_chosen() -> None:
             await self._list()
             if entry := self.listing.entry:
-                info = await asyncio.to_thread(self._shelf.info, place_of(entry)[0])
+                info = await asyncio.to_thread(self._library.info, self._library.open(place_of(entry)[0]))
                 if self.app.screen is self:
                     await work(info)
 
@@ -189,11 +195,12 @@ class BrowseScreen(Page[tuple[str, int | None]]):
     async def _rename(self, info: ConversationInfo) -> None:
         title = await self.app.push_screen_wait(RenameDialog(info.title))
         if title is not None and title != info.title:
-            await asyncio.to_thread(self._shelf.rename, info.id, title)
+            await asyncio.to_thread(library.rename, self._lab, info.id, title)
             await self._list(changed=True, select=info.id)
 
     async def _duplicate(self, info: ConversationInfo) -> None:
-        await self._list(changed=True, select=await asyncio.to_thread(self._shelf.duplicate, info.id))
+        copy = await asyncio.to_thread(self._library.duplicate, self._library.open(info.id))
+        await self._list(changed=True, select=copy.id)
         self._tell(f'Made a copy of "{one_line(info.title, 40)}".')
 
     async def _delete(self, info: ConversationInfo) -> None:
@@ -203,11 +210,11 @@ class BrowseScreen(Page[tuple[str, int | None]]):
             raise InputError("That conversation is running. Open it and stop it first.")
         what = f'"{one_line(info.title, 60)}" ({plural(info.length, "message")})'
         if await self.app.push_screen_wait(Confirm(f"Delete {what} for good?", "delete it")):
-            erased = await asyncio.to_thread(self._shelf.delete, info.id)
+            erased = await asyncio.to_thread(self._library.delete, self._library.open(info.id))
             await self._list(changed=True)
             self._tell("Deleted." if erased else "Deleted. Traces stay until another program stops reading.")
 
     async def _import(self) -> None:
-        if newest := await self.app.push_screen_wait(ImportDialog(self._shelf)):
+        if newest := await self.app.push_screen_wait(ImportDialog(self._lab)):
             self.search.value = ""
             await self._list(changed=True, select=newest)

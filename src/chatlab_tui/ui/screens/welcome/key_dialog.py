@@ -8,14 +8,12 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from chatlab_tui import paths
-from chatlab_tui.app.engine_thread import EngineThread
-from chatlab_tui.app.lab import Lab
+from chatlab_tui.app.session import Session
 from chatlab_tui.config import api_keys
 from chatlab_tui.config.first_run import issuer_of
 from chatlab_tui.config.providers import LOCAL_SERVERS
 from chatlab_tui.core.errors import ChatlabError, ProviderError
 from chatlab_tui.text import one_line
-from chatlab_tui.ui.screens.welcome.server_picker import reconfigure
 from chatlab_tui.ui.widgets.bars import muted
 from chatlab_tui.ui.widgets.dialog import Dialog
 from chatlab_tui.ui.widgets.form import Choice, Line, Row
@@ -34,10 +32,10 @@ class KeyDialog(Dialog[TakenKey]):
     heading = "An API key"
     hints = (("enter", "connect"), ("↑↓", "field"), ("←→", "change"), ("esc", "back"))
 
-    def __init__(self, lab: Lab, thread: EngineThread) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self._lab, self._thread = lab, thread
-        providers = lab.config.all_providers
+        self._session, self._lab, self._thread = session, session.lab, session.thread
+        providers = session.lab.config.all_providers
         names = [name for name, provider in providers.items() if provider.kind != "local"]
         self._key = Line(placeholder="Paste it here", password=True)
         self._provider = Choice(sorted(names, key=LOCAL_SERVERS.__contains__))
@@ -91,7 +89,7 @@ class KeyDialog(Dialog[TakenKey]):
         self._outcome.update(muted(self, one_line(f"Checking the key with {name}…")))
         try:
             api_keys.use_key(name, key)
-            await reconfigure(self._lab, self._thread, self._lab.config)
+            await self._thread.call(self._session.reconfigure, self._lab.config)
             if self._doubted != (name, key):
                 await self._thread.call(self._lab.models.list_models, name, refresh=True)
             api_keys.use_key(name, key, save)
@@ -107,4 +105,4 @@ class KeyDialog(Dialog[TakenKey]):
             self._checking = False
             if not taken:
                 api_keys.forget_key(name)
-                self._thread.submit(self._lab.models.reconfigure, self._lab.config)
+                self._thread.submit(self._session.reconfigure, self._lab.config)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import ClassVar, NamedTuple
 
-from msgspec.structs import replace
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
@@ -11,8 +10,7 @@ from textual.widget import Widget
 from textual.widgets import OptionList, Static
 
 from chatlab_tui import paths
-from chatlab_tui.app.engine_thread import EngineThread
-from chatlab_tui.app.lab import Lab
+from chatlab_tui.app.session import Session
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.first_run import remember
 from chatlab_tui.config.providers import DEFAULT_MODELS
@@ -20,17 +18,16 @@ from chatlab_tui.config.scenarios import bundled, load_scenario
 from chatlab_tui.core.downloads import OFFERS, RECOMMENDED, Offer, byte_size
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.text import one_line
-from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.screens.download import DownloadScreen
 from chatlab_tui.ui.screens.menus import Entry, Menu
 from chatlab_tui.ui.screens.model_picker import ModelPicker
 from chatlab_tui.ui.screens.welcome.key_dialog import KeyDialog, TakenKey
-from chatlab_tui.ui.screens.welcome.server_picker import ServerPicker, reconfigure
+from chatlab_tui.ui.screens.welcome.server_picker import ServerPicker
 from chatlab_tui.ui.widgets.bars import muted
 from chatlab_tui.ui.widgets.dialog import Page
 
 _FIRST_SCENARIO = "waterloo"
-_PLAIN_CHAT = "just chat"
+PLAIN_CHAT = "just chat"
 
 
 class Connection(NamedTuple):
@@ -51,9 +48,9 @@ class WelcomeScreen(Page[Connection]):
     heading = "chatlab"
     hints = (("↑↓", "choose"), ("enter", "go"), ("1 2 3", "go at once"), ("esc", "not now"))
 
-    def __init__(self, lab: Lab, thread: EngineThread) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self._lab, self._thread = lab, thread
+        self._lab, self._session = session.lab, session
         self._problem = Static(id="problem")
 
     def _embedded(self) -> tuple[Offer, bool]:
@@ -96,9 +93,9 @@ class WelcomeScreen(Page[Connection]):
             if way == 0:
                 self._use_embedded()
             elif way == 1:
-                self.app.push_screen(ServerPicker(self._lab, self._thread), self._connected)
+                self.app.push_screen(ServerPicker(self._session), self._connected)
             else:
-                self.app.push_screen(KeyDialog(self._lab, self._thread), self._key_taken)
+                self.app.push_screen(KeyDialog(self._session), self._key_taken)
         except ChatlabError as error:
             self._problem.update(Content.styled(one_line(str(error)), "$warning"))
 
@@ -115,7 +112,7 @@ class WelcomeScreen(Page[Connection]):
         if key.provider in DEFAULT_MODELS:
             self._connected(f"{key.provider}/{DEFAULT_MODELS[key.provider]}", worth_writing=False)
         else:
-            picker = ModelPicker(self._lab, self._thread, "", only=[key.provider])
+            picker = ModelPicker(self._session, "", only=[key.provider])
             self.app.push_screen(picker, lambda model: self._connected(model, key.saved))
 
     def _connected(self, model: str | None, worth_writing: bool = True) -> None:
@@ -123,24 +120,7 @@ class WelcomeScreen(Page[Connection]):
             self.finish(Connection(model, worth_writing))
 
 
-async def welcome(chat: ChatScreen) -> None:
-    """Called by /connect, and after the first frame when no agent has a model and none is reachable."""
-    before = chat.lab.config
-    first = not before.reachable_models()
-
-    async def connected(connection: Connection) -> None:
-        if first:
-            await reconfigure(chat.lab, chat.thread, replace(chat.lab.config, default_model=connection.model))
-        try:
-            advice = _remember(chat.lab.config, before, connection)
-        except ChatlabError as error:
-            advice = f"This choice will not be remembered. {error}"
-        await _put_to_use(chat, connection.model, advice)
-
-    await chat.open(WelcomeScreen(chat.lab, chat.thread), connected)
-
-
-def _remember(config: Config, before: Config, connection: Connection) -> str:
+def remember_or_advise(config: Config, before: Config, connection: Connection) -> str:
     """Returns what the user must write themselves, because chatlab never changes a config that exists."""
     if config == before or not connection.worth_writing or remember(config):
         return ""
@@ -151,28 +131,9 @@ def _remember(config: Config, before: Config, connection: Connection) -> str:
     return f"To keep this, add to {paths.config_file()}: {', and '.join(lines)}"
 
 
-async def _put_to_use(chat: ChatScreen, model: str, advice: str) -> None:
-    async def start(scenario: str | None) -> None:
-        if scenario and scenario != _PLAIN_CHAT:
-            await chat.perform("new", scenario)
-            await chat.perform("run")
-        else:
-            await chat.perform("add", "Assistant")
-
-    if not chat.setup.agents:
-        await chat.app.push_screen(_first_menu(), lambda scenario: chat.attempt(start(scenario)))
-    elif all(agent.model for agent in chat.setup.agents):
-        chat.show_notice(f"Connected. To give it to an agent: /model {model}")
-    else:
-        await chat.call(chat.conversation.fill_models, [model])
-        chat.show_notice(f"Connected. {chat.keymap.name_of('run')} lets the agents talk.")
-    if advice:
-        chat.show_notice(advice, "warning")
-
-
-def _first_menu() -> Menu:
+def first_menu() -> Menu:
     scenarios = sorted(bundled().items(), key=lambda item: item[0] != _FIRST_SCENARIO)
     entries = [Entry(name, name, load_scenario(path).description) for name, path in scenarios]
     return Menu(
-        "What shall they talk about?", [*entries, Entry(_PLAIN_CHAT, _PLAIN_CHAT, "You and one assistant.")]
+        "What shall they talk about?", [*entries, Entry(PLAIN_CHAT, PLAIN_CHAT, "You and one assistant.")]
     )

@@ -2,20 +2,13 @@
 
 from textual.content import Content
 
-from chatlab_tui.app.engine_thread import EngineThread
-from chatlab_tui.app.lab import Lab
-from chatlab_tui.config.config import Config
+from chatlab_tui.app.session import Session
 from chatlab_tui.config.first_run import looks_like_address, with_server
 from chatlab_tui.config.providers import LOCAL_SERVERS
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.text import one_line, plural
 from chatlab_tui.ui.screens.model_picker import ModelPicker
 from chatlab_tui.ui.widgets.bars import muted
-
-
-async def reconfigure(lab: Lab, thread: EngineThread, config: Config) -> None:
-    lab.config = config
-    await thread.call(lab.models.reconfigure, config)
 
 
 class ServerPicker(ModelPicker):
@@ -27,14 +20,13 @@ class ServerPicker(ModelPicker):
     hints = (("↑↓", "choose"), ("enter", "use it, or look again"), ("esc", "back"))
     placeholder = "Type to search, or another server's address, such as localhost:8000"
 
-    def __init__(self, lab: Lab, thread: EngineThread) -> None:
-        super().__init__(lab, thread, "", only=LOCAL_SERVERS)
-        self._before = lab.config
+    def __init__(self, session: Session) -> None:
+        super().__init__(session, "", only=LOCAL_SERVERS)
+        self._before = session.lab.config
 
     def action_cancel(self) -> None:
         if self.lab.config is not self._before:
-            self.lab.config = self._before
-            self.thread.submit(self.lab.models.reconfigure, self._before)
+            self.session.thread.submit(self.session.reconfigure, self._before)
         super().action_cancel()
 
     def state(self) -> list[Content]:
@@ -70,7 +62,7 @@ class ServerPicker(ModelPicker):
             self.complain(error)
             return
         self.workers.cancel_node(self)
-        await reconfigure(self.lab, self.thread, config)
+        await self.session.thread.call(self.session.reconfigure, config)
         self.listed, self.asking, self.filter.value = {}, [], ""
         self.ask(name)
         self.show_matches()

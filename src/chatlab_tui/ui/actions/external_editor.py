@@ -4,15 +4,12 @@ import asyncio
 import os
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from chatlab_tui.core.errors import InputError
-
-if TYPE_CHECKING:
-    from chatlab_tui.ui.chat.screen import ChatScreen
+from chatlab_tui.ui.chat.screen import ChatScreen
 
 
-async def edit_outside(chat: "ChatScreen", text: str) -> str:
+async def edit_outside(chat: ChatScreen, text: str) -> str:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory(prefix="chatlab-") as folder:
         path = Path(folder, "text.md")
@@ -30,7 +27,7 @@ async def edit_outside(chat: "ChatScreen", text: str) -> str:
     return edited.removesuffix("\n")
 
 
-async def _run(chat: "ChatScreen", editor: str, path: Path) -> int:
+async def _run(chat: ChatScreen, editor: str, path: Path) -> int:
     """Never raises: Textual would not resume."""
     try:
         process = await asyncio.create_subprocess_exec("/bin/sh", "-c", f'exec {editor} "$1"', "sh", path)

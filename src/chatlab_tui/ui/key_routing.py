@@ -1,36 +1,33 @@
 """Deciding what a key means on the main screen: a completion, a prompt, an action, or typing."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from textual import events
 from textual.widgets import Input, TextArea
 
-from chatlab_tui.ui.actions.table import BY_NAME
+from chatlab_tui.ui.actions.cast import model
+from chatlab_tui.ui.actions.commands import perform
+from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.widgets.composer import type_into
+from chatlab_tui.ui.widgets.form import Choice
 
 if TYPE_CHECKING:
-    from chatlab_tui.ui.chat.screen import ChatScreen
+    from chatlab_tui.ui.chat.agent_panel import AgentPanel
 
 _ON_EVERY_SCREEN = ("quit", "stop")
 _DURING_A_PROMPT = ("quit", "stop", "run", "editor", "newline", "help", "page-up", "page-down", "interrupt")
 
 
-def scope_of(chat: "ChatScreen") -> Literal["input", "transcript", "panel"]:
-    if chat.focused is chat.transcript:
-        return "transcript"
-    return "input" if chat.focused in (None, chat.input.composer) else "panel"
-
-
-async def route(chat: "ChatScreen", event: events.Key | events.Paste) -> bool:
+async def route(chat: ChatScreen, event: events.Key | events.Paste) -> bool:
     if chat.app.screen is not chat:
         action = chat.keymap.action(event.key, "anywhere") if isinstance(event, events.Key) else None
         if action and action.name in _ON_EVERY_SCREEN:
-            await action.run(chat, "")
+            await perform(chat, action)
             return True
         return False
     if not chat.input.composer.is_mounted:
         return False
-    scope = scope_of(chat)
+    scope = chat.scope
     if chat.focused is None or (isinstance(event, events.Paste) and scope == "transcript"):
         chat.to_composer()
         scope = "input"
@@ -48,12 +45,12 @@ async def route(chat: "ChatScreen", event: events.Key | events.Paste) -> bool:
     return handled
 
 
-async def _command_key(chat: "ChatScreen", event: events.Key, scope: str) -> bool:
+async def _command_key(chat: ChatScreen, event: events.Key, scope: str) -> bool:
     key, area = event.key, chat.input
     action = chat.keymap.action(key, "transcript" if scope == "transcript" else "input")
     if scope == "panel":
         assert area.panel
-        if await area.panel.take(key):
+        if await _panel_key(chat, area.panel, key):
             return True
         if action and action.name in ("send", "post", "newline", "history"):
             return False
@@ -71,11 +68,33 @@ async def _command_key(chat: "ChatScreen", event: events.Key, scope: str) -> boo
         elif key == "enter" and not chat.lab.config.ui.enter_sends and area.composer.text:
             return False
     if action:
-        await action.run(chat, "")
+        await perform(chat, action)
     return action is not None
 
 
-def _completion_key(chat: "ChatScreen", key: str) -> bool:
+async def _panel_key(chat: ChatScreen, panel: "AgentPanel", key: str) -> bool:
+    focused = chat.focused
+    moves = {"tab": 1, "shift+tab": -1} | ({} if focused is panel.system else {"down": 1, "up": -1})
+    if key in ("escape", "ctrl+s"):
+        try:
+            await panel.apply()
+        finally:  # a value that was refused must not keep the user in the panel
+            panel.discard()
+            chat.to_composer()
+    elif key in moves and focused:
+        await panel.apply()
+        chat.set_focus(panel.beside(focused, moves[key]))
+    elif key == "enter" and focused is not panel.system:
+        if not await panel.apply() and focused is panel.fields["model"]:
+            await model(chat, "")
+    elif key in ("left", "right", "space") and isinstance(focused, Choice):
+        focused.action_step(-1 if key == "left" else 1)
+    else:
+        return False
+    return True
+
+
+def _completion_key(chat: ChatScreen, key: str) -> bool:
     """True if the key is used up. Enter may complete a command and then go on to run it."""
     area = chat.input
     if key in ("up", "down"):
@@ -89,7 +108,7 @@ def _completion_key(chat: "ChatScreen", key: str) -> bool:
     elif key == "enter":
         offer, text = area.completions.offers[area.completions.index], area.composer.text
         naming_command = text == f"/{offer.typed}"
-        if not area.completions.moved and (not naming_command or offer.typed in BY_NAME):
+        if not area.completions.moved and (not naming_command or offer.typed in chat.keymap.by_name):
             return False
         # A half-typed command is completed but not run: /de must not delete by guesswork.
         area.accept_completion()
@@ -99,7 +118,7 @@ def _completion_key(chat: "ChatScreen", key: str) -> bool:
     return True
 
 
-async def _prompt_key(chat: "ChatScreen", key: str, action: str) -> bool:
+async def _prompt_key(chat: ChatScreen, key: str, action: str) -> bool:
     prompt, text = chat.input.prompt, chat.input.composer.text
     assert prompt
     if key == "escape":

@@ -1,0 +1,71 @@
+"""What a dialect is, and the JSON that they share.
+
+Bodies and events go through msgspec, because building the SDKs' own objects takes several times as long as
+all the rest, and blocks the event loop meanwhile.
+"""
+
+import json
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from chatlab_tui.config.providers import Provider
+from chatlab_tui.core.catalog import ModelInfo
+from chatlab_tui.core.requests import Profile, Request, StreamEvent
+from chatlab_tui.text import well_formed
+
+Body = dict[str, Any]
+T = TypeVar("T")
+
+
+class StreamDecoder(Protocol):
+    """Turns one reply's payloads into events. An error among them is raised as an HttpError."""
+
+    finished: bool  # a finish reason has come
+    over: bool  # and the API's last event
+
+    def take(self, payload: bytes) -> list[StreamEvent]: ...
+
+
+class Dialect(NamedTuple):
+    body: Callable[[str, Request, Provider], Body]  # without `extra`; members that are None are left out
+    decoder: Callable[[], StreamDecoder]
+    models_page: Callable[[bytes], tuple[list[ModelInfo], str]]  # with the next page's cursor, if any
+    profile: Profile = Profile()
+
+
+class TextMessage(Struct, gc=False):
+    """A message as Chat Completions and Anthropic both spell it."""
+
+    role: str
+    content: str
+
+
+def decode(payload: bytes, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(payload, type=shape, strict=False)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        # Servers split surrogate pairs and UTF-8 sequences between events, which msgspec refuses.
+        try:
+            return msgspec.convert(json.loads(payload.decode(errors="replace")), shape, strict=False)
+        except (ValueError, RecursionError):
+            raise msgspec.DecodeError from None
+
+
+def encode(body: object) -> bytes:
+    try:
+        return msgspec.json.encode(body)
+    except UnicodeEncodeError:
+        return well_formed(json.dumps(msgspec.to_builtins(body), ensure_ascii=False)).encode()
+
+
+def merged(body: Body, extra: Body) -> Body:
+    """Tables merge, so that `extra` can add one member to a table that a setting also writes to."""
+    return body | {
+        key: merged(body[key], value)
+        if isinstance(value, dict) and isinstance(body.get(key), dict)
+        else value
+        for key, value in extra.items()
+    }

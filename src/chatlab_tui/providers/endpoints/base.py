@@ -1,0 +1,94 @@
+"""An endpoint reached by plain HTTP and server-sent events, as OpenAI-compatible servers are."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, AsyncIterator
+
+import httpx2
+
+from chatlab_tui.config import api_keys
+from chatlab_tui.config.providers import Provider
+from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.providers.http.addresses import checked_url, owns_environment
+from chatlab_tui.providers.http.sse import EventSplitter
+from chatlab_tui.providers.http.transport import Transport, read_at_most
+
+_PROMPT_READS = 30
+_GATHER_SECONDS = 0.04
+_LIST_BYTES = 30_000_000
+
+
+class NotEvents(Exception):
+    """A response ended with these bytes, which are no part of a stream of events."""
+
+
+class Endpoint:
+    """Slow to construct. A vendor's overrides `_post` and `_get_models`, and gives `http` to its SDK."""
+
+    def __init__(self, name: str, provider: Provider, key: str | None = None) -> None:
+        self.name, self.provider, self.url = name, provider, checked_url(name, provider)
+        self._key = key or api_keys.find_key(name, provider)
+        try:
+            self.http = httpx2.AsyncClient(transport=Transport(self.url, provider.timeout))
+        except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
+            fix = "Check its base_url, and the proxy and SSL_CERT variables."
+            raise ProviderError("setup", f"cannot set up {name} ({type(error).__name__}). {fix}") from None
+        if not owns_environment(name, provider):
+            self.http.event_hooks = {"request": [self._replace_headers]}
+
+    def _own_headers(self) -> dict[str, str]:
+        return {"authorization": f"Bearer {self._key}"} if self._key else {}
+
+    async def _replace_headers(self, request: httpx2.Request) -> None:
+        """An SDK's may hold settings from the environment, which are meant for the built-in provider."""
+        kept = ("host", "content-length", "accept-encoding", *["authorization"] * bool(request.url.userinfo))
+        request.headers = httpx2.Headers(
+            {"user-agent": "chatlab", "content-type": "application/json"}
+            | {name: request.headers[name] for name in kept if name in request.headers}
+            | self._own_headers()
+        )
+
+    async def _post(self, model_id: str, content: bytes) -> httpx2.Response:
+        """The response, still unread."""
+        request = self.http.build_request("POST", f"{self.url}/chat/completions", content=content)
+        return await self.http.send(request, stream=True)
+
+    async def _get_models(self, cursor: str) -> httpx2.Response:
+        request = self.http.build_request(
+            "GET", f"{self.url}/models", params={"after": cursor} if cursor else None
+        )
+        return await self.http.send(request, stream=True)
+
+    async def models_page(self, cursor: str) -> bytes:
+        return await read_at_most(await self._get_models(cursor), _LIST_BYTES)
+
+    async def payloads(self, model_id: str, content: bytes) -> AsyncGenerator[bytes, None]:
+        """Send a request's body, and give the data of each event of the answer."""
+        response, splitter, pacer = await self._post(model_id, content), EventSplitter(), _Pacer()
+        try:
+            chunks = response.aiter_bytes()
+            while (chunk := await pacer.next(chunks)) is not None:
+                for payload in splitter.feed(chunk):
+                    yield payload
+            for payload in splitter.flush():
+                yield payload
+        finally:
+            await response.aclose()
+        if stray := bytes(splitter.stray).strip():
+            raise NotEvents(stray)
+
+
+class _Pacer:
+    """Lets a few events of a long, quick reply gather: waking for each costs far more than reading it."""
+
+    _quick_waits = 0
+    _caught_up = False
+
+    async def next(self, chunks: AsyncIterator[bytes]) -> bytes | None:
+        if self._caught_up and self._quick_waits > _PROMPT_READS:
+            await asyncio.sleep(_GATHER_SECONDS)
+        asked = time.monotonic()
+        chunk = await anext(chunks, None)
+        self._caught_up = 0.001 < time.monotonic() - asked < _GATHER_SECONDS
+        self._quick_waits += self._caught_up
+        return chunk

@@ -1,0 +1,140 @@
+"""A vendor reached over HTTP: a dialect, spoken to an endpoint. Its failures are put in words here."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing, contextmanager, suppress
+
+import httpx2
+import msgspec
+
+from chatlab_tui.config import api_keys
+from chatlab_tui.config.providers import LOCAL_SERVERS, Provider
+from chatlab_tui.core.catalog import ModelInfo
+from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.core.requests import Profile, Request, StreamEvent
+from chatlab_tui.providers.dialects.base import Dialect, decode, encode, merged
+from chatlab_tui.providers.dialects.chat_completions import COMPATIBLE
+from chatlab_tui.providers.endpoints.base import Endpoint, NotEvents
+from chatlab_tui.providers.http.addresses import shown_url
+from chatlab_tui.providers.http.faults import HttpError, explain, quoted
+from chatlab_tui.providers.http.sse import EventTooLong
+
+_LIST_SECONDS = 20
+_MAX_PAGES = 100
+_DRAIN_SECONDS = 0.25
+
+
+def compatible_vendor(name: str, provider: Provider, key: str | None = None) -> "RemoteVendor":
+    return RemoteVendor(COMPATIBLE, Endpoint(name, provider, key))
+
+
+class RemoteVendor:
+    def __init__(self, dialect: Dialect, endpoint: Endpoint) -> None:
+        self._dialect, self._endpoint = dialect, endpoint
+        self._name, self._url = endpoint.name, shown_url(endpoint.url)
+
+    def profile(self, model_id: str) -> Profile:
+        return self._dialect.profile
+
+    async def stream(self, model_id: str, request: Request) -> AsyncGenerator[StreamEvent, None]:
+        body, decoder = (
+            self._dialect.body(model_id, request, self._endpoint.provider),
+            self._dialect.decoder(),
+        )
+        content = encode(merged({k: v for k, v in body.items() if v is not None}, request.settings.extra))
+        with self._explained(model_id):
+            try:
+                async with aclosing(self._endpoint.payloads(model_id, content)) as payloads:
+                    async for payload in payloads:
+                        # [DONE] is OpenAI's last event, which proxies add to any API.
+                        for event in () if payload == b"[DONE]" else decoder.take(payload):
+                            yield event
+                        if decoder.over or payload == b"[DONE]":
+                            await _drain(payloads)
+                            return
+            except (httpx2.TransportError, NotEvents):
+                if not decoder.finished:  # else only the count of tokens is lost
+                    raise
+
+    async def list_models(self) -> list[ModelInfo]:
+        found: dict[str, ModelInfo] = {}
+        cursor = ""
+        with self._explained(""):
+            for _ in range(_MAX_PAGES):
+                async with asyncio.timeout(_LIST_SECONDS):
+                    page = await self._endpoint.models_page(cursor)
+                # Encoded again, so that no lone surrogate is stored.
+                models, following = self._dialect.models_page(encode(decode(page, object)))
+                found |= {model.id: model for model in models}
+                if following in ("", cursor):
+                    break
+                cursor = following
+        return sorted(found.values(), key=lambda model: model.id.casefold())
+
+    async def close(self) -> None:
+        await self._endpoint.http.aclose()
+
+    @contextmanager
+    def _explained(self, model_id: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            cause: BaseException | None = error
+            while cause:  # an SDK wraps what the transport raised in an error of its own
+                if known := self._worded(cause, model_id):
+                    raise known from None
+                cause = cause.__cause__
+            raise
+
+    def _worded(self, error: BaseException, model_id: str) -> ProviderError | None:
+        name, url = self._name, self._url
+        match error:
+            case NotEvents(args=[stray]):
+                if stray.startswith((b"{", b"[")) and (b'"error"' in stray or b'"code"' in stray):
+                    return self._worded(HttpError(None, stray), model_id)
+                return self._not_the_api("a web page" if stray.startswith(b"<") else "no stream of events")
+            case HttpError():
+                return explain(error, name, url, model_id, self._key_fix())
+            case httpx2.ConnectError() | httpx2.ConnectTimeout() | httpx2.ProxyError():
+                if "CERTIFICATE_VERIFY_FAILED" in str(error) or "WRONG_VERSION_NUMBER" in str(error):
+                    fix = "Check its base_url, or name its certificate in SSL_CERT_FILE."
+                    return ProviderError(
+                        "setup", f"no secure link to {url}: {quoted(str(error), 120)}. {fix}"
+                    )
+                fix = f"Start {LOCAL_SERVERS[name]}" if name in LOCAL_SERVERS else "Check that it is up"
+                return ProviderError(
+                    "connection", f"cannot reach {name} at {url}. {fix}, or correct its base_url."
+                )
+            case httpx2.TimeoutException():
+                silence = f"{name} was silent for {self._endpoint.provider.timeout:g} s"
+                return ProviderError("connection", f"{silence}. If it is only slow, raise its timeout.")
+            case TimeoutError():
+                return ProviderError("connection", f"{name} at {url} did not answer in time. Try again.")
+            case httpx2.TransportError():
+                return ProviderError("connection", f"the connection to {name} broke. Try again.")
+            case msgspec.DecodeError() | httpx2.DecodingError():
+                return self._not_the_api("data that is not the API's JSON")
+            case EventTooLong():
+                return self._not_the_api("an event that never ends")
+            case httpx2.InvalidURL():
+                return ProviderError("setup", f"the base_url of {name} is not a valid URL.")
+        return None
+
+    def _not_the_api(self, what: str) -> ProviderError:
+        return ProviderError(
+            "protocol", f"{self._name} sent {what}. Check its kind and base_url ({self._url})."
+        )
+
+    def _key_fix(self) -> str:
+        source = api_keys.key_source(self._name, self._endpoint.provider)
+        if source is None:
+            return f"Give {self._name} an api_key_env, or paste a key with /connect."
+        return f"Check the key ({source}), or paste another with /connect."
+
+
+async def _drain(payloads: AsyncIterator[bytes]) -> None:
+    """A connection can be used again only once its response has been read to the end."""
+    with suppress(TimeoutError, httpx2.TransportError, NotEvents):
+        async with asyncio.timeout(_DRAIN_SECONDS):
+            async for _ in payloads:
+                pass

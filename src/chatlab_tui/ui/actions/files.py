@@ -1,0 +1,74 @@
+"""Writing this conversation, or a part of it, to a file."""
+
+import asyncio
+import re
+from itertools import takewhile
+
+from chatlab_tui.app import library
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.formats.export import EXTENSIONS
+from chatlab_tui.paths import typed_path
+from chatlab_tui.text import plural
+from chatlab_tui.ui.chat.screen import ChatScreen
+
+
+async def write_file(chat: ChatScreen, name: str, text: str, advice: str = "") -> None:
+    """Asks before replacing a file."""
+    path = typed_path(name)
+
+    async def write(replace: bool) -> None:
+        try:
+            with path.open("w" if replace else "x", encoding="utf-8") as file:
+                file.write(text)
+        except FileExistsError:
+            from chatlab_tui.ui.widgets.dialog import Confirm
+
+            await chat.open(Confirm(f"{path} exists. Replace it?", "replace it"), write)
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+        else:
+            chat.show_notice(f"Saved {path}. {advice.format(path)}")
+
+    await write(replace=False)
+
+
+def _toml_name(typed: str) -> str:
+    return typed and str(path if (path := typed_path(typed)).suffix else f"{path}.toml")
+
+
+def _file_name(chat: ChatScreen, suffix: str) -> str:
+    stem = re.sub(r"\W+", "-", chat.setup.title.lower())[:60].strip("-")
+    return (stem or f"chatlab-{chat.conversation.reader.id}") + suffix
+
+
+async def save(chat: ChatScreen, file: str) -> None:
+    from chatlab_tui.formats.export.scenario import scenario_toml
+
+    chat.agent()
+    text = scenario_toml(chat.setup, [], chat.lab.config)
+    advice = "It holds the cast; /export scenario adds the messages. Start from it with: chatlab new {}"
+    await write_file(chat, _toml_name(file) or _file_name(chat, ".toml"), text, advice)
+
+
+async def export(chat: ChatScreen, argument: str) -> None:
+    name, _, file = argument.strip().partition(" ")
+    file, flag, named = f" {file}".partition(" --agent ")
+    agent = chat.agent(named).name if flag else None
+    text = await asyncio.to_thread(library.export, chat.lab, chat.conversation.id, name, agent)
+    await write_file(chat, file.strip() or _file_name(chat, EXTENSIONS[name]), text)
+
+
+async def experiment(chat: ChatScreen, file: str) -> None:
+    from chatlab_tui.experiments.design.template import experiment_toml
+
+    chat.agent()
+    # The runs start where this conversation did, or at the selected message.
+    if chat.focused is chat.transcript:
+        last = chat.message().id
+        opening = list(takewhile(lambda message: message.id <= last, chat.conversation.reader.scan()))
+    else:
+        opening = list(takewhile(lambda message: message.generation is None, chat.conversation.reader.scan()))
+    text = experiment_toml(chat.setup, opening, chat.lab.config)
+    name = _toml_name(file) or _file_name(chat, "-experiment.toml")
+    start = f"Each run starts from {plural(len(opening), 'opening message')}."
+    await write_file(chat, name, text, start + " Say what to vary, then: chatlab sweep {}")

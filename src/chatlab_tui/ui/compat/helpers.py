@@ -1,0 +1,30 @@
+"""Small things that Textual and Rich do not offer in public."""
+
+from rich._wrap import divide_line as divide_line
+from textual.app import App
+from textual.filter import Monochrome, NoColor
+from textual.keys import _character_to_key
+from textual.widget import Widget
+
+character_to_key = _character_to_key
+
+
+def actions_bound_to(widget: Widget, key: str) -> list[str]:
+    return [binding.action for binding in widget._bindings.key_to_bindings.get(key, ())]
+
+
+def repaint_all(widget: Widget) -> None:
+    """Within a paint, where `refresh` would ask for another."""
+    widget._styles_cache.clear()
+
+
+async def remove_now(widget: Widget) -> None:
+    """Textual lays out only after a removal, and crashes if it draws a removed field meanwhile."""
+    widget.display = False
+    widget.screen._refresh_layout()
+    await widget.remove()
+
+
+def keep_default_colors(app: App[None]) -> None:
+    """Textual picks its NO_COLOR filter before there is a theme, and it makes default colours black."""
+    app._filters = [NoColor() if isinstance(each, Monochrome) else each for each in app._filters]

@@ -1,0 +1,97 @@
+"""What an action is, which keys lead to it, and how keys are spelled."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, Literal, TypeVar
+
+from textual.keys import Keys, key_to_character
+
+from chatlab_tui import paths
+from chatlab_tui.core.errors import InputError, did_you_mean
+from chatlab_tui.ui.compat.helpers import character_to_key
+
+S = TypeVar("S")  # the screen that actions work on
+Scope = Literal["input", "transcript", "anywhere"]
+_ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "Esc"}
+_ALIASES = {"esc": "escape", "return": "enter", "pgup": "pageup", "pgdn": "pagedown", "del": "delete"}
+_SAME_AS = {"ctrl+m": "Enter", "ctrl+i": "Tab", "ctrl+h": "Backspace"}
+
+
+@dataclass(frozen=True)
+class Action(Generic[S]):
+    name: str  # of its slash command, and under [keys] in the config
+    run: Callable[[S, str], Awaitable[None]]
+    summary: str
+    keys: str
+    scope: Scope
+    argument: str = ""  # in brackets if it can be left out
+    choices: Callable[[], Iterable[str]] = tuple
+
+
+def _key(written: str) -> str:
+    """A key as the config may spell it, in Textual's spelling."""
+    if len(written) == 1:
+        return character_to_key(written)
+    key = re.sub(r"\s*[+-]\s*", "+", written.strip().lower()).replace("control+", "ctrl+")
+    key = _ALIASES.get(key, key)
+    known = [member.value for member in Keys]
+    if key in _SAME_AS:
+        raise InputError(f'terminals send "{written}" as {_SAME_AS[key]}. Choose another key.')
+    base = re.sub(r"^((ctrl|alt|shift)\+)+", "", key)
+    if base not in known and len(base) != 1:
+        raise InputError(f'"{written}" is not a key. {did_you_mean(key, known).partition("Choose")[0]}')
+    return key
+
+
+class Keymap(Generic[S]):
+    """The actions' keys with the config's `[keys]` on top. A key that is given away leaves its action."""
+
+    def __init__(
+        self, groups: Mapping[str, Sequence[Action[S]]], remapped: Mapping[str, str | tuple[str, ...]]
+    ) -> None:
+        self.groups = groups  # by heading
+        self.by_name = {action.name: action for actions in groups.values() for action in actions}
+        kept = (action for action in self.by_name.values() if action.name not in remapped)
+        self._actions = {(_key(key), a.scope): a for a in kept for key in a.keys.split()}
+        for name, keys in remapped.items():
+            try:
+                if name not in self.by_name:
+                    raise InputError(f"there is no such action. {did_you_mean(name, self.by_name)}")
+                for key in filter(None, (keys,) if isinstance(keys, str) else keys):
+                    self._assign(_key(key), self.by_name[name], remapped)
+            except InputError as error:
+                raise InputError(f"{paths.config_file()}: keys.{name}: {error}".strip()) from None
+
+    def _assign(self, key: str, action: Action[S], remapped: Mapping[str, object]) -> None:
+        character = key_to_character(key)
+        types = character is not None and character.isprintable()
+        if types and action.scope == "input":
+            raise InputError(f'"{character}" could no longer be typed. Use a key such as "ctrl+y" or "f5".')
+        scope = "transcript" if types else action.scope
+        for place in [
+            p for p in self._actions if p[0] == key and (scope in (p[1], "anywhere") or p[1] == "anywhere")
+        ]:
+            if (other := self._actions.pop(place)).name in remapped and other is not action:
+                raise InputError(f'"{key}" is also given to {other.name}.')
+        self._actions[key, scope] = action
+
+    def action(self, key: str, scope: Scope) -> Action[S] | None:
+        return self._actions.get((key, scope)) or self._actions.get((key, "anywhere"))
+
+    def names_of(self, action_name: str) -> list[str]:
+        return [_spelled(key) for (key, _), action in self._actions.items() if action.name == action_name]
+
+    def name_of(self, action_name: str) -> str:
+        return next(iter(self.names_of(action_name)), f"/{action_name}")
+
+    def short_name_of(self, action_name: str) -> str:
+        name = self.name_of(action_name)
+        return name if len(name) == 1 else name.lower().replace("ctrl+", "^")
+
+
+def _spelled(key: str) -> str:
+    character = key_to_character(key)
+    if character and character.isprintable() and character != " ":
+        return character
+    return _ARROWS.get(key) or key.title().replace("Pageup", "PageUp").replace("Pagedown", "PageDown")
