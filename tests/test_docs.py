@@ -24,7 +24,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
 TEXTS = {name: path.read_text(encoding="utf-8") for name, path in PAGES.items()}
 MANUAL = "\n".join(TEXTS.values())
-COMMANDS = {name: cli.chatlab.get_command(click.Context(cli.chatlab), name) for name in cli._MODULES}
+COMMANDS = {name: cli.chatlab.get_command(click.Context(cli.chatlab), name) for name in cli.COMMANDS}
 
 
 def test_the_page_of_keys_is_the_action_table():

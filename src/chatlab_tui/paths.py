@@ -39,3 +39,12 @@ def log_file() -> Path:
 def cache_folder() -> Path:
     named = os.environ.get("CHATLAB_CACHE")
     return expanded(named) if named else platformdirs.user_cache_path(_APP)
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Whole or not at all, and for this user's eyes only."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with os.fdopen(os.open(draft, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(data)
+    draft.replace(path)

@@ -7,7 +7,7 @@ import pytest
 
 from chatlab_tui import paths
 from chatlab_tui.cli import main
-from chatlab_tui.core.catalog import ModelInfo
+from chatlab_tui.core.requests import ModelInfo
 from tests.support.fake_vendors import KEYS, MODELS, Fail
 
 

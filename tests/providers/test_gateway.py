@@ -9,8 +9,8 @@ import pytest
 
 from chatlab_tui import paths
 from chatlab_tui.config.config import Config
-from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.core.requests import ModelInfo
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers import model_lists
 from chatlab_tui.providers.prices import find_tariff

@@ -11,9 +11,9 @@ from chatlab_tui.core.commands import Ask, Start
 from chatlab_tui.core.errors import ChatlabError, InputError
 from chatlab_tui.core.events import Activity, RunStopped
 from chatlab_tui.core.history.conversation import Conversation
-from chatlab_tui.core.history.drafts import Draft
 from chatlab_tui.core.history.editing import Editor
 from chatlab_tui.core.history.reading import Reader
+from chatlab_tui.core.history.store import Draft
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.ownership import Ownership
 from chatlab_tui.core.replies.call import Caller

@@ -7,42 +7,44 @@ from importlib import import_module
 import click
 
 from chatlab_tui.cli.output import report
-from chatlab_tui.core.errors import ChatlabError
+from chatlab_tui.core.errors import ChatlabError, did_you_mean
 from chatlab_tui.log import log_thread_errors
 
 INTERRUPTED = 130
-# Each module has a click command called `command`.
-_MODULES = {
-    "new": "new",
-    "open": "open",
-    "run": "run",
-    "stop": "stop",
-    "list": "list",
-    "search": "search",
-    "export": "export",
-    "import": "import_",
-    "delete": "delete",
-    "sweep": "sweep",
-    "scenarios": "scenarios",
-    "models": "models",
-    "doctor": "doctor",
-    "completion": "completion",
+COMMANDS = {  # each has a module in `commands/`, with a click command called `command`
+    "new": "Start a conversation from a scenario.",
+    "open": "Reopen a conversation, even one that is running.",
+    "run": "Run a scenario with no UI, and store the result.",
+    "stop": "Stop a run in another process.",
+    "list": "List conversations, with what is running and its spend.",
+    "search": "Find messages in all conversations.",
+    "export": "Print a conversation as a page, data or a scenario.",
+    "import": "Bring in chats, data sets and character cards.",
+    "delete": "Delete conversations for good.",
+    "sweep": "Run an experiment: a scenario, varied and judged.",
+    "scenarios": "List the bundled scenarios, or print one.",
+    "models": "List the models that you can reach, with their prices.",
+    "doctor": "Check keys, providers, models and this terminal.",
+    "completion": "Print the tab-completion script for a shell.",
 }
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(COMMANDS)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name in _MODULES:
-            command: click.Command = import_module(f"chatlab_tui.cli.commands.{_MODULES[cmd_name]}").command
+        if cmd_name in COMMANDS:
+            module = "import_" if cmd_name == "import" else cmd_name
+            command: click.Command = import_module(f"chatlab_tui.cli.commands.{module}").command
             return command
         if ctx.resilient_parsing:
             return None
-        from chatlab_tui.core.errors import did_you_mean
-
-        raise click.UsageError(f'There is no command "{cmd_name}". {did_you_mean(cmd_name, _MODULES)}', ctx)
+        raise click.UsageError(f'There is no command "{cmd_name}". {did_you_mean(cmd_name, COMMANDS)}', ctx)
 
 
 @click.group(

@@ -5,19 +5,19 @@ from contextlib import suppress
 import click
 from click.shell_completion import CompletionItem
 
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.config.scenarios import bundled
 from chatlab_tui.core.errors import ChatlabError
+from chatlab_tui.text import one_line
 
 
 def complete_scenario(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
-    from chatlab_tui.config.scenarios import bundled
 
     names = [CompletionItem(name) for name in bundled() if start and name.startswith(start)]
     return names or [CompletionItem(start, type="file")]
 
 
 def complete_id(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
-    from chatlab_tui.app.lab import Lab
-    from chatlab_tui.text import one_line
 
     with suppress(ChatlabError):
         found = Lab().library.listing(200)

@@ -1,5 +1,6 @@
 """Writing to the terminal: results to stdout, everything else to stderr, and never a control code."""
 
+import os
 import sys
 from contextlib import suppress
 
@@ -14,3 +15,26 @@ def say(text: str, end: str = "\n") -> None:
 def report(text: str) -> None:
     with suppress(OSError):  # the terminal may be gone
         print(visible(text), file=sys.stderr, flush=True)
+
+
+class ProgressLine:
+    """On a terminal, one line of stderr that changes. Elsewhere, a new line whenever `stage` does."""
+
+    def __init__(self) -> None:
+        self.on_terminal = sys.stderr.isatty()
+        self._shown: object = ""
+
+    def show(self, line: str, stage: object) -> None:
+        if self._shown == (shown := line if self.on_terminal else stage):
+            return
+        self._shown = shown
+        if not self.on_terminal:
+            report(line)
+            return
+        with suppress(OSError):  # the terminal may be gone
+            columns = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+            print(f"\r{visible(line)[: columns - 1]}\x1b[K", end="", file=sys.stderr, flush=True)
+
+    def clear(self) -> None:
+        if self.on_terminal:
+            self.show("", None)

@@ -2,12 +2,11 @@
 
 import os
 import re
-from pathlib import Path
 
 from chatlab_tui import paths
 from chatlab_tui.config.providers import Provider
-from chatlab_tui.config.toml_files import read_toml
-from chatlab_tui.core.errors import InputError, ProviderError
+from chatlab_tui.config.toml_files import read_toml, write_toml
+from chatlab_tui.core.errors import ProviderError
 
 _COMMAND_SECONDS = 60
 _pasted: dict[str, str] = {}  # by provider, for this process only
@@ -81,9 +80,7 @@ def use_key(name: str, key: str, save: bool = False) -> None:
     _pasted[name] = key.strip()
     _handed_out.add(key.strip())
     if save:
-        import tomli_w
-
-        write_private(paths.keys_file(), tomli_w.dumps(_saved() | {name: key.strip()}))
+        write_toml(paths.keys_file(), _saved() | {name: key.strip()})
 
 
 def forget_key(name: str) -> None:
@@ -95,17 +92,6 @@ def forget_key(name: str) -> None:
 def keys_in_use() -> dict[str, str]:
     """For a successor process, which has no terminal on which a key command could ask for a passphrase."""
     return _found | _pasted
-
-
-def write_private(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with os.fdopen(os.open(draft, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600), "wb") as file:
-            file.write(text.encode())
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def redact(text: str) -> str:

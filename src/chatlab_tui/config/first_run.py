@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from chatlab_tui import paths
 from chatlab_tui.config.config import Config, check_url
 from chatlab_tui.config.providers import Provider
+from chatlab_tui.config.toml_files import write_toml
 from chatlab_tui.core.errors import InputError
 
 _ADDRESS = re.compile(r"https?://|(localhost|[\d.]{7,}|\[[\da-f:]+\]|[\w.-]+:\d{2,5})(:\d+)?(/|$)", re.I)
@@ -53,18 +54,8 @@ def with_server(config: Config, address: str) -> tuple[Config, str]:
 
 def remember(config: Config) -> bool:
     """Write the default model and the providers as a new config. False if there is one: it is the user's."""
-    import tomli_w
-
-    path = paths.config_file()
-    chosen = {"default_model": config.default_model, "providers": msgspec.to_builtins(config.providers)}
-    text = tomli_w.dumps({key: value for key, value in chosen.items() if value})
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        # Private, because an address may hold a password.
-        with os.fdopen(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "wb") as file:
-            file.write(text.encode())
-    except FileExistsError:
+    if os.path.lexists(path := paths.config_file()):
         return False
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    chosen = {"default_model": config.default_model, "providers": msgspec.to_builtins(config.providers)}
+    write_toml(path, {key: value for key, value in chosen.items() if value})
     return True

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import inspect
 
+from chatlab_tui import paths
 from chatlab_tui.core.errors import InputError, did_you_mean
 
 T = TypeVar("T")
@@ -163,3 +164,13 @@ def _check(data: object, kind: inspect.Type, path: str, whole: type) -> None:
             raise InputError(f"{where}must be a list. Write [[{path}]], with two brackets, above each one.")
         for number, item in enumerate(data if isinstance(data, list) else (), 1):
             _check(item, kind.item_type, f"{path} #{number}", whole)
+
+
+def write_toml(path: Path, data: dict[str, Any]) -> None:
+    """Privately: it may hold a key, or an address with a password."""
+    import tomli_w
+
+    try:
+        paths.write_private(path, tomli_w.dumps(data).encode())
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None

@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator
 from typing import Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.recipes import ModelSettings
@@ -79,3 +79,12 @@ class Models(Protocol):
 
     def price(self, model: str, usage: Usage) -> float | None:
         """In dollars; None if unknown. Quick once `profile` has returned."""
+
+
+class ModelInfo(Struct, frozen=True, omit_defaults=True):
+    """A model as a picker or a listing shows it."""
+
+    id: str  # without the provider's name
+    context_window: int | None = field(default=None, name="window")
+    shutdown: str = ""  # an ISO date, where the vendor gives one
+    note: str = ""

@@ -10,11 +10,10 @@ from chatlab_tui.config import api_keys
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.providers import DEFAULT_MODELS, LOCAL_SERVERS
 from chatlab_tui.core.cast import split_model
-from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.errors import ProviderError, did_you_mean
 from chatlab_tui.core.replies.attempt import Attempt
 from chatlab_tui.core.replies.call import Caller
-from chatlab_tui.core.requests import Request, RequestMessage
+from chatlab_tui.core.requests import ModelInfo, Request, RequestMessage
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.providers.embedded import model_files
 from chatlab_tui.providers.gateway import Gateway

@@ -14,9 +14,8 @@ from chatlab_tui.config import api_keys
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.cast import split_model
-from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.errors import InputError, ProviderError
-from chatlab_tui.core.requests import Profile, Request, StreamEvent
+from chatlab_tui.core.requests import ModelInfo, Profile, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers import prices
 from chatlab_tui.providers.model_lists import ModelLists

@@ -1,7 +1,6 @@
 """The providers' lists of models, kept on disk between runs."""
 
 import hashlib
-import os
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,7 @@ from msgspec import Struct
 
 from chatlab_tui import paths
 from chatlab_tui.config.providers import Provider
-from chatlab_tui.core.catalog import ModelInfo
+from chatlab_tui.core.requests import ModelInfo
 from chatlab_tui.providers.http.addresses import base_url, on_this_machine
 
 FRESH_SECONDS = 24 * 3600
@@ -45,12 +44,8 @@ class ModelLists:
 
     def save(self, name: str, provider: Provider, models: list[ModelInfo]) -> None:
         listing = self._listings[name, provider] = _Listing(time.time(), {m.id: m for m in models})
-        path = _file(name, provider)
         with suppress(OSError):  # only a cache
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_suffix(f".{os.getpid()}")
-            draft.write_bytes(msgspec.json.encode(listing))
-            draft.replace(path)
+            paths.write_private(_file(name, provider), msgspec.json.encode(listing))
 
     def _listing(self, name: str, provider: Provider) -> _Listing:
         if (name, provider) not in self._listings:

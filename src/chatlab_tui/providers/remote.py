@@ -9,9 +9,8 @@ import msgspec
 
 from chatlab_tui.config import api_keys
 from chatlab_tui.config.providers import LOCAL_SERVERS, Provider
-from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.errors import ProviderError
-from chatlab_tui.core.requests import Profile, Request, StreamEvent
+from chatlab_tui.core.requests import ModelInfo, Profile, Request, StreamEvent
 from chatlab_tui.providers.dialects.base import Dialect, decode, encode, merged
 from chatlab_tui.providers.dialects.chat_completions import COMPATIBLE
 from chatlab_tui.providers.endpoints.base import Endpoint, NotEvents

@@ -3,8 +3,7 @@
 from collections.abc import AsyncGenerator
 from typing import Protocol
 
-from chatlab_tui.core.catalog import ModelInfo
-from chatlab_tui.core.requests import Profile, Request, StreamEvent
+from chatlab_tui.core.requests import ModelInfo, Profile, Request, StreamEvent
 
 
 class Vendor(Protocol):

@@ -11,7 +11,7 @@ from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.history.changes import Change
 from chatlab_tui.core.history.checkpoints import Chunk
-from chatlab_tui.core.history.drafts import Draft
+from chatlab_tui.core.history.store import Draft
 from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.store import search_index

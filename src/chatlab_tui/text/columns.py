@@ -1,13 +1,12 @@
 """Plain text in columns."""
 
+import unicodedata
 from collections.abc import Sequence
 
 from chatlab_tui.text import one_line
 
 
 def width(text: str) -> int:
-    import unicodedata
-
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
@@ -19,3 +18,8 @@ def table(rows: Sequence[Sequence[str]]) -> str:
         "  ".join(c + " " * (w - width(c)) for c, w in zip(row, widths, strict=True) if w).rstrip()
         for row in cells
     )
+
+
+def table_under(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Without the headings of empty columns."""
+    return table([[name if any(cells) else "" for name, *cells in zip(headings, *rows, strict=True)], *rows])

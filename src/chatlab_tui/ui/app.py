@@ -3,10 +3,9 @@
 import asyncio
 import signal
 import threading
-from typing import ClassVar
 
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.screen import Screen
 
 from chatlab_tui.app.open_conversation import OpenConversation
@@ -28,7 +27,7 @@ class ChatlabApp(RemoteApp):
     CSS_PATH = "app.tcss"
     TITLE = "chatlab"
     ENABLE_COMMAND_PALETTE = False  # chatlab has its own, on the action table
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "screen.copy_text", show=False)]
+    BINDINGS = [Binding("ctrl+c", "screen.copy_text", show=False)]
 
     def __init__(self, session: Session, conversation: OpenConversation, keymap: Keymap[ChatScreen]) -> None:
         super().__init__()

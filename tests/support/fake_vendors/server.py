@@ -16,7 +16,7 @@ import tomli_w
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.providers import BUILT_IN, DEFAULT_MODELS, LOCAL_SERVERS
-from chatlab_tui.core.catalog import ModelInfo
+from chatlab_tui.core.requests import ModelInfo
 from tests.support.fake_vendors import script
 from tests.support.fake_vendors.dialects import DIALECTS
 from tests.support.fake_vendors.script import (

@@ -5,8 +5,8 @@ import pytest
 
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.editing import Editor
-from chatlab_tui.ui.screens.browse import BrowseScreen
 from chatlab_tui.ui.screens.browse.dialogs import ImportDialog, RenameDialog
+from chatlab_tui.ui.screens.browse.screen import BrowseScreen
 from chatlab_tui.ui.widgets.dialog import Confirm
 from tests.support.openings import archive
 from tests.support.scripted import Scripted

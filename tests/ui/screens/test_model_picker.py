@@ -4,8 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.downloads import RECOMMENDED
+from chatlab_tui.core.requests import ModelInfo
 from chatlab_tui.ui.screens.model_picker import ModelPicker, closeness
 from tests.support.fake_hub import WEIGHTS
 from tests.support.fake_vendors import Fail

@@ -1,20 +1,18 @@
-"""chatlab delete"""
-
 import sys
 
 import click
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli.output import report
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.text import one_line, plural
 
 
-@click.command("delete", short_help="Delete conversations for good.")
+@click.command("delete")
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 def command(ids: tuple[str, ...], yes: bool) -> None:
     """Delete each conversation whose id starts with ID, and erase its text from the database."""
-    from chatlab_tui.app.lab import Lab
 
     library = Lab().library
     doomed = list({store.id: store for store in map(library.open, ids)}.values())

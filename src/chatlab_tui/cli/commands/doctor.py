@@ -1,33 +1,32 @@
-"""chatlab doctor"""
-
-from typing import TYPE_CHECKING
+import asyncio
+import shutil
+import sys
+import textwrap
+import time
 
 import click
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli.output import say
+from chatlab_tui.cli.terminal_checks import check_terminal
 from chatlab_tui.core.errors import StoreError
+from chatlab_tui.paths import config_file, database_file, log_file
+from chatlab_tui.providers.checkup import Check, check_provider
 from chatlab_tui.text import one_line, plural
 
-if TYPE_CHECKING:
-    from chatlab_tui.app.lab import Lab
-    from chatlab_tui.providers.checkup import Check
 
-
-@click.command("doctor", short_help="Check keys, providers, models and this terminal.")
+@click.command("doctor")
 @click.option("--live", is_flag=True, help="Also ask each provider for one tiny reply, which it may bill.")
 def command(live: bool) -> int:
     """Check each provider (key found, reachable, model exists) and what this terminal supports.
 
     Exits with 1 if something that you have set up does not work.
     """
-    import asyncio
-
-    from chatlab_tui.app.lab import Lab
-    from chatlab_tui.cli.terminal_checks import check_terminal
 
     lab = Lab()
     width = max(map(len, lab.config.all_providers))
     checks = _show("config", [_config()], width) + _show("database", [_database(lab)], width)
+    checks += _show("log", [_log()], width)
     say("")
     checks += asyncio.run(_providers(lab, live, width))
     say("")
@@ -37,17 +36,21 @@ def command(live: bool) -> int:
     return int(failures > 0)
 
 
-def _config() -> "Check":
-    from chatlab_tui.paths import config_file
-    from chatlab_tui.providers.checkup import Check
+def _config() -> Check:
 
     path = config_file()
     return Check("ok", str(path)) if path.exists() else Check("-", f"none at {path}, and none is needed")
 
 
-def _database(lab: "Lab") -> "Check":
-    from chatlab_tui.paths import database_file
-    from chatlab_tui.providers.checkup import Check
+def _log() -> Check:
+    path = log_file()
+    if not path.exists():
+        return Check("-", f"no internal error has been written to {path}")
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(path.stat().st_mtime))
+    return Check("-", f"the last internal error was at {when}: {path}")
+
+
+def _database(lab: Lab) -> Check:
 
     path = database_file()
     if not path.exists():
@@ -59,11 +62,8 @@ def _database(lab: "Lab") -> "Check":
     return Check("ok", str(path))
 
 
-async def _providers(lab: "Lab", live: bool, width: int) -> "list[Check]":
+async def _providers(lab: Lab, live: bool, width: int) -> list[Check]:
     """All are checked at once, and each is shown as soon as those before it are."""
-    import asyncio
-
-    from chatlab_tui.providers.checkup import check_provider
 
     gateway, config, checks = lab.models, lab.config, []
     try:
@@ -77,10 +77,7 @@ async def _providers(lab: "Lab", live: bool, width: int) -> "list[Check]":
     return checks
 
 
-def _show(subject: str, checks: "list[Check]", width: int) -> "list[Check]":
-    import shutil
-    import sys
-    import textwrap
+def _show(subject: str, checks: list[Check], width: int) -> list[Check]:
 
     columns = max(shutil.get_terminal_size().columns, 60) if sys.stdout.isatty() else 10_000
     for number, check in enumerate(checks):

@@ -1,13 +1,13 @@
-"""chatlab export"""
-
 import sys
 
 import click
 
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.app.library import export
 from chatlab_tui.formats.export import EXTENSIONS
 
 
-@click.command("export", short_help="Print a conversation as a page, data or a scenario.")
+@click.command("export")
 @click.argument("conversation_id", metavar="[ID]", required=False)
 @click.option("--format", "name", type=click.Choice(list(EXTENSIONS)), default="md", show_default=True)
 @click.option("--agent", metavar="NAME", help="For openai and sharegpt: only this agent's example.")
@@ -21,7 +21,5 @@ def command(conversation_id: str | None, name: str, agent: str | None) -> None:
     scenario          this cast and transcript as a new starting point
     openai, sharegpt  one training example from each agent's side
     """
-    from chatlab_tui.app.lab import Lab
-    from chatlab_tui.app.library import export
 
     sys.stdout.buffer.write(export(Lab(), conversation_id, name, agent).encode())

@@ -1,23 +1,19 @@
-"""chatlab list"""
-
-from typing import TYPE_CHECKING
-
 import click
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli.output import report, say
+from chatlab_tui.core.history.listing import ConversationInfo
+from chatlab_tui.formats.json_text import dumps
 from chatlab_tui.text import one_line
 from chatlab_tui.text.columns import table as table
-
-if TYPE_CHECKING:
-    from chatlab_tui.core.history.listing import ConversationInfo
+from chatlab_tui.text.columns import table_under
 
 
-@click.command("list", short_help="List conversations, with what is running and its spend.")
+@click.command("list")
 @click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="Only the N newest.")
 @click.option("--format", "name", type=click.Choice(["table", "jsonl"]), default="table", show_default=True)
 def command(limit: int | None, name: str) -> None:
     """List conversations, newest first. Whatever is running is always there, at the top."""
-    from chatlab_tui.app.lab import Lab
 
     library = Lab().library
     running = [library.info(store) for store in library.running()]
@@ -27,13 +23,11 @@ def command(limit: int | None, name: str) -> None:
     elif name == "jsonl":
         say("\n".join(map(_line, infos)))
     else:
-        rows = list(map(_row, infos))
         headings = ("ID", "UPDATED", "MESSAGES", "SPENT", "STATE", "TITLE", "AGENTS")
-        used = [heading if any(cells) else "" for heading, *cells in zip(headings, *rows, strict=True)]
-        say(table([used, *rows]))
+        say(table_under(headings, list(map(_row, infos))))
 
 
-def _row(info: "ConversationInfo") -> tuple[str, ...]:
+def _row(info: ConversationInfo) -> tuple[str, ...]:
     return (
         info.id,
         info.when,
@@ -45,8 +39,7 @@ def _row(info: "ConversationInfo") -> tuple[str, ...]:
     )
 
 
-def _line(info: "ConversationInfo") -> str:
-    from chatlab_tui.formats.json_text import dumps
+def _line(info: ConversationInfo) -> str:
 
     spend = info.spend
     return dumps(

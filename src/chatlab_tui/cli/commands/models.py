@@ -1,32 +1,28 @@
-"""chatlab models"""
-
-from typing import TYPE_CHECKING
+import asyncio
 
 import click
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli.output import report, say
+from chatlab_tui.config.config import Config
 from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.core.requests import ModelInfo
+from chatlab_tui.core.usage import Usage
+from chatlab_tui.providers.checkup import is_relied_on, lacks_key
+from chatlab_tui.providers.prices import find_tariff
 from chatlab_tui.text import one_line, short_count
 from chatlab_tui.text.columns import table as table
-
-if TYPE_CHECKING:
-    from chatlab_tui.app.lab import Lab
-    from chatlab_tui.config.config import Config
-    from chatlab_tui.core.catalog import ModelInfo
+from chatlab_tui.text.columns import table_under
 
 _HEADINGS = ("MODEL", "WINDOW", "$/M IN", "$/M OUT", "NOTE")
 _SAMPLE = 1000  # tokens; far below the sizes at which rates rise
 
 
-@click.command("models", short_help="List the models that you can reach, with their prices.")
+@click.command("models")
 @click.argument("provider", required=False)
 @click.option("--refresh", is_flag=True, help="Ask the provider even if its cached list is fresh.")
 def command(provider: str | None, refresh: bool) -> int:
     """List the models of PROVIDER, or of every provider that has its key or needs none."""
-    import asyncio
-
-    from chatlab_tui.app.lab import Lab
-    from chatlab_tui.providers.checkup import is_relied_on, lacks_key
 
     lab = Lab()
     config = lab.config
@@ -51,21 +47,15 @@ def command(provider: str | None, refresh: bool) -> int:
         else:
             rows += [_row(config, name, model) for model in models]
     if rows or embedded:
-        say("\n\n".join(_table(part) for part in (rows, embedded) if part))
+        say("\n\n".join(table_under(_HEADINGS, part) for part in (rows, embedded) if part))
     elif not failed:
         report("There are no models to list. To see why, run: chatlab doctor")
     return int(failed)
 
 
-def _table(rows: list[tuple[str, ...]]) -> str:
-    used = [heading if any(cells) else "" for heading, *cells in zip(_HEADINGS, *rows, strict=True)]
-    return table([used, *rows])
+async def _fetch(lab: Lab, names: list[str], refresh: bool) -> list[list[ModelInfo] | ProviderError]:
 
-
-async def _fetch(lab: "Lab", names: list[str], refresh: bool) -> "list[list[ModelInfo] | ProviderError]":
-    import asyncio
-
-    async def fetch(name: str) -> "list[ModelInfo] | ProviderError":
+    async def fetch(name: str) -> list[ModelInfo] | ProviderError:
         try:
             return await lab.models.list_models(name, refresh)
         except ProviderError as error:
@@ -77,9 +67,7 @@ async def _fetch(lab: "Lab", names: list[str], refresh: bool) -> "list[list[Mode
         await lab.models.close()
 
 
-def _row(config: "Config", name: str, model: "ModelInfo") -> tuple[str, ...]:
-    from chatlab_tui.core.usage import Usage
-    from chatlab_tui.providers.prices import find_tariff
+def _row(config: Config, name: str, model: ModelInfo) -> tuple[str, ...]:
 
     tariff = find_tariff(config, f"{name}/{model.id or '?'}")
     window = model.context_window or tariff.context_window

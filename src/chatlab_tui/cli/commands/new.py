@@ -1,6 +1,8 @@
 import click
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli import arguments
+from chatlab_tui.cli.process.tui import need_terminal, show
 
 
 @click.command("new")
@@ -11,8 +13,6 @@ def command(scenario: str, model: str) -> None:
 
     SCENARIO is a TOML file, or one of the names that `chatlab scenarios` lists.
     """
-    from chatlab_tui.app.lab import Lab
-    from chatlab_tui.cli.process.tui import need_terminal, show
 
     lab = Lab()
     archive = lab.from_scenario(scenario, model)

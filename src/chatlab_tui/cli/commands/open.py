@@ -1,6 +1,8 @@
 import click
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli import arguments
+from chatlab_tui.cli.process.tui import show
 
 
 @click.command("open")
@@ -11,8 +13,6 @@ def command(conversation: str | None, name: str) -> None:
 
     ID may be any unique start of an id. Without it, the latest conversation opens.
     """
-    from chatlab_tui.app.lab import Lab
-    from chatlab_tui.cli.process.tui import show
 
     lab = Lab()
     show(lab, lab.library.open(conversation).id, name)

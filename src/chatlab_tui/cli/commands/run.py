@@ -1,6 +1,9 @@
 import click
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli import arguments
+from chatlab_tui.cli.process.headless import run_headless
+from chatlab_tui.core.errors import InputError
 
 
 @click.command("run")
@@ -15,9 +18,6 @@ def command(scenario: str, turns: int | None, model: str, output: str) -> int:
 
     SCENARIO is a TOML file, or one of the names that `chatlab scenarios` lists.
     """
-    from chatlab_tui.app.lab import Lab
-    from chatlab_tui.cli.process.headless import run_headless
-    from chatlab_tui.core.errors import InputError
 
     lab = Lab()
     archive = lab.from_scenario(scenario, model)

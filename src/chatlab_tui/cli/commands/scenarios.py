@@ -1,6 +1,7 @@
 import click
 
 from chatlab_tui.cli.output import report, say
+from chatlab_tui.config.scenarios import bundled, find_scenario, load_scenario
 from chatlab_tui.text.columns import table as table
 
 
@@ -8,7 +9,6 @@ from chatlab_tui.text.columns import table as table
 @click.argument("name", required=False)
 def command(name: str | None) -> None:
     """List the bundled scenarios, or print one to start your own from."""
-    from chatlab_tui.config.scenarios import bundled, find_scenario, load_scenario
 
     if name:
         path = find_scenario(name)

@@ -1,19 +1,15 @@
-"""chatlab search"""
-
-from typing import TYPE_CHECKING
-
 import click
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli.output import report, say
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.listing import Hit
+from chatlab_tui.formats.json_text import dumps
 from chatlab_tui.text import one_line
 from chatlab_tui.text.columns import table as table
 
-if TYPE_CHECKING:
-    from chatlab_tui.core.history.listing import Hit
 
-
-@click.command("search", short_help="Find messages in all conversations.")
+@click.command("search")
 @click.argument("text", nargs=-1, required=True, metavar="TEXT")
 @click.option("--limit", type=click.IntRange(1, 10**9), default=50, show_default=True, metavar="N")
 @click.option("--experiments", is_flag=True, help="Search the runs of experiments too.")
@@ -24,7 +20,6 @@ def command(text: tuple[str, ...], limit: int, experiments: bool, name: str) -> 
     Case and accents do not matter, the start of a word is enough, and punctuation is just text.
     Put -- before a TEXT that starts with a dash.
     """
-    from chatlab_tui.app.lab import Lab
 
     if not (query := " ".join(text).strip()):
         raise InputError("There is nothing to search for. Give a word or more.")
@@ -38,13 +33,12 @@ def command(text: tuple[str, ...], limit: int, experiments: bool, name: str) -> 
         report(f"These are the newest {limit:,}. For more, raise --limit.")
 
 
-def _row(hit: "Hit") -> tuple[str, ...]:
+def _row(hit: Hit) -> tuple[str, ...]:
     speaker = one_line(hit.speaker, 30) + ("" if hit.on_path else " (on another branch)")
     return hit.conversation, f"#{hit.message}", one_line(hit.title, 24), f"{speaker}: {hit.snippet}"
 
 
-def _line(hit: "Hit") -> str:
-    from chatlab_tui.formats.json_text import dumps
+def _line(hit: Hit) -> str:
 
     return dumps(
         {

@@ -3,9 +3,12 @@ from collections.abc import Callable
 
 import click
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli import arguments
 from chatlab_tui.cli.output import report, say
+from chatlab_tui.core.commands import Stop
 from chatlab_tui.core.errors import ChatlabError, InputError
+from chatlab_tui.store.experiments import Experiments
 from chatlab_tui.text.columns import table as table
 
 _PATIENCE_SECONDS = 15
@@ -18,9 +21,6 @@ def command(conversation: str | None) -> None:
 
     Without ID, stops the one conversation or sweep that is running.
     """
-    from chatlab_tui.app.lab import Lab
-    from chatlab_tui.core.commands import Stop
-    from chatlab_tui.store.experiments import Experiments
 
     library = Lab().library
     experiments = Experiments(library)

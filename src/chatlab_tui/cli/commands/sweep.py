@@ -1,19 +1,24 @@
-"""`chatlab sweep`: an experiment, from its file to its report."""
-
+import asyncio
 import gc
-from typing import TYPE_CHECKING
+import signal
 
 import click
 
-from chatlab_tui.cli.output import report, say
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.app.session import Session
+from chatlab_tui.cli.downloading import download_if_needed
+from chatlab_tui.cli.output import ProgressLine, report, say
+from chatlab_tui.cli.sweep_progress import show_progress
+from chatlab_tui.experiments import reports
+from chatlab_tui.experiments.design.grid import Grid, load_grid
+from chatlab_tui.experiments.design.workload import workloads
 from chatlab_tui.experiments.reports import FORMATS
+from chatlab_tui.experiments.reports.results import Results
+from chatlab_tui.experiments.reports.table import condition_columns
+from chatlab_tui.experiments.running.sweep import Sweep
+from chatlab_tui.log import log_loop_error
 from chatlab_tui.text import dollars, one_line, plural
 from chatlab_tui.text.columns import table as table
-
-if TYPE_CHECKING:
-    from chatlab_tui.app.lab import Lab
-    from chatlab_tui.experiments.design.grid import Grid
-    from chatlab_tui.experiments.reports.results import Results
 
 
 @click.command("sweep")
@@ -27,13 +32,6 @@ def command(file: str, model: str, format: str, dry_run: bool) -> int:
     FILE is a scenario with a [sweep] table, or "haggle", the bundled example. Running the same file
     again resumes it; once it is complete, that only prints the report.
     """
-    import asyncio
-
-    from chatlab_tui.app.lab import Lab
-    from chatlab_tui.cli.downloading import download_if_needed
-    from chatlab_tui.experiments import reports
-    from chatlab_tui.experiments.design.grid import load_grid
-    from chatlab_tui.experiments.reports.results import Results
 
     lab = Lab()
     grid = load_grid(file, lab.config, model)
@@ -51,21 +49,19 @@ def command(file: str, model: str, format: str, dry_run: bool) -> int:
     return int(any(group.failed or any(t.failed for t in group.tallies) for group in results.groups))
 
 
-async def _run(lab: "Lab", grid: "Grid") -> bool:
+async def _run(lab: Lab, grid: Grid) -> bool:
     """False if a signal ended it."""
-    import asyncio
-    import signal
 
-    from chatlab_tui.app.session import Session
-    from chatlab_tui.cli.sweep_progress import ProgressBar
-    from chatlab_tui.experiments.running.sweep import Sweep
-    from chatlab_tui.log import log_loop_error
+    line = ProgressLine()
 
-    bar = ProgressBar()
+    def warn(text: str) -> None:
+        line.clear()
+        report(one_line(text))
+
     asyncio.get_running_loop().set_exception_handler(log_loop_error)
     session = Session(lab, watched=False)
-    sweep = Sweep(session, grid, bar.warn)
-    running, drawing = asyncio.create_task(sweep.run()), asyncio.create_task(bar.follow(sweep))
+    sweep = Sweep(session, grid, warn)
+    running, drawing = asyncio.create_task(sweep.run()), asyncio.create_task(show_progress(sweep, line))
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             # Only once: a second cancel would cut short the storing of the replies in flight.
@@ -76,16 +72,14 @@ async def _run(lab: "Lab", grid: "Grid") -> bool:
         await asyncio.wait([running])
     finally:
         drawing.cancel()
-        bar.clear()
+        line.clear()
         await session.end()
     if not running.cancelled() and running.result() == "user":
         report("Stopped from another window. The same command resumes it.")
     return not running.cancelled()
 
 
-def _show_plan(grid: "Grid", results: "Results") -> None:
-    from chatlab_tui.experiments.design.workload import workloads
-    from chatlab_tui.experiments.reports.table import condition_columns
+def _show_plan(grid: Grid, results: Results) -> None:
 
     design, loads = grid.design, workloads(grid, results)
     for warning in grid.warnings:

@@ -9,7 +9,6 @@ from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.store import ConversationStore
 from chatlab_tui.core.messages import ROOT, Message
-from chatlab_tui.core.usage import Spend
 from chatlab_tui.text import fold
 
 _SCAN_PAGE = 500
@@ -42,8 +41,9 @@ def alternatives(store: ConversationStore, message: Message) -> list[int]:
 class Reader:
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
-        self._store = conversation.store
-        self.id = self._store.id
+        self._store = store = conversation.store
+        self.id, self.on_path = store.id, store.on_path
+        self.head, self.length, self.spend = store.head, store.length, store.spend
 
     @property
     def setup(self) -> Setup:
@@ -64,24 +64,12 @@ class Reader:
     def message(self, message_id: int) -> Message:
         return self._current([self._store.message(message_id)])[0]
 
-    def on_path(self, message_id: int) -> bool:
-        return self._store.on_path(message_id)
-
     def alternatives(self, message: Message) -> list[int]:
         return alternatives(self._store, message)
 
     def tree(self) -> list[Message]:
         """Every message of every branch, parents first."""
         return self._current(self._store.all_messages())
-
-    def head(self) -> int:
-        return self._store.head()
-
-    def length(self) -> int:
-        return self._store.length()
-
-    def spend(self) -> dict[str, Spend]:
-        return self._store.spend()
 
     def scan(
         self, start: int | None = None, backwards: bool = False, size: int = _SCAN_PAGE

@@ -4,14 +4,24 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+from msgspec import Struct
+
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.commands import Command
 from chatlab_tui.core.events import Activity, Run, RunStopped
 from chatlab_tui.core.history.changes import Change
 from chatlab_tui.core.history.checkpoints import Chunk
-from chatlab_tui.core.history.drafts import Draft
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.usage import Spend
+
+
+class Draft(Struct, frozen=True, omit_defaults=True):
+    """What one human has typed and not yet sent."""
+
+    text: str = ""
+    agent: str = ""  # whose tab was chosen
+    editing: int = 0  # a message whose edit was not saved
+    edit: str = ""
 
 
 class OwnershipStore(Protocol):

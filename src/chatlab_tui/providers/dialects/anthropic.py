@@ -4,9 +4,8 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from chatlab_tui.config.providers import Provider
-from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.recipes import ModelSettings
-from chatlab_tui.core.requests import Delta, Finish, FinishKind, Profile, Request, StreamEvent
+from chatlab_tui.core.requests import Delta, Finish, FinishKind, ModelInfo, Profile, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.dialects.base import Body, Dialect, TextMessage, decode
 from chatlab_tui.providers.http.faults import HttpError, quoted

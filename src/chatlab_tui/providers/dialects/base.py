@@ -12,8 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from chatlab_tui.config.providers import Provider
-from chatlab_tui.core.catalog import ModelInfo
-from chatlab_tui.core.requests import Profile, Request, StreamEvent
+from chatlab_tui.core.requests import ModelInfo, Profile, Request, StreamEvent
 from chatlab_tui.text import well_formed
 
 Body = dict[str, Any]

@@ -3,8 +3,7 @@
 from msgspec import Struct
 
 from chatlab_tui.config.providers import Provider
-from chatlab_tui.core.catalog import ModelInfo
-from chatlab_tui.core.requests import Delta, Finish, FinishKind, Request, StreamEvent
+from chatlab_tui.core.requests import Delta, Finish, FinishKind, ModelInfo, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.dialects.base import Body, Dialect, decode
 from chatlab_tui.providers.http.faults import HttpError, quoted

@@ -5,11 +5,10 @@ from contextlib import aclosing
 from pathlib import Path
 
 from chatlab_tui.config.providers import Provider
-from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.downloads import OFFERS, byte_size, title_of
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.recipes import ModelSettings
-from chatlab_tui.core.requests import Profile, Request, StreamEvent
+from chatlab_tui.core.requests import ModelInfo, Profile, Request, StreamEvent
 from chatlab_tui.providers.embedded import model_files
 from chatlab_tui.providers.embedded.engine import WINDOW, Engine
 from chatlab_tui.providers.embedded.extra import require_extra

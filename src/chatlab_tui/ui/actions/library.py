@@ -20,7 +20,7 @@ async def _go_to(chat: ChatScreen, place: tuple[str, int | None]) -> None:
 
 
 async def browse(chat: ChatScreen) -> None:
-    from chatlab_tui.ui.screens.browse import BrowseScreen
+    from chatlab_tui.ui.screens.browse.screen import BrowseScreen
 
     await chat.open(BrowseScreen(chat.lab, chat.conversation.reader.id), lambda place: _go_to(chat, place))
 

@@ -9,7 +9,7 @@ from textual.containers import Vertical
 from textual.content import Content
 
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.history.drafts import Draft
+from chatlab_tui.core.history.store import Draft
 from chatlab_tui.text import one_line, visible
 from chatlab_tui.ui.chat.completion import Completions, offers
 from chatlab_tui.ui.keymap import Action

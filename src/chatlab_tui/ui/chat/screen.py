@@ -41,7 +41,7 @@ _NOTICE_SECONDS = 6
 
 class ChatScreen(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = "Composer"
-    VERTICAL_BREAKPOINTS = [(0, "-cramped"), (20, "-roomy")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-cramped"), (20, "-roomy")]
 
     def __init__(
         self, session: Session, conversation: OpenConversation, keymap: Keymap["ChatScreen"]

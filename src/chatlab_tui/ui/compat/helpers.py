@@ -1,6 +1,5 @@
-"""Small things that Textual and Rich do not offer in public."""
+"""Small things that Textual does not offer in public."""
 
-from rich._wrap import divide_line as divide_line
 from textual.app import App
 from textual.filter import Monochrome, NoColor
 from textual.keys import _character_to_key

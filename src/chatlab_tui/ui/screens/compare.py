@@ -1,10 +1,8 @@
 """The continuations of a what-if, side by side as they are written."""
 
 from collections.abc import Callable, Iterable
-from typing import ClassVar
 
 from textual import events
-from textual.binding import BindingType
 from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.widget import Widget
@@ -37,7 +35,7 @@ class CompareScreen(Page[int]):
         &.chosen { border: heavy $primary; border-title-color: $primary; border-title-style: bold; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         ("left,up,h,k,shift+tab", "step(-1)"),
         ("right,down,l,j,tab", "step(1)"),
         ("pageup", "page(-1)"),

@@ -1,9 +1,7 @@
 """Fetching an embedded model that the user has just chosen."""
 
 from collections.abc import Iterable
-from typing import ClassVar
 
-from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
@@ -22,7 +20,7 @@ _REDRAW_SECONDS = 0.2
 class DownloadScreen(Dialog[str]):
     """The result is the model that is now here, which may be the smaller one. Closing cancels."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "take_offer"), Binding("r", "retry")]
+    BINDINGS = [("enter", "take_offer"), ("r", "retry")]
     heading = "Embedded model"
 
     def __init__(self, lab: Lab, model: str) -> None:

@@ -1,11 +1,10 @@
 """Every key and command, from the action table."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any
 
 from rich.table import Table
 from rich.text import Text
-from textual.binding import BindingType
 from textual.containers import VerticalScroll
 from textual.widget import Widget
 from textual.widgets import Static
@@ -22,7 +21,7 @@ _INTRODUCTION = (
 
 class HelpScreen(Page[None]):
     DEFAULT_CSS = "HelpScreen VerticalScroll { padding: 0 1; } HelpScreen Static { margin-top: 1; }"
-    BINDINGS: ClassVar[list[BindingType]] = [("f1,q", "cancel")]
+    BINDINGS = [("f1,q", "cancel")]
     heading = "Keys and commands"
     hints = (("↑↓ pagedown", "scroll"), ("esc", "close"))
 

@@ -3,12 +3,10 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import groupby
-from typing import ClassVar
 
 import msgspec
 from msgspec.structs import asdict
 from textual import work
-from textual.binding import BindingType
 from textual.widget import Widget
 
 from chatlab_tui.app.open_conversation import OpenConversation
@@ -20,9 +18,9 @@ from chatlab_tui.core.inspection import Inspection
 from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.core.prompts.trimming import request_tokens
 from chatlab_tui.text import dollars, one_line, plural
+from chatlab_tui.ui.screens.sections import Section, Sections
 from chatlab_tui.ui.widgets.dialog import Page
 from chatlab_tui.ui.widgets.form import as_text
-from chatlab_tui.ui.widgets.sections import Section, Sections
 
 _LISTED = 20  # names
 
@@ -83,7 +81,7 @@ def revision_sections(revisions: list[Revision], setup: Setup) -> Iterator[Secti
 
 
 class Inspector(Page[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         ("right,l,ctrl+n,tab", "step(1)"),
         ("left,h,shift+tab", "step(-1)"),
         ("y", "copy"),

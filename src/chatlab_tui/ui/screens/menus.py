@@ -1,9 +1,8 @@
 """Choosing one thing from a list by typing: the command palette and the scenario menu."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
-from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.fuzzy import Matcher
 from textual.widget import Widget
@@ -24,7 +23,7 @@ class Entry(NamedTuple):
 
 class Menu(Dialog[str]):
     DEFAULT_CSS = "Menu OptionList { height: 12; max-height: 50vh; margin-top: 1; }"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("up", "move(-1)"), Binding("down", "move(1)")]
+    BINDINGS = [("up", "move(-1)"), ("down", "move(1)")]
     hints = (("↑↓", "choose"), ("enter", "go"), ("esc", "close"))
 
     def __init__(self, heading: str, entries: Sequence[Entry]) -> None:

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterable
 from datetime import date
-from typing import ClassVar
 
-from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import OptionList, Static
 
 from chatlab_tui.app.session import Session
 from chatlab_tui.config import api_keys
-from chatlab_tui.core.catalog import ModelInfo
 from chatlab_tui.core.errors import ChatlabError
+from chatlab_tui.core.requests import ModelInfo
 from chatlab_tui.text import one_line, short_count
 from chatlab_tui.ui.widgets.bars import muted, spread
 from chatlab_tui.ui.widgets.dialog import Dialog
@@ -51,11 +49,11 @@ class ModelPicker(Dialog[str]):
     ModelPicker #about { height: 3; margin-top: 1; text-wrap: nowrap; text-overflow: ellipsis; }
     ModelPicker HintBar { margin-top: 0; }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "move(-1)"),
-        Binding("down", "move(1)"),
-        Binding("pageup", f"move({-_PAGE})"),
-        Binding("pagedown", f"move({_PAGE})"),
+    BINDINGS = [
+        ("up", "move(-1)"),
+        ("down", "move(1)"),
+        ("pageup", f"move({-_PAGE})"),
+        ("pagedown", f"move({_PAGE})"),
     ]
     heading = "Model"
     hints = (("↑↓", "choose"), ("enter", "use it"), ("esc", "close"))

@@ -1,9 +1,8 @@
 """The rules of runs, as a form."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar, get_args
+from typing import Any, get_args
 
-from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
 from chatlab_tui.config.config import Config
@@ -31,10 +30,10 @@ _CHOICES = {
 
 
 class RulesForm(Dialog[dict[str, Any]]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter,ctrl+s", "save"),
-        Binding("down", "app.focus_next"),
-        Binding("up", "app.focus_previous"),
+    BINDINGS = [
+        ("enter,ctrl+s", "save"),
+        ("down", "app.focus_next"),
+        ("up", "app.focus_previous"),
     ]
     heading = "Runs"
     hints = (("↑↓", "field"), ("←→", "change"), ("enter", "save"), ("esc", "cancel"))

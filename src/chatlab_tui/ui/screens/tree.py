@@ -2,9 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import ClassVar
 
-from textual.binding import BindingType
 from textual.content import Content
 from textual.widget import Widget
 
@@ -45,7 +43,7 @@ def outline(messages: list[Message]) -> list[tuple[str, Message]]:
 class TreeScreen(Page[int]):
     """The result is the message to go to."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [("left,h", "fork(-1)"), ("right,l", "fork(1)"), ("t", "cancel")]
+    BINDINGS = [("left,h", "fork(-1)"), ("right,l", "fork(1)"), ("t", "cancel")]
     hints = (("↑↓", "move"), ("←→", "next fork"), ("enter", "go there"), ("●", "shown now"), ("esc", "back"))
 
     def __init__(self, reader: Reader, here: int) -> None:

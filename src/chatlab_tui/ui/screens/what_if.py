@@ -1,9 +1,7 @@
 """Setting up a what-if: how many turns, how many times, and what differs."""
 
 from collections.abc import Iterable
-from typing import ClassVar
 
-from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
 from chatlab_tui.config.config import Config
@@ -28,7 +26,7 @@ class WhatIfForm(Dialog[WhatIf]):
     WhatIfForm Composer { min-height: 2; max-height: 20vh; padding: 0; }
     WhatIfForm Composer:focus { background: $panel; }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s,enter", "start")]
+    BINDINGS = [("ctrl+s,enter", "start")]
     hints = (("tab", "next field"), ("enter", "run it"), ("esc", "cancel"))
     _TEXT_HINTS = (("tab", "next field"), ("enter", "new line"), ("^s", "run it"), ("esc", "cancel"))
 

@@ -6,18 +6,9 @@ from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.recipes import Trim
 from chatlab_tui.text import one_line, short_count
+from chatlab_tui.ui.transcript import looks
 from chatlab_tui.ui.transcript.header import figures, header, memory_rule, place_mark
-from chatlab_tui.ui.transcript.lines import (
-    BOLD,
-    ERROR,
-    ITALIC,
-    MUTED,
-    WARNING,
-    Line,
-    clipped,
-    printable,
-    wrapped,
-)
+from chatlab_tui.ui.transcript.lines import Line, clipped, printable, wrapped
 from chatlab_tui.ui.transcript.markdown.document import Document
 
 MAX_NOTICE = 2000
@@ -41,7 +32,7 @@ class Card:
     def __init__(self, width: int, raw: bool) -> None:
         self._width, self._raw = width, raw
         self._body = Document(width, verbatim=raw)
-        self._reasoning = Document(width - 2, verbatim=True, look=MUTED | ITALIC)
+        self._reasoning = Document(width - 2, verbatim=True, look=looks.MUTED | looks.ITALIC)
         self._shown: tuple[Message, CardOptions] | None = None
         self._parts: tuple[list[Line], ...] = ()
         self.color = "grey"
@@ -105,17 +96,17 @@ class Card:
             words = f"▸ reasoning · {short_count(len(reasoning))} characters so far"
         else:
             words = f"▸ reasoning · {printable(one_line(reasoning, self._width))}"
-        return Line(clipped(((words, MUTED),), self._width))
+        return Line(clipped(((words, looks.MUTED),), self._width))
 
     def _tail(self, message: Message, stats: bool) -> list[Line]:
         reply = message.generation
         lines: list[Line] = []
         if reply and reply.notice:
-            ink = ERROR if message.status in ("failed", "interrupted") else WARNING
+            ink = looks.ERROR if message.status in ("failed", "interrupted") else looks.WARNING
             # The bar goes down every row, so that even without colour this is not the agent speaking.
-            bar = (("! ", ink | BOLD),)
+            bar = (("! ", ink | looks.BOLD),)
             for paragraph in reply.notice[:MAX_NOTICE].strip().split("\n"):
-                lines += wrapped(((printable(paragraph.rstrip()), ink | ITALIC),), self._width, bar)
+                lines += wrapped(((printable(paragraph.rstrip()), ink | looks.ITALIC),), self._width, bar)
         if reply and stats and (parts := figures(reply)):
-            lines += wrapped(((" · ".join(parts), MUTED),), self._width)
+            lines += wrapped(((" · ".join(parts), looks.MUTED),), self._width)
         return [*lines, _BLANK]

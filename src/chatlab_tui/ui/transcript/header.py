@@ -3,15 +3,8 @@
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.text import dollars, one_line, short_count
+from chatlab_tui.ui.transcript import looks
 from chatlab_tui.ui.transcript.lines import (
-    BOLD,
-    EDGE,
-    ERROR,
-    ITALIC,
-    MUTED,
-    REVERSE,
-    SPEAKER,
-    WARNING,
     Line,
     Span,
     Spans,
@@ -23,7 +16,12 @@ from chatlab_tui.ui.transcript.lines import (
     wrapped,
 )
 
-_STATUS_LOOKS = {"streaming": SPEAKER, "stopped": MUTED, "failed": ERROR, "interrupted": ERROR}
+_STATUS_LOOKS = {
+    "streaming": looks.SPEAKER,
+    "stopped": looks.MUTED,
+    "failed": looks.ERROR,
+    "interrupted": looks.ERROR,
+}
 _SHORTEST_MODEL = 8
 
 
@@ -38,10 +36,10 @@ def _name(setup: Setup, speaker_id: str) -> str:
 def _marks(message: Message) -> list[Span]:
     marks: list[Span] = []
     if message.audience is not None:
-        marks.append(("whisper" if message.audience else "note", WARNING | ITALIC))
+        marks.append(("whisper" if message.audience else "note", looks.WARNING | looks.ITALIC))
     if message.status != "complete":
         word = "writing" if message.status == "streaming" else message.status
-        marks.append((word, _STATUS_LOOKS.get(message.status, WARNING)))
+        marks.append((word, _STATUS_LOOKS.get(message.status, looks.WARNING)))
     flags = {
         "edited": message.edited and not message.purged,
         "cut": bool(message.generation and message.generation.cut_at),
@@ -49,7 +47,7 @@ def _marks(message: Message) -> list[Span]:
         "pinned": message.pinned,
         "purged": message.purged,
     }
-    return marks + [(word, MUTED) for word, applies in flags.items() if applies]
+    return marks + [(word, looks.MUTED) for word, applies in flags.items() if applies]
 
 
 def figures(reply: Generation) -> list[str]:
@@ -80,21 +78,25 @@ def header(
 ) -> list[Line]:
     """One line, unless the marks need more. The model's name gives way first."""
     name = _name(setup, message.speaker)
-    who: Spans = ((f"{name} ", BOLD | SPEAKER | REVERSE),) if selected else ((name, BOLD | SPEAKER),)
+    who: Spans = (
+        ((f"{name} ", looks.BOLD | looks.SPEAKER | looks.REVERSE),)
+        if selected
+        else ((name, looks.BOLD | looks.SPEAKER),)
+    )
     gap = " " if selected else "  "
     if message.audience:
         names = ", ".join(_name(setup, listener) for listener in message.listeners)
-        who, gap = (*who, (f"{gap[1:]}→ {names}", BOLD)), "  "
+        who, gap = (*who, (f"{gap[1:]}→ {names}", looks.BOLD)), "  "
     place = place_mark(message, alternatives, width)
     room = width - cells(place)
     notes = _marks(message)
     if message.generation and (model := _label(message.generation.model.rstrip("/").rpartition("/")[2])):
         spare = room - span_cells(who) - len(gap) - sum(len(word) + 3 for word, _ in notes)
         if spare >= min(_SHORTEST_MODEL, cells(model)):
-            notes[:0] = clipped(((model, MUTED),), spare)
+            notes[:0] = clipped(((model, looks.MUTED),), spare)
     left = list(who)
     for number, note in enumerate(notes):
-        left += (" · " if number else gap, MUTED), note
+        left += (" · " if number else gap, looks.MUTED), note
     lines = wrapped(merged(left), room)
     spare = room - span_cells(lines[0].spans)
     parts = figures(message.generation) if stats and message.generation else []
@@ -102,16 +104,16 @@ def header(
         parts.pop()
     if parts or place:
         right = " · ".join(parts).rjust(spare) + place
-        lines[0] = Line(merged((*lines[0].spans, (right, MUTED))))
+        lines[0] = Line(merged((*lines[0].spans, (right, looks.MUTED))))
     return lines
 
 
 def memory_rule(name: str, width: int) -> list[Line]:
     title, kept = f" {_label(name)}'s memory starts here ", "the opening and pins are kept"
     if cells(title) + len(kept) + 7 <= width:
-        spans: Spans = (("──", EDGE), (title, WARNING), (f"· {kept} ", MUTED))
+        spans: Spans = (("──", looks.EDGE), (title, looks.WARNING), (f"· {kept} ", looks.MUTED))
         below = []
     else:
-        spans = clipped((("──", EDGE), (title, WARNING)), width)
-        below = wrapped(((kept, MUTED),), width, (("   ", 0),))
-    return [Line((*spans, ("─" * (width - span_cells(spans)), EDGE))), *below, Line()]
+        spans = clipped((("──", looks.EDGE), (title, looks.WARNING)), width)
+        below = wrapped(((kept, looks.MUTED),), width, (("   ", 0),))
+    return [Line((*spans, ("─" * (width - span_cells(spans)), looks.EDGE))), *below, Line()]

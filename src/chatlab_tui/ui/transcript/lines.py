@@ -8,13 +8,6 @@ from rich.cells import cell_len, split_graphemes
 
 from chatlab_tui.text import visible
 
-# A look is any of these flags and at most one ink. Plain integers, because they are combined per word.
-BOLD, ITALIC, UNDERLINE, STRIKE, REVERSE, SHADED, FOUND, PICKED = (1 << bit for bit in range(8))
-MUTED, EDGE, SPEAKER, CODE, LINK, WARNING, ERROR, KEYWORD, STRING, NUMBER, NAME, TYPE = (
-    ink << 8 for ink in range(1, 13)
-)
-INK = 0xF00
-
 Span = tuple[str, int]
 Spans = tuple[Span, ...]
 

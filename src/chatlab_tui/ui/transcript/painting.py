@@ -9,19 +9,19 @@ from textual.strip import Strip
 from textual.theme import Theme
 
 from chatlab_tui.ui.theme import speaker_color
-from chatlab_tui.ui.transcript import lines
-from chatlab_tui.ui.transcript.lines import Line, Spans, cells, clipped, merged, span_cells
+from chatlab_tui.ui.transcript import looks
+from chatlab_tui.ui.transcript.lines import Line, Spans, cells, clipped, merged, printable, span_cells, wrap
 
 GUTTER, SELECTED_GUTTER, NO_GUTTER = "▌", "█", " "
 _HUES = {
-    lines.LINK: "blue",
-    lines.WARNING: "yellow",
-    lines.ERROR: "red",
-    lines.KEYWORD: "purple",
-    lines.STRING: "green",
-    lines.NUMBER: "orange",
-    lines.NAME: "blue",
-    lines.TYPE: "cyan",
+    looks.LINK: "blue",
+    looks.WARNING: "yellow",
+    looks.ERROR: "red",
+    looks.KEYWORD: "purple",
+    looks.STRING: "green",
+    looks.NUMBER: "orange",
+    looks.NAME: "blue",
+    looks.TYPE: "cyan",
 }
 
 
@@ -58,7 +58,7 @@ class Painter:
 
     def strip(self, row: Row, width: int) -> Strip:
         line = row.line
-        gutter = (row.gutter, 0 if row.gutter == NO_GUTTER else lines.SPEAKER)
+        gutter = (row.gutter, 0 if row.gutter == NO_GUTTER else looks.SPEAKER)
         spans = clipped((gutter, *line.margin, *line.spans), width)
         spare = width - span_cells(spans)
         filled = max(0, spare - 1) if line.fill else 0
@@ -74,36 +74,36 @@ class Painter:
         return segments
 
     def _style(self, look: int, speaker: str) -> Style:
-        theme, ink = self.theme, look & lines.INK
-        quiet = ink in (lines.MUTED, lines.EDGE)
+        theme, ink = self.theme, look & looks.INK
+        quiet = ink in (looks.MUTED, looks.EDGE)
         color = background = None
-        if ink == lines.SPEAKER or ink in _HUES:
+        if ink == looks.SPEAKER or ink in _HUES:
             color = speaker_color(_HUES.get(ink, speaker), theme)
         elif quiet and not theme.ansi:
-            color = Color.parse(theme.variables.get("muted" if ink == lines.MUTED else "edge", "#808080"))
-        if look & lines.SHADED and not theme.ansi and theme.surface:
+            color = Color.parse(theme.variables.get("muted" if ink == looks.MUTED else "edge", "#808080"))
+        if look & looks.SHADED and not theme.ansi and theme.surface:
             background = Color.parse(theme.surface)
         # Every hue is some speaker's, so code within a line is set off in another way.
-        if ink == lines.CODE and theme.ansi:
-            look |= lines.UNDERLINE
-        elif ink == lines.CODE and theme.panel:
+        if ink == looks.CODE and theme.ansi:
+            look |= looks.UNDERLINE
+        elif ink == looks.CODE and theme.panel:
             background = Color.parse(theme.panel)
-        if look & lines.FOUND:
+        if look & looks.FOUND:
             color = speaker_color("yellow", theme)
-            look |= lines.REVERSE | lines.BOLD
-        if look & lines.PICKED and theme.ansi:
-            look ^= lines.REVERSE
-        elif look & lines.PICKED:
+            look |= looks.REVERSE | looks.BOLD
+        if look & looks.PICKED and theme.ansi:
+            look ^= looks.REVERSE
+        elif look & looks.PICKED:
             background = Color.parse(theme.background or "#808080").blend(Color.parse(theme.primary), 0.35)
         return self.base + Style(
             color=color.rich_color if color else None,
             bgcolor=background.rich_color if background else None,
-            bold=bool(look & lines.BOLD) or None,
+            bold=bool(look & looks.BOLD) or None,
             dim=(quiet and theme.ansi) or None,
-            italic=bool(look & lines.ITALIC) or None,
-            underline=bool(look & lines.UNDERLINE) or None,
-            strike=bool(look & lines.STRIKE) or None,
-            reverse=bool(look & lines.REVERSE) or None,
+            italic=bool(look & looks.ITALIC) or None,
+            underline=bool(look & looks.UNDERLINE) or None,
+            strike=bool(look & looks.STRIKE) or None,
+            reverse=bool(look & looks.REVERSE) or None,
         )
 
 
@@ -112,6 +112,6 @@ def placeholder_rows(text: str, width: int, height: int) -> list[Row]:
     rows = [
         Row(Line(spans, ((" " * ((width - 2 - span_cells(spans)) // 2), 0),)))
         for paragraph in text.split("\n")
-        for spans, _ in lines.wrap(((lines.printable(paragraph), lines.MUTED),), max(2, width - 4))
+        for spans, _ in wrap(((printable(paragraph), looks.MUTED),), max(2, width - 4))
     ]
     return [Row()] * ((height - len(rows)) // 2) + rows

@@ -17,8 +17,9 @@ from chatlab_tui.core.messages import Message
 from chatlab_tui.core.recipes import Trim
 from chatlab_tui.text import fold
 from chatlab_tui.ui.compat.helpers import repaint_all
+from chatlab_tui.ui.transcript import looks
 from chatlab_tui.ui.transcript.card import Card, CardOptions
-from chatlab_tui.ui.transcript.lines import FOUND, MUTED, PICKED, Line, marked
+from chatlab_tui.ui.transcript.lines import Line, marked
 from chatlab_tui.ui.transcript.painting import GUTTER, SELECTED_GUTTER, Painter, Row, placeholder_rows
 from chatlab_tui.ui.transcript.search import first_found, found_ranges
 from chatlab_tui.ui.transcript.selection import TextSelection, offset_strip
@@ -340,7 +341,7 @@ class Transcript(Widget, can_focus=True):
         self._rows = (rows + [Row()] * height)[:height]
         if self._more_below and height > 2:
             indent = " " * (width - len(MORE_BELOW) - 2)
-            self._rows[-1] = Row(Line((), ((indent, 0), (MORE_BELOW, MUTED))))
+            self._rows[-1] = Row(Line((), ((indent, 0), (MORE_BELOW, looks.MUTED))))
 
     def _message_rows(self) -> list[Row]:
         wanted, selected = fold(self.highlight), self._marked_id()
@@ -350,9 +351,9 @@ class Transcript(Widget, can_focus=True):
             line = card.row(index)
             if wanted and 0 <= index - card.body_row < len(card.body):
                 for start, end in found_ranges(card.body, index - card.body_row, wanted):
-                    line = line._replace(spans=marked(line.spans, start, end, FOUND))
+                    line = line._replace(spans=marked(line.spans, start, end, looks.FOUND))
             if marking and (part := marking.range_in((message.id, index))):
-                line = line._replace(spans=marked(line.spans, *part, PICKED))
+                line = line._replace(spans=marked(line.spans, *part, looks.PICKED))
             if card.header_row <= index < card.height - 1:
                 rows.append(Row(line, SELECTED_GUTTER if message.id == selected else GUTTER, card.color))
             else:

@@ -1,16 +1,16 @@
 """The frames that the other screens share. Esc closes any of them, with the result None."""
 
-from collections.abc import Iterable
-from typing import ClassVar, TypeVar
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Static
 
+from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.core.events import Notice
 from chatlab_tui.text import one_line, visible
 from chatlab_tui.ui.widgets.bars import HintBar, TitleBar
@@ -36,7 +36,7 @@ class Overlay(ModalScreen[T | None]):
     }
     """
     # Ctrl+C too, because GNU screen can hold Esc back.
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel"), Binding("ctrl+c", "copy_or_cancel")]
+    BINDINGS = [("escape", "cancel"), ("ctrl+c", "copy_or_cancel")]
     heading = ""
     hints: Iterable[tuple[str, str]] = (("esc", "close"),)
 
@@ -51,7 +51,19 @@ class Overlay(ModalScreen[T | None]):
         self.hint_bar.clear()
         self.hint_bar.tell(Notice(str(problem), "error"), 8)
 
+    def start(self, work: Callable[[], Awaitable[None]]) -> None:
+        """In the background, with any failure shown."""
+
+        async def attempt() -> None:
+            try:
+                await work()
+            except ChatlabError as error:
+                self.complain(error)
+
+        self.run_worker(attempt())
+
     def inform(self, text: str) -> None:
+        self.hint_bar.clear()
         self.hint_bar.tell(Notice(text), 4)
 
     def finish(self, result: T | None) -> None:
@@ -130,7 +142,7 @@ class Page(Overlay[T]):
 class Confirm(Dialog[bool]):
     """True for yes; None otherwise."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [("y", "yes"), ("n", "cancel")]
+    BINDINGS = [("y", "yes"), ("n", "cancel")]
     heading = "Are you sure?"
 
     def __init__(self, question: str, deed: str) -> None:

@@ -2,12 +2,11 @@
 
 import tomllib
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import msgspec
 from msgspec import Struct, inspect
 from textual.app import ComposeResult
-from textual.binding import BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 from textual.message import Message
@@ -99,7 +98,7 @@ class Choice(Widget, can_focus=True):
         &:ansi:focus { text-style: reverse; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [("left", "step(-1)"), ("right,space", "step(1)")]
+    BINDINGS = [("left", "step(-1)"), ("right,space", "step(1)")]
 
     class Changed(Message):
         pass

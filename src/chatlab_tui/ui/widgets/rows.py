@@ -1,10 +1,8 @@
 """A list that draws only its visible rows, so that its length does not matter."""
 
 from collections.abc import Callable
-from typing import ClassVar
 
 from textual import events
-from textual.binding import BindingType
 from textual.content import Content
 from textual.geometry import Region, Size
 from textual.message import Message
@@ -15,7 +13,7 @@ from textual.strip import Strip
 class Rows(ScrollView, can_focus=True, inherit_bindings=False):
     ALLOW_SELECT = False
     DEFAULT_CSS = "Rows { height: 1fr; overflow-x: hidden; background: $background; }"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         ("up,k", "step(-1)"),
         ("down,j", "step(1)"),
         ("pageup", "page(-1)"),
@@ -26,6 +24,9 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
     ]
 
     class Picked(Message):
+        pass
+
+    class Moved(Message):
         pass
 
     def __init__(self, count: int, draw: Callable[[int], Content], cursor: int = 0) -> None:
@@ -40,6 +41,7 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         self.cursor = max(0, min(self._count - 1, self.cursor + offset))
         self.scroll_to_region(Region(0, self.cursor - 2, 1, 5), animate=False, immediate=True)
         self.refresh()
+        self.post_message(self.Moved())
 
     def action_page(self, direction: int) -> None:
         self.action_step(direction * self.size.height)
@@ -58,5 +60,6 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
             return Strip.blank(width, self.rich_style)
         here = index == self.cursor
         row = (Content("› " if here else "  ") + self._draw(index)).truncate(width, ellipsis=True, pad=True)
-        row = row.stylize("bold") if here else row
+        if here:
+            row = row.stylize_before("bold" if self.app.current_theme.ansi else "bold on $panel")
         return Strip(row.render_segments(self.visual_style), width)

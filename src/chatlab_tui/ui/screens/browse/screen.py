@@ -1,11 +1,10 @@
 """The library screen: a search line that always has the keys, the list, and a preview."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterable
-from typing import Any, ClassVar
+from collections.abc import Awaitable, Callable, Iterable
 
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Container
 from textual.widget import Widget
 
@@ -13,8 +12,7 @@ from chatlab_tui.app import library
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.library import MAX_HITS, Entry, place_of
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.errors import ChatlabError, InputError
-from chatlab_tui.core.events import Notice
+from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.listing import ConversationInfo, Hit
 from chatlab_tui.text import one_line, plural
 from chatlab_tui.ui.screens.browse.dialogs import ImportDialog, RenameDialog
@@ -37,7 +35,6 @@ _KEYS = {
     "ctrl+d": "delete",
     "ctrl+o": "import",
 }
-Work = Callable[[], Coroutine[Any, Any, None]]
 
 
 class BrowseScreen(Page[tuple[str, int | None]]):
@@ -56,7 +53,7 @@ class BrowseScreen(Page[tuple[str, int | None]]):
         &.wide #preview { width: 1fr; border-top: none; border-left: solid $edge; padding-left: 1; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [Binding(key, does, priority=True) for key, does in _KEYS.items()]
+    BINDINGS = [Binding(key, does, priority=True) for key, does in _KEYS.items()]
     heading = "Conversations"
     hints = (
         ("^r", "rename"),
@@ -85,24 +82,11 @@ class BrowseScreen(Page[tuple[str, int | None]]):
         yield Container(self.listing, Container(self.preview, id="preview"), id="panes")
 
     def on_mount(self) -> None:
-        self._start(self._list)
+        self.start(self._list)
 
     def on_resize(self, event: events.Resize) -> None:
         self.set_class(event.size.width >= _SIDE_BY_SIDE, "wide")
         self.set_class(event.size.height >= _ROOM_FOR_RULES, "tall")
-
-    def _start(self, work: Work) -> None:
-        async def attempt() -> None:
-            try:
-                await work()
-            except ChatlabError as error:
-                self.complain(error)
-
-        self.run_worker(attempt())
-
-    def _tell(self, text: str) -> None:
-        self.hint_bar.clear()
-        self.hint_bar.tell(Notice(text), 4)
 
     async def _list(self, changed: bool = False, select: str = "") -> None:
         async with self._listing_lock:
@@ -112,7 +96,7 @@ class BrowseScreen(Page[tuple[str, int | None]]):
             if changed or not self._conversations:
                 self._conversations = await asyncio.to_thread(self._library.listing)
             entries = await asyncio.to_thread(library.find, self._lab, self._conversations, query)
-            stay = self.listing.index if query == self._listed else 0
+            stay = self.listing.cursor if query == self._listed else 0
             index = next((at for at, entry in enumerate(entries) if place_of(entry)[0] == select), stay)
             self._listed = query
             self.listing.show(
@@ -143,16 +127,15 @@ class BrowseScreen(Page[tuple[str, int | None]]):
 
     def on_input_changed(self) -> None:
         self.hint_bar.clear()
-        self._start(self._list)
+        self.start(self._list)
 
-    def on_listing_moved(self) -> None:
-        self._start(self._show_preview)
+    def on_rows_moved(self) -> None:
+        self.start(self._show_preview)
 
     def on_input_submitted(self) -> None:
-        self._start(self._open)
+        self.start(self._open)
 
-    def on_listing_chosen(self) -> None:
-        self._start(self._open)
+    on_rows_picked = on_input_submitted
 
     async def _open(self) -> None:
         await self._list()  # Enter can arrive before the results of what was typed
@@ -160,7 +143,7 @@ class BrowseScreen(Page[tuple[str, int | None]]):
             self.finish(place_of(entry))
 
     def action_move(self, offset: int) -> None:
-        self.listing.move_to(self.listing.index + offset)
+        self.listing.action_step(offset)
 
     def action_page(self, direction: int) -> None:
         self.action_move(direction * max(1, self.listing.size.height - 1))
@@ -168,7 +151,7 @@ class BrowseScreen(Page[tuple[str, int | None]]):
     def action_scroll_preview(self, direction: int) -> None:
         self.preview.page(direction)
 
-    def _with_chosen(self, work: Callable[[ConversationInfo], Coroutine[Any, Any, None]]) -> None:
+    def _with_chosen(self, work: Callable[[ConversationInfo], Awaitable[None]]) -> None:
         """The conversation is read afresh, because another window may have started or deleted it."""
 
         async def on_chosen() -> None:
@@ -178,7 +161,7 @@ class BrowseScreen(Page[tuple[str, int | None]]):
                 if self.app.screen is self:
                     await work(info)
 
-        self._start(on_chosen)
+        self.start(on_chosen)
 
     def action_rename(self) -> None:
         self._with_chosen(self._rename)
@@ -190,7 +173,7 @@ class BrowseScreen(Page[tuple[str, int | None]]):
         self._with_chosen(self._delete)
 
     def action_import(self) -> None:
-        self._start(self._import)
+        self.start(self._import)
 
     async def _rename(self, info: ConversationInfo) -> None:
         title = await self.app.push_screen_wait(RenameDialog(info.title))
@@ -201,7 +184,7 @@ class BrowseScreen(Page[tuple[str, int | None]]):
     async def _duplicate(self, info: ConversationInfo) -> None:
         copy = await asyncio.to_thread(self._library.duplicate, self._library.open(info.id))
         await self._list(changed=True, select=copy.id)
-        self._tell(f'Made a copy of "{one_line(info.title, 40)}".')
+        self.inform(f'Made a copy of "{one_line(info.title, 40)}".')
 
     async def _delete(self, info: ConversationInfo) -> None:
         if info.id == self._current_id:
@@ -212,7 +195,7 @@ class BrowseScreen(Page[tuple[str, int | None]]):
         if await self.app.push_screen_wait(Confirm(f"Delete {what} for good?", "delete it")):
             erased = await asyncio.to_thread(self._library.delete, self._library.open(info.id))
             await self._list(changed=True)
-            self._tell("Deleted." if erased else "Deleted. Traces stay until another program stops reading.")
+            self.inform("Deleted." if erased else "Deleted. Traces stay until another program stops reading.")
 
     async def _import(self) -> None:
         if newest := await self.app.push_screen_wait(ImportDialog(self._lab)):

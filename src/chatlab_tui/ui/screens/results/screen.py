@@ -1,20 +1,16 @@
 """The results of experiments: their runs by condition, with the verdicts and a preview."""
 
 import asyncio
-from collections.abc import Callable, Iterable
-from typing import Any, ClassVar
+from collections.abc import Iterable
 
 from textual import events
-from textual.binding import Binding, BindingType
 from textual.containers import Container, VerticalScroll
 from textual.content import Content
-from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Static
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.experiments.reports.results import Results, stored_experiments
 from chatlab_tui.text import plural
 from chatlab_tui.ui.screens.results.outline import Row, details, line, outline
@@ -31,9 +27,6 @@ _NOTHING = (
 
 
 class Outline(Rows):
-    class Moved(Message):
-        pass
-
     def __init__(self) -> None:
         super().__init__(0, lambda index: line(self, self.rows[index]))
         self.rows: list[Row] = []
@@ -49,10 +42,6 @@ class Outline(Rows):
         self.cursor = indexes.get(place, indexes.get((place[0], None, None), 0))
         self.rows, self._count = rows, len(rows)
         self.on_resize()
-
-    def action_step(self, offset: int) -> None:
-        super().action_step(offset)
-        self.post_message(self.Moved())
 
 
 class ResultsScreen(Page[tuple[str, int | None]]):
@@ -72,11 +61,11 @@ class ResultsScreen(Page[tuple[str, int | None]]):
         &.wide #preview { width: 1fr; border-top: none; border-left: solid $edge; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left,h", "fold(True)"),
-        Binding("right,l", "fold(False)"),
-        Binding("shift+up,b", "scroll_preview(-1)"),
-        Binding("shift+down,space", "scroll_preview(1)"),
+    BINDINGS = [
+        ("left,h", "fold(True)"),
+        ("right,l", "fold(False)"),
+        ("shift+up,b", "scroll_preview(-1)"),
+        ("shift+down,space", "scroll_preview(1)"),
     ]
     heading = "Results"
     hints = (("enter", "open"), ("← →", "fold, unfold"), ("space b", "scroll the preview"), ("esc", "close"))
@@ -97,18 +86,15 @@ class ResultsScreen(Page[tuple[str, int | None]]):
 
     def on_mount(self) -> None:
         self.outline.focus()
-        self._start(self._load)
+        self.start(self._load)
         self.set_interval(_RELOAD_SECONDS, self._follow)
 
     def on_resize(self, event: events.Resize) -> None:
         self.set_class(event.size.width >= _SIDE_BY_SIDE, "wide")
 
-    def _start(self, work: Callable[[], Any]) -> None:
-        self.run_worker(work)
-
     def _follow(self) -> None:
         if not self._loading.locked() and any(row.listed.running for row in self.outline.rows):
-            self._start(self._load)
+            self.start(self._load)
 
     def _read(self) -> list[Row]:
         experiments = stored_experiments(self._lab)
@@ -119,16 +105,11 @@ class ResultsScreen(Page[tuple[str, int | None]]):
 
     async def _load(self) -> None:
         async with self._loading:
-            try:
-                rows = await asyncio.to_thread(self._read)
-            except ChatlabError as error:
-                self.complain(error)
-            else:
-                self.outline.show(rows)
-                self.title_bar.show(self.heading, plural(sum(not row.group for row in rows), "experiment"))
+            self.outline.show(rows := await asyncio.to_thread(self._read))
+            self.title_bar.show(self.heading, plural(sum(not row.group for row in rows), "experiment"))
 
-    def on_outline_moved(self) -> None:
-        self._start(self._show_row)
+    def on_rows_moved(self) -> None:
+        self.start(self._show_row)
 
     async def _show_row(self) -> None:
         async with self._previewing:
@@ -139,14 +120,13 @@ class ResultsScreen(Page[tuple[str, int | None]]):
             self.set_class(row.trial is not None, "on-run")
             if self._previewed == (row.place, row.trial):
                 return
-            self._previewed, source = (row.place, row.trial), FixedSource(Setup())
+            self._previewed = (row.place, row.trial)
             self._details_pane.scroll_home(animate=False)
+            self.preview.set_source(FixedSource(Setup()))
             if row.results and row.trial:
-                try:
-                    source = FixedSource(*await asyncio.to_thread(row.results.transcript, row.trial))
-                except ChatlabError as error:
-                    self.complain(error)
-            self.preview.set_source(source)
+                self.preview.set_source(
+                    FixedSource(*await asyncio.to_thread(row.results.transcript, row.trial))
+                )
 
     def on_rows_picked(self) -> None:
         if (row := self.outline.row) and row.trial:
@@ -159,7 +139,7 @@ class ResultsScreen(Page[tuple[str, int | None]]):
     def action_fold(self, folded: bool) -> None:
         if (row := self.outline.row) and self._unfolded is not None:
             (self._unfolded.discard if folded else self._unfolded.add)(row.listed.design.id)
-            self._start(self._load)
+            self.start(self._load)
 
     def action_scroll_preview(self, direction: int) -> None:
         if self.has_class("on-run"):

@@ -28,7 +28,7 @@ class TakenKey(NamedTuple):
 
 class KeyDialog(Dialog[TakenKey]):
     DEFAULT_CSS = "KeyDialog #outcome { margin-top: 1; min-height: 2; }"
-    BINDINGS = [("enter", "submit"), ("down", "app.focus_next"), ("up", "app.focus_previous")]  # noqa: RUF012
+    BINDINGS = [("enter", "submit"), ("down", "app.focus_next"), ("up", "app.focus_previous")]
     heading = "An API key"
     hints = (("enter", "connect"), ("↑↓", "field"), ("←→", "change"), ("esc", "back"))
 

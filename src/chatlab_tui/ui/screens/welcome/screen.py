@@ -1,9 +1,8 @@
 """The first run, and /connect: a way to reach a model, then something for it to do."""
 
 from collections.abc import Iterable
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
-from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
 from textual.widget import Widget
@@ -44,7 +43,7 @@ class WelcomeScreen(Page[Connection]):
         #problem { margin-top: 1; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [Binding(str(n + 1), f"choose({n})") for n in range(3)]
+    BINDINGS = [(str(n + 1), f"choose({n})") for n in range(3)]
     heading = "chatlab"
     hints = (("↑↓", "choose"), ("enter", "go"), ("1 2 3", "go at once"), ("esc", "not now"))
 

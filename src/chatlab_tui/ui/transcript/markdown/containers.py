@@ -3,7 +3,8 @@
 import re
 from typing import NamedTuple
 
-from chatlab_tui.ui.transcript.lines import EDGE, SPEAKER, Span, Spans, merged
+from chatlab_tui.ui.transcript import looks
+from chatlab_tui.ui.transcript.lines import Span, Spans, merged
 
 _QUOTE = re.compile(r" {0,3}>(?: |$|(?=[>A-Za-z*]))")
 _ITEM = re.compile(r"( *)([-*+•]|\d{1,9}[.)])(?: {1,3}|$)(?:\[([ xX])\] )?")
@@ -18,7 +19,7 @@ class Container(NamedTuple):
 
 
 Containers = tuple[Container, ...]
-_QUOTED = Container(("│ ", EDGE))
+_QUOTED = Container(("│ ", looks.EDGE))
 
 
 def is_rule(line: str) -> bool:
@@ -65,7 +66,7 @@ def enter(containers: Containers, line: str, room: int) -> tuple[Containers, Spa
                 sign = f"{sign if sign[0].isdigit() else ''} {'☐' if box == ' ' else '☑'}".lstrip()
             indent = item.start(3) - 1 if box else item.end()
             container = Container((" " * (len(sign) + 1), 0), len(spaces) + 2, indent)
-            shown, end = (sign + " ", SPEAKER), item.end()
+            shown, end = (sign + " ", looks.SPEAKER), item.end()
         else:
             break
         if (room := room - len(shown[0])) < 0:

@@ -7,22 +7,8 @@ at the end of the text is settled: more text cannot change it. Each update start
 import re
 from typing import NamedTuple
 
-from chatlab_tui.ui.transcript.lines import (
-    BOLD,
-    EDGE,
-    ITALIC,
-    MUTED,
-    SHADED,
-    SPEAKER,
-    UNDERLINE,
-    Line,
-    Spans,
-    clipped,
-    merged,
-    printable,
-    span_cells,
-    wrapped,
-)
+from chatlab_tui.ui.transcript import looks
+from chatlab_tui.ui.transcript.lines import Line, Spans, clipped, merged, printable, span_cells, wrapped
 from chatlab_tui.ui.transcript.markdown import tables
 from chatlab_tui.ui.transcript.markdown.containers import (
     Containers,
@@ -44,7 +30,11 @@ SIZING_ROWS = 12  # of an open table, which decide its column widths
 
 _FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,}(?=[^~]*$)) *([^ ]*)")
 _HEADING = re.compile(r" {0,3}(#{1,6}) +(?=\S)")
-_HEADING_LOOKS = {1: BOLD | UNDERLINE | SPEAKER, 2: BOLD | UNDERLINE, 3: BOLD}  # none like a speaker's name
+_HEADING_LOOKS = {
+    1: looks.BOLD | looks.UNDERLINE | looks.SPEAKER,
+    2: looks.BOLD | looks.UNDERLINE,
+    3: looks.BOLD,
+}  # none like a speaker's name
 
 
 class _Flow(NamedTuple):
@@ -133,22 +123,24 @@ class Document:
             self.lines.append(state.gap if kept == state.containers else Line((), margin_of(kept)))
         if whole and (fence := _FENCE.match(line)):
             if bullet or fence[3]:
-                label = clipped(((" " + fence[3], MUTED | SHADED),), self._width - span_cells(margin))
-                self.lines.append(Line((), (bullet or margin) + label, "", SHADED))
+                label = clipped(
+                    ((" " + fence[3], looks.MUTED | looks.SHADED),), self._width - span_cells(margin)
+                )
+                self.lines.append(Line((), (bullet or margin) + label, "", looks.SHADED))
             return after._replace(inside=_Fence(fence[2], len(fence[1]), fence[3].lower()))
         if whole and not bullet and is_rule(line):
-            self.lines.append(Line((("─" * (self._width - span_cells(margin)), EDGE),), margin))
+            self.lines.append(Line((("─" * (self._width - span_cells(margin)), looks.EDGE),), margin))
             return after
         if whole and not bullet and "|" in line and (beyond := self._table(line, after, state, line_count)):
             return beyond
-        look = ITALIC if in_quote(containers) else 0
+        look = looks.ITALIC if in_quote(containers) else 0
         if heading := _HEADING.match(line):
-            line, look = line[heading.end() :], _HEADING_LOOKS.get(len(heading[1]), BOLD | ITALIC)
+            line, look = line[heading.end() :], _HEADING_LOOKS.get(len(heading[1]), looks.BOLD | looks.ITALIC)
         indented_code = line.startswith("    ") and not containers
         return self._flow(after, _Flow(margin, look, not indented_code, (), bullet), line, whole)
 
     def _flow(self, after: _State, flow: _Flow, piece: str, whole: bool) -> _State:
-        fill = flow.look & SHADED
+        fill = flow.look & looks.SHADED
         piece = piece.rstrip(" ") if whole else piece
         spans = parse_inline(piece, flow.look) if flow.markup else ((piece, flow.look),)
         if flow.carried:
@@ -164,7 +156,7 @@ class Document:
         return after._replace(inside=flow._replace(carried=lines[-1].spans[len(bullet) :], bullet=bullet))
 
     def _code(self, state: _State, fence: _Fence) -> _State:
-        margin = (*margin_of(state.containers), (" ", SHADED))
+        margin = (*margin_of(state.containers), (" ", looks.SHADED))
         language = fence.language if state.at < MAX_HIGHLIGHTED else ""
         code: list[str] = []
         at, inside = state.at, True
@@ -179,7 +171,7 @@ class Document:
                 if code:
                     break
                 after = _State(following, kept, fence=fence)
-                return self._flow(after, _Flow(margin, SHADED), line, whole)
+                return self._flow(after, _Flow(margin, looks.SHADED), line, whole)
             at, marks = following, line.strip(" ")
             only_marks = not marks.strip(fence.marks[0]) and not line.startswith("    ")
             # Half of a closing fence would flash by as a line of code.
@@ -194,7 +186,7 @@ class Document:
         else:
             self._saw_end = True
         for spans in highlight(language, tuple(code))[0]:
-            self.lines += wrapped(spans, self._width, margin, words=False, fill=SHADED)
+            self.lines += wrapped(spans, self._width, margin, words=False, fill=looks.SHADED)
         return _State(at, state.containers, None, fence if inside else None)
 
     def _row(self, at: int, containers: Containers) -> tuple[str | None, int]:
@@ -224,7 +216,7 @@ class Document:
         if long:
             found, self._saw_end = found[:SIZING_ROWS], saw_end
         rows = [tables.parse_row(line, len(aligns)) for line, _ in found]
-        header = tables.parse_row(first, len(aligns), BOLD)
+        header = tables.parse_row(first, len(aligns), looks.BOLD)
         table = tables.Table.fit(header, aligns, rows, margin_of(after.containers), self._width, long)
         self.lines += table.head(alone=not rows)
         for number, row in enumerate(rows):

@@ -2,19 +2,8 @@
 
 import re
 
-from chatlab_tui.ui.transcript.lines import (
-    BOLD,
-    CODE,
-    INK,
-    ITALIC,
-    LINK,
-    MUTED,
-    STRIKE,
-    UNDERLINE,
-    Span,
-    Spans,
-    merged,
-)
+from chatlab_tui.ui.transcript import looks
+from chatlab_tui.ui.transcript.lines import Span, Spans, merged
 
 _ANY_MARKUP = re.compile(r"[*_`~\\]|\]\(|://")
 _TOKEN = re.compile(
@@ -39,7 +28,7 @@ def parse_inline(text: str, base: int = 0) -> Spans:
         return ((text, base),) if text else ()
     spans: list[Span] = []
     openers: list[int] = []  # indexes of the spans that hold a run of marks still waiting for its match
-    flags, at = base & ~INK, 0
+    flags, at = base & ~looks.INK, 0
     while token := _TOKEN.search(text, at):
         spans.append((text[at : token.start()], base))
         at = token.end()
@@ -50,14 +39,14 @@ def parse_inline(text: str, base: int = 0) -> Spans:
                 spans.append((ticks, base))
             else:
                 code = text[at:end]
-                spans.append((code[1:-1] if code[0] == code[-1] == " " != code else code, flags | CODE))
+                spans.append((code[1:-1] if code[0] == code[-1] == " " != code else code, flags | looks.CODE))
                 at = end + len(ticks)
         elif label := token["label"]:
-            spans += parse_inline(label, flags | LINK | UNDERLINE)
+            spans += parse_inline(label, flags | looks.LINK | looks.UNDERLINE)
             if label != token["target"]:
-                spans.append((f" ({token['target']})", flags | MUTED))
+                spans.append((f" ({token['target']})", flags | looks.MUTED))
         elif token["url"]:
-            spans.append((token[0], flags | LINK | UNDERLINE))
+            spans.append((token[0], flags | looks.LINK | looks.UNDERLINE))
         else:
             spans.append((token["escaped"] or token[0], base))
     spans.append((text[at:], base))
@@ -93,7 +82,7 @@ def _take_run(token: re.Match[str], spans: list[Span], openers: list[int], base:
         if opens and len(opener) + len(run) == 3 and after.isalnum():
             break
         used = min(len(opener), len(run), 2)
-        flag = STRIKE if mark == "~" else BOLD if used == 2 else ITALIC
+        flag = looks.STRIKE if mark == "~" else looks.BOLD if used == 2 else looks.ITALIC
         spans[index:] = [(opener[used:], opener_look), *((t, look | flag) for t, look in spans[index + 1 :])]
         del openers[depth + (len(opener) > used) :]
         run = run[used:]

@@ -3,42 +3,30 @@
 from functools import cache, lru_cache
 from typing import Any
 
-from chatlab_tui.ui.transcript.lines import (
-    ERROR,
-    ITALIC,
-    KEYWORD,
-    MUTED,
-    NAME,
-    NUMBER,
-    SHADED,
-    STRING,
-    TYPE,
-    Span,
-    Spans,
-    merged,
-)
+from chatlab_tui.ui.transcript import looks
+from chatlab_tui.ui.transcript.lines import Span, Spans, merged
 
-_COMMENT = MUTED | ITALIC
+_COMMENT = looks.MUTED | looks.ITALIC
 _LOOKS = {
     "Comment": _COMMENT,
-    "Comment.Preproc": KEYWORD,
-    "Keyword": KEYWORD,
-    "Keyword.Constant": NUMBER,
-    "Keyword.Type": TYPE,
-    "Operator.Word": KEYWORD,
-    "Literal.String": STRING,
-    "Literal.Number": NUMBER,
-    "Name.Attribute": TYPE,
-    "Name.Builtin": TYPE,
-    "Name.Class": NAME,
-    "Name.Decorator": NUMBER,
-    "Name.Function": NAME,
-    "Name.Tag": NAME,
-    "Generic.Deleted": ERROR,
-    "Generic.Inserted": STRING,
-    "Generic.Heading": NAME,
-    "Generic.Subheading": NAME,
-    "Generic.Prompt": MUTED,
+    "Comment.Preproc": looks.KEYWORD,
+    "Keyword": looks.KEYWORD,
+    "Keyword.Constant": looks.NUMBER,
+    "Keyword.Type": looks.TYPE,
+    "Operator.Word": looks.KEYWORD,
+    "Literal.String": looks.STRING,
+    "Literal.Number": looks.NUMBER,
+    "Name.Attribute": looks.TYPE,
+    "Name.Builtin": looks.TYPE,
+    "Name.Class": looks.NAME,
+    "Name.Decorator": looks.NUMBER,
+    "Name.Function": looks.NAME,
+    "Name.Tag": looks.NAME,
+    "Generic.Deleted": looks.ERROR,
+    "Generic.Inserted": looks.STRING,
+    "Generic.Heading": looks.NAME,
+    "Generic.Subheading": looks.NAME,
+    "Generic.Prompt": looks.MUTED,
 }
 
 
@@ -54,13 +42,13 @@ def _lexer(language: str) -> Any:
 
 @cache
 def _look(token: tuple[str, ...]) -> int:
-    return _LOOKS.get(".".join(token[:2]), _LOOKS.get(".".join(token[:1]), 0)) | SHADED
+    return _LOOKS.get(".".join(token[:2]), _LOOKS.get(".".join(token[:1]), 0)) | looks.SHADED
 
 
 @lru_cache(maxsize=256)
 def highlight(language: str, lines: tuple[str, ...]) -> tuple[list[Spans], bool]:
     """Each line's spans, and whether the last line ends outside any string or comment."""
-    uncoloured: list[Spans] = [((line, SHADED),) for line in lines]
+    uncoloured: list[Spans] = [((line, looks.SHADED),) for line in lines]
     if not (language and lines and (lexer := _lexer(language))):
         return uncoloured, True
     source = "\n".join(lines) + "\n"
@@ -74,4 +62,4 @@ def highlight(language: str, lines: tuple[str, ...]) -> tuple[list[Spans], bool]
         rows[-1].append((first, rows[-1][-1][1] if rows[-1] and first.isspace() else look))
         rows += [[(part, look)] for part in rest]
     in_comment = source.rfind("/*") > source.rfind("*/")  # lexers know one only once it is closed
-    return [merged(row) for row in rows[:-1]], tokens[-1][1] != STRING | SHADED and not in_comment
+    return [merged(row) for row in rows[:-1]], tokens[-1][1] != looks.STRING | looks.SHADED and not in_comment

@@ -4,10 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from chatlab_tui.ui.transcript import looks
 from chatlab_tui.ui.transcript.lines import (
-    BOLD,
-    EDGE,
-    MUTED,
     Line,
     Span,
     Spans,
@@ -84,10 +82,10 @@ class Table(NamedTuple):
 
     def head(self, alone: bool) -> list[Line]:
         if not self.widths:
-            names = merged(span for cell in self.header for span in ((" · ", MUTED), *cell))[1:]
+            names = merged(span for cell in self.header for span in ((" · ", looks.MUTED), *cell))[1:]
             return wrapped(names, self.width, self.margin) if alone else []
         rule = (" " * _GAP).join("─" * width for width in self.widths)
-        return [*self._columns(self.header), Line(((rule, EDGE),), self.margin)]
+        return [*self._columns(self.header), Line(((rule, looks.EDGE),), self.margin)]
 
     def row(self, row: Row, first: bool) -> list[Line]:
         lines = [Line((), self.margin)] if self.spaced and not first else []
@@ -95,7 +93,7 @@ class Table(NamedTuple):
             return lines + self._columns(row)
         for name, cell in zip(self.header, row, strict=True):
             if cell:
-                label = (*clipped(name, self.width), (": ", BOLD)) if name else ()
+                label = (*clipped(name, self.width), (": ", looks.BOLD)) if name else ()
                 lines += wrapped((*label, *cell), self.width, self.margin)
         return lines
 

@@ -1,15 +1,14 @@
 """Titled stretches of verbatim text, of any length, in one scrolling view."""
 
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
-from rich._wrap import divide_line as divide_line
-from textual.binding import BindingType
 from textual.content import Content
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from chatlab_tui.text import one_line, visible
+from chatlab_tui.ui.transcript.lines import plain, wrap
 from chatlab_tui.ui.widgets.bars import muted
 
 _TITLE_COLORS = {"system": "$accent", "user": "$primary", "assistant": "$success"}
@@ -21,26 +20,12 @@ class Section(NamedTuple):
     text: str
 
 
-def _wrapped(line: str, width: int) -> list[str]:
-    if len(line) <= width // 2:
-        return [line]
-    if not line.isascii():
-        cuts = divide_line(line, width)
-        return [line[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
-    parts, at = [], 0
-    while len(line) - at > width:  # many times quicker, and a request can hold megabytes
-        end = line.rfind(" ", at, at + width) + 1 or at + width
-        parts.append(line[at:end])
-        at = end
-    return [*parts, line[at:]]
-
-
 class Sections(ScrollView, can_focus=True, inherit_bindings=False):
     ALLOW_SELECT = False
     DEFAULT_CSS = (
         "Sections { height: 1fr; padding: 0 0 0 1; overflow: hidden scroll; background: $background; }"
     )
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         ("up,k", "scroll_up"),
         ("down,j", "scroll_down"),
         ("pageup", "page_up"),
@@ -68,7 +53,7 @@ class Sections(ScrollView, can_focus=True, inherit_bindings=False):
         for section in self.sections:
             self._lines += (None, section)
             for line in visible(section.text).expandtabs(4).split("\n") if section.text else ():
-                self._lines += _wrapped(line, width)
+                self._lines += (plain(row) for row, _ in wrap(((line, 0),), width))
         self.virtual_size = Size(0, len(self._lines))
         self.refresh()
 
