@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import browsing, sending, starting, streaming
+from benchmarks import browsing, depth, sending, starting, streaming
 from benchmarks.apps import Aichat, App, Chatlab, Elia, Floor
 from benchmarks.report import Result, table
 
@@ -19,6 +19,7 @@ GROUPS: dict[str, tuple[Callable[[], Iterator[Result]], list[type[App]]]] = {
     "imports": (starting.imports, []),
     "open": (starting.opening, []),
     "history": (browsing.history, []),
+    "depth": (depth.depth, []),
     "stream": (streaming.stream, [Aichat]),
     "typing": (streaming.typing, [Floor]),
     "long": (streaming.long, []),

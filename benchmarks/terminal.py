@@ -144,5 +144,8 @@ class Terminal:
     def megabytes(self) -> float:
         return int(self._proc("statm").split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
 
+    def peak_megabytes(self) -> float:
+        return int(self._proc("status").partition("VmHWM:")[2].split()[0]) / 1024
+
     def has_loaded(self, library: str) -> bool:
         return library in self._proc("maps")

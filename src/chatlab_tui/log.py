@@ -4,7 +4,6 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from chatlab_tui import paths
@@ -31,9 +30,8 @@ def log_bug(error: BaseException, doing: str) -> str:
     heading = f"{time.strftime('%Y-%m-%d %H:%M:%S %z')} process {os.getpid()}, while {doing}\n"
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with suppress(FileNotFoundError):
-            if path.stat().st_size > MAX_BYTES:
-                path.replace(f"{path}.old")
+        if path.is_file() and path.stat().st_size > MAX_BYTES:
+            path.replace(f"{path}.old")
         with os.fdopen(os.open(path, os.O_CREAT | os.O_APPEND | os.O_WRONLY, 0o600), "ab") as file:
             file.write(f"{heading}{''.join(_trace(error, set()))}\n".encode(errors="replace"))
     except OSError as failure:

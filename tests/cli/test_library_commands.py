@@ -61,7 +61,7 @@ def test_an_import_stays_out_of_sight_and_an_interrupted_one_leaves_nothing(libr
 
 def test_what_a_killed_import_left_is_cleared_by_the_next(library):
     script = (
-        "import os; from chatlab_tui.app.chat.lab import Lab; lab = Lab(); "
+        "import os; from chatlab_tui.app.lab import Lab; lab = Lab(); "
         "lab.library.create_all([lab.from_scenario('debate')], lambda count: os._exit(0))"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -10,6 +10,8 @@ from chatlab_tui.core.commands import Ask, Stop
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.experiments.design import grid
+from chatlab_tui.experiments.design.workload import workloads
 from chatlab_tui.experiments.running.trial import count_words
 from tests.support.fake_vendors import CUT, STALL, Fail
 from tests.support.scripted import Scripted
@@ -204,3 +206,31 @@ async def test_a_sweep_waits_for_no_human_and_a_time_limit_is_an_ordinary_end(be
 @pytest.mark.parametrize(("text", "count"), [("It's $70 - well-kept.", 3), ("你好 world", 3), ("…", 0)])
 def test_words_are_counted_in_any_script(text, count):
     assert count_words(text) == count
+
+
+async def test_an_experiment_does_not_go_on_with_other_prompts_but_a_finished_one_still_reports(
+    bench, fake, monkeypatch
+):
+    bench.write()
+    await bench.sweep()
+    monkeypatch.setattr(grid, "PROMPT_VERSION", 2)
+    assert (await bench.sweep()).finished == 1
+    bench.write(sweep={"repeats": 2})
+    with pytest.raises(InputError, match="other prompts"):
+        await bench.sweep()
+    assert len(fake.requests) == 2
+
+
+@pytest.mark.parametrize("order", ["round-robin", "random", "mention", "moderator", "parallel"])
+async def test_a_dry_run_counts_the_requests_that_the_sweep_then_makes(bench, fake, order):
+    bench.write(
+        ("Ann", "Bob", "Cy"), run={"turns": 8, "order": order, "blind_rounds": 1}, sweep={"repeats": 2}
+    )
+    (load,) = workloads(bench.grid(), bench.results())
+    await bench.sweep()
+    assert load.requests == len(fake.requests) == (26 if order == "moderator" else 16)
+
+
+def test_a_dry_run_of_a_billion_turns_ends(bench):
+    bench.write(run={"turns": 10**9, "order": "moderator"})
+    assert workloads(bench.grid(), bench.results())[0].requests == 2 * 10**9

@@ -134,7 +134,7 @@ WRITER = """
 import sys
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.editing import Editor
-from chatlab_tui.app.chat.lab import Lab
+from chatlab_tui.app.lab import Lab
 lab = Lab()
 editor = Editor(Conversation(lab.library.open(sys.argv[1])), sys.argv[2])
 for number in range(40):

@@ -58,7 +58,7 @@ async def test_a_provider_is_set_up_once_even_if_its_first_caller_leaves(connect
 
 QUITTER = """
 import asyncio, threading
-from chatlab_tui.app.chat.lab import Lab
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.providers import gateway
 
 gateway._connect = lambda name, provider: threading.Event().wait()

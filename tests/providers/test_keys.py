@@ -146,7 +146,7 @@ async def test_a_key_that_the_server_echoes_is_in_no_message_or_file(table, fake
 QUIET = """
 import asyncio, json, sys, threading
 from contextlib import aclosing
-from chatlab_tui.app.chat.lab import Lab
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.requests import Request, RequestMessage
 from chatlab_tui.providers.gateway import Gateway
 
@@ -190,3 +190,16 @@ def test_the_environments_proxy_is_chosen_for_other_machines(monkeypatch):
     monkeypatch.setenv("no_proxy", "inside.example")
     assert _proxy_for("https://models.example/v1") == "http://proxy.example:3128"
     assert _proxy_for("https://gpu.inside.example/v1") is None
+
+
+def test_a_compatible_server_needs_no_sdk(fake):
+    script = QUIET.replace(
+        "assert heavy <= set(sys.modules)", 'assert heavy & set(sys.modules) == {"httpx2"}'
+    )
+    done = subprocess.run([sys.executable, "-c", script, "lab/tiny"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr, len(fake.requests)) == (0, "", 1)
+
+
+@pytest.mark.parametrize("model_id", ["a/../../b", "a?key=1", "a b"])
+async def test_a_gemini_id_cannot_name_another_path(gateway, fake, model_id):
+    assert (await error_of(gateway, f"gemini/{model_id}")).fault == "model" and not fake.requests

@@ -232,12 +232,6 @@ async def test_a_lone_surrogate_in_a_request_is_replaced(gateway, fake, vendor):
     assert fake.requests[0].messages == [("user", "a\ufffdb")]
 
 
-async def test_a_gemini_model_id_stays_within_its_path(gateway, fake):
-    await events_of(gateway, "gemini/models/plain")
-    await events_of(gateway, "gemini/../files/x?y=#")
-    assert [request.model for request in fake.requests] == ["plain", "../files/x?y=#"]
-
-
 @given(st.sets(st.integers(0, 80)))
 def test_events_do_not_depend_on_where_the_stream_is_cut(cuts):
     stream = ': hi\n\nevent: a\r\ndata: {"é":\r\ndata: 1}\r\n\r\ndata:2\n\n{"error":\n 3}\n\ndata: 4'.encode()

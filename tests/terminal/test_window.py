@@ -168,7 +168,7 @@ def test_a_crash_shows_no_key_and_keeps_the_draft(fake, tmp_path):
         terminal.shows("tokens")
         terminal.type("my draft", "f1")
         assert terminal.exit_code() == 1
-    assert b"planted bug [key]" in terminal.output and b"chatlab.log" in terminal.output
+    assert b"planted bug [key]" in terminal.output and b"The details are in" in terminal.output
     log = (tmp_path / "chatlab.log").read_text()
     assert "in help_" in log and "ValueError" in log and "7f3a9c51" not in log and "my draft" not in log
     assert b"7f3a9c51" in KEYS["openai"].encode() and b"7f3a9c51" not in terminal.output

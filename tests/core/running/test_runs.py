@@ -3,9 +3,9 @@ from itertools import pairwise
 
 import pytest
 
-from chatlab_tui.core.commands import Ask, Pass, Pause, Start, Stop
+from chatlab_tui.core.commands import Ask, Pass, Pause, Regenerate, Start, Stop, WhatIf
 from chatlab_tui.core.errors import ProviderError
-from chatlab_tui.core.events import Notice, RunStopped
+from chatlab_tui.core.events import Explored, Notice, RunStopped
 from chatlab_tui.core.prompts.trimming import request_tokens
 from chatlab_tui.core.prompts.version_1 import GAP_CUE
 from chatlab_tui.core.requests import Profile
@@ -251,3 +251,52 @@ async def test_an_agent_removed_while_the_moderator_thinks_does_not_speak(sit):
 async def test_a_stop_phrase_is_found_as_it_reads(sit):
     table = await sit("A **done** deal.", run={"stop_phrases": ["done deal"]})
     assert (await table.room.run()).reason == "phrase"
+
+
+@pytest.mark.parametrize(
+    ("script", "rules", "replies", "ending"),
+    [
+        (["Thanks, goodbye!", "You too!"] * 15, {}, 4, "The agents are only trading goodbyes."),
+        (["Offer.", "DEAL"], {"stop_phrases": ["DEAL"]}, 2, 'Bob said "DEAL".'),
+        ([], {"max_cost": 0.003}, 3, "Reached the cost limit of $0.0030."),
+        (["One.", [asyncio.Event()]], {"max_seconds": 0.5}, 2, "Reached the time limit of 0.5 s."),
+        (["One.", ProviderError("auth", "bad key")], {}, 2, "Bob: bad key"),
+        ([], {"human_seat": False, "turns": 30}, 30, ""),
+    ],
+)
+async def test_a_what_if_ends_where_a_run_does(sit, script, rules, replies, ending):
+    ran, explored = [await sit(*script, messages=[("User", "Go")], run=rules) for _ in range(2)]
+    stop = await ran.room.run(30)
+    await explored.do(WhatIf(message=1, turns=30, times=1))
+    assert (len(ran.models.requests), len(explored.models.requests)) == (replies, replies)
+    assert explored.heard(Explored)[-1].endings == (ending,) and stop.detail.startswith(ending)
+
+
+async def test_a_what_if_waits_for_nobody_and_repeats_no_blind_round(sit):
+    table = await sit(messages=[("User", "Go")], run={"blind_rounds": 1, "pause_seconds": 0})
+    await table.room.run(2)
+    table.me.change_rules(human_seat=True, pause_seconds=999)
+    for start, blind in ((1, [1, 1, None]), (3, [None] * 3)):
+        await table.do(WhatIf(message=start, turns=3, times=1))
+        (column,) = table.heard(Explored)[-1].columns
+        assert [table.reader.message(m).generation.blind_after for m in column] == blind
+
+
+async def test_a_reply_records_its_round_and_a_regenerated_one_stays_in_it(sit):
+    table = await sit(agents=THREE, messages=[("User", "Q")], run={"blind_rounds": 1})
+    await table.room.run(5)
+    assert [m.generation.round for m in table.reader.after(1, 9)] == [2, 2, 2, 5, 6]
+    await table.do(Regenerate(3, table.me.id))
+    assert [m.generation.round for m in table.reader.after(1, 9)] == [2, 2, 2]
+
+
+async def test_a_reply_asked_for_during_a_run_can_end_it(sit):
+    gate = asyncio.Event()
+    table = await sit([gate, "One.", DONE], "DEAL", "More.", run={"stop_phrases": ["DEAL"]})
+    table.room.send(Start(9))
+    await until(lambda: table.models.requests)
+    for name in ("Bob", "Ann"):
+        table.room.send(Ask((table.id(name),)))
+    gate.set()
+    await table.room.idle()
+    assert (table.heard(RunStopped)[0].reason, len(table.lines)) == ("phrase", 3)

@@ -20,7 +20,7 @@ from chatlab_tui.core.requests import Delta, Finish, Request, RequestMessage, Wa
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.embedded import vendor
 from chatlab_tui.providers.embedded.engine import WINDOW
-from chatlab_tui.ui.actions.library import connect
+from chatlab_tui.providers.embedded.vendor import Embedded
 from tests.support.asking import text_of
 from tests.support.table import opened
 from tests.support.waiting import until, wait_until
@@ -42,7 +42,7 @@ def running(pid):
 
 class Local:
     def __init__(self, path):
-        self.path, self.vendor = path, connect("local", BUILT_IN["local"])
+        self.path, self.vendor = path, Embedded("local", BUILT_IN["local"])
 
     @property
     def engine(self):

@@ -56,7 +56,7 @@ def show(lab: "Lab", what: "Archive | str | None", name: str = "") -> None:
         _after_the_screen(session, "quit" if app.return_code else app.chat.ending or "quit")
     if unsaved:
         raise StoreError("What you had typed could not be saved. Here it is:\n\n" + "\n\n".join(unsaved))
-    if app.chat.ending == "quit" and not app.return_code and conversation.reader.head():
+    if app.chat.ending == "quit" and not app.return_code and conversation.reader.before(None, 1):
         report(f"Saved. To come back: chatlab open {conversation.reader.id}")
     sys.exit(app.return_code or (130 if app.chat.ending == "terminated" else 0))
 
