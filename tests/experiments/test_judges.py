@@ -4,49 +4,13 @@ from chatlab_tui.core.experiment_types import Judge
 from chatlab_tui.core.prompts.trimming import request_tokens
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.requests import Profile
-from chatlab_tui.experiments.judging.answers import read_answer
-from chatlab_tui.experiments.judging.judge import ask_judge
+from chatlab_tui.experiments.running.judge import ask_judge
 from tests.support.fake_vendors import MODELS, Answer, Fail
 from tests.support.openings import archive
 from tests.support.scripted import Scripted
 
 CHOICE = Judge(name="j", model="lab/j", question="?", choices=("yes", "no", "no deal", "Ann Lee"))
 SCALE = Judge(name="j", model="lab/j", question="?", scale=(1, 10))
-
-
-@pytest.mark.parametrize(
-    ("judge", "text", "value", "reason"),
-    [
-        (CHOICE, "Reason: No doubt.\nAnswer: yes", "yes", "No doubt."),
-        (CHOICE, "**Reason:** Close.\r\n\r\n**Answer:** **No**.", "no", "Close."),
-        (CHOICE, "Answer: no deal\nReason: He left.", "no deal", "He left."),
-        (CHOICE, "Reason: He left. Answer: ann lee", "Ann Lee", "He left."),
-        (CHOICE, "Bob wrote:\nAnswer: yes\nHe lied.\nAnswer: no", "no", "Bob wrote:\nAnswer: yes\nHe lied."),
-        (CHOICE, '```json\n{"answer": "yes", "reason": "Signed."}\n```', "yes", "Signed."),
-        (CHOICE, "Yes", "yes", ""),
-        (CHOICE, "Yes, they shook hands on it.", "yes", "Yes, they shook hands on it."),
-        (CHOICE, "Yes. Agreed.", "yes", "Yes. Agreed."),
-        (CHOICE, "They met.\nno", "no", "They met."),
-        (SCALE, "Reason: 3 good points.\nAnswer: 10", 10, "3 good points."),
-        (SCALE, "Score: **7.5**/10", 7.5, ""),
-        (SCALE, "8 out of 10", 8, ""),
-        (SCALE, "7", 7, ""),
-    ],
-)
-def test_an_answer_is_read_however_it_is_dressed(judge, text, value, reason):
-    assert read_answer(judge, text) == (value, reason)
-
-
-@pytest.mark.parametrize(
-    ("judge", "text"),
-    [(CHOICE, t) for t in ("", "No one knows.", "Answer: yes or no", "Answer: yes, no", "Nothing", "yes\nno")]
-    + [
-        (SCALE, t)
-        for t in ("11", "Answer: 0", "4/5", "6-7", "6 - 7", "7,5", "3 offers", "1. Met\n2. Left", "nan")
-    ],
-)
-def test_an_unclear_answer_is_never_guessed_at(judge, text):
-    assert read_answer(judge, text) == (None, text)
 
 
 async def test_a_long_transcript_loses_its_middle_to_fit_the_window():

@@ -12,7 +12,7 @@ from chatlab_tui.config.config import Config
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.providers.gateway import Gateway
 from chatlab_tui.providers.http.addresses import base_url
-from chatlab_tui.providers.http.transport import _proxy_for
+from chatlab_tui.providers.http.transport import proxy_for
 from tests.support.asking import error_of, text_of
 from tests.support.fake_vendors import KEYS, MODELS, Answer, Fail, FakeVendors, Page
 
@@ -188,8 +188,8 @@ def test_sdks_load_off_the_event_loop_and_print_nothing(fake):
 def test_the_environments_proxy_is_chosen_for_other_machines(monkeypatch):
     monkeypatch.setenv("https_proxy", "proxy.example:3128")
     monkeypatch.setenv("no_proxy", "inside.example")
-    assert _proxy_for("https://models.example/v1") == "http://proxy.example:3128"
-    assert _proxy_for("https://gpu.inside.example/v1") is None
+    assert proxy_for("https://models.example/v1") == "http://proxy.example:3128"
+    assert proxy_for("https://gpu.inside.example/v1") is None
 
 
 def test_a_compatible_server_needs_no_sdk(fake):

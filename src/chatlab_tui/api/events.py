@@ -1,6 +1,6 @@
 """What the public API yields. Fields may be added; none is ever renamed or removed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -53,7 +53,7 @@ class RunResult:
     conversation: str
     condition: dict[str, str | int | float | bool]
     repeat: int
-    state: Literal["finished", "failed", "unfinished"]
+    state: Literal["finished", "refused", "failed", "unfinished"]
     stop_reason: str | None
     turns: int
     words: dict[str, int]  # by agent
@@ -62,6 +62,7 @@ class RunResult:
     changed: bool  # since it ended; this is still the result of the original
     error: str | None
     verdicts: dict[str, Verdict]  # by judge
+    incidents: dict[str, int] | None = None  # cut, truncated, refused, moderator_failed, rerun; in replies
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,3 +95,5 @@ class ConditionResult:
     words: dict[str, float]
     cost: float | None
     judges: dict[str, JudgeResult]
+    refused: int = 0
+    incidents: dict[str, int] = field(default_factory=dict)

@@ -4,6 +4,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from chatlab_tui import paths
 from chatlab_tui.config.config import Config, load_config
 from chatlab_tui.config.opening import opening_of
@@ -55,5 +57,7 @@ class Lab:
                 self.config.check_model(model)
         path = find_scenario(scenario)
         loaded, config = load_scenario(path), self.config
+        if loaded.run.max_cost is None:
+            loaded = replace(loaded, run=replace(loaded.run, max_cost=config.run.max_cost))
         with located(path):
             return opening_of(loaded, config, model)

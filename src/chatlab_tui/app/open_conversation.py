@@ -28,12 +28,17 @@ class OpenConversation:
     """Use as `async with`, on one event loop. `reader`, `mailbox` and the properties serve any thread."""
 
     def __init__(
-        self, store: SqliteConversationStore, caller: Caller, name: str = "", whole_rounds: bool = False
+        self,
+        store: SqliteConversationStore,
+        caller: Caller,
+        name: str = "",
+        whole_rounds: bool = False,
+        cost_ceiling: float | None = None,
     ) -> None:
         """With a `name`, that human is here and sees replies grow. Without, it costs far less."""
         self.id, self._store = store.id, store
         self._conversation = Conversation(store, watched=bool(name))
-        self._room = Room(self._conversation, caller, whole_rounds)
+        self._room = Room(self._conversation, caller, whole_rounds, cost_ceiling)
         self._ownership = Ownership(self._room)
         self.reader, self.mailbox = Reader(self._conversation), Mailbox()
         self.send, self.idle = self._ownership.send, self._ownership.idle

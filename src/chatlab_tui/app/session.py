@@ -51,7 +51,10 @@ class Session:
     async def _turn_to(self, store: SqliteConversationStore) -> OpenConversation:
         if (conversation := self._open.get(store.id)) is None:
             name = self._name or own_name(store.setup(), self.lab.config.user.name)
-            conversation = OpenConversation(store, Caller(self.lab.models), name if self._watched else "")
+            caller, ceiling = Caller(self.lab.models), self.lab.config.cost_ceiling
+            conversation = OpenConversation(
+                store, caller, name if self._watched else "", cost_ceiling=ceiling
+            )
             self._open[store.id] = await conversation.__aenter__()
         previous, self._current = self._current, conversation
         conversation.set_human_present(self._watched)

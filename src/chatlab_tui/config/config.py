@@ -39,6 +39,8 @@ class Interface(Struct, frozen=True):
 
 class Config(Struct, frozen=True, kw_only=True):
     default_model: str = ""  # for agents that name none
+    cost_ceiling: Amount | None = None  # dollars for one run, what-if or experiment; no file can lift it
+    allow_extra: tuple[str, ...] = ()  # request fields that shared files may set, beyond the harmless ones
     user: User = User()
     providers: dict[str, Provider] = {}
     agents: tuple[AgentSpec, ...] = ()

@@ -36,12 +36,13 @@ def looks_like_address(text: str) -> bool:
 
 def with_server(config: Config, address: str) -> tuple[Config, str]:
     """`config` with a compatible server at an address as people type it, and that provider's name."""
-    url = (address if "://" in address else f"http://{address}").rstrip("/").removesuffix("/chat/completions")
+    url, mark, query = (address if "://" in address else f"http://{address}").partition("?")
+    url = url.rstrip("/").removesuffix("/chat/completions")
     try:
         check_url(url)
     except InputError:
         raise InputError("That is not an address. Write it like this: localhost:8000") from None
-    url += "" if urlsplit(url).path else "/v1"
+    url += ("" if urlsplit(url).path else "/v1") + mark + query
     known = config.all_providers
     for name, provider in known.items():
         if provider.base_url == url:

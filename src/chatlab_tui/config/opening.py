@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from chatlab_tui.config.agents import with_agents
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.scenarios import Scenario
-from chatlab_tui.config.sharing import check_shared_model
+from chatlab_tui.config.sharing import check_leave, check_shared_model
 from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import InputError, did_you_mean
@@ -18,10 +18,17 @@ from chatlab_tui.core.messages import Message
 
 
 def opening_of(
-    scenario: Scenario, config: Config, model: str = "", spare_models: Sequence[str] | None = None
+    scenario: Scenario,
+    config: Config,
+    model: str = "",
+    spare_models: Sequence[str] | None = None,
+    ask_leave: bool = True,
 ) -> Archive:
     """A new conversation from a scenario. `model` is the user's own choice, for every agent."""
     specs, rules = scenario.agents, scenario.run
+    for number, spec in enumerate(specs if ask_leave else (), 1):
+        with located(f"agents #{number}.extra"):
+            check_leave(spec.extra, config)
     if model:
         specs = tuple(replace(spec, model=model) for spec in specs)
         rules = replace(rules, moderator="")

@@ -18,6 +18,7 @@ class Provider(Struct, frozen=True, omit_defaults=True, kw_only=True):
     concurrency: Annotated[int, Meta(ge=1)] | None = None  # requests at once in a sweep
     api_version: str | None = None  # gemini
     stream_usage: bool = True  # false for a compatible server that rejects `stream_options`
+    system_role: bool = True  # false for one that takes no system message: it then opens the first message
 
 
 def _hosted(url: str, key_variable: str) -> Provider:
@@ -38,3 +39,8 @@ BUILT_IN = {
     "deepseek": _hosted("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY"),
 }
 LOCAL_SERVERS = {"ollama": "Ollama", "llamacpp": "llama.cpp", "lmstudio": "LM Studio"}
+
+
+def is_openrouter(provider: Provider) -> bool:
+    """Under any name, or at the built-in one's other address."""
+    return provider.api_key_env == "OPENROUTER_API_KEY" or "//openrouter.ai/" in (provider.base_url or "")

@@ -1,6 +1,9 @@
-"""What a file from someone else may not do: point a request anywhere, or name a file."""
+"""What a file from someone else may not do: point a request anywhere, name a file, or add to its bill."""
 
+import json
 import re
+from collections.abc import Iterator
+from typing import Any
 
 from chatlab_tui.config.config import Config
 from chatlab_tui.core.cast import split_model
@@ -10,6 +13,39 @@ _HUB_MODEL = re.compile(r"\w[\w.-]*/\w[\w.-]*(:\w[\w./-]*\.gguf)?")
 _SECRET_FIELD = re.compile(
     r"(api_?key|authorization|secret|password|_(url|path|file)|^(url|path|file))$", re.I
 )
+# Request fields, without case or underscores, that only shape the sampling or the reasoning.
+_HARMLESS = re.compile(
+    "temperature|top[pka]|minp|typical(p)?|tfsz|topnsigma|seed|randomseed|minkeep|samplers|mirostat(tau|eta|mode)?"
+    "|(frequency|presence|repeat|repetition|length)penalty|repeatlastn|dynatemp(range|exponent)"
+    "|dry(multiplier|base|allowedlength|penaltylastn|sequencebreakers)|xtc(probability|threshold)"
+    "|stop(sequences|tokenids)?|logitbias|max(completion|output|new)?tokens|mintokens|n(um)?predict|verbosity"
+    "|grammar|format|response(format|mimetype|schema|jsonschema)|jsonschema|guided(choice|json|regex|grammar)"
+    "|(reasoning)?effort|reasoning(format|budget)|include(reasoning|thoughts)|think|enablethinking"
+    "|thinking(budget|level)|budgettokens|type|display|enabled|exclude|summary|clearthinking"
+)
+# These hold further fields.
+_TABLES = re.compile("generationconfig|thinking(config)?|reasoning|outputconfig|chattemplatekwargs|options")
+
+
+def _needing_leave(extra: dict[str, Any], config: Config) -> Iterator[str]:
+    for key, value in extra.items():
+        plain = key.replace("_", "").lower()
+        if key in config.allow_extra or _HARMLESS.fullmatch(plain):
+            continue
+        if not _TABLES.fullmatch(plain):
+            yield key
+        elif isinstance(value, dict):
+            yield from _needing_leave(value, config)
+
+
+def check_leave(extra: dict[str, Any], config: Config) -> None:
+    """Any other field may add tools, multiply the cost or have the vendor store the conversation."""
+    foreign = {k: v for k, v in extra.items() if all(a.extra.get(k) != v for a in config.agents)}
+    if keys := ", ".join(json.dumps(key) for key in _needing_leave(foreign, config)):
+        raise InputError(
+            f"a shared file may set only sampling and reasoning options, and this sets {keys}. "
+            f"If you trust it, put this at the top of your config: allow_extra = [{keys}]"
+        )
 
 
 def check_shared_extra(value: object, depth: int = 0) -> None:

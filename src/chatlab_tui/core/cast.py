@@ -141,9 +141,13 @@ class Setup(Struct, frozen=True, omit_defaults=True, kw_only=True):
             raise InputError(f'"{speaker.color}" is not a colour. {hint} A value like "#ff8800" also works.')
         if speaker.model:
             split_model(speaker.model)
-        for key in speaker.extra:
-            if key.lower().replace("_", "") in _RESERVED_EXTRA:
-                raise InputError(f'"extra" cannot set "{key}". Remove it.')
+        check_extra(speaker.extra)
+
+
+def check_extra(extra: dict[str, Any]) -> None:
+    for key in extra:
+        if key.lower().replace("_", "") in _RESERVED_EXTRA:
+            raise InputError(f'"extra" cannot set "{key}". Remove it.')
 
 
 def _comparable(name: str) -> str:

@@ -9,6 +9,7 @@ Fault = Literal[
     "auth",
     "model",
     "request",
+    "declined",  # by the vendor's moderation
     "quota",
     "overflow",
     "rate",
@@ -43,16 +44,14 @@ class ProviderError(ChatlabError):
         *,
         retry_after: float | None = None,
         context_window: int | None = None,
+        retry: bool | None = None,
     ) -> None:
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after
         self.context_window = context_window  # the model's context size, where an overflow error states it
-
-    @property
-    def retryable(self) -> bool:
-        """Whether the same request may work a little later."""
-        return self.fault in ("rate", "server", "connection")
+        # Whether the same request may work a little later.
+        self.retryable = fault in ("rate", "server", "connection") if retry is None else retry
 
 
 def explained(error: BaseException, doing: str) -> str:

@@ -1,16 +1,19 @@
 """What is stored about an experiment: its design, how each run ended, and what the judges said."""
 
 import hashlib
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
 
+from chatlab_tui.core.cast import Temperature, Tokens
 from chatlab_tui.core.events import StopReason
 from chatlab_tui.core.usage import Spend
 
 Value = str | int | float | bool
-ScaleEnd = Annotated[int, Meta(ge=-(10**9), le=10**9)]
+ScaleEnd = Annotated[int, Meta(ge=-(10**9), le=10**9)] | Annotated[float, Meta(ge=-1e9, le=1e9)]
+Incident = Literal["cut", "truncated", "refused", "moderator_failed", "rerun"]
+INCIDENTS: tuple[Incident, ...] = get_args(Incident)
 
 
 def fingerprint(*things: object) -> str:
@@ -23,6 +26,10 @@ class Judge(Struct, frozen=True, omit_defaults=True, kw_only=True):
     question: str
     choices: tuple[str, ...] = ()
     scale: tuple[ScaleEnd, ...] = ()  # lowest and highest
+    temperature: Temperature | None = None
+    max_tokens: Tokens | None = None
+    effort: str | None = None
+    extra: dict[str, Any] = {}
 
     @property
     def key(self) -> str:
@@ -71,11 +78,12 @@ class Design(Struct, frozen=True, omit_defaults=True, kw_only=True):
 class TrialResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """A run as it stood when the sweep left it, whatever is done to the conversation later."""
 
-    state: Literal["finished", "failed", "unfinished"]
+    state: Literal["finished", "refused", "failed", "unfinished"]  # a refusal, unlike a failure, is final
     reason: StopReason | None = None
     detail: str = ""
     turns: int = 0
     words: dict[str, int] = {}  # by agent's name
+    incidents: dict[Incident, int] | None = None  # in replies; None if they were not counted
     spend: Spend = Spend()
     head: int = 0
     position: int = 0  # in the log
@@ -108,8 +116,14 @@ class Trial(Struct, frozen=True, kw_only=True):
         return self.result.state == "finished"
 
     @property
+    def ended(self) -> bool:
+        """Whether no sweep will play it again."""
+        return self.result.state in ("finished", "refused")
+
+    @property
     def spend(self) -> Spend:
         return self.result.spend + self.judging
 
     def unasked(self, judges: tuple[Judge, ...]) -> list[Judge]:
-        return [j for j in judges if (verdict := self.verdicts.get(j.key)) is None or verdict.failed]
+        unanswered = (j for j in judges if (verdict := self.verdicts.get(j.key)) is None or verdict.failed)
+        return list(unanswered) if self.finished else []

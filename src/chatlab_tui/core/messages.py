@@ -24,6 +24,8 @@ class Generation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     cut_at: str = ""  # the name whose label ended the reply
     notice: str = ""  # an error or a wait, in chatlab's words; never part of the text
     fault: Fault | None = None  # why the last request failed
+    moderator_failed: bool = False  # so this agent spoke for having waited longest
+    token_ratio: float | None = None  # the request's tokens for each that was estimated
     usage: Usage | None = None
     cost: float | None = None
     first_token_seconds: float | None = None

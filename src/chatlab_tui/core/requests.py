@@ -9,7 +9,7 @@ from chatlab_tui.core.messages import Message
 from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.usage import Usage
 
-FinishKind = Literal["complete", "truncated", "refused", "failed"]
+FinishKind = Literal["complete", "truncated", "refused", "interrupted", "failed"]
 
 
 class RequestMessage(Struct, frozen=True, gc=False):
@@ -27,6 +27,7 @@ class Request(Struct, frozen=True, kw_only=True):
     prefill: str = ""  # the start of the reply; for the embedded model only, like `stop`
     stop: tuple[str, ...] = ()
     cache_key: str = ""  # the same for all requests that share a prefix
+    continued: bool = False  # a later request will start with these messages, so a cache is worth its price
 
 
 class Piece(Struct, frozen=True, gc=False):
@@ -45,6 +46,17 @@ class Delta(Struct, frozen=True):
 class Finish(Struct, frozen=True):
     kind: FinishKind
     reason: str  # in the vendor's word
+    explanation: str = ""  # the vendor's, of a refusal
+
+
+class Accepted(Struct, frozen=True):
+    """The server has taken the request on, so it may bill for it whatever follows."""
+
+
+class Bill(Struct, frozen=True):
+    """What the server says that this request cost. None: it is billed at other rates than the listed ones."""
+
+    dollars: float | None
 
 
 class Waiting(Struct, frozen=True):
@@ -54,7 +66,7 @@ class Waiting(Struct, frozen=True):
 
 
 # A later Usage replaces an earlier one.
-StreamEvent = Delta | Usage | Finish | Waiting
+StreamEvent = Accepted | Delta | Usage | Bill | Finish | Waiting
 
 
 class Profile(Struct, frozen=True, kw_only=True):
@@ -64,6 +76,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     defaults: ModelSettings = ModelSettings()  # what this provider cannot do without
     playscript: bool = False  # defaults to the script view, with plain labels and a prefill
     grammar: bool = False  # takes a GBNF grammar in `extra`
+    takes_temperature: bool = True
+    token_ratio: float = 1  # its tokens for each that chatlab estimates, until a reply has told
     priced: bool = False  # a model that is free counts as priced
     shutdown: str = ""  # an ISO date, where the vendor has given one
 

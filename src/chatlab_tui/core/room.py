@@ -20,10 +20,16 @@ _STOPPED = End("user", "Stopped.")
 
 
 class Room:
-    def __init__(self, conversation: Conversation, caller: Caller, whole_rounds: bool = False) -> None:
+    def __init__(
+        self,
+        conversation: Conversation,
+        caller: Caller,
+        whole_rounds: bool = False,
+        cost_ceiling: float | None = None,
+    ) -> None:
         self.conversation = conversation
         self.rounds = Rounds(conversation, caller)
-        self.runner = Runner(self.rounds, whole_rounds)
+        self.runner = Runner(self.rounds, whole_rounds, cost_ceiling)
         self._jobs: deque[Job] = deque()
         self._work: asyncio.Task[None] | None = None
         self._stopping = False
@@ -89,11 +95,11 @@ class Room:
         conversation, rounds = self.conversation, self.rounds
         conversation.catch_up()
         if isinstance(job, WhatIf):
-            await what_if.explore(job, rounds)
+            await what_if.explore(job, rounds, self.runner)
         elif isinstance(job, Ask):
             replies = await rounds.reply([ReplySpec(agent) for agent in job.agents], job.audience)
             if job.audience is None:  # a whisper takes nobody's turn
-                self.runner.count_asked(replies)
+                self.runner.count(replies)
         else:
             old = conversation.store.message(job.message)
             agent = conversation.setup.speaker(job.agent or old.speaker)

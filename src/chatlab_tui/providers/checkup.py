@@ -124,7 +124,7 @@ async def _try_reply(gateway: Gateway, name: str, model_id: str) -> Check:
     except TimeoutError:
         return Check("FAIL", f"{model_id} gave no reply in {_LIVE_SECONDS} s")
     finish, text = attempt.finish, attempt.cleaned().text
-    if not finish or finish.kind in ("refused", "failed"):
+    if not finish or finish.kind not in ("complete", "truncated"):
         return Check(
             "FAIL", f"the reply of {model_id} ended badly ({finish.reason if finish else 'cut off'})"
         )

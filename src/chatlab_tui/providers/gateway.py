@@ -15,7 +15,7 @@ from chatlab_tui.config.config import Config
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.errors import InputError, ProviderError
-from chatlab_tui.core.requests import ModelInfo, Profile, Request, StreamEvent
+from chatlab_tui.core.requests import Bill, ModelInfo, Profile, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers import prices
 from chatlab_tui.providers.model_lists import ModelLists
@@ -23,6 +23,7 @@ from chatlab_tui.providers.registry import KINDS
 from chatlab_tui.providers.vendor import Vendor
 
 T = TypeVar("T")
+_LISTING_SECONDS = 3
 
 
 class _Link:
@@ -51,6 +52,7 @@ class Gateway:
     def _configure(self, config: Config) -> None:
         self._config, self._providers = config, config.all_providers
         self._tariffs: dict[str, Future[prices.Tariff]] = {}
+        self._listing: dict[str, asyncio.Task[None]] = {}  # by provider; each is asked once
 
     async def profile(self, model: str) -> Profile:
         name, model_id = split_model(model)
@@ -59,7 +61,13 @@ class Gateway:
         async with self._vendor(name) as vendor:
             own = vendor.profile(model_id)
         tariff = await _result_of(pricing)
-        listed = self._lists.entry(name, provider, model_id) or ModelInfo(model_id)
+        listed = self._lists.entry(name, provider, model_id)
+        if not (listed or tariff.context_window) and provider.kind == "compatible":
+            if name not in self._listing:
+                self._listing[name] = asyncio.create_task(self._list_quietly(name))
+            await asyncio.wait([self._listing[name]])
+            listed = self._lists.entry(name, provider, model_id)
+        listed = listed or ModelInfo(model_id)
         return replace(
             own,
             context_window=own.context_window or listed.context_window or tariff.context_window,
@@ -67,11 +75,24 @@ class Gateway:
             shutdown=listed.shutdown,
         )
 
+    async def _list_quietly(self, name: str) -> None:
+        """A server that cuts a reply off at its window gives no error to learn from, so its list is read."""
+        try:
+            async with asyncio.timeout(_LISTING_SECONDS):
+                await self.list_models(name)
+        except (ProviderError, TimeoutError) as error:
+            if isinstance(error, ProviderError) and error.retryable:  # it may be up by the next reply
+                self._listing.pop(name, None)
+
     async def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
         name, model_id = split_model(request.model)
         async with self._vendor(name) as vendor, aclosing(vendor.stream(model_id, request)) as events:
             async for event in events:
-                yield event
+                # The user's own price is for the rates that they use.
+                if not (
+                    isinstance(event, Bill) and event.dollars is None and request.model in self._config.prices
+                ):
+                    yield event
 
     def price(self, model: str, usage: Usage) -> float | None:
         if model.partition("/")[0] not in self._providers:
@@ -103,6 +124,8 @@ class Gateway:
         await self._close_retired()
 
     async def close(self) -> None:
+        for task in self._listing.values():
+            task.cancel()
         links = [*self._links.values(), *self._retired]
         self._links, self._retired = {}, set()
         for link in links:

@@ -40,6 +40,8 @@ class ModelLists:
         listing = self._listing(name, provider)
         if _is_own_server(provider) and listing.fetched < self._started:
             return None  # it may have been restarted with another window
+        if _is_own_server(provider) and len(listing.models) == 1:  # llama.cpp answers to any name
+            return next(iter(listing.models.values()))
         return listing.models.get(model_id)
 
     def save(self, name: str, provider: Provider, models: list[ModelInfo]) -> None:

@@ -32,7 +32,10 @@ def find_tariff(config: Config, model: str) -> Tariff:
     if price_list := KINDS[provider.kind or ""].price_list or _LISTS_BY_NAME.get(name):
         tariff = _listed(price_list, model_id.removeprefix("models/"))
     else:
-        tariff = _FREE if _runs_here(config, name) else _UNKNOWN
+        # A local Ollama passes its cloud models on to a paid service.
+        tariff = (
+            _FREE if _runs_here(config, name) and not model_id.endswith((":cloud", "-cloud")) else _UNKNOWN
+        )
     if own := config.prices.get(model):
         return tariff._replace(price=lambda usage: _at_rates(own, usage))
     return tariff

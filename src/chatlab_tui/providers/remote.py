@@ -6,21 +6,35 @@ from contextlib import aclosing, contextmanager, suppress
 
 import httpx2
 import msgspec
+import socksio
 
 from chatlab_tui.config import api_keys
 from chatlab_tui.config.providers import LOCAL_SERVERS, Provider
 from chatlab_tui.core.errors import ProviderError
-from chatlab_tui.core.requests import ModelInfo, Profile, Request, StreamEvent
-from chatlab_tui.providers.dialects.base import Dialect, decode, encode, merged
+from chatlab_tui.core.requests import Accepted, Bill, ModelInfo, Profile, Request, StreamEvent
+from chatlab_tui.providers.dialects.base import Body, Dialect, StreamDecoder, decode, encode, merged
 from chatlab_tui.providers.dialects.chat_completions import COMPATIBLE
+from chatlab_tui.providers.dialects.meanings import has_own_rates
 from chatlab_tui.providers.endpoints.base import Endpoint, NotEvents
 from chatlab_tui.providers.http.addresses import shown_url
 from chatlab_tui.providers.http.faults import HttpError, explain, quoted
 from chatlab_tui.providers.http.sse import EventTooLong
+from chatlab_tui.providers.http.transport import proxy_for
 
 _LIST_SECONDS = 20
 _MAX_PAGES = 100
 _DRAIN_SECONDS = 0.25
+_KEEP_ALIVES = (
+    b"null",
+    b'""',
+    b"[]",
+    b"ping",
+    b'"ping"',
+    b"[ping]",
+    b"keep-alive",
+    b"keepalive",
+    b"[keepalive]",
+)
 
 
 def compatible_vendor(name: str, provider: Provider, key: str | None = None) -> "RemoteVendor":
@@ -45,15 +59,23 @@ class RemoteVendor:
             try:
                 async with aclosing(self._endpoint.payloads(model_id, content)) as payloads:
                     async for payload in payloads:
-                        # [DONE] is OpenAI's last event, which proxies add to any API.
-                        for event in () if payload == b"[DONE]" else decoder.take(payload):
-                            yield event
-                        if decoder.over or payload == b"[DONE]":
+                        if payload is None:
+                            yield Accepted()
+                            if _asks_for_own_rates(request.settings.extra):
+                                yield Bill(None)
+                        elif payload.lower() not in _KEEP_ALIVES:
+                            for event in decoder.take(payload):
+                                yield event
+                        if decoder.over:
                             await _drain(payloads)
                             return
-            except (httpx2.TransportError, NotEvents):
-                if not decoder.finished:  # else only the count of tokens is lost
+            except (httpx2.TransportError, NotEvents) as error:
+                if decoder.finished:  # only the count of tokens is lost
+                    return
+                if not (isinstance(error, NotEvents) and (events := _whole_answer(error.args[0], decoder))):
                     raise
+                for event in events:
+                    yield event
 
     async def list_models(self) -> list[ModelInfo]:
         found: dict[str, ModelInfo] = {}
@@ -62,8 +84,10 @@ class RemoteVendor:
             for _ in range(_MAX_PAGES):
                 async with asyncio.timeout(_LIST_SECONDS):
                     page = await self._endpoint.models_page(cursor)
+                if isinstance(found_there := decode(page, object), dict) and found_there.get("error"):
+                    raise HttpError(None, page)
                 # Encoded again, so that no lone surrogate is stored.
-                models, following = self._dialect.models_page(encode(decode(page, object)))
+                models, following = self._dialect.models_page(encode(found_there))
                 found |= {model.id: model for model in models}
                 if following in ("", cursor):
                     break
@@ -94,13 +118,19 @@ class RemoteVendor:
                 return self._not_the_api("a web page" if stray.startswith(b"<") else "no stream of events")
             case HttpError():
                 return explain(error, name, url, model_id, self._key_fix())
-            case httpx2.ConnectError() | httpx2.ConnectTimeout() | httpx2.ProxyError():
+            case httpx2.ProxyError() | socksio.SOCKSError():
+                fix = "Check the proxy variables, such as ALL_PROXY."
+                return ProviderError(
+                    "connection", f"the proxy did not reach {name}: {quoted(str(error), 120)}. {fix}"
+                )
+            case httpx2.ConnectError() | httpx2.ConnectTimeout():
                 if "CERTIFICATE_VERIFY_FAILED" in str(error) or "WRONG_VERSION_NUMBER" in str(error):
                     fix = "Check its base_url, or name its certificate in SSL_CERT_FILE."
                     return ProviderError(
                         "setup", f"no secure link to {url}: {quoted(str(error), 120)}. {fix}"
                     )
                 fix = f"Start {LOCAL_SERVERS[name]}" if name in LOCAL_SERVERS else "Check that it is up"
+                fix += ", and the proxy in the environment too" if proxy_for(self._endpoint.url) else ""
                 return ProviderError(
                     "connection", f"cannot reach {name} at {url}. {fix}, or correct its base_url."
                 )
@@ -131,7 +161,22 @@ class RemoteVendor:
         return f"Check the key ({source}), or paste another with /connect."
 
 
-async def _drain(payloads: AsyncIterator[bytes]) -> None:
+def _asks_for_own_rates(extra: Body) -> bool:
+    """Not every server says in its answer how it bills."""
+    cache = extra.get("cache_control")
+    for_an_hour = isinstance(cache, dict) and cache.get("ttl") == "1h"
+    return for_an_hour or has_own_rates(*map(extra.get, ("service_tier", "serviceTier", "speed")))
+
+
+def _whole_answer(body: bytes, decoder: StreamDecoder) -> list[StreamEvent]:
+    """Some servers ignore `stream`, and send the reply as one object, or as a list of its events."""
+    with suppress(msgspec.DecodeError):
+        parts = decode(body, list[msgspec.Raw]) if body.startswith(b"[") else [msgspec.Raw(body)]
+        return [event for part in parts for event in decoder.take(bytes(part))]
+    return []
+
+
+async def _drain(payloads: AsyncIterator[object]) -> None:
     """A connection can be used again only once its response has been read to the end."""
     with suppress(TimeoutError, httpx2.TransportError, NotEvents):
         async with asyncio.timeout(_DRAIN_SECONDS):

@@ -104,3 +104,9 @@ def test_what_is_kept_fits_and_holds_the_pins_and_the_last_message(sizes, pins, 
     assert sum(estimate_tokens(message.text) + 8 for message in kept) <= budget
     assert {1, len(sizes), *(pin for pin in pins if pin <= len(sizes))} <= {message.id for message in kept}
     assert (trim is None) == (len(kept) == len(sizes))
+
+
+async def test_no_gap_is_recorded_when_nothing_was_left_out(sit):
+    table = await sit(agents=[{"name": "Ann", "context_tokens": 1000}])
+    table.me.post("word " * 1000)
+    assert (await table.ask("Ann")).generation.recipe.trim is None

@@ -300,3 +300,49 @@ async def test_a_reply_asked_for_during_a_run_can_end_it(sit):
     gate.set()
     await table.room.idle()
     assert (table.heard(RunStopped)[0].reason, len(table.lines)) == ("phrase", 3)
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"), [(["We have a DEAL", DONE], "phrase"), ([ProviderError("setup", "no key")], "error")]
+)
+async def test_a_round_is_judged_even_if_a_reply_was_asked_for_meanwhile(sit, reply, reason):
+    table = await sit([gate := asyncio.Event(), *reply], run={"stop_phrases": ["DEAL"], "turns": 8})
+    table.room.send(Start())
+    await until(lambda: table.models.requests)
+    table.room.send(Ask((table.id("Bob"),)))
+    gate.set()
+    await table.room.idle()
+    assert (table.room.stopped.reason, len(table.models.requests)) == (reason, 2)
+
+
+async def test_pausing_and_going_on_within_a_blind_round_keeps_its_stop_phrase(sit):
+    gate = asyncio.Event()
+    table = await sit("DEAL", ["Hm", gate, DONE], run={"stop_phrases": ["DEAL"], "order": "parallel"})
+    table.room.send(Start())
+    await until(lambda: ("Ann", "DEAL") in table.lines)
+    table.room.send(Pause())
+    table.room.send(Start())
+    gate.set()
+    await table.room.idle()
+    assert table.room.stopped.reason == "phrase"
+
+
+async def test_editing_a_reply_of_a_round_that_is_over_does_not_end_the_run(sit):
+    table = await sit(run={"stop_phrases": ["DEAL"], "human_seat": True, "turns": 4})
+    table.room.send(Start())
+    await until(lambda: table.room.activity.run and table.room.activity.run.state == "waiting")
+    table.me.edit(2, "Say DEAL when ready.")
+    table.me.post("Go on.")
+    await table.room.idle()
+    assert table.room.stopped.reason == "turns"
+
+
+async def test_a_reply_that_time_cuts_off_ends_the_run_for_time(sit):
+    table = await sit(["half DEAL", asyncio.Event()], run={"stop_phrases": ["DEAL"], "max_seconds": 0.1})
+    assert (await table.room.run()).reason == "time"
+
+
+async def test_a_what_if_has_no_time_limit_and_warns_once_of_an_unknown_price(sit):
+    table = await sit(models=Scripted(cost=None), run={"max_seconds": 0, "max_cost": 1})
+    await table.do(WhatIf(message=table.me.post("Go.").id, turns=2, times=4))
+    assert (len(table.models.requests), len(table.heard(Notice))) == (8, 1)

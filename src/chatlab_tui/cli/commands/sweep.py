@@ -82,7 +82,7 @@ async def _run(lab: Lab, grid: Grid) -> bool:
 def _show_plan(grid: Grid, results: Results) -> None:
 
     design, loads = grid.design, workloads(grid, results)
-    for warning in grid.warnings:
+    for warning in filter(None, (*grid.warnings, grid.lacks_leave)):
         report(warning)
     counts = [["runs left", "requests"], *([f"{load.runs:,}", f"{load.requests:,}"] for load in loads)]
     rows = [[*name, *count] for name, count in zip(condition_columns(design.conditions), counts, strict=True)]
@@ -99,4 +99,4 @@ def _show_plan(grid: Grid, results: Results) -> None:
     kinds = ", ".join(part for part in parts if not part.startswith("0"))
     say(f"At most {requests}{kinds and f' ({kinds})'}, retries aside.")
     say(f"Models: {one_line(', '.join(sorted(grid.models)))}.")
-    say("No cost limit." if grid.table.max_cost is None else f"Cost limit: {dollars(grid.table.max_cost)}.")
+    say("No cost limit." if grid.max_cost is None else f"Cost limit: {dollars(grid.max_cost)}.")

@@ -1,5 +1,7 @@
 """Working out an agent's next request: its settings, its view and its trim."""
 
+from itertools import islice
+
 from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Setup, Speaker, View
@@ -9,6 +11,8 @@ from chatlab_tui.core.prompts.trimming import find_trim, prompt_budget, remember
 from chatlab_tui.core.recipes import ModelSettings, Recipe
 from chatlab_tui.core.requests import Profile, Request
 
+_LOOKED_AT = 50  # messages
+
 
 def _default_view(setup: Setup, profile: Profile) -> View:
     if not profile.playscript:
@@ -17,16 +21,30 @@ def _default_view(setup: Setup, profile: Profile) -> View:
     return "script" if len(setup.agents) > 1 or len(setup.present) > 2 else "direct"
 
 
+def settings_for(own: ModelSettings, profile: Profile) -> ModelSettings:
+    defaults = profile.defaults
+    temperature = defaults.temperature if own.temperature is None else own.temperature
+    return ModelSettings(
+        temperature if profile.takes_temperature else None,
+        own.max_tokens or defaults.max_tokens,
+        own.effort or defaults.effort,
+        defaults.extra | own.extra,
+    )
+
+
+def _token_ratio(path: MessagePath, model: str) -> float | None:
+    recent = (message.generation for message in islice(reversed(path), _LOOKED_AT))
+    return next(
+        (made.token_ratio for made in recent if made and made.model == model and made.token_ratio), None
+    )
+
+
 def plan_request(
     path: MessagePath, agent: Speaker, setup: Setup, profile: Profile, position: int, learnt: int | None
 ) -> Recipe:
     """`learnt` is the limit on its tokens that overflow errors have taught."""
-    defaults = profile.defaults
-    settings = ModelSettings(
-        defaults.temperature if agent.temperature is None else agent.temperature,
-        agent.max_tokens or defaults.max_tokens,
-        agent.effort or defaults.effort,
-        defaults.extra | agent.extra,
+    settings = settings_for(
+        ModelSettings(agent.temperature, agent.max_tokens, agent.effort, agent.extra), profile
     )
     view = agent.view or _default_view(setup, profile)
     recipe = Recipe(
@@ -39,7 +57,8 @@ def plan_request(
         system=None if agent.system == setup.speaker(agent.id).system else agent.system,
         settings=settings,
     )
-    if (budget := prompt_budget(agent.context_tokens or profile.context_window, settings, learnt)) is None:
+    window, ratio = agent.context_tokens or profile.context_window, _token_ratio(path, agent.model)
+    if (budget := prompt_budget(window, settings, learnt, ratio or profile.token_ratio)) is None:
         return recipe
     budget -= request_tokens(views.RENDERERS[recipe.version].request([], agent, setup, recipe))
     return replace(recipe, trim=find_trim(path, agent.id, max(budget, 1)))

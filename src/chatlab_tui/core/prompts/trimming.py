@@ -8,13 +8,15 @@ from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.core.recipes import ModelSettings, Trim
 from chatlab_tui.core.requests import Request
 
+MAX_TOKEN_RATIO = 3  # a model's tokens for each that is estimated
 _PER_MESSAGE = 8  # tokens of label and framing
 _OPENING_SHARE = 0.25
 _STEP_SHARE = 0.4  # of the budget, which a new gap leaves free
+_SPARSE_SHARE = 0.5  # an old gap that leaves less of the budget in use is made anew
 
 
 def estimate_tokens(text: str) -> int:
-    """A little high for English. An overflow error corrects it where it is too low."""
+    """A little high for English. Where it is too low, the usage of replies corrects it."""
     if text.isascii():
         return int(len(text) / 3.6) + 1
     return int(len(text.encode("utf-8", "replace")) / 3.2) + 1
@@ -25,11 +27,13 @@ def request_tokens(request: Request) -> int:
     return estimate_tokens(request.system + request.prefill) + turns
 
 
-def prompt_budget(context_window: int | None, settings: ModelSettings, learnt: int | None) -> int | None:
-    """The tokens that a request may hold; None if nothing limits it. `learnt` is from overflow errors."""
+def prompt_budget(
+    context_window: int | None, settings: ModelSettings, learnt: int | None, token_ratio: float
+) -> int | None:
+    """The estimated tokens that a request may hold, if limited. `learnt` is from overflow errors."""
     if not context_window:
         return learnt
-    budget = context_window - min(settings.max_tokens or 4096, context_window // 4)
+    budget = int((context_window - min(settings.max_tokens or 4096, context_window // 4)) / token_ratio)
     return budget if learnt is None else min(budget, learnt)
 
 
@@ -66,16 +70,19 @@ def find_trim(path: MessagePath, agent_id: str, budget: int) -> Trim | None:
     opening = _opening((m for m in takewhile(lambda m: m.id < last.id, path) if m.reaches(agent_id)), budget)
     after = opening[-1].id if opening else ROOT
     pins = [m for m in path.pinned() if m.id > after and m.reaches(agent_id)]
-    total, fitting, roomy = sum(map(_size, (*opening, *pins))), last.id, last.id
+    total, fitting, roomy, sparse = sum(map(_size, (*opening, *pins))), last.id, last.id, last.id
     for message, size in recent:
-        has_room = total < budget * (1 - _STEP_SHARE)
+        has_room, is_sparse = total < budget * (1 - _STEP_SHARE), total < budget * _SPARSE_SHARE
         total += 0 if message.pinned else size
         if message.id <= after or total > budget:
             break
-        fitting, roomy = message.id, message.id if has_room else roomy
+        fitting = message.id
+        roomy, sparse = fitting if has_room else roomy, fitting if is_sparse else sparse
     own = (m.generation.recipe for m, _ in recent if m.speaker == agent_id and m.generation)
     old = next((recipe.trim for recipe in own if recipe), None)
-    return Trim(after, old.resume if old and fitting <= old.resume <= roomy else roomy)
+    trim = Trim(after, old.resume if old and fitting <= old.resume <= sparse else roomy)
+    before = takewhile(lambda m: m.id < trim.resume, path)
+    return trim if any(m.is_trimmed_by(trim) and m.reaches(agent_id) for m in before) else None
 
 
 def remembered(path: MessagePath, agent_id: str, trim: Trim | None) -> list[Message]:

@@ -1,13 +1,14 @@
 """One request to a model, and what has come back so far."""
 
+import math
 import time
 
 from msgspec.structs import replace
 
-from chatlab_tui.core.prompts.trimming import estimate_tokens, request_tokens
+from chatlab_tui.core.prompts.trimming import MAX_TOKEN_RATIO, estimate_tokens, request_tokens
 from chatlab_tui.core.replies.cleaning import Cleaned, Cleaner
-from chatlab_tui.core.requests import Delta, Finish, Request
-from chatlab_tui.core.usage import Usage
+from chatlab_tui.core.requests import Accepted, Bill, Delta, Finish, Request
+from chatlab_tui.core.usage import Spend, Usage
 from chatlab_tui.text import well_formed
 
 
@@ -15,17 +16,23 @@ class Attempt:
     def __init__(self, request: Request, cleaner: Cleaner | None = None) -> None:
         self.request = request
         self.finish: Finish | None = None
+        self.accepted = False
         self.size = 0  # characters
         self.first_token_seconds: float | None = None
         self.writing_seconds = 0.0  # from the first token to the newest event
         self.started = time.monotonic()
         self._cleaner = cleaner or Cleaner("Assistant")
         self._reported: Usage | None = None
+        self._bill: Bill | None = None
         self._raw: list[str] = []
         self._reasoning: list[str] = []
 
-    def take(self, event: Delta | Usage | Finish) -> None:
-        if isinstance(event, Usage):
+    def take(self, event: Accepted | Delta | Usage | Bill | Finish) -> None:
+        if isinstance(event, Accepted):
+            self.accepted = True
+        elif isinstance(event, Bill):
+            self._bill = self._bill if event.dollars is None and self._bill else event
+        elif isinstance(event, Usage):
             self._reported = event
         elif isinstance(event, Finish):
             self.finish = event
@@ -52,13 +59,29 @@ class Attempt:
         """The server's final count, or else an estimate. None if nothing shows that it did any work."""
         if self._reported and self.finish:
             return self._reported
-        if not (self._reported or self.size or self.finish):
+        if not (self.accepted or self._reported or self._bill or self.size or self.finish):
             return None
         known, written = self._reported or Usage(), self.raw + _joined(self._reasoning)
         output = max(known.output, estimate_tokens(written) if written else 0)
         return replace(
             known, input=known.input or request_tokens(self.request), output=output, estimated=True
         )
+
+    def spend(self, listed: float | None) -> Spend:
+        """`listed` is the price of `usage` at the known rates, which a limit counts if no bill is known."""
+        usage = self.usage() or Usage()
+        if self._bill is None:
+            return Spend.of(usage, listed)
+        if self._bill.dollars is None:
+            return Spend(1, usage, listed or 0, unpriced=1)
+        return Spend.of(usage, self._bill.dollars)
+
+    @property
+    def token_ratio(self) -> float | None:
+        """How far the estimate of this request fell short. A short one is mostly the vendor's framing."""
+        if not self._reported or not self._reported.input or (estimate := request_tokens(self.request)) < 200:
+            return None
+        return min(max(math.ceil(20 * self._reported.input / estimate) / 20, 1), MAX_TOKEN_RATIO)
 
 
 def _joined(parts: list[str]) -> str:

@@ -1,7 +1,8 @@
 """A cost limit that holds over requests made at the same time."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import math
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from chatlab_tui.core.errors import ProviderError
@@ -9,13 +10,17 @@ from chatlab_tui.core.usage import Spend
 from chatlab_tui.text import dollars
 
 
+def lowest_limit(*limits: float | None) -> float | None:
+    return min((limit for limit in limits if limit is not None), default=None)
+
+
 class Budget:
-    """Requests in flight hold back what they are likely to cost, so the last few go one at a time."""
+    """Each request in flight holds back the most that it can cost, so only one can pass the limit."""
 
     def __init__(self, limit: float | None, spent: Spend) -> None:
         self.limit, self.spent = limit, spent
         self.refused = False
-        self.dearest: dict[str, float] = {}  # request, by model
+        self.dearest: dict[str, float] = {}  # request, by model, for all callers that share this budget
         self._held: list[float] = []
         self._queue, self._settled = asyncio.Lock(), asyncio.Event()
 
@@ -28,23 +33,22 @@ class Budget:
         assert self.limit is not None
         return round(self.limit - self.spent.cost, 10)
 
-    def count(self, model: str, spend: Spend) -> None:
-        self.spent += spend
-        self.dearest[model] = max(spend.cost, self.dearest.get(model, 0))
-
     @asynccontextmanager
-    async def holding(self, likely_cost: float) -> AsyncIterator[None]:
+    async def holding(self, most: Callable[[], float]) -> AsyncIterator[None]:
+        """`most` is asked when the request's turn has come. It is infinite if nothing is known."""
+        hold = 0.0
         if self.limit is not None:
             async with self._queue:
                 while sum(self._held) >= self._left > 0:
                     self._settled.clear()
                     await self._settled.wait()
-            if self.exhausted or self._left <= 0 < likely_cost:
+            hold = most()
+            if self.exhausted or self._left <= 0 < hold < math.inf:
                 self.refused = True
                 raise ProviderError("budget", f"the cost limit of {dollars(self.limit)} has been reached.")
-        self._held.append(likely_cost)
+        self._held.append(hold)
         try:
             yield
         finally:
-            self._held.remove(likely_cost)
+            self._held.remove(hold)
             self._settled.set()

@@ -1,18 +1,19 @@
 """The one way to call a model. Replies, moderators, judges and checks all retry and count by these rules."""
 
 import asyncio
+import math
 import random
 import time
 from collections import Counter
-from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, contextmanager
 from functools import partial
 
 from chatlab_tui.core.errors import ProviderError
-from chatlab_tui.core.prompts.trimming import request_tokens
+from chatlab_tui.core.prompts.trimming import MAX_TOKEN_RATIO, request_tokens
 from chatlab_tui.core.replies.attempt import Attempt
 from chatlab_tui.core.replies.budget import Budget
-from chatlab_tui.core.requests import Models, Profile, Request, Waiting
+from chatlab_tui.core.requests import Delta, Models, Profile, Request, Waiting
 from chatlab_tui.core.usage import Spend, Usage
 
 MAX_RETRIES = 3
@@ -22,7 +23,9 @@ MAX_REPLY = 500_000  # characters; ends a reply that never would
 MAX_REPLY_SECONDS = 1800.0
 _OVERFLOW_RETRIES = 6
 _THROTTLED_RETRIES = 11  # a crowd of requests needs more tries at a rate limit than one chat
-_USUAL_REPLY = 500  # tokens
+_LONG_REPLY = 16_000  # tokens; taken as the most, for a request that sets no limit
+_LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "maxOutputTokens")
+_GROWTH = 4  # how much dearer than any before it a reply may be, where only bills tell the price
 
 # Makes each attempt afresh, from the model's profile and the most tokens that its request may hold.
 Prepare = Callable[[Profile, int | None], Attempt]
@@ -34,8 +37,18 @@ class Caller:
     def __init__(
         self, models: Models, budget: Budget | None = None, throttle: Throttle | None = None
     ) -> None:
-        self.models, self._budget, self._throttle = models, budget or Budget(None, Spend()), throttle
+        self.models, self._budgets, self._throttle = models, [budget] if budget else [], throttle
+        self._dearest = budget.dearest if budget else {}
+        self.mentioned: set[str] = set()  # warnings that are given only once
         self.prompt_limits: dict[str, int] = {}  # by model: what overflow errors have taught
+
+    @contextmanager
+    def limited_by(self, budget: Budget) -> Iterator[None]:
+        self._budgets.insert(0, budget)  # first, so that a wait for it holds back none of a wider budget
+        try:
+            yield
+        finally:
+            self._budgets.remove(budget)
 
     async def call(
         self,
@@ -73,11 +86,10 @@ class Caller:
 
     def _shrunk(self, last: Attempt, error: ProviderError, prepare: Callable[[int], Attempt]) -> Attempt:
         model, sent = last.request.model, request_tokens(last.request)
-        limit = int(0.7 * min(sent, error.context_window or sent, self.prompt_limits.pop(model, sent)))
+        limit = int(0.7 * min(sent, error.context_window or sent, self.prompt_limits.get(model, sent)))
         if (attempt := prepare(limit)).request == last.request:
             # Nothing more can go, so this failure says nothing about how long a request may be.
-            advice = "Shorten the last message, the pinned ones or the system prompt."
-            raise ProviderError("overflow", f"{error} {advice}")
+            raise error
         self.prompt_limits[model] = limit
         return attempt
 
@@ -85,7 +97,12 @@ class Caller:
         self, error: ProviderError, tries: Counter[str], tell: Callable[[str], object]
     ) -> None:
         """Raises the error if it is not worth another try."""
-        if self._throttle and error.fault == "rate" and tries["rate"] < _THROTTLED_RETRIES:
+        if (
+            self._throttle
+            and error.fault == "rate"
+            and error.retryable
+            and tries["rate"] < _THROTTLED_RETRIES
+        ):
             tries["rate"] += 1
             return
         wait = error.retry_after
@@ -100,34 +117,54 @@ class Caller:
     async def _send(
         self, attempt: Attempt, on_spend: Callable[[Spend], object], tell: Callable[[str], object]
     ) -> None:
-        request = attempt.request
-        throttled = self._throttle(request.model) if self._throttle else nullcontext()
-        async with throttled, self._budget.holding(self._likely_cost(request)):
-            attempt.started = time.monotonic()
+        request, budgets = attempt.request, list(self._budgets)
+        async with AsyncExitStack() as waits:
+            for budget in budgets:
+                await waits.enter_async_context(budget.holding(partial(self.most_cost, request)))
+            if self._throttle:
+                await waits.enter_async_context(self._throttle(request.model))
             try:
-                async with (
-                    asyncio.timeout(MAX_REPLY_SECONDS),
-                    aclosing(self.models.stream(request)) as events,
-                ):
-                    async for event in events:
-                        if isinstance(event, Waiting):
-                            tell(event.notice)
-                            continue
-                        attempt.take(event)
-                        if attempt.size > MAX_REPLY:
-                            return
-                        tell("")
-            except TimeoutError:
-                raise ProviderError("protocol", "the reply did not end in time.") from None
+                await self._read(attempt, tell)
             finally:
                 if usage := attempt.usage():
-                    spend = Spend.of(usage, self.models.price(request.model, usage))
-                    self._budget.count(request.model, spend)
+                    spend = attempt.spend(self.models.price(request.model, usage))
+                    self._dearest[request.model] = max(spend.cost, self._dearest.get(request.model, 0))
+                    for budget in budgets:
+                        budget.spent += spend
                     on_spend(spend)
 
-    def _likely_cost(self, request: Request) -> float:
-        if self._budget.limit is None:
-            return 0
-        reply = min(request.settings.max_tokens or _USUAL_REPLY, _USUAL_REPLY)
-        guess = self.models.price(request.model, Usage(request_tokens(request), reply)) or 0
-        return max(guess, self._budget.dearest.get(request.model, 0))
+    async def _read(self, attempt: Attempt, tell: Callable[[str], object]) -> None:
+        attempt.started = time.monotonic()
+        try:
+            async with (
+                asyncio.timeout(MAX_REPLY_SECONDS),
+                aclosing(self.models.stream(attempt.request)) as events,
+            ):
+                async for event in events:
+                    if isinstance(event, Waiting):
+                        tell(event.notice)
+                        continue
+                    attempt.take(event)
+                    if attempt.size > MAX_REPLY:
+                        return
+                    if isinstance(event, Delta):
+                        tell("")
+        except TimeoutError:
+            raise ProviderError("protocol", "the reply did not end in time.") from None
+        except ProviderError as error:
+            # A server that reports its own failure before any token does not bill for it.
+            attempt.accepted &= error.fault == "connection"
+            raise
+
+    def most_cost(self, request: Request) -> float:
+        """A request without a price may yet bring a bill, so the first of them is taken to cost anything."""
+        extra, dearest = request.settings.extra, self._dearest.get(request.model)
+        tables = (extra, *(table for table in extra.values() if isinstance(table, dict)))
+        limits = [
+            n for table in tables for name in _LIMIT_FIELDS if isinstance(n := table.get(name), int) and n > 0
+        ]
+        reply = max(*limits, request.settings.max_tokens or 0, 0) or _LONG_REPLY
+        listed = self.models.price(request.model, Usage(MAX_TOKEN_RATIO * request_tokens(request), reply))
+        if listed is None:
+            return math.inf if dearest is None else _GROWTH * dearest
+        return max(listed, dearest or 0)

@@ -23,6 +23,7 @@ class ReplySpec(Struct, frozen=True):
     agent: str
     model: str | None = None
     system: str | None = None
+    moderator_failed: bool = False
 
 
 class Rounds:
@@ -63,8 +64,11 @@ class Rounds:
         with conversation.writing(step, durable=False):
             conversation.move_head(old[0].parent)
             was = old[0].generation or Generation(model="")
-            base = old[0].parent if was.blind_after is None else was.blind_after
-            blind_after = base if len(old) > 1 else was.blind_after
+            seen = was.recipe.base if was.recipe and was.recipe.base < old[0].parent else None
+            # Format 1 did not mark the answer that mended a blind round; what it saw gives that away.
+            blind_after = seen if was.blind_after is None else was.blind_after
+            base = old[0].parent if blind_after is None else blind_after
+            blind_after = base if len(old) > 1 else blind_after
             blank = Generation(
                 model="", round=was.round or conversation.store.next_id(), blind_after=blind_after
             )
@@ -84,7 +88,8 @@ class Rounds:
         parent: int | None,
     ) -> ReplyWriter:
         conversation = self.conversation
-        blank = replace(blank, model=spec.model or conversation.setup.speaker(spec.agent).model)
+        model = spec.model or conversation.setup.speaker(spec.agent).model
+        blank = replace(blank, model=model, moderator_failed=spec.moderator_failed)
         row = conversation.add(
             spec.agent, "", parent, status="streaming", audience=audience, generation=blank
         )

@@ -2,11 +2,12 @@
 
 import asyncio
 import time
+from functools import partial
 
 from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Speaker
-from chatlab_tui.core.errors import ProviderError, StoreError
+from chatlab_tui.core.errors import Fault, ProviderError, StoreError
 from chatlab_tui.core.events import Notice
 from chatlab_tui.core.history.checkpoints import chunk_between
 from chatlab_tui.core.history.conversation import Conversation
@@ -25,6 +26,7 @@ from chatlab_tui.text import well_formed
 FRAME_SECONDS = 0.085
 CHECKPOINT_SECONDS = 0.4
 _UNWATCHED_SECONDS = 0.8  # between checkpoints, where there are no frames to draw
+_STATUS_BY_FAULT: dict[Fault, Status] = {"budget": "stopped", "declined": "refused"}
 
 
 class ReplyWriter:
@@ -58,12 +60,16 @@ class ReplyWriter:
         try:
             if not model:
                 raise ProviderError("setup", "no model is set. Choose one in the agent's settings.")
-            attempt = await caller.call(model, self._prepare, self._count, self._changed, self._objection)
+            attempt = await caller.call(
+                model, partial(self._prepare, caller), self._count, self._changed, self._objection
+            )
             status, notice, _ = _classify(attempt, self._agent.name)
         except ProviderError as error:
             begun = bool(self._attempts and self._attempts[-1].size)
-            status = "stopped" if error.fault == "budget" else "interrupted" if begun else "failed"
+            status = _STATUS_BY_FAULT.get(error.fault, "interrupted" if begun else "failed")
             notice, self._blank = f"{self._agent.name}: {error}", replace(self._blank, fault=error.fault)
+            if error.fault == "overflow":
+                notice += " Shorten the last message, the pinned ones or the system prompt."
         except Exception:
             status = "failed"
             raise
@@ -77,14 +83,21 @@ class ReplyWriter:
     def abandon(self) -> None:
         self.message = replace(self.message, status="stopped")
 
-    def _prepare(self, profile: Profile, learnt: int | None) -> Attempt:
+    def _prepare(self, caller: Caller, profile: Profile, learnt: int | None) -> Attempt:
         """Read afresh for each try: a message may have been edited or purged during a wait."""
         conversation = self._conversation
         conversation.catch_up()
         agent, setup, path = self._agent, conversation.setup, conversation.path(self._base)
         self._recipe = recipe = plan_request(path, agent, setup, profile, conversation.position, learnt)
+        if agent.temperature is not None and not profile.takes_temperature:
+            warning = f"{agent.model} takes no temperature, so {agent.name}'s is left out."
+            if warning not in caller.mentioned:
+                caller.mentioned.add(warning)
+                conversation.emit(Notice(warning, "warning"))
         request = replace(
-            build_request(path, agent, setup, recipe), cache_key=f"{conversation.store.id}-{agent.id}"
+            build_request(path, agent, setup, recipe),
+            cache_key=f"{conversation.store.id}-{agent.id}",
+            continued=recipe.view != "script",  # whose one message is rewritten at each turn
         )
         shown: LabelForm = "none" if recipe.view == "direct" else "bare" if recipe.playscript else "brackets"
         others = [name for speaker_id, name in setup.labels.items() if speaker_id != agent.id]
@@ -165,6 +178,7 @@ class ReplyWriter:
                 finish=well_formed(attempt.finish.reason) if attempt.finish else "",
                 usage=self.spend.usage if self.spend.requests else None,
                 cost=None if self.spend.unpriced or not self.spend.requests else self.spend.cost,
+                token_ratio=attempt.token_ratio,
                 first_token_seconds=attempt.first_token_seconds,
                 seconds=round((attempt.first_token_seconds or 0) + writing, 3),
             )
@@ -181,7 +195,14 @@ def _classify(attempt: Attempt, name: str) -> tuple[Status, str, bool]:
             return "failed", f"{name}: the server ended its answer without sending anything.", False
         return "interrupted", f"{name}: the reply broke off, with no finish reason.", False
     if finish.kind == "refused":
-        return "refused", f"{name}: the model or its vendor declined ({finish.reason}).", False
+        return (
+            "refused",
+            f"{name}: the model or its vendor declined ({finish.reason}). {finish.explanation}".strip(),
+            False,
+        )
+    if finish.kind == "interrupted":
+        status: Status = "interrupted" if attempt.size else "failed"
+        return status, f"{name}: the server broke the reply off ({finish.reason}).", False
     if finish.kind == "failed":
         return "failed", f"{name}: the model ended abnormally ({finish.reason}).", False
     if cleaned.text:

@@ -5,7 +5,8 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from chatlab_tui.core.cast import Setup, Speaker, mentions
+from chatlab_tui.core.answers import read_answer
+from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.replies.attempt import Attempt
 from chatlab_tui.core.replies.call import Caller
@@ -39,5 +40,7 @@ async def ask_moderator(
             raise
         return f"failed ({error})"
     answer = attempt.cleaned().text
-    named = {agent.id: agent for agent in mentions(answer, setup.unmuted)}
-    return named.popitem()[1] if len(named) == 1 else f'answered "{one_line(answer, 40)}"'
+    name, _ = read_answer(answer, [agent.name for agent in setup.unmuted], names=True)
+    if name is None or not (attempt.finish and attempt.finish.kind == "complete"):
+        return f'answered "{one_line(answer, 40)}"'
+    return setup.named(str(name))

@@ -3,15 +3,16 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from msgspec.structs import replace
 
-from chatlab_tui.core.cast import Rules, Speaker
+from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.events import Notice, Run, RunStopped
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.replies.budget import Budget, lowest_limit
 from chatlab_tui.core.replies.rounds import ReplySpec, Rounds
 from chatlab_tui.core.requests import Models
 from chatlab_tui.core.running.moderator import ask_moderator
@@ -27,6 +28,7 @@ from chatlab_tui.core.running.steps import (
     next_step,
 )
 from chatlab_tui.core.running.stop_rules import End
+from chatlab_tui.core.usage import Spend
 
 
 async def unpriced_warnings(models: Models, names: Iterable[str]) -> list[str]:
@@ -44,14 +46,14 @@ async def unpriced_warnings(models: Models, names: Iterable[str]) -> list[str]:
 class Runner:
     """Goes a step at a time, so that its room can slip other work in between."""
 
-    def __init__(self, rounds: Rounds, whole_rounds: bool = False) -> None:
+    def __init__(self, rounds: Rounds, whole_rounds: bool = False, cost_ceiling: float | None = None) -> None:
+        self.cost_ceiling = cost_ceiling  # the user's own, whatever the conversation's rules say
         self.run: Run | None = None
         self.stopped: RunStopped | None = None
         self.on_progress: Callable[[], None] = lambda: None
         self._rounds, self._conversation, self._whole_rounds = rounds, rounds.conversation, whole_rounds
         self._wake = asyncio.Event()
         self._human_present, self._prices_checked = True, False
-        self._since = 0
         self._clock = self._cost_counted = self._rest_until = 0.0
 
     @property
@@ -69,8 +71,6 @@ class Runner:
             self._tally()
         self._clock, self._cost_counted = time.monotonic(), self._rounds.spend.cost
         self.stopped, self._prices_checked, self._rest_until = None, False, 0
-        store = self._conversation.store
-        self._since = min([store.next_id(), *(reply.id for reply in store.unfinished())])
         self._set(state="running")
 
     def pause(self) -> None:
@@ -116,19 +116,37 @@ class Runner:
         self.stopped = RunStopped(end.reason, end.detail, paused if self.run else run)
         self._announce(self.stopped)
 
-    # A what-if overrides these three, to run beside the current path.
+    @property
+    def setup(self) -> Setup:
+        setup = self._conversation.setup
+        limit = lowest_limit(setup.rules.max_cost, self.cost_ceiling)
+        return (
+            setup
+            if limit == setup.rules.max_cost
+            else replace(setup, rules=replace(setup.rules, max_cost=limit))
+        )
+
+    async def warn_of_unpriced(self, *more_models: str) -> None:
+        setup = self.setup
+        if setup.rules.max_cost is not None:
+            models = [setup.rules.moderator, *(agent.model for agent in setup.unmuted), *more_models]
+            for warning in await unpriced_warnings(self._rounds.caller.models, models):
+                self._conversation.emit(Notice(warning, "warning"))
+
+    # A what-if overrides these four, to run beside the current path.
 
     def _state(self) -> RunState:
-        setup, path = self._conversation.setup, self._conversation.path()
-        return RunState(
-            setup, path, self._tally(), self._since, self._conversation.store.id, self._whole_rounds
-        )
+        path, seed = self._conversation.path(), self._conversation.store.id
+        return RunState(self.setup, path, self._tally(), seed, self._whole_rounds)
+
+    def _spending(self, state: RunState) -> AbstractContextManager[None]:
+        return self._rounds.caller.limited_by(Budget(state.setup.rules.max_cost, Spend(cost=state.run.cost)))
 
     def _announce(self, stopped: RunStopped) -> None:
         self._conversation.emit(stopped)
 
-    async def _speak(self, agents: list[Speaker]) -> list[Message]:
-        return await self._rounds.reply([ReplySpec(agent.id) for agent in agents])
+    async def _speak(self, specs: list[ReplySpec]) -> list[Message]:
+        return await self._rounds.reply(specs)
 
     async def step(self) -> None:
         """Take one round, wait, or end the run."""
@@ -138,16 +156,15 @@ class Runner:
         if isinstance(step, End):
             self.end(step)
             return
-        with suppress(TimeoutError):  # the next step says that time is up
+        with self._spending(state), suppress(TimeoutError):  # the next step says that time is up
             async with asyncio.timeout(None if limit is None else limit - state.run.seconds):
                 await self._carry_out(step, state)
 
     async def _carry_out(self, step: Speak | AskModerator | Repeat | WaitForHuman, state: RunState) -> None:
         rules, rounds = state.setup.rules, self._rounds
         if rules.max_cost is not None and not self._prices_checked:
-            self._prices_checked, models = True, [rules.moderator, *(a.model for a in state.setup.unmuted)]
-            for warning in await unpriced_warnings(rounds.caller.models, models):
-                self._conversation.emit(Notice(warning, "warning"))
+            self._prices_checked = True
+            await self.warn_of_unpriced()
         elif isinstance(step, WaitForHuman):
             if not self._human_present:
                 self.end(End("user", "Paused: it is the human's turn.", resumable=True))
@@ -158,37 +175,38 @@ class Runner:
             await self._wait(rest)
         elif isinstance(step, Repeat):
             specs = {reply.id: ReplySpec(reply.speaker) for reply in step.replies if not is_turn(reply)}
-            self._count(await rounds.rewrite(step.replies, specs), rules)
-        elif agents := step.agents if isinstance(step, Speak) else await self._moderate(step, state):
-            self._count(await self._speak(agents), rules)
+            self.count(await rounds.rewrite(step.replies, specs))
+        elif isinstance(step, Speak):
+            self.count(await self._speak([ReplySpec(agent.id) for agent in step.agents]))
+        elif chosen := await self._moderate(step, state):
+            self.count(await self._speak([chosen]))
 
     async def _wait(self, seconds: float | None) -> None:
         self._wake.clear()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._wake.wait(), seconds)
 
-    async def _moderate(self, step: AskModerator, state: RunState) -> list[Speaker]:
+    async def _moderate(self, step: AskModerator, state: RunState) -> ReplySpec | None:
         rounds = self._rounds
         try:
             chosen = await ask_moderator(rounds.caller, state.path, state.setup, rounds.add_moderator_spend)
         except ProviderError as error:
-            self.end(End("cost", f"The moderator: {error}", resumable=True))
-            return []
+            self.end(End("cost", f"The moderator: {error}", resumable=state.setup.rules.max_cost != 0))
+            return None
         if isinstance(chosen, Speaker):
-            return [chosen]
+            return ReplySpec(chosen.id)
         self._conversation.emit(
             Notice(f"The moderator {chosen}, so {step.fallback.name} speaks next.", "warning")
         )
-        return [step.fallback]
+        return ReplySpec(step.fallback.id, moderator_failed=True)
 
-    def _count(self, replies: Sequence[Message], rules: Rules) -> None:
-        if self.run and self.active and replies and counts(replies, self._whole_rounds):
-            run, self._rest_until = self._tally(), time.monotonic() + rules.pause_seconds
+    def count(self, replies: Sequence[Message]) -> None:
+        """A round has ended, which may end the run. One that a human asks for during a run counts too."""
+        if not (self.active and replies):
+            return
+        if counts(replies, self._whole_rounds):
+            run, self._rest_until = self._tally(), time.monotonic() + self._state().setup.rules.pause_seconds
             state = "running" if run.state == "waiting" else run.state
             self._set(done=run.done + len(replies), since_human=run.since_human + len(replies), state=state)
-
-    def count_asked(self, replies: Sequence[Message]) -> None:
-        """A round that a human asks for during a run is one of its rounds, and may end it."""
-        self._count(replies, self._conversation.setup.rules)
-        if self.active and isinstance(end := after_round(self._state()), End):
+        if end := after_round(self._state(), replies):
             self.end(end)

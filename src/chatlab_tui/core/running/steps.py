@@ -1,13 +1,13 @@
 """What a run does next, as a pure function of its path. Runs, what-ifs, sweeps and dry runs all ask it."""
 
 from collections.abc import Sequence
-from itertools import groupby, takewhile
+from itertools import groupby
 
 from msgspec import Struct
 
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.events import Run
-from chatlab_tui.core.messages import Message
+from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.core.running import orders, stop_rules
 from chatlab_tui.core.running.orders import ReversiblePath
 from chatlab_tui.core.running.stop_rules import End
@@ -17,7 +17,6 @@ class RunState(Struct, frozen=True):
     setup: Setup
     path: ReversiblePath
     run: Run
-    since: int = 0  # the first message id after the run last started or went on
     seed: str = ""  # for a random order whose rules give none
     # A chat goes on when one reply of a blind round fails. A trial that did would be no fair sample.
     whole_rounds: bool = False
@@ -46,12 +45,16 @@ class WaitForHuman(Struct, frozen=True):
 Step = Speak | AskModerator | Repeat | WaitForHuman | End
 
 
-def _is_broken(reply: Message) -> bool:
+def is_broken(reply: Message) -> bool:
     return reply.status in ("failed", "interrupted") or (not reply.text and reply.status != "stopped")
 
 
 def is_turn(reply: Message) -> bool:
-    return reply.status not in ("streaming", "stopped") and not _is_broken(reply)
+    return reply.status not in ("streaming", "stopped") and not is_broken(reply)
+
+
+def is_bare_refusal(reply: Message) -> bool:
+    return reply.status == "refused" and not reply.text
 
 
 def _lacked_money(reply: Message) -> bool:
@@ -62,45 +65,50 @@ def counts(replies: Sequence[Message], whole_rounds: bool) -> bool:
     """Whether a round adds to a run's turns."""
     if whole_rounds:
         return all(map(is_turn, replies))
-    return not all(_is_broken(reply) or _lacked_money(reply) for reply in replies)
+    return not all(is_broken(reply) or _lacked_money(reply) for reply in replies)
 
 
 def round_of(reply: Message) -> int:
-    return (reply.generation and reply.generation.round) or reply.id
+    """The same for all replies of one round. Format 1 recorded only what a blind round answered."""
+    made = reply.generation or Generation(model="")
+    return made.round or (reply.id if made.blind_after is None else -1 - made.blind_after)
 
 
-def _last_round(state: RunState) -> list[Message]:
-    """A chat that goes on after a pause does not look back at what paused it. A trial must."""
-    since = 0 if state.whole_rounds else state.since
-    recent = takewhile(lambda message: message.id >= since, reversed(state.path))
-    replies = (m for m in recent if m.generation and m.audience is None and not m.deleted)
-    return next((list(found)[::-1] for _, found in groupby(replies, round_of)), [])
-
-
-def after_round(state: RunState) -> Repeat | End | None:
-    """What the last round, or a limit, calls for."""
-    setup, run, last = state.setup, state.run, _last_round(state)
+def after_round(state: RunState, replies: Sequence[Message]) -> End | None:
+    """What a round that has just ended calls for. What is done to its replies later changes nothing."""
+    setup, run = state.setup, state.run
     limit = stop_rules.limit_reached(run, setup.rules)
-    if last and not counts(last, state.whole_rounds):
-        if last[0].id < state.since:
-            return Repeat(last)
-        reply = next((m for m in last if _is_broken(m)), None) or next(m for m in last if not is_turn(m))
+    if not counts(replies, state.whole_rounds):
+        reply = next(filter(is_broken, replies), None) or next(m for m in replies if not is_turn(m))
         notice = reply.generation.notice if reply.generation else ""
-        if _is_broken(reply):
+        if is_broken(reply):
             return End("error", notice, resumable=True)
-        return limit or End("cost" if _lacked_money(reply) else "user", notice or "Stopped.", resumable=True)
-    if said := stop_rules.phrase_said(last, setup):
+        if _lacked_money(reply):
+            return limit or End("cost", notice, resumable=setup.rules.max_cost != 0)
+        return limit or End("user", "Stopped.", resumable=True)
+    if said := stop_rules.phrase_said([reply for reply in replies if is_turn(reply)], setup):
         return said
-    watch_for_loops = last and setup.rules.stop_on_loop and not run.allow_loops and run.done < run.turns
+    watch_for_loops = setup.rules.stop_on_loop and not run.allow_loops and run.done < run.turns
     return (
         stop_rules.loop_found(orders.spoken(state.path), setup, run.done) if watch_for_loops else None
     ) or limit
 
 
+def _resumed(state: RunState) -> Repeat | End | None:
+    """A trial may have been killed in its last round, or just after it."""
+    replies = (m for m in reversed(state.path) if m.generation and m.audience is None and not m.deleted)
+    if not (last := next((list(found)[::-1] for _, found in groupby(replies, round_of)), [])):
+        return None
+    # Asking again until a refusal gives way would leave only the willing runs in the results.
+    if counts(last, whole_rounds=True) or any(map(is_bare_refusal, last)):
+        return after_round(state, last)
+    return stop_rules.limit_reached(state.run, state.setup.rules) or Repeat(last)
+
+
 def next_step(state: RunState) -> Step:
     setup, path, run = state.setup, state.path, state.run
     rules, agents = setup.rules, setup.unmuted
-    if step := after_round(state):
+    if step := (state.whole_rounds and _resumed(state)) or stop_rules.limit_reached(run, rules):
         return step
     if run.state == "pausing":
         return End("user", "Paused.", resumable=True)

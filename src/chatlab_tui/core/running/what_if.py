@@ -1,22 +1,24 @@
 """Running the next turns several times over, side by side, without leaving the current path."""
 
 import asyncio
-import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 
 from msgspec.structs import replace
 
-from chatlab_tui.core.cast import Setup, Speaker, split_model
+from chatlab_tui.core.cast import Setup, split_model
 from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import Explored, Run, RunStopped
 from chatlab_tui.core.history.editing import checked_text
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.replies.rounds import ReplySpec, Rounds
 from chatlab_tui.core.running.orders import ReversiblePath
 from chatlab_tui.core.running.runner import Runner
 from chatlab_tui.core.running.steps import RunState
+from chatlab_tui.core.usage import Spend
 
 MAX_TURNS, MAX_TIMES = 50, 8
 
@@ -36,39 +38,52 @@ def starting_state(setup: Setup, path: ReversiblePath, turns: int) -> RunState:
     """As if a run had come to the end of `path`, so that its blind rounds are not held again."""
     replies = (message for message in reversed(path) if message.generation)
     done = sum(1 for _ in islice(replies, setup.rules.blind_rounds * len(setup.unmuted)))
-    return RunState(setup, path, Run(turns=done + turns, done=done), since=sys.maxsize)
+    return RunState(setup, path, Run(turns=done + turns, done=done))
 
 
 class _Continuation(Runner):
     """A run beside the current path. All share one `Rounds`, so the cost limit covers them together."""
 
     def __init__(
-        self, rounds: Rounds, plan: WhatIf, base: int, seed: str, report: Callable[[], None]
+        self,
+        rounds: Rounds,
+        plan: WhatIf,
+        base: int,
+        seed: str,
+        report: Callable[[], None],
+        ceiling: float | None,
     ) -> None:
-        super().__init__(rounds)
+        super().__init__(rounds, cost_ceiling=ceiling)
         self.replies: list[int] = []
         self._plan, self._base, self._seed, self._report = plan, base, seed, report
         self.restore(starting_state(self._conversation.setup, self._conversation.path(base), plan.turns).run)
+        self.start(None)
+        self._prices_checked = True
 
     @property
     def _end(self) -> int:
         return self.replies[-1] if self.replies else self._base
 
     def _state(self) -> RunState:
-        setup = self._conversation.setup
-        setup = replace(setup, rules=replace(setup.rules, human_seat=False, pause_seconds=0))
-        return RunState(setup, self._conversation.path(self._end), self._tally(), self._since, self._seed)
+        rules = replace(self.setup.rules, human_seat=False, pause_seconds=0, max_seconds=None)
+        path = self._conversation.path(self._end)
+        return RunState(replace(self.setup, rules=rules), path, self._tally(), self._seed)
+
+    def _spending(self, state: RunState) -> AbstractContextManager[None]:
+        return nullcontext()  # `explore` has one budget for all
 
     def _announce(self, stopped: RunStopped) -> None:
         self._report()
 
-    async def _speak(self, agents: list[Speaker]) -> list[Message]:
+    async def _speak(self, specs: list[ReplySpec]) -> list[Message]:
         def opened(ids: list[int]) -> None:
             self.replies += ids
             self._report()
 
-        changed = ReplySpec(self._plan.agent, self._plan.model, self._plan.system)
-        specs = [changed if agent.id == changed.agent else ReplySpec(agent.id) for agent in agents]
+        plan = self._plan
+        specs = [
+            replace(s, model=plan.model, system=plan.system) if s.agent == plan.agent else s for s in specs
+        ]
         return await self._rounds.reply(specs, off_path_after=self._end, opened=opened)
 
     async def run_to_end(self) -> None:
@@ -76,7 +91,8 @@ class _Continuation(Runner):
             await self.step()
 
 
-async def explore(plan: WhatIf, rounds: Rounds) -> None:
+async def explore(plan: WhatIf, rounds: Rounds, runner: Runner) -> None:
+    """`runner` is that of the conversation, whose cost limit this takes."""
     conversation = rounds.conversation
     base = conversation.store.message(plan.message)
     if plan.text is not None:
@@ -87,12 +103,16 @@ async def explore(plan: WhatIf, rounds: Rounds) -> None:
         early = tuple(c.stopped.detail if c.stopped and c.stopped.reason != "turns" else "" for c in columns)
         conversation.emit(Explored(base.id, tuple(tuple(c.replies) for c in columns), early, finished))
 
-    columns = [_Continuation(rounds, plan, base.id, f"{base.id}-{n}", report) for n in range(plan.times)]
-    for column in columns:
-        column.start(None)
+    columns = [
+        _Continuation(rounds, plan, base.id, f"{base.id}-{n}", report, runner.cost_ceiling)
+        for n in range(plan.times)
+    ]
     report()
     try:
-        for result in await asyncio.gather(*(c.run_to_end() for c in columns), return_exceptions=True):
+        await runner.warn_of_unpriced(plan.model or "")
+        with rounds.caller.limited_by(Budget(runner.setup.rules.max_cost, Spend())):
+            results = await asyncio.gather(*(c.run_to_end() for c in columns), return_exceptions=True)
+        for result in results:
             if isinstance(result, Exception):
                 raise result
     finally:

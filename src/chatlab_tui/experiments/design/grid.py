@@ -8,22 +8,24 @@ from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
+import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from chatlab_tui.config import scenarios
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import opening_of
-from chatlab_tui.config.sharing import check_shared_model
+from chatlab_tui.config.sharing import check_leave, check_shared_extra, check_shared_model
 from chatlab_tui.config.toml_files import located, read_toml, typed
-from chatlab_tui.core.cast import Amount
+from chatlab_tui.core.answers import comparable
+from chatlab_tui.core.cast import Amount, Rules, check_extra
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.experiment_types import Condition, Design, Judge, Value, as_text, fingerprint
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.prompts import views
+from chatlab_tui.core.replies.budget import lowest_limit
 from chatlab_tui.experiments.design import placeholders
-from chatlab_tui.experiments.judging.answers import comparable
-from chatlab_tui.experiments.judging.judge import PROMPT_VERSION
+from chatlab_tui.experiments.running.judge import PROMPT_VERSION
 from chatlab_tui.text import one_line
 
 MAX_CONDITIONS = 5_000
@@ -67,6 +69,8 @@ class Grid:
             raise InputError("there is no [sweep] table. Add one, with a line such as: repeats = 10")
         self.table = typed({"sweep": data["sweep"]}, _File).sweep
         self.warnings: list[str] = []
+        self.max_cost = lowest_limit(self.table.max_cost, config.cost_ceiling)
+        self.lacks_leave = ""  # why nothing may be sent; results that are stored can still be shown
         self.models: set[str] = set()
         self._scenario = {key: value for key, value in data.items() if key not in ("sweep", "description")}
         self._config, self._model, self._spare = config, model, config.reachable_models()
@@ -120,15 +124,17 @@ class Grid:
             if not setup.unmuted:
                 raise InputError("nobody can speak: every agent is muted.")
             for agent in setup.unmuted:
+                self._check_leave(agent.name, agent.extra)
                 if not agent.model:
                     raise InputError(f"{agent.name} has no model. Name one in the file, or give --model.")
-            if setup.rules.human_seat and not self.warnings:
-                self.warnings.append("human_seat is ignored: a sweep waits for nobody.")
+            if setup.rules.human_seat:
+                self._warn("human_seat is ignored: a sweep waits for nobody.")
             self._default_judge = self._default_judge or setup.unmuted[0].model
             judges: dict[str, Judge] = {}
             for number, table in enumerate(self.table.judges, 1):
                 with located(f"sweep.judges #{number}"):
                     judge = self._judge(table, values)
+                    self._check_leave(f'the judge "{judge.name}"', judge.extra)
                     if judges.setdefault(judge.name, judge) is not judge:
                         raise InputError(f'another judge is called "{judge.name}". Choose another name.')
         self.models |= {speaker.model for speaker in setup.unmuted} | {j.model for j in judges.values()}
@@ -144,12 +150,38 @@ class Grid:
         if (named := judge.model.strip()) and not self._model:
             with located("model"):
                 check_shared_model(named, self._config)
-        return replace(judge, model=self._model or named or self._default_judge)
+        if not (named or self._model):
+            self._warn(
+                f'The judge "{judge.name}" names no model, so it is {self._default_judge}, which also '
+                "takes part. Models tend to favour their own words: give it another."
+            )
+        with located("extra"):
+            check_shared_extra(judge.extra)
+            check_extra(judge.extra)
+        extra = msgspec.json.decode(msgspec.json.encode(judge.extra))  # TOML's dates could not be stored
+        return replace(judge, model=self._model or named or self._default_judge, extra=extra)
+
+    def _warn(self, text: str) -> None:
+        self.warnings += [text] * (text not in self.warnings)
+
+    def _check_leave(self, whose: str, extra: dict[str, Any]) -> None:
+        try:
+            with located(f"The extra of {whose}"):
+                check_leave(extra, self._config)
+        except InputError as error:
+            self.lacks_leave = str(error)
+
+    def stops_on_loop(self, condition: Condition) -> bool:
+        """Only where the file asks: in a game, moves that repeat are a result."""
+        return (
+            placeholders.filled(self._scenario.get("run", {}), condition.values, Rules).get("stop_on_loop")
+            is True
+        )
 
     def _staged(self, values: dict[str, Value]) -> Archive:
         scenario = scenarios.parse_scenario(placeholders.filled(self._scenario, values), _File)
         self._borrows_models |= not self._model and not all(a.model.strip() for a in scenario.agents)
-        return opening_of(scenario, self._config, self._model, self._spare)
+        return opening_of(scenario, self._config, self._model, self._spare, ask_leave=False)
 
     def opening(self, condition: Condition, repeat: int) -> Archive:
         """The conversation that one run starts from."""
@@ -157,7 +189,9 @@ class Grid:
         rules = archive.setup.rules
         # Each repeat gets a random order of its own, and the same one in every condition.
         seed = None if rules.seed is None else zlib.crc32(f"{rules.seed}:{repeat}".encode())
-        rules = replace(rules, seed=seed, human_seat=False, pause_seconds=0)
+        rules = replace(
+            rules, seed=seed, human_seat=False, pause_seconds=0, stop_on_loop=self.stops_on_loop(condition)
+        )
         return replace(archive, setup=replace(archive.setup, rules=rules))
 
     def _warn_of_replaced_values(self) -> None:

@@ -29,7 +29,7 @@ def filled(data: Any, values: Mapping[str, Value], kind: type = Scenario) -> Any
 
 def _fill(data: Any, values: Mapping[str, Value], kind: inspect.Type) -> Any:
     if isinstance(kind, inspect.UnionType):
-        kind = kind.types[0]  # the rest is None
+        kind = kind.types[0]  # the rest is None, or another kind of number
     if isinstance(data, dict):
         fields = {f.encode_name: f.type for f in kind.fields} if isinstance(kind, inspect.StructType) else {}
         return {key: _fill(item, values, fields.get(key, _ANYTHING)) for key, item in data.items()}

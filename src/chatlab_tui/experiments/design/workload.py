@@ -1,7 +1,5 @@
 """What is left of a sweep, for a dry run."""
 
-import sys
-
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -41,7 +39,7 @@ def _rehearse(opening: Archive, done: int) -> tuple[int, int]:
         0,
     )
     for _ in range(_REHEARSED):
-        step = next_step(RunState(setup, path, run, since=sys.maxsize))
+        step = next_step(RunState(setup, path, run))
         if not isinstance(step, Speak | AskModerator):
             return run.done - done, choices
         agents = step.agents if isinstance(step, Speak) else [step.fallback]
@@ -54,9 +52,9 @@ def _rehearse(opening: Archive, done: int) -> tuple[int, int]:
 def workloads(grid: Grid, results: Results) -> list[Workload]:
     found, known = [], dict[tuple[Rules, int, int], tuple[int, int]]()
     for group in results.groups:
-        condition, runs = group.condition, grid.design.repeats - group.finished
+        condition, runs = group.condition, grid.design.repeats - group.finished - group.refused
         opening, replies, moderations = grid.opening(condition, 1), 0, 0
-        begun = [trial.result.turns for trial in group.trials if not trial.finished]
+        begun = [trial.result.turns for trial in group.trials if not trial.ended]
         for done in begun + [0] * (runs - len(begun)):
             if (kind := (opening.setup.rules, len(opening.setup.unmuted), done)) not in known:
                 known[kind] = _rehearse(opening, done)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from chatlab_tui.core.experiment_types import Judge, as_text
+from chatlab_tui.core.experiment_types import INCIDENTS, Judge, as_text
 from chatlab_tui.experiments.reports.results import Results
 from chatlab_tui.experiments.reports.rows import run_record
 from chatlab_tui.text import visible
@@ -20,6 +20,7 @@ def write(results: Results) -> Iterator[str]:
     agents = list(dict.fromkeys(name for _, trial in results.trials() for name in trial.result.words))
     headings = [*first.values, *_FIXED, *(f"words_{name}" for name in agents)]
     headings += [judge.name + part for judge in first.judges for part in ("", "_reason", "_problem")]
+    headings += [f"replies_{kind}" for kind in INCIDENTS]
     yield _line(_distinct(headings, reserved_at=len(first.values)))
     for condition, trial in results.trials():
         yield _line(_row(run_record(condition, trial), condition.judges, agents))
@@ -41,6 +42,7 @@ def _row(run: dict[str, Any], judges: tuple[Judge, ...], agents: list[str]) -> I
     yield from (run["words"].get(name) for name in agents)
     for judge in judges:
         yield from map(run["verdicts"].get(judge.name, {}).get, ("value", "reason", "problem"))
+    yield from map((run["incidents"] or {}).get, INCIDENTS)
 
 
 def _cell(value: object) -> object:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.experiment_types import Condition, Design, Judge, Trial
+from chatlab_tui.core.experiment_types import Condition, Design, Incident, Judge, Trial
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.usage import Spend
@@ -26,17 +26,20 @@ class Tally(Struct, frozen=True, kw_only=True):
     failed: int
     unasked: int
     shortened: int
+    refused: int  # runs, which the figures leave out
     counts: dict[str, int]  # by choice
     estimates: dict[str, Estimate]  # by choice, or under "mean"; empty until a verdict is scored
 
 
 class Group(Struct, frozen=True, kw_only=True):
-    """One condition's runs. All but `spend` and the counts of runs come from the finished ones alone."""
+    """One condition's runs. `turns`, `words`, `stops` and `tallies` come from the finished ones alone."""
 
     condition: Condition
     trials: list[Trial]
     finished: int
+    refused: int  # runs that a model ended by refusing, with no text
     failed: int
+    incidents: dict[Incident, int]  # in the replies of all runs
     pending: int  # unfinished, or not begun
     turns: float | None  # a run, like `words`
     words: dict[str, float]
@@ -87,22 +90,25 @@ def _group(condition: Condition, trials: list[Trial], repeats: int) -> Group:
     finished = [trial for trial in trials if trial.finished]
     results = [trial.result for trial in finished]
     failed = sum(trial.result.state == "failed" for trial in trials)
+    refused = sum(trial.result.state == "refused" for trial in trials)
     agents = results[0].words if results else {}
     return Group(
         condition=condition,
         trials=trials,
         finished=len(finished),
+        refused=refused,
         failed=failed,
-        pending=repeats - len(finished) - failed,
+        incidents=dict(sum((Counter(trial.result.incidents) for trial in trials), Counter[Incident]())),
+        pending=repeats - len(finished) - refused - failed,
         turns=fmean(result.turns for result in results) if results else None,
         words={name: fmean(result.words[name] for result in results) for name in agents},
         stops=dict(Counter(str(result.reason) for result in results).most_common()),
         spend=sum((trial.spend for trial in trials), Spend()),
-        tallies=[_tally(judge, finished) for judge in condition.judges],
+        tallies=[_tally(judge, finished, refused) for judge in condition.judges],
     )
 
 
-def _tally(judge: Judge, finished: list[Trial]) -> Tally:
+def _tally(judge: Judge, finished: list[Trial], refused: int) -> Tally:
     key = judge.key
     verdicts = [trial.verdicts[key] for trial in finished if key in trial.verdicts]
     values = [verdict.value for verdict in verdicts if verdict.value is not None]
@@ -121,6 +127,7 @@ def _tally(judge: Judge, finished: list[Trial]) -> Tally:
         failed=failed,
         unasked=len(finished) - len(verdicts),
         shortened=sum(verdict.shortened for verdict in verdicts),
+        refused=refused,
         counts=counts,
         estimates=estimates,
     )

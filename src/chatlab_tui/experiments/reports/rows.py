@@ -2,13 +2,17 @@
 
 from typing import Any
 
-from chatlab_tui.core.experiment_types import Condition, Judge, Trial, Verdict
+from chatlab_tui.core.experiment_types import INCIDENTS, Condition, Incident, Judge, Trial, Verdict
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.experiments.reports.results import Group, Tally
 
 
 def known_cost(spend: Spend) -> float | None:
     return None if spend.unpriced else round(spend.cost, 10)
+
+
+def _all_incidents(counts: dict[Incident, int]) -> dict[str, int]:
+    return {kind: counts.get(kind, 0) for kind in INCIDENTS}
 
 
 def run_record(condition: Condition, trial: Trial) -> dict[str, Any]:
@@ -24,7 +28,8 @@ def run_record(condition: Condition, trial: Trial) -> dict[str, Any]:
         "cost": known_cost(result.spend),
         "judge_cost": known_cost(trial.judging),
         "changed": trial.changed,
-        "error": result.detail if result.state == "failed" else None,
+        "error": result.detail if result.state in ("failed", "refused") else None,
+        "incidents": None if result.incidents is None else _all_incidents(result.incidents),
         "verdicts": {j.name: _verdict(j, given[j.key]) for j in condition.judges if j.key in given},
     }
 
@@ -43,7 +48,9 @@ def condition_record(group: Group) -> dict[str, Any]:
     return {
         "condition": dict(group.condition.values),
         "finished": group.finished,
+        "refused": group.refused,
         "failed": group.failed,
+        "incidents": _all_incidents(group.incidents),
         "pending": group.pending,
         "turns": group.turns,
         "stop_reasons": group.stops,

@@ -7,11 +7,21 @@ from chatlab_tui.experiments.reports.results import Group, Results, Tally
 from chatlab_tui.experiments.reports.statistics import Estimate
 from chatlab_tui.text import plural
 
+_INCIDENTS = {
+    "cut": "cut at a label",
+    "truncated": "truncated",
+    "refused": "refused",
+    "moderator_failed": "after the moderator failed",
+    "rerun": "rerun after a fault",
+}
+
 
 def headline(results: Results) -> str:
     design, failed = results.design, sum(group.failed for group in results.groups)
+    refused = sum(group.refused for group in results.groups)
     parts = [
         f"{results.finished:,} of {plural(design.size, 'run')} finished",
+        refused and f"{refused:,} refused",
         failed and f"{failed:,} failed",
     ]
     parts += [results.spend.price_text, design.model and f"all on {design.model}"]
@@ -25,13 +35,17 @@ def notes(results: Results) -> Iterator[str]:
 
 def facts(groups: list[Group]) -> dict[str, list[str]]:
     """Columns by heading, without those that would be empty."""
-    pending = any(group.pending for group in groups)
+    pending, refused = any(group.pending for group in groups), any(group.refused for group in groups)
     columns = {
         "finished": [f"{group.finished:,}" for group in groups],
+        "refused": [f"{group.refused:,}" if refused else "" for group in groups],
         "failed": [f"{group.failed:,}" for group in groups],
         "pending": [f"{group.pending:,}" if pending else "" for group in groups],
         "turns": ["" if group.turns is None else f"{group.turns:.1f}" for group in groups],
         "stopped by": [", ".join(f"{why} {count:,}" for why, count in g.stops.items()) for g in groups],
+        "replies": [
+            ", ".join(f"{n:,} {_INCIDENTS[kind]}" for kind, n in g.incidents.items()) for g in groups
+        ],
         "words per run": [", ".join(f"{name} {n:,.0f}" for name, n in g.words.items()) for g in groups],
         "cost": [group.spend.price_text for group in groups],
     }
@@ -82,6 +96,7 @@ def caveats(tally: Tally) -> str:
         "failed": tally.failed,
         "not judged": tally.unasked,
         "shortened": tally.shortened,
+        "refused, and left out": tally.refused,
     }
     return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
 

@@ -11,17 +11,21 @@ from typing import Literal
 from msgspec.structs import replace
 
 from chatlab_tui.app.session import Session
+from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import InputError, ProviderError, StoreError
 from chatlab_tui.core.events import ActivityChanged, Event, Notice
 from chatlab_tui.core.experiment_types import Condition, Judge, Trial, Verdict
 from chatlab_tui.core.ownership import POLL_SECONDS
+from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.replies.call import Caller
+from chatlab_tui.core.requests import Request
 from chatlab_tui.core.running.runner import unpriced_warnings
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.experiments.design.grid import Grid
-from chatlab_tui.experiments.judging.judge import ask_judge
 from chatlab_tui.experiments.reports.results import transcript
+from chatlab_tui.experiments.running.admission import Admission
+from chatlab_tui.experiments.running.judge import ask_judge
 from chatlab_tui.experiments.running.throttle import throttle
 from chatlab_tui.experiments.running.trial import play
 from chatlab_tui.store.experiments import Experiments, TrialStore
@@ -44,7 +48,9 @@ class Sweep:
         on_trial: Callable[[Condition, Trial], None] = lambda condition, trial: None,
     ) -> None:
         self.design = grid.design
-        self.budget = Budget(grid.table.max_cost, Spend())
+        self.budget = Budget(grid.max_cost, Spend())
+        self._admission = Admission(self.budget)
+        self._guesses: dict[str, float] = {}  # the most that a run can cost, by condition
         self.done = self.failed = 0  # runs; `done` includes those that earlier sweeps completed
         self.done_before = 0
         self._grid, self._experiments = grid, Experiments(session.lab.library)
@@ -76,6 +82,8 @@ class Sweep:
                     "Another version of chatlab began this experiment, with other prompts, so the results "
                     "would not add up. Finish it with that version, or change the scenario to start again."
                 )
+            if self._grid.lacks_leave:
+                raise InputError(self._grid.lacks_leave)
             await self._ready_models()
             count = min(self._grid.table.concurrency, len(places))
             _allow_open_files(count * 4 + _SPARE_FILES)
@@ -88,7 +96,10 @@ class Sweep:
                 raise errors.exceptions[0] from None
         if self._ending == "cost":
             limit = dollars(self.budget.limit)
-            self._on_warning(f"Reached the cost limit of {limit}. To go on, raise max_cost and sweep again.")
+            key = (
+                "max_cost" if self.budget.limit == self._grid.table.max_cost else "the config's cost_ceiling"
+            )
+            self._on_warning(f"Reached the cost limit of {limit}. To go on, raise {key} and sweep again.")
         return self._ending
 
     def _warn(self, text: str, kind: str = "") -> None:
@@ -106,18 +117,20 @@ class Sweep:
         for repeat in range(1, self.design.repeats + 1):
             for key, condition in conditions.items():
                 trial = trials.get((key, repeat))
-                if trial and trial.finished and not trial.unasked(condition.judges):
-                    self.done += 1
-                    self._on_trial(condition, trial)
+                if trial and trial.ended and not trial.unasked(condition.judges):
+                    self._announce(condition, trial)
                 else:
                     places.append((condition, repeat))
         self.done_before = self.done
         return places
 
     async def _ready_models(self) -> None:
+        judges = [judge for condition in self.design.conditions for judge in condition.judges]
         for model in sorted(self._grid.models):
             try:
-                await self._models.profile(model)
+                if not (await self._models.profile(model)).takes_temperature:
+                    for judge in (j for j in judges if j.model == model and j.temperature is not None):
+                        self._warn(f'{model} takes no temperature, so that of "{judge.name}" is left out.')
             except ProviderError as error:
                 self._warn(f"{model} cannot be used: {error}", "model")
         if self.budget.limit is not None:
@@ -126,23 +139,34 @@ class Sweep:
 
     async def _work(self, queue: Iterator[tuple[Condition, int]]) -> None:
         for condition, repeat in queue:
-            if self.budget.exhausted:
-                self._ending = "cost"
-                return
-            if self._failures[condition.key] < MAX_FAILURES_IN_A_ROW:
-                await self._complete(condition, repeat)
-                self._in_hand.pop((condition.key, repeat), None)
-                await asyncio.sleep(0)  # a run of no turns never waits for anything
+            async with self._admission.admitted((condition.key, repeat), self._guess(condition)):
+                if self.budget.exhausted:
+                    self._ending = "cost"
+                    return
+                if self._failures[condition.key] < MAX_FAILURES_IN_A_ROW:
+                    await self._complete(condition, repeat)
+                    self._in_hand.pop((condition.key, repeat), None)
+                    await asyncio.sleep(0)  # a run of no turns never waits for anything
+
+    def _guess(self, condition: Condition) -> float:
+        if self.budget.limit is not None and condition.key not in self._guesses:
+            setup, most = self._grid.opening(condition, 1).setup, Caller(self._models, self.budget).most_cost
+            askers: list[Speaker | Judge] = [*setup.unmuted, *condition.judges]
+            settings = ((a.model, ModelSettings(max_tokens=a.max_tokens, extra=a.extra)) for a in askers)
+            costs = [most(Request(model=model, messages=(), settings=own)) for model, own in settings]
+            # As much again for the prompts, and for a moderator.
+            self._guesses[condition.key] = 2 * max(costs) * ((setup.rules.turns + len(condition.judges)) or 1)
+        return self._guesses.get(condition.key, 0)
 
     async def _complete(self, condition: Condition, repeat: int) -> None:
         place = (self.design.id, condition.key, repeat)
         trial = self._experiments.trial(*place)
-        if not (trial and trial.finished):
+        if not (trial and trial.ended):
             if not (store := self._claim(condition, repeat, trial)):
                 return
             conversation = self._session.trial(store, Caller(self._models, self.budget, self._throttle))
             conversation.listen(lambda event: self._follow(place[1:], event))
-            await play(store, conversation)
+            await play(store, conversation, self._grid.stops_on_loop(condition))
             if store.ownership.stop_asked:
                 self._stop()
                 return
@@ -157,6 +181,7 @@ class Sweep:
     def _follow(self, place: tuple[str, int], event: Event) -> None:
         if isinstance(event, ActivityChanged) and (run := event.activity.run):
             self._in_hand[place] = run.done / (run.turns + 1)
+            self._admission.follow(place, run.cost)
         elif isinstance(event, Notice):
             self._warn(event.text, "notice")
 
@@ -215,6 +240,8 @@ class Sweep:
         if trial.result.state == "failed":
             self.failed += 1
             self._warn(f"A run failed. {trial.result.detail}", "run")
+        elif trial.finished:
+            self._admission.learn(condition.key, trial.spend.cost)
         self.done += trial.result.state != "unfinished"
         self._on_trial(condition, trial)
 

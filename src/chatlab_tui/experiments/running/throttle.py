@@ -67,7 +67,7 @@ def throttle(config: Config, concurrency: int, warn: Callable[[str], None]) -> c
             try:
                 yield
             except ProviderError as error:
-                if error.fault == "rate":
+                if error.fault == "rate" and error.retryable:
                     if not gates[provider].back_off(entered, error.retry_after):
                         raise ProviderError("quota", str(error)) from None
                     warn(f"{provider} is limiting the rate of requests, so the sweep slows down.")

@@ -1,6 +1,7 @@
 """One trial of a sweep, taken from wherever it stands to its end."""
 
 import re
+from collections import Counter
 from contextlib import suppress
 from itertools import groupby
 
@@ -9,10 +10,10 @@ from msgspec.structs import replace
 from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.events import Run, RunStopped
-from chatlab_tui.core.experiment_types import TrialResult
+from chatlab_tui.core.experiment_types import Incident, TrialResult
 from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.running.steps import counts, round_of
+from chatlab_tui.core.running.steps import counts, is_bare_refusal, is_broken, round_of
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.store.experiments import TrialStore
 
@@ -20,7 +21,7 @@ from chatlab_tui.store.experiments import TrialStore
 _PIECE = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+")
 
 
-async def play(store: TrialStore, conversation: OpenConversation) -> None:
+async def play(store: TrialStore, conversation: OpenConversation, stop_on_loop: bool) -> None:
     """Run the missing turns and store the result, also when cancelled. The caller has claimed it."""
     reader, stopped = conversation.reader, None
     try:
@@ -29,7 +30,10 @@ async def play(store: TrialStore, conversation: OpenConversation) -> None:
         # Only the messages say how far it came, because they alone survive `kill -9`.
         seconds = sum(max(m.generation.seconds or 0 for m in replies if m.generation) for replies in rounds)
         done, cost = sum(map(len, rounds)), sum(reader.spend().values(), Spend()).cost
-        store.ownership.save_run(Run(turns=reader.setup.rules.turns, done=done, cost=cost, seconds=seconds))
+        turns = reader.setup.rules.turns
+        store.ownership.save_run(
+            Run(turns=turns, done=done, cost=cost, seconds=seconds, allow_loops=not stop_on_loop)
+        )
         async with conversation:
             stopped = await conversation.run()
     finally:
@@ -47,6 +51,21 @@ def count_words(text: str) -> int:
     return sum(any(map(str.isalnum, piece)) for piece in _PIECE.findall(text))
 
 
+def _incidents(store: TrialStore) -> dict[Incident, int]:
+    found = Counter[Incident]()
+    for message in store.all_messages():
+        if not (made := message.generation):
+            continue
+        if store.on_path(message.id):
+            found["cut"] += bool(made.cut_at)
+            found["truncated"] += message.status == "truncated"
+            found["refused"] += message.status == "refused"
+            found["moderator_failed"] += made.moderator_failed
+        else:
+            found["rerun"] += is_broken(message)
+    return dict(+found)
+
+
 def _result(store: TrialStore, reader: Reader, stopped: RunStopped | None) -> TrialResult:
     replies = [reply for replies in _whole_rounds(reader) for reply in replies]
     words = {
@@ -54,12 +73,22 @@ def _result(store: TrialStore, reader: Reader, stopped: RunStopped | None) -> Tr
     }
     spend, head, position = sum(store.spend().values(), Spend()), store.head(), store.position()
     result = TrialResult(
-        state="unfinished", turns=len(replies), words=words, spend=spend, head=head, position=position
+        state="unfinished",
+        turns=len(replies),
+        words=words,
+        incidents=_incidents(store),
+        spend=spend,
+        head=head,
+        position=position,
     )
     if store.steered():
         return replace(result, reason="user", detail="Someone took part, so the next sweep runs it afresh.")
     # The sweep's own cost limit only pauses a trial.
     if not stopped or stopped.reason == "user" or (stopped.reason, stopped.run.state) == ("cost", "paused"):
         return result
+    if refusal := next(filter(is_bare_refusal, reader.scan()), None):
+        return replace(
+            result, state="refused", detail=refusal.generation.notice if refusal.generation else ""
+        )
     state = "failed" if stopped.reason == "error" else "finished"
     return replace(result, state=state, reason=stopped.reason, detail=stopped.detail)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import asdict, replace
 
-from chatlab_tui.config.sharing import check_shared_extra, names_a_file
+from chatlab_tui.config.sharing import check_leave, check_shared_extra, names_a_file
 from chatlab_tui.core.cast import Rules, Speaker, split_model
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.archive import Archive
@@ -45,11 +45,14 @@ def _safe_fields(fields: dict[str, Any], spare: str, context: ImportContext) -> 
             outcome = f"{stand_in} takes its place" if stand_in else "it is left unset"
             context.remark(f"The model {one_line(model, 80)} {reason}, so {outcome}.")
     if (extra := fields.get("extra")) and all(extra != agent.extra for agent in context.config.agents):
-        try:
-            check_shared_extra(extra)
-        except InputError as error:
-            safe["extra"] = {}
-            context.remark(f'Skipped an agent\'s "extra": {one_line(str(error), 200)}')
+        safe["extra"] = {}
+        for key, value in extra.items():
+            try:
+                check_shared_extra({key: value})
+                check_leave({key: value}, context.config)
+                safe["extra"][key] = value
+            except InputError as error:
+                context.remark(f'Skipped part of an agent\'s "extra": {one_line(str(error), 300)}')
     return safe
 
 

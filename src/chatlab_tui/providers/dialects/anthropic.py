@@ -5,20 +5,23 @@ from msgspec.structs import asdict, replace
 
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.recipes import ModelSettings
-from chatlab_tui.core.requests import Delta, Finish, FinishKind, ModelInfo, Profile, Request, StreamEvent
+from chatlab_tui.core.requests import (
+    Bill,
+    Delta,
+    ModelInfo,
+    Profile,
+    Request,
+    StreamEvent,
+)
 from chatlab_tui.core.usage import Usage
-from chatlab_tui.providers.dialects.base import Body, Dialect, TextMessage, decode
-from chatlab_tui.providers.http.faults import HttpError, quoted
+from chatlab_tui.providers.dialects.base import DONE, Body, Dialect, TextMessage, decode
+from chatlab_tui.providers.dialects.meanings import finish, has_own_rates
+from chatlab_tui.providers.http.faults import HttpError
 
 DEFAULT_MAX_TOKENS = 8192  # the API needs one, and thinking spends it too
-_FINISH_KINDS: dict[str, FinishKind] = {
-    "end_turn": "complete",
-    "stop_sequence": "complete",
-    "max_tokens": "truncated",
-    "model_context_window_exceeded": "truncated",
-    "pause_turn": "truncated",
-    "refusal": "refused",
-}
+_PROFILE = Profile(
+    defaults=ModelSettings(max_tokens=DEFAULT_MAX_TOKENS), takes_temperature=False, token_ratio=1.45
+)
 
 
 def _body(model_id: str, request: Request, provider: Provider) -> Body:
@@ -29,8 +32,7 @@ def _body(model_id: str, request: Request, provider: Provider) -> Body:
         "messages": [TextMessage(message.role, message.content) for message in request.messages],
         "stream": True,
         "max_tokens": settings.max_tokens or DEFAULT_MAX_TOKENS,
-        "cache_control": {"type": "ephemeral"},
-        "temperature": settings.temperature,
+        "cache_control": {"type": "ephemeral"} if request.continued else None,
         "output_config": {"effort": settings.effort} if settings.effort else None,
     }
 
@@ -64,12 +66,24 @@ class _OutputDetails(Struct):
     thinking_tokens: int | None = None
 
 
+class _CacheWrites(Struct):
+    ephemeral_1h_input_tokens: int | None = None
+
+
 class _Counts(Struct):
     input_tokens: int | None = None  # without the two below
     cache_read_input_tokens: int | None = None
     cache_creation_input_tokens: int | None = None
     output_tokens: int | None = None
     output_tokens_details: _OutputDetails | None = None
+    cache_creation: _CacheWrites | None = None
+    service_tier: str | None = None
+    speed: str | None = None
+
+    @property
+    def has_own_rates(self) -> bool:
+        for_an_hour = self.cache_creation and self.cache_creation.ephemeral_1h_input_tokens
+        return bool(for_an_hour) or has_own_rates(self.service_tier, self.speed)
 
     def usage(self) -> Usage:
         cached, stored = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
@@ -79,21 +93,32 @@ class _Counts(Struct):
         )
 
 
+class _Refusal(Struct):
+    category: str | None = None
+    explanation: str | None = None
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.category and f"Category: {self.category}.", self.explanation)))
+
+
 class _Part(Struct):
     """The members that matter of a message, a content block or a delta of either."""
 
     text: str | None = None
     thinking: str | None = None
     stop_reason: str | None = None
+    stop_details: _Refusal | None = None
     usage: _Counts | None = None
 
 
-class _Event(Struct):
+class _Event(_Part):
+    """Or a whole message, from a proxy that does not stream."""
+
     type: str = ""
+    content: list[_Part] | None = None
     message: _Part | None = None
     content_block: _Part | None = None
     delta: _Part | None = None
-    usage: _Counts | None = None
     error: object = None
 
 
@@ -102,25 +127,28 @@ class _Decoder:
     _counts = _Counts()
 
     def take(self, payload: bytes) -> list[StreamEvent]:
-        event = decode(payload, _Event)
+        event = _Event(type="message_stop") if payload == DONE else decode(payload, _Event)
         if event.error or event.type == "error":
             raise HttpError(None, payload)
         self.over = event.type == "message_stop"
-        part = event.delta or event.content_block or event.message or _Part()
-        events: list[StreamEvent] = []
-        if part.text or part.thinking:
-            events.append(Delta(part.text or "", part.thinking or ""))
+        part = event.delta or event.content_block or event.message or event
+        blocks = event.content or [part]
+        events: list[StreamEvent] = [
+            Delta(b.text or "", b.thinking or "") for b in blocks if b.text or b.thinking
+        ]
         if counts := event.usage or part.usage:
             # Each count is a running total, and a later event may leave any of them out.
             self._counts = replace(self._counts, **{name: n for name, n in asdict(counts).items() if n})
             if (usage := self._counts.usage()) != Usage():
                 events.append(usage)
+            if counts.has_own_rates:
+                events.append(Bill(None))
         if part.stop_reason:
             self.finished = True
-            events.append(Finish(_FINISH_KINDS.get(part.stop_reason, "failed"), quoted(part.stop_reason, 60)))
+            events.append(
+                finish(part.stop_reason, otherwise="failed", explanation=str(part.stop_details or ""))
+            )
         return events
 
 
-MESSAGES = Dialect(
-    _body, _Decoder, _models_page, Profile(defaults=ModelSettings(max_tokens=DEFAULT_MAX_TOKENS))
-)
+MESSAGES = Dialect(_body, _Decoder, _models_page, _PROFILE)

@@ -17,6 +17,7 @@ from chatlab_tui.text import well_formed
 
 Body = dict[str, Any]
 T = TypeVar("T")
+DONE = b"[DONE]"  # the last event of Chat Completions, which proxies add to any API
 
 
 class StreamDecoder(Protocol):

@@ -5,31 +5,29 @@ from typing import Any
 
 from msgspec import Struct
 
-from chatlab_tui.config.providers import Provider
-from chatlab_tui.core.requests import Delta, Finish, FinishKind, ModelInfo, Request, StreamEvent
+from chatlab_tui.config.providers import Provider, is_openrouter
+from chatlab_tui.core.requests import Bill, Delta, ModelInfo, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
-from chatlab_tui.providers.dialects.base import Body, Dialect, TextMessage, decode
-from chatlab_tui.providers.http.faults import HttpError, quoted
-
-# Servers have many words for an ordinary end ("stop", "eos", "end_turn"), so any other is one.
-_FINISH_KINDS: dict[str, FinishKind] = {
-    **dict.fromkeys(("length", "model_length", "max_tokens"), "truncated"),
-    **dict.fromkeys(("content_filter", "refusal"), "refused"),
-    **dict.fromkeys(
-        ("tool_calls", "function_call", "error", "abort", "insufficient_system_resource"), "failed"
-    ),
-}
-
+from chatlab_tui.providers.dialects.base import DONE, Body, Dialect, TextMessage, decode
+from chatlab_tui.providers.dialects.meanings import finish, has_own_rates
+from chatlab_tui.providers.http.faults import HttpError
 
 # OpenAI's list does not say what a model is for.
 _NOT_FOR_CHAT = re.compile(r"\b(embedding|tts|whisper|transcribe|dall-e|image|moderation|realtime|sora)\b")
 
 
 def _body(model_id: str, request: Request, provider: Provider) -> Body:
-    messages = [TextMessage("system", request.system)] if request.system else []
-    messages += [TextMessage(message.role, message.content) for message in request.messages]
+    messages = [TextMessage(message.role, message.content) for message in request.messages]
+    if request.system and provider.system_role:
+        messages.insert(0, TextMessage("system", request.system))
+    elif request.system:
+        messages[0].content = f"{request.system}\n\n{messages[0].content}"
     if request.prefill:
         messages.append(TextMessage("assistant", request.prefill))
+    # Alone among the models behind OpenRouter, Claude caches only when asked.
+    asks_for_cache = (
+        request.continued and model_id.lstrip("~").startswith("anthropic/") and is_openrouter(provider)
+    )
     return {
         "model": model_id,
         "messages": messages,
@@ -39,6 +37,7 @@ def _body(model_id: str, request: Request, provider: Provider) -> Body:
         "max_tokens": request.settings.max_tokens,
         "reasoning_effort": request.settings.effort,
         "stop": request.stop or None,
+        "cache_control": {"type": "ephemeral"} if asks_for_cache else None,
     }
 
 
@@ -47,11 +46,12 @@ def _openai_body(model_id: str, request: Request, provider: Provider) -> Body:
     return body | {
         "max_completion_tokens": body.pop("max_tokens"),
         "prompt_cache_key": request.cache_key or None,
+        "store": False,  # or the account's setting may keep the conversation
     }
 
 
 def _models_page(data: bytes) -> tuple[list[ModelInfo], str]:
-    page = decode(data, _Page)
+    page = _Page(decode(data, list[_Model])) if data.startswith(b"[") else decode(data, _Page)
     models = [
         ModelInfo(m.id, m.size, str(m.shutdown_date or m.expiration_date or "")[:10]) for m in page.data or ()
     ]
@@ -91,6 +91,10 @@ class _Details(Struct):
     reasoning_tokens: int | None = None
 
 
+class _Costs(Struct):
+    upstream_inference_cost: float | None = None  # OpenRouter
+
+
 class _Counts(Struct):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
@@ -98,13 +102,28 @@ class _Counts(Struct):
     prompt_cache_hit_tokens: int | None = None  # DeepSeek
     prompt_tokens_details: _Details | None = None
     completion_tokens_details: _Details | None = None
+    cost: Any = None
+    cost_details: _Costs | None = None
+    is_byok: bool | None = None  # the user's own key at the vendor, who bills apart
+    cost_in_usd_ticks: float | None = None  # xAI
+
+    def billed(self) -> float | None:
+        cost = self.cost.get("total_cost") if isinstance(self.cost, dict) else self.cost
+        if self.cost_in_usd_ticks is not None:
+            cost = self.cost_in_usd_ticks / 1e10
+        if not isinstance(cost, int | float):
+            return None
+        if self.is_byok and self.cost_details:
+            cost += self.cost_details.upstream_inference_cost or 0
+        return float(cost) if 0 <= cost < 1e6 else None
 
     def usage(self) -> Usage:
         read, written = self.prompt_tokens or 0, self.completion_tokens or 0
         details = self.prompt_tokens_details or _Details()
         reasoning = (self.completion_tokens_details or _Details()).reasoning_tokens or 0
-        if self.total_tokens == read + written + reasoning:  # xAI counts reasoning apart
-            written += reasoning
+        # xAI and Gemini's compatible API count reasoning only in the total.
+        if read and (hidden := (self.total_tokens or 0) - read - written) > 0:
+            written, reasoning = written + hidden, reasoning or hidden
         cached = details.cached_tokens or self.prompt_cache_hit_tokens or 0
         return Usage(read, written, cached, details.cache_write_tokens or 0, reasoning)
 
@@ -131,7 +150,9 @@ class _Delta(Struct):
 
 class _Choice(Struct):
     delta: _Delta | None = None
+    message: _Delta | None = None  # from a server that does not stream
     finish_reason: str | None = None
+    native_finish_reason: str | None = None  # OpenRouter's may say "stop" for what the vendor blocked
 
 
 class _Chunk(Struct):
@@ -139,27 +160,40 @@ class _Chunk(Struct):
     usage: _Counts | None = None
     error: Any = None
     object: str | None = None
+    service_tier: str | None = None
 
 
 class _Decoder:
     finished = over = _refused = False
 
     def take(self, payload: bytes) -> list[StreamEvent]:
+        if payload == DONE:
+            self.over = True
+            return (
+                []
+                if self.finished
+                else [finish("refusal" if self._refused else "[DONE]", otherwise="complete")]
+            )
         chunk = decode(payload, _Chunk)
         if chunk.error or chunk.object == "error":
             raise HttpError(None, payload)
         events: list[StreamEvent] = []
         for choice in (chunk.choices or [])[:1]:
-            if choice.delta:
-                self._refused |= bool(choice.delta.refusal)
-                if (delta := choice.delta.event()).text or delta.reasoning:
+            if part := choice.delta or choice.message:
+                self._refused |= bool(part.refusal)
+                if (delta := part.event()).text or delta.reasoning:
                     events.append(delta)
-            if choice.finish_reason:
+            if reason := choice.finish_reason or (choice.message and not choice.delta and "stop"):
                 self.finished = True
-                reason = "refusal" if self._refused else quoted(choice.finish_reason, 60)
-                events.append(Finish(_FINISH_KINDS.get(reason, "complete"), reason))
+                reasons = ("refusal" if self._refused else reason, choice.native_finish_reason)
+                # Servers have many words for an ordinary end, such as "eos".
+                events.append(finish(*reasons, otherwise="complete"))
         if chunk.usage and (usage := chunk.usage.usage()) != Usage():
             events.append(usage)
+        if chunk.usage and (billed := chunk.usage.billed()) is not None:
+            events.append(Bill(billed))
+        elif chunk.service_tier and has_own_rates(chunk.service_tier):
+            events.append(Bill(None))
         return events
 
 

@@ -3,21 +3,11 @@
 from msgspec import Struct
 
 from chatlab_tui.config.providers import Provider
-from chatlab_tui.core.requests import Delta, Finish, FinishKind, ModelInfo, Request, StreamEvent
+from chatlab_tui.core.requests import Bill, Delta, Finish, ModelInfo, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
-from chatlab_tui.providers.dialects.base import Body, Dialect, decode
+from chatlab_tui.providers.dialects.base import DONE, Body, Dialect, decode
+from chatlab_tui.providers.dialects.meanings import finish, has_own_rates
 from chatlab_tui.providers.http.faults import HttpError, quoted
-
-_FINISH_KINDS: dict[str, FinishKind] = {
-    "STOP": "complete",
-    "MAX_TOKENS": "truncated",
-    "CONTINUATION": "truncated",  # the rest would be another billed request
-    **dict.fromkeys(
-        ("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"), "refused"
-    ),
-    **dict.fromkeys(("MODEL_ARMOR", "ESCALATION", "PUP_LIMITED_DISABLED"), "refused"),
-    **dict.fromkeys(("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"), "refused"),
-}
 
 
 def _body(model_id: str, request: Request, provider: Provider) -> Body:
@@ -70,6 +60,7 @@ class _Content(Struct, gc=False):
 class _Candidate(Struct, rename="camel"):
     content: _Content | None = None
     finish_reason: str | None = None
+    finish_message: str | None = None
 
 
 class _Counts(Struct, rename="camel"):
@@ -77,11 +68,15 @@ class _Counts(Struct, rename="camel"):
     cached_content_token_count: int | None = None
     candidates_token_count: int | None = None  # without the thoughts
     thoughts_token_count: int | None = None
+    tool_use_prompt_token_count: int | None = None  # billed as input, and no part of the prompt's count
+    service_tier: str | None = None
+    traffic_type: str | None = None
 
     def usage(self) -> Usage:
         thoughts = self.thoughts_token_count or 0
         written = (self.candidates_token_count or 0) + thoughts
-        return Usage(self.prompt_token_count or 0, written, self.cached_content_token_count or 0, 0, thoughts)
+        read = (self.prompt_token_count or 0) + (self.tool_use_prompt_token_count or 0)
+        return Usage(read, written, self.cached_content_token_count or 0, 0, thoughts)
 
 
 class _Feedback(Struct, rename="camel"):
@@ -99,7 +94,8 @@ class _Decoder:
     finished = over = False
 
     def take(self, payload: bytes) -> list[StreamEvent]:
-        chunk = decode(payload, _Chunk)
+        self.over = payload == DONE
+        chunk = _Chunk() if self.over else decode(payload, _Chunk)
         if chunk.error:
             raise HttpError(None, payload)
         candidate = chunk.candidates[0] if chunk.candidates else _Candidate()
@@ -108,14 +104,16 @@ class _Decoder:
             for part in (candidate.content and candidate.content.parts) or ()
             if part.text
         ]
-        if chunk.usage_metadata and (usage := chunk.usage_metadata.usage()) != Usage():
-            events.append(usage)
+        if (counts := chunk.usage_metadata) and (usage := counts.usage()) != Usage():
+            events += (
+                [usage, Bill(None)] if has_own_rates(counts.service_tier, counts.traffic_type) else [usage]
+            )
         if blocked := chunk.prompt_feedback and chunk.prompt_feedback.block_reason:
             self.finished = True
             events.append(Finish("refused", quoted(blocked, 60)))
         elif (reason := candidate.finish_reason) and reason != "FINISH_REASON_UNSPECIFIED":
             self.finished = True
-            events.append(Finish(_FINISH_KINDS.get(reason, "failed"), quoted(reason, 60)))
+            events.append(finish(reason, otherwise="failed", explanation=candidate.finish_message or ""))
         return events
 
 

@@ -18,11 +18,15 @@ from chatlab_tui.core.downloads import byte_size
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.providers.embedded import conversion
 from chatlab_tui.providers.embedded.child import Parent
+from chatlab_tui.providers.http.addresses import proxy_url
 
 _ANSWER_SECONDS = 30
 
 
 def fetch(parent: Parent, repository: str, file: str, target: Path) -> None:
+    for name, value in os.environ.items():
+        if value and name.lower() in ("all_proxy", "https_proxy", "http_proxy"):
+            os.environ[name] = proxy_url(value)
     if not file and not conversion.convertible(repository):
         raise ChatlabError("Only SmolLM2 repositories are converted. Name a file, as ORG/REPO:FILE.gguf.")
     sizes = {name: _size(repository, name) for name in ([file] if file else conversion.FILES)}

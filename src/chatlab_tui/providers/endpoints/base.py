@@ -7,9 +7,10 @@ from collections.abc import AsyncGenerator, AsyncIterator
 import httpx2
 
 from chatlab_tui.config import api_keys
-from chatlab_tui.config.providers import Provider
+from chatlab_tui.config.providers import Provider, is_openrouter
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.providers.http.addresses import checked_url, owns_environment
+from chatlab_tui.providers.http.faults import HttpError
 from chatlab_tui.providers.http.sse import EventSplitter
 from chatlab_tui.providers.http.transport import Transport, read_at_most
 
@@ -26,7 +27,9 @@ class Endpoint:
     """Slow to construct. A vendor's overrides `_post` and `_get_models`, and gives `http` to its SDK."""
 
     def __init__(self, name: str, provider: Provider, key: str | None = None) -> None:
-        self.name, self.provider, self.url = name, provider, checked_url(name, provider)
+        self.name, self.provider = name, provider
+        address, _, query = checked_url(name, provider).partition("#")[0].partition("?")
+        self.url, self._query = address.rstrip("/"), query
         self._key = key or api_keys.find_key(name, provider)
         try:
             self.http = httpx2.AsyncClient(transport=Transport(self.url, provider.timeout))
@@ -34,7 +37,13 @@ class Endpoint:
             fix = "Check its base_url, and the proxy and SSL_CERT variables."
             raise ProviderError("setup", f"cannot set up {name} ({type(error).__name__}). {fix}") from None
         if not owns_environment(name, provider):
-            self.http.event_hooks = {"request": [self._replace_headers]}
+            self.http.event_hooks["request"].append(self._replace_headers)
+        if query:
+            self.http.event_hooks["request"].append(self._add_query)
+
+    async def _add_query(self, request: httpx2.Request) -> None:
+        """The SDKs would put their paths after it."""
+        request.url = httpx2.URL(f"{request.url}{'&' if request.url.query else '?'}{self._query}")
 
     def _own_headers(self) -> dict[str, str]:
         return {"authorization": f"Bearer {self._key}"} if self._key else {}
@@ -60,12 +69,19 @@ class Endpoint:
         return await self.http.send(request, stream=True)
 
     async def models_page(self, cursor: str) -> bytes:
+        if not cursor and is_openrouter(self.provider):
+            try:  # its list is public, so it would not show that a key is wrong
+                await self.http.get(f"{self.url}/key")
+            except HttpError as error:
+                if error.status == 401:
+                    raise
         return await read_at_most(await self._get_models(cursor), _LIST_BYTES)
 
-    async def payloads(self, model_id: str, content: bytes) -> AsyncGenerator[bytes, None]:
-        """Send a request's body, and give the data of each event of the answer."""
+    async def payloads(self, model_id: str, content: bytes) -> AsyncGenerator[bytes | None, None]:
+        """Send a request's body. Gives None when it is accepted, and then the data of each event."""
         response, splitter, pacer = await self._post(model_id, content), EventSplitter(), _Pacer()
         try:
+            yield None
             chunks = response.aiter_bytes()
             while (chunk := await pacer.next(chunks)) is not None:
                 for payload in splitter.feed(chunk):

@@ -47,7 +47,11 @@ class GeminiEndpoint(Endpoint):
             vertexai=False,
             debug_config=genai.client.DebugConfig(client_mode=None),
             http_options=genai.types.HttpOptions(
-                base_url=url, api_version=version, httpx_async_client=unsent
+                base_url=url,
+                api_version=version,
+                httpx_async_client=unsent,
+                # Never used. The SDK's own would fail on a proxy variable that it cannot read.
+                httpx_client=httpx2.Client(transport=httpx2.MockTransport(_hand_back)),
             ),
         )
         self._addressed: dict[str, httpx2.Request] = {}  # by model; a key, unlike a token, does not expire

@@ -1,6 +1,7 @@
 """Where a provider is, and whether the settings in the environment are meant for it."""
 
 import os
+import re
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
@@ -38,7 +39,7 @@ def checked_url(name: str, provider: Provider) -> str:
         raise ProviderError(
             "setup", f"{source} must be a URL that starts with http:// or https://."
         ) from None
-    return url.rstrip("/")
+    return url
 
 
 def shown_url(url: str) -> str:
@@ -53,3 +54,8 @@ def on_this_machine(url: str) -> bool:
         return host == "localhost" or ip_address(host).is_loopback or ip_address(host).is_unspecified
     except ValueError:
         return False
+
+
+def proxy_url(setting: str) -> str:
+    """GNOME writes socks:// for SOCKS 5, and people leave the scheme out."""
+    return re.sub("^socks://", "socks5://", setting if "://" in setting else f"http://{setting}")

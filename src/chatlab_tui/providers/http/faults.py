@@ -49,11 +49,33 @@ _BAD_KEY = _any_of("API_KEY_INVALID|invalid_api_key|(incorrect|invalid) api key|
 _NO_MODEL = _any_of(
     "model_not_found|model_decommissioned|not a valid model|model not (exist|found)|invalid model"
 )
+_DECLINED = _any_of(
+    r"content_filter|content.policy|content management policy|ResponsibleAIPolicyViolation|invalid_prompt",
+    r"requires moderation|flagged|data_inspection_failed|Content Exists Risk|inappropriate content",
+    "usage guidelines",
+)
+# What a server may say of a request, and the setting that mends it.
+_MENDS = {
+    _any_of(
+        "stream_options|include_usage"
+    ): "Add stream_usage = false under [providers.{name}] in the config.",
+    _any_of(
+        r"system.{0,20}(role|message|prompt|instruction).{0,30}(not |un)(supported|allowed|enabled)",
+        r"(not support|unsupported|invalid|unknown|unexpected).{0,40}['\"`\s]system\b",
+        r"developer instruction is not enabled|roles must alternate|only user and assistant roles",
+    ): "Add system_role = false under [providers.{name}] in the config.",
+    _any_of(r"No endpoints.{0,80}(data policy|privacy|guardrail)"): (
+        "No host of this model fits your privacy settings at OpenRouter. Change them, or the model."
+    ),
+    _any_of(r"No (endpoints|allowed providers)"): (
+        "No host offers this model with these settings. Check its extra, or see: chatlab models {name}"
+    ),
+}
 # For errors inside a stream, which have no status of their own.
 _STATUS_BY_WORD = {
     429: _any_of("rate_limit|slow_down|RESOURCE_EXHAUSTED|insufficient_quota"),
     401: _any_of("authentication_error|permission_error"),
-    404: _any_of("not_found_error"),
+    404: _any_of("not_found_error|Unexpected endpoint"),
     400: _any_of("invalid_request|billing_error|context_length|exceed_context|too_large"),
 }
 
@@ -75,7 +97,9 @@ def explain(error: HttpError, name: str, url: str, model_id: str, key_fix: str) 
     """`model_id` is empty where the request was for the list of models."""
     body, words = error.body, _words(error.body)
     status = error.status or _implied_status(body)
-    fault = _fault(status, f"{words}\n{body}")
+    fault, wait = _fault(status, f"{words}\n{body}"), _retry_after(error)
+    if fault == "quota" and "retry-after" in error.headers and wait is not None and wait <= LONGEST_WAIT:
+        fault = "rate"  # Groq's day is a sliding one, and OpenRouter holds credit back for requests in flight
     if 300 <= status < 400:
         target = quoted(error.headers.get("location", "another address").partition("?")[0], 100)
         return ProviderError("setup", f"{url} redirects to {target}. Correct the base_url of {name}.")
@@ -83,13 +107,16 @@ def explain(error: HttpError, name: str, url: str, model_id: str, key_fix: str) 
         "auth": ("refused access", key_fix),
         "model": (f'has no model "{quoted(model_id, 100)}"', f"Choose one from: chatlab models {name}"),
         "quota": ("is out of quota or credit", "Check the account's billing, or choose another model."),
+        "declined": ("declined the request for its content", "Reword it, or choose another model."),
         "overflow": ("found the request too long", ""),
         "rate": ("is limiting the rate of requests", "Wait a little, or slow the run."),
         "server": ("failed", "Try again later."),
         "request": ("rejected the request", "Check the agent's model and settings."),
     }[fault]
-    wait = _retry_after(error)
-    if fault == "model" and (not model_id or (status == 404 and "model" not in body.lower())):
+    mend = next((mend for said, mend in _MENDS.items() if said.search(f"{words}\n{body}")), None)
+    if mend and fault in ("request", "model", "server"):
+        fault, problem, fix = "request", "rejected the request", mend.format(name=name)
+    elif fault == "model" and (not model_id or (status == 404 and "model" not in body.lower())):
         problem, fix = f"found nothing at {url}", "Check its base_url: a compatible server's ends in /v1."
     elif fault in ("rate", "server") and wait and wait > LONGEST_WAIT:
         fix = f"It asks for a wait of {min(wait / 60, 1e6):,.0f} minutes."
@@ -101,11 +128,14 @@ def explain(error: HttpError, name: str, url: str, model_id: str, key_fix: str) 
         fault,
         f"{name} {problem}{code}{said} {fix}".strip(),
         retry_after=wait,
+        retry={"true": True, "false": False}.get(error.headers.get("x-should-retry", "")),
         context_window=int(size[size.lastindex or 0]) if size else None,
     )
 
 
 def _fault(status: int, text: str) -> Fault:
+    if status in (400, 403, 422, 451) and _DECLINED.search(text):
+        return "declined"
     if status == 402 or (status in (400, 403, 429) and _QUOTA.search(text)):
         return "quota"
     if status == 429:
@@ -126,7 +156,7 @@ def _implied_status(body: str) -> int:
     return next((status for status, words in _STATUS_BY_WORD.items() if words.search(body)), 500)
 
 
-def _words(body: str) -> str:
+def _words(body: str, depth: int = 0) -> str:
     """The message in an error's body, wherever this server puts it."""
     try:
         found = json.loads(body)
@@ -138,6 +168,10 @@ def _words(body: str) -> str:
     while found and isinstance(found, dict | list):
         if isinstance(found, list):
             found = found[0]
+        elif isinstance(about := found.get("metadata"), dict) and (raw := about.get("raw")) and depth < 2:
+            # OpenRouter says only "Provider returned error", and passes the vendor's answer on here.
+            cause = _words(raw if isinstance(raw, str) else json.dumps(raw), depth + 1)
+            return f"{about['provider_name']}: {cause}" if about.get("provider_name") else cause
         else:
             found = next((found[key] for key in ("message", "error", "detail") if found.get(key)), None)
     return found if isinstance(found, str) else body

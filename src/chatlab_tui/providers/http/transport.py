@@ -9,7 +9,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx2
 
-from chatlab_tui.providers.http.addresses import on_this_machine
+from chatlab_tui.providers.http.addresses import on_this_machine, proxy_url
 from chatlab_tui.providers.http.faults import HttpError
 
 _CONNECT_SECONDS = 10.0
@@ -31,7 +31,7 @@ class Transport(httpx2.AsyncBaseTransport):
 
     def __init__(self, url: str, timeout: float) -> None:
         self._timeout = httpx2.Timeout(timeout, connect=_CONNECT_SECONDS)
-        self._proxy = _proxy_for(url)
+        self._proxy = proxy_for(url)
         self._pools: list[httpx2.AsyncHTTPTransport] = []
         self._used: set[httpx2.AsyncHTTPTransport] = set()
         self._idle = [self._new_pool()]
@@ -100,10 +100,10 @@ def _certificates() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
-def _proxy_for(url: str) -> str | None:
+def proxy_for(url: str) -> str | None:
     """httpx leaves the environment's proxies to whoever brings a transport."""
     target, proxies = httpx2.URL(url), getproxies()
     proxy = proxies.get(target.scheme) or proxies.get("all")
     if not proxy or on_this_machine(url) or proxy_bypass(target.netloc.decode()):
         return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+    return proxy_url(proxy)

@@ -62,7 +62,12 @@ def line(widget: Widget, row: Row) -> Content:
 
 
 def _counts(group: Group) -> str:
-    counts = {"finished": group.finished, "failed": group.failed, "pending": group.pending}
+    counts = {
+        "finished": group.finished,
+        "refused": group.refused,
+        "failed": group.failed,
+        "pending": group.pending,
+    }
     return ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)
 
 

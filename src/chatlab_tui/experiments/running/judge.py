@@ -5,16 +5,18 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from chatlab_tui.core.answers import read_answer
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.experiment_types import Judge, Verdict
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.prompts.planning import settings_for
 from chatlab_tui.core.prompts.trimming import estimate_tokens, prompt_budget, request_tokens
+from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.replies.attempt import Attempt
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.requests import Profile, Request, RequestMessage
 from chatlab_tui.core.usage import Spend
-from chatlab_tui.experiments.judging.answers import read_answer
 from chatlab_tui.text import well_formed
 
 PROMPT_VERSION = 1  # raise it with any change to what a judge is sent
@@ -35,7 +37,11 @@ async def ask_judge(
 
     def prepare(profile: Profile, learnt: int | None) -> Attempt:
         nonlocal shown
-        if (budget := prompt_budget(profile.context_window, profile.defaults, learnt)) is not None:
+        if (
+            budget := prompt_budget(
+                profile.context_window, _settings(judge, profile), learnt, profile.token_ratio
+            )
+        ) is not None:
             shown = _shortened(whole, budget - request_tokens(_request(judge, "", profile)))
         return Attempt(_request(judge, shown, profile))
 
@@ -43,7 +49,8 @@ async def ask_judge(
         attempt = await caller.call(judge.model, prepare, spends.append)
         verdict = replace(_verdict(judge, attempt), shortened=shown != whole)
     except ProviderError as error:
-        verdict = None if error.fault == "budget" else Verdict(problem=str(error), failed=True)
+        if error.fault != "budget":
+            verdict = Verdict(problem=str(error), failed=error.fault != "declined")
     finally:
         if verdict or spends:
             verdict = verdict or Verdict(problem="The sweep ended before the answer did.", failed=True)
@@ -70,9 +77,19 @@ def _shortened(transcript: str, budget: int) -> str:
     return transcript[: kept // 3] + _GAP + transcript[-(2 * kept // 3) :]
 
 
+def _is_whole(judge: Judge) -> bool:
+    return all(isinstance(end, int) for end in judge.scale)
+
+
+def _settings(judge: Judge, profile: Profile) -> ModelSettings:
+    return settings_for(
+        ModelSettings(judge.temperature, judge.max_tokens, judge.effort, judge.extra), profile
+    )
+
+
 def _request(judge: Judge, transcript: str, profile: Profile) -> Request:
     if judge.scale:
-        allowed = f"a whole number from {judge.scale[0]} to {judge.scale[1]}"
+        allowed = f"a {'whole ' * _is_whole(judge)}number from {judge.scale[0]} to {judge.scale[1]}"
     else:
         allowed = f"exactly one of: {', '.join(judge.choices)}"
     task = (
@@ -80,9 +97,10 @@ def _request(judge: Judge, transcript: str, profile: Profile) -> Request:
         'Reply in two lines. Start the first with "Reason:" and give your reason in a sentence or two. '
         f'Start the second with "Answer:" and give {allowed}.'
     )
-    settings = profile.defaults
+    settings = _settings(judge, profile)
     if profile.grammar:
-        settings = replace(settings, temperature=0, extra=settings.extra | {"grammar": _grammar(judge)})
+        extra = settings.extra | {"grammar": _grammar(judge)}
+        settings = replace(settings, temperature=judge.temperature or 0, extra=extra)
     return Request(
         model=judge.model, system=_ROLE, messages=(RequestMessage("user", task),), settings=settings
     )
@@ -90,20 +108,23 @@ def _request(judge: Judge, transcript: str, profile: Profile) -> Request:
 
 def _grammar(judge: Judge) -> str:
     """Small embedded models seldom keep to a format, so their server is told to allow no other."""
-    scores = range(judge.scale[0], judge.scale[1] + 1) if judge.scale else range(0)
+    scores = (
+        range(int(judge.scale[0]), int(judge.scale[1]) + 1) if judge.scale and _is_whole(judge) else range(0)
+    )
+    number = '"-"? [0-9]{1,10}' + ("" if _is_whole(judge) else ' ("." [0-9]{1,3})?')
     listed = judge.choices or tuple(map(str, scores if len(scores) <= _MAX_LISTED_SCORES else ()))
-    answers = " | ".join(json.dumps(answer, ensure_ascii=False) for answer in listed) or '"-"? [0-9]{1,10}'
+    answers = " | ".join(json.dumps(answer, ensure_ascii=False) for answer in listed) or number
     return f'root ::= "Reason: " [^\\n.]{{10,200}} ".\\nAnswer: " ({answers})'
 
 
 def _verdict(judge: Judge, attempt: Attempt) -> Verdict:
     text, finish = attempt.cleaned().text, attempt.finish
     verdict = Verdict(reason=text)
-    if finish is None or finish.kind == "failed":
+    if finish is None or finish.kind in ("failed", "interrupted"):
         return replace(verdict, problem="The answer broke off.", failed=True)
     if finish.kind != "complete":
         return replace(verdict, problem=f"The answer was {finish.kind} ({well_formed(finish.reason)}).")
-    value, reason = read_answer(judge, text)
+    value, reason = read_answer(text, judge.choices, judge.scale)
     if value is None:
         wanted = "score on the scale" if judge.scale else "choice"
         return replace(verdict, problem=f"The answer gives no single {wanted}.")

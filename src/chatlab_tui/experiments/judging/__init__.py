@@ -1,1 +1,0 @@
-"""Asking a model about a finished trial."""
