@@ -1,6 +1,8 @@
 """Where chatlab keeps things."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
@@ -41,10 +43,23 @@ def cache_folder() -> Path:
     return expanded(named) if named else platformdirs.user_cache_path(_APP)
 
 
+@contextmanager
+def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
+    """An empty file to fill, which then takes the place of `path`: whole or not at all."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name[:100]}.{os.getpid()}")
+    try:
+        os.close(os.open(draft, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, mode))
+        yield draft
+        with draft.open("rb") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def write_private(path: Path, data: bytes) -> None:
     """Whole or not at all, and for this user's eyes only."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with os.fdopen(os.open(draft, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(data)
-    draft.replace(path)
+    with replacing(path) as draft:
+        draft.write_bytes(data)

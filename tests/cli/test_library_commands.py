@@ -43,11 +43,11 @@ def test_one_broken_file_imports_nothing(chatlab, tmp_path, library):
 def test_a_slow_import_shows_progress(chatlab, tmp_path, monkeypatch):
     monkeypatch.setattr(import_, "QUIET_SECONDS", 0)
     (tmp_path / "a").write_text(LINE)
-    assert "Reading: 1 conversation" in chatlab("import", "a")[2]
+    assert "Stored 1 message" in chatlab("import", "a")[2]
 
 
 def test_an_import_stays_out_of_sight_and_an_interrupted_one_leaves_nothing(library, monkeypatch):
-    monkeypatch.setattr(library_module, "BATCH_SECONDS", 0)
+    monkeypatch.setattr(library_module, "_GROUP", 1)
 
     def interrupt(count):
         assert stored(library) == count and library.listing() == library.search("heron") == []
@@ -90,3 +90,7 @@ def test_delete_asks_first(chatlab, library, store, monkeypatch, terminal, answe
     monkeypatch.setattr(sys, "stdin", keyboard)
     result = chatlab("delete", store.id[:5])
     assert (result[0], stored(library)) == (code, left) and '"Birds"' in result[2]
+
+
+def test_the_bundled_experiment_is_listed_and_printed(chatlab):
+    assert "haggle" in chatlab("scenarios")[1] and "[sweep]" in chatlab("scenarios", "haggle")[1]

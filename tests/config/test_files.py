@@ -11,6 +11,7 @@ from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import blank_conversation, opening_of
 from chatlab_tui.config.scenarios import bundled, parse_scenario
 from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.formats.export import exported
 from chatlab_tui.formats.export.scenario import scenario_toml
 from tests.support.openings import archive, complaint
 
@@ -119,7 +120,12 @@ def test_bundled_scenarios_name_no_model_and_survive_saving(name):
 
 
 def test_awkward_text_and_settings_survive_saving():
-    agent = {"name": '李 "白"', "system": 'a\\b """\n\x1b', "extra": {"a": {"b": [1]}}, "temperature": 0.0}
+    agent = {
+        "name": '李 "白"',
+        "system": 'a\\b """\n\x1b',
+        "extra": {"response_format": {"b": [1]}},
+        "temperature": 0.0,
+    }
     original = archive([agent, "Bob"], [("Narrator", "'''\nx")])
     again = opening_of(
         parse_scenario(tomllib.loads(scenario_toml(original.setup, original.path(), Config()))), Config()
@@ -158,3 +164,21 @@ def test_saving_leaves_out_what_a_shared_file_may_not_hold():
     )
     saved = scenario_toml(blank_conversation(Config(agents=(agent,))).setup, [], Config())
     assert tomllib.loads(saved)["agents"] == [{"name": "Ann", "color": "blue", "extra": {"top_p": 1}}]
+
+
+@pytest.mark.parametrize(
+    ("extra", "key"),
+    [
+        ({key: 2}, key)
+        for key in ("functions", "web_search_options", "plugins", "best_of", "store", "service_tier")
+    ]
+    + [({"generationConfig": {"topK": 3, "candidateCount": 8}}, "candidateCount")],
+)
+def test_a_shared_file_needs_leave_for_more_than_sampling_and_reasoning(load, extra, key):
+    harmless = {"top_p": 0.9, "thinking": {"type": "adaptive"}}
+    scenario = parse_scenario({"agents": [{"name": "Ann", "extra": harmless | extra}]})
+    assert f'allow_extra = ["{key}"]' in complaint(opening_of, scenario, Config())
+    allowed = opening_of(scenario, Config(allow_extra=(key,)))
+    assert allowed.setup.agents[0].extra == harmless | extra
+    imported = load(exported(allowed, "", "json", Config()))
+    assert imported.archives[0].setup.agents[0].extra == harmless and key in imported.notes[0]

@@ -101,3 +101,19 @@ async def test_a_driver_whose_claim_was_taken_stops(sit, join, tmp_path):
     await join()
     await driver.room.idle()
     assert len(driver.models.requests) == 1
+
+
+async def test_what_a_follower_asked_for_is_done_once_when_the_driver_quits(library, join):
+    async with opened(library.create(archive()), Scripted(["Half", asyncio.Event()])) as driver:
+        driver.send(Ask((driver.reader.setup.named("Ann").id,)))
+        follower = await join("Mine.")
+        follower.room.send(Ask((follower.id("Bob"),)))
+        await until(lambda: driver._room.has_work)
+    await until(lambda: follower.lines[-1:] == [("Bob", "Mine.")] and not follower.room.activity.busy)
+    assert len(follower.models.requests) == 1 and not library.open().ownership.commands()
+
+
+async def test_a_newcomers_first_message_can_be_read_before_the_next_poll(sit, join):
+    table = await sit()
+    (await join()).me.post("Hello")
+    assert [table.reader.setup.speaker(m.speaker).name for m in table.reader.after(None, 9)] == ["Maria"]

@@ -4,7 +4,7 @@ from chatlab_tui.core.experiment_types import Judge
 from chatlab_tui.core.prompts.trimming import request_tokens
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.requests import Profile
-from chatlab_tui.experiments.running.judge import ask_judge
+from chatlab_tui.experiments.judge import ask_judge
 from tests.support.fake_vendors import MODELS, Answer, Fail
 from tests.support.openings import archive
 from tests.support.scripted import Scripted

@@ -5,8 +5,9 @@ import threading
 import pytest
 from click.testing import CliRunner
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli.commands import stop
-from chatlab_tui.core.commands import Ask, Stop
+from chatlab_tui.core.commands import Ask, Regenerate, Stop
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
@@ -234,3 +235,20 @@ async def test_a_dry_run_counts_the_requests_that_the_sweep_then_makes(bench, fa
 def test_a_dry_run_of_a_billion_turns_ends(bench):
     bench.write(run={"turns": 10**9, "order": "moderator"})
     assert workloads(bench.grid(), bench.results())[0].requests == 2 * 10**9
+
+
+async def test_an_answer_of_a_resumed_blind_round_is_regenerated_blind_and_purged_whole(
+    bench, fake, sit, tmp_path
+):
+    answers = {"Ann": ["A heron."], "Bob": [Fail(400), "A crane."]}
+    fake.answer = lambda request: next(
+        said for name, said in answers.items() if f"You are {name}" in request.system
+    ).pop(0)
+    bench.write(run={"order": "parallel"})
+    await bench.sweep()
+    ((_, trial),) = (await bench.sweep()).trials()
+    table = await sit(store=Lab().library.open(trial.conversation))
+    await table.do(Regenerate(table.last.id, table.me.id))
+    assert table.lines[0] == ("Ann", "A heron.") and "heron" not in str(table.sent)
+    assert table.me.purge(next(table.reader.scan()).id)
+    assert b"heron" not in (tmp_path / "chatlab.db").read_bytes()

@@ -1,4 +1,5 @@
 import os
+import resource
 import sqlite3
 import stat
 import subprocess
@@ -15,9 +16,11 @@ from chatlab_tui.store import database, migrations
 from chatlab_tui.store.library import Library
 from tests.support.openings import archive
 from tests.support.scripted import DONE, Scripted
-from tests.support.terminal import chatlab
+from tests.support.terminal import Terminal, chatlab
 from tests.support.ui import window
 from tests.support.waiting import until
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="limits another process")
 
 
 def test_the_database_and_its_side_files_are_private(library, tmp_path):
@@ -169,3 +172,32 @@ def test_a_migration_is_all_or_nothing(library, tmp_path, monkeypatch):
         Library(tmp_path / "chatlab.db")
     monkeypatch.setattr(database, "MIGRATIONS", (*migrations.MIGRATIONS, "CREATE TABLE later (x)"))
     assert Library(tmp_path / "chatlab.db").open().message(1).text == "kept"
+
+
+@linux_only
+def test_on_a_full_disk_both_the_reply_and_the_typed_text_are_printed(fake):
+    gate = threading.Event()
+    fake.say(["Begun ", gate, "LAST WORDS"])
+    with Terminal() as terminal:
+        terminal.shows("[Ann]")
+        terminal.type("enter")
+        terminal.shows("Begun")
+        resource.prlimit(terminal.process.pid, resource.RLIMIT_FSIZE, (0, 0))
+        gate.set()
+        terminal.shows("LAST WORDS")
+        terminal.type("my own words", "enter", "ctrl+q")
+        assert terminal.exit_code() == 1
+        terminal.shows("Begun LAST WORDS", "my own words")
+
+
+@linux_only
+def test_on_a_full_disk_an_export_leaves_the_old_file(fake, tmp_path):
+    (tmp_path / "old.md").write_text("Mine")
+    with Terminal("new", "waterloo") as terminal:
+        terminal.shows("Napoleon")
+        resource.prlimit(terminal.process.pid, resource.RLIMIT_FSIZE, (9, 9))
+        terminal.type("/export md old.md", "enter")
+        terminal.shows("Replace it?")
+        terminal.type("y")
+        terminal.shows("Cannot write")
+    assert [file.read_text() for file in tmp_path.glob("*old.md*")] == ["Mine"]

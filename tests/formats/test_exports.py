@@ -74,7 +74,8 @@ def test_markdown_fetches_nothing_and_a_message_cannot_swallow_the_next(text):
 
 @pytest.mark.parametrize("text", [*AWKWARD[:7], "|a|\n|-|\n|b|surplus|", "> " * 40 + "deep"])
 def test_html_shows_every_word(text):
-    assert text in Page(export(archive(messages=[("Ann", text)]), "html")).text
+    shown = re.sub(r"^!?\[(\w)\](\(.+\))$", r"\1 \2", text)  # a link reads as it does on the screen
+    assert shown in Page(export(archive(messages=[("Ann", text)]), "html")).text
 
 
 def test_markdown_leaves_code_alone():
@@ -174,3 +175,22 @@ def test_a_wrong_agent_is_refused(name, agent, message):
 def test_a_setting_that_toml_cannot_hold_is_named():
     with pytest.raises(InputError, match='"extra" of Ann'):
         export(archive([{"name": "Ann", "extra": {"top_p": None}}]), "scenario")
+
+
+def test_html_reads_a_line_as_the_screen_does():
+    page = export(archive(messages=[("Ann", "2*3*4, __init__.py, これは**「重要」**です, `<b>`")]), "html")
+    assert "2*3*4, __init__.py, これは<strong>「重要」</strong>です, <code>&lt;b&gt;</code>" in page
+
+
+def test_pasted_source_is_exported_as_pasted():
+    source = "# comment\n- old\n+ new"
+    pasted = archive(messages=[("User", f"{source}\n```py\nx = 1\n```")])
+    assert f'<p class="plain">{source}</p><pre><code>x = 1</code></pre>' in export(pasted, "html")
+    assert f"```\n{source}\n```\n\n```py\nx = 1\n```" in export(pasted, "md")
+
+
+def test_a_replys_headings_rank_below_the_speakers():
+    reply = "# One\n\nTwo\n---\n\n> ## Three\n\n```sh\n# a comment\n```"
+    tokens = MarkdownIt().parse(text := export(archive(messages=[("Ann", reply)]), "md"))
+    assert [token.tag for token in tokens if token.type == "heading_open"] == ["h1", "h3", "h4", "h5", "h5"]
+    assert "\n# a comment\n" in text

@@ -18,6 +18,7 @@ from chatlab_tui.formats.export import exported
 from chatlab_tui.formats.importing import card_files, detect
 from chatlab_tui.formats.importing.detect import read_agents
 from tests.support.damage import damaged
+from tests.support.reasoning import MARKED
 from tests.support.table import opened
 
 TURNS = [
@@ -224,7 +225,7 @@ def test_size_limits(load, monkeypatch):
     monkeypatch.setattr(card_files, "MAX_CARD_BYTES", 100)
     with pytest.raises(InputError, match="card inside is larger than the limit"):
         load(charx(V3))
-    monkeypatch.setattr(detect, "MAX_BYTES", 100)
+    monkeypatch.setattr(detect, "MAX_FILE_BYTES", 100)
     with pytest.raises(InputError, match="Split it"):
         load(LINE)
 
@@ -245,3 +246,28 @@ async def test_an_import_can_be_continued_at_once(load, fake, content):
     sent = "\n".join(text for _, text in fake.requests[0].messages)
     assert (last.text, last.status) == ("Welcome back.", "complete")
     assert archive.path()[0].text in sent and "Still there?" in sent and "secret" not in sent
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [{"role": "assistant", "content": reply} for reply in MARKED]
+    + [
+        {"role": "model", "parts": [{"text": "Floor 40.", "thought": True}, {"text": "I ask 90."}]},
+        {"role": "assistant", "content": [{"type": "thinking", "thinking": "Floor 40."}, "I ask 90."]},
+        {"role": "assistant", "content": [{"type": "reasoning_text", "text": "Floor 40."}, "I ask 90."]},
+        {"from": "gpt", "value": MARKED[0]},
+        {"name": "Ann", "mes": MARKED[0]},
+    ],
+)
+def test_reasoning_is_set_apart(load, turn):
+    (message,) = load(turn).archives[0].messages
+    assert message.text == "I ask 90." and "Floor 40." in message.generation.reasoning
+
+
+def test_a_persons_tags_are_their_words(load):
+    assert said(load({"role": "user", "content": MARKED[0]}).archives[0]) == [("User", MARKED[0])]
+
+
+def test_a_lone_alternate_greeting_may_be_a_string(load):
+    card = {"name": "Ann", "first_mes": "Hello.", "alternate_greetings": "Go away."}
+    assert [message.text for message in load(card).archives[0].messages] == ["Hello.", "Go away."]

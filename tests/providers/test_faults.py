@@ -175,6 +175,7 @@ async def test_what_an_error_means(gateway, fake, status, body, fault, window):
     assert (error.fault, error.context_window) == (fault, window)
 
 
-async def test_a_proxys_done_event_is_taken_on_any_api(table, fake):
+async def test_a_proxys_done_event_is_taken_on_any_api(table, fake, vendor):
     fake.say(["So far", Raw(b"data: [DONE]\n\n"), STALL])
-    assert "no finish reason" in (await table.ask("Ann")).generation.notice
+    reply, is_its_own = await table.ask("Ann"), vendor in ("openai", "compatible")
+    assert (reply.text, reply.status) == ("So far", "complete" if is_its_own else "interrupted")

@@ -117,7 +117,8 @@ async def test_an_own_servers_list_is_always_live(connect, fake):
     await gateway.list_models("lab")
     assert len(fake.listings) == 2
     assert (await gateway.profile("lab/tiny")).context_window == 2048
-    assert (await connect().profile("lab/tiny")).context_window is None
+    fake.models["compatible"] = [ModelInfo("tiny", 512)]
+    assert (await connect().profile("lab/tiny")).context_window == 512
 
 
 async def test_a_damaged_cache_or_another_url_means_no_list(connect, fake, dead_url):

@@ -111,7 +111,7 @@ async def test_a_query_in_the_base_url_stays_at_the_end(fake, gateway, vendor):
     )
     assert await text_of(models, MODELS[vendor]) and await models.list_models(name)
     for request in (*fake.requests, *fake.listings):
-        assert request.path.endswith("api-version=1") and request.path.count("?") == 1
+        assert request.target.endswith("api-version=1") and request.target.count("?") == 1
 
 
 def test_a_typed_address_keeps_its_query():

@@ -68,7 +68,7 @@ async def test_no_optional_parameter_is_sent_unless_configured(seat, fake, vendo
     table = await seat(MODELS[vendor], agents=[{"name": "Ann", "view": "direct"}])
     await table.ask("Ann")
     expected = {
-        "openai": "model messages stream stream_options prompt_cache_key",
+        "openai": "model messages stream stream_options prompt_cache_key store",
         "compatible": "model messages stream stream_options",
         "anthropic": "model messages stream max_tokens cache_control",
         "gemini": "contents",
@@ -115,7 +115,7 @@ async def test_settings_go_by_the_vendors_names_and_extra_is_merged(seat, fake, 
 
 
 async def test_a_setting_that_the_vendor_rejects_is_named(seat):
-    table = await seat(MODELS["anthropic"], agents=[{"name": "Ann", "temperature": 0.5}])
+    table = await seat(MODELS["anthropic"], agents=[{"name": "Ann", "extra": {"temperature": 0.5}}])
     notice = (await table.ask("Ann")).generation.notice
     assert "temperature" in notice and "settings" in notice
 
@@ -149,7 +149,7 @@ async def test_stream_usage_can_be_turned_off(seat, fake):
 REASONS = {
     "openai": {"complete": "stop", "truncated": "length", "refused": "content_filter"}
     | {"failed": "tool_calls function_call"},
-    "compatible": {"complete": "eos end_turn", "truncated": "model_length", "failed": "error abort"},
+    "compatible": {"complete": "eos end_turn", "truncated": "model_length", "failed": "error"},
     "anthropic": {
         "complete": "end_turn stop_sequence",
         "truncated": "max_tokens model_context_window_exceeded pause_turn",

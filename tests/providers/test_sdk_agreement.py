@@ -22,6 +22,7 @@ def ask_openai(url, key):
             max_completion_tokens=99,
             reasoning_effort="low",
             stream=True,
+            store=False,
             stream_options={"include_usage": True},
         )
     counts = last.usage
@@ -72,7 +73,7 @@ def in_camel_case(body):
 async def test_the_sdk_sends_the_same_request_and_reads_the_same_usage(gateway, fake, vendor, ask):
     fake.answer = Answer("Good day.", usage=Tokens(1000, 50, cached=700, reasoning=30))
     settings = ModelSettings(max_tokens=99, effort="low")
-    events = await events_of(gateway, f"{vendor}/m", system="Be brief.", settings=settings)
+    events = await events_of(gateway, f"{vendor}/m", system="Be brief.", settings=settings, continued=True)
     assert [event for event in events if isinstance(event, Usage)][-1] == ask(fake.url(vendor), KEYS[vendor])
     ours, theirs = fake.requests
     assert ours.path == theirs.path

@@ -15,16 +15,11 @@ async def test_a_blind_round_that_format_1_left_broken_is_resumed_as_one_round(b
         old.execute("UPDATE messages SET body = json_remove(body, '$.reply.round', '$.reply.fault')")
         for index in ("path", "pins", "manual_changes"):
             old.execute(f"DROP INDEX {index}")
+        old.execute("ALTER TABLE commands DROP COLUMN asker")
         old.execute("PRAGMA user_version = 1")
     results = bench.results()
-    assert [message.generation.round for message in results.transcript(results.groups[0].trials[0])[1]] == [
-        1,
-        1,
-        1,
-        4,
-        4,
-        4,
-    ]
+    _, messages = results.transcript(results.groups[0].trials[0])
+    assert [message.generation.round for message in messages] == [1, 1, 1, 4, 4, 4]
     fake.requests.clear()
     fake.answer = "At last."
     assert (await bench.sweep()).groups[0].turns == 6

@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from chatlab_tui.core.errors import ProviderError
-from chatlab_tui.core.requests import Delta, Request, RequestMessage
+from chatlab_tui.core.requests import Accepted, Delta, Request, RequestMessage
 
 
 def hello(model, **fields):
@@ -13,7 +13,7 @@ def hello(model, **fields):
 
 
 async def events_of(gateway, model, **fields):
-    return [event async for event in gateway.stream(hello(model, **fields))]
+    return [event async for event in gateway.stream(hello(model, **fields)) if event != Accepted()]
 
 
 async def text_of(gateway, model):

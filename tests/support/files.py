@@ -5,7 +5,7 @@ import pytest
 
 from chatlab_tui.cli import main
 from chatlab_tui.config.config import Config
-from chatlab_tui.formats.importing.detect import read_file
+from chatlab_tui.formats.importing.detect import ImportFile
 
 
 @pytest.fixture
@@ -17,7 +17,9 @@ def load(tmp_path):
             data = "".join(json.dumps(value) + "\n" for value in content)
         path = tmp_path / "chat.txt"
         path.write_bytes(data if isinstance(data, bytes) else data.encode())
-        return read_file(path, config or Config(default_model="ollama/mine"))
+        imported = ImportFile(path, config or Config(default_model="ollama/mine"))
+        imported.archives = list(imported)
+        return imported
 
     return load
 

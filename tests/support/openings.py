@@ -4,8 +4,11 @@ import pytest
 
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import opening_of
+from chatlab_tui.config.providers import Provider
 from chatlab_tui.config.scenarios import parse_scenario
 from chatlab_tui.core.errors import InputError
+
+LAB = Provider(kind="compatible", base_url="http://127.0.0.1:9/v1")  # only its name is used
 
 
 def archive(agents=("Ann", "Bob"), messages=(), config=None, model="ollama/m", **more):
@@ -14,7 +17,7 @@ def archive(agents=("Ann", "Bob"), messages=(), config=None, model="ollama/m", *
         "agents": [{"model": model} | ({"name": a} if isinstance(a, str) else a) for a in agents],
         "messages": [m if isinstance(m, dict) else {"speaker": m[0], "text": m[1]} for m in messages],
     }
-    return opening_of(parse_scenario(data | more), config or Config())
+    return opening_of(parse_scenario(data | more), config or Config(providers={"lab": LAB}), ask_leave=False)
 
 
 def transcript(reader):

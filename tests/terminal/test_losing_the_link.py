@@ -219,3 +219,16 @@ def test_a_window_left_behind_does_not_erase_a_newer_draft_and_a_prompt_survives
     assert "Half a prompt" in chatlab("export", "--format", "scenario").stdout
     with Terminal("open") as terminal:
         terminal.shows("newer draft", "[Bob]")
+
+
+def test_a_detached_run_goes_on_without_its_config_file(fake, tmp_path):
+    gate = threading.Event()
+    fake.say(["Half", gate])
+    with Terminal() as terminal:
+        start_run(terminal, 3, "Half")
+        (tmp_path / "config.toml").unlink()
+        terminal.type("/detach", "enter")
+        terminal.shows("Finishing the reply")
+        gate.set()
+        terminal.shows("The run goes on")
+    wait_until(lambda: [status for _, status in stored()] == ["complete"] * 3)

@@ -192,3 +192,20 @@ def test_sigterm_does_not_wait_for_the_external_editor(fake):
         terminal.shows("EDITING")
         terminal.process.send_signal(signal.SIGTERM)
         assert terminal.exit_code() == 130
+
+
+def test_input_methods_and_other_layouts_under_the_kitty_protocol(fake):
+    with Terminal() as terminal:
+        terminal.shows("[Ann]")
+        assert b"\x1b[>5u" in terminal.output and b"\x1b[>25u" not in terminal.output
+        terminal.type("\x1b[32;;20170:22825:22825")
+        terminal.type(":27668:22909u", "\x1b[9999999u", "\x1b[1099::115;5u")
+        terminal.shows("1 message")
+        terminal.type("\x1b[1081::113;133u")  # Ctrl+Q, with Num Lock on
+        assert terminal.exit_code() == 0
+    assert stored() == [("今天天气好", "complete")]
+
+
+@pytest.mark.parametrize(("given", "warned"), [("diff --git a b\n", True), ("", False)])
+def test_piped_input_is_not_ignored_in_silence(fake, given, warned):
+    assert ("input is ignored" in chatlab("run", "council", "--turns", 0, input=given).stderr) == warned

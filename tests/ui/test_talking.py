@@ -189,7 +189,7 @@ async def test_keys_can_be_remapped_and_help_shows_them():
         await ui.say("kept", "ctrl+s")
         await ui.press("f5", "tab", "d")
         assert (ui.lines, ui.app.theme) == ([("User", "kept")], "light")
-        await ui.press("X", "f1")
+        await ui.press("tab", "X", "f1")
         await ui.shows("F5", "/post")
         assert ui.lines == []
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,7 @@ from chatlab_tui.formats.export import exported
 from chatlab_tui.text import fold, plural, well_formed
 
 if TYPE_CHECKING:
-    from chatlab_tui.formats.importing.detect import Imported
+    from chatlab_tui.formats.importing.detect import ImportFile
 
 MAX_HITS = 200
 _PREVIEW = 40  # messages
@@ -76,15 +76,9 @@ def export(lab: Lab, id_prefix: str | None, format: str, agent: str | None) -> s
 
 def import_files(
     lab: Lab, paths: Sequence[Path], progress: Callable[[str], object]
-) -> "tuple[list[str], list[Imported]]":
+) -> "tuple[list[str], list[ImportFile]]":
     """The new ids, and what each file held. If a file is broken or `progress` raises, nothing is imported."""
-    from chatlab_tui.formats.importing.detect import read_file
+    from chatlab_tui.formats.importing.detect import ImportFile
 
-    read = [
-        read_file(path, lab.config, lambda n: progress(f"Reading: {plural(n, 'conversation')}"))
-        for path in paths
-    ]
-    archives = [archive for imported in read for archive in imported.archives]
-    return lab.library.create_all(
-        archives, lambda n: progress(f"Storing: {n:,} of {len(archives):,} conversations")
-    ), read
+    files = [ImportFile(path, lab.config) for path in paths]
+    return lab.library.create_all(chain(*files), lambda n: progress(f"Stored {plural(n, 'message')}")), files

@@ -1,6 +1,7 @@
 """One stay in the lab. The screen, the commands, sweeps and the API all open conversations through it."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
@@ -15,6 +16,8 @@ from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.store.conversation import SqliteConversationStore
+
+_LAST_WAIT_SECONDS = 1.5  # longer than another chatlab holds the lock
 
 
 class Session:
@@ -99,6 +102,14 @@ class Session:
         await self.finish_work()
         return [c.id for c in running if (s := c.stopped) and (s.reason, s.run.state) == ("user", "paused")]
 
+    def on_lock_wait(self, listener: Callable[[bool], object]) -> None:
+        """It hears, on any thread, when a wait for another program's lock begins and ends."""
+        self.lab.library.database.on_wait = listener
+
+    def stop_waiting(self) -> None:
+        """For quitting, from any thread: what a lock keeps from being saved is printed instead."""
+        self.lab.library.database.patience = _LAST_WAIT_SECONDS
+
     def stop_work(self) -> None:
         for conversation in self.working:
             conversation.send(Stop())
@@ -108,4 +119,5 @@ class Session:
         conversations = list(self._open.values())
         await asyncio.gather(*map(self._close, conversations))
         await self.lab.models.close()
+        self.lab.library.database.make_whole()
         return [message for conversation in conversations for message in conversation.unsaved]

@@ -21,6 +21,7 @@ COMMANDS = {  # each has a module in `commands/`, with a click command called `c
     "export": "Print a conversation as a page, data or a scenario.",
     "import": "Bring in chats, data sets and character cards.",
     "delete": "Delete conversations for good.",
+    "backup": "Copy the database to a file, even while it is in use.",
     "sweep": "Run an experiment: a scenario, varied and judged.",
     "scenarios": "List the bundled scenarios, or print one.",
     "models": "List the models that you can reach, with their prices.",

@@ -10,7 +10,7 @@ from chatlab_tui.config.config import Config
 from chatlab_tui.config.scenarios import Scenario
 from chatlab_tui.config.sharing import check_leave, check_shared_model
 from chatlab_tui.config.toml_files import located
-from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.cast import Setup, check_extra
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.editing import checked_text
@@ -28,6 +28,7 @@ def opening_of(
     specs, rules = scenario.agents, scenario.run
     for number, spec in enumerate(specs if ask_leave else (), 1):
         with located(f"agents #{number}.extra"):
+            check_extra(spec.extra)
             check_leave(spec.extra, config)
     if model:
         specs = tuple(replace(spec, model=model) for spec in specs)

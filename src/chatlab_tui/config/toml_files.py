@@ -15,6 +15,11 @@ from chatlab_tui.core.errors import InputError, did_you_mean
 
 T = TypeVar("T")
 MAX_BYTES = 256 * 1024 * 1024
+# tomllib needs memory as the square of a key's parts.
+_DEEP_KEY = re.compile(
+    r"""(?:^|[{,])[ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){100}""",
+    re.MULTILINE,
+)
 _TOP = "to the top of the file, above every [heading]"
 _TYPE_WORDS = {
     "str": "text in quotes",
@@ -33,6 +38,9 @@ def read_toml(path: Path) -> dict[str, Any]:
         if len(data) > MAX_BYTES:
             raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB.")
         text = data.decode("utf-8-sig")
+        if deep := _DEEP_KEY.search(text):
+            line = text.count("\n", 0, deep.start()) + 1
+            raise InputError(f"{path}: line {line} has a key of more than 100 dotted parts.")
         return tomllib.loads(text)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None

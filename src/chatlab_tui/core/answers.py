@@ -88,7 +88,7 @@ def read_answer(
         found += (c._replace(weight="aside") for c in _unmarked(text))
     read = [(c, _score(c.said, scale, text) if scale else _choice(c.said, choices)) for c in found]
     values = {value for _, value in read if value is not None}
-    if names and not values and all(candidate.weight == "other" for candidate in found):
+    if names and not values and all(c.weight in ("other", "aside") for c in found):
         return _only_one_named(text, choices), text
     given = [
         (candidate, value) for candidate, value in read if value is not None and candidate.weight != "aside"

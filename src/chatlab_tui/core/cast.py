@@ -93,6 +93,21 @@ class Setup(Struct, frozen=True, omit_defaults=True, kw_only=True):
             s.id: f"{s.name} (left)" if s.removed and self.find(s.name) else s.name for s in self.speakers
         }
 
+    @property
+    def distinct_names(self) -> dict[str, str]:
+        """`labels`, with several who left under one name told apart too."""
+        if not any(speaker.removed for speaker in self.speakers):
+            return {speaker.id: speaker.name for speaker in self.speakers}
+        names, taken = {}, {_comparable(speaker.name) for speaker in self.present}
+        for speaker in self.speakers:
+            name, number = speaker.name, 0
+            while speaker.removed and _comparable(name) in taken:
+                number += 1
+                name = f"{speaker.name[:60]} (left{f' {number}' * (number > 1)})"
+            names[speaker.id] = name
+            taken.add(_comparable(name))
+        return names
+
     def speaker(self, speaker_id: str) -> Speaker:
         for speaker in self.speakers:
             if speaker.id == speaker_id:

@@ -1,7 +1,7 @@
 """Failures whose message is written for the user, so they never need a traceback."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from typing import Literal
 
 Fault = Literal[
@@ -63,9 +63,24 @@ def explained(error: BaseException, doing: str) -> str:
     return log_bug(error, doing)
 
 
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that `word` is a slip for, or a part of."""
+    typed, by_folded = word.casefold()[:100], {choice.casefold(): choice for choice in choices}
+    for near in get_close_matches(typed, by_folded, n=3):
+        same_letters = sorted(typed) == sorted(near)
+        if (
+            same_letters
+            or typed in near
+            or near in typed
+            or SequenceMatcher(None, typed, near).ratio() >= 0.7
+        ):
+            return by_folded[near]
+    return None
+
+
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or else lists them."""
-    by_folded = {choice.casefold(): choice for choice in choices}
-    if near := get_close_matches(word.casefold()[:100], by_folded, n=1):
-        return f'Did you mean "{by_folded[near[0]]}"?'
-    return f"Choose from: {', '.join(by_folded.values())}." if by_folded else ""
+    choices = list(dict.fromkeys(choices))
+    if near := nearest(word, choices):
+        return f'Did you mean "{near}"?'
+    return f"Choose from: {', '.join(choices)}." if choices else ""

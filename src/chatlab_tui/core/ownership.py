@@ -28,6 +28,7 @@ class Ownership:
         self._follower = Follower(room.conversation)
         self._working: asyncio.Task[None] | None = None
         self._closing = False
+        self._taken: dict[int, Command] = {}  # followers' commands that are still in the store, by key
         room.runner.on_progress = self._publish
 
     def open(self) -> None:
@@ -39,6 +40,8 @@ class Ownership:
         self._watcher.cancel()
         self._closing = True
         if self._working:
+            with suppress(StoreError):
+                self._drop_begun()
             self._room.handle(Stop())
             await self.idle()
         with suppress(StoreError):  # what is left in `rounds.unsaved` is for the caller to rescue
@@ -88,15 +91,30 @@ class Ownership:
         """Let go of the conversation. False if another process has just asked for something."""
         try:
             with self._conversation.store.transaction(durable=False):
-                commands = [] if self._closing else self._store.take_commands()
+                commands = {} if self._closing else self._new_commands()
                 self._store.save_run(self._runner.run)
                 if not commands and not self._room.rounds.unsaved:
                     self._store.release(self._runner.stopped)
         except StoreError:
             return True  # the watcher tries again
-        for command in commands:
-            self._room.handle(command)
+        self._handle(commands)
         return not commands
+
+    def _drop_begun(self) -> None:
+        """A command stays in the store until it is begun, so that the next owner can take it."""
+        for key, command in list(self._taken.items()):
+            if not self._room.is_queued(command):
+                self._store.drop_command(key)
+                del self._taken[key]
+
+    def _new_commands(self) -> dict[int, Command]:
+        self._drop_begun()
+        return {key: command for key, command in self._store.commands().items() if key not in self._taken}
+
+    def _handle(self, commands: dict[int, Command]) -> None:
+        self._taken |= commands
+        for command in commands.values():
+            self._room.handle(command)
 
     def _publish(self) -> None:
         activity = Activity(self._runner.run, busy=True)
@@ -127,16 +145,19 @@ class Ownership:
         self._room.rounds.save()
         self._conversation.catch_up()
         if self._working:
-            for command in self._store.take_commands() if self._store.holds() else [Stop()]:
-                self._room.handle(command)
+            if self._store.holds():
+                self._handle(self._new_commands())
+            else:
+                self._room.handle(Stop())
             return
         activity = self._store.activity()
         if activity.elsewhere:
             self._follower.show_streams()
-        elif activity.busy or self._store.abandoned():
+        elif (abandoned := self._store.abandoned()) or activity.busy or self._store.commands():
             # The claim is a dead process's, or our own: a sweep's, or from when the store was failing.
+            # Or the owner has quit with a follower's command undone.
             if self._store.claim():
-                if self.activity.elsewhere:
+                if abandoned and self.activity.elsewhere:
                     self._conversation.emit(Notice("The process that ran this has gone.", "warning"))
                 self._take_over()
             return

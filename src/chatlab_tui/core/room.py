@@ -40,6 +40,9 @@ class Room:
     def has_work(self) -> bool:
         return bool(self._jobs) or self.runner.active
 
+    def is_queued(self, command: Command) -> bool:
+        return any(job is command for job in self._jobs)
+
     def check(self, command: Command) -> None:
         if isinstance(command, WhatIf):
             what_if.check(command, self.conversation.setup)

@@ -47,7 +47,7 @@ class RemoteVendor:
         self._name, self._url = endpoint.name, shown_url(endpoint.url)
 
     def profile(self, model_id: str) -> Profile:
-        return self._dialect.profile
+        return self._dialect.profile(model_id)
 
     async def stream(self, model_id: str, request: Request) -> AsyncGenerator[StreamEvent, None]:
         body, decoder = (

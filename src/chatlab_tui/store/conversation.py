@@ -16,7 +16,7 @@ from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.store import search_index
 from chatlab_tui.store.database import Database, encode
-from chatlab_tui.store.migrations import MANUAL, PINNED
+from chatlab_tui.store.migrations import MANUAL, PINNED, SEEN
 from chatlab_tui.store.ownership import SqliteOwnershipStore
 
 MESSAGE = msgspec.json.Decoder(Message)
@@ -37,7 +37,7 @@ class SqliteConversationStore:
         return self._db.transaction(durable)
 
     def _column(self, name: str) -> Any:
-        value = self._db.value(f"SELECT {name} FROM conversations WHERE key = ?", self.key)
+        value = self._db.value(f"SELECT {name} FROM conversations WHERE key = ? AND {SEEN}", self.key)
         if value is None:
             raise StoreError("This conversation has been deleted.")
         return value
@@ -102,7 +102,7 @@ class SqliteConversationStore:
     def insert(self, message: Message, on_path: bool) -> None:
         self.insert_all([message], {message.id} if on_path else ())
         if on_path:
-            self._set("head = ?, length = length + ?", message.id, not message.deleted)
+            self._set("head = ?", message.id)
 
     def insert_all(self, messages: Iterable[Message], path: Collection[int]) -> None:
         rows = list(enumerate(messages, (self._db.value("SELECT max(key) FROM messages") or 0) + 1))
@@ -115,6 +115,7 @@ class SqliteConversationStore:
             ),
         )
         search_index.index(self._db, rows)
+        self._set("length = length + ?", sum(m.id in path and not m.deleted for _, m in rows))
 
     def update(self, message: Message) -> None:
         old, streaming = self.message(message.id), message.status == "streaming"
@@ -168,6 +169,9 @@ class SqliteConversationStore:
         while child := self._db.value(sql, self.key, message_id):
             message_id = child
         return message_id
+
+    def replies_to(self, base: int) -> list[Message]:
+        return self._messages("id > ? AND json_extract(body, '$.reply.recipe.base') = ?", base, base)
 
     def all_messages(self) -> list[Message]:
         return self._messages("1 ORDER BY id")
@@ -251,4 +255,13 @@ class SqliteConversationStore:
             self._db.rows(
                 "INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)", self.key, speaker_id, encode(draft)
             )
+            if draft.editing and self.message(draft.editing).purged:  # its window has yet to hear of that
+                self.drop_edits(draft.editing)
             self.touch()
+
+    def drop_edits(self, message_id: int) -> None:
+        self._db.rows(
+            "UPDATE drafts SET body = json_remove(body, '$.subject', '$.editing', '$.edit') "
+            "WHERE conversation = ? AND json_extract(body, '$.editing') = ?",
+            *(self.key, message_id),
+        )

@@ -25,10 +25,10 @@ _VERDICT = msgspec.json.Decoder(Verdict)
 class _TrialOwnership(SqliteOwnershipStore):
     stop_asked = False
 
-    def take_commands(self) -> list[Command]:
-        commands = super().take_commands()
-        self.stop_asked |= Stop() in commands
-        if any(not isinstance(command, Stop | Pause) for command in commands):
+    def commands(self) -> dict[int, Command]:
+        commands = super().commands()
+        self.stop_asked |= Stop() in commands.values()
+        if any(not isinstance(command, Stop | Pause) for command in commands.values()):
             self._db.rows("UPDATE runs SET last_written = NULL WHERE conversation = ?", self._key)
         return commands
 

@@ -2,9 +2,13 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from array import array
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -20,11 +24,12 @@ from chatlab_tui.core.usage import Spend
 from chatlab_tui.store import search, search_index
 from chatlab_tui.store.conversation import MESSAGE, SETUP, SqliteConversationStore
 from chatlab_tui.store.database import Database, encode
+from chatlab_tui.store.migrations import SEEN, UNSEEN
 from chatlab_tui.text import preview, well_formed
 
-BATCH_SECONDS = 0.5
-_BATCH_GAP_SECONDS = 0.11  # a writer that waits for the lock tries again every 0.1 s
-_IMPORTING = "importing:"
+T = TypeVar("T")
+_STEP = 100_000  # characters, about, that are stored or deleted between looks at the clock
+_GROUP = 2000  # messages and conversations that are read before the lock is taken to store them
 _SPENDS = msgspec.json.Decoder(list[Spend])
 _CUES = (OPEN_CUE, GO_ON_CUE, GAP_CUE)  # an imported training file has them as messages; they make no title
 _INFO = """
@@ -43,73 +48,83 @@ class Library:
         self.database = Database(path)
 
     def create(self, archive: Archive, experiment: str = "") -> SqliteConversationStore:
-        """Store a new conversation. Those of an experiment stay out of the ordinary list."""
-        db, now = self.database, time.time()
-        parents = {message.id: message.parent for message in archive.messages}
-        path, at = set(), archive.head
-        while at:
-            path.add(at)
-            at = parents[at]
-        length = sum(message.id in path and not message.deleted for message in archive.messages)
-        with db.transaction(durable=not experiment):
-            conversation_id = os.urandom(4).hex()
-            while db.value("SELECT 1 FROM conversations WHERE id = ?", conversation_id):
-                conversation_id = os.urandom(4).hex()
-            db.rows(
-                "INSERT INTO conversations (id, created, updated, head, length, experiment, setup) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?)",
-                *(conversation_id, now if archive.created is None else archive.created, now),
-                *(archive.head, length, experiment, encode(archive.setup)),
-            )
-            store = SqliteConversationStore(db, db.value("SELECT last_insert_rowid()"), conversation_id)
-            store.insert_all(map(_ended, archive.messages), path)
-            store.log_all(archive.changes)
-            for speaker_id, spend in archive.spend.items():
-                store.add_spend(speaker_id, spend)
+        """Store a new, short conversation. Those of an experiment stay out of the ordinary list."""
+        with self.database.transaction(durable=not experiment):
+            store = self._add_row(archive, experiment, self._new_id())
+            for _ in _fill(store, archive, _path_marks(archive)):
+                pass
         return store
 
+    def _new_id(self) -> str:
+        ids = (os.urandom(4).hex() for _ in count())
+        return next(
+            new for new in ids if not self.database.value("SELECT 1 FROM conversations WHERE id = ?", new)
+        )
+
+    def _add_row(self, archive: Archive, experiment: str, conversation_id: str) -> SqliteConversationStore:
+        db, now = self.database, time.time()
+        db.rows(
+            "INSERT INTO conversations (id, created, updated, head, length, experiment, setup) "
+            "VALUES (?, ?, ?, ?, 0, ?, ?)",
+            *(conversation_id, now if archive.created is None else archive.created, now),
+            *(archive.head, experiment, encode(archive.setup)),
+        )
+        return SqliteConversationStore(db, db.value("SELECT last_insert_rowid()"), conversation_id)
+
     def create_all(
-        self, archives: Sequence[Archive], progress: Callable[[int], object] | None = None
+        self, archives: Iterable[Archive], progress: Callable[[int], object] = lambda messages: None
     ) -> list[str]:
-        """Store all of them or none, and return their ids. `progress` hears how many are done.
+        """Store all of them or none, and return their ids. `progress` hears how many messages are stored.
 
         One long transaction would lock out every other window. So they are stored a batch at a time,
-        out of sight like an experiment's runs, and appear together at the end.
+        out of sight, and count as imported from the moment that the first is shown.
         """
-        db, ids = self.database, list[str]()
-        label = _IMPORTING + db.process_lock.token()
-        self._clear_dead_imports()
+        db, ids, first, stored = self.database, list[str](), self._new_id(), 0
+        label = f"{UNSEEN}{db.process_lock.token()}:{first}"
+
+        def steps(group: list[tuple[Archive, bytearray]]) -> Iterator[None]:
+            nonlocal stored
+            for archive, marks in group:
+                ids.append(self._new_id() if ids else first)
+                for added in _fill(self._add_row(archive, label, ids[-1]), archive, marks):
+                    stored += added
+                    yield None
+
+        self.finish_abandoned_work()
         try:
-            while len(ids) < len(archives):
-                time.sleep(_BATCH_GAP_SECONDS if ids else 0)
-                with db.transaction(durable=False):
-                    deadline = time.monotonic() + BATCH_SECONDS
-                    ids.append(self.create(archives[len(ids)], label).id)
-                    while len(ids) < len(archives) and time.monotonic() < deadline:
-                        ids.append(self.create(archives[len(ids)], label).id)
-                if progress:
-                    progress(len(ids))
+            for group in _groups(archives):
+                db.in_batches(steps(group), lambda: progress(stored))
             with db.transaction():
-                db.rows("UPDATE conversations SET experiment = '' WHERE experiment = ?", label)
+                db.rows("UPDATE conversations SET experiment = '' WHERE id = ?", first)
         except BaseException:
             with suppress(StoreError):
-                self._clear_import(label)
+                self._settle(label)
             raise
+        self._settle(label)
         return ids
 
-    def _clear_dead_imports(self) -> None:
-        sql = "SELECT DISTINCT experiment FROM conversations WHERE experiment GLOB ?"
-        for (label,) in self.database.rows(sql, _IMPORTING + "*"):
-            if not self.database.process_lock.alive(label.removeprefix(_IMPORTING)):
-                self._clear_import(label)
+    def finish_abandoned_work(self) -> None:
+        """Complete or take back any import, and complete any deletion, whose process has died."""
+        sql = f"SELECT DISTINCT experiment FROM conversations WHERE experiment GLOB '{UNSEEN}*'"
+        for (label,) in self.database.rows(sql):
+            if not self.database.process_lock.alive(label.split(":")[1]) and not self._settle(label):
+                self.database.scrub()
 
-    def _clear_import(self, label: str) -> None:
+    def _settle(self, label: str) -> bool:
+        """Show these unseen conversations if the one that the label names is shown, or else remove them."""
         db = self.database
-        while keys := db.rows("SELECT key FROM conversations WHERE experiment = ? LIMIT 2000", label):
-            with db.transaction(durable=False):
-                for (key,) in keys:
-                    self._remove(key)
-            time.sleep(_BATCH_GAP_SECONDS)
+        shown = db.value("SELECT experiment = '' FROM conversations WHERE id = ?", label.rpartition(":")[2])
+
+        def steps() -> Iterator[None]:
+            while keys := db.rows("SELECT key FROM conversations WHERE experiment = ? LIMIT 200", label):
+                if shown:
+                    db.many("UPDATE conversations SET experiment = '' WHERE key = ?", keys)
+                    yield None
+                else:
+                    yield from chain.from_iterable(self._remove(key) for (key,) in keys)
+
+        db.in_batches(steps())
+        return bool(shown)
 
     def open(self, prefix: str | None = None) -> SqliteConversationStore:
         """The conversation whose id starts with `prefix`; for None, the latest."""
@@ -119,7 +134,7 @@ class Library:
                 raise InputError("There are no conversations yet. Start one with: chatlab")
         else:
             start = well_formed(prefix).strip().lower()
-            sql = "SELECT key, id FROM conversations WHERE id >= ? AND id < ? LIMIT 6"
+            sql = f"SELECT key, id FROM conversations WHERE id >= ? AND id < ? AND {SEEN} LIMIT 6"
             if not start or not (rows := self.database.rows(sql, start, start + "~")):
                 raise InputError(f'No conversation has an id that starts with "{prefix}". See: chatlab list')
             if len(rows) > 1:
@@ -163,7 +178,7 @@ class Library:
     def duplicate(self, store: SqliteConversationStore) -> SqliteConversationStore:
         archive = self.archive(store)
         title = f"{self.info(store).title} (copy)"
-        return self.create(replace(archive, setup=replace(archive.setup, title=title)))
+        return self.open(*self.create_all([replace(archive, setup=replace(archive.setup, title=title))]))
 
     def running(self) -> list[SqliteConversationStore]:
         """Conversations that some process is driving, those of experiments included."""
@@ -190,19 +205,32 @@ class Library:
 
     def delete(self, *conversations: SqliteConversationStore) -> bool:
         """Remove conversations and their text. False if traces must wait for another process's read."""
-        db = self.database
+        db, label = self.database, f"{UNSEEN}{self.database.process_lock.token()}:"
+        self.finish_abandoned_work()
         with db.transaction():
             for store in conversations:
                 if store.ownership.activity().busy:
                     raise InputError(f"That conversation is running. Stop it first: chatlab stop {store.id}")
-                self._remove(store.key)
+                db.rows("UPDATE conversations SET experiment = ? WHERE key = ?", label, store.key)
+                db.rows("DELETE FROM runs WHERE conversation = ?", store.key)
+        self._settle(label)
         return db.scrub()
 
-    def _remove(self, key: int) -> None:
-        db = self.database
-        rows = db.rows("SELECT key, body FROM messages WHERE conversation = ?", key)
-        search_index.unindex(db, ((row, db.decode(MESSAGE, body)) for row, body in rows))
+    def _remove(self, key: int) -> Iterator[None]:
+        db, some = self.database, "SELECT key, length(body) FROM messages WHERE conversation = ? LIMIT 500"
+        while found := db.rows(some, key):
+            for keys in _slices(found, lambda row: row[1]):
+                listed = f"FROM messages WHERE key IN ({','.join(str(row[0]) for row in keys)})"
+                rows = db.rows(f"SELECT key, body {listed}")
+                search_index.unindex(db, ((row, db.decode(MESSAGE, body)) for row, body in rows))
+                db.rows(f"DELETE {listed}")
+                yield None
+        edge = "SELECT seq FROM changes WHERE conversation = ? ORDER BY seq LIMIT 1 OFFSET 1000"
+        while last := db.value(edge, key):
+            db.rows("DELETE FROM changes WHERE conversation = ? AND seq < ?", key, last)
+            yield None
         db.rows("DELETE FROM conversations WHERE key = ?", key)
+        yield None
 
     def discard_if_untouched(self, conversation_id: str) -> None:
         """So that starting chatlab and leaving again adds nothing to the list."""
@@ -211,6 +239,48 @@ class Library:
             "AND NOT EXISTS (SELECT 1 FROM messages WHERE conversation = conversations.key)",
             conversation_id,
         )
+
+
+def _slices(items: Iterable[T], size: Callable[[T], int], limit: int = _STEP) -> Iterator[list[T]]:
+    held, total = [], 0
+    for item in items:
+        held.append(item)
+        if (total := total + size(item)) >= limit:
+            yield held
+            held, total = [], 0
+    if held:
+        yield held
+
+
+def _groups(archives: Iterable[Archive]) -> Iterator[list[tuple[Archive, bytearray]]]:
+    marked = ((archive, _path_marks(archive)) for archive in archives)
+    return _slices(marked, lambda pair: 1 + len(pair[1]), _GROUP)
+
+
+def _path_marks(archive: Archive) -> bytearray:
+    """For each message in turn, whether it leads to the head."""
+    ids, parents = array("q"), array("q")
+    for message in archive.messages:
+        ids.append(message.id)
+        parents.append(message.parent)
+    marks, at = bytearray(len(ids)), archive.head
+    while at:
+        marks[index := bisect_left(ids, at)] = True
+        at = parents[index]
+    return marks
+
+
+def _fill(store: SqliteConversationStore, archive: Archive, marks: bytearray) -> Iterator[int]:
+    """Gives the number of messages that each step has stored."""
+    for some in _slices(zip(archive.messages, marks, strict=True), lambda pair: 200 + len(pair[0].text)):
+        store.insert_all([_ended(message) for message, _ in some], {message.id for message, on in some if on})
+        yield len(some)
+    for changes in _slices(archive.changes, lambda change: 200 + len(change.after.get("text", ""))):
+        store.log_all(changes)
+        yield 0
+    for speaker_id, spend in archive.spend.items():
+        store.add_spend(speaker_id, spend)
+    yield 0
 
 
 def _ended(message: Message) -> Message:

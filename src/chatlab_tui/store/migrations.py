@@ -14,6 +14,9 @@ APPLICATION_ID = 0x636C6162  # "clab"
 # SQLite uses a partial index only for a query that repeats its condition.
 PINNED = "json_extract(body, '$.pinned')"
 MANUAL = "(author IS NOT NULL OR json_extract(body, '$.kind') != 'message')"
+# In `experiment`, this marks what is being imported or deleted. A process's token and an id follow.
+UNSEEN = "importing:"
+SEEN = f"experiment NOT GLOB '{UNSEEN}*'"
 
 _FORMAT_1 = """
     CREATE TABLE conversations (
@@ -117,10 +120,11 @@ _FORMAT_1 = """
 
 
 def _format_2(connection: sqlite3.Connection) -> None:
-    """Indexes that spare a turn the rest of its history; and replies record their round and their fault."""
+    """Indexes that spare a turn its long history. Replies record their round, and commands their asker."""
     connection.execute("CREATE INDEX path ON messages (conversation, id) WHERE on_path")
     connection.execute(f"CREATE INDEX pins ON messages (conversation, id) WHERE {PINNED}")
     connection.execute(f"CREATE INDEX manual_changes ON changes (conversation, seq) WHERE {MANUAL}")
+    connection.execute("ALTER TABLE commands ADD COLUMN asker TEXT")
     # A sweep resumes by rounds. Format 1 told them by counting, so unfinished trials get theirs that way.
     unfinished = "SELECT key, setup FROM conversations JOIN runs ON conversation = key WHERE "
     unfinished += "json_extract(outcome, '$.state') IS NOT 'finished'"

@@ -27,8 +27,12 @@ class SqliteOwnershipStore:
             if holder and holder != self._token and self._db.process_lock.alive(holder):
                 return False
             self._token = self._token or self._db.process_lock.token()
-            # What was asked of a dead driver is not done unasked later.
-            self._db.rows("DELETE FROM commands WHERE conversation = ?", self._key)
+            # What the last driver left undone is done now only for someone who still waits for it.
+            for key, asker in self._db.rows(
+                "SELECT key, asker FROM commands WHERE conversation = ?", self._key
+            ):
+                if not (asker and self._db.process_lock.alive(asker)):
+                    self.drop_command(key)
             self._db.rows(
                 "INSERT INTO drivers (conversation, token) VALUES (?, ?) "
                 "ON CONFLICT (conversation) DO UPDATE SET token = excluded.token",
@@ -66,13 +70,13 @@ class SqliteOwnershipStore:
             self._db.rows(sql, run and encode(run), self._key, self._token)
 
     def forward(self, command: Command) -> None:
-        self._db.rows("INSERT INTO commands (conversation, body) VALUES (?, ?)", self._key, encode(command))
+        sql = "INSERT INTO commands (conversation, body, asker) VALUES (?, ?, ?)"
+        self._db.rows(sql, self._key, encode(command), self._db.process_lock.token())
 
-    def take_commands(self) -> list[Command]:
-        waiting = "SELECT body FROM commands WHERE conversation = ? ORDER BY key"
-        if not self._db.rows(waiting, self._key):
-            return []
+    def commands(self) -> dict[int, Command]:
+        rows = self._db.rows("SELECT key, body FROM commands WHERE conversation = ? ORDER BY key", self._key)
+        return {key: self._db.decode(_COMMAND, body) for key, body in rows}
+
+    def drop_command(self, key: int) -> None:
         with self._db.transaction(durable=False):
-            commands = self._db.decoded(_COMMAND, waiting, self._key)
-            self._db.rows("DELETE FROM commands WHERE conversation = ?", self._key)
-        return commands
+            self._db.rows("DELETE FROM commands WHERE key = ?", key)

@@ -8,13 +8,16 @@ from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.listing import Hit, word_start
 from chatlab_tui.store.conversation import MESSAGE, SETUP
 from chatlab_tui.store.database import Database
+from chatlab_tui.store.migrations import SEEN
 from chatlab_tui.store.search_index import indexed_form
 from chatlab_tui.text import fold, one_line, well_formed
 
 MAX_QUERY = 1000  # characters
 _BEFORE, _LENGTH = 24, 120  # of a snippet
 _COLUMNS = "m.key, m.body, m.on_path, c.id, c.setup"
-_CONVERSATION = "CROSS JOIN conversations AS c ON c.key = m.conversation WHERE (c.experiment = '' OR ?)"
+_CONVERSATION = (
+    f"CROSS JOIN conversations AS c ON c.key = m.conversation WHERE (c.experiment = '' OR ? AND {SEEN})"
+)
 _INDEXED = (
     f"SELECT {_COLUMNS} FROM words CROSS JOIN messages AS m ON m.key = words.rowid {_CONVERSATION} "
     "AND words MATCH ? AND words.rowid < ? ORDER BY words.rowid DESC LIMIT ?"

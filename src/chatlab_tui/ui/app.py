@@ -3,6 +3,8 @@
 import asyncio
 import signal
 import threading
+from collections.abc import Awaitable
+from contextlib import suppress
 
 from textual import events
 from textual.binding import Binding
@@ -10,7 +12,6 @@ from textual.screen import Screen
 
 from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.app.session import Session
-from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.log import log_loop_error
 from chatlab_tui.ui import key_routing
 from chatlab_tui.ui.actions import branches, cast, library
@@ -21,6 +22,8 @@ from chatlab_tui.ui.keymap import Keymap
 from chatlab_tui.ui.theme import THEMES, use_themes
 from chatlab_tui.ui.transcript import Transcript
 from chatlab_tui.ui.widgets.bars import Tabs
+
+_HELD_UP_SECONDS = 0.05
 
 
 class ChatlabApp(RemoteApp):
@@ -33,6 +36,7 @@ class ChatlabApp(RemoteApp):
         super().__init__()
         self.chat = ChatScreen(session, conversation, keymap)
         self.animation_level = "none"
+        self._at_work: set[asyncio.Task[object]] = set()
         use_themes(self, session.lab.config.ui.theme)
 
     def get_default_screen(self) -> Screen[None]:
@@ -42,8 +46,14 @@ class ChatlabApp(RemoteApp):
         return {name: THEMES[0].variables[name] for name in ("muted", "edge")}
 
     def on_mount(self) -> None:
+        loop = asyncio.get_running_loop()
+
+        def tell(waiting: bool) -> None:
+            with suppress(RuntimeError):  # the app has ended
+                loop.call_soon_threadsafe(self._show_wait, waiting)
+
+        self.chat.session.on_lock_wait(tell)
         if not self.is_headless and threading.current_thread() is threading.main_thread():
-            loop = asyncio.get_running_loop()
             loop.add_signal_handler(signal.SIGHUP, self.chat.leave, "hangup")
             loop.add_signal_handler(signal.SIGTERM, self.chat.leave, "terminated")
             loop.add_signal_handler(signal.SIGINT, self._interrupt)
@@ -72,25 +82,33 @@ class ChatlabApp(RemoteApp):
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and self.screen_stack:
             if not self.app_focus:
                 self.app_focus = True
-            try:
-                if await key_routing.route(self.chat, event):
-                    return
-            except ChatlabError as error:
-                self.chat.show_notice(str(error), "error")
+            if await self._unless_held_up(key_routing.route(self.chat, event)) is not False:
                 return
         await super().on_event(event)
 
+    async def _unless_held_up(self, work: Awaitable[object]) -> object:
+        """Its result. While another program locks the database, it is left to end in its own time."""
+        self._at_work.add(task := asyncio.create_task(self.chat.outcome_of(work)))
+        task.add_done_callback(self._at_work.discard)
+        while not (await asyncio.wait([task], timeout=_HELD_UP_SECONDS))[0]:
+            if self.chat.hint_bar.waiting_for:
+                return None
+        return task.result()
+
+    def _show_wait(self, waiting: bool) -> None:
+        self.chat.hint_bar.wait_for("another program to unlock the database" * waiting)
+
     async def on_transcript_stepped(self, event: Transcript.Stepped) -> None:
-        await self.chat.attempt((branches.older if event.offset < 0 else branches.newer)(self.chat))
+        await self._unless_held_up((branches.older if event.offset < 0 else branches.newer)(self.chat))
 
     async def on_agent_panel_edited(self) -> None:
-        await self.chat.attempt(self.chat.input.apply_settings())
+        await self._unless_held_up(self.chat.input.apply_settings())
 
     async def on_tabs_chosen(self, event: Tabs.Chosen) -> None:
         chat = self.chat
         if event.agent_id is None:
-            await chat.attempt(cast.add(chat, ""))
+            await self._unless_held_up(cast.add(chat, ""))
         elif chat.chosen and event.agent_id == chat.chosen.id:
-            await chat.attempt(cast.settings(chat))
+            await self._unless_held_up(cast.settings(chat))
         else:
-            await chat.attempt(cast.agent(chat, chat.setup.speaker(event.agent_id).name))
+            await self._unless_held_up(cast.agent(chat, chat.setup.speaker(event.agent_id).name))

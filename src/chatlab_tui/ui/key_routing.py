@@ -36,6 +36,9 @@ async def route(chat: ChatScreen, event: events.Key | events.Paste) -> bool:
             chat.hint_bar.clear(keep_warnings=event.is_printable)
         if await _command_key(chat, event, scope):
             return True
+        if scope == "transcript" and event.is_printable and not chat.seeing_as and chat.input.display:
+            chat.to_composer()  # it is the start of a sentence, whose other letters must not act as commands
+            scope = "input"
     field = chat.focused
     if not isinstance(field, TextArea | Input):
         return scope == "transcript"
@@ -127,9 +130,9 @@ async def _prompt_key(chat: ChatScreen, key: str, action: str) -> bool:
             chat.show_notice("Not saved. ↑ in the empty input bar recalls what you typed.")
         chat.close_prompt()
     elif key == "tab":
-        chat.input.composer.add("\t" if prompt.multiline else "")
-    elif action == "post" or (key == "enter" and not prompt.multiline):
-        if prompt.multiline:
+        chat.input.composer.add("\t" if prompt.edits else "")
+    elif action == "post" or (key == "enter" and not prompt.edits):
+        if prompt.edits:
             await prompt.accept(text)  # first, so that a refusal leaves the text where it is
             chat.close_prompt()
         else:

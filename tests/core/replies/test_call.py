@@ -11,7 +11,7 @@ from chatlab_tui.core.replies.attempt import Attempt
 from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.usage import Spend, Usage
-from chatlab_tui.experiments.running.judge import ask_judge
+from chatlab_tui.experiments.judge import ask_judge
 from tests.support.asking import hello
 from tests.support.openings import archive
 from tests.support.scripted import Scripted

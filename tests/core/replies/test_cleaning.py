@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chatlab_tui.core.replies.cleaning import Cleaned, Cleaner
+from tests.support.reasoning import MARKED
 
 
 def clean(*chunks, name="Ann", shown="brackets"):
@@ -55,7 +56,9 @@ def test_any_name_is_legal(name):
         "It ends at `</think>`.",
         "One.\n\nStrip the </think> tag.",
         "Write `<think>plan</think>` first.",
-        "<thinking>shown as written</thinking>",
+        "Here is my thought process: I counted, and it is 4.",
+        "analysis of the data comes first.",
+        "<answer>4</answer>",
         "A",
         "**",
     ],
@@ -134,3 +137,19 @@ def test_cleaning_does_not_depend_on_chunk_boundaries(raw, data, shown):
     cuts = sorted(data.draw(st.lists(st.integers(0, len(raw)))))
     chunks = [raw[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
     assert clean(*chunks, shown=shown) == clean(raw, shown=shown) == clean(*raw, shown=shown)
+
+
+@pytest.mark.parametrize("reply", MARKED)
+def test_every_familys_reasoning_is_set_apart(reply):
+    whole = clean(reply)
+    assert whole.text == "I ask 90." and "Floor 40." in whole.reasoning
+    assert clean(*reply) == whole
+
+
+@pytest.mark.parametrize("reply", [reply for reply in MARKED if reply[0] in "<[◁"])
+def test_reasoning_that_is_broken_off_anywhere_stays_apart(reply):
+    cleaner = Cleaner("Ann")
+    for character in reply:
+        cleaner.feed(character)
+        assert "I ask 90.".startswith(cleaner.result(final=False).text)
+        assert "40" not in cleaner.result().text

@@ -342,7 +342,7 @@ async def test_a_reply_that_time_cuts_off_ends_the_run_for_time(sit):
     assert (await table.room.run()).reason == "time"
 
 
-async def test_a_what_if_has_no_time_limit_and_warns_once_of_an_unknown_price(sit):
-    table = await sit(models=Scripted(cost=None), run={"max_seconds": 0, "max_cost": 1})
+async def test_a_what_if_warns_once_of_an_unknown_price(sit):
+    table = await sit(models=Scripted(cost=None), run={"max_cost": 1})
     await table.do(WhatIf(message=table.me.post("Go.").id, turns=2, times=4))
     assert (len(table.models.requests), len(table.heard(Notice))) == (8, 1)

@@ -74,6 +74,7 @@ class Received:
     headers: dict  # names in lower case
     body: dict
     connection: int  # the client's port
+    target: str = ""  # the path as it came, with any query of the base URL
     model: str = ""
     system: str = ""
     messages: list = field(default_factory=list)  # (role, text), the roles being "user" and "assistant"

@@ -1,6 +1,7 @@
 """The fake's HTTP server. Each vendor is under a path of its own name."""
 
 import json
+import re
 import select
 import socket
 import threading
@@ -161,8 +162,14 @@ class _Handler(BaseHTTPRequestHandler):
             {name.lower(): value for name, value in self.headers.items()},
         )
         self.received = request = Received(
-            vendor, self.command, f"/{path}", headers, {}, self.client_address[1]
+            vendor,
+            self.command,
+            re.sub("[?&]api-version=1$", "", f"/{path}"),
+            headers,
+            {},
+            self.client_address[1],
         )
+        request.target = self.path
         try:
             try:
                 if self.command == "POST":

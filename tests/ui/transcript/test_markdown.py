@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from chatlab_tui.ui.transcript import looks
+from chatlab_tui.text import looks
 from chatlab_tui.ui.transcript.lines import joined
 from chatlab_tui.ui.transcript.markdown.document import PIECE, Document
 

@@ -34,6 +34,6 @@ def command(files: tuple[Path, ...]) -> None:
         for note in imported.notes:
             report(f"  {note}")
     say("\n".join(ids))
-    if not any(agent.model for agent in read[-1].archives[-1].setup.agents):
+    if not read[-1].has_models:
         report("No model is set up yet: chatlab will ask you for one.")
     report(f"Continue {'it' if len(ids) == 1 else 'the last'} with: chatlab open {ids[-1]}")

@@ -1,9 +1,26 @@
+import fcntl
+import os
+import termios
+from contextlib import suppress
+
 import click
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli import arguments
+from chatlab_tui.cli.output import report
 from chatlab_tui.cli.process.headless import run_headless
 from chatlab_tui.core.errors import InputError
+
+
+def _warn_of_input() -> bool:
+    """It does not wait: cron and ssh leave a pipe open that nothing is ever written to."""
+    with suppress(OSError):
+        if not os.isatty(0) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4))):
+            report(
+                "Standard input is ignored. To give the agents a text, put it in the scenario's [[messages]]."
+            )
+            return True
+    return False
 
 
 @click.command("run")
@@ -31,4 +48,8 @@ def command(scenario: str, turns: int | None, model: str, output: str) -> int:
         from chatlab_tui.cli.downloading import download_if_needed
 
         download_if_needed(lab, model)
-    return run_headless(lab, archive, turns, jsonl=output == "jsonl")
+    warned = archive.setup.rules.human_seat or _warn_of_input()
+    code = run_headless(lab, archive, turns, jsonl=output == "jsonl")
+    if not warned:
+        _warn_of_input()  # from a writer that was slow to begin
+    return code

@@ -1,19 +1,26 @@
 import click
 
 from chatlab_tui.cli.output import report, say
-from chatlab_tui.config.scenarios import bundled, find_scenario, load_scenario
-from chatlab_tui.text.columns import table as table
+from chatlab_tui.config.scenarios import bundled, bundled_experiments, find_file, load_scenario
+from chatlab_tui.config.toml_files import read_toml
+from chatlab_tui.text.columns import table
 
 
 @click.command("scenarios")
 @click.argument("name", required=False)
 def command(name: str | None) -> None:
-    """List the bundled scenarios, or print one to start your own from."""
+    """List the bundled scenarios and experiments, or print one to start your own from."""
 
+    experiments = bundled_experiments()
     if name:
-        path = find_scenario(name)
-        load_scenario(path)
+        path = find_file(name, bundled() | experiments, "scenario")
+        if "sweep" not in read_toml(path):
+            load_scenario(path)
         say(path.read_text(encoding="utf-8-sig"), end="")
     else:
-        say(table([(known, load_scenario(path).description) for known, path in bundled().items()]))
-        report("\nStart one with: chatlab new NAME")
+        rows = [(known, load_scenario(path).description) for known, path in bundled().items()]
+        rows += [
+            (known, f"Experiment: {read_toml(path)['description']}") for known, path in experiments.items()
+        ]
+        say(table(rows))
+        report("\nStart a scenario with: chatlab new NAME\nRun an experiment with: chatlab sweep NAME")

@@ -1,14 +1,16 @@
 """A process with no terminal that takes a paused run to its end. This is how /detach frees the shell."""
 
-import json
 import os
 import subprocess
 import sys
+
+import msgspec
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.session import Session
 from chatlab_tui.cli.process.shutdown import end_session, stop_on_signals
 from chatlab_tui.config import api_keys
+from chatlab_tui.config.config import Config
 from chatlab_tui.core.commands import Start
 from chatlab_tui.core.errors import ChatlabError, explained
 from chatlab_tui.log import log_thread_errors
@@ -16,8 +18,11 @@ from chatlab_tui.log import log_thread_errors
 _READY = b"running\n"
 
 
-def spawn(conversation_id: str) -> None:
-    """Returns once the successor is driving. Keys go through a pipe: arguments can be read by anyone."""
+def spawn(conversation_id: str, config: Config) -> None:
+    """Returns once the successor is driving. It gets this process's config, whatever became of the file.
+
+    That and the keys go through a pipe, because arguments can be read by anyone.
+    """
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, conversation_id],
         stdin=subprocess.PIPE,
@@ -27,16 +32,17 @@ def spawn(conversation_id: str) -> None:
     )
     assert child.stdin and child.stdout
     with child.stdin:
-        child.stdin.write(json.dumps(api_keys.keys_in_use()).encode())
+        child.stdin.write(msgspec.json.encode((config, api_keys.keys_in_use())))
     if (answer := child.stdout.readline()) != _READY:
         cause = answer.decode(errors="replace").strip()
         raise ChatlabError(f"The run could not be handed on, and is paused. {cause}".strip())
 
 
 def _take_over(conversation_id: str) -> None:
-    for name, key in json.load(sys.stdin).items():
+    config, keys = msgspec.json.decode(sys.stdin.buffer.read(), type=tuple[Config, dict[str, str]])
+    for name, key in keys.items():
         api_keys.use_key(name, key)
-    session = Session(Lab())
+    session = Session(Lab(config))
     conversation = session.thread.submit(session.open, conversation_id).result()
     stop_on_signals(session)
     session.thread.submit(conversation.send, Start()).result()

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from chatlab_tui.cli.output import report
@@ -52,10 +53,16 @@ def show(lab: "Lab", what: "Archive | str | None", name: str = "") -> None:
     finally:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         conversation = app.chat.conversation
-        unsaved = [text for text, saving in app.chat.save_typing() if saving.exception() and text]
-        _after_the_screen(session, "quit" if app.return_code else app.chat.ending or "quit")
+        ending = "quit" if app.return_code else app.chat.ending or "quit"
+        if ending in ("quit", "terminated"):
+            session.stop_waiting()
+        if unsaved := [text for text, saving in app.chat.save_typing() if saving.exception() and text]:
+            with suppress(OSError):  # the terminal may be gone
+                report("What you had typed could not be saved. Here it is:\n\n" + "\n\n".join(unsaved) + "\n")
+        _after_the_screen(session, ending)
+    lab.library.database.check_place()
     if unsaved:
-        raise StoreError("What you had typed could not be saved. Here it is:\n\n" + "\n\n".join(unsaved))
+        raise StoreError(f"The database {lab.library.database.path} could not be written.")
     if app.chat.ending == "quit" and not app.return_code and conversation.reader.before(None, 1):
         report(f"Saved. To come back: chatlab open {conversation.reader.id}")
     sys.exit(app.return_code or (130 if app.chat.ending == "terminated" else 0))
@@ -96,7 +103,7 @@ def _after_the_screen(session: "Session", ending: str) -> None:
         going_on = session.thread.submit(session.pause_runs).result()
     end_session(session)
     for conversation_id in () if stopped.is_set() else going_on:
-        detach.spawn(conversation_id)
+        detach.spawn(conversation_id, session.lab.config)
         report(f"The run goes on. To watch: chatlab open {conversation_id}")
     if ending == "detach" and not going_on:
         report("Saved. No run of this window's is left going. To come back: chatlab open")

@@ -1,5 +1,7 @@
 """A whole conversation, outside the store."""
 
+from collections.abc import Collection
+
 from msgspec import Struct
 
 from chatlab_tui.core.cast import Setup
@@ -12,9 +14,9 @@ class Archive(Struct, frozen=True, kw_only=True):
     """A whole conversation outside the store: what is created, duplicated, exported and imported."""
 
     setup: Setup
-    messages: list[Message] = []  # parents first
+    messages: Collection[Message] = []  # by rising id; those of a huge import are not held in memory
     head: int = 0
-    changes: list[Change] = []
+    changes: Collection[Change] = []
     spend: dict[str, Spend] = {}  # by speaker id; "" is the moderator
     created: float | None = None
 

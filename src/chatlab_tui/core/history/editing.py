@@ -89,20 +89,29 @@ class Editor:
 
     def purge(self, message_id: int) -> bool:
         """Erase a message's text, in every revision, for good. False if traces must wait for a reader."""
+        copies = self._copies(self._settled(message_id))  # sought before the lock is taken
         with self._conversation.writing():
-            message = self._settled(message_id)
-            # Regenerating one answer of a blind round carries copies of the others onto the new branch.
-            blind = (
-                message.generation and message.generation.blind_after is not None and message.generation.raw
-            )
-            for copy in self._store.all_messages() if blind else [message]:
-                if (copy.speaker, copy.generation) == (message.speaker, message.generation):
-                    self._erase(copy)
+            for erased in {message_id, *copies}:
+                self._erase(self._settled(erased))
         return self._store.scrub()
+
+    def _copies(self, message: Message) -> list[int]:
+        """Writing one answer of a blind round again carries the others onto the new branch."""
+        if not (made := message.generation) or not made.recipe:
+            return []
+        alike = self._store.replies_to(made.recipe.base)
+        return [
+            m.id
+            for m in alike
+            if m.speaker == message.speaker
+            and m.generation
+            and (m.generation.recipe, m.generation.raw) == (made.recipe, made.raw)
+        ]
 
     def _erase(self, message: Message) -> None:
         reply = message.generation and replace(message.generation, raw="", reasoning="", notice="")
         self._store.update(replace(message, text="", purged=True, generation=reply))
+        self._store.drop_edits(message.id)
         blank = {"text": ""}
         for edit in self._store.edits(message.id):
             self._store.rewrite(replace(edit, before=edit.before | blank, after=edit.after | blank))

@@ -50,7 +50,9 @@ class Reader:
         return self._conversation.setup
 
     def _current(self, messages: list[Message]) -> list[Message]:
-        live = self._conversation.live
+        live, named = self._conversation.live, {s for m in messages for s in (m.speaker, *(m.audience or ()))}
+        if named - {speaker.id for speaker in self.setup.speakers}:  # someone has joined since the last poll
+            self._conversation.setup = self._store.setup()
         return [live.get(m.id, m) if m.status == "streaming" else m for m in messages]
 
     def before(self, message_id: int | None, limit: int) -> list[Message]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
@@ -14,13 +14,18 @@ from chatlab_tui.core.history.checkpoints import Chunk
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.usage import Spend
 
+EditSubject = Literal["message", "fork", "system", "premise"]
+
 
 class Draft(Struct, frozen=True, omit_defaults=True):
     """What one human has typed and not yet sent."""
 
     text: str = ""
     agent: str = ""  # whose tab was chosen
-    editing: int = 0  # a message whose edit was not saved
+    # An edit that was not saved: what it changes, in which message or for which agent, and its text.
+    subject: EditSubject = "message"
+    editing: int = 0
+    edited_agent: str = ""
     edit: str = ""
 
 
@@ -39,7 +44,10 @@ class OwnershipStore(Protocol):
 
     def save_run(self, run: Run | None) -> None: ...
     def forward(self, command: Command) -> None: ...
-    def take_commands(self) -> list[Command]: ...
+    def commands(self) -> dict[int, Command]:
+        """Those that followers have left, by key, oldest first."""
+
+    def drop_command(self, key: int) -> None: ...
 
 
 class ConversationStore(Protocol):
@@ -84,6 +92,9 @@ class ConversationStore(Protocol):
     def last_leaf(self, message_id: int) -> int:
         """Where the branch through this message ended when it was last shown."""
 
+    def replies_to(self, base: int) -> list[Message]:
+        """The replies, on any branch, whose agents saw the path up to this message."""
+
     def all_messages(self) -> list[Message]: ...
     def unfinished(self) -> list[Message]: ...
 
@@ -112,3 +123,5 @@ class ConversationStore(Protocol):
     def add_spend(self, speaker_id: str, spend: Spend) -> None: ...
     def draft(self, speaker_id: str) -> Draft: ...
     def save_draft(self, speaker_id: str, draft: Draft) -> None: ...
+    def drop_edits(self, message_id: int) -> None:
+        """Take everyone's unsaved edit of this message out of the drafts."""

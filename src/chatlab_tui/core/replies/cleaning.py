@@ -11,14 +11,14 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from chatlab_tui.core.replies import reasoning_marks as marks
 from chatlab_tui.text import well_formed
 
 LabelForm = Literal["none", "brackets", "bare"]  # how the agent was shown the others' names
 
-_OPEN, _CLOSE = "<think>", "</think>"
 _FENCE = re.compile(r"[ \t]*(?:[-*+] +|\d+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})(.*)", re.DOTALL)
-_THOUGHT = re.compile(r"<think>\w")  # in mid-line, unlike "the <think> tag"
 _DRESS = re.compile(r"[\s*_\[\]]")
+_NEVER = re.compile("(?!)")
 _LONGEST_LABEL = 400
 
 
@@ -33,8 +33,9 @@ class _State(Struct):
     reasoning: str = ""
     cut_at: str = ""
     fence: str = ""
-    thinking: bool = False
+    thinking: str = ""  # the mark that opened the reasoning
     tag_seen: bool = False
+    wrapper: str = ""
 
 
 def _label(name: str, bare: bool) -> re.Pattern[str]:
@@ -55,17 +56,12 @@ def _outside_code(line_so_far: str) -> bool:
     return line_so_far.count("`") % 2 == 0
 
 
-def _without_partial(text: str, tag: str) -> str:
-    start = text.rfind("<", -len(tag))
-    return text[:start] if start >= 0 and tag.startswith(text[start:]) else text
-
-
 class Cleaner:
     def __init__(self, name: str, others: Iterable[str] = (), shown: LabelForm = "none") -> None:
         bare = shown == "bare"
-        self._own_first = _label(name, bare=True)
+        self._own_first = _label(name, bare=True) if name else _NEVER
         # Further down, a bare "Ann:" may be a row in a list of scores.
-        self._own_later = _label(name, bare)
+        self._own_later = _label(name, bare) if name else _NEVER
         self._others = {other: _label(other, bare) for other in others if shown != "none"}
         self._label_starts = [_undressed(known) + ":" for known in (name, *self._others)]
         self._settled = _State()
@@ -87,17 +83,20 @@ class Cleaner:
             line = line[:-1]
         state = replace(self._settled)
         self._take(state, well_formed(line), whole=final)
-        return Cleaned(state.text.rstrip(), state.reasoning.strip(), state.cut_at)
+        text = state.text.rstrip()
+        text = marks.without_ends(text, state.wrapper) if state.tag_seen else text
+        return Cleaned(text, state.reasoning.replace("<|message|>", "").strip(), state.cut_at)
 
     def _take(self, state: _State, line: str, whole: bool) -> None:
         while line:
             if state.thinking:
-                thought, closed, line = line.partition(_CLOSE)
-                state.reasoning += thought if whole or closed else _without_partial(thought, _CLOSE)
-                state.thinking = not closed
+                if not (closing := marks.CLOSINGS[state.thinking].search(line)):
+                    state.reasoning += line if whole else marks.without_partial(line)
+                    return
+                state.reasoning += line[: closing.start()]
+                state.thinking, line = "", line[closing.end() :]
             elif state.fence:
-                closing = line.strip()
-                if closing.startswith(state.fence) and not closing.strip(state.fence[0]):
+                if (bare := line.strip()).startswith(state.fence) and not bare.strip(state.fence[0]):
                     state.fence = ""
                 state.text += line
                 return
@@ -110,19 +109,8 @@ class Cleaner:
             line = line.lstrip()
         if own := (self._own_later if state.text else self._own_first).match(line):
             return (own["emphasis"] or "") + line[own.end() :]
-        if line.lstrip().startswith(_OPEN) and not state.cut_at:
-            state.thinking = state.tag_seen = True
-            state.reasoning += "\n" if state.reasoning else ""
-            return line.lstrip()[len(_OPEN) :]
-        if not state.tag_seen:
-            before, closed, after = line.partition(_CLOSE)
-            if _OPEN in before:
-                state.tag_seen = True
-            elif closed and _outside_code(before) and not (before[-1:] == " " and after[:1] in " .,"):
-                # Some templates put the opening tag in the prompt, so all up to here was reasoning.
-                state.reasoning += state.text + before
-                state.text, state.cut_at, state.tag_seen = "", "", True
-                return after
+        if (rest := _past_marks(state, line)) is not None:
+            return rest
         if state.cut_at:
             return ""
         state.cut_at = next((name for name, label in self._others.items() if label.match(line)), "")
@@ -130,14 +118,69 @@ class Cleaner:
             return ""
         if fence := _FENCE.match(line):
             state.fence = fence[1]
-        elif (thought := _THOUGHT.search(line)) and _outside_code(line[: thought.start()]):
+        elif thought := next(filter(_opens_in_mid_line, marks.OPENING.finditer(line)), None):
             state.text += line[: thought.start()].rstrip(" ")
             return line[thought.start() :]
-        state.text += line if whole else _without_partial(_without_partial(line, _CLOSE), _OPEN)
+        state.text += line if whole else marks.without_partial(line)
         return ""
 
     def _undecided(self, line: str) -> bool:
         if len(line) > _LONGEST_LABEL:
             return False
         start = _undressed(line)
-        return _OPEN.startswith(line.lstrip()) or any(s.startswith(start) for s in self._label_starts)
+        return not marks.without_partial(line.lstrip()) or any(
+            s.startswith(start) for s in self._label_starts
+        )
+
+
+def _opens_in_mid_line(mark: re.Match[str]) -> bool:
+    """Unlike "the <think> tag"."""
+    before, after = mark.string[: mark.start()], mark.string[mark.end() : mark.end() + 1]
+    in_use = (
+        after.isalnum()
+        or after == "<"
+        or before.rstrip(' *"”').endswith((".", "!", "?", "。", "|>", "assistant"))
+    )
+    return in_use and _outside_code(before)
+
+
+def _past_marks(state: _State, line: str) -> str | None:
+    """Acts on a mark that starts this line, or that ends all before it as reasoning. Gives what follows."""
+    start, first = line.lstrip(), not (state.text or state.tag_seen)
+    if not state.cut_at:
+        if opening := marks.OPENING.match(start) or (first and marks.FIRST_OPENING.match(start)):
+            state.thinking, state.tag_seen = opening[0], True
+            state.reasoning += "\n" if state.reasoning else ""
+            return start[opening.end() :]
+        if not state.text and (wrapper := marks.WRAPPER.match(start)):
+            state.tag_seen = True
+            return start[wrapper.end() :]
+        if not (state.text or first or state.wrapper) and (wrapper := marks.PLAIN_WRAPPER.match(start)):
+            state.wrapper = wrapper[0]
+            return start[wrapper.end() :]
+    if state.tag_seen:
+        return None
+    closing = marks.LONE_CLOSING.search(line)
+    if (state.text or line).startswith(marks.GRANITE[0]):
+        closing = closing or re.search(marks.GRANITE[1], line)
+    before, after = (line[: closing.start()], line[closing.end() :]) if closing else (line, "")
+    if marks.OPENING.search(before):
+        state.tag_seen = True
+    elif (
+        closing
+        and _outside_code(before)
+        and not (before[-1:] == " " and after[:1] in " .," and closing[0][0] == "<")
+    ):
+        state.reasoning += state.text + before
+        state.text, state.cut_at, state.tag_seen = "", "", True
+        return after
+    return None
+
+
+def without_reasoning(text: str) -> Cleaned:
+    """A whole reply from elsewhere, with its reasoning set apart and nothing else changed."""
+    if not marks.ANY_MARK.search(text):
+        return Cleaned(text)
+    cleaner = Cleaner("")
+    cleaner.feed(text)
+    return cleaner.result()

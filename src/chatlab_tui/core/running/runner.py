@@ -174,7 +174,8 @@ class Runner:
         elif (rest := self._rest_until - time.monotonic()) > 0:
             await self._wait(rest)
         elif isinstance(step, Repeat):
-            specs = {reply.id: ReplySpec(reply.speaker) for reply in step.replies if not is_turn(reply)}
+            again = ((m, m.generation) for m in step.replies if m.generation and not is_turn(m))
+            specs = {m.id: ReplySpec(m.speaker, moderator_failed=made.moderator_failed) for m, made in again}
             self.count(await rounds.rewrite(step.replies, specs))
         elif isinstance(step, Speak):
             self.count(await self._speak([ReplySpec(agent.id) for agent in step.agents]))

@@ -65,7 +65,7 @@ class _Continuation(Runner):
         return self.replies[-1] if self.replies else self._base
 
     def _state(self) -> RunState:
-        rules = replace(self.setup.rules, human_seat=False, pause_seconds=0, max_seconds=None)
+        rules = replace(self.setup.rules, human_seat=False, pause_seconds=0)
         path = self._conversation.path(self._end)
         return RunState(replace(self.setup, rules=rules), path, self._tally(), self._seed)
 

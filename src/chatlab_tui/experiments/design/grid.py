@@ -25,7 +25,7 @@ from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.prompts import views
 from chatlab_tui.core.replies.budget import lowest_limit
 from chatlab_tui.experiments.design import placeholders
-from chatlab_tui.experiments.running.judge import PROMPT_VERSION
+from chatlab_tui.experiments.judge import PROMPT_VERSION
 from chatlab_tui.text import one_line
 
 MAX_CONDITIONS = 5_000

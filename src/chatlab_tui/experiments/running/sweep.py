@@ -23,9 +23,9 @@ from chatlab_tui.core.requests import Request
 from chatlab_tui.core.running.runner import unpriced_warnings
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.experiments.design.grid import Grid
+from chatlab_tui.experiments.judge import ask_judge
 from chatlab_tui.experiments.reports.results import transcript
 from chatlab_tui.experiments.running.admission import Admission
-from chatlab_tui.experiments.running.judge import ask_judge
 from chatlab_tui.experiments.running.throttle import throttle
 from chatlab_tui.experiments.running.trial import play
 from chatlab_tui.store.experiments import Experiments, TrialStore

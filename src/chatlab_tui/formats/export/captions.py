@@ -23,8 +23,9 @@ def facts(archive: Archive) -> str:
 
 
 def byline(message: Message, setup: Setup) -> str:
-    listeners = ", ".join(setup.speaker(s).name for s in message.listeners)
-    return one_line(setup.speaker(message.speaker).name + (listeners and f" → {listeners}"))
+    names = setup.distinct_names
+    listeners = ", ".join(names[s] for s in message.listeners)
+    return one_line(names[message.speaker] + (listeners and f" → {listeners}"))
 
 
 def remarks(message: Message) -> str:

@@ -1,7 +1,7 @@
 """The transcript as one page that needs nothing else and fetches nothing."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from pathlib import Path
 
@@ -12,15 +12,15 @@ from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
 from chatlab_tui.formats.export import captions
-from chatlab_tui.text import visible
+from chatlab_tui.text import as_typed, looks, visible
 from chatlab_tui.text.colors import SHADES
+from chatlab_tui.text.inline import parse_inline
 
 STYLE = Path(__file__).with_name("page.css").read_text("utf-8")
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-# Layout only. Tags, links, images and entities stay as they were written.
-_MARKDOWN = MarkdownIt("zero", {"breaks": True}).enable(
-    "backticks blockquote emphasis fence heading hr list newline strikethrough table".split()  # noqa: SIM905
-)
+# Blocks only. What is within a line is read as the screen reads it, so no tag, link or image is live.
+_MARKDOWN = MarkdownIt("zero").enable(["blockquote", "fence", "heading", "hr", "list", "table"])
+_TAGS = {looks.BOLD: "strong", looks.ITALIC: "em", looks.STRIKE: "s"}
 _MAX_PARSED = 100_000  # characters; the parser is quadratic at worst
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 
@@ -66,7 +66,8 @@ def _article(message: Message, setup: Setup) -> str:
     ]
     if message.generation and message.generation.reasoning:
         parts.append(f"<details><summary>Reasoning</summary>{_plain(message.generation.reasoning)}</details>")
-    parts.append(f'<div class="text" dir="auto">{_prose(message.text)}</div>')
+    typed = as_typed.is_as_typed(message.text, setup.speaker(message.speaker).human)
+    parts.append(f'<div class="text" dir="auto">{(_as_typed if typed else _prose)(message.text)}</div>')
     if notice := captions.notice(message):
         parts.append(f'<p class="notice">{_text(notice)}</p>')
     return "\n".join(parts) + "\n</article>\n"
@@ -88,6 +89,22 @@ def _plain(text: str) -> str:
     return f'<p class="plain">{_text(text)}</p>'
 
 
+def _as_typed(text: str) -> str:
+    return "".join(
+        _plain(part) if language is None else f"<pre><code>{_text(part)}</code></pre>"
+        for language, part in as_typed.parts(text)
+        if part
+    )
+
+
+def _inline(line: str) -> Iterator[str]:
+    for text, look in parse_inline(line):
+        html = f"<code>{escape(text)}</code>" if look & looks.INK == looks.CODE else escape(text)
+        for flag, tag in _TAGS.items():
+            html = f"<{tag}>{html}</{tag}>" if look & flag else html
+        yield html
+
+
 def _prose(text: str) -> str:
     text = visible(text)
     if len(text) > _MAX_PARSED:
@@ -96,6 +113,10 @@ def _prose(text: str) -> str:
     # The parser drops surplus table cells, and whatever is nested too deeply.
     if _letters(tokens) < len(_NOT_LETTERS.sub("", text)):
         return _plain(text)
+    for token in tokens:
+        if token.type == "inline":
+            lines = ("".join(_inline(line)) for line in token.content.split("\n"))
+            token.children = [Token("html_inline", "", 0, content="<br>\n".join(lines))]
     html: str = _MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {})
     return html
 

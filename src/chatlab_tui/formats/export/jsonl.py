@@ -12,16 +12,17 @@ def message_line(message: Message, setup: Setup, conversation_id: str) -> str:
     """Every key is always there, null where it does not apply. No line end."""
     speaker, reply = setup.speaker(message.speaker), message.generation or Generation(model="")
     audience = message.audience
+    names = setup.distinct_names
     return dumps(
         {
             "type": "message",
             "id": message.id,
             "conversation": conversation_id,
-            "speaker": speaker.name,
+            "speaker": names[speaker.id],
             "text": message.text,
             "status": message.status,
             "human": speaker.human,
-            "audience": None if audience is None else [setup.speaker(s).name for s in audience],
+            "audience": None if audience is None else [names[s] for s in audience],
             "hidden": message.hidden,
             "edited": message.edited,
             "created": message.created,

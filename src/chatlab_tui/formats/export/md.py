@@ -4,14 +4,17 @@ import re
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.formats.export import captions
-from chatlab_tui.text import visible
+from chatlab_tui.text import as_typed, visible
 
 _VIEWER = MarkdownIt("commonmark").enable("table")
 _SPECIAL = re.compile(r"[\\`*_\[\]<>#&~|$]")
-_MAY_MISLEAD = re.compile(r"<|!\[|\]:|```|~~~")
+_MAY_MISLEAD = re.compile(r"<|!\[|\]:|```|~~~|#|^[ >]*[=-]+ *$", re.MULTILINE)
+_LAID_OUT = re.compile(r"^[\s#>+*=|~@-]|^\d+[.)] ", re.MULTILINE)
+_SPEAKER_LEVEL = 3
 # A tag, an image or a link definition. Escapes and code spans come first, to be passed over.
 _ACTIVE = re.compile(r"(\\.|(?<!`)(`+)[^`]+\2(?!`))|<(?=[A-Za-z/!?])|(?<=!)\[|^\[(?=[^\]]*\]:)")
 _MAX_PARSED = 100_000  # characters; the parser is quadratic at worst
@@ -23,10 +26,11 @@ def write(archive: Archive) -> str:
     if setup.premise.strip():
         parts.append("> " + _contained(setup.premise).replace("\n", "\n> "))
     for message in archive.path():
+        typed = as_typed.is_as_typed(message.text, setup.speaker(message.speaker).human)
         remarks, notice = captions.remarks(message), captions.notice(message)
         parts.append(f"### {_literal(captions.byline(message, setup))}")
         parts.append(remarks and f"*{_literal(remarks)}*")
-        parts.append(_contained(message.text))
+        parts.append((_as_typed if typed else _contained)(message.text))
         parts.append(notice and f"> chatlab: {_literal(notice)}")
     return "\n\n".join(part for part in parts if part.strip()) + "\n"
 
@@ -42,8 +46,39 @@ def _contained(text: str) -> str:
         return text
     if len(text) <= _MAX_PARSED and _is_inert(escaped := _escaped(text)):
         return escaped
+    return _fenced(text)
+
+
+def _fenced(text: str, language: str = "") -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def _as_typed(text: str) -> str:
+    """Whatever a viewer would take for layout goes in a fence."""
+    return "\n\n".join(
+        _fenced(part, language or "")
+        if language is not None or _LAID_OUT.search(re.sub("\n+", "\n", part))
+        else _contained(part)
+        for language, part in as_typed.parts(visible(text))
+        if part
+    )
+
+
+def _demote(heading: Token, lines: list[str]) -> None:
+    """Below the speakers' names."""
+    assert heading.map
+    first, last, marks = (
+        heading.map[0],
+        heading.map[1] - 1,
+        "#" * min(int(heading.tag[1]) + _SPEAKER_LEVEL, 6),
+    )
+    if heading.markup[0] == "#":
+        lines[first] = lines[first].replace(heading.markup, marks, 1)
+    elif heading.level:
+        lines[last] = lines[last].replace(heading.markup[0], "\\" + heading.markup[0], 1)
+    else:
+        lines[last - 1 : last + 1] = [f"{marks} {lines[last - 1].strip()}", ""]
 
 
 def _escaped(text: str) -> str:
@@ -53,6 +88,8 @@ def _escaped(text: str) -> str:
             code.update(range(*token.map))
             if token.map[1] > len(lines):
                 closing.append(token.markup)
+        elif token.type == "heading_open":
+            _demote(token, lines)
     for number in set(range(len(lines))) - code:
         lines[number] = _ACTIVE.sub(lambda match: match[1] or "\\" + match[0], lines[number])
     return "\n".join(lines + closing)

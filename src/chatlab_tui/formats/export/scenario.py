@@ -45,7 +45,7 @@ def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config) -> 
         return "" if model and names_a_file(model, config) else model
 
     messages = [message for message in messages if message.text.strip()]
-    names = {s.id: f"{s.name} (left)" if s.removed else s.name for s in setup.speakers}
+    names = setup.distinct_names
     if me := setup.find(own_name(setup, config.user.name)):
         names[me.id] = me.name if setup.find("User") else "User"
     involved = {speaker for m in messages for speaker in (m.speaker, *(m.audience or ()))}

@@ -4,6 +4,9 @@ The log is checked too, because undo and the inspector put its values back in pl
 """
 
 import re
+from array import array
+from bisect import bisect_left
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -28,41 +31,47 @@ _CHANGEABLE = {
     "rules": set(Rules.__struct_fields__),
     "head": {"head"},
 }
+_ANY_MESSAGE = Message(id=1, parent=ROOT, speaker="", text="", created=0)
 
 
-def check_archive(archive: Archive, node: Node) -> None:
-    """`node` is what the archive was read from, so that an error can name its line."""
-    setup, speakers, messages = archive.setup, set[str](), dict[str, Message]()
-    with node.get("setup").blamed():
-        _require(len(setup.speakers) <= MAX_SPEAKERS, f"there can be at most {MAX_SPEAKERS:,} speakers.")
-        _check_subject(setup.rules)
-    for speaker, place in zip(setup.speakers, node.get("setup").get("speakers").items(), strict=True):
-        with place.blamed():
-            _require(re.fullmatch("s[0-9]{1,9}", speaker.id), 'a speaker\'s id is "s" and a number.')
-            _require(speaker.id not in speakers, f"two speakers have the id {speaker.id}.")
-            _check_subject(speaker)
-            setup.check(speaker)
-        speakers.add(speaker.id)
-    last = ROOT
-    for message, place in zip(archive.messages, node.get("messages").items(), strict=True):
-        with place.blamed():
-            _require(message.id > last, "message ids must be positive, and rise through the file.")
-            _check_message(message, messages, speakers)
-        messages[str(last := message.id)] = message
-    last = 0
-    for change, place in zip(archive.changes, node.get("changes").items(), strict=True):
-        with place.blamed():
-            _require(change.seq > last, '"seq" must be positive, and rise through the log.')
-            _check_change(change, setup, messages)
-        last = change.seq
-    with node.get("head").blamed():
-        _check_reference(archive.head, messages, "head")
-    with node.get("created").blamed():
-        _check_time(archive.created or 0)
-    with node.get("spend").blamed():
-        for speaker_id, spend in archive.spend.items():
-            _require(speaker_id in speakers or not speaker_id, '"spend" names someone who is not a speaker.')
-            _check_numbers(spend)
+class ArchiveChecks:
+    """Takes the parts in the order of its methods. A node is where one was read, for errors."""
+
+    def __init__(self, setup: Setup, node: Node) -> None:
+        self._setup, self._speakers, self._last_change = setup, set[str](), 0
+        self._ids = array("q", [ROOT])
+        with node.get("setup").blamed():
+            _require(len(setup.speakers) <= MAX_SPEAKERS, f"there can be at most {MAX_SPEAKERS:,} speakers.")
+            _check_subject(setup.rules)
+        for speaker, place in zip(setup.speakers, node.get("setup").get("speakers").items(), strict=True):
+            with place.blamed():
+                _require(re.fullmatch("s[0-9]{1,9}", speaker.id), 'a speaker\'s id is "s" and a number.')
+                _require(speaker.id not in self._speakers, f"two speakers have the id {speaker.id}.")
+                _check_subject(speaker)
+                setup.check(speaker)
+            self._speakers.add(speaker.id)
+
+    def check_message(self, message: Message, node: Node) -> None:
+        with node.blamed():
+            _require(message.id > self._ids[-1], "message ids must be positive, and rise through the file.")
+            _check_message(message, self._ids, self._speakers)
+        self._ids.append(message.id)
+
+    def check_change(self, change: Change, node: Node) -> None:
+        with node.blamed():
+            _require(change.seq > self._last_change, '"seq" must be positive, and rise through the log.')
+            _check_change(change, self._setup, self._ids)
+        self._last_change = change.seq
+
+    def check_rest(self, archive: Archive, node: Node) -> None:
+        with node.get("head").blamed():
+            _check_reference(archive.head, self._ids, "head")
+        with node.get("created").blamed():
+            _check_time(archive.created or 0)
+        with node.get("spend").blamed():
+            for speaker_id, spend in archive.spend.items():
+                _require(speaker_id in {*self._speakers, ""}, '"spend" names someone who is not a speaker.')
+                _check_numbers(spend)
 
 
 def _require(condition: object, problem: str) -> None:
@@ -74,9 +83,12 @@ def _check_time(seconds: float) -> None:
     _require(0 <= seconds <= LATEST, "a time must be in seconds since 1970, and before the year 3000.")
 
 
-def _check_reference(value: Any, messages: dict[str, Message], name: str) -> None:
-    known = type(value) is int and (value == ROOT or str(value) in messages)
-    _require(known, f'"{name}" is not the id of an earlier message.')
+def _is_among(value: Any, ids: Sequence[int]) -> bool:
+    return type(value) is int and value <= ids[-1] and ids[bisect_left(ids, value)] == value
+
+
+def _check_reference(value: Any, ids: Sequence[int], name: str) -> None:
+    _require(_is_among(value, ids), f'"{name}" is not the id of an earlier message.')
 
 
 def _check_numbers(thing: Struct) -> None:
@@ -100,7 +112,7 @@ def _check_subject(thing: Struct) -> None:
             split_model(thing.moderator)
 
 
-def _check_message(message: Message, earlier: dict[str, Message], speakers: set[str]) -> None:
+def _check_message(message: Message, earlier: Sequence[int], speakers: set[str]) -> None:
     _check_reference(message.parent, earlier, "parent")
     named = {message.speaker, *(message.audience or ())}
     _require(named <= speakers, "this message names someone who is not a speaker.")
@@ -113,7 +125,7 @@ def _check_message(message: Message, earlier: dict[str, Message], speakers: set[
         _require(recipe.version in views.RENDERERS, '"version" should be a whole number, from 1.')
 
 
-def _check_change(change: Change, setup: Setup, messages: dict[str, Message]) -> None:
+def _check_change(change: Change, setup: Setup, messages: Sequence[int]) -> None:
     _check_time(change.at)
     _check_numbers(change)
     if change.step:
@@ -126,8 +138,9 @@ def _check_change(change: Change, setup: Setup, messages: dict[str, Message]) ->
         return
     subject: Struct = setup.rules if change.kind == "rules" else setup
     if change.kind == "message":
-        _require(change.target in messages, '"target" is not the id of a message.')
-        subject = messages[change.target]
+        known = re.fullmatch("[1-9][0-9]{0,17}", change.target) and _is_among(int(change.target), messages)
+        _require(known, '"target" is not the id of a message.')
+        subject = _ANY_MESSAGE
     elif change.kind == "speaker":
         subject = setup.speaker(change.target)
     for side in (change.before, change.after):

@@ -11,8 +11,10 @@ from chatlab_tui.core.cast import MAX_NAME, Setup, Speaker
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.editing import checked_text
-from chatlab_tui.core.messages import ROOT, Message
+from chatlab_tui.core.messages import ROOT, Generation, Message
+from chatlab_tui.core.replies.cleaning import without_reasoning
 from chatlab_tui.formats.importing.json_nodes import Node
+from chatlab_tui.formats.importing.spool import Spool
 from chatlab_tui.text import one_line, plural
 
 MAX_SPEAKERS = 1000
@@ -24,6 +26,7 @@ class ImportContext:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.models = config.reachable_models()
+        self.barren = 0  # records since the last that held a conversation
         self._skipped: Counter[str] = Counter()
         self._remarks: dict[str, None] = {}
 
@@ -34,7 +37,7 @@ class ImportContext:
         """Count each of these fields that is set; a list counts for its length."""
         for key, noun in nouns.items():
             if node.has(key) and (value := node.value[key]) and value != "[]":
-                self.skip(noun, len(value) if isinstance(value, list) else 1)
+                self.skip(noun, sum(1 for _ in node.get(key).items()) if isinstance(value, list) else 1)
 
     def remark(self, sentence: str) -> None:
         self._remarks[sentence] = None
@@ -58,12 +61,16 @@ class ConversationBuilder:
         self._intake = context
         self.setup = Setup(title=one_line(title, 200), premise=plain_lines(premise).strip())
         self.head = ROOT
-        self._messages: list[Message] = []
+        self._messages = Spool(Message)
+        self._created: float | None = None
+        self._agents: set[str] = set()
         self._ids: dict[tuple[str, bool], str] = {}
         self._clock = time.time()
 
     def speaker(self, name: str, human: bool) -> str:
         """The id of whoever has this name, who joins the cast if new. A nameless human is the user."""
+        if known := self._ids.get((name.casefold(), human)):
+            return known
         name = one_line(name, MAX_NAME - 20) or (self._intake.config.user.name if human else "Assistant")
         key = (name.casefold(), human)
         if key not in self._ids:
@@ -75,6 +82,7 @@ class ConversationBuilder:
             model = "" if human else self._intake.spare_model(len(self.setup.agents))
             speaker = self.setup.newcomer(name, human=human, model=model)
             self.setup, self._ids[key] = self.setup.including(speaker), speaker.id
+            self._agents |= set() if human else {speaker.id}
         return self._ids[key]
 
     def _is_user(self, name: str) -> bool:
@@ -85,15 +93,22 @@ class ConversationBuilder:
 
     def add(self, speaker: str, text: str, source: Node, created: float | None = None, **fields: Any) -> None:
         """Add a message after `head`, and move that on. An empty one is skipped."""
+        if speaker in self._agents and (cleaned := without_reasoning(text)).text != text:
+            made, text = fields.get("generation") or Generation(model=""), cleaned.text
+            reasoning = "\n".join(filter(None, (made.reasoning, cleaned.reasoning)))
+            fields["generation"] = replace(made, reasoning=reasoning)
+        made = fields.get("generation")
         if not text.strip():
-            self._intake.skip("empty message")
+            self._intake.skip("reasoning block" if made and made.reasoning else "empty message")
             return
         with source.blamed():
             words = checked_text(plain_lines(text))
         self._clock = self._clock if created is None else created
+        self._created = self._clock if self._created is None else self._created
         number = len(self._messages) + 1
         self._messages.append(
-            Message(id=number, parent=self.head, speaker=speaker, text=words, created=self._clock, **fields)
+            Message(id=number, parent=self.head, speaker=speaker, text=words, created=self._clock, **fields),
+            len(words) + len(made.reasoning if made else ""),
         )
         self.head = number
 
@@ -101,5 +116,6 @@ class ConversationBuilder:
         """Anyone who imports a conversation needs someone to answer, so a cast is never empty."""
         if not self.setup.agents:
             self.speaker("", human=False)
-        created = self._messages[0].created if self._messages else None
-        return Archive(setup=self.setup, messages=self._messages, head=self.head, created=created)
+        return Archive(
+            setup=self.setup, messages=self._messages.finished(), head=self.head, created=self._created
+        )

@@ -64,7 +64,8 @@ def read(node: Node, context: ImportContext) -> Archive:
     agent = builder.speaker(name, human=False)
     builder.change(builder.setup.speaker(agent), system="\n\n".join(sections))
     greetings = [card.get("first_mes", "char_greeting")]
-    greetings += card.get("alternate_greetings").items() + card.get("group_only_greetings").items()
+    for more in (card.get("alternate_greetings"), card.get("group_only_greetings")):
+        greetings += [more] if isinstance(more.value, str) else more.items()
     for greeting in greetings:
         if text := filled(greeting.text()):
             builder.head = ROOT

@@ -1,6 +1,6 @@
 """A list of turns with roles, which OpenAI's format and ShareGPT spell differently, as a conversation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -22,11 +22,8 @@ class ChatMessage(Struct, frozen=True):
     reasoning: str = ""
 
 
-def conversation(turns: Sequence[ChatMessage], context: ImportContext, title: str = "") -> Archive | None:
+def conversation(turns: Iterable[ChatMessage], context: ImportContext, title: str = "") -> Archive | None:
     """None if nothing is said in it."""
-    if not any(turn.text.strip() for turn in turns):
-        context.skip("empty conversation")
-        return None
     builder, prompts = ConversationBuilder(context, title), []
     for turn in turns:
         if turn.role == "system" and not builder.head:
@@ -35,6 +32,9 @@ def conversation(turns: Sequence[ChatMessage], context: ImportContext, title: st
         name = "System" if turn.role == "system" else turn.name
         reply = Generation(model="", reasoning=turn.reasoning) if turn.reasoning else None
         builder.add(builder.speaker(name, turn.role != "assistant"), turn.text, turn.source, generation=reply)
+    if not (builder.head or any(prompts)):
+        context.skip("empty conversation")
+        return None
     if not builder.setup.agents:
         builder.speaker("", human=False)
     prompt, (agent, *others) = "\n\n".join(filter(None, prompts)), builder.setup.agents

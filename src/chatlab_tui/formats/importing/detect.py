@@ -1,10 +1,13 @@
-"""Telling from its content what a file is, and reading all of it before anything is stored."""
+"""Telling from its content what a file is, and reading the conversations in it."""
 
+import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from itertools import chain
 from pathlib import Path
-
-from msgspec import Struct
+from tempfile import TemporaryFile
+from typing import IO
 
 from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.config import Config
@@ -22,7 +25,8 @@ from chatlab_tui.formats.importing import (
     sillytavern,
 )
 from chatlab_tui.formats.importing.builder import ImportContext
-from chatlab_tui.formats.importing.json_nodes import Node, parse
+from chatlab_tui.formats.importing.json_nodes import Node
+from chatlab_tui.formats.importing.json_reader import values_in
 from chatlab_tui.text import plural
 
 _TURN_LISTS = ("messages", "conversations", "conversation", "items")
@@ -34,47 +38,77 @@ _BESIDE_TURNS = {
     **dict.fromkeys(("chosen", "rejected"), "ranked answer"),
 }
 _KNOWN = "chatlab imports its own JSON, OpenAI messages, ShareGPT, SillyTavern chats and character cards."
+MAX_FILE_BYTES = 2 << 30  # of JSON in a file; cards and pipes have the smaller limit of other input
+_MAX_BARREN = 10_000
 _SCENARIO = re.compile(rb"^\[\[agents\]\]", re.MULTILINE)
 
 
-class Imported(Struct, frozen=True):
-    archives: list[Archive]
-    notes: list[str]  # sentences about what was skipped or changed
+class ImportFile:
+    """Iterating reads the file, one conversation at a time. The rest is known once that is done."""
+
+    def __init__(self, path: Path, config: Config) -> None:
+        self._path, self._context = path, ImportContext(config)
+        self.conversations = self.messages = 0
+        self.has_models = False  # in its last conversation
 
     @property
     def amount(self) -> str:
-        messages = sum(len(archive.messages) for archive in self.archives)
-        return f"{plural(len(self.archives), 'conversation')} with {plural(messages, 'message')}"
+        return f"{plural(self.conversations, 'conversation')} with {plural(self.messages, 'message')}"
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences about what was skipped or changed."""
+        return self._context.notes
+
+    def __iter__(self) -> Iterator[Archive]:
+        with located(self._path), _opened(self._path) as file:
+            for archive in _archives(file, self._context):
+                self.conversations, self.messages = (
+                    self.conversations + 1,
+                    self.messages + len(archive.messages),
+                )
+                self.has_models = any(agent.model for agent in archive.setup.agents)
+                yield archive
+            if not self.conversations:
+                raise InputError(" ".join(["there is no conversation in this file.", *self.notes]))
 
 
-def read_file(path: Path, config: Config, progress: Callable[[int], object] | None = None) -> Imported:
-    """`progress` hears how many conversations have been read."""
-    context, archives = ImportContext(config), []
-    with located(path):
-        data = _contents(path)
-        if data.startswith((card_files.PNG, card_files.ZIP)):
-            archives.append(_packed_card(data, context))
-        elif _SCENARIO.search(data):
-            raise InputError("this is a scenario. Start it with: chatlab new")
-        else:
-            for archive in _conversations(parse(data), context):
-                archives.append(archive)
-                if progress:
-                    progress(len(archives))
-        if not archives:
-            raise InputError(" ".join(["there is no conversation in this file.", *context.notes]))
-    return Imported(archives, context.notes)
-
-
-def _contents(path: Path) -> bytes:
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    """A pipe is copied, because parts of a file are read twice."""
     try:
-        with path.open("rb") as file:
-            # A pipe has no size to ask for.
-            if path.stat().st_size <= MAX_BYTES and len(data := file.read(MAX_BYTES + 1)) <= MAX_BYTES:
-                return data
+        with (
+            path.open("rb") as file,
+            TemporaryFile() if not file.seekable() or path.is_char_device() else nullcontext(file) as copy,
+        ):
+            while copy is not file and copy.tell() <= MAX_BYTES and (data := file.read(1 << 20)):
+                copy.write(data)
+            copy.seek(0)
+            streamed = copy is file and not copy.read(8).startswith((card_files.PNG, card_files.ZIP))
+            if copy.seek(0, 2) > (limit := MAX_FILE_BYTES if streamed else MAX_BYTES):
+                raise InputError(f"larger than the limit of {limit >> 20:,} MB. Split it into smaller files.")
+            copy.seek(0)
+            yield copy
     except OSError as error:
         raise InputError(f"{error.strerror}.") from None
-    raise InputError(f"larger than the limit of {MAX_BYTES >> 20} MB. Split it into smaller files.")
+
+
+class _Values:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def __iter__(self) -> Iterator[Node]:
+        return values_in(self._file)
+
+
+def _archives(file: IO[bytes], context: ImportContext) -> Iterator[Archive]:
+    start = file.read(1 << 20)
+    if start.startswith((card_files.PNG, card_files.ZIP)):
+        yield _packed_card(start + file.read(), context)
+    elif _SCENARIO.search(start):
+        raise InputError("this is a scenario. Start it with: chatlab new")
+    else:
+        yield from _conversations(_Values(file), context)
 
 
 def _packed_card(data: bytes, context: ImportContext) -> Archive:
@@ -83,25 +117,30 @@ def _packed_card(data: bytes, context: ImportContext) -> Archive:
     if is_picture:
         context.skip("portrait")
     with located("the card inside"):
-        if not (nodes := parse(card)):
+        if not (node := next(values_in(io.BytesIO(card)), None)):
             raise InputError("it is empty.")
-        return cards.read(nodes[0], context)
+        return cards.read(node, context)
 
 
-def _conversations(nodes: list[Node], context: ImportContext) -> Iterator[Archive]:
-    """`nodes` are either the messages of one conversation, or whole records."""
-    if not nodes:
+def _conversations(nodes: Iterable[Node], context: ImportContext) -> Iterator[Archive]:
+    """`nodes` are either the messages of one conversation, or whole records. Some readers go twice."""
+    if not (first := next(rest := iter(nodes), None)):
         return
-    if sillytavern.is_row(nodes[0]):
+    if sillytavern.is_row(first):
         yield from sillytavern.read(nodes, context)
-    elif jsonl.is_line(nodes[0]):
+    elif jsonl.is_line(first):
         yield from jsonl.read(nodes, context)
-    elif nodes[0].has("role", "from", "content") and not nodes[0].has(*_TURN_LISTS):
-        if archive := chat_messages.conversation(_turns(nodes, context), context):
+    elif first.has("role", "from", "content") and not first.has(*_TURN_LISTS):
+        if archive := chat_messages.conversation(_turns(chain([first], rest), context), context):
             yield archive
     else:
-        for node in nodes:
-            yield from _record(node, context)
+        for node in chain([first], rest):
+            context.barren += 1
+            for archive in _record(node, context):
+                context.barren = 0
+                yield archive
+            if context.barren > _MAX_BARREN:
+                raise node.error(f"{_MAX_BARREN:,} records in a row hold no conversation. {_KNOWN}")
 
 
 def _record(node: Node, context: ImportContext) -> Iterator[Archive]:
@@ -111,7 +150,7 @@ def _record(node: Node, context: ImportContext) -> Iterator[Archive]:
         yield native.read(node, context)
     elif node.has(*_TURN_LISTS):
         listed = node.get(*_TURN_LISTS).items()
-        if listed and (listed[0].has(*_TURN_LISTS) or sillytavern.is_row(listed[0])):
+        if (first := next(iter(listed), None)) and (first.has(*_TURN_LISTS) or sillytavern.is_row(first)):
             yield from _conversations(listed, context)
             return
         context.skip_fields(node, _BESIDE_TURNS)
@@ -119,7 +158,7 @@ def _record(node: Node, context: ImportContext) -> Iterator[Archive]:
             node, "system", openai.read_content(node.get("system", "system_prompt"), context)
         )
         if archive := chat_messages.conversation(
-            [prompt, *_turns(listed, context)], context, node.get("title").text()
+            chain([prompt], _turns(listed, context)), context, node.get("title").text()
         ):
             yield archive
     elif node.has("members") and node.has("chats", "chat_id"):
@@ -132,16 +171,16 @@ def _record(node: Node, context: ImportContext) -> Iterator[Archive]:
         raise node.error(f'this is not a conversation: it has no "messages" or "conversations". {_KNOWN}')
 
 
-def _turns(nodes: list[Node], context: ImportContext) -> list[chat_messages.ChatMessage]:
+def _turns(nodes: Iterable[Node], context: ImportContext) -> Iterator[chat_messages.ChatMessage]:
     """Data sets mix the two spellings freely, so each turn speaks for itself."""
     read = ((sharegpt if node.has("from", "value") else openai).read_turn(node, context) for node in nodes)
-    return [turn for turn in read if turn]
+    return filter(None, read)
 
 
 def read_agents(path: Path, config: Config) -> tuple[list[AgentSpec], list[str]]:
     """The agents of a character card, or of any file that imports, and sentences on what was skipped."""
-    imported = read_file(path, config)
-    agents = {agent.name: agent for archive in imported.archives for agent in archive.setup.agents}
+    imported = ImportFile(path, config)
+    agents = {agent.name: agent for archive in imported for agent in archive.setup.agents}
     if not agents:
         raise InputError(f"{path}: there is no agent in this file.")
     return [AgentSpec.of(agent) for agent in agents.values()], imported.notes

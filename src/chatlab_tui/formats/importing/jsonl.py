@@ -1,5 +1,7 @@
 """Reading the lines that `chatlab run` and the jsonl export write."""
 
+from collections.abc import Iterable, Iterator
+
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.formats.importing.builder import ConversationBuilder, ImportContext
 from chatlab_tui.formats.importing.dates import read_date
@@ -10,18 +12,24 @@ def is_line(node: Node) -> bool:
     return node.has("speaker", "reason") and node.value.get("type") in ("message", "stop")
 
 
-def read(lines: list[Node], context: ImportContext) -> list[Archive]:
+def read(lines: Iterable[Node], context: ImportContext) -> Iterator[Archive]:
     context.remark("The jsonl format holds no prompts, models or branches. Export as json to keep those.")
     builders: dict[str, ConversationBuilder] = {}
-    messages = [line for line in lines if line.get("type").value != "stop"]
-    people = {line.get("speaker").text(): line.get("human").flag() for line in messages}
-    for line in messages:
+    people, last_lines = dict[str, bool](), dict[str, int]()
+    for number, line in _messages(lines):
+        people[line.get("speaker").text()] = line.get("human").flag()
+        last_lines[line.get("conversation").text()] = number
+    for number, line in _messages(lines):
         if not line.has("speaker") or not line.has("text"):
             raise line.error('this message needs a "speaker" and a "text".')
-        builder = builders.setdefault(line.get("conversation").text(), ConversationBuilder(context))
-        to = line.get("audience")
+        if (name := line.get("conversation").text()) not in builders:
+            builders[name] = ConversationBuilder(context)
+        builder, to = builders[name], line.get("audience")
         names = [node.text() for node in (line.get("speaker"), *to.items())]
-        speaker, *audience = (builder.speaker(name, people.get(name, False)) for name in names)
+        speaker = builder.speaker(names[0], line.get("human").flag())
+        audience = [
+            builder.speaker(name, people.get(name, name == context.config.user.name)) for name in names[1:]
+        ]
         builder.add(
             speaker,
             line.get("text").text(),
@@ -30,4 +38,9 @@ def read(lines: list[Node], context: ImportContext) -> list[Archive]:
             audience=None if to.value is None else tuple(audience),
             hidden=line.get("hidden").flag(),
         )
-    return [builder.archive() for builder in builders.values()]
+        if number == last_lines[name]:
+            yield builders.pop(name).archive()
+
+
+def _messages(lines: Iterable[Node]) -> Iterator[tuple[int, Node]]:
+    return enumerate(line for line in lines if line.get("type").value != "stop")

@@ -1,15 +1,22 @@
 """Reading chatlab's own format."""
 
 import re
+from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.history.changes import Change
+from chatlab_tui.core.messages import Message
 from chatlab_tui.formats.export.json import NAME, VERSION
-from chatlab_tui.formats.importing.archive_checks import check_archive
+from chatlab_tui.formats.importing.archive_checks import ArchiveChecks
 from chatlab_tui.formats.importing.builder import ImportContext
 from chatlab_tui.formats.importing.json_nodes import Node
-from chatlab_tui.formats.importing.sanitize import sanitized
+from chatlab_tui.formats.importing.sanitize import Sanitizer
+from chatlab_tui.formats.importing.spool import Spool
+
+T = TypeVar("T")
 
 
 def is_ours(node: Node) -> bool:
@@ -24,12 +31,26 @@ def read(node: Node, context: ImportContext) -> Archive:
         raise version.error('"version" should be a whole number, from 1.')
     if version.value > VERSION:
         raise version.error("a newer chatlab wrote this file. Upgrade to import it.")
+    rest = {key: node.get(key).whole() for key in node.value if key not in ("messages", "changes")}
+    archive = _typed(node, rest, Archive)
+    checks, messages, changes = ArchiveChecks(archive.setup, node), Spool(Message), Spool(Change)
+    for number, place in enumerate(node.get("messages").items()):
+        checks.check_message(message := _typed(place, place.whole(), Message, f"messages[{number}]"), place)
+        made = message.generation
+        messages.append(message, len(message.text) + (len(made.raw) + len(made.reasoning) if made else 0))
+    sanitizer = Sanitizer(archive.setup, context)
+    for number, place in enumerate(node.get("changes").items()):
+        checks.check_change(change := _typed(place, place.whole(), Change, f"changes[{number}]"), place)
+        changes.append(sanitizer.change(change), len(str(change.before)) + len(str(change.after)))
+    checks.check_rest(archive, node)
+    return replace(archive, setup=sanitizer.setup, messages=messages.finished(), changes=changes.finished())
+
+
+def _typed(node: Node, value: object, kind: type[T], within: str = "") -> T:
     try:
-        archive = msgspec.convert(node.value, Archive, strict=False)  # some tools write 1 as 1.0
+        return msgspec.convert(value, kind, strict=False)  # some tools write 1 as 1.0
     except msgspec.ValidationError as error:
         problem, _, path = str(error).replace("`", "").partition(" - at $")
         for key, index in re.findall(r"\.(\w+)|\[(\d+)\]", path.partition("[...]")[0]):
             node = node.get(key) if key else node.at(int(index))
-        raise node.error(f"{path.lstrip('.')}: {problem}.".removeprefix(": ")) from None
-    check_archive(archive, node)
-    return sanitized(archive, context)
+        raise node.error(f"{(within + path).lstrip('.')}: {problem}.".removeprefix(": ")) from None

@@ -1,5 +1,7 @@
 """OpenAI's chat messages."""
 
+import re
+
 from chatlab_tui.core.errors import did_you_mean
 from chatlab_tui.formats.importing.builder import ImportContext
 from chatlab_tui.formats.importing.chat_messages import ChatMessage, Role
@@ -26,8 +28,6 @@ _PARTS = {
     "video": "video",
     "result": "tool result",
     "tool": "tool call",
-    "thinking": "reasoning block",
-    "reasoning": "reasoning block",
 }
 
 
@@ -46,18 +46,19 @@ def read_turn(node: Node, context: ImportContext) -> ChatMessage | None:
         raise node.error('this message has no "content".')
     context.skip_fields(node, _EXTRAS)
     content = node.get("content", "parts", "refusal")
-    text = read_content(content, context)
+    text = read_content(content, context, thoughts := list[str]())
     only_skipped = isinstance(content.value, list) and content.value
     if not text.strip() and (only_skipped or any(node.value.get(key) for key in _EXTRAS)):
+        if thoughts:
+            context.skip("reasoning block", len(thoughts))
         return None
-    reasoning = node.get("reasoning_content", "reasoning").value
-    return ChatMessage(
-        node, _ROLES[role], text, node.get("name").text(), reasoning if isinstance(reasoning, str) else ""
-    )
+    reasoning = node.get("reasoning_content", "reasoning", "thinking").value
+    thoughts += [reasoning] if isinstance(reasoning, str) else []
+    return ChatMessage(node, _ROLES[role], text, node.get("name").text(), "\n".join(thoughts))
 
 
-def read_content(content: Node, context: ImportContext) -> str:
-    """Text as it is, or the text among a list of parts."""
+def read_content(content: Node, context: ImportContext, thoughts: list[str] | None = None) -> str:
+    """Text as it is, or the text among a list of parts. Those that are reasoning go to `thoughts`."""
     if not isinstance(content.value, (list, dict)):
         return content.text()
     texts = []
@@ -66,7 +67,13 @@ def read_content(content: Node, context: ImportContext) -> str:
             texts.append(part.text())
             continue
         kind = part.get("type").text()
-        if "text" in kind or kind == "refusal" or (not kind and part.has("text", "value")):
+        if part.get("thought").value or re.search("think|thought|reason|summary", kind):
+            inner = part.get("text", "thinking", "reasoning", "summary", "content")
+            if thoughts is not None and (thought := read_content(inner, context, thoughts)):
+                thoughts.append(thought)
+            else:
+                context.skip("reasoning block")
+        elif "text" in kind or kind == "refusal" or (not kind and part.has("text", "value")):
             words = part.get("text", "value", "content", "refusal")
             texts.append((words.get("value") if words.has("value") else words).text())
         else:

@@ -8,33 +8,30 @@ from typing import Any, TypeVar
 from msgspec.structs import asdict, replace
 
 from chatlab_tui.config.sharing import check_leave, check_shared_extra, names_a_file
-from chatlab_tui.core.cast import Rules, Speaker, split_model
+from chatlab_tui.core.cast import Rules, Setup, Speaker, split_model
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.history.changes import Change
 from chatlab_tui.formats.importing.builder import ImportContext
 from chatlab_tui.text import one_line
 
 T = TypeVar("T", Speaker, Rules)
 
 
-def sanitized(archive: Archive, context: ImportContext) -> Archive:
-    """The log gets the same treatment, or undo would bring a setting back."""
-    setup = archive.setup
-    spare = {agent.id: context.spare_model(number) for number, agent in enumerate(setup.agents)}
+class Sanitizer:
+    def __init__(self, setup: Setup, context: ImportContext) -> None:
+        self._context = context
+        self._spare = {agent.id: context.spare_model(number) for number, agent in enumerate(setup.agents)}
+        speakers = tuple(self._safe(speaker, speaker.id) for speaker in setup.speakers)
+        self.setup = replace(setup, speakers=speakers, rules=self._safe(setup.rules, ""))
 
-    def safe(thing: T, model: str = "") -> T:
-        return replace(thing, **_safe_fields(asdict(thing), model, context))
+    def _safe(self, thing: T, target: str) -> T:
+        return replace(thing, **_safe_fields(asdict(thing), self._spare.get(target, ""), self._context))
 
-    speakers = tuple(safe(speaker, spare.get(speaker.id, "")) for speaker in setup.speakers)
-    changes = [
-        replace(
-            change,
-            before=_safe_fields(change.before, spare.get(change.target, ""), context),
-            after=_safe_fields(change.after, spare.get(change.target, ""), context),
-        )
-        for change in archive.changes
-    ]
-    return replace(archive, setup=replace(setup, speakers=speakers, rules=safe(setup.rules)), changes=changes)
+    def change(self, change: Change) -> Change:
+        """The log gets the same treatment, or undo would bring a setting back."""
+        spare = self._spare.get(change.target, "")
+        before, after = (_safe_fields(side, spare, self._context) for side in (change.before, change.after))
+        return replace(change, before=before, after=after)
 
 
 def _safe_fields(fields: dict[str, Any], spare: str, context: ImportContext) -> dict[str, Any]:

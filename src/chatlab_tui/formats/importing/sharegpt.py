@@ -25,7 +25,10 @@ def read_turn(node: Node, context: ImportContext) -> ChatMessage | None:
     if sender.lower() in _TOOL_ROLES:
         context.skip(_TOOL_ROLES[sender.lower()])
         return None
-    text, role = read_content(node.get("value", "text"), context), _ROLES.get(sender.lower())
+    text = read_content(node.get("value", "text"), context, thoughts := list[str]())
+    role = _ROLES.get(sender.lower())
     if role is None:
         context.remark('Senders other than "human", "gpt" and "system" became agents, under those names.')
-    return ChatMessage(node, role or "assistant", text, node.get("name").text() if role else sender)
+    return ChatMessage(
+        node, role or "assistant", text, node.get("name").text() if role else sender, "\n".join(thoughts)
+    )

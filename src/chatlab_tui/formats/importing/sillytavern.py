@@ -1,5 +1,8 @@
 """SillyTavern chats: an optional header, then a row for each message, with its swipes."""
 
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
+
 from msgspec.structs import replace
 
 from chatlab_tui.core.history.archive import Archive
@@ -30,23 +33,30 @@ def _is_header(node: Node) -> bool:
     )
 
 
-def read(rows: list[Node], context: ImportContext) -> list[Archive]:
+def read(rows: Iterable[Node], context: ImportContext) -> Iterator[Archive]:
     """Each header starts a chat, so files that were joined end to end come apart again."""
-    chats: list[tuple[Node, list[Node]]] = []
-    for row in rows:
-        if _is_header(row):
-            chats.append((row, []))
-            continue
-        if not row.has("mes"):
-            raise row.error('this row of the chat has no "mes".')
-        if not chats:
-            chats.append((row.get("header"), []))
-        chats[-1][1].append(row)
     context.remark("A chat file holds no character descriptions, so its agents have no system prompt yet.")
-    return [_chat(header, messages, context) for header, messages in chats]
+    # One reading runs a chat ahead of the other, to learn who is in it.
+    for (header, ahead), (_, messages) in zip(_chats(rows), _chats(rows), strict=True):
+        yield _chat(header, ahead, messages, context)
 
 
-def _chat(header: Node, rows: list[Node], context: ImportContext) -> Archive:
+def _chats(rows: Iterable[Node]) -> Iterator[tuple[Node, Iterator[Node]]]:
+    headers = 0
+
+    def chat_number(row: Node) -> int:
+        nonlocal headers
+        if not is_row(row):
+            raise row.error('this row of the chat has no "mes".')
+        headers += _is_header(row)
+        return headers
+
+    for number, chat in groupby(rows, chat_number):
+        first = next(chat)
+        yield (first, chat) if number else (first.get("header"), chain([first], chat))  # noqa: B031
+
+
+def _chat(header: Node, ahead: Iterable[Node], rows: Iterable[Node], context: ImportContext) -> Archive:
     metadata = header.get("chat_metadata")
     context.skip_fields(metadata, _METADATA)
     builder = ConversationBuilder(
@@ -56,16 +66,19 @@ def _chat(header: Node, rows: list[Node], context: ImportContext) -> Archive:
         "" if (name := header.get(key).text()) == "unused" else name
         for key in ("user_name", "character_name")
     )
-    user = user or next((row.get("name").text() for row in rows if row.get("is_user").flag()), "")
-    # A hidden row may be a character's, or the program's own. Only a character also speaks aloud.
-    characters = {character} | {row.get("name").text() for row in rows if not row.get("is_system").flag()}
-    for row in rows:
+    characters = {character}
+    for row in ahead:
+        user = user or (row.get("name").text() if row.get("is_user").flag() else "")
+        # A hidden row may be a character's, or the program's own. Only a character also speaks aloud.
+        if not row.get("is_system").flag():
+            characters.add(row.get("name").text())
+    for number, row in enumerate(rows):
         is_user, extra = row.get("is_user").flag(), row.get("extra")
         name = row.get("name").text() or (user if is_user else character)
         narrated = (extra.has("type") and extra.value["type"] == "narrator") or name not in characters
         speaker = builder.speaker("" if is_user and name in ("You", "User") else name, is_user or narrated)
         # SillyTavern fills in a greeting's placeholders only as it shows them.
-        names = (name, user or context.config.user.name) if row is rows[0] else None
+        names = (name, user or context.config.user.name) if not number else None
         _add_swipes(builder, speaker, row, names, context)
     if character and not builder.setup.agents:
         builder.speaker(character, human=False)
@@ -92,7 +105,7 @@ def _add_swipes(
     if chosen >= len(texts):
         chosen = texts.index(shown) if shown in texts else len(texts)
     texts[chosen : chosen + 1] = [shown]  # an edit is not always copied back to its swipe
-    details = row.get("swipe_info").items()
+    details = list(row.get("swipe_info").items())
     parent = head = builder.head
     for index, text in enumerate(texts):
         about = row if index == chosen else details[index] if index < len(details) else row.get("swipe")

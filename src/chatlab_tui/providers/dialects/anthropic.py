@@ -19,9 +19,12 @@ from chatlab_tui.providers.dialects.meanings import finish, has_own_rates
 from chatlab_tui.providers.http.faults import HttpError
 
 DEFAULT_MAX_TOKENS = 8192  # the API needs one, and thinking spends it too
-_PROFILE = Profile(
-    defaults=ModelSettings(max_tokens=DEFAULT_MAX_TOKENS), takes_temperature=False, token_ratio=1.45
-)
+
+
+def _profile(model_id: str) -> Profile:
+    """Other servers speak this API too, for other models."""
+    profile = Profile(defaults=ModelSettings(max_tokens=DEFAULT_MAX_TOKENS))
+    return replace(profile, takes_temperature=False, token_ratio=1.45) if "claude" in model_id else profile
 
 
 def _body(model_id: str, request: Request, provider: Provider) -> Body:
@@ -33,6 +36,7 @@ def _body(model_id: str, request: Request, provider: Provider) -> Body:
         "stream": True,
         "max_tokens": settings.max_tokens or DEFAULT_MAX_TOKENS,
         "cache_control": {"type": "ephemeral"} if request.continued else None,
+        "temperature": settings.temperature,
         "output_config": {"effort": settings.effort} if settings.effort else None,
     }
 
@@ -151,4 +155,4 @@ class _Decoder:
         return events
 
 
-MESSAGES = Dialect(_body, _Decoder, _models_page, _PROFILE)
+MESSAGES = Dialect(_body, _Decoder, _models_page, _profile)

@@ -33,7 +33,7 @@ class Dialect(NamedTuple):
     body: Callable[[str, Request, Provider], Body]  # without `extra`; members that are None are left out
     decoder: Callable[[], StreamDecoder]
     models_page: Callable[[bytes], tuple[list[ModelInfo], str]]  # with the next page's cursor, if any
-    profile: Profile = Profile()
+    profile: Callable[[str], Profile] = lambda model_id: Profile()
 
 
 class TextMessage(Struct, gc=False):

@@ -2,9 +2,9 @@
 
 from chatlab_tui.core.commands import Regenerate, WhatIf
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.store import Draft
 from chatlab_tui.ui.actions.messages import editable
 from chatlab_tui.ui.actions.talking import leading_speaker
-from chatlab_tui.ui.chat.input_area import Prompt
 from chatlab_tui.ui.chat.screen import ChatScreen
 
 
@@ -38,15 +38,7 @@ async def branch(chat: ChatScreen) -> None:
 
 
 async def fork(chat: ChatScreen) -> None:
-    message = editable(chat)
-
-    async def save(text: str) -> None:
-        chat.transcript.select(
-            (await chat.call(chat.conversation.editor.edit_into_branch, message.id, text)).id
-        )
-
-    name = chat.setup.speaker(message.speaker).name
-    chat.open_prompt(Prompt(f"{name}'s message, in a new branch", message.text, save, multiline=True))
+    chat.begin_edit(Draft(subject="fork", editing=editable(chat).id))
 
 
 async def _switch(chat: ChatScreen, offset: int) -> None:

@@ -3,19 +3,24 @@
 import asyncio
 from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import asdict
 
 from chatlab_tui.app import library
 from chatlab_tui.config.agents import AgentSpec
+from chatlab_tui.config.config import Config
+from chatlab_tui.config.opening import opening_of
+from chatlab_tui.config.scenarios import load_scenario
+from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.cast import Speaker, split_model
 from chatlab_tui.core.downloads import title_of
 from chatlab_tui.core.errors import InputError, did_you_mean
+from chatlab_tui.core.history.store import Draft
 from chatlab_tui.paths import typed_path
-from chatlab_tui.text import visible
 from chatlab_tui.ui.actions.messages import see_as
-from chatlab_tui.ui.chat.input_area import Prompt
+from chatlab_tui.ui.chat.edits import edit_of
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.compat.helpers import remove_now
 from chatlab_tui.ui.widgets.form import from_text
@@ -74,14 +79,18 @@ async def change_agent(chat: ChatScreen, changed: Speaker, **fields: Any) -> Non
     if model := fields.get("model"):
         chat.lab.config.check_model(model)
     await chat.call(chat.conversation.editor.change_speaker, changed.id, **fields)
+    if model:
+        await _offer_download(chat, model)
 
+
+async def _offer_download(chat: ChatScreen, model: str) -> None:
     async def arrived(fetched: str) -> None:
         for agent in chat.setup.agents:
             if agent.model == model != fetched:  # the user took the smaller one instead
                 await chat.call(chat.conversation.editor.change_speaker, agent.id, model=fetched)
         chat.show_notice(f"{title_of(split_model(fetched)[1])} is ready.")
 
-    if model and chat.lab.downloads.needed(model):
+    if chat.lab.downloads.needed(model):
         from chatlab_tui.ui.screens.download import DownloadScreen
 
         await chat.open(DownloadScreen(chat.lab, model), arrived)
@@ -93,14 +102,31 @@ async def _add(chat: ChatScreen, spec: AgentSpec) -> None:
     await _choose(chat, await chat.call(chat.conversation.editor.add_agent, **fields))
 
 
-async def add(chat: ChatScreen, name: str) -> None:
-    if name.lower().rstrip("\"' ").endswith((".json", ".png", ".charx")):
+def _cast_in(path: Path, config: Config) -> tuple[list[AgentSpec], list[str]]:
+    if path.suffix.lower() != ".toml":
         from chatlab_tui.formats.importing.detect import read_agents
 
-        specs, skipped = await asyncio.to_thread(read_agents, typed_path(name), chat.lab.config)
+        return read_agents(path, config)
+    scenario = load_scenario(path)
+    with located(path):
+        return [AgentSpec.of(agent) for agent in opening_of(scenario, config).setup.agents], []
+
+
+async def add(chat: ChatScreen, name: str) -> None:
+    *words, last = name.split() or [""]
+    config = chat.lab.config
+    if name.lower().rstrip("\"' ").endswith((".json", ".png", ".charx", ".toml")):
+        specs, skipped = await asyncio.to_thread(_cast_in, typed_path(name), config)
+        if taken := [spec.name for spec in specs if chat.setup.find(spec.name)]:
+            raise InputError(f"Nobody was added, because these names are taken: {', '.join(taken)}.")
         for spec in specs:
             await _add(chat, spec)
         chat.show_notice(" ".join([f"Added {', '.join(spec.name for spec in specs)}.", *skipped]))
+    elif "/" in last.strip("/") and (words or last.partition("/")[0] in config.all_providers):
+        config.check_model(last)
+        await _add(chat, AgentSpec(name=" ".join(words) or last.rpartition("/")[2], model=last))
+        await _offer_download(chat, last)
+        chat.show_notice(f"Added {chat.agent().name}, on {last}.")
     elif name:
         await _add(chat, AgentSpec(name=name))
         chat.show_notice(f"Added {name}. {chat.keymap.name_of('settings')} sets its model and prompt.")
@@ -144,18 +170,17 @@ async def model(chat: ChatScreen, name: str) -> None:
         )
 
 
+async def _rewrite(chat: ChatScreen, what: Draft, text: str) -> None:
+    if not text:
+        chat.begin_edit(what)
+        return
+    edit = edit_of(chat.conversation, what)
+    await chat.call(edit.save, text)
+    chat.show_notice(edit.done)
+
+
 async def system(chat: ChatScreen, text: str) -> None:
-    chosen = chat.agent()
-
-    async def save(new: str) -> None:
-        if new != visible(chosen.system):
-            await change_agent(chat, chosen, system=new.strip())
-            chat.show_notice(f"Changed {chosen.name}'s system prompt.")
-
-    if text:
-        await save(text)
-    else:
-        chat.open_prompt(Prompt(f"{chosen.name}'s system prompt", chosen.system, save, multiline=True))
+    await _rewrite(chat, Draft(subject="system", edited_agent=chat.agent().id), text)
 
 
 def key_and_value(argument: str, known: tuple[str, ...]) -> tuple[str, str]:
@@ -187,11 +212,4 @@ async def move(chat: ChatScreen, side: str) -> None:
 
 
 async def premise(chat: ChatScreen, text: str) -> None:
-    async def save(new: str) -> None:
-        await chat.call(chat.conversation.editor.change_setup, premise=new.strip())
-        chat.show_notice("Every agent is told this premise." if new.strip() else "There is no premise now.")
-
-    if text:
-        await save(text)
-    else:
-        chat.open_prompt(Prompt("The premise, for every agent", chat.setup.premise, save, multiline=True))
+    await _rewrite(chat, Draft(subject="premise"), text)

@@ -3,13 +3,22 @@
 import asyncio
 import re
 from itertools import takewhile
+from pathlib import Path
 
 from chatlab_tui.app import library
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.formats.export import EXTENSIONS
-from chatlab_tui.paths import typed_path
+from chatlab_tui.paths import replacing, typed_path
 from chatlab_tui.text import plural
 from chatlab_tui.ui.chat.screen import ChatScreen
+
+
+def _write_whole(path: Path, text: str) -> None:
+    if path.exists() and not path.is_file():  # a device or a pipe must stay what it is
+        path.write_text(text, encoding="utf-8")
+        return
+    with replacing(path, path.stat().st_mode & 0o777 if path.exists() else 0o666) as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
 async def write_file(chat: ChatScreen, name: str, text: str, advice: str = "") -> None:
@@ -18,16 +27,15 @@ async def write_file(chat: ChatScreen, name: str, text: str, advice: str = "") -
 
     async def write(replace: bool) -> None:
         try:
-            with path.open("w" if replace else "x", encoding="utf-8") as file:
-                file.write(text)
-        except FileExistsError:
-            from chatlab_tui.ui.widgets.dialog import Confirm
+            if path.exists() and not replace:
+                from chatlab_tui.ui.widgets.dialog import Confirm
 
-            await chat.open(Confirm(f"{path} exists. Replace it?", "replace it"), write)
+                await chat.open(Confirm(f"{path} exists. Replace it?", "replace it"), write)
+                return
+            _write_whole(path, text)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-        else:
-            chat.show_notice(f"Saved {path}. {advice.format(path)}")
+        chat.show_notice(f"Saved {path}. {advice.format(path)}")
 
     await write(replace=False)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from chatlab_tui.core import inspection
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.store import Draft
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import plural, visible
 from chatlab_tui.ui.actions.files import write_file
@@ -19,7 +20,7 @@ def editable(chat: ChatScreen) -> Message:
 
 
 async def edit(chat: ChatScreen) -> None:
-    chat.begin_edit(editable(chat))
+    chat.begin_edit(Draft(editing=editable(chat).id))
 
 
 async def delete(chat: ChatScreen) -> None:

@@ -15,11 +15,17 @@ async def run(chat: ChatScreen, turns: str) -> None:
     if turns:
         if not turns.strip().isdecimal() or not 1 <= float(turns) <= 10**9:
             raise InputError("Give the number of turns, such as: /run 10")
-        await chat.send(Start(int(turns)))
+        await _start(chat, int(turns))
     elif current and current.state in ("running", "waiting"):
         await pause(chat)
     else:
-        await chat.send(Start())
+        await _start(chat, None)
+
+
+async def _start(chat: ChatScreen, turns: int | None) -> None:
+    await chat.send(Start(turns))
+    if not chat.transcript.following and not chat.input.prompt:
+        chat.transcript.to_end()
 
 
 async def pause(chat: ChatScreen) -> None:

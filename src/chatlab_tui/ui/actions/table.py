@@ -80,7 +80,7 @@ GROUPS = {
         _plain(cast.previous, "Choose the previous agent", "shift+tab"),
         _taking(cast.agent, "AGENT", "Choose an agent by name"),
         _plain(cast.settings, "Show or hide the agent's settings", "ctrl+t"),
-        _taking(cast.add, "[NAME|FILE]", "Add an agent, new or from a character card"),
+        _taking(cast.add, "[NAME [MODEL]|FILE]", "Add an agent, or those of a card or scenario"),
         _taking(cast.recruit, "NAME", "Add an agent from another conversation"),
         _taking(cast.remove, "[AGENT]", "Remove an agent; its messages stay"),
         _taking(cast.rename, "NAME", "Rename the chosen agent"),

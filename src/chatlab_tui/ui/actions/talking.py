@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Awaitable, Callable
+from itertools import islice
+from typing import Literal
 
-from chatlab_tui.core.cast import Speaker, mentions
+from chatlab_tui.core.cast import MAX_NAME, Speaker, mentions
 from chatlab_tui.core.commands import Ask, Pass
-from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.errors import InputError, nearest
 from chatlab_tui.ui.actions.commands import parse_command, perform
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.widgets.composer import Composer
@@ -18,16 +20,21 @@ async def _submit_draft(chat: ChatScreen, action: Callable[[ChatScreen, str], Aw
         return False
     area.composer.fill("")
     area.completions.show([])
+    area.in_flight.append(draft)
     try:
         if not (command := parse_command(chat, draft)):
             await action(chat, draft[1:] if re.match(r"//[A-Za-z]", draft) else draft)
         elif command[0].run is whisper and command[1]:
-            await whisper(chat, command[1], reply=action is not post)
+            await whisper(
+                chat, command[1], "nobody" if action is post else "all" if action is all_ else "one"
+            )
         else:
             await perform(chat, *command)
-    except BaseException:
-        area.composer.fill(draft)
+    except Exception:  # not a cancel: on quitting, what is in flight is saved with the draft
+        area.in_flight.remove(draft)
+        area.give_back(draft)
         raise
+    area.in_flight.remove(draft)
     area.remember(draft)
     chat.save_draft()
     return True
@@ -45,12 +52,30 @@ async def _say(
         chat.transcript.to_end()
 
 
+def _check_mentions(chat: ChatScreen, text: str) -> None:
+    """A slip in a name would have another agent answer."""
+    if text == chat.input.doubted:
+        return
+    names = [*(agent.name for agent in chat.setup.agents), *(a.name.split()[0] for a in chat.setup.agents)]
+    for called in islice(re.finditer(r"(?<!\S)@([^\W\d][\w-]*)(?![\w(]|\.\w)", text), 20):
+        known = mentions(text[called.start() : called.start() + MAX_NAME + 2], chat.setup.present, "@")
+        exact = known and text[called.start() + 1 :].casefold().startswith(
+            known[0].name.split()[0].casefold()
+        )
+        if not exact and (name := nearest(called[1], names)):
+            chat.input.doubted = text
+            raise InputError(
+                f'Nobody is called "{called[1]}". Did you mean @{name}? To send it as it is, send it again.'
+            )
+
+
 async def send(chat: ChatScreen, text: str) -> None:
     if not text and await _submit_draft(chat, send):
         return
     activity = chat.conversation.activity
     waiting = activity.run is not None and activity.run.state == "waiting"
     if text:
+        _check_mentions(chat, text)
         called = list({agent.id: agent for agent in mentions(text, chat.setup.agents, "@")}.values())
         # At the human's seat, the run's own order says who answers.
         await _say(chat, text, called or ([] if waiting else [chat.agent()]))
@@ -100,12 +125,14 @@ def _listeners(chat: ChatScreen, argument: str) -> tuple[list[Speaker], str]:
     return listeners, text.removeprefix(":")
 
 
-async def whisper(chat: ChatScreen, argument: str, reply: bool = True) -> None:
+async def whisper(chat: ChatScreen, argument: str, reply: Literal["nobody", "one", "all"] = "one") -> None:
     listeners, text = _listeners(chat, argument)
     agents = [speaker for speaker in listeners if not speaker.human]
     repliers = [chat.agent()] if chat.chosen in agents else agents[:1]
     audience = tuple(dict.fromkeys([*(speaker.id for speaker in listeners), chat.conversation.editor.id]))
-    await _say(chat, text.strip(), repliers if reply else [], audience)
+    await _say(chat, text.strip(), repliers if reply == "one" else [], audience)
+    if reply == "all" and agents:
+        await chat.send(Ask(tuple(dict.fromkeys(agent.id for agent in agents)), audience))
 
 
 async def note(chat: ChatScreen, text: str) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
@@ -27,8 +28,7 @@ class Prompt:
     title: str
     text: str
     accept: Callable[[str], Awaitable[None]]
-    multiline: bool = False
-    edits: int = 0  # the message, so that an unsaved edit can be taken up again
+    edits: Draft | None = None  # names the text, so that an unsaved edit can be taken up again
 
 
 class InputArea(Vertical):
@@ -37,6 +37,8 @@ class InputArea(Vertical):
         self.tabs, self.completions, self.composer = Tabs(), Completions(), Composer(draft)
         self.panel: AgentPanel | None = None
         self.prompt: Prompt | None = None
+        self.doubted = ""  # a draft that was held back once for a name that looked like a slip
+        self.in_flight: list[str] = []
         self._actions = actions
         self._history: list[str] = []
         self._recalled: int | None = None
@@ -54,24 +56,32 @@ class InputArea(Vertical):
     @property
     def unsaved_text(self) -> str:
         """What has been typed into an open edit."""
-        changed = self.prompt and self.prompt.multiline and self.composer.text != visible(self.prompt.text)
+        changed = self.prompt and self.prompt.edits and self.composer.text != visible(self.prompt.text)
         return self.composer.text if changed else ""
 
     @property
     def unsent(self) -> str:
-        """The draft with an open edit after it: all that would be lost with the bar."""
-        draft = self._set_aside if self.prompt else self.composer.text
-        return "\n\n".join(filter(None, (draft, self.unsaved_text)))
+        """The draft, after whatever was sent and is still waiting for the database."""
+        return "\n\n".join(
+            filter(None, (*self.in_flight, self._set_aside if self.prompt else self.composer.text))
+        )
 
     def draft(self, agent: str) -> Draft:
         if self.prompt and self.prompt.edits and self.unsaved_text:
-            return Draft(self._set_aside, agent, self.prompt.edits, self.unsaved_text)
+            return replace(self.prompt.edits, text=self.unsent, agent=agent, edit=self.unsaved_text)
         return Draft(self.unsent, agent) if self.unsent else Draft()
 
     def open_prompt(self, prompt: Prompt) -> None:
-        self._set_aside, self.prompt = self.unsent, prompt
+        self._set_aside, self.prompt = self._set_aside if self.prompt else self.composer.text, prompt
         self._load(prompt.text, prompt.title)
         self.composer.hint("")
+
+    def give_back(self, text: str) -> None:
+        """Return what could not be sent, in front of whatever has been typed since."""
+        if self.prompt:
+            self._set_aside = "\n\n".join(filter(None, (text, self._set_aside)))
+        else:
+            self.composer.fill("\n\n".join(filter(None, (text, self.composer.text))))
 
     def close_prompt(self) -> None:
         if self.prompt:
@@ -117,7 +127,7 @@ class InputArea(Vertical):
         return True
 
     def update_completions(self, setup: Setup) -> None:
-        wanted = not (self.prompt and self.prompt.multiline) and self.composer.document.line_count < 200
+        wanted = not (self.prompt and self.prompt.edits) and self.composer.document.line_count < 200
         self.completions.show(offers(self.composer.before_cursor, setup, self._actions) if wanted else [])
 
     def accept_completion(self) -> None:

@@ -24,9 +24,11 @@ from chatlab_tui.core.events import (
     RunStopped,
     SetupChanged,
 )
+from chatlab_tui.core.history.store import Draft
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import visible
 from chatlab_tui.ui.chat import status
+from chatlab_tui.ui.chat.edits import edit_of
 from chatlab_tui.ui.chat.input_area import InputArea, Prompt
 from chatlab_tui.ui.compat.terminal import link_is_behind
 from chatlab_tui.ui.keymap import Keymap
@@ -113,8 +115,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             )
 
     def _resume_edit(self) -> None:
-        if (draft := self.conversation.draft).editing:
-            self.begin_edit(self.conversation.reader.message(draft.editing))
+        if (draft := self.conversation.draft).edit or draft.editing:
+            self.begin_edit(draft)
             self.input.composer.fill(draft.edit)
 
     def _on_news(self) -> None:
@@ -142,6 +144,10 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         if isinstance(event, SetupChanged):
             self._warm_up()
         elif isinstance(event, MessageChanged) and event.message.purged:
+            prompt = self.input.prompt
+            if prompt and prompt.text and prompt.edits and prompt.edits.editing == event.message.id:
+                self.close_prompt()
+                self.show_notice("The message that you were editing has been purged.", "warning")
             self.input.forget()
         elif isinstance(event, Notice):
             self.show_notice(event.text, event.level)
@@ -173,10 +179,6 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.input.tabs.show(setup.agents, chosen.id if chosen else "", status.run_state(activity, setup))
         if self.input.panel:
             self.input.panel.show(chosen)
-        if not self.input.prompt:
-            self.input.composer.hint(
-                status.invitation(reader, activity.run, chosen, self.keymap.name_of("send"))
-            )
         self.transcript.memory = None if self.seeing_as or not chosen else status.memory(reader, chosen)
         self.transcript.placeholder = "" if reader.length() else status.first_steps(self.keymap)
         self._refresh_hints()
@@ -184,10 +186,19 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     def _refresh_hints(self) -> None:
         mode: status.Mode = self.scope
         if prompt := self.input.prompt:
-            mode = "edit" if prompt.multiline else "line"
+            mode = "edit" if prompt.edits else "line"
         elif mode != "panel" and (self.seeing_as or not self.input.display):
             mode = "seeing as" if self.seeing_as else "watching"
-        self.hint_bar.show(status.hints(mode, self.keymap, self.conversation.activity, self.setup))
+        hints = status.hints(mode, self.keymap, self.conversation.activity, self.setup)
+        self.hint_bar.show(hints, "SELECT" if mode == "transcript" else "")
+        if not self.input.prompt:
+            self.input.composer.hint(self._invitation())
+
+    def _invitation(self) -> str:
+        key, conversation = self.keymap.name_of, self.conversation
+        if self.scope == "transcript":
+            return f"Letters act on the selected message. {key('write')} comes back here to write"
+        return status.invitation(conversation.reader, conversation.activity.run, self.chosen, key("send"))
 
     # What actions work on
 
@@ -234,11 +245,15 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     # Input
 
     async def attempt(self, work: Awaitable[object]) -> None:
-        """Show its failure, if it has one."""
+        await self.outcome_of(work)
+
+    async def outcome_of(self, work: Awaitable[object]) -> object:
+        """Its result, or None once its failure has been shown."""
         try:
-            await work
+            return await work
         except ChatlabError as error:
             self.show_notice(str(error), "error")
+            return None
 
     async def open(self, screen: Screen[Any], then: Callable[[Any], Awaitable[object]] | None = None) -> None:
         """Show another screen, and pass on its result unless it was cancelled."""
@@ -269,19 +284,26 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._refresh_hints()
 
     def open_prompt(self, prompt: Prompt) -> None:
+        if self.input.unsaved_text:
+            self.to_composer()
+            raise InputError("Save this edit first, or cancel it with Esc.")
         self._prompted_from_transcript = self.focused is self.transcript or self.transcript.keep_selection
         self.transcript.keep_selection = self._prompted_from_transcript
         self.input.open_prompt(prompt)
         self.to_composer()
         self.input.update_completions(self.setup)
 
-    def begin_edit(self, message: Message) -> None:
-        async def save(text: str) -> None:
-            if text != visible(message.text):
-                await self.call(self.conversation.editor.edit, message.id, text, message.text)
+    def begin_edit(self, what: Draft) -> None:
+        edit = edit_of(self.conversation, what)
 
-        title = f"Editing {self.setup.speaker(message.speaker).name}'s message"
-        self.open_prompt(Prompt(title, message.text, save, multiline=True, edits=message.id))
+        async def save(text: str) -> None:
+            if text != visible(edit.text) or what.subject == "fork":
+                if isinstance(made := await self.call(edit.save, text), Message):
+                    self.transcript.select(made.id)
+                if edit.done:
+                    self.show_notice(edit.done)
+
+        self.open_prompt(Prompt(edit.title, edit.text, save, edits=what))
 
     def close_prompt(self) -> None:
         self.input.close_prompt()
@@ -300,7 +322,9 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def save_typing(self) -> list[tuple[str, Future[None]]]:
         """At the end: store the draft and any setting still being typed. Each text comes with its fate."""
-        saving = [(self.input.unsent, self.save_draft())]
+        saving = [
+            ("\n\n".join(filter(None, (self.input.unsent, self.input.unsaved_text))), self.save_draft())
+        ]
         if typed := self.input.panel and self.input.panel.unsaved_prompt():
             change = self.conversation.editor.change_speaker
             saving.append((typed[1], self.session.thread.submit(change, typed[0], system=typed[1])))

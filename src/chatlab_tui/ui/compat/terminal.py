@@ -20,6 +20,8 @@ from textual.drivers.linux_driver import LinuxDriver
 from textual.events import Paste
 from textual.message import Message
 
+from chatlab_tui.ui.compat import kitty
+
 _BACKLOG_WRITES = 8
 _DRAIN_SECONDS = 3
 
@@ -77,6 +79,7 @@ class Terminal(LinuxDriver):
             return self._behind
 
     def write(self, data: str) -> None:
+        data = kitty.OUR_REQUEST if data == kitty.TEXTUALS_REQUEST else data
         with self._changed:
             if not self._gone:
                 self._pending.append(data)
@@ -118,7 +121,7 @@ class Terminal(LinuxDriver):
 
     def run_input_thread(self) -> None:
         parser, decode = XTermParser(), getincrementaldecoder("utf-8")("replace").decode
-        pastes = Pastes()
+        pastes, keys = Pastes(), kitty.Keys()
         while not self.exit_event.is_set():
             events: list[Message] = []
             if select.select([self.fileno], [], [], 0.05)[0]:
@@ -132,6 +135,9 @@ class Terminal(LinuxDriver):
                     self._hang_up()
                     return
                 for part in pastes.split(decode(data)):
-                    events += [part] if isinstance(part, Paste) else parser.feed(part)
+                    if isinstance(part, Paste):
+                        events.append(part)
+                    elif typed := keys.plain(part):  # to the parser, nothing means the end of input
+                        events += parser.feed(typed)
             for event in (*events, *parser.tick()):
                 self.process_message(event)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.recipes import Trim
-from chatlab_tui.text import one_line, short_count
-from chatlab_tui.ui.transcript import looks
+from chatlab_tui.text import looks, one_line, short_count
+from chatlab_tui.text.as_typed import is_as_typed
 from chatlab_tui.ui.transcript.header import figures, header, memory_rule, place_mark
 from chatlab_tui.ui.transcript.lines import Line, clipped, printable, wrapped
 from chatlab_tui.ui.transcript.markdown.document import Document
@@ -50,7 +50,8 @@ class Card:
             return
         self._shown = (message, options)
         reply, width = message.generation, self._width
-        self.color = next((s.color for s in options.setup.speakers if s.id == message.speaker), "grey")
+        speaker = next((s for s in options.setup.speakers if s.id == message.speaker), None)
+        self.color = speaker.color if speaker else "grey"
         head = memory_rule(options.memory[0], width) if options.memory else []
         self.header_row, self.fold_row = len(head), None
         brief_stats = options.selected and not options.stats
@@ -65,7 +66,8 @@ class Card:
             if options.unfolded:
                 self._reasoning.update(reply.reasoning)
                 thoughts = self._reasoning.lines
-        self._body.update(text, finished=message.status != "streaming")
+        finished = message.status != "streaming"
+        self._body.update(text, finished, finished and is_as_typed(text, bool(speaker and speaker.human)))
         parting = [_BLANK] if thoughts and text else []
         self.body_row = len(head) + len(thoughts) + len(parting)
         self._parts = (head, thoughts, parting, self.body, self._tail(message, options.stats))

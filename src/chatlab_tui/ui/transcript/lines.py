@@ -7,9 +7,7 @@ from typing import NamedTuple
 from rich.cells import cell_len, split_graphemes
 
 from chatlab_tui.text import visible
-
-Span = tuple[str, int]
-Spans = tuple[Span, ...]
+from chatlab_tui.text.looks import Span, Spans, merged
 
 # Rich takes whatever follows a joiner for part of an emoji, and gives it no width.
 _STRAY_JOINER = re.compile("\u200d+(?![\u2190-\u2bff\U0001f000-\U0001faff])")
@@ -45,17 +43,6 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return _STRAY_JOINER.sub("", visible(text.expandtabs(4)))
-
-
-def merged(spans: Iterable[Span]) -> Spans:
-    """Without empty spans, and with like neighbours joined: each span costs an escape sequence."""
-    result: list[Span] = []
-    for text, look in spans:
-        if result and result[-1][1] == look:
-            result[-1] = (result[-1][0] + text, look)
-        elif text:
-            result.append((text, look))
-    return tuple(result)
 
 
 def marked(spans: Spans, start: int, end: int, flag: int) -> Spans:

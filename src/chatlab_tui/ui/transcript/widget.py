@@ -15,9 +15,8 @@ from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.events import Event, MessageChanged, PathChanged, SetupChanged
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.recipes import Trim
-from chatlab_tui.text import fold
+from chatlab_tui.text import fold, looks
 from chatlab_tui.ui.compat.helpers import repaint_all
-from chatlab_tui.ui.transcript import looks
 from chatlab_tui.ui.transcript.card import Card, CardOptions
 from chatlab_tui.ui.transcript.lines import Line, marked
 from chatlab_tui.ui.transcript.painting import GUTTER, SELECTED_GUTTER, Painter, Row, placeholder_rows

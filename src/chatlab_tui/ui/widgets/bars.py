@@ -113,12 +113,20 @@ class HintBar(Widget):
     def __init__(self) -> None:
         super().__init__()
         self._hints: list[tuple[str, str]] = []
+        self._mode = ""
         self.notices: list[Notice] = []
+        self.waiting_for = ""
 
-    def show(self, hints: list[tuple[str, str]]) -> None:
-        if hints != self._hints:
-            self._hints = hints
-            self.refresh()
+    def show(self, hints: list[tuple[str, str]], mode: str = "") -> None:
+        """`mode` is a badge, which no notice hides."""
+        mode = mode and f" {mode} "
+        if (hints, mode) != (self._hints, self._mode):
+            self._hints, self._mode = hints, mode
+            self.refresh(layout=bool(self.notices))
+
+    def wait_for(self, what: str) -> None:
+        self.waiting_for = what
+        self.refresh(layout=True)
 
     def tell(self, notice: Notice, seconds: float | None) -> None:
         """A warning stays beside the next notice, which would otherwise hide it at once."""
@@ -135,7 +143,16 @@ class HintBar(Widget):
             self.notices = notices
             self.refresh(layout=True)
 
+    @property
+    def _badge(self) -> Content:
+        return Content.styled(self._mode, "bold reverse $accent") + " " if self._mode else Content()
+
     def render(self) -> Content:
+        return self._badge + self._words()
+
+    def _words(self) -> Content:
+        if self.waiting_for:
+            return Content.styled(f"Waiting for {self.waiting_for}…", "$warning")
         if self.notices:
             styles = {"info": "$foreground", "warning": "$warning", "error": "$error"}
             return Content("\n").join(
@@ -146,8 +163,8 @@ class HintBar(Widget):
         )
 
     def _fitting(self) -> list[tuple[str, str]]:
-        hints = list(self._hints)
-        while len(hints) > 1 and sum(len(key + word) + 3 for key, word in hints) > self.app.size.width:
+        hints, room = list(self._hints), self.app.size.width - self._badge.cell_length
+        while len(hints) > 1 and sum(len(key + word) + 3 for key, word in hints) > room:
             hints.pop(-2)  # the last is help
         return hints
 
@@ -155,7 +172,7 @@ class HintBar(Widget):
         offset = event.get_content_offset(self)
         if self.notices or offset is None or offset.y or event.chain > 1:
             return
-        start = 0
+        start = self._badge.cell_length
         for label, word in self._fitting():
             end = start + cell_len(f"{label} {word}")
             if start <= offset.x < end and (key := _key_of(label)):

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from chatlab_tui.ui.transcript import looks
-from chatlab_tui.ui.transcript.lines import Span, Spans, merged
+from chatlab_tui.text import looks
+from chatlab_tui.text.looks import Span, Spans, merged
 
 _QUOTE = re.compile(r" {0,3}>(?: |$|(?=[>A-Za-z*]))")
 _ITEM = re.compile(r"( *)([-*+•]|\d{1,9}[.)])(?: {1,3}|$)(?:\[([ xX])\] )?")

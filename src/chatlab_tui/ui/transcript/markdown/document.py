@@ -7,8 +7,11 @@ at the end of the text is settled: more text cannot change it. Each update start
 import re
 from typing import NamedTuple
 
-from chatlab_tui.ui.transcript import looks
-from chatlab_tui.ui.transcript.lines import Line, Spans, clipped, merged, printable, span_cells, wrapped
+from chatlab_tui.text import looks
+from chatlab_tui.text.as_typed import FENCE
+from chatlab_tui.text.inline import parse_inline
+from chatlab_tui.text.looks import Spans, merged
+from chatlab_tui.ui.transcript.lines import Line, clipped, printable, span_cells, wrapped
 from chatlab_tui.ui.transcript.markdown import tables
 from chatlab_tui.ui.transcript.markdown.containers import (
     Containers,
@@ -18,7 +21,6 @@ from chatlab_tui.ui.transcript.markdown.containers import (
     margin_of,
     stay,
 )
-from chatlab_tui.ui.transcript.markdown.inline import parse_inline
 from chatlab_tui.ui.transcript.markdown.syntax import highlight
 
 PIECE = 1500  # characters of a long line that one step takes
@@ -73,15 +75,15 @@ class Document:
     def __init__(self, width: int, verbatim: bool = False, look: int = 0) -> None:
         self.lines: list[Line] = []
         self._width, self._verbatim, self._look = width, verbatim, look
-        self._text, self._finished = "", True
+        self._text, self._finished, self._as_typed = "", True, False
         self._settled, self._settled_lines = _State(), 0
         self._saw_end = False
 
-    def update(self, text: str, finished: bool = True) -> None:
-        if finished == self._finished and text == self._text:
+    def update(self, text: str, finished: bool = True, as_typed: bool = False) -> None:
+        if (finished, as_typed) == (self._finished, self._as_typed) and text == self._text:
             return
-        if not text.startswith(self._text):
-            self._settled, self._settled_lines = _State(), 0
+        if as_typed != self._as_typed or not text.startswith(self._text):
+            self._settled, self._settled_lines, self._as_typed = _State(), 0, as_typed
         self._text, self._finished, self._saw_end = text, finished, False
         state = self._settled
         if finished and isinstance(state.inside, _OpenTable):
@@ -111,7 +113,7 @@ class Document:
         if isinstance(inside, _OpenTable):
             return self._table_row(state, inside)
         line, at, whole = self._read(state.at)
-        if inside or self._verbatim:
+        if inside or self._verbatim or (self._as_typed and not (whole and FENCE.match(line))):
             return self._flow(state._replace(at=at), inside or _Flow(look=self._look), line, whole)
         kept, line = stay(state.containers, line)
         containers, bullet, line = enter(kept, line, self._width // 2)

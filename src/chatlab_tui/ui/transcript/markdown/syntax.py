@@ -3,8 +3,8 @@
 from functools import cache, lru_cache
 from typing import Any
 
-from chatlab_tui.ui.transcript import looks
-from chatlab_tui.ui.transcript.lines import Span, Spans, merged
+from chatlab_tui.text import looks
+from chatlab_tui.text.looks import Span, Spans, merged
 
 _COMMENT = looks.MUTED | looks.ITALIC
 _LOOKS = {

@@ -4,20 +4,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from chatlab_tui.ui.transcript import looks
-from chatlab_tui.ui.transcript.lines import (
-    Line,
-    Span,
-    Spans,
-    cells,
-    clipped,
-    merged,
-    plain,
-    span_cells,
-    wrap,
-    wrapped,
-)
-from chatlab_tui.ui.transcript.markdown.inline import parse_inline
+from chatlab_tui.text import looks
+from chatlab_tui.text.inline import parse_inline
+from chatlab_tui.text.looks import Span, Spans, merged
+from chatlab_tui.ui.transcript.lines import Line, cells, clipped, plain, span_cells, wrap, wrapped
 
 Row = list[Spans]
 

@@ -2,8 +2,8 @@
 
 import re
 
-from chatlab_tui.ui.transcript import looks
-from chatlab_tui.ui.transcript.lines import Span, Spans, merged
+from chatlab_tui.text import looks
+from chatlab_tui.text.looks import Span, Spans, merged
 
 _ANY_MARKUP = re.compile(r"[*_`~\\]|\]\(|://")
 _TOKEN = re.compile(

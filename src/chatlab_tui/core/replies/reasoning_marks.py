@@ -1,0 +1,81 @@
+"""How model families mark reasoning in their text, where the server has not set it apart."""
+
+import re
+
+_TAGS = ("think", "thinking", "thought", "thoughts", "reasoning", "scratchpad", "inner_monologue")
+_SPELLED = [
+    *(case(tag) for tag in _TAGS for case in (str.lower, str.title, str.upper)),
+    "seed:think",
+    "mm:think",
+]
+_HARMONY_FINAL = "<|channel|>final<|message|>"
+_HARMONY_ENDS = ("<|end|>", "<|call|>", "<|start|>assistant", _HARMONY_FINAL)
+
+# Each opening mark, and those that close it.
+PAIRS: dict[str, tuple[str, ...]] = {f"<{tag}>": (f"</{tag}>",) for tag in _SPELLED} | {
+    "[THINK]": ("[/THINK]",),  # Magistral
+    "[THINKING]": ("[/THINKING]",),
+    "◁think▷": ("◁/think▷",),  # Kimi
+    "<|channel>thought": ("<channel|>",),  # Gemma
+    "<unused94>": ("<unused95>",),  # MedGemma
+    "<|channel|>analysis": _HARMONY_ENDS,  # gpt-oss
+    "<|channel|>commentary": _HARMONY_ENDS,
+    "<|START_THINKING|>": ("<|END_THINKING|>",),  # Command
+    "<|begin_of_thought|>": ("<|end_of_thought|>",),  # OpenThinker
+    "<|inner_prefix|>": ("<|inner_suffix|>",),  # Apertus
+    "<|think|>": ("<|/think|>", "<|end|>", "<|content|>"),  # Solar
+}
+# These open only a whole reply. The first is gpt-oss's, from a server that drops special tokens.
+FIRST_PAIRS: dict[str, tuple[str, ...]] = {
+    "analysis": ("assistantfinal",),
+    "Here are my reasoning steps:": ("[BEGIN FINAL RESPONSE]",),  # Apriel
+}
+# Granite's. The first is an ordinary sentence unless the second follows.
+GRANITE = ("Here is my thought process:", "Here is my response:")
+# Some templates put the opening mark in the prompt, so these also count without one.
+_LONE_CLOSINGS = {closings[-1] for closings in (PAIRS | FIRST_PAIRS).values()} - {"<|content|>"}
+# What may stand round the reply itself. Plain tags count only after reasoning.
+_WRAPPERS = {
+    "<|START_RESPONSE|>": "<|END_RESPONSE|>",
+    "<|START_TEXT|>": "<|END_TEXT|>",
+    "<|begin_of_solution|>": "<|end_of_solution|>",
+    "<|start|>assistant": "<|end|>",
+    _HARMONY_FINAL: "<|return|>",
+    "<|begin|>assistant": "<|end|>",
+    "<|content|>": "[END FINAL RESPONSE]",
+}
+_PLAIN_WRAPPERS = {f"<{tag}>": f"</{tag}>" for tag in ("answer", "response", "output")}
+
+
+def _any_of(*marks: str) -> str:
+    return "|".join(map(re.escape, sorted(marks, key=len, reverse=True)))
+
+
+OPENING = re.compile(_any_of(*PAIRS))
+FIRST_OPENING = re.compile("analysis(?=[A-Z])|Here are my reasoning steps:")
+LONE_CLOSING = re.compile(_any_of(*_LONE_CLOSINGS))
+CLOSINGS = {opening: re.compile(_any_of(*closings)) for opening, closings in (PAIRS | FIRST_PAIRS).items()}
+WRAPPER = re.compile(_any_of(*_WRAPPERS))
+PLAIN_WRAPPER = re.compile(_any_of(*_PLAIN_WRAPPERS))
+ANY_MARK = re.compile(
+    "|".join((*(p.pattern for p in (OPENING, FIRST_OPENING, LONE_CLOSING, WRAPPER)), GRANITE[0]))
+)
+_ENDS = (*_WRAPPERS.values(), *_PLAIN_WRAPPERS.values())
+_MARKS = {*PAIRS, *(mark for marks in PAIRS.values() for mark in marks), *_WRAPPERS, *_PLAIN_WRAPPERS, *_ENDS}
+_BEGINNINGS = {mark[:length] for mark in _MARKS for length in range(1, len(mark))}
+_LONGEST = max(map(len, _MARKS))
+_SIGN = re.compile(r"[<\[◁]")
+
+
+def without_partial(text: str) -> str:
+    """Less an end that may turn out to be a mark."""
+    signs = _SIGN.finditer(text, max(0, len(text) - _LONGEST))
+    return next((text[: sign.start()] for sign in signs if text[sign.start() :] in _BEGINNINGS), text)
+
+
+def without_ends(text: str, plain: str) -> str:
+    """Less the marks that close a reply. `plain` is the plain tag that opened it, if one did."""
+    ends = (*_WRAPPERS.values(), *([_PLAIN_WRAPPERS[plain]] if plain else []))
+    while end := next((end for end in ends if text.endswith(end)), ""):
+        text = text.removesuffix(end).rstrip()
+    return text

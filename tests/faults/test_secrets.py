@@ -1,0 +1,159 @@
+"""Whatever is done to a conversation, a secret reaches only those whom it was meant for."""
+
+import json
+import random
+import re
+from contextlib import suppress
+
+import pytest
+
+from chatlab_tui.config.config import Config
+from chatlab_tui.config.opening import opening_of
+from chatlab_tui.config.scenarios import load_scenario
+from chatlab_tui.core.commands import Ask, Regenerate, Start, WhatIf
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.store import Draft
+from chatlab_tui.core.requests import Delta
+from chatlab_tui.formats.export import exported
+from chatlab_tui.formats.importing.detect import ImportFile
+from tests.support.reasoning import MARKED
+from tests.support.scripted import DONE, Scripted
+
+CONFIG = Config(default_model="ollama/m")
+SECRET = re.compile(r"(?:whisper|thought)\d+z")
+
+
+class Gossips(Scripted):
+    """Each agent's prompt names it for good, whatever it is called. Every reply has reasoning."""
+
+    def __init__(self, dice):
+        super().__init__()
+        self.dice = dice
+
+    def answer(self, request):
+        number = len(self.requests)
+        reply = self.dice.choice(MARKED).replace("40", f"thought{number}z").replace("90", f"said{number}z")
+        return [Delta(reasoning=f"thought{number}z"), reply, DONE]
+
+
+class Game:
+    def __init__(self, seed, sit, library, folder):
+        self.dice, self.sit, self.library, self.folder = random.Random(seed), sit, library, folder
+        self.models, self.numbers = Gossips(self.dice), iter(range(10**6))
+        self.meant_for, self.purged, self.checked, self.heard = {}, 0, 0, 0
+
+    def soul(self):
+        return f"soul{next(self.numbers)}z"
+
+    @property
+    def agent(self):
+        return self.dice.choice(self.table.reader.setup.agents)
+
+    @property
+    def message(self):
+        return self.dice.choice(self.table.reader.tree())
+
+    async def whisper(self):
+        secret, listeners = f"whisper{next(self.numbers)}z", dict.fromkeys((self.agent.id, self.agent.id))
+        self.meant_for[secret] = {self.table.reader.setup.speaker(agent).system for agent in listeners}
+        self.table.me.post(secret, audience=(audience := (*listeners, self.table.me.id)))
+        await self.table.do(Ask(tuple(listeners), audience))
+
+    async def talk(self):
+        self.table.me.change_rules(order=self.dice.choice(["random", "parallel", "moderator"]))
+        await self.table.do(Start(3))
+
+    async def regenerate(self):
+        await self.table.do(Regenerate(self.message.id, self.table.me.id, self.agent.id))
+
+    async def what_if(self):
+        await self.table.do(WhatIf(message=self.message.id, turns=2, times=2, text=None))
+
+    async def tinker(self):
+        me, message, agent = self.table.me, self.message, self.agent
+        self.dice.choice(
+            [
+                lambda: me.edit(message.id, f"{message.text} again"),
+                lambda: me.edit_into_branch(message.id, f"{message.text} instead"),
+                lambda: me.toggle(message.id, self.dice.choice(["hidden", "pinned"])),
+                lambda: me.delete(message.id),
+                lambda: me.jump(message.id),
+                lambda: me.change_speaker(agent.id, view=self.dice.choice(["group", "direct", "script"])),
+                me.undo,
+                me.redo,
+            ]
+        )()
+
+    async def replace_agent(self):
+        self.table.me.change_speaker((old := self.agent).id, removed=True)
+        self.table.me.add_agent(old.name, model=old.model, system=self.soul())
+
+    async def purge(self):
+        """In a conversation that has no copy, as an export makes."""
+        word, me = f"doomed{next(self.numbers)}z", self.table.me
+        message = me.post(f"Some {word} words")
+        me.edit(message.id, f"Other {word} words")
+        self.table.room.save_draft(Draft(editing=message.id, edit=f"Unsaved {word}"))
+        await self.talk()
+        assert me.purge(message.id)
+        for file in self.folder.glob("chatlab.db*"):
+            assert file.is_dir() or word[2:].encode() not in file.read_bytes()
+        self.purged += 1
+
+    async def export_and_import(self):
+        form, old = self.dice.choice(["json", "jsonl", "scenario"]), self.table.reader.setup
+        path = self.folder / "shared"
+        path.write_text(
+            exported(self.library.archive(self.library.open(self.table.room.id)), "c", form, CONFIG)
+        )
+        (archive,) = (
+            [opening_of(load_scenario(path), CONFIG)] if form == "scenario" else ImportFile(path, CONFIG)
+        )
+        self.table = await self.sit(store=self.library.create(archive), models=self.models)
+        for agent in self.table.reader.setup.agents if form == "jsonl" else ():  # which holds no prompts
+            known = next(
+                (old.speaker(s) for s, name in old.distinct_names.items() if name == agent.name), None
+            )
+            self.table.me.change_speaker(agent.id, system=known.system if known else self.soul())
+
+    def check(self):
+        for request in self.models.requests[self.checked :]:
+            for secret in SECRET.findall(
+                json.dumps([request.system, *(m.content for m in request.messages)])
+            ):
+                assert any(soul and soul in request.system for soul in self.meant_for.get(secret, ())), secret
+                self.heard += 1
+        self.checked = len(self.models.requests)
+
+
+def pytest_generate_tests(metafunc):
+    if "seed" in metafunc.fixturenames:
+        metafunc.parametrize("seed", range(60 if metafunc.config.getoption("--long") else 6))
+
+
+async def test_under_random_operations(seed, sit, library, tmp_path):
+    game = Game(seed, sit, library, tmp_path)
+    cast = [{"name": name, "system": game.soul()} for name in ("Ann", "Bob", "Cy")]
+    game.table = await sit(models=game.models, agents=cast, messages=[("User", "Begin.")])
+    moves = [game.whisper, game.talk, game.tinker] * 3
+    moves += [game.regenerate, game.what_if, game.replace_agent, game.purge, game.export_and_import]
+    for move in [game.whisper, *game.dice.choices(moves, k=70), game.purge]:
+        with suppress(InputError, IndexError):  # a move that cannot be made just now
+            await move()
+        game.check()
+    assert game.heard and game.checked > 30
+
+
+@pytest.mark.parametrize("form", ["jsonl", "scenario"])
+async def test_a_newcomer_does_not_inherit_a_namesakes_whispers(sit, library, tmp_path, form):
+    table = await sit()
+    for _ in range(2):
+        table.me.post("Psst", audience=(table.id("Ann"), table.me.id))
+        table.me.change_speaker(table.id("Ann"), removed=True)
+        table.me.add_agent("Ann", model="ollama/m")
+    await table.ask("Ann")
+    (path := tmp_path / "shared").write_text(exported(library.archive(library.open()), "c", form, CONFIG))
+    (archive,) = [opening_of(load_scenario(path), CONFIG)] if form == "scenario" else ImportFile(path, CONFIG)
+    again = await sit(store=library.create(archive))
+    await again.ask("Ann")
+    assert "Psst" not in str(again.sent) and again.lines[0] == ("User", "Psst")
