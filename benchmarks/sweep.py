@@ -57,6 +57,9 @@ class Mock:
         try:
             while True:
                 head = (await reader.readuntil(b"\r\n\r\n")).lower()
+                if head.startswith(b"get"):  # the list of models
+                    writer.write(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n")
+                    continue
                 await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
                 await self._reply(writer)
         except (asyncio.IncompleteReadError, ConnectionError):

@@ -114,7 +114,8 @@ class Game:
             known = next(
                 (old.speaker(s) for s, name in old.distinct_names.items() if name == agent.name), None
             )
-            self.table.me.change_speaker(agent.id, system=known.system if known else self.soul())
+            with (conversation := self.table.room._conversation).writing():  # where undo cannot reach
+                conversation.change("speaker", agent.id, system=known.system if known else self.soul())
 
     def check(self):
         for request in self.models.requests[self.checked :]:

@@ -179,7 +179,7 @@ def test_on_a_full_disk_both_the_reply_and_the_typed_text_are_printed(fake):
     gate = threading.Event()
     fake.say(["Begun ", gate, "LAST WORDS"])
     with Terminal() as terminal:
-        terminal.shows("[Ann]")
+        terminal.shows("[GPT]")
         terminal.type("enter")
         terminal.shows("Begun")
         resource.prlimit(terminal.process.pid, resource.RLIMIT_FSIZE, (0, 0))

@@ -55,7 +55,10 @@ def test_a_damaged_file_is_read_or_refused_in_words(tiny, load, data):
 
 @pytest.mark.parametrize("form", ["json", "jsonl", "openai", "sharegpt"])
 def test_a_long_conversation_comes_whole(tiny, load, library, form):
-    original = archive(["Ann"], [(("User", "Ann")[n % 2], turn["content"]) for n, turn in enumerate(TURNS)])
+    original = archive(
+        [{"name": "Ann", "view": "direct"}],
+        [(("User", "Ann")[n % 2], turn["content"]) for n, turn in enumerate(TURNS)],
+    )
     (stored,) = library.create_all(load(exported(original, "c", form, Config())).archives)
     assert [m.text for m in library.archive(library.open(stored)).path()] == [t["content"] for t in TURNS]
     assert library.open(stored).length() == 40

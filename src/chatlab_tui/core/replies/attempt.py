@@ -3,13 +3,15 @@
 import math
 import time
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from chatlab_tui.core.prompts.trimming import MAX_TOKEN_RATIO, estimate_tokens, request_tokens
 from chatlab_tui.core.replies.cleaning import Cleaned, Cleaner
 from chatlab_tui.core.requests import Accepted, Bill, Delta, Finish, Request
 from chatlab_tui.core.usage import Spend, Usage
 from chatlab_tui.text import well_formed
+
+_MAX_TOKENS = 10**8
 
 
 class Attempt:
@@ -33,7 +35,8 @@ class Attempt:
         elif isinstance(event, Bill):
             self._bill = self._bill if event.dollars is None and self._bill else event
         elif isinstance(event, Usage):
-            self._reported = event
+            if all(0 <= count <= _MAX_TOKENS for count in astuple(event)):  # else it is estimated
+                self._reported = event
         elif isinstance(event, Finish):
             self.finish = event
         elif event.text or event.reasoning:
