@@ -8,7 +8,7 @@ import pytest
 from chatlab_tui.cli.commands import import_
 from chatlab_tui.core.events import Run
 from chatlab_tui.core.usage import Spend, Usage
-from chatlab_tui.store import library as library_module
+from chatlab_tui.store import bulk
 from tests.support.openings import archive
 
 LINE = json.dumps({"messages": [{"role": "user", "content": "Herons\x1b[2J?"}], "images": ["a.png"]}) + "\n"
@@ -43,11 +43,11 @@ def test_one_broken_file_imports_nothing(chatlab, tmp_path, library):
 def test_a_slow_import_shows_progress(chatlab, tmp_path, monkeypatch):
     monkeypatch.setattr(import_, "QUIET_SECONDS", 0)
     (tmp_path / "a").write_text(LINE)
-    assert "Stored 1 message" in chatlab("import", "a")[2]
+    assert "Messages: 1 stored" in chatlab("import", "a")[2]
 
 
 def test_an_import_stays_out_of_sight_and_an_interrupted_one_leaves_nothing(library, monkeypatch):
-    monkeypatch.setattr(library_module, "_GROUP", 1)
+    monkeypatch.setattr(bulk, "_GROUP", 1)
 
     def interrupt(count):
         assert stored(library) == count and library.listing() == library.search("heron") == []

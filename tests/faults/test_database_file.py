@@ -109,7 +109,8 @@ def test_a_deletion_that_was_killed_is_out_of_sight_and_finished_by_the_next(lib
     doomed = library.create(archive(messages=[("Ann", "heron")]))
     script = (
         "import os; from chatlab_tui.app.lab import Lab; library = Lab().library; "
-        "library._remove = lambda key: os._exit(0); library.delete(library.open())"
+        "from chatlab_tui.store import bulk; bulk._remove = lambda *_: os._exit(0); "
+        "library.delete(library.open())"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
     assert library.listing() == library.search("heron", experiments=True) == []

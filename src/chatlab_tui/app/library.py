@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +16,7 @@ from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.listing import ConversationInfo, Hit, word_start
 from chatlab_tui.core.messages import Message
 from chatlab_tui.formats.export import exported
-from chatlab_tui.text import fold, plural, well_formed
+from chatlab_tui.text import fold, well_formed
 
 if TYPE_CHECKING:
     from chatlab_tui.formats.importing.detect import ImportFile
@@ -80,5 +81,11 @@ def import_files(
     """The new ids, and what each file held. If a file is broken or `progress` raises, nothing is imported."""
     from chatlab_tui.formats.importing.detect import ImportFile
 
-    files = [ImportFile(path, lab.config) for path in paths]
-    return lab.library.create_all(chain(*files), lambda n: progress(f"Stored {plural(n, 'message')}")), files
+    counts = {"read": 0, "stored": 0}
+
+    def tell(stage: str, count: int) -> None:
+        counts[stage] = count
+        progress("Messages: " + ", ".join(f"{number:,} {done}" for done, number in counts.items() if number))
+
+    files = [ImportFile(path, lab.config, partial(tell, "read")) for path in paths]
+    return lab.library.create_all(chain(*files), partial(tell, "stored")), files

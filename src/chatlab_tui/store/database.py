@@ -14,8 +14,7 @@ from typing import Any
 
 import msgspec
 
-from chatlab_tui import paths
-from chatlab_tui.core.errors import InputError, StoreError
+from chatlab_tui.core.errors import StoreError
 from chatlab_tui.store.migrations import APPLICATION_ID, MIGRATIONS
 from chatlab_tui.store.process_lock import ProcessLock
 
@@ -52,13 +51,6 @@ def _leave_whole() -> None:
 
 def _code(error: Exception) -> int:
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
-
-
-def _is_replaceable(file: Path) -> bool:
-    """A backup is a chatlab database that nothing has opened since, which would have turned its log on."""
-    with file.open("rb") as opened:
-        header = opened.read(100)
-    return not header or (header[18:20] == b"\1\1" and header[68:72] == APPLICATION_ID.to_bytes(4))
 
 
 def encode(value: object) -> str:
@@ -144,17 +136,9 @@ class Database:
                 time.sleep(_TRY_SECONDS)
         return False
 
-    def back_up(self, target: Path) -> None:
-        """A whole copy as of one moment, while others go on writing."""
-        try:
-            if target.exists() and target.samefile(self.path):
-                raise InputError(f"{target} is the database itself. Name another file.")
-            if target.exists() and not _is_replaceable(target):
-                raise InputError(f"{target} exists, and is not an earlier backup. Name another file.")
-            with paths.replacing(target) as draft:
-                self._connection.execute("VACUUM INTO ?", [str(draft)])
-        except (OSError, sqlite3.Error) as error:
-            raise StoreError(f"Cannot write {target}: {getattr(error, 'strerror', error)}.") from None
+    def copy_into(self, target: str) -> None:
+        """Raises SQLite's own error, which is most likely about the target."""
+        self._connection.execute("VACUUM INTO ?", [target])
 
     def _failure(self, error: Exception) -> StoreError:
         if isinstance(error, sqlite3.IntegrityError) and "FOREIGN KEY" in str(error):

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
@@ -23,12 +24,17 @@ MAX_SPEAKERS = 1000
 class ImportContext:
     """What the conversations of one file share: whose they become, and what that user must be told."""
 
-    def __init__(self, config: Config) -> None:
-        self.config = config
+    def __init__(self, config: Config, progress: Callable[[int], object]) -> None:
+        self.config, self._progress, self._read = config, progress, 0
         self.models = config.reachable_models()
         self.barren = 0  # records since the last that held a conversation
         self._skipped: Counter[str] = Counter()
         self._remarks: dict[str, None] = {}
+
+    def count_message(self) -> None:
+        self._read += 1
+        if self._read % 5000 == 0:
+            self._progress(self._read)
 
     def skip(self, noun: str, count: int = 1) -> None:
         self._skipped[noun] += count
@@ -58,7 +64,7 @@ def plain_lines(text: str) -> str:
 
 class ConversationBuilder:
     def __init__(self, context: ImportContext, title: str = "", premise: str = "") -> None:
-        self._intake = context
+        self._context = context
         self.setup = Setup(title=one_line(title, 200), premise=plain_lines(premise).strip())
         self.head = ROOT
         self._messages = Spool(Message)
@@ -71,7 +77,7 @@ class ConversationBuilder:
         """The id of whoever has this name, who joins the cast if new. A nameless human is the user."""
         if known := self._ids.get((name.casefold(), human)):
             return known
-        name = one_line(name, MAX_NAME - 20) or (self._intake.config.user.name if human else "Assistant")
+        name = one_line(name, MAX_NAME - 20) or (self._context.config.user.name if human else "Assistant")
         key = (name.casefold(), human)
         if key not in self._ids:
             if len(self._ids) == MAX_SPEAKERS:
@@ -79,14 +85,14 @@ class ConversationBuilder:
             # The user's own name stays free, so that they can join.
             while self.setup.find(name) or (not human and self._is_user(name)):
                 name += " (human)" if human else " (agent)"
-            model = "" if human else self._intake.spare_model(len(self.setup.agents))
+            model = "" if human else self._context.spare_model(len(self.setup.agents))
             speaker = self.setup.newcomer(name, human=human, model=model)
             self.setup, self._ids[key] = self.setup.including(speaker), speaker.id
             self._agents |= set() if human else {speaker.id}
         return self._ids[key]
 
     def _is_user(self, name: str) -> bool:
-        return name.casefold().split() == self._intake.config.user.name.casefold().split()
+        return name.casefold().split() == self._context.config.user.name.casefold().split()
 
     def change(self, speaker: Speaker, **fields: Any) -> None:
         self.setup = self.setup.including(replace(speaker, **fields))
@@ -99,7 +105,7 @@ class ConversationBuilder:
             fields["generation"] = replace(made, reasoning=reasoning)
         made = fields.get("generation")
         if not text.strip():
-            self._intake.skip("reasoning block" if made and made.reasoning else "empty message")
+            self._context.skip("reasoning block" if made and made.reasoning else "empty message")
             return
         with source.blamed():
             words = checked_text(plain_lines(text))
@@ -111,6 +117,7 @@ class ConversationBuilder:
             len(words) + len(made.reasoning if made else ""),
         )
         self.head = number
+        self._context.count_message()
 
     def archive(self) -> Archive:
         """Anyone who imports a conversation needs someone to answer, so a cast is never empty."""

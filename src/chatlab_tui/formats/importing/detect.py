@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from itertools import chain
 from pathlib import Path
@@ -46,8 +46,11 @@ _SCENARIO = re.compile(rb"^\[\[agents\]\]", re.MULTILINE)
 class ImportFile:
     """Iterating reads the file, one conversation at a time. The rest is known once that is done."""
 
-    def __init__(self, path: Path, config: Config) -> None:
-        self._path, self._context = path, ImportContext(config)
+    def __init__(
+        self, path: Path, config: Config, progress: Callable[[int], object] = lambda read: None
+    ) -> None:
+        """`progress` hears now and then how many messages have been read."""
+        self._path, self._context = path, ImportContext(config, progress)
         self.conversations = self.messages = 0
         self.has_models = False  # in its last conversation
 

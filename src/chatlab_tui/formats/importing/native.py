@@ -36,6 +36,7 @@ def read(node: Node, context: ImportContext) -> Archive:
     checks, messages, changes = ArchiveChecks(archive.setup, node), Spool(Message), Spool(Change)
     for number, place in enumerate(node.get("messages").items()):
         checks.check_message(message := _typed(place, place.whole(), Message, f"messages[{number}]"), place)
+        context.count_message()
         made = message.generation
         messages.append(message, len(message.text) + (len(made.raw) + len(made.reasoning) if made else 0))
     sanitizer = Sanitizer(archive.setup, context)

@@ -1,0 +1,182 @@
+"""Putting whole conversations into the database, and taking them out.
+
+One long transaction would lock out every other window. So the work is done in batches, under a label that
+keeps the conversations out of sight, and by which another process can finish it.
+"""
+
+import os
+import time
+from array import array
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, count
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from chatlab_tui.core.errors import InputError, StoreError
+from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.messages import Message
+from chatlab_tui.store import search_index
+from chatlab_tui.store.conversation import MESSAGE, SqliteConversationStore
+from chatlab_tui.store.database import Database, encode
+from chatlab_tui.store.migrations import UNSEEN
+
+T = TypeVar("T")
+_STEP = 100_000  # characters, about, that are stored or deleted between looks at the clock
+_GROUP = 2000  # messages and conversations that are read before the lock is taken to store them
+
+
+def add(db: Database, archive: Archive, experiment: str) -> SqliteConversationStore:
+    """In one transaction."""
+    with db.transaction(durable=not experiment):
+        store = _add_row(db, archive, experiment, _new_id(db))
+        for _ in _fill(store, archive, _path_marks(archive)):
+            pass
+    return store
+
+
+def _new_id(db: Database) -> str:
+    ids = (os.urandom(4).hex() for _ in count())
+    return next(new for new in ids if not db.value("SELECT 1 FROM conversations WHERE id = ?", new))
+
+
+def _add_row(
+    db: Database, archive: Archive, experiment: str, conversation_id: str
+) -> SqliteConversationStore:
+    now = time.time()
+    db.rows(
+        "INSERT INTO conversations (id, created, updated, head, length, experiment, setup) "
+        "VALUES (?, ?, ?, ?, 0, ?, ?)",
+        *(conversation_id, now if archive.created is None else archive.created, now),
+        *(archive.head, experiment, encode(archive.setup)),
+    )
+    return SqliteConversationStore(db, db.value("SELECT last_insert_rowid()"), conversation_id)
+
+
+def add_all(db: Database, archives: Iterable[Archive], progress: Callable[[int], object]) -> list[str]:
+    """They count as imported from the moment that the first of them is shown."""
+    ids, first, stored = list[str](), _new_id(db), 0
+    label = f"{UNSEEN}{db.process_lock.token()}:{first}"
+
+    def steps(group: list[tuple[Archive, bytearray]]) -> Iterator[None]:
+        nonlocal stored
+        for archive, marks in group:
+            ids.append(_new_id(db) if ids else first)
+            for added in _fill(_add_row(db, archive, label, ids[-1]), archive, marks):
+                stored += added
+                yield None
+
+    _finish_abandoned_work(db)
+    try:
+        for group in _groups(archives):
+            db.in_batches(steps(group), lambda: progress(stored))
+        with db.transaction():
+            db.rows("UPDATE conversations SET experiment = '' WHERE id = ?", first)
+    except BaseException:
+        with suppress(StoreError):
+            _settle(db, label)
+        raise
+    _settle(db, label)
+    return ids
+
+
+def _finish_abandoned_work(db: Database) -> None:
+    """Complete or take back any import, and complete any deletion, whose process has died."""
+    sql = f"SELECT DISTINCT experiment FROM conversations WHERE experiment GLOB '{UNSEEN}*'"
+    for (label,) in db.rows(sql):
+        if not db.process_lock.alive(label.split(":")[1]) and not _settle(db, label):
+            db.scrub()
+
+
+def _settle(db: Database, label: str) -> bool:
+    """Show these unseen conversations if the one that the label names is shown, or else remove them."""
+    shown = db.value("SELECT experiment = '' FROM conversations WHERE id = ?", label.rpartition(":")[2])
+
+    def steps() -> Iterator[None]:
+        while keys := db.rows("SELECT key FROM conversations WHERE experiment = ? LIMIT 200", label):
+            if shown:
+                db.many("UPDATE conversations SET experiment = '' WHERE key = ?", keys)
+                yield None
+            else:
+                yield from chain.from_iterable(_remove(db, key) for (key,) in keys)
+
+    db.in_batches(steps())
+    return bool(shown)
+
+
+def remove_all(db: Database, conversations: Iterable[SqliteConversationStore]) -> bool:
+    label = f"{UNSEEN}{db.process_lock.token()}:"
+    _finish_abandoned_work(db)
+    with db.transaction():
+        for store in conversations:
+            if store.ownership.activity().busy:
+                raise InputError(f"That conversation is running. Stop it first: chatlab stop {store.id}")
+            db.rows("UPDATE conversations SET experiment = ? WHERE key = ?", label, store.key)
+            db.rows("DELETE FROM runs WHERE conversation = ?", store.key)
+    _settle(db, label)
+    return db.scrub()
+
+
+def _remove(db: Database, key: int) -> Iterator[None]:
+    some = "SELECT key, length(body) FROM messages WHERE conversation = ? LIMIT 500"
+    while found := db.rows(some, key):
+        for keys in _slices(found, lambda row: row[1]):
+            listed = f"FROM messages WHERE key IN ({','.join(str(row[0]) for row in keys)})"
+            rows = db.rows(f"SELECT key, body {listed}")
+            search_index.unindex(db, ((row, db.decode(MESSAGE, body)) for row, body in rows))
+            db.rows(f"DELETE {listed}")
+            yield None
+    edge = "SELECT seq FROM changes WHERE conversation = ? ORDER BY seq LIMIT 1 OFFSET 1000"
+    while last := db.value(edge, key):
+        db.rows("DELETE FROM changes WHERE conversation = ? AND seq < ?", key, last)
+        yield None
+    db.rows("DELETE FROM conversations WHERE key = ?", key)
+    yield None
+
+
+def _slices(items: Iterable[T], size: Callable[[T], int], limit: int = _STEP) -> Iterator[list[T]]:
+    held, total = [], 0
+    for item in items:
+        held.append(item)
+        if (total := total + size(item)) >= limit:
+            yield held
+            held, total = [], 0
+    if held:
+        yield held
+
+
+def _groups(archives: Iterable[Archive]) -> Iterator[list[tuple[Archive, bytearray]]]:
+    marked = ((archive, _path_marks(archive)) for archive in archives)
+    return _slices(marked, lambda pair: 1 + len(pair[1]), _GROUP)
+
+
+def _path_marks(archive: Archive) -> bytearray:
+    """For each message in turn, whether it leads to the head."""
+    ids, parents = array("q"), array("q")
+    for message in archive.messages:
+        ids.append(message.id)
+        parents.append(message.parent)
+    marks, at = bytearray(len(ids)), archive.head
+    while at:
+        marks[index := bisect_left(ids, at)] = True
+        at = parents[index]
+    return marks
+
+
+def _fill(store: SqliteConversationStore, archive: Archive, marks: bytearray) -> Iterator[int]:
+    """Gives the number of messages that each step has stored."""
+    for some in _slices(zip(archive.messages, marks, strict=True), lambda pair: 200 + len(pair[0].text)):
+        store.insert_all([ended(message) for message, _ in some], {message.id for message, on in some if on})
+        yield len(some)
+    for changes in _slices(archive.changes, lambda change: 200 + len(change.after.get("text", ""))):
+        store.log_all(changes)
+        yield 0
+    for speaker_id, spend in archive.spend.items():
+        store.add_spend(speaker_id, spend)
+    yield 0
+
+
+def ended(message: Message) -> Message:
+    return replace(message, status="interrupted") if message.status == "streaming" else message
