@@ -21,6 +21,7 @@ from tests.support.fake_vendors import FakeVendors
 
 MAX_MEGABYTES, MAX_WAIT = 400, 1.0
 CHATLAB = [sys.executable, "-m", "chatlab_tui"]
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 SCENARIO = """
 agents = [{ name = "Ann", model = "lab/tiny", context_tokens = 2000 }]
 run = { turns = 1000000, stop_on_loop = false, pause_seconds = 0.2 }
@@ -57,9 +58,9 @@ def own_export(count: int) -> Iterator[str]:
 
 
 def data_set(count: int) -> Iterator[str]:
-    """Ten messages to a conversation."""
+    """Twenty messages to a conversation."""
     turns = ({"from": ("gpt", "human")[n % 2], "value": text} for n, text in texts(count))
-    return (json.dumps({"conversations": ten}) + "\n" for ten in zip(*[turns] * 10, strict=False))
+    return (json.dumps({"conversations": some}) + "\n" for some in zip(*[turns] * 20, strict=False))
 
 
 SHAPES = {shape.__name__: shape for shape in (one_conversation, own_export, data_set)}
@@ -102,12 +103,12 @@ def try_shape(name: str, count: int, folder: Path, fake: FakeVendors) -> bool:
     with (path := folder / "import.json").open("w", encoding="utf-8") as file:
         file.writelines(SHAPES[name](count))
     (folder / "run.toml").write_text(SCENARIO)
-    with subprocess.Popen([*CHATLAB, "run", f"{folder}/run.toml"], stdout=subprocess.DEVNULL) as run:
+    with subprocess.Popen([*CHATLAB, "run", f"{folder}/run.toml"], **QUIET) as run:
         fake.requests.clear()
         while not fake.requests and run.poll() is None:
             time.sleep(0.1)
         ids, imported = measure(f"Import {name}, {path.stat().st_size / 1e6:.0f} MB", "import", str(path))
-        _, deleted = measure(f"Delete {len(ids[:10_000]):,} of it", "delete", "--yes", *ids[:10_000])
+        _, deleted = measure("Delete it", "delete", "--yes", *ids)
         going = run.poll() is None
         run.terminate()
     print(f"The run {'went on' if going else 'ENDED'}, for {len(fake.requests):,} turns.", file=sys.stderr)

@@ -103,12 +103,16 @@ async def test_a_driver_whose_claim_was_taken_stops(sit, join, tmp_path):
     assert len(driver.models.requests) == 1
 
 
-async def test_what_a_follower_asked_for_is_done_once_when_the_driver_quits(library, join):
+@pytest.mark.parametrize("signalled", [False, True])
+async def test_what_a_follower_asked_for_is_done_once_when_the_driver_quits(library, join, signalled):
     async with opened(library.create(archive()), Scripted(["Half", asyncio.Event()])) as driver:
         driver.send(Ask((driver.reader.setup.named("Ann").id,)))
         follower = await join("Mine.")
         follower.room.send(Ask((follower.id("Bob"),)))
         await until(lambda: driver._room.has_work)
+        if signalled:
+            driver.leave()
+            await driver.idle()
     await until(lambda: follower.lines[-1:] == [("Bob", "Mine.")] and not follower.room.activity.busy)
     assert len(follower.models.requests) == 1 and not library.open().ownership.commands()
 
@@ -117,3 +121,26 @@ async def test_a_newcomers_first_message_can_be_read_before_the_next_poll(sit, j
     table = await sit()
     (await join()).me.post("Hello")
     assert [table.reader.setup.speaker(m.speaker).name for m in table.reader.after(None, 9)] == ["Maria"]
+
+
+async def test_a_stop_that_its_driver_never_read_does_not_stop_the_next_reply(library, join):
+    async with opened(library.create(archive()), Scripted(["Half", asyncio.Event()])) as driver:
+        driver.send(Ask((driver.reader.setup.named("Ann").id,)))
+        follower = await join([gate := asyncio.Event(), "Mine.", DONE])
+        follower.room.send(Stop())
+    follower.room.send(Ask((follower.id("Bob"),)))
+    assert not library.open().ownership.commands()
+    gate.set()
+    await follower.room.idle()
+    assert follower.last.status == "complete"
+
+
+async def test_a_followers_command_leaves_the_store_before_its_request_is_sent(sit, join, library):
+    driver = await sit([gate := asyncio.Event(), "One", DONE])
+    driver.room.send(Ask((driver.id("Ann"),)))
+    (await join()).room.send(Ask((driver.id("Bob"),)))
+    await until(lambda: driver.room._room.has_work)
+    driver.models.answer = lambda request: f"Left: {len(library.open().ownership.commands())}"
+    gate.set()
+    await driver.room.idle()
+    assert driver.last.text == "Left: 0"

@@ -14,6 +14,7 @@ from chatlab_tui.store import database
 from chatlab_tui.store.library import Library
 from tests.support.openings import archive
 from tests.support.terminal import Terminal, chatlab
+from tests.support.waiting import until
 
 FORMAT_1 = Path(__file__).parent.parent / "fixtures" / "format-1.db"
 
@@ -136,3 +137,19 @@ def test_a_full_disk_can_still_be_read_even_in_an_older_format(tmp_path, old):
     printed = [on_a_full_disk(command).stdout for command in ("list", "export")]
     assert "disk is" in on_a_full_disk("run", "waterloo", "--turns", "0").stderr
     assert all(printed) and printed[1] == chatlab("export").stdout
+
+
+def test_a_moved_file_is_made_whole_even_if_a_new_one_has_taken_its_place(library, tmp_path):
+    store = library.create(archive(messages=[("User", "Precious")]))
+    (tmp_path / "chatlab.db").rename(tmp_path / "moved.db")
+    chatlab("list")
+    with pytest.raises(StoreError, match="was moved"):
+        store.tend()
+    assert texts(tmp_path / "moved.db") == ["Precious"]
+
+
+async def test_in_a_lull_the_file_alone_is_brought_up_to_date(sit, tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "_LULL_SECONDS", 0)
+    (await sit()).me.post("Precious")
+    reader = ["grep", "-q", "Precious", tmp_path / "chatlab.db"]  # here, closing it would drop SQLite's locks
+    await until(lambda: subprocess.run(reader).returncode == 0)

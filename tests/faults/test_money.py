@@ -1,6 +1,8 @@
 """What chatlab reports is what the server billed, and a limit is passed by one reply at most."""
 
+import json
 import random
+import threading
 from pathlib import Path
 
 import pytest
@@ -10,7 +12,7 @@ from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.session import Session
 from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.usage import Spend
-from tests.support.fake_vendors import CUT, MODELS, VENDORS, Answer, Fail, Tokens
+from tests.support.fake_vendors import CUT, MODELS, VENDORS, Answer, Fail, Raw, Tokens
 from tests.support.fake_vendors.script import sentence
 
 PRICES = {model: {"input": 1.0, "output": 10.0} for model in MODELS.values()}
@@ -122,3 +124,40 @@ async def test_the_configs_own_limit_serves_a_scenario_that_sets_none(fake):
     till = Till(fake, 0, faults=0)
     fake.write_config(prices=PRICES, run={"max_cost": 0.1})
     till.check(await play(run_to_the_limit), 0.1)
+
+
+async def test_a_limit_holds_where_only_bills_tell_the_price(bench, fake):
+    def answer(request):
+        tokens = 4000 if "long" in request.system else 8
+        usage = {"prompt_tokens": 20, "completion_tokens": tokens, "cost": tokens * 1.25e-5}
+        return Answer(
+            [sentence(len(fake.requests)), 0.02, Raw(f"data: {json.dumps({'usage': usage})}\n\n".encode())],
+            usage=None,
+        )
+
+    fake.answer = answer
+    fake.write_config(providers={"lab": fake.providers()["lab"] | {"api_key_env": "OPENAI_API_KEY"}})
+    sweep = {"repeats": 30, "concurrency": 60, "max_cost": 0.1, "vary": {"size": ["short", "long"]}}
+    bench.write(agents=[{"name": "Ann", "system": "{{size}}", "max_tokens": 4000}], sweep=sweep)
+    assert 0.1 <= (await bench.sweep()).spend.cost <= 0.15
+
+
+async def test_a_limit_that_is_far_off_lets_new_conditions_run_side_by_side(bench, fake):
+    till, crowd = Till(fake, 0, faults=0, sizes=(20, 20)), threading.Barrier(7, timeout=20)
+
+    def answer(request):
+        if "first" not in request.system:
+            crowd.wait()
+        return till.answer(request)
+
+    fake.answer, names = answer, ["first", *"bcdefgh"]
+    cast = [{"name": "Ann", "model": MODELS["openai"], "system": "{{name}}", "max_tokens": 4000}]
+    bench.write(agents=cast, run={"turns": 4}, sweep={"max_cost": 0.5, "vary": {"name": names}})
+    assert (await bench.sweep()).finished == 8 and not crowd.broken
+
+
+async def test_a_runs_clock_stands_while_its_sweep_keeps_it_waiting(bench, fake):
+    fake.write_config(providers=fake.providers(concurrency=1))
+    fake.say([1.5, "Slow."])
+    bench.write(run={"turns": 1, "max_seconds": 1.2}, sweep={"repeats": 4, "concurrency": 4})
+    assert (await bench.sweep()).groups[0].stops == {"turns": 3, "time": 1}

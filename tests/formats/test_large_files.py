@@ -11,7 +11,7 @@ from chatlab_tui.config.config import Config
 from chatlab_tui.config.toml_files import read_toml
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.formats.export import exported
-from chatlab_tui.formats.importing import json_reader, spool
+from chatlab_tui.formats.importing import detect, json_reader, spool
 from chatlab_tui.formats.importing.detect import ImportFile
 from tests.support.openings import archive, complaint
 
@@ -88,7 +88,9 @@ def test_memory_does_not_grow_with_the_conversation(library, tmp_path):
 
 @pytest.mark.parametrize("item", ["[]", "[[],[],[],[],[],[]]", "0", "{}"])
 @pytest.mark.parametrize("frame", ["[%s]", '{"other": [%s], "messages": 1}'])
-def test_a_file_of_crumbs_is_refused_in_little_memory(load, item, frame):
+def test_a_file_of_crumbs_is_refused_in_little_memory(load, item, frame, monkeypatch):
+    monkeypatch.setattr(json_reader, "_CRUMBS", 5000)
+    monkeypatch.setattr(detect, "_MAX_BARREN", 5000)
     data = (frame % ",".join([item] * (3_000_000 // (len(item) + 1)))).encode()
     assert peak_of(lambda: complaint(load, data)) < 40e6
 

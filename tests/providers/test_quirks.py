@@ -17,6 +17,7 @@ from chatlab_tui.core.usage import Spend
 from tests.support.asking import error_of, text_of
 from tests.support.fake_vendors import KEYS, MODELS, STALL, VENDORS, Answer, Fail, Page, Raw, Tokens
 
+MORE_REASONS = {"interrupted": "server_busy oom unfinished DEADLINE_EXCEEDED", "refused": "nsfw copyright"}
 JSON = {"content-type": "application/json"}
 
 
@@ -64,7 +65,7 @@ async def test_no_finish_reason_that_names_a_failure_is_complete(fake, seat):
         "truncated": "length model_length MAX_TOKENS model_context_window_exceeded repetition token_limit",
         "failed": "error tool_calls malformed_function_call server_error failed",
     }.items():
-        for reason in reasons.split():
+        for reason in reasons.split() + MORE_REASONS.get(status, "").split():
             fake.say(Answer("Some words", finish=reason))
             assert (reason, (await table.ask("Ann")).status) == (reason, status)
     fake.say(
@@ -325,3 +326,24 @@ async def test_the_estimate_of_tokens_learns_from_each_reply(fake, seat):
         table.me.post(f"{number} " + "word " * 120)
         await table.ask("Ann")
     assert 3000 < max(map(dense, fake.requests)) <= 3900
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        b'error: {"code": 500, "message": "Out of memory"}\n\n',
+        b"event: error\ndata: Out of memory\n\n",
+        b'event: error\ndata: {"message": "Out of memory"}\n\n',
+        b'data: {"choices": [{"error": {"message": "Out of memory"}}]}\n\n',
+        b'{"error": {"message": "Out of memory"}}\n\n',
+    ],
+)
+async def test_an_error_before_the_done_event_is_not_passed_over(fake, seat, trouble):
+    fake.say(["So far", Raw(trouble + b"data: [DONE]\n\n")])
+    reply = await (await seat()).ask("Ann")
+    assert reply.status == "interrupted" and ": Out of memory." in reply.generation.notice
+
+
+async def test_a_later_stop_does_not_hide_an_earlier_trouble(fake, seat):
+    fake.say(events(chunk(finish="length"), chunk("")))
+    assert (await (await seat()).ask("Ann")).status == "truncated"

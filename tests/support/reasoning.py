@@ -24,5 +24,10 @@ MARKED = [
     "Here are my reasoning steps:\nFloor 40.\n[BEGIN FINAL RESPONSE]\nI ask 90.\n[END FINAL RESPONSE]",
     "Floor 40.[/THINK]I ask 90.",
     "Floor 40.\n</thought>\nI ask 90.",
+    "Floor 40. </think> I ask 90.",
+    "Floor 40. `\n```\n</think>\nI ask 90.",
+    "I must <think> hard. Floor 40.\n</think>\nI ask 90.",
+    "I ask <think> Floor 40. </think> 90.",
+    "I ask <think>\nFloor 40.\n</think> 90.",
     "I ask 90. <thought> Floor 40. </thought>",
 ]

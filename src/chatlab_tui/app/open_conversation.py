@@ -41,7 +41,7 @@ class OpenConversation:
         self._room = Room(self._conversation, caller, whole_rounds, cost_ceiling)
         self._ownership = Ownership(self._room)
         self.reader, self.mailbox = Reader(self._conversation), Mailbox()
-        self.send, self.idle = self._ownership.send, self._ownership.idle
+        self.send, self.idle, self.leave = self._ownership.send, self._ownership.idle, self._ownership.leave
         self.set_human_present = self._room.runner.set_human_present
         self.listen = self._conversation.listeners.append
         if name:

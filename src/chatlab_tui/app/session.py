@@ -10,7 +10,7 @@ from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import own_name
-from chatlab_tui.core.commands import Pause, Stop
+from chatlab_tui.core.commands import Pause
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
@@ -111,8 +111,9 @@ class Session:
         self.lab.library.database.patience = _LAST_WAIT_SECONDS
 
     def stop_work(self) -> None:
+        """When this process is about to end."""
         for conversation in self.working:
-            conversation.send(Stop())
+            conversation.leave()
 
     async def end(self) -> list[Message]:
         """Stop, save and close everything. Returns the replies that the store would not take."""

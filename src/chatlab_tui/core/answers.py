@@ -12,10 +12,12 @@ from chatlab_tui.text import fold
 Answer = str | float
 _Weight = Literal["final", "asked for", "other", "aside"]
 
-_KEYS = ("answer", "verdict", "score", "rating", "choice", "vote", "next speaker", "next_speaker")
+_KEYS = ["answer", "verdict", "score", "rating", "choice", "vote", "next speaker", "next_speaker"]
+_KEYS += ["overall", "total", "decision", "conclusion"]
+_FINAL = re.compile(r"\b(final|revised|correct|corrected|updated|actual)\b", re.I)
 _COLON = r"[*_]{0,3}[ \t]{0,9}[:：](?:[*_]{1,3}(?=\s))?\s{0,9}"
 _LABEL = re.compile(
-    rf"(?:^[ \t#>*_-]{{0,9}}|(?<=[.!?] )[*_]{{0,3}})(?:my )?(final |revised |corrected )?"
+    r"(?:^[ \t#>*_-]{0,9}|(?:(?<=[.!?] )|(?<=[.!?][\"”'’)] ))[*_]{0,3})(?:my )?((?:[\w'’]{1,20} ){0,2}?)"
     rf"({'|'.join(_KEYS)}){_COLON}(?=(.{{1,400}}))",
     re.I | re.M,
 )
@@ -31,16 +33,21 @@ _STATED = re.compile(
 )
 _RETRACTION = re.compile(
     r"(?:^|[.!?,;:(—–-] ?)(?:(?:but|no|oh|well),? )?"
-    r"(?:wait\b ?[,.!:…—–-]|actually\b|hmm|oops|sorry\b|correction)"
+    r"(?:wait\b(?! for| until)|actually\b|hmm|oops|sorry\b|correction|edit:|update:)"
     r"|on (?:second thought|reflection)|scratch that|make that|take (?:that|it) back|\bI meant?\b"
-    r"|\b(?:change|changing|revise|revising) (?:my|that|it to)\b|\bI (?:was wrong|misread)|let me reconsider",
+    r"|\b(?:change|changing|revise|revising) (?:my|that|it to)\b|\bI (?:was wrong|misread)|let me reconsider"
+    r"|\blooking again|\brevised to\b",
     re.I | re.M,
 )
 _REASON = re.compile(rf"^[ \t#>*_-]{{0,9}}(?:reason(?:ing)?|explanation){_COLON}", re.I | re.M)
+_REASON_LINE = re.compile(_REASON.pattern + r".*", re.I | re.M)
+_ANSWER_LINE = re.compile(rf"^[ \t#*_-]{{0,9}}answer{_COLON}(.+)", re.I | re.M)
 _DRESSING = " \t*_`\"'“”‘’«»[]<>.!。"
 _CLAUSE_END = r"[*_`\"'”’\]]*(?:[.,;:!](?:\s|$)|[。，]| [-–—(]|—| because\b)"
 _CLAUSE_BREAK = re.compile(r"[.,;:!?](?:\s|$)|[。，()\n—–]| - | (?=(?:or|and|but)\b)")
-_HEDGES = re.compile(r"^(?:(?:or|and|but|maybe|perhaps|possibly|probably|rather|also|then|even|so) )+")
+_CONCLUDES = re.compile(
+    r"^(?:or|and|but|maybe|perhaps|possibly|probably|rather|so|thus|hence)\b|\b(?:i|it['’]?s|is)\b"
+)
 _COUNTING = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _NUMBER = r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|[-+]?\.\d+"
 _SCORE = re.compile(
@@ -50,10 +57,16 @@ _SCORE = re.compile(
 _TOP = re.compile(rf"(?:/|\bout of|\(of|\bmax\w*:?(?: of)?|\(\d+ ?(?:to|[-–])) ?({_NUMBER})")
 _NAMED_SCALE = re.compile(
     rf"scale (?:of |from )?(?:[\d.]+ ?)?(?:to|[-–]) ?({_NUMBER})|(?<![\d.])(\d+)(?:[- ](?:point|star))? scale"
+    r"|\([01] ?(?:to|[-–]) ?(\d+)\)|(?<!\d )out of (\d+)"
 )
 _AGAINST = re.compile(
-    r"\b(?:not|never|except|but|besides|than|already|just|enough|no|nobody|after)\b|n['’]t\b"
+    r"\b(?:not|never|except|but|besides|than|already|just|enough|no|nobody|else)\b|n['’]t\b"
 )
+
+
+_TURNS = re.compile(r"\b(?:but|however|at first|initially|although)\b", re.I)
+_WHY = re.compile(r"\W*(?:because|since|as|who)\b|[*_]* ?[-–—(]")
+_IS_CHOSEN = r"(?=\W*$|\W* (?:should|must|is next|next|goes|speaks|to speak|has the floor)\b)"
 
 
 class _Candidate(NamedTuple):
@@ -68,7 +81,7 @@ class _Candidate(NamedTuple):
 def comparable(text: str) -> str:
     """Without case, accents, or the dress of Markdown and LaTeX."""
     plain = re.sub(r"\\(?:text\w*|math\w*)\{([^{}]*)\}|\\([_*$%#&.\[\]-])|\{(,)\}", r"\1\2\3", text)
-    return " ".join(fold(plain).strip(_DRESSING).removeprefix("@").split())
+    return " ".join(fold(plain).strip(_DRESSING).split())
 
 
 def read_answer(
@@ -79,31 +92,42 @@ def read_answer(
     `names` says that the choices are people, whom a short sentence may just mention.
     """
     text = text.strip()
-    found = [*_in_json(text), *_marked(text)]
-    if all(candidate.weight == "aside" for candidate in found):
-        found += _unmarked(text)
-    elif finals := [candidate for candidate in found if candidate.weight == "final"]:
-        found = finals
-    if not any(candidate.weight in ("final", "asked for") for candidate in found):
-        found += (c._replace(weight="aside") for c in _unmarked(text))
+    found = _candidates(text)
     read = [(c, _score(c.said, scale, text) if scale else _choice(c.said, choices)) for c in found]
     values = {value for _, value in read if value is not None}
     if names and not values and all(c.weight in ("other", "aside") for c in found):
         return _only_one_named(text, choices), text
-    given = [
-        (candidate, value) for candidate, value in read if value is not None and candidate.weight != "aside"
-    ]
+    given = [(c, value) for c, value in read if value is not None and c.weight != "aside"]
     unreadable = any(value is None and c.weight in ("final", "asked for") for c, value in read)
     if len(values) != 1 or not given or unreadable:
         return None, text
     last, value = min(given, key=lambda pair: len(pair[0].after))
-    if _RETRACTION.search(_REASON.sub("Reason ", f"{last.said}\n{last.after}")):
+    sequel = f"{last.said}\n{_REASON_LINE.sub('', last.after)}"[:4000]
+    if _RETRACTION.search(sequel) or _gives_another(sequel, value, choices, scale):
         return None, text
-    # Under a label the answer's line must be clear; without one, all of it.
-    if _is_hedged(text if last.said == text.partition("\n")[0][:400] else last.said, value, choices):
+    if text.startswith(last.said) and _opens_only(last.said, str(value), choices if names else ()):
         return None, text
     alone = _SCORE.fullmatch(_in_digits(last.said)) or comparable(last.said) == comparable(str(value))
     return value, _REASON.sub("", last.rest if alone else text).strip()
+
+
+def _candidates(text: str) -> list[_Candidate]:
+    found = [*_in_json(text), *_marked(text)]
+    if (
+        _REASON.match(text)
+        and len(lines := list(_ANSWER_LINE.finditer(text))) == 1
+        and lines[0].end() == len(text)
+    ):
+        # The very form that was asked for. Any other mark is quoted in the reason.
+        said = _MARKED.sub(lambda inner: inner[1] or inner[2], lines[0][1])
+        return [_Candidate("asked for", said[:400], text[: lines[0].start()])]
+    if finals := [candidate for candidate in found if candidate.weight == "final"]:
+        return finals + [c for c in found if len(c.after) < len(finals[-1].after)]
+    if all(candidate.weight == "aside" for candidate in found):
+        return found + _unmarked(text)
+    if not any(candidate.weight == "asked for" for candidate in found):
+        found += (candidate._replace(weight="aside") for candidate in _unmarked(text))
+    return found
 
 
 def _in_json(text: str) -> Iterator[_Candidate]:
@@ -129,7 +153,13 @@ def _marked(text: str) -> Iterator[_Candidate]:
         if not quoted:
             said = _MARKED.sub(lambda inner: inner[1] or inner[2], label[3])
             weight: _Weight = (
-                "final" if label[1] else "asked for" if label[2].lower() == "answer" else "other"
+                "final"
+                if _FINAL.search(label[1])
+                else "asked for"
+                if label[0].strip(" \t#*_-").lower().startswith("answer")
+                else "other"
+                if label[1].lower() in ("", "overall ", "total ")
+                else "aside"
             )
             yield around(weight, said, label.start(), label.end(3))
     for mark in islice(_MARKED.finditer(text), 100):
@@ -145,19 +175,23 @@ def _unmarked(text: str) -> list[_Candidate]:
     before, _, last = text.rpartition("\n")
     # A last line counts only if it is nothing but the answer; "1. They met" is a list, not a score.
     found = [_Candidate("other", last, before)] if before and len(last.split()) == 1 else []
+    found += (_Candidate("aside", line, "") for line in before.split("\n")[-20:] if len(line.split()) == 1)
     return found if re.match(r"1[.)] ", first) else [*found, _Candidate("other", first[:400], after, after)]
 
 
 def _choice(answer: str, choices: Sequence[str]) -> str | None:
     said, by_form = comparable(answer), {comparable(choice): choice for choice in choices}
-    if said in by_form:
-        return by_form[said]
+    for whole in (said, said.strip("()"), {"true": "yes", "false": "no"}.get(said)):
+        if whole in by_form:
+            return by_form[whole]
+    said = re.sub(r"^(yes|no) (?=(they|he|she|it|both|there)\b)", r"\1, ", said)
     forms = sorted(by_form, key=len, reverse=True)
     return next((by_form[form] for form in forms if re.match(re.escape(form) + _CLAUSE_END, said)), None)
 
 
 def _in_digits(text: str) -> str:
     said = comparable(re.sub(r"^([\s*_]*)\.(?=\d)", r"\g<1>0.", text)).replace("−", "-")
+    said = re.sub(r"^-([$€£¥])", r"\1-", said)
     return re.sub(rf"\b({'|'.join(_COUNTING)})\b", lambda word: str(_COUNTING.index(word[1])), said)
 
 
@@ -171,19 +205,45 @@ def _score(answer: str, scale: Sequence[float], whole: str) -> float | None:
     return score if low <= (score := float(found[1].replace(",", ""))) <= high else None
 
 
-def _is_hedged(text: str, value: Answer, choices: Sequence[str]) -> bool:
-    """Whether a later clause is nothing but another answer, as in "yes, or maybe no"."""
-    others = {comparable(choice) for choice in choices if choice != value} - {comparable(str(value))}
-    clauses = (_HEDGES.sub("", comparable(clause)) for clause in _CLAUSE_BREAK.split(text[:4000])[1:])
-    if choices:
-        return any(clause in others for clause in clauses)
-    return any(re.fullmatch(r"\d+(\.\d+)?", clause) and float(clause) != value for clause in clauses)
+def _gives_another(text: str, value: Answer, choices: Sequence[str], scale: Sequence[float]) -> bool:
+    """Whether a later clause is, or ends in, another answer: "yes, or maybe no", "so I give it 9"."""
+    others = {comparable(choice) for choice in choices} - {comparable(str(value))}
+    for clause in map(comparable, _CLAUSE_BREAK.split(text)[1:]):
+        if any(f" {clause}".endswith(f" {other}") for other in others) and (
+            clause in others or _CONCLUDES.search(clause)
+        ):
+            return True
+        if (
+            scale
+            and (number := re.search(r"(?:^| )(\d+(?:\.\d+)?)$", clause))
+            and float(number[1]) != value
+            and not _TOP.search(clause)
+        ):
+            return True
+    return False
+
+
+def _opens_only(line: str, value: str, names: Sequence[str]) -> bool:
+    """Whether a reply merely starts with this word: "Yes, but…", or "Ann, thank you. Now Bob"."""
+    rest = comparable(line).removeprefix(comparable(value))
+    if names:
+        return not _WHY.match(rest) and any(_mention(name).search(rest) for name in names if name != value)
+    return comparable(value) in ("yes", "no") and bool(_TURNS.search(rest))
+
+
+def _mention(name: str, followed_by: str = "") -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z0-9]){re.escape(comparable(name))}(?![a-z0-9]){followed_by}")
 
 
 def _only_one_named(text: str, names: Sequence[str]) -> str | None:
-    said, named = comparable(text[:2000]), []
+    said = whole = comparable(text[:2000])
+    named = []
     for name in sorted(names, key=len, reverse=True):  # so that "Ann Lee" is not also Ann
-        said, count = re.subn(rf"(?<![a-z0-9]){re.escape(comparable(name))}(?![a-z0-9])", " ", said)
+        said, count = _mention(name).subn(" ", said)
         named += [name] * bool(count)
     doubtful = _AGAINST.search(said) or _RETRACTION.search(text[:2000]) or len(text) > 2000
-    return named[0] if len(named) == 1 and not doubtful else None
+    return (
+        named[0]
+        if len(named) == 1 and not doubtful and _mention(named[0], _IS_CHOSEN).search(whole)
+        else None
+    )

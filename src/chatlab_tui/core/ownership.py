@@ -29,21 +29,24 @@ class Ownership:
         self._working: asyncio.Task[None] | None = None
         self._closing = False
         self._taken: dict[int, Command] = {}  # followers' commands that are still in the store, by key
-        room.runner.on_progress = self._publish
+        room.runner.on_progress, room.on_job = self._publish, self._drop_begun
 
     def open(self) -> None:
         with suppress(StoreError):  # a read-only database can still be read
             self._poll(arriving=True)
         self._watcher = asyncio.create_task(self._watch())
 
+    def leave(self) -> None:
+        """Stop for good. What followers have asked for, and is not begun, stays for the next owner."""
+        self._closing = True
+        self._taken.clear()
+        if self._working:
+            self._room.handle(Stop())
+
     async def close(self) -> None:
         self._watcher.cancel()
-        self._closing = True
-        if self._working:
-            with suppress(StoreError):
-                self._drop_begun()
-            self._room.handle(Stop())
-            await self.idle()
+        self.leave()
+        await self.idle()
         with suppress(StoreError):  # what is left in `rounds.unsaved` is for the caller to rescue
             self._room.rounds.save()
 
@@ -104,8 +107,9 @@ class Ownership:
         """A command stays in the store until it is begun, so that the next owner can take it."""
         for key, command in list(self._taken.items()):
             if not self._room.is_queued(command):
-                self._store.drop_command(key)
-                del self._taken[key]
+                with suppress(StoreError):  # the next poll tries again
+                    self._store.drop_command(key)
+                    del self._taken[key]
 
     def _new_commands(self) -> dict[int, Command]:
         self._drop_begun()
@@ -115,6 +119,7 @@ class Ownership:
         self._taken |= commands
         for command in commands.values():
             self._room.handle(command)
+        self._drop_begun()
 
     def _publish(self) -> None:
         activity = Activity(self._runner.run, busy=True)
@@ -142,8 +147,11 @@ class Ownership:
 
     def _poll(self, arriving: bool = False) -> None:
         """Pick up what other processes have done."""
+        self._conversation.store.tend()
         self._room.rounds.save()
         self._conversation.catch_up()
+        if self._closing:
+            return
         if self._working:
             if self._store.holds():
                 self._handle(self._new_commands())

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 
 from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.commands import Ask, Command, Pass, Pause, Regenerate, Start, Stop, WhatIf
@@ -30,6 +31,7 @@ class Room:
         self.conversation = conversation
         self.rounds = Rounds(conversation, caller)
         self.runner = Runner(self.rounds, whole_rounds, cost_ceiling)
+        self.on_job: Callable[[], None] = lambda: None  # as each piece of work begins
         self._jobs: deque[Job] = deque()
         self._work: asyncio.Task[None] | None = None
         self._stopping = False
@@ -79,6 +81,7 @@ class Room:
         self._work = work = asyncio.create_task(
             self._do(self._jobs.popleft()) if self._jobs else self.runner.step()
         )
+        self.on_job()
         await asyncio.wait([work])
         if not work.cancelled() and (error := work.exception()):
             problem = explained(error, "getting a reply")

@@ -115,6 +115,8 @@ class RemoteVendor:
             case NotEvents(args=[stray]):
                 if stray.startswith((b"{", b"[")) and (b'"error"' in stray or b'"code"' in stray):
                     return self._worded(HttpError(None, stray), model_id)
+                if stray.startswith(b"{"):
+                    return self._not_the_api(f"no reply, but {quoted(stray.decode(errors='replace'))}")
                 return self._not_the_api("a web page" if stray.startswith(b"<") else "no stream of events")
             case HttpError():
                 return explain(error, name, url, model_id, self._key_fix())

@@ -25,6 +25,7 @@ from chatlab_tui.store.migrations import UNSEEN
 
 T = TypeVar("T")
 _STEP = 100_000  # characters, about, that are stored or deleted between looks at the clock
+_FEW = 1000  # messages
 _GROUP = 2000  # messages and conversations that are read before the lock is taken to store them
 
 
@@ -94,16 +95,33 @@ def _settle(db: Database, label: str) -> bool:
     """Show these unseen conversations if the one that the label names is shown, or else remove them."""
     shown = db.value("SELECT experiment = '' FROM conversations WHERE id = ?", label.rpartition(":")[2])
 
-    def steps() -> Iterator[None]:
-        while keys := db.rows("SELECT key FROM conversations WHERE experiment = ? LIMIT 200", label):
-            if shown:
-                db.many("UPDATE conversations SET experiment = '' WHERE key = ?", keys)
-                yield None
-            else:
-                yield from chain.from_iterable(_remove(db, key) for (key,) in keys)
-
-    db.in_batches(steps())
+    db.in_batches(_show(db, label) if shown else _erase(db, label))
     return bool(shown)
+
+
+def _labelled(db: Database, label: str) -> Iterator[list[tuple[int]]]:
+    while keys := db.rows("SELECT key FROM conversations WHERE experiment = ? LIMIT 200", label):
+        yield keys
+
+
+def _show(db: Database, label: str) -> Iterator[None]:
+    for keys in _labelled(db, label):
+        db.many("UPDATE conversations SET experiment = '' WHERE key = ?", keys)
+        yield None
+
+
+def _erase(db: Database, label: str) -> Iterator[None]:
+    """A step of merging the search index ends when it has written enough, so it never ends on an index of
+    nothing but deleted words. That is why the index is merged while a share of these messages is left."""
+    sql = "SELECT count(*) FROM conversations AS c CROSS JOIN messages ON conversation = c.key"
+    left = at_last_merge = db.value(f"{sql} WHERE experiment = ?", label)
+    for (key,) in chain.from_iterable(_labelled(db, label)):
+        for removed in _remove(db, key):
+            yield None
+            left -= removed
+            if _FEW < left < at_last_merge / 20:
+                at_last_merge = left
+                yield from db.merge_index()
 
 
 def remove_all(db: Database, conversations: Iterable[SqliteConversationStore]) -> bool:
@@ -119,7 +137,8 @@ def remove_all(db: Database, conversations: Iterable[SqliteConversationStore]) -
     return db.scrub()
 
 
-def _remove(db: Database, key: int) -> Iterator[None]:
+def _remove(db: Database, key: int) -> Iterator[int]:
+    """Gives the number of messages that each step has removed."""
     some = "SELECT key, length(body) FROM messages WHERE conversation = ? LIMIT 500"
     while found := db.rows(some, key):
         for keys in _slices(found, lambda row: row[1]):
@@ -127,13 +146,13 @@ def _remove(db: Database, key: int) -> Iterator[None]:
             rows = db.rows(f"SELECT key, body {listed}")
             search_index.unindex(db, ((row, db.decode(MESSAGE, body)) for row, body in rows))
             db.rows(f"DELETE {listed}")
-            yield None
+            yield len(keys)
     edge = "SELECT seq FROM changes WHERE conversation = ? ORDER BY seq LIMIT 1 OFFSET 1000"
     while last := db.value(edge, key):
         db.rows("DELETE FROM changes WHERE conversation = ? AND seq < ?", key, last)
-        yield None
+        yield 0
     db.rows("DELETE FROM conversations WHERE key = ?", key)
-    yield None
+    yield 0
 
 
 def _slices(items: Iterable[T], size: Callable[[T], int], limit: int = _STEP) -> Iterator[list[T]]:

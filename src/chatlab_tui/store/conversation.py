@@ -222,6 +222,9 @@ class SqliteConversationStore:
         sql = "UPDATE changes SET body = ? WHERE conversation = ? AND seq = ?"
         self._db.rows(sql, encode(change), self.key, change.seq)
 
+    def tend(self) -> None:
+        self._db.tend()
+
     def scrub(self) -> bool:
         return self._db.scrub()
 

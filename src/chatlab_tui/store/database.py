@@ -19,9 +19,10 @@ from chatlab_tui.store.migrations import APPLICATION_ID, MIGRATIONS
 from chatlab_tui.store.process_lock import ProcessLock
 
 BUSY_SECONDS = 10.0
-BATCH_SECONDS = 0.25  # for which long work holds the lock at a time
+BATCH_SECONDS = 0.2  # for which long work holds the lock at a time
 _TRY_SECONDS = 0.05
 _NOTICEABLE_SECONDS = 0.4
+_LULL_SECONDS = 1.0
 _GAP_SECONDS = 0.04  # between batches; a writer that waits for the lock tries more often than this
 _DAMAGED = "is damaged, or is not a chatlab database. Restore a copy, or set CHATLAB_DB to a new file."
 _READ_ONLY = "cannot be written. Check the permissions of the file and its folder, or set CHATLAB_DB."
@@ -67,7 +68,7 @@ class Database:
         self._local = threading.local()
         self._address = f"{self.path.as_uri()}?mode=rw"
         self._unwritable: StoreError | None = None
-        self._locked_since = self._locked_at = 0.0
+        self._locked_since = self._locked_at = self._written_at = 0.0
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             if not self.path.exists():
@@ -118,7 +119,7 @@ class Database:
             if os.path.samestat(self._file, self.path.stat()):
                 return
         if hasattr(self._local, "connection"):
-            self.make_whole()
+            self._checkpoint()  # whatever has become of the log's name
         raise StoreError(
             f"The database {self.path} was moved, replaced or deleted while it was open. If it was moved on "
             "the same disk, it holds all that was saved before. Put it back, or start chatlab again."
@@ -126,15 +127,24 @@ class Database:
 
     def make_whole(self) -> bool:
         """Move the write-ahead log into the file itself. False if another process is in the way."""
+        return not (self._has_log() or self._written_at) or self._checkpoint()
+
+    def _checkpoint(self) -> bool:
         for _ in range(4):
             with suppress(StoreError, sqlite3.Error):
-                if (
-                    not self._has_log()
-                    or not self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-                ):
+                if not self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    self._written_at = 0
                     return True
                 time.sleep(_TRY_SECONDS)
         return False
+
+    def tend(self) -> None:
+        """Call it often. In a lull the file is brought up to date, in case it is moved or copied."""
+        self.check_place()
+        if self._written_at and time.monotonic() - self._written_at > _LULL_SECONDS:
+            self._written_at = 0
+            with suppress(sqlite3.Error):
+                self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
 
     def copy_into(self, target: str) -> None:
         """Raises SQLite's own error, which is most likely about the target."""
@@ -227,6 +237,7 @@ class Database:
         try:
             yield
             self.rows("COMMIT")
+            self._written_at = time.monotonic()
         finally:
             self._local.writing = False
             if self._connection.in_transaction:
@@ -254,12 +265,12 @@ class Database:
 
     def scrub(self) -> bool:
         """Deleted rows are zeroed, but their words linger in the search index and the write-ahead log."""
-        self.in_batches(self._merge_index())
+        self.in_batches(self.merge_index())
         return self.make_whole()
 
-    def _merge_index(self) -> Iterator[None]:
+    def merge_index(self) -> Iterator[None]:
         """FTS5's "optimize", in steps: a negative count of pages begins it, and a positive one goes on."""
-        for pages in chain([-200], repeat(200)):
+        for pages in chain([-30], repeat(30)):
             before = self._connection.total_changes
             self.rows("INSERT INTO words (words, rank) VALUES ('merge', ?)", pages)
             if self._connection.total_changes - before < 2:

@@ -3,7 +3,7 @@
 import msgspec
 from msgspec.structs import replace
 
-from chatlab_tui.core.commands import Command
+from chatlab_tui.core.commands import Command, Pause, Stop
 from chatlab_tui.core.events import Activity, Run, RunStopped
 from chatlab_tui.store.database import Database, encode
 
@@ -28,10 +28,13 @@ class SqliteOwnershipStore:
                 return False
             self._token = self._token or self._db.process_lock.token()
             # What the last driver left undone is done now only for someone who still waits for it.
-            for key, asker in self._db.rows(
-                "SELECT key, asker FROM commands WHERE conversation = ?", self._key
-            ):
-                if not (asker and self._db.process_lock.alive(asker)):
+            sql, stopped = (
+                "SELECT key, asker, body FROM commands WHERE conversation = ? ORDER BY key DESC",
+                False,
+            )
+            for key, asker, body in self._db.rows(sql, self._key):
+                stopped |= isinstance(self._db.decode(_COMMAND, body), Stop | Pause)
+                if stopped or not (asker and self._db.process_lock.alive(asker)):
                     self.drop_command(key)
             self._db.rows(
                 "INSERT INTO drivers (conversation, token) VALUES (?, ?) "

@@ -113,6 +113,9 @@ class ConversationStore(Protocol):
     def rewrite(self, change: Change) -> None:
         """For a purge only."""
 
+    def tend(self) -> None:
+        """Look after the file. Called several times a second."""
+
     def scrub(self) -> bool:
         """Clear erased text out of the file. False if another process's read is in the way."""
 

@@ -38,7 +38,7 @@ class Attempt:
             if all(0 <= count <= _MAX_TOKENS for count in astuple(event)):  # else it is estimated
                 self._reported = event
         elif isinstance(event, Finish):
-            self.finish = event
+            self.finish = self.finish if self.finish and self.finish.kind != "complete" else event
         elif event.text or event.reasoning:
             if not self.size:
                 self.first_token_seconds = round(time.monotonic() - self.started, 3)

@@ -6,12 +6,30 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from chatlab_tui.core.errors import ProviderError
-from chatlab_tui.core.usage import Spend
+from chatlab_tui.core.usage import Spend, Usage
 from chatlab_tui.text import dollars
 
 
 def lowest_limit(*limits: float | None) -> float | None:
     return min((limit for limit in limits if limit is not None), default=None)
+
+
+class Bills:
+    """What one model's requests have cost. Where no price is listed, that is all there is to go by."""
+
+    dearest = _rate = 0.0
+
+    def add(self, spend: Spend) -> None:
+        self.dearest = max(self.dearest, spend.cost)
+        self._rate = max(self._rate, spend.cost / _weight(spend.usage))
+
+    def most_for(self, usage: Usage) -> float:
+        return max(self.dearest, 2 * self._rate * _weight(usage))
+
+
+def _weight(usage: Usage) -> float:
+    """In tokens of output, which cost about five times as much as those of input."""
+    return 1 + usage.output + usage.input / 5
 
 
 class Budget:
@@ -20,7 +38,7 @@ class Budget:
     def __init__(self, limit: float | None, spent: Spend) -> None:
         self.limit, self.spent = limit, spent
         self.refused = False
-        self.dearest: dict[str, float] = {}  # request, by model, for all callers that share this budget
+        self.bills: dict[str, Bills] = {}  # by model, for all callers that share this budget
         self._held: list[float] = []
         self._queue, self._settled = asyncio.Lock(), asyncio.Event()
 

@@ -12,7 +12,7 @@ from functools import partial
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.prompts.trimming import MAX_TOKEN_RATIO, request_tokens
 from chatlab_tui.core.replies.attempt import Attempt
-from chatlab_tui.core.replies.budget import Budget
+from chatlab_tui.core.replies.budget import Bills, Budget
 from chatlab_tui.core.requests import Delta, Models, Profile, Request, Waiting
 from chatlab_tui.core.usage import Spend, Usage
 
@@ -25,7 +25,6 @@ _OVERFLOW_RETRIES = 6
 _THROTTLED_RETRIES = 11  # a crowd of requests needs more tries at a rate limit than one chat
 _LONG_REPLY = 16_000  # tokens; taken as the most, for a request that sets no limit
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "maxOutputTokens")
-_GROWTH = 4  # how much dearer than any before it a reply may be, where only bills tell the price
 
 # Makes each attempt afresh, from the model's profile and the most tokens that its request may hold.
 Prepare = Callable[[Profile, int | None], Attempt]
@@ -38,7 +37,9 @@ class Caller:
         self, models: Models, budget: Budget | None = None, throttle: Throttle | None = None
     ) -> None:
         self.models, self._budgets, self._throttle = models, [budget] if budget else [], throttle
-        self._dearest = budget.dearest if budget else {}
+        self._bills = budget.bills if budget else {}
+        self.on_hold: Callable[[bool], object] = lambda held: None  # whether a request waits for its turn
+        self._held = 0
         self.mentioned: set[str] = set()  # warnings that are given only once
         self.prompt_limits: dict[str, int] = {}  # by model: what overflow errors have taught
 
@@ -119,19 +120,32 @@ class Caller:
     ) -> None:
         request, budgets = attempt.request, list(self._budgets)
         async with AsyncExitStack() as waits:
-            for budget in budgets:
-                await waits.enter_async_context(budget.holding(partial(self.most_cost, request)))
-            if self._throttle:
-                await waits.enter_async_context(self._throttle(request.model))
+            with self._on_hold():
+                for budget in budgets:
+                    await waits.enter_async_context(budget.holding(partial(self.most_cost, request)))
+                if self._throttle:
+                    await waits.enter_async_context(self._throttle(request.model))
             try:
                 await self._read(attempt, tell)
             finally:
                 if usage := attempt.usage():
                     spend = attempt.spend(self.models.price(request.model, usage))
-                    self._dearest[request.model] = max(spend.cost, self._dearest.get(request.model, 0))
+                    self._bills.setdefault(request.model, Bills()).add(spend)
                     for budget in budgets:
                         budget.spent += spend
                     on_spend(spend)
+
+    @contextmanager
+    def _on_hold(self) -> Iterator[None]:
+        self._held += 1
+        if self._held == 1:
+            self.on_hold(True)
+        try:
+            yield
+        finally:
+            self._held -= 1
+            if not self._held:
+                self.on_hold(False)
 
     async def _read(self, attempt: Attempt, tell: Callable[[str], object]) -> None:
         attempt.started = time.monotonic()
@@ -158,13 +172,13 @@ class Caller:
 
     def most_cost(self, request: Request) -> float:
         """A request without a price may yet bring a bill, so the first of them is taken to cost anything."""
-        extra, dearest = request.settings.extra, self._dearest.get(request.model)
+        extra, bills = request.settings.extra, self._bills.get(request.model)
         tables = (extra, *(table for table in extra.values() if isinstance(table, dict)))
         limits = [
             n for table in tables for name in _LIMIT_FIELDS if isinstance(n := table.get(name), int) and n > 0
         ]
         reply = max(*limits, request.settings.max_tokens or 0, 0) or _LONG_REPLY
-        listed = self.models.price(request.model, Usage(MAX_TOKEN_RATIO * request_tokens(request), reply))
-        if listed is None:
-            return math.inf if dearest is None else _GROWTH * dearest
-        return max(listed, dearest or 0)
+        usage = Usage(MAX_TOKEN_RATIO * request_tokens(request), reply)
+        if (listed := self.models.price(request.model, usage)) is None:
+            return bills.most_for(usage) if bills else math.inf
+        return max(listed, bills.dearest if bills else 0)

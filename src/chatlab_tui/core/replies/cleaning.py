@@ -18,6 +18,8 @@ LabelForm = Literal["none", "brackets", "bare"]  # how the agent was shown the o
 
 _FENCE = re.compile(r"[ \t]*(?:[-*+] +|\d+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})(.*)", re.DOTALL)
 _DRESS = re.compile(r"[\s*_\[\]]")
+_GOES_ON = re.compile(r"[.,;:]| [a-z]")
+_LEADS_ON = re.compile(r"(\b(and|or|with|in|to|the|is|use|then|tags?)|[:,]) *$")
 _NEVER = re.compile("(?!)")
 _LONGEST_LABEL = 400
 
@@ -96,7 +98,14 @@ class Cleaner:
                 state.reasoning += line[: closing.start()]
                 state.thinking, line = "", line[closing.end() :]
             elif state.fence:
-                if (bare := line.strip()).startswith(state.fence) and not bare.strip(state.fence[0]):
+                if (
+                    (bare := line.strip()) == "</think>"
+                    and not state.tag_seen
+                    and "<think>" not in state.text
+                ):
+                    _all_was_reasoning(state, "")  # which left a fence open
+                    return
+                if bare.startswith(state.fence) and not bare.strip(state.fence[0]):
                     state.fence = ""
                 state.text += line
                 return
@@ -134,14 +143,30 @@ class Cleaner:
 
 
 def _opens_in_mid_line(mark: re.Match[str]) -> bool:
-    """Unlike "the <think> tag"."""
-    before, after = mark.string[: mark.start()], mark.string[mark.end() : mark.end() + 1]
-    in_use = (
-        after.isalnum()
-        or after == "<"
-        or before.rstrip(' *"”').endswith((".", "!", "?", "。", "|>", "assistant"))
-    )
-    return in_use and _outside_code(before)
+    """Unlike "the <think> tag", or "between <think> and </think>"."""
+    before, after = mark.string[: mark.start()], mark.string[mark.end() :]
+    if not _outside_code(before):
+        return False
+    if after[:1].isalnum() or after.startswith("<|"):
+        return True
+    if closing := marks.CLOSINGS[mark[0]].search(after):
+        inside = after[: closing.start()]
+        return any(map(str.isalnum, inside)) and not _LEADS_ON.search(inside[-20:])
+    if not after.strip():
+        return after.endswith("\n") and not _LEADS_ON.search(before[-20:])
+    return before.rstrip(' *"”').endswith((".", "!", "?", "。")) and not _GOES_ON.match(after)
+
+
+def _closes(closing: re.Match[str]) -> bool:
+    """Unlike "the </think> tag", or one in quotes."""
+    before, after = closing.string[: closing.start()], closing.string[closing.end() :]
+    quoted = before[-1:] in tuple("'\"“(") and after[:1] in tuple("'\"”)")
+    return _outside_code(before) and not quoted and not (before.endswith(" ") and _GOES_ON.match(after))
+
+
+def _all_was_reasoning(state: _State, before: str) -> None:
+    state.reasoning += state.text + before
+    state.text, state.cut_at, state.fence, state.tag_seen = "", "", "", True
 
 
 def _past_marks(state: _State, line: str) -> str | None:
@@ -158,22 +183,19 @@ def _past_marks(state: _State, line: str) -> str | None:
         if not (state.text or first or state.wrapper) and (wrapper := marks.PLAIN_WRAPPER.match(start)):
             state.wrapper = wrapper[0]
             return start[wrapper.end() :]
+    if marks.LONE_CLOSING.fullmatch(line.strip()):
+        _all_was_reasoning(state, "")
+        return ""
     if state.tag_seen:
         return None
     closing = marks.LONE_CLOSING.search(line)
     if (state.text or line).startswith(marks.GRANITE[0]):
         closing = closing or re.search(marks.GRANITE[1], line)
-    before, after = (line[: closing.start()], line[closing.end() :]) if closing else (line, "")
-    if marks.OPENING.search(before):
+    if marks.OPENING.search(before := line[: closing.start()] if closing else line):
         state.tag_seen = True
-    elif (
-        closing
-        and _outside_code(before)
-        and not (before[-1:] == " " and after[:1] in " .," and closing[0][0] == "<")
-    ):
-        state.reasoning += state.text + before
-        state.text, state.cut_at, state.tag_seen = "", "", True
-        return after
+    elif closing and _closes(closing):
+        _all_was_reasoning(state, before)
+        return line[closing.end() :]
     return None
 
 

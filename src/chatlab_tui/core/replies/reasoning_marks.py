@@ -25,15 +25,13 @@ PAIRS: dict[str, tuple[str, ...]] = {f"<{tag}>": (f"</{tag}>",) for tag in _SPEL
     "<|inner_prefix|>": ("<|inner_suffix|>",),  # Apertus
     "<|think|>": ("<|/think|>", "<|end|>", "<|content|>"),  # Solar
 }
-# These open only a whole reply. The first is gpt-oss's, from a server that drops special tokens.
-FIRST_PAIRS: dict[str, tuple[str, ...]] = {
-    "analysis": ("assistantfinal",),
-    "Here are my reasoning steps:": ("[BEGIN FINAL RESPONSE]",),  # Apriel
-}
+# gpt-oss's, from a server that drops special tokens. It opens only a whole reply.
+FIRST_PAIRS: dict[str, tuple[str, ...]] = {"analysis": ("assistantfinal",)}
 # Granite's. The first is an ordinary sentence unless the second follows.
 GRANITE = ("Here is my thought process:", "Here is my response:")
 # Some templates put the opening mark in the prompt, so these also count without one.
 _LONE_CLOSINGS = {closings[-1] for closings in (PAIRS | FIRST_PAIRS).values()} - {"<|content|>"}
+_LONE_CLOSINGS.add("[BEGIN FINAL RESPONSE]")  # Apriel
 # What may stand round the reply itself. Plain tags count only after reasoning.
 _WRAPPERS = {
     "<|START_RESPONSE|>": "<|END_RESPONSE|>",
@@ -52,7 +50,7 @@ def _any_of(*marks: str) -> str:
 
 
 OPENING = re.compile(_any_of(*PAIRS))
-FIRST_OPENING = re.compile("analysis(?=[A-Z])|Here are my reasoning steps:")
+FIRST_OPENING = re.compile(r"analysis(?=[A-Z][a-z']* \w)")
 LONE_CLOSING = re.compile(_any_of(*_LONE_CLOSINGS))
 CLOSINGS = {opening: re.compile(_any_of(*closings)) for opening, closings in (PAIRS | FIRST_PAIRS).items()}
 WRAPPER = re.compile(_any_of(*_WRAPPERS))

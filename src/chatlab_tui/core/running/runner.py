@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -157,8 +158,17 @@ class Runner:
             self.end(step)
             return
         with self._spending(state), suppress(TimeoutError):  # the next step says that time is up
-            async with asyncio.timeout(None if limit is None else limit - state.run.seconds):
+            async with asyncio.timeout(None if limit is None else limit - state.run.seconds) as deadline:
+                if self._whole_rounds and limit is not None:
+                    self._rounds.caller.on_hold = partial(self._hold_clock, deadline, limit)
                 await self._carry_out(step, state)
+
+    def _hold_clock(self, deadline: asyncio.Timeout, limit: float, held: bool) -> None:
+        """A trial's result must not depend on how long its sweep kept it waiting."""
+        self._clock = self._clock if held else time.monotonic()
+        left = limit - self._tally().seconds
+        if not deadline.expired():
+            deadline.reschedule(None if held else asyncio.get_running_loop().time() + left)
 
     async def _carry_out(self, step: Speak | AskModerator | Repeat | WaitForHuman, state: RunState) -> None:
         rules, rounds = state.setup.rules, self._rounds

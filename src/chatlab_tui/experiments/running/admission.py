@@ -2,8 +2,10 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import cache
+from itertools import islice
 
 from chatlab_tui.core.replies.budget import Budget
 
@@ -14,11 +16,11 @@ _MARGIN = 1.25
 class Admission:
     """A run begins once the money left covers it and those under way, or once it would be alone."""
 
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
+    def __init__(self, budget: Budget, worst_case: Callable[[str], float]) -> None:
+        """`worst_case` is the most that a run of a condition can cost."""
+        self._budget, self._worst_case = budget, worst_case
         self._dearest: dict[str, float] = {}  # finished run, by condition
-        self._guesses: dict[Place, float] = {}
-        self._spent: dict[Place, float] = {}
+        self._spent: dict[Place, float] = {}  # by each run under way
         self._queue, self._left = asyncio.Lock(), asyncio.Event()
 
     def learn(self, condition: str, cost: float) -> None:
@@ -27,30 +29,32 @@ class Admission:
     def follow(self, place: Place, spent: float) -> None:
         self._spent[place] = spent
 
-    def _to_come(self, place: Place, guess: float) -> float:
-        seen = self._dearest.get(place[0])
-        if seen is None and guess == math.inf:  # no price is known, but other runs may have brought bills
-            seen = max(self._dearest.values(), default=None)
-        return max(0, (guess if seen is None else seen * _MARGIN) - self._spent.get(place, 0))
+    def _expected(self, condition: str) -> float:
+        """A new condition is taken to come as near to its worst case as the latest others did, and more."""
+        if condition in self._dearest:
+            return self._dearest[condition] * _MARGIN
+        others = (
+            (cost, self._worst_case(other)) for other, cost in islice(reversed(self._dearest.items()), 8)
+        )
+        share = max((2 * cost / worst for cost, worst in others if cost and 0 < worst < math.inf), default=1)
+        return self._worst_case(condition) * min(share, 1)
 
-    def _fits(self, place: Place, guess: float) -> bool:
-        limit = math.inf if self._budget.limit is None else self._budget.limit
-        if not self._guesses or limit == math.inf or self._budget.exhausted:
+    def _fits(self, place: Place) -> bool:
+        if not self._spent or self._budget.limit is None or self._budget.exhausted:
             return True
-        needed = sum(self._to_come(*pair) for pair in (*self._guesses.items(), (place, guess)))
-        return self._budget.spent.cost + needed <= limit
+        runs, expected = (*self._spent.items(), (place, 0)), cache(self._expected)
+        needed = sum(max(0, expected(condition) - spent) for (condition, _), spent in runs)
+        return self._budget.spent.cost + needed <= self._budget.limit
 
     @asynccontextmanager
-    async def admitted(self, place: Place, guess: float) -> AsyncIterator[None]:
-        """`guess` is the most that the run can cost. It serves until one of its condition has finished."""
+    async def admitted(self, place: Place) -> AsyncIterator[None]:
         async with self._queue:
-            while not self._fits(place, guess):
+            while not self._fits(place):
                 self._left.clear()
                 await self._left.wait()
-            self._guesses[place] = guess
+            self._spent[place] = 0
         try:
             yield
         finally:
-            del self._guesses[place]
-            self._spent.pop(place, None)
+            del self._spent[place]
             self._left.set()

@@ -1,6 +1,7 @@
 """Running a grid: a fixed number of workers, each taking the next run that is not yet played and judged."""
 
 import asyncio
+import math
 import resource
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -49,8 +50,9 @@ class Sweep:
     ) -> None:
         self.design = grid.design
         self.budget = Budget(grid.max_cost, Spend())
-        self._admission = Admission(self.budget)
-        self._guesses: dict[str, float] = {}  # the most that a run can cost, by condition
+        self._admission = Admission(self.budget, self._worst_case)
+        self._conditions = {condition.key: condition for condition in self.design.conditions}
+        self._worst_cases: dict[str, float] = {}  # the most that a run can cost, by condition
         self.done = self.failed = 0  # runs; `done` includes those that earlier sweeps completed
         self.done_before = 0
         self._grid, self._experiments = grid, Experiments(session.lab.library)
@@ -112,10 +114,10 @@ class Sweep:
     def _take_stock(self) -> list[tuple[Condition, int]]:
         """The trials with work left, a repeat at a time, so that a sweep cut short is still balanced."""
         trials = {(t.condition, t.repeat): t for t in self._experiments.trials(self.design.id)}
-        conditions, places = {condition.key: condition for condition in self.design.conditions}, []
+        places = []
         self.budget.spent = sum((trial.spend for trial in trials.values()), Spend())
         for repeat in range(1, self.design.repeats + 1):
-            for key, condition in conditions.items():
+            for key, condition in self._conditions.items():
                 trial = trials.get((key, repeat))
                 if trial and trial.ended and not trial.unasked(condition.judges):
                     self._announce(condition, trial)
@@ -139,7 +141,7 @@ class Sweep:
 
     async def _work(self, queue: Iterator[tuple[Condition, int]]) -> None:
         for condition, repeat in queue:
-            async with self._admission.admitted((condition.key, repeat), self._guess(condition)):
+            async with self._admission.admitted((condition.key, repeat)):
                 if self.budget.exhausted:
                     self._ending = "cost"
                     return
@@ -148,15 +150,16 @@ class Sweep:
                     self._in_hand.pop((condition.key, repeat), None)
                     await asyncio.sleep(0)  # a run of no turns never waits for anything
 
-    def _guess(self, condition: Condition) -> float:
-        if self.budget.limit is not None and condition.key not in self._guesses:
+    def _worst_case(self, key: str) -> float:
+        if self._worst_cases.get(key, math.inf) == math.inf:  # a first bill may have told more since
+            condition = self._conditions[key]
             setup, most = self._grid.opening(condition, 1).setup, Caller(self._models, self.budget).most_cost
             askers: list[Speaker | Judge] = [*setup.unmuted, *condition.judges]
             settings = ((a.model, ModelSettings(max_tokens=a.max_tokens, extra=a.extra)) for a in askers)
-            costs = [most(Request(model=model, messages=(), settings=own)) for model, own in settings]
+            dearest = max(most(Request(model=model, messages=(), settings=own)) for model, own in settings)
             # As much again for the prompts, and for a moderator.
-            self._guesses[condition.key] = 2 * max(costs) * ((setup.rules.turns + len(condition.judges)) or 1)
-        return self._guesses.get(condition.key, 0)
+            self._worst_cases[key] = 2 * dearest * ((setup.rules.turns + len(condition.judges)) or 1)
+        return self._worst_cases[key]
 
     async def _complete(self, condition: Condition, repeat: int) -> None:
         place = (self.design.id, condition.key, repeat)

@@ -104,11 +104,11 @@ class ConversationBuilder:
             reasoning = "\n".join(filter(None, (made.reasoning, cleaned.reasoning)))
             fields["generation"] = replace(made, reasoning=reasoning)
         made = fields.get("generation")
-        if not text.strip():
-            self._context.skip("reasoning block" if made and made.reasoning else "empty message")
+        if not (text.strip() or (made and made.reasoning)):
+            self._context.skip("empty message")
             return
         with source.blamed():
-            words = checked_text(plain_lines(text))
+            words = checked_text(plain_lines(text)) if text.strip() else ""
         self._clock = self._clock if created is None else created
         self._created = self._clock if self._created is None else self._created
         number = len(self._messages) + 1

@@ -39,7 +39,7 @@ _BESIDE_TURNS = {
 }
 _KNOWN = "chatlab imports its own JSON, OpenAI messages, ShareGPT, SillyTavern chats and character cards."
 MAX_FILE_BYTES = 2 << 30  # of JSON in a file; cards and pipes have the smaller limit of other input
-_MAX_BARREN = 10_000
+_MAX_BARREN = 100_000
 _SCENARIO = re.compile(rb"^\[\[agents\]\]", re.MULTILINE)
 
 

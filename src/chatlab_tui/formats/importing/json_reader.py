@@ -19,7 +19,8 @@ MAX_DEPTH = 100
 STRETCH = 1 << 20  # bytes read at a time
 _MAX_FIELDS = 5 << 20  # characters of one object, less its texts and long lists
 _MAX_TEXT = 32 << 20  # characters of one string
-_CRUMBS, _CRUMB_SIZE = 50_000, 8  # so many items, of fewer characters each, are nobody's conversation
+_MAX_KEYS = 200_000
+_CRUMBS, _CRUMB_SIZE = 1_000_000, 8  # so many items, of fewer characters each, are nobody's conversation
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _LINE_BEFORE_OBJECT = re.compile(r"\{[^\n]*[^\[,\s]\s*\n\{")
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels."
@@ -179,7 +180,7 @@ class _Cursor:
             self._at += 1
             fields[key] = self.value(depth + 1)
             self.pass_over(fields[key])
-            if self._held - held > _MAX_FIELDS or number > _CRUMBS:
+            if self._held - held > _MAX_FIELDS or number > _MAX_KEYS:
                 raise InputError(f"line {line}: this object has too many fields to be a conversation.")
         return _LargeObject(fields, line)
 

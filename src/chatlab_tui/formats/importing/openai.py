@@ -48,9 +48,7 @@ def read_turn(node: Node, context: ImportContext) -> ChatMessage | None:
     content = node.get("content", "parts", "refusal")
     text = read_content(content, context, thoughts := list[str]())
     only_skipped = isinstance(content.value, list) and content.value
-    if not text.strip() and (only_skipped or any(node.value.get(key) for key in _EXTRAS)):
-        if thoughts:
-            context.skip("reasoning block", len(thoughts))
+    if not (text.strip() or thoughts) and (only_skipped or any(node.value.get(key) for key in _EXTRAS)):
         return None
     reasoning = node.get("reasoning_content", "reasoning", "thinking").value
     thoughts += [reasoning] if isinstance(reasoning, str) else []

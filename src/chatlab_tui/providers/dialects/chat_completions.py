@@ -151,6 +151,7 @@ class _Delta(Struct):
 class _Choice(Struct):
     delta: _Delta | None = None
     message: _Delta | None = None  # from a server that does not stream
+    error: Any = None
     finish_reason: str | None = None
     native_finish_reason: str | None = None  # OpenRouter's may say "stop" for what the vendor blocked
 
@@ -175,7 +176,7 @@ class _Decoder:
                 else [finish("refusal" if self._refused else "[DONE]", otherwise="complete")]
             )
         chunk = decode(payload, _Chunk)
-        if chunk.error or chunk.object == "error":
+        if chunk.error or chunk.object == "error" or (chunk.choices and chunk.choices[0].error):
             raise HttpError(None, payload)
         events: list[StreamEvent] = []
         for choice in (chunk.choices or [])[:1]:

@@ -85,6 +85,8 @@ class Endpoint:
             chunks = response.aiter_bytes()
             while (chunk := await pacer.next(chunks)) is not None:
                 for payload in splitter.feed(chunk):
+                    if payload == b"[DONE]" and b'"error"' in splitter.stray:
+                        raise NotEvents(bytes(splitter.stray).strip())
                     yield payload
             for payload in splitter.flush():
                 yield payload

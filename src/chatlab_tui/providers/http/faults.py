@@ -173,7 +173,9 @@ def _words(body: str, depth: int = 0) -> str:
             cause = _words(raw if isinstance(raw, str) else json.dumps(raw), depth + 1)
             return f"{about['provider_name']}: {cause}" if about.get("provider_name") else cause
         else:
-            found = next((found[key] for key in ("message", "error", "detail") if found.get(key)), None)
+            found = next(
+                (found[key] for key in ("message", "error", "detail", "choices") if found.get(key)), None
+            )
     return found if isinstance(found, str) else body
 
 

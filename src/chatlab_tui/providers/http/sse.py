@@ -1,5 +1,7 @@
 """Cutting a stream of bytes into the payloads of its server-sent events."""
 
+import json
+
 MAX_EVENT = 4_000_000  # bytes
 
 
@@ -8,12 +10,13 @@ class EventTooLong(Exception):
 
 
 class EventSplitter:
-    """Keeps what is not an event in `stray`: Gemini and llama.cpp end a stream with a bare error."""
+    """Keeps what is not an event in `stray`: Gemini ends a stream with a bare error."""
 
     def __init__(self) -> None:
         self.stray = bytearray()
         self._line = bytearray()
         self._data = bytearray()
+        self._is_error = False
 
     def feed(self, chunk: bytes) -> list[bytes]:
         *lines, rest = chunk.split(b"\n")
@@ -27,10 +30,15 @@ class EventSplitter:
                 self._data += line[5:]
             elif line in (b"", b"\r"):
                 if payload := bytes(self._data).strip():
-                    payloads.append(payload)
+                    payloads.append(_as_error(payload) if self._is_error else payload)
                 self._data.clear()
-            elif not line.startswith((b":", b"event:", b"id:", b"retry:")):
-                self.stray += line.removeprefix(b"error:")
+                self._is_error = False
+            elif line.startswith(b"event:"):
+                self._is_error = line[6:].strip() == b"error"
+            elif line.startswith(b"error:"):  # llama.cpp's
+                payloads.append(_as_error(line[6:].strip()))
+            elif not line.startswith((b":", b"id:", b"retry:")):
+                self.stray += line
         if len(self._line) + len(self._data) + len(self.stray) > MAX_EVENT:
             raise EventTooLong
         return payloads
@@ -38,3 +46,11 @@ class EventSplitter:
     def flush(self) -> list[bytes]:
         """Some servers leave out the blank line after their last event."""
         return self.feed(b"\n\n")
+
+
+def _as_error(said: bytes) -> bytes:
+    """In the form that every dialect reads."""
+    is_object = said.startswith(b"{") and b":" in said
+    return b'{"error": %s}' % (
+        said if is_object else json.dumps(said.decode(errors="replace") or "?").encode()
+    )
