@@ -129,7 +129,8 @@ class Game:
 
 def pytest_generate_tests(metafunc):
     if "seed" in metafunc.fixturenames:
-        metafunc.parametrize("seed", range(60 if metafunc.config.getoption("--long") else 6))
+        # The last of the quick ones leaves a purged word in the spare room of a page.
+        metafunc.parametrize("seed", range(60) if metafunc.config.getoption("--long") else [*range(6), 57])
 
 
 async def test_under_random_operations(seed, sit, library, tmp_path):

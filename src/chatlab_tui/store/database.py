@@ -22,6 +22,7 @@ BUSY_SECONDS = 10.0
 BATCH_SECONDS = 0.2  # for which long work holds the lock at a time
 _TRY_SECONDS = 0.05
 _NOTICEABLE_SECONDS = 0.4
+_REWRITTEN_BYTES = 30_000_000
 _LULL_SECONDS = 1.0
 _GAP_SECONDS = 0.04  # between batches; a writer that waits for the lock tries more often than this
 _DAMAGED = "is damaged, or is not a chatlab database. Restore a copy, or set CHATLAB_DB to a new file."
@@ -266,6 +267,13 @@ class Database:
     def scrub(self) -> bool:
         """Deleted rows are zeroed, but their words linger in the search index and the write-ahead log."""
         self.in_batches(self.merge_index())
+        # SQLite can also leave part of a row behind in a page that it has rearranged. Only a rewrite clears
+        # that, and a rewrite cannot be done in batches.
+        pages = self.value("PRAGMA page_count") - self.value("PRAGMA freelist_count")
+        if pages * self.value("PRAGMA page_size") <= _REWRITTEN_BYTES:
+            time.sleep(_GAP_SECONDS)
+            with suppress(StoreError):  # it needs room for a copy
+                self.rows("VACUUM")
         return self.make_whole()
 
     def merge_index(self) -> Iterator[None]:

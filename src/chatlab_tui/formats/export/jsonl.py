@@ -23,6 +23,7 @@ def message_line(message: Message, setup: Setup, conversation_id: str) -> str:
             "status": message.status,
             "human": speaker.human,
             "audience": None if audience is None else [names[s] for s in audience],
+            "human_audience": [names[s] for s in audience or () if setup.speaker(s).human],
             "hidden": message.hidden,
             "edited": message.edited,
             "created": message.created,

@@ -18,6 +18,7 @@ def read(lines: Iterable[Node], context: ImportContext) -> Iterator[Archive]:
     people, last_lines = dict[str, bool](), dict[str, int]()
     for number, line in _messages(lines):
         people[line.get("speaker").text()] = line.get("human").flag()
+        people |= {listener.text(): True for listener in line.get("human_audience").items()}
         last_lines[line.get("conversation").text()] = number
     for number, line in _messages(lines):
         if not line.has("speaker") or not line.has("text"):

@@ -13,10 +13,10 @@ _PARTS: dict[FinishKind, str] = {
     "|censor|violat|armor|escalation|pup_limited|spii|^language$|declin|reject|flagged|unsafe|harm|denied|illegal"
     "|blacklist|copyright|nsfw|inappropriate|forbid|banned|abus|risk",
     "truncated": "length|max.*(token|output|time)|(token|output|time).?limit|^limit$|context|truncat|repetit"
-    "|continuation|pause_turn|out_of_(?!memory)|too_(long|large|many)|max_?len|(?<!deadline_)exceed|overflow|cut_?off",
+    "|continuation|pause_turn|out_of_(?!memory)|too_(long|large|many_tokens)|max_?len|(?<!deadline_)exceed|overflow|cut_?off",
     "interrupted": "abort|cancel|time.?out|timed.?out|deadline|network|overload|insufficient|exhaust"
     "|interrupt|disconnect|unavailable|preempt|evict|killed|terminated"
-    "|incomplete|unloaded|shutdown|rate.?limit|quota|busy|capacity|^oom$|memory|throttl"
+    "|incomplete|unloaded|shutdown|rate.?limit|too_many_req|quota|busy|capacity|^oom$|memory|throttl"
     "|connection|closed|partial|unfinished|expired|dropped|broken|reset|stall|halted|unsuccess",
     "failed": "error|fail|tool|function|malformed|invalid|exception|unexpected|crash|missing",
 }
