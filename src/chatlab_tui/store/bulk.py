@@ -8,7 +8,7 @@ import os
 import time
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, count
 from typing import TypeVar
@@ -124,15 +124,17 @@ def _erase(db: Database, label: str) -> Iterator[None]:
                 yield from db.merge_index()
 
 
-def remove_all(db: Database, conversations: Iterable[SqliteConversationStore]) -> bool:
+def remove_all(db: Database, conversations: Sequence[SqliteConversationStore]) -> bool:
     label = f"{UNSEEN}{db.process_lock.token()}:"
     _finish_abandoned_work(db)
     with db.transaction():
-        for store in conversations:
+        claimed = {key for (key,) in db.rows("SELECT conversation FROM drivers WHERE token IS NOT NULL")}
+        for store in (store for store in conversations if store.key in claimed):
             if store.ownership.activity().busy:
                 raise InputError(f"That conversation is running. Stop it first: chatlab stop {store.id}")
-            db.rows("UPDATE conversations SET experiment = ? WHERE key = ?", label, store.key)
-            db.rows("DELETE FROM runs WHERE conversation = ?", store.key)
+        keys, listed = encode([store.key for store in conversations]), "(SELECT value FROM json_each(?))"
+        db.rows(f"UPDATE conversations SET experiment = ? WHERE key IN {listed}", label, keys)
+        db.rows(f"DELETE FROM runs WHERE conversation IN {listed}", keys)
     _settle(db, label)
     return db.scrub()
 
