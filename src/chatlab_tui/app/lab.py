@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from chatlab_tui import paths
 from chatlab_tui.config.config import Config, load_config
-from chatlab_tui.config.opening import opening_of
+from chatlab_tui.config.opening import files_in, opening_of
 from chatlab_tui.config.scenarios import find_scenario, load_scenario
 from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.history.archive import Archive
@@ -60,4 +60,4 @@ class Lab:
         if loaded.run.max_cost is None:
             loaded = replace(loaded, run=replace(loaded.run, max_cost=config.run.max_cost))
         with located(path):
-            return opening_of(loaded, config, model)
+            return opening_of(loaded, config, model, read_files=files_in(path.parent))

@@ -4,8 +4,9 @@ import asyncio
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli.output import ProgressLine, report
-from chatlab_tui.core.downloads import SMALL, byte_size
+from chatlab_tui.core.downloads import SMALL
 from chatlab_tui.core.errors import InputError, ProviderError
+from chatlab_tui.text import byte_size
 
 
 def download_if_needed(lab: Lab, model: str) -> None:

@@ -1,7 +1,9 @@
 """The conversation that a scenario, or the config alone, starts."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -10,11 +12,44 @@ from chatlab_tui.config.config import Config
 from chatlab_tui.config.scenarios import Scenario
 from chatlab_tui.config.sharing import check_leave, check_shared_model
 from chatlab_tui.config.toml_files import located
+from chatlab_tui.core.attachments import Blob, File, check_amount
 from chatlab_tui.core.cast import Setup, check_extra
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.editing import checked_text
 from chatlab_tui.core.messages import Message
+
+ReadFiles = Callable[[str], list[File]]
+
+
+def files_in(folder: Path) -> ReadFiles:
+    """For a scenario in this folder. Each name is read once, so that all runs of a sweep get the same."""
+
+    @cache
+    def read(name: str) -> list[File]:
+        from chatlab_tui.files.finding import find
+
+        return find(name, within=folder).files
+
+    return read
+
+
+def with_post(archive: Archive, name: str, files: Sequence[File]) -> Archive:
+    """An opening, with the user's files after it."""
+    if not files:
+        return archive
+    check_amount(attachments := tuple(file.attachment for file in files))
+    user = archive.setup.named(own_name(archive.setup, name))
+    post = Message(
+        id=archive.head + 1,
+        parent=archive.head,
+        speaker=user.id,
+        text="",
+        created=time.time(),
+        attachments=attachments,
+    )
+    contents = [*archive.contents, *(content for file in files for content in file.contents)]
+    return replace(archive, messages=[*archive.messages, post], contents=contents, head=post.id)
 
 
 def opening_of(
@@ -23,6 +58,7 @@ def opening_of(
     model: str = "",
     spare_models: Sequence[str] | None = None,
     ask_leave: bool = True,
+    read_files: ReadFiles | None = None,
 ) -> Archive:
     """A new conversation from a scenario. `model` is the user's own choice, for every agent."""
     specs, rules = scenario.agents, scenario.run
@@ -41,12 +77,12 @@ def opening_of(
                     check_shared_model(value, config)
     spare = config.reachable_models() if spare_models is None else spare_models
     setup = with_agents(Setup(title=scenario.title, premise=scenario.premise, rules=rules), specs, spare)
-    return _with_opening(setup, scenario, config.user.name)
+    return _with_opening(setup, scenario, config.user.name, read_files or files_in(Path()))
 
 
 def blank_conversation(config: Config) -> Archive:
     setup = with_agents(Setup(rules=config.run), config.default_agents(), config.reachable_models())
-    return _with_opening(setup, Scenario(), config.user.name)
+    return _with_opening(setup, Scenario(), config.user.name, files_in(Path()))
 
 
 def own_name(setup: Setup, name: str) -> str:
@@ -55,7 +91,7 @@ def own_name(setup: Setup, name: str) -> str:
     return f"{name} (human)" if taken and not taken.human else name
 
 
-def _with_opening(setup: Setup, scenario: Scenario, user_name: str) -> Archive:
+def _with_opening(setup: Setup, scenario: Scenario, user_name: str, read_files: ReadFiles) -> Archive:
     user = setup.newcomer(own_name(setup, user_name), human=True)
     setup = setup.including(user)
     with located("humans"):
@@ -77,23 +113,27 @@ def _with_opening(setup: Setup, scenario: Scenario, user_name: str) -> Archive:
             ids[name] = speaker.id
         return ids[name]
 
-    messages, now = [], time.time()
+    messages, contents, now = [], list[Blob](), time.time()
     for number, opener in enumerate(scenario.messages, 1):
         with located(f"messages #{number}"):
-            if not opener.text.strip():
+            files = [file for name in opener.files for file in read_files(name)]
+            check_amount(attachments := tuple(file.attachment for file in files))
+            contents += (content for file in files for content in file.contents)
+            if not (opener.text.strip() or files):
                 raise InputError("its text is empty. Write some, or remove the message.")
             message = Message(
                 id=number,
                 parent=number - 1,
                 speaker=identify(opener.speaker, may_be_new=True),
-                text=checked_text(opener.text),
+                text=checked_text(opener.text, bool(files)),
+                attachments=attachments,
                 created=now,
                 audience=None if opener.to is None else tuple(identify(to, False) for to in opener.to),
                 pinned=opener.pinned,
                 hidden=opener.hidden,
             )
         messages.append(message)
-    return Archive(setup=setup, messages=messages, head=len(messages))
+    return Archive(setup=setup, messages=messages, contents=contents, head=len(messages))
 
 
 def _is_slip(name: str, setup: Setup) -> bool:

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from chatlab_tui.core.attachments import MediaKind
+
 # The only place that names a vendor's default model.
 DEFAULT_MODELS = {"openai": "gpt-6-luna", "anthropic": "claude-haiku-5-5", "gemini": "gemini-3.5-flash-lite"}
 DEFAULT_AGENT_NAMES = {"openai": "GPT", "anthropic": "Claude", "gemini": "Gemini"}
@@ -19,6 +21,7 @@ class Provider(Struct, frozen=True, omit_defaults=True, kw_only=True):
     api_version: str | None = None  # gemini
     stream_usage: bool = True  # false for a compatible server that rejects `stream_options`
     system_role: bool = True  # false for one that takes no system message: it then opens the first message
+    media: tuple[MediaKind, ...] | None = None  # what its models take, where chatlab guesses wrong
 
 
 def _hosted(url: str, key_variable: str) -> Provider:

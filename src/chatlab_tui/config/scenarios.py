@@ -19,7 +19,8 @@ MAX_AGENTS = 100
 
 class Opener(Struct, frozen=True, omit_defaults=True, kw_only=True):
     speaker: str
-    text: str
+    text: str = ""
+    files: tuple[str, ...] = ()  # in the scenario's folder or below
     to: tuple[str, ...] | None = None  # an empty list makes a note
     pinned: bool = False
     hidden: bool = False

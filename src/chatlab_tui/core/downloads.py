@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from chatlab_tui.text import byte_size
+
 
 class Offer(Struct, frozen=True):
     id: str  # without the provider's name
@@ -30,10 +32,6 @@ OFFERS = (RECOMMENDED, SMALL)
 def title_of(model_id: str) -> str:
     known = (offer.title for offer in OFFERS if offer.id == model_id)
     return next(known, model_id.replace(":", "/").rpartition("/")[2])
-
-
-def byte_size(count: int) -> str:
-    return f"{count / 1e9:.1f} GB" if count >= 999_500_000 else f"{count / 1e6:.0f} MB"
 
 
 class Progress(Struct, frozen=True):

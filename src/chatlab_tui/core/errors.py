@@ -45,11 +45,13 @@ class ProviderError(ChatlabError):
         retry_after: float | None = None,
         context_window: int | None = None,
         retry: bool | None = None,
+        blamed: tuple[str, ...] = (),
     ) -> None:
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after
         self.context_window = context_window  # the model's context size, where an overflow error states it
+        self.blamed = blamed  # parts of the request, such as "image", that the server's words point at
         # Whether the same request may work a little later.
         self.retryable = fault in ("rate", "server", "connection") if retry is None else retry
 

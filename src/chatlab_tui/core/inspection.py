@@ -46,7 +46,7 @@ def _why_left_out(message: Message, agent: Speaker) -> str:
         "hidden": message.hidden,
         "notes": message.audience == (),
         "purged": message.purged,
-        "whispered to others": message.text.strip() and message.audience,
+        "whispered to others": message.gist.strip() and message.audience,
     }
     return "" if message.reaches(agent.id) else next((r for r in reasons if reasons[r]), "empty")
 
@@ -62,13 +62,13 @@ def _inspect(path: MessagePath, agent: Speaker, setup: Setup, recipe: Recipe) ->
         older = takewhile(
             lambda m: m.id > trim.after, dropwhile(lambda m: m.id >= trim.resume, reversed(path))
         )
-        newest = list(islice((m for m in older if not m.pinned and not m.deleted), _LISTED))[::-1]
+        newest = list(islice((m for m in older if not m.kept and not m.deleted), _LISTED))[::-1]
         kept = sum(not m.deleted and not m.is_trimmed_by(trim) for m in messages)
         if newest:
             left_out["trimmed"] = LeftOut(max(len(path) - kept, len(newest)), newest)
-    request = renderer.request(messages, agent, setup, recipe)
+    request = renderer.request(messages, agent, setup, recipe, path.content)
     return Inspection(
-        agent, setup, recipe, request, renderer.pieces(messages, agent, setup, recipe), left_out
+        agent, setup, recipe, request, renderer.pieces(messages, agent, setup, recipe, path.content), left_out
     )
 
 
@@ -103,7 +103,7 @@ async def next_request(conversation: Conversation, caller: Caller, agent_id: str
     agent, profile = conversation.setup.speaker(agent_id), Profile()
     if agent.model:
         with suppress(ProviderError):  # the request can be previewed without a key
-            profile = await caller.models.profile(agent.model)
+            profile = await caller.profile(agent.model)
     path, setup, learnt = conversation.path(), conversation.setup, caller.prompt_limits.get(agent.model)
     return _inspect(
         path, agent, setup, plan_request(path, agent, setup, profile, conversation.position, learnt)

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from chatlab_tui.core.attachments import Attachment, MediaKind
 from chatlab_tui.core.errors import Fault
 from chatlab_tui.core.recipes import Recipe, Trim
 from chatlab_tui.core.usage import Usage
@@ -31,6 +32,11 @@ class Generation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     first_token_seconds: float | None = None
     seconds: float | None = None
     recipe: Recipe | None = None
+    unseen: tuple[MediaKind, ...] = ()  # what the model could not take, and got as words instead
+
+    @property
+    def unseen_words(self) -> list[str]:
+        return [{"image": "pictures not seen", "pdf": "PDFs as text"}[kind] for kind in self.unseen]
 
     @property
     def tokens_per_second(self) -> float | None:
@@ -53,6 +59,7 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
     pinned: bool = False
     edited: bool = False
     purged: bool = False
+    attachments: tuple[Attachment, ...] = ()
     generation: Generation | None = field(default=None, name="reply")
 
     @property
@@ -63,11 +70,24 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     def reaches(self, listener: str | None) -> bool:
         """Whether a model may be sent this. A listener of None, such as a moderator, is in no whisper."""
-        if self.deleted or self.hidden or self.status == "streaming" or not self.text or self.text.isspace():
+        if self.deleted or self.hidden or self.status == "streaming":
+            return False
+        if (not self.text or self.text.isspace()) and not self.attachments:
             return False
         if self.audience is None:
             return True
         return bool(self.audience) and (listener == self.speaker or listener in self.audience)
 
+    @property
+    def kept(self) -> bool:
+        """By trimming."""
+        return self.pinned or bool(self.attachments)
+
+    @property
+    def gist(self) -> str:
+        """Its text, after the names of its files."""
+        names = ", ".join(attachment.name for attachment in self.attachments)
+        return f"[{names}] {self.text}".rstrip() if names else self.text
+
     def is_trimmed_by(self, trim: Trim | None) -> bool:
-        return trim is not None and trim.after < self.id < trim.resume and not self.pinned
+        return trim is not None and trim.after < self.id < trim.resume and not self.kept

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from chatlab_tui.core.attachments import MediaKind
 from chatlab_tui.core.cast import View
 
 
@@ -17,7 +18,7 @@ class ModelSettings(Struct, frozen=True, omit_defaults=True):
 
 
 class Trim(Struct, frozen=True):
-    """A gap in an agent's memory: unpinned messages with `after < id < resume` are left out."""
+    """A gap in an agent's memory: messages with `after < id < resume` are left out, unless they are kept."""
 
     after: int
     resume: int
@@ -35,4 +36,5 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     system: str | None = None  # in place of the agent's own prompt
     settings: ModelSettings = ModelSettings()
     trim: Trim | None = None
+    media: tuple[MediaKind, ...] = ()  # what is sent in the vendor's own form
     digest: str = ""

@@ -1,10 +1,11 @@
 """What core asks of a model, and what comes back. `providers/` implements `Models`."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterator
 from typing import Literal, Protocol
 
 from msgspec import Struct, field
 
+from chatlab_tui.core.attachments import Attachment, MediaKind
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.usage import Usage
@@ -12,9 +13,27 @@ from chatlab_tui.core.usage import Usage
 FinishKind = Literal["complete", "truncated", "refused", "interrupted", "failed"]
 
 
+class Media(Struct, frozen=True):
+    """A picture or a PDF, and its place in a text."""
+
+    at: int
+    attachment: Attachment
+    data: bytes
+
+
 class RequestMessage(Struct, frozen=True, gc=False):
     role: Literal["user", "assistant"]
     content: str
+    media: tuple[Media, ...] = ()  # only in the user's
+
+    def parts(self) -> Iterator[str | Media]:
+        """In order, and with no blank text."""
+        start = 0
+        for media in self.media:
+            yield from filter(str.strip, [self.content[start : media.at]])
+            yield media
+            start = media.at
+        yield from filter(str.strip, [self.content[start:]])
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -29,6 +48,10 @@ class Request(Struct, frozen=True, kw_only=True):
     cache_key: str = ""  # the same for all requests that share a prefix
     continued: bool = False  # a later request will start with these messages, so a cache is worth its price
 
+    @property
+    def media(self) -> list[Media]:
+        return [media for message in self.messages if message.media for media in message.media]
+
 
 class Piece(Struct, frozen=True, gc=False):
     """One message or cue as it goes into a request, before neighbours of one role are merged."""
@@ -36,6 +59,7 @@ class Piece(Struct, frozen=True, gc=False):
     role: Literal["user", "assistant"]
     text: str
     message: Message | None = None  # None: a cue
+    media: tuple[Media, ...] = ()
 
 
 class Delta(Struct, frozen=True):
@@ -77,6 +101,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     playscript: bool = False  # defaults to the script view, with plain labels and a prefill
     grammar: bool = False  # takes a GBNF grammar in `extra`
     takes_temperature: bool = True
+    media: tuple[MediaKind, ...] = ()  # what it is thought to take; a refusal corrects that
     token_ratio: float = 1  # its tokens for each that chatlab estimates, until a reply has told
     priced: bool = False  # a model that is free counts as priced
     shutdown: str = ""  # an ISO date, where the vendor has given one
@@ -102,3 +127,4 @@ class ModelInfo(Struct, frozen=True, omit_defaults=True):
     context_window: int | None = field(default=None, name="window")
     shutdown: str = ""  # an ISO date, where the vendor gives one
     note: str = ""
+    media: tuple[MediaKind, ...] | None = None  # None: the list does not say

@@ -10,11 +10,13 @@ from chatlab_tui.core.errors import InputError, explained
 from chatlab_tui.core.events import Event, MessageChanged, Notice
 from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.replies.rounds import ReplySpec, Rounds
 from chatlab_tui.core.running import what_if
 from chatlab_tui.core.running.runner import Runner
 from chatlab_tui.core.running.stop_rules import End
+from chatlab_tui.core.usage import Spend
 
 Job = Ask | Regenerate | WhatIf
 _STOPPED = End("user", "Stopped.")
@@ -103,7 +105,9 @@ class Room:
         if isinstance(job, WhatIf):
             await what_if.explore(job, rounds, self.runner)
         elif isinstance(job, Ask):
-            replies = await rounds.reply([ReplySpec(agent) for agent in job.agents], job.audience)
+            ceiling = self.runner.cost_ceiling if len(job.agents) > 1 else None  # a cast can be large
+            with rounds.caller.limited_by(Budget(ceiling, Spend())):
+                replies = await rounds.reply([ReplySpec(agent) for agent in job.agents], job.audience)
             if job.audience is None:  # a whisper takes nobody's turn
                 self.runner.count(replies)
         else:

@@ -6,12 +6,14 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from chatlab_tui.core.answers import read_answer
+from chatlab_tui.core.attachments import ReadContent
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.experiment_types import Judge, Verdict
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts.planning import settings_for
 from chatlab_tui.core.prompts.trimming import estimate_tokens, prompt_budget, request_tokens
+from chatlab_tui.core.prompts.version_2 import with_files
 from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.replies.attempt import Attempt
 from chatlab_tui.core.replies.call import Caller
@@ -29,10 +31,15 @@ _MAX_LISTED_SCORES = 101
 
 
 async def ask_judge(
-    caller: Caller, judge: Judge, setup: Setup, messages: Sequence[Message], keep: Callable[[Verdict], object]
+    caller: Caller,
+    judge: Judge,
+    setup: Setup,
+    messages: Sequence[Message],
+    read: ReadContent,
+    keep: Callable[[Verdict], object],
 ) -> None:
     """Gives `keep` the verdict. If it is cancelled or out of money, that is only what was paid, if any."""
-    shown = whole = _transcript(setup, messages)
+    shown = whole = _transcript(setup, messages, read)
     spends, verdict = list[Spend](), None
 
     def prepare(profile: Profile, learnt: int | None) -> Attempt:
@@ -57,14 +64,14 @@ async def ask_judge(
             keep(replace(verdict, spend=sum(spends, Spend())))
 
 
-def _transcript(setup: Setup, messages: Sequence[Message]) -> str:
+def _transcript(setup: Setup, messages: Sequence[Message], read: ReadContent) -> str:
     """What was said, whispers included. Prompts and models are not shown, so they cannot sway the judge."""
     names, lines = setup.labels, []
     for message in messages:
         if message.reaches(message.speaker):
             listeners = ", ".join(names[listener] for listener in message.audience or ())
             aside = f" (privately, to {listeners})" if listeners else ""
-            lines.append(f"{names[message.speaker]}{aside}: {message.text}")
+            lines.append(f"{names[message.speaker]}{aside}: {with_files(message, read)[0]}")
     return "\n\n".join(lines).replace("</transcript>", "</ transcript>")
 
 

@@ -73,6 +73,7 @@ class Gateway:
             context_window=own.context_window or listed.context_window or tariff.context_window,
             priced=tariff.price(Usage()) is not None,
             shutdown=listed.shutdown,
+            media=next(kinds for kinds in (provider.media, listed.media, own.media) if kinds is not None),
         )
 
     async def _list_quietly(self, name: str) -> None:

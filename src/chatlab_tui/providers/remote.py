@@ -15,6 +15,7 @@ from chatlab_tui.core.requests import Accepted, Bill, ModelInfo, Profile, Reques
 from chatlab_tui.providers.dialects.base import Body, Dialect, StreamDecoder, decode, encode, merged
 from chatlab_tui.providers.dialects.chat_completions import COMPATIBLE
 from chatlab_tui.providers.dialects.meanings import has_own_rates
+from chatlab_tui.providers.dialects.media import within
 from chatlab_tui.providers.endpoints.base import Endpoint, NotEvents
 from chatlab_tui.providers.http.addresses import shown_url
 from chatlab_tui.providers.http.faults import HttpError, explain, quoted
@@ -49,12 +50,18 @@ class RemoteVendor:
     def profile(self, model_id: str) -> Profile:
         return self._dialect.profile(model_id)
 
+    def _encoded(self, model_id: str, request: Request) -> bytes:
+        body = self._dialect.body(model_id, request, self._endpoint.provider)
+        return encode(merged({k: v for k, v in body.items() if v is not None}, request.settings.extra))
+
     async def stream(self, model_id: str, request: Request) -> AsyncGenerator[StreamEvent, None]:
-        body, decoder = (
-            self._dialect.body(model_id, request, self._endpoint.provider),
-            self._dialect.decoder(),
-        )
-        content = encode(merged({k: v for k, v in body.items() if v is not None}, request.settings.extra))
+        if request.media:
+            content = await asyncio.to_thread(
+                lambda: self._encoded(model_id, within(self._dialect.limits, request))
+            )
+        else:
+            content = self._encoded(model_id, request)
+        decoder = self._dialect.decoder()
         with self._explained(model_id):
             try:
                 async with aclosing(self._endpoint.payloads(model_id, content)) as payloads:

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from chatlab_tui.core.errors import InputError, StoreError
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
-from chatlab_tui.store import search_index
+from chatlab_tui.store import contents, search_index
 from chatlab_tui.store.conversation import MESSAGE, SqliteConversationStore
 from chatlab_tui.store.database import Database, encode
 from chatlab_tui.store.migrations import UNSEEN
@@ -48,10 +48,10 @@ def _add_row(
 ) -> SqliteConversationStore:
     now = time.time()
     db.rows(
-        "INSERT INTO conversations (id, created, updated, head, length, experiment, setup) "
-        "VALUES (?, ?, ?, ?, 0, ?, ?)",
+        "INSERT INTO conversations (id, created, updated, head, length, experiment, setup, source) "
+        "VALUES (?, ?, ?, ?, 0, ?, ?, ?)",
         *(conversation_id, now if archive.created is None else archive.created, now),
-        *(archive.head, experiment, encode(archive.setup)),
+        *(archive.head, experiment, encode(archive.setup), archive.source or None),
     )
     return SqliteConversationStore(db, db.value("SELECT last_insert_rowid()"), conversation_id)
 
@@ -149,6 +149,7 @@ def _remove(db: Database, key: int) -> Iterator[int]:
             search_index.unindex(db, ((row, db.decode(MESSAGE, body)) for row, body in rows))
             db.rows(f"DELETE {listed}")
             yield len(keys)
+    yield from (0 for _ in contents.release_all(db, key))
     edge = "SELECT seq FROM changes WHERE conversation = ? ORDER BY seq LIMIT 1 OFFSET 1000"
     while last := db.value(edge, key):
         db.rows("DELETE FROM changes WHERE conversation = ? AND seq < ?", key, last)
@@ -193,6 +194,9 @@ def _fill(store: SqliteConversationStore, archive: Archive, marks: bytearray) ->
         yield len(some)
     for changes in _slices(archive.changes, lambda change: 200 + len(change.after.get("text", ""))):
         store.log_all(changes)
+        yield 0
+    for content in archive.contents:
+        store.add_contents([content])
         yield 0
     for speaker_id, spend in archive.spend.items():
         store.add_spend(speaker_id, spend)

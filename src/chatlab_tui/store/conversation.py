@@ -1,22 +1,23 @@
 """The queries behind one open conversation. `core.history.store.ConversationStore` says what each is for."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
 import msgspec
 
+from chatlab_tui.core.attachments import Blob, File
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import StoreError
-from chatlab_tui.core.history.changes import Change
+from chatlab_tui.core.history.changes import Change, attachments_in
 from chatlab_tui.core.history.checkpoints import Chunk
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.core.usage import Spend
-from chatlab_tui.store import search_index
+from chatlab_tui.store import contents, search_index
 from chatlab_tui.store.database import Database, encode
-from chatlab_tui.store.migrations import MANUAL, PINNED, SEEN
+from chatlab_tui.store.migrations import KEPT, MANUAL, SEEN
 from chatlab_tui.store.ownership import SqliteOwnershipStore
 
 MESSAGE = msgspec.json.Decoder(Message)
@@ -115,6 +116,8 @@ class SqliteConversationStore:
             ),
         )
         search_index.index(self._db, rows)
+        if held := [(m.id, digest) for _, m in rows for file in m.attachments for digest in file.digests]:
+            contents.hold(self._db, self.key, held)
         self._set("length = length + ?", sum(m.id in path and not m.deleted for _, m in rows))
 
     def update(self, message: Message) -> None:
@@ -123,7 +126,7 @@ class SqliteConversationStore:
         key, on_path = self._db.rows(sql, self.key, message.id)[0]
         sql = "UPDATE messages SET deleted = ?, streaming = ?, body = ? WHERE key = ?"
         self._db.rows(sql, message.deleted, streaming, encode(message), key)
-        if (old.text, old.deleted) != (message.text, message.deleted):
+        if (old.gist, old.deleted) != (message.gist, message.deleted):
             search_index.unindex(self._db, [(key, old)])
             search_index.index(self._db, [(key, message)])
         if on_path and old.deleted != message.deleted:
@@ -154,8 +157,8 @@ class SqliteConversationStore:
     def up_to(self, message_id: int, limit: int) -> list[Message]:
         return self._messages("id <= ? ORDER BY id DESC LIMIT ?", message_id, limit)
 
-    def pins(self) -> list[int]:
-        sql = f"SELECT id FROM messages INDEXED BY pins WHERE conversation = ? AND on_path AND {PINNED}"
+    def kept(self) -> list[int]:
+        sql = f"SELECT id FROM messages INDEXED BY kept WHERE conversation = ? AND on_path AND {KEPT}"
         return [row[0] for row in self._db.rows(sql, self.key)]
 
     def children(self, message_id: int) -> list[Message]:
@@ -179,6 +182,18 @@ class SqliteConversationStore:
     def unfinished(self) -> list[Message]:
         return self._messages("streaming ORDER BY id", index="unfinished")
 
+    # Attachments
+
+    def content(self, digest: str) -> bytes:
+        return contents.read(self._db, digest)
+
+    def add_contents(self, added: Iterable[Blob], /) -> None:
+        for content in added:
+            contents.add(self._db, content)
+
+    def drop_contents(self, message_id: int) -> None:
+        contents.release(self._db, self.key, message_id)
+
     # The log
 
     def position(self) -> int:
@@ -188,7 +203,10 @@ class SqliteConversationStore:
         self.log_all([change])
         self.touch()
 
-    def log_all(self, changes: Iterable[Change]) -> None:
+    def log_all(self, changes: Sequence[Change]) -> None:
+        files = ((c.target, file) for c in changes for file in attachments_in(c))  # undo may need them
+        if held := [(int(target), digest) for target, file in files for digest in file.digests]:
+            contents.hold(self._db, self.key, held)
         self._db.many(
             "INSERT INTO changes (conversation, seq, author, message, body) VALUES (?, ?, ?, ?, ?)",
             (
@@ -196,7 +214,7 @@ class SqliteConversationStore:
                     self.key,
                     c.seq,
                     c.step and c.step.author,
-                    c.target if "text" in c.after else None,
+                    c.target if "text" in c.after or "attachments" in c.after else None,
                     encode(c),
                 )
                 for c in changes
@@ -253,11 +271,15 @@ class SqliteConversationStore:
         sql = "SELECT body FROM drafts WHERE conversation = ? AND speaker = ?"
         return next(iter(self._db.decoded(_DRAFT, sql, self.key, speaker_id)), Draft())
 
-    def save_draft(self, speaker_id: str, draft: Draft) -> None:
+    def save_draft(self, speaker_id: str, draft: Draft, files: Iterable[File] = ()) -> None:
         with self._db.transaction(durable=False):
             self._db.rows(
                 "INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)", self.key, speaker_id, encode(draft)
             )
+            digests = {digest for file in draft.attachments for digest in file.digests}
+            contents.release(self._db, self.key, speaker_id, keep=digests)
+            contents.hold(self._db, self.key, ((speaker_id, digest) for digest in digests))
+            self.add_contents(content for file in files for content in file.contents)
             if draft.editing and self.message(draft.editing).purged:  # its window has yet to hear of that
                 self.drop_edits(draft.editing)
             self.touch()

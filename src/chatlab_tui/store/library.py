@@ -13,7 +13,7 @@ from chatlab_tui.core.history.checkpoints import with_chunks
 from chatlab_tui.core.history.listing import ConversationInfo, Hit
 from chatlab_tui.core.prompts.version_1 import GAP_CUE, GO_ON_CUE, OPEN_CUE
 from chatlab_tui.core.usage import Spend
-from chatlab_tui.store import bulk, search
+from chatlab_tui.store import bulk, contents, search
 from chatlab_tui.store.conversation import SETUP, SqliteConversationStore
 from chatlab_tui.store.database import Database
 from chatlab_tui.store.migrations import SEEN
@@ -23,7 +23,8 @@ _SPENDS = msgspec.json.Decoder(list[Spend])
 _CUES = (OPEN_CUE, GO_ON_CUE, GAP_CUE)  # an imported training file has them as messages; they make no title
 _INFO = """
     SELECT key, id, updated, length, setup,
-        (SELECT substr(json_extract(body, '$.text'), 1, 240) FROM messages INDEXED BY transcript
+        (SELECT coalesce(nullif(substr(json_extract(body, '$.text'), 1, 240), ''),
+                json_extract(body, '$.attachments[0].name')) FROM messages INDEXED BY transcript
             WHERE conversation = c.key AND on_path AND NOT deleted
                 AND json_extract(body, '$.text') NOT IN (?, ?, ?) ORDER BY id LIMIT 1),
         (SELECT group_concat(body) FROM spend WHERE conversation = c.key),
@@ -117,6 +118,7 @@ class Library:
             return Archive(
                 setup=store.setup(),
                 messages=messages if driven else list(map(bulk.ended, messages)),
+                contents=contents.of_conversation(self.database, store.key),
                 head=store.head(),
                 changes=store.changes(0),
                 spend=store.spend(),

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 APPLICATION_ID = 0x636C6162  # "clab"
 # SQLite uses a partial index only for a query that repeats its condition.
-PINNED = "json_extract(body, '$.pinned')"
+KEPT = "(json_extract(body, '$.pinned') OR json_type(body, '$.attachments') = 'array')"
 MANUAL = "(author IS NOT NULL OR json_extract(body, '$.kind') != 'message')"
 # In `experiment`, this marks what is being imported or deleted. A process's token and an id follow.
 UNSEEN = "importing:"
@@ -120,9 +120,26 @@ _FORMAT_1 = """
 
 
 def _format_2(connection: sqlite3.Connection) -> None:
-    """Indexes that spare a turn its long history. Replies record their round, and commands their asker."""
+    """Attachments, the sources of imports, and indexes that spare a turn its long history.
+
+    Replies record their round, and commands their asker.
+    """
+    connection.execute(
+        "CREATE TABLE contents (key INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE, "
+        "searchable INTEGER NOT NULL, data BLOB NOT NULL)"
+    )
+    # A holder is a message's id or, for a draft, its speaker's.
+    connection.execute(
+        "CREATE TABLE attached (conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE, "
+        "holder NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (conversation, holder, digest)) WITHOUT ROWID"
+    )
+    connection.execute("CREATE INDEX attached_by_digest ON attached (digest)")
+    connection.execute("ALTER TABLE conversations ADD COLUMN source TEXT")
+    connection.execute(
+        "CREATE INDEX conversations_by_source ON conversations (source) WHERE source IS NOT NULL"
+    )
     connection.execute("CREATE INDEX path ON messages (conversation, id) WHERE on_path")
-    connection.execute(f"CREATE INDEX pins ON messages (conversation, id) WHERE {PINNED}")
+    connection.execute(f"CREATE INDEX kept ON messages (conversation, id) WHERE {KEPT}")
     connection.execute(f"CREATE INDEX manual_changes ON changes (conversation, seq) WHERE {MANUAL}")
     connection.execute("ALTER TABLE commands ADD COLUMN asker TEXT")
     # A sweep resumes by rounds. Format 1 told them by counting, so unfinished trials get theirs that way.

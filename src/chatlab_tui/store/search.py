@@ -1,11 +1,16 @@
 """Finding messages in all conversations. The index offers candidates, and their text has the last word."""
 
+import heapq
 import re
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain, groupby
 from typing import Any
 
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.listing import Hit, word_start
+from chatlab_tui.core.messages import Message
+from chatlab_tui.store import contents
 from chatlab_tui.store.conversation import MESSAGE, SETUP
 from chatlab_tui.store.database import Database
 from chatlab_tui.store.migrations import SEEN
@@ -20,7 +25,13 @@ _CONVERSATION = (
 )
 _INDEXED = (
     f"SELECT {_COLUMNS} FROM words CROSS JOIN messages AS m ON m.key = words.rowid {_CONVERSATION} "
-    "AND words MATCH ? AND words.rowid < ? ORDER BY words.rowid DESC LIMIT ?"
+    "AND words MATCH ? AND words.rowid > 0 AND words.rowid < ? ORDER BY words.rowid DESC LIMIT ?"
+)
+_IN_FILES = (
+    f"SELECT DISTINCT {_COLUMNS} FROM words CROSS JOIN contents AS f ON f.key = -words.rowid "
+    "CROSS JOIN attached AS a ON a.digest = f.digest "
+    f"CROSS JOIN messages AS m ON m.conversation = a.conversation AND m.id = a.holder {_CONVERSATION} "
+    "AND words MATCH ? AND words.rowid < 0 AND NOT m.deleted AND m.key < ? ORDER BY m.key DESC LIMIT ?"
 )
 _SCANNED = (
     f"SELECT {_COLUMNS} FROM messages AS m {_CONVERSATION} "
@@ -36,11 +47,10 @@ def find(database: Database, query: str, limit: int, experiments: bool) -> list[
         return hits
     for _, body, on_path, conversation_id, setup_body in _candidates(database, terms, limit, experiments):
         message = database.decode(MESSAGE, body)
-        folded = fold(message.text)
-        if not all(term in folded for term in terms):
+        if not (place := _place(database, message, terms)):
             continue
         setup = database.decode(SETUP, setup_body)
-        snippet, marks = _snippet(message.text, terms)
+        snippet, marks = _snippet(*place, terms)
         hits.append(
             Hit(
                 conversation=conversation_id,
@@ -57,6 +67,18 @@ def find(database: Database, query: str, limit: int, experiments: bool) -> list[
     return hits
 
 
+def _place(database: Database, message: Message, terms: list[str]) -> tuple[str, str] | None:
+    """The text that holds every term, with the name of its file if it has one."""
+    read = partial(contents.read, database)
+    for text, name in chain(
+        [(message.gist, "")], ((file.words(read), file.name) for file in message.attachments)
+    ):
+        folded = fold(text)
+        if all(term in folded for term in terms):
+            return text, name
+    return None
+
+
 def _phrase(term: str) -> str:
     """The term in FTS5's language; empty if the index holds nothing of it. No quote survives indexing."""
     spelled = indexed_form(term)
@@ -68,7 +90,12 @@ def _phrase(term: str) -> str:
 
 def _candidates(database: Database, terms: list[str], limit: int, experiments: bool) -> Iterator[Any]:
     match = " ".join(filter(None, map(_phrase, dict.fromkeys(terms))))
-    sql, wanted = (_INDEXED, match) if match else (_SCANNED, terms[0])
+    queries = [(_INDEXED, match), (_IN_FILES, match)] if match else [(_SCANNED, terms[0])]
+    found = (_rows(database, sql, wanted, limit, experiments) for sql, wanted in queries)
+    return (next(same) for _, same in groupby(heapq.merge(*found, reverse=True), lambda row: row[0]))
+
+
+def _rows(database: Database, sql: str, wanted: str, limit: int, experiments: bool) -> Iterator[Any]:
     before, size = 2**62, limit + 20
     while True:
         rows = database.rows(sql, experiments, wanted, before, size)
@@ -92,7 +119,7 @@ def _unfolded(text: str, position: int) -> int:
     return low
 
 
-def _snippet(text: str, terms: list[str]) -> tuple[str, tuple[tuple[int, int], ...]]:
+def _snippet(text: str, file_name: str, terms: list[str]) -> tuple[str, tuple[tuple[int, int], ...]]:
     line = one_line(text)
     # A term that starts a word is the likelier reason for the hit than the same letters inside one.
     pattern = re.compile("|".join(map(word_start, sorted(terms, key=len, reverse=True))))
@@ -100,6 +127,6 @@ def _snippet(text: str, terms: list[str]) -> tuple[str, tuple[tuple[int, int], .
     at = _unfolded(line, first.start()) if first else 0
     if at > _BEFORE:
         line = "…" + line[line.find(" ", at - _BEFORE, at) + 1 or at - _BEFORE // 2 :]
-    line = one_line(line, _LENGTH)
+    line = one_line(f"{one_line(file_name, 40)}: {line}" if file_name else line, _LENGTH)
     spans = (match.span() for match in pattern.finditer(fold(line)))
     return line, tuple((_unfolded(line, start), _unfolded(line, end)) for start, end in spans)

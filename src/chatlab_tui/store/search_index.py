@@ -41,7 +41,7 @@ def indexed_form(text: str) -> str:
 
 
 def _searchable(rows: Iterable[tuple[int, Message]]) -> Iterable[tuple[int, str]]:
-    return ((key, indexed_form(m.text)) for key, m in rows if m.text and not m.deleted)
+    return ((key, indexed_form(m.gist)) for key, m in rows if m.gist and not m.deleted)
 
 
 def index(database: Database, rows: Iterable[tuple[int, Message]]) -> None:
@@ -50,3 +50,15 @@ def index(database: Database, rows: Iterable[tuple[int, Message]]) -> None:
 
 def unindex(database: Database, rows: Iterable[tuple[int, Message]]) -> None:
     database.many("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", _searchable(rows))
+
+
+def index_file(database: Database, key: int, data: bytes) -> None:
+    """A file's row is the negative of its key, and a message's is its key."""
+    database.rows(
+        "INSERT INTO words (rowid, text) VALUES (?, ?)", -key, indexed_form(data.decode(errors="replace"))
+    )
+
+
+def unindex_file(database: Database, key: int, data: bytes) -> None:
+    words = indexed_form(data.decode(errors="replace"))
+    database.rows("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", -key, words)

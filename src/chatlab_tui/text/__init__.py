@@ -77,3 +77,16 @@ def dollars(cost: float | None) -> str:
     if cost < 0.0001:
         return "<$0.0001"
     return f"${cost:.4f}" if cost < 0.1 else f"${cost:,.2f}"
+
+
+def byte_size(count: int) -> str:
+    for unit, size in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if (scaled := count / size) >= 0.9995:
+            return f"{scaled:.{int(scaled < 9.95)}f} {unit}"
+    return plural(count, "byte")
+
+
+def fenced(text: str, language: str = "") -> str:
+    """In a Markdown fence that nothing inside can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    return f"{fence}{language}\n{text}\n{fence}"

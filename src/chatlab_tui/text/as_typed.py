@@ -9,9 +9,11 @@ FENCE = re.compile(r"(`{3,})[^`\n]*$")  # only at the very start of a line: in a
 
 def is_as_typed(text: str, by_human: bool) -> bool:
     """Such a text keeps its fenced code, and has no other markup."""
-    return by_human or (
-        "```" not in text and ("@@ -" in text or "diff --git" in text) and bool(_DIFF.search(text))
-    )
+    return by_human or ("```" not in text and has_diff(text))
+
+
+def has_diff(text: str) -> bool:
+    return ("@@ -" in text or "diff --git" in text) and bool(_DIFF.search(text))
 
 
 def parts(text: str) -> Iterator[tuple[str | None, str]]:

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from chatlab_tui.text import looks
-from chatlab_tui.ui.transcript.lines import joined
-from chatlab_tui.ui.transcript.markdown.document import PIECE, Document
+from chatlab_tui.text.lines import joined
+from chatlab_tui.text.markdown.document import PIECE, Document
 
 
 def render(text, width=40, finished=True, verbatim=False):
@@ -194,7 +194,7 @@ def test_marks_with_no_width_do_not_pile_up_on_one_row():
 
 def test_no_lexer_loads_until_code_needs_one():
     script = (
-        "import sys; from chatlab_tui.ui.transcript.markdown.document import Document;"
+        "import sys; from chatlab_tui.text.markdown.document import Document;"
         "Document(40).update('**a**\\n```\\nb\\n```'); sys.exit('pygments.lexers.python' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

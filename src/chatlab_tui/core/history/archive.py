@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
+from chatlab_tui.core.attachments import Blob
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.history.changes import Change
 from chatlab_tui.core.messages import Message
@@ -15,10 +16,12 @@ class Archive(Struct, frozen=True, kw_only=True):
 
     setup: Setup
     messages: Collection[Message] = []  # by rising id; those of a huge import are not held in memory
+    contents: Collection[Blob] = []  # of the attachments, those that the log names included
     head: int = 0
     changes: Collection[Change] = []
     spend: dict[str, Spend] = {}  # by speaker id; "" is the moderator
     created: float | None = None
+    source: str = ""  # its id in the program that it was imported from, so that it is imported once
 
     def path(self) -> list[Message]:
         """The transcript: the messages that lead to the head, less the deleted ones."""

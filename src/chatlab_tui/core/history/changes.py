@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from chatlab_tui.core.attachments import Attachment
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import InputError
 
@@ -35,6 +36,12 @@ class Change(Struct, frozen=True, omit_defaults=True, kw_only=True):
     before: dict[str, Any] = {}
     after: dict[str, Any] = {}
     step: UndoStep | None = None
+
+
+def attachments_in(change: Change) -> list[Attachment]:
+    """On either side."""
+    listed = [*change.before.get("attachments", ()), *change.after.get("attachments", ())]
+    return msgspec.convert(listed, list[Attachment]) if listed else []
 
 
 def plain(value: Any) -> Any:

@@ -1,11 +1,12 @@
 """What one human can do to a conversation without calling a model."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal
 
 from msgspec.structs import replace
 
+from chatlab_tui.core.attachments import Attachment, File, check_amount
 from chatlab_tui.core.cast import Speaker, split_model
 from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.errors import InputError
@@ -19,10 +20,11 @@ from chatlab_tui.core.messages import Message
 from chatlab_tui.text import well_formed
 
 MAX_MESSAGE = 2_000_000  # characters
+_ERASED = {"text": "", "attachments": []}
 
 
-def checked_text(text: str) -> str:
-    if not text.strip():
+def checked_text(text: str, has_files: bool = False) -> str:
+    if not (text.strip() or has_files):
         raise InputError("A message cannot be empty. Delete it instead.")
     if len(text) > MAX_MESSAGE:
         raise InputError(f"A message can hold {MAX_MESSAGE:,} characters, and this has {len(text):,}.")
@@ -53,17 +55,31 @@ class Editor:
             raise InputError("That reply is still being written. Stop it first.")
         return message
 
-    def post(self, text: str, speaker: str = "", audience: Iterable[str] | None = None) -> Message:
+    def post(
+        self, text: str, speaker: str = "", audience: Iterable[str] | None = None, files: Sequence[File] = ()
+    ) -> Message:
         """Add a message, as this human or as any agent. An empty audience makes it a note."""
         listeners = None if audience is None else tuple(audience)
+        text, attachments = checked_text(text, bool(files)), tuple(file.attachment for file in files)
+        check_amount(attachments)
         with self._step("post"):
-            return self._conversation.add(speaker or self.id, checked_text(text), audience=listeners)
+            post = self._conversation.add(
+                speaker or self.id, text, audience=listeners, attachments=attachments
+            )
+            self._store.add_contents(content for file in files for content in file.contents)
+            return post
+
+    def unattach(self, message_id: int, attachments: Collection[Attachment]) -> None:
+        with self._step("removal of a file"):
+            left = tuple(a for a in self._settled(message_id).attachments if a not in attachments)
+            self._conversation.change("message", message_id, attachments=left, edited=True)
 
     def edit(self, message_id: int, text: str, started_from: str | None = None) -> None:
         """Revise in place. `started_from` is the text as it was when the editing began."""
-        text, notice = checked_text(text), ""
         with self._step("edit"):
-            if (message := self._settled(message_id)).deleted:
+            message = self._settled(message_id)
+            text, notice = checked_text(text, bool(message.attachments)), ""
+            if message.deleted:
                 notice = "Someone deleted this message meanwhile. Your edit shows if they undo that."
             current = message.text
             if started_from is not None and current not in (started_from, text):
@@ -88,7 +104,7 @@ class Editor:
         return value
 
     def purge(self, message_id: int) -> bool:
-        """Erase a message's text, in every revision, for good. False if traces must wait for a reader."""
+        """Erase a message's text and files, in every revision. False if traces must wait for a reader."""
         copies = self._copies(self._settled(message_id))  # sought before the lock is taken
         with self._conversation.writing():
             for erased in {message_id, *copies}:
@@ -110,10 +126,11 @@ class Editor:
 
     def _erase(self, message: Message) -> None:
         reply = message.generation and replace(message.generation, raw="", reasoning="", notice="")
-        self._store.update(replace(message, text="", purged=True, generation=reply))
+        self._store.update(replace(message, text="", attachments=(), purged=True, generation=reply))
+        self._store.drop_contents(message.id)
         self._store.drop_edits(message.id)
-        blank = {"text": ""}
         for edit in self._store.edits(message.id):
+            blank = {name: value for name, value in _ERASED.items() if name in edit.after}
             self._store.rewrite(replace(edit, before=edit.before | blank, after=edit.after | blank))
         self._conversation.log("message", message.id)
 
@@ -126,7 +143,7 @@ class Editor:
         with self._step("branch"):
             old = self._store.message(message_id)
             self._conversation.move_head(old.parent)
-            return self._conversation.add_copy(old, text=checked_text(text))
+            return self._conversation.add_copy(old, text=checked_text(text, bool(old.attachments)))
 
     def jump(self, message_id: int) -> None:
         """Show the branch that holds this message."""

@@ -47,6 +47,7 @@ class MessagePath:
     def __init__(self, cache: MessageCache, end: int, later: Iterable[Change] = ()) -> None:
         """The messages are as they stood before the `later` changes."""
         self._cache, self._store, self.end = cache, cache.store, end
+        self.content = cache.store.content
         self._earlier: dict[int, dict[str, Any]] = {}
         for change in later:
             if change.kind == "message" and (target := int(change.target)) <= end:
@@ -76,8 +77,10 @@ class MessagePath:
         fork, beyond = self._fork()
         return self._store.length() - self._store.count_after(fork) + sum(not m.deleted for m in beyond)
 
-    def pinned(self) -> list[Message]:
+    def kept(self) -> list[Message]:
+        """Those that trimming keeps."""
         (fork, beyond), store = self._fork(), self._store
-        once_pinned = (m for m, fields in self._earlier.items() if fields.get("pinned") and store.on_path(m))
-        found = (self._rewound(store.message(m)) for m in sorted({*store.pins(), *once_pinned}) if m <= fork)
-        return [message for message in (*found, *beyond) if message.pinned]
+        earlier = self._earlier.items()
+        once = (m for m, was in earlier if (was.get("pinned") or was.get("attachments")) and store.on_path(m))
+        found = (self._rewound(store.message(m)) for m in sorted({*store.kept(), *once}) if m <= fork)
+        return [message for message in (*found, *beyond) if message.kept]

@@ -1,7 +1,7 @@
 """Reading a conversation a page at a time, from any thread, without waiting for its room."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec import Struct
 
@@ -42,7 +42,7 @@ class Reader:
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
         self._store = store = conversation.store
-        self.id, self.on_path = store.id, store.on_path
+        self.id, self.on_path, self.content = store.id, store.on_path, store.content
         self.head, self.length, self.spend = store.head, store.length, store.spend
 
     @property
@@ -85,7 +85,8 @@ class Reader:
         wanted = fold(text)
         for origin in dict.fromkeys((start, None)):
             for message in self.scan(origin, backwards):
-                if wanted in fold(message.text):
+                words = (attachment.words(self.content) for attachment in message.attachments)
+                if any(wanted in fold(part) for part in chain([message.gist], words)):
                     return message
         return None
 
@@ -98,7 +99,7 @@ class Reader:
 
     def revisions(self, message: Message) -> list[Revision]:
         """Every text that an edited message has had, oldest first."""
-        edits = self._store.edits(message.id)
+        edits = [edit for edit in self._store.edits(message.id) if "text" in edit.after]
         if not edits:
             return []
         first = Revision(edits[0].before["text"], message.created, message.speaker)

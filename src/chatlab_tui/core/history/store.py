@@ -1,11 +1,12 @@
 """What core needs of storage. `store/` implements it; every failure is a StoreError."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from chatlab_tui.core.attachments import Attachment, Blob, File
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.commands import Command
 from chatlab_tui.core.events import Activity, Run, RunStopped
@@ -22,6 +23,7 @@ class Draft(Struct, frozen=True, omit_defaults=True):
 
     text: str = ""
     agent: str = ""  # whose tab was chosen
+    attachments: tuple[Attachment, ...] = ()
     # An edit that was not saved: what it changes, in which message or for which agent, and its text.
     subject: EditSubject = "message"
     editing: int = 0
@@ -85,8 +87,8 @@ class ConversationStore(Protocol):
     def count_after(self, message_id: int) -> int:
         """How many messages of the transcript have a higher id."""
 
-    def pins(self) -> list[int]:
-        """The pinned messages of the current path."""
+    def kept(self) -> list[int]:
+        """The messages of the current path that trimming keeps."""
 
     def children(self, message_id: int) -> list[Message]: ...
     def last_leaf(self, message_id: int) -> int:
@@ -98,6 +100,14 @@ class ConversationStore(Protocol):
     def all_messages(self) -> list[Message]: ...
     def unfinished(self) -> list[Message]: ...
 
+    def content(self, digest: str) -> bytes: ...
+
+    def add_contents(self, contents: Iterable[Blob], /) -> None:
+        """Those that no stored message or draft names are passed over."""
+
+    def drop_contents(self, message_id: int) -> None:
+        """Erase what this message ever had attached, unless something else has it too."""
+
     def position(self) -> int: ...
     def log(self, change: Change) -> None: ...
     def changes(self, after: int) -> list[Change]: ...
@@ -108,7 +118,7 @@ class ConversationStore(Protocol):
         """Newest first."""
 
     def edits(self, message_id: int) -> list[Change]:
-        """The changes to one message's text, oldest first."""
+        """The changes to one message's text or attachments, oldest first."""
 
     def rewrite(self, change: Change) -> None:
         """For a purge only."""
@@ -125,6 +135,8 @@ class ConversationStore(Protocol):
     def spend(self) -> dict[str, Spend]: ...
     def add_spend(self, speaker_id: str, spend: Spend) -> None: ...
     def draft(self, speaker_id: str) -> Draft: ...
-    def save_draft(self, speaker_id: str, draft: Draft) -> None: ...
+    def save_draft(self, speaker_id: str, draft: Draft, files: Iterable[File] = ()) -> None:
+        """`files` are those of its attachments that may not be stored yet."""
+
     def drop_edits(self, message_id: int) -> None:
         """Take everyone's unsaved edit of this message out of the drafts."""

@@ -26,7 +26,7 @@ def _overtaken(conversation: Conversation, change: Change) -> bool:
         theirs = (c for c in store.manual_changes(change.seq) if c.step and c.step.author != author)
         return any(c.after.get("deleted") is False and store.on_path(int(c.target)) for c in theirs)
     now = conversation.subject(change.kind, change.target)
-    if "text" in change.after and now.purged:
+    if change.after.keys() & {"text", "attachments"} and now.purged:
         return True
     return any(plain(getattr(now, name)) != value for name, value in change.after.items())
 

@@ -1,11 +1,13 @@
 """Working out an agent's next request: its settings, its view and its trim."""
 
+from collections.abc import Iterable
 from itertools import islice
 
 from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Setup, Speaker, View
 from chatlab_tui.core.history.path import MessagePath
+from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts import views
 from chatlab_tui.core.prompts.trimming import find_trim, prompt_budget, remembered, request_tokens
 from chatlab_tui.core.recipes import ModelSettings, Recipe
@@ -39,6 +41,10 @@ def _token_ratio(path: MessagePath, model: str) -> float | None:
     )
 
 
+def attached_kinds(messages: Iterable[Message], agent_id: str) -> set[str]:
+    return {file.kind for message in messages if message.reaches(agent_id) for file in message.attachments}
+
+
 def plan_request(
     path: MessagePath, agent: Speaker, setup: Setup, profile: Profile, position: int, learnt: int | None
 ) -> Recipe:
@@ -57,13 +63,16 @@ def plan_request(
         system=None if agent.system == setup.speaker(agent.id).system else agent.system,
         settings=settings,
     )
+    if profile.media and not recipe.playscript:
+        kinds = attached_kinds(path.kept(), agent.id)
+        recipe = replace(recipe, media=tuple(kind for kind in profile.media if kind in kinds))
     window, ratio = agent.context_tokens or profile.context_window, _token_ratio(path, agent.model)
     if (budget := prompt_budget(window, settings, learnt, ratio or profile.token_ratio)) is None:
         return recipe
-    budget -= request_tokens(views.RENDERERS[recipe.version].request([], agent, setup, recipe))
-    return replace(recipe, trim=find_trim(path, agent.id, max(budget, 1)))
+    budget -= request_tokens(views.RENDERERS[recipe.version].request([], agent, setup, recipe, path.content))
+    return replace(recipe, trim=find_trim(path, agent.id, max(budget, 1), recipe.media))
 
 
 def build_request(path: MessagePath, agent: Speaker, setup: Setup, recipe: Recipe) -> Request:
     messages = remembered(path, agent.id, recipe.trim)
-    return views.RENDERERS[recipe.version].request(messages, agent, setup, recipe)
+    return views.RENDERERS[recipe.version].request(messages, agent, setup, recipe, path.content)

@@ -1,8 +1,9 @@
 """Fitting what one agent has heard to its context window."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import takewhile
 
+from chatlab_tui.core.attachments import MediaKind
 from chatlab_tui.core.history.path import MessagePath
 from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.core.recipes import ModelSettings, Trim
@@ -10,6 +11,7 @@ from chatlab_tui.core.requests import Request
 
 MAX_TOKEN_RATIO = 3  # a model's tokens for each that is estimated
 _PER_MESSAGE = 8  # tokens of label and framing
+_PER_FILE = 20
 _OPENING_SHARE = 0.25
 _STEP_SHARE = 0.4  # of the budget, which a new gap leaves free
 _SPARSE_SHARE = 0.5  # an old gap that leaves less of the budget in use is made anew
@@ -24,7 +26,11 @@ def estimate_tokens(text: str) -> int:
 
 def request_tokens(request: Request) -> int:
     turns = sum(estimate_tokens(turn.content) for turn in request.messages)
-    return estimate_tokens(request.system + request.prefill) + turns
+    return (
+        estimate_tokens(request.system + request.prefill)
+        + turns
+        + sum(media.attachment.media_tokens for media in request.media)
+    )
 
 
 def prompt_budget(
@@ -37,23 +43,32 @@ def prompt_budget(
     return budget if learnt is None else min(budget, learnt)
 
 
-def _size(message: Message) -> int:
-    return estimate_tokens(message.text) + _PER_MESSAGE
+def _size(message: Message, media: Collection[MediaKind]) -> int:
+    size = estimate_tokens(message.text) + _PER_MESSAGE
+    for file in message.attachments:
+        size += (
+            _PER_FILE
+            + estimate_tokens(file.name)
+            + (file.media_tokens if file.kind in media else file.tokens)
+        )
+    return size
 
 
 def _opening(heard: Iterable[Message], budget: int) -> list[Message]:
     """What stood there before the first reply, or else that reply."""
     opening, size = list[Message](), 0
     for message in heard:
-        size += _size(message)
+        size += _size(message, ())
         if (opening and message.generation) or size > budget * _OPENING_SHARE * (1 if opening else 2):
             break
         opening.append(message)
     return opening
 
 
-def find_trim(path: MessagePath, agent_id: str, budget: int) -> Trim | None:
-    """The gap that brings what the agent hears within `budget`. The opening, pins and last message stay.
+def find_trim(
+    path: MessagePath, agent_id: str, budget: int, media: Collection[MediaKind] = ()
+) -> Trim | None:
+    """The gap that fits what the agent hears to `budget`. The opening, pins, files and last message stay.
 
     The gap of its last reply is kept while that fits. A new one leaves room to grow, so that the start of
     the request, and with it the vendor's cache, holds still for long. Only what is kept is read.
@@ -61,7 +76,7 @@ def find_trim(path: MessagePath, agent_id: str, budget: int) -> Trim | None:
     recent, total = list[tuple[Message, int]](), 0  # newest first
     for message in reversed(path):
         if message.reaches(agent_id):
-            recent.append((message, size := _size(message)))
+            recent.append((message, size := _size(message, media)))
             if (total := total + size) > budget:
                 break
     else:
@@ -69,11 +84,12 @@ def find_trim(path: MessagePath, agent_id: str, budget: int) -> Trim | None:
     last = recent[0][0]
     opening = _opening((m for m in takewhile(lambda m: m.id < last.id, path) if m.reaches(agent_id)), budget)
     after = opening[-1].id if opening else ROOT
-    pins = [m for m in path.pinned() if m.id > after and m.reaches(agent_id)]
-    total, fitting, roomy, sparse = sum(map(_size, (*opening, *pins))), last.id, last.id, last.id
+    kept = [m for m in path.kept() if m.id > after and m.reaches(agent_id)]
+    total = sum(_size(message, media) for message in (*opening, *kept))
+    fitting = roomy = sparse = last.id
     for message, size in recent:
         has_room, is_sparse = total < budget * (1 - _STEP_SHARE), total < budget * _SPARSE_SHARE
-        total += 0 if message.pinned else size
+        total += 0 if message.kept else size
         if message.id <= after or total > budget:
             break
         fitting = message.id
@@ -94,5 +110,5 @@ def remembered(path: MessagePath, agent_id: str, trim: Trim | None) -> list[Mess
         start.append(message)
         if message.is_trimmed_by(trim) and message.reaches(agent_id):
             break
-    pins = [m for m in path.pinned() if start and start[-1].id < m.id < trim.resume]
-    return start + pins + [*takewhile(lambda m: m.id >= trim.resume, reversed(path))][::-1]
+    kept = [m for m in path.kept() if start and start[-1].id < m.id < trim.resume]
+    return start + kept + [*takewhile(lambda m: m.id >= trim.resume, reversed(path))][::-1]

@@ -43,7 +43,9 @@ def _system_prompt(agent: Speaker, setup: Setup, recipe: Recipe) -> str:
     return "\n\n".join(part for part in parts if part.strip())
 
 
-def pieces(messages: Sequence[Message], agent: Speaker, setup: Setup, recipe: Recipe) -> list[Piece]:
+def pieces(
+    messages: Sequence[Message], agent: Speaker, setup: Setup, recipe: Recipe, read: object = None
+) -> list[Piece]:
     names, view, trim = setup.labels, recipe.view, recipe.trim
     result: list[Piece] = []
     gap_shown = False
@@ -86,7 +88,9 @@ def _merged(parts: Sequence[Piece]) -> tuple[RequestMessage, ...]:
     return tuple(RequestMessage(role, "\n\n".join([piece.text for piece in run])) for role, run in runs)
 
 
-def request(messages: Sequence[Message], agent: Speaker, setup: Setup, recipe: Recipe) -> Request:
+def request(
+    messages: Sequence[Message], agent: Speaker, setup: Setup, recipe: Recipe, read: object = None
+) -> Request:
     system, parts = _system_prompt(agent, setup, recipe), pieces(messages, agent, setup, recipe)
     settings = recipe.settings
     if not recipe.playscript:

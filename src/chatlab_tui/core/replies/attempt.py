@@ -84,6 +84,8 @@ class Attempt:
         """How far the estimate of this request fell short. A short one is mostly the vendor's framing."""
         if not self._reported or not self._reported.input or (estimate := request_tokens(self.request)) < 200:
             return None
+        if self.request.media:  # vendors count it in ways of their own, which say nothing about text
+            return None
         return min(max(math.ceil(20 * self._reported.input / estimate) / 20, 1), MAX_TOKEN_RATIO)
 
 

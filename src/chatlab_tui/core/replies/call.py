@@ -5,9 +5,11 @@ import math
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, contextmanager
 from functools import partial
+
+from msgspec.structs import replace
 
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.prompts.trimming import MAX_TOKEN_RATIO, request_tokens
@@ -25,11 +27,27 @@ _OVERFLOW_RETRIES = 6
 _THROTTLED_RETRIES = 11  # a crowd of requests needs more tries at a rate limit than one chat
 _LONG_REPLY = 16_000  # tokens; taken as the most, for a request that sets no limit
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "maxOutputTokens")
+_OPTIONAL = {"pdf": "PDFs' pages", "image": "pictures"}  # parts of a request, in the order they are given up
 
 # Makes each attempt afresh, from the model's profile and the most tokens that its request may hold.
 Prepare = Callable[[Profile, int | None], Attempt]
 # Holds a request to a model back until it may go. It sees how each ends, and waits out rate limits.
 Throttle = Callable[[str], AbstractAsyncContextManager[None]]
+
+
+def _without(profile: Profile, parts: Collection[str]) -> Profile:
+    return (
+        replace(profile, media=tuple(kind for kind in profile.media if kind not in parts))
+        if parts
+        else profile
+    )
+
+
+def _suspect(request: Request, error: ProviderError) -> str | None:
+    """An optional part that may be why this was rejected. Servers have no common word for that."""
+    present = {media.attachment.kind for media in request.media}
+    suspects = (*error.blamed, *(_OPTIONAL if error.fault == "request" else ()))
+    return next((part for part in suspects if part in present), None)
 
 
 class Caller:
@@ -42,6 +60,11 @@ class Caller:
         self._held = 0
         self.mentioned: set[str] = set()  # warnings that are given only once
         self.prompt_limits: dict[str, int] = {}  # by model: what overflow errors have taught
+        self._refused: dict[str, list[str]] = {}  # by model: the optional parts that it has not taken
+
+    async def profile(self, model: str) -> Profile:
+        """What is known of the model, and what its refusals have taught."""
+        return _without(await self.models.profile(model), self._refused.get(model, ()))
 
     @contextmanager
     def limited_by(self, budget: Budget) -> Iterator[None]:
@@ -64,12 +87,14 @@ class Caller:
         `on_change` gets a notice, or "" as text arrives; text that it has been told of is never asked for
         again. If `objection` names a fault in the answer, the model is asked once more.
         """
-        profile, tell = await self.models.profile(model), on_change or (lambda notice: None)
-        tries = Counter[str]()
+        profile, tell = await self.profile(model), on_change or (lambda notice: None)
+        tries, dropped = Counter[str](), list[str]()
         attempt = prepare(profile, self.prompt_limits.get(model))
         while True:
             try:
                 await self._send(attempt, on_spend, tell)
+                if dropped:  # only now is it known that they were the trouble
+                    self._refused[model] = [*self._refused.get(model, ()), *dropped]
                 if tries["objection"] or not (problem := objection(attempt)):
                     return attempt
                 tries["objection"] += 1
@@ -77,12 +102,18 @@ class Caller:
             except ProviderError as error:
                 if attempt.size and on_change:
                     raise
-                if error.fault == "overflow" and tries["overflow"] < _OVERFLOW_RETRIES:
+                part = _suspect(attempt.request, error)
+                if error.fault == "overflow" and not part and tries["overflow"] < _OVERFLOW_RETRIES:
                     tries["overflow"] += 1
                     attempt = self._shrunk(attempt, error, partial(prepare, profile))
                     tell("The conversation is too long for this model. Trimming it and trying again.")
                     continue
-                await self._wait_to_retry(error, tries, tell)
+                if part:
+                    dropped.append(part)
+                    profile = _without(profile, dropped)
+                    tell(f"Asking again, without the {_OPTIONAL[part]}. {error}")
+                else:
+                    await self._wait_to_retry(error, tries, tell)
             attempt = prepare(profile, self.prompt_limits.get(model))
 
     def _shrunk(self, last: Attempt, error: ProviderError, prepare: Callable[[int], Attempt]) -> Attempt:

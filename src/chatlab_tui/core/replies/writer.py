@@ -3,16 +3,18 @@
 import asyncio
 import time
 from functools import partial
+from typing import get_args
 
 from msgspec.structs import replace
 
+from chatlab_tui.core.attachments import MediaKind, amount
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import Fault, ProviderError, StoreError
 from chatlab_tui.core.events import Notice
 from chatlab_tui.core.history.checkpoints import chunk_between
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Message, Status
-from chatlab_tui.core.prompts.planning import build_request, plan_request
+from chatlab_tui.core.prompts.planning import attached_kinds, build_request, plan_request
 from chatlab_tui.core.prompts.views import RENDERERS
 from chatlab_tui.core.recipes import Recipe
 from chatlab_tui.core.replies import call
@@ -69,7 +71,7 @@ class ReplyWriter:
             status = _STATUS_BY_FAULT.get(error.fault, "interrupted" if begun else "failed")
             notice, self._blank = f"{self._agent.name}: {error}", replace(self._blank, fault=error.fault)
             if error.fault == "overflow":
-                notice += " Shorten the last message, the pinned ones or the system prompt."
+                notice += f" {self._how_to_shorten()}"
         except Exception:
             status = "failed"
             raise
@@ -80,6 +82,15 @@ class ReplyWriter:
             self._notice = notice
             self.message = replace(self._snapshot(final=True), status=status)
 
+    def _how_to_shorten(self) -> str:
+        kept = self._conversation.path(self._base).kept()
+        if files := [file for m in kept if m.reaches(self.message.speaker) for file in m.attachments]:
+            largest = max(files, key=lambda file: file.media_tokens).name
+            return (
+                f"Files are never trimmed ({amount(files)}). Remove some, such as {largest}, with /unattach."
+            )
+        return "Shorten the last message, the pinned ones or the system prompt."
+
     def abandon(self) -> None:
         self.message = replace(self.message, status="stopped")
 
@@ -89,6 +100,10 @@ class ReplyWriter:
         conversation.catch_up()
         agent, setup, path = self._agent, conversation.setup, conversation.path(self._base)
         self._recipe = recipe = plan_request(path, agent, setup, profile, conversation.position, learnt)
+        kinds = attached_kinds(path.kept(), agent.id) - {*recipe.media}
+        self._blank = replace(
+            self._blank, unseen=tuple(kind for kind in get_args(MediaKind) if kind in kinds)
+        )
         if agent.temperature is not None and not profile.takes_temperature:
             warning = f"{agent.model} takes no temperature, so {agent.name}'s is left out."
             if warning not in caller.mentioned:

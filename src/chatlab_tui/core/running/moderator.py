@@ -25,7 +25,7 @@ async def ask_moderator(
     """The agent, or else what went wrong. Only the end of a budget is raised."""
     model, names = setup.rules.moderator or setup.unmuted[0].model, setup.labels
     recent = list(islice(spoken(path), _MESSAGES))[::-1]
-    lines = [f"{names[m.speaker]}: {m.text[-(_CHARACTERS // len(recent)) :]}" for m in recent]
+    lines = [f"{names[m.speaker]}: {m.gist[-(_CHARACTERS // len(recent)) :]}" for m in recent]
     choices = ", ".join(agent.name for agent in setup.unmuted)
     question = f"Who should speak next? Answer with exactly one of these names and nothing else: {choices}."
     role = "You chair a conversation. You give the floor to whoever can best move it on."

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from chatlab_tui.config import scenarios
 from chatlab_tui.config.config import Config
-from chatlab_tui.config.opening import opening_of
+from chatlab_tui.config.opening import files_in, opening_of
 from chatlab_tui.config.sharing import check_leave, check_shared_extra, check_shared_model
 from chatlab_tui.config.toml_files import located, read_toml, typed
 from chatlab_tui.core.answers import comparable
@@ -58,13 +58,15 @@ def load_grid(name: str, config: Config, model: str = "") -> "Grid":
     path = scenarios.find_file(name, bundled(), "experiment")
     data = read_toml(path)
     with located(path):
-        return Grid(data, path.stem, config, model)
+        return Grid(data, path.stem, config, model, path.parent)
 
 
 class Grid:
     """Every condition is staged here once, so that no mistake waits until money has been spent."""
 
-    def __init__(self, data: dict[str, Any], name: str, config: Config, model: str = "") -> None:
+    def __init__(
+        self, data: dict[str, Any], name: str, config: Config, model: str = "", folder: Path = Path()
+    ) -> None:
         if "sweep" not in data:
             raise InputError("there is no [sweep] table. Add one, with a line such as: repeats = 10")
         self.table = typed({"sweep": data["sweep"]}, _File).sweep
@@ -75,21 +77,30 @@ class Grid:
         self._scenario = {key: value for key, value in data.items() if key not in ("sweep", "description")}
         self._config, self._model, self._spare = config, model, config.reachable_models()
         self._borrows_models = False
+        self._read_files = files_in(folder)
         self._default_judge = ""  # one for all conditions, or their verdicts could not be compared
         self._check_vary()
         conditions = tuple(map(self._condition, self._combinations()))
         content = dict(self._scenario)
         title = content.pop("title", "")  # no model sees it
+        if digests := self._digests_of_files():  # so that a changed file is another experiment
+            content["files"] = digests
         self.design = Design(
             id=fingerprint(content, model, self._borrows_models and self._spare, config.user.name),
             title=placeholders.PLACEHOLDER.sub(r"‹\1›", title) or name,
             repeats=self.table.repeats,
             conditions=conditions,
             model=model,
-            prompts=(views.VERSION, PROMPT_VERSION),
+            prompts=(views.WORDING, PROMPT_VERSION),
         )
         if model:
             self._warn_of_replaced_values()
+
+    def _digests_of_files(self) -> list[str]:
+        """Not of those whose names vary: more values must leave the earlier results in place."""
+        names = (name for message in self._scenario.get("messages", ()) for name in message.get("files", ()))
+        fixed = (name for name in names if not placeholders.PLACEHOLDER.search(name))
+        return [file.attachment.digest for name in fixed for file in self._read_files(name)]
 
     def _check_vary(self) -> None:
         vary = self.table.vary
@@ -181,7 +192,9 @@ class Grid:
     def _staged(self, values: dict[str, Value]) -> Archive:
         scenario = scenarios.parse_scenario(placeholders.filled(self._scenario, values), _File)
         self._borrows_models |= not self._model and not all(a.model.strip() for a in scenario.agents)
-        return opening_of(scenario, self._config, self._model, self._spare, ask_leave=False)
+        return opening_of(
+            scenario, self._config, self._model, self._spare, ask_leave=False, read_files=self._read_files
+        )
 
     def opening(self, condition: Condition, repeat: int) -> Archive:
         """The conversation that one run starts from."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import tomli_w
 
 from chatlab_tui.config.config import Config
+from chatlab_tui.core.attachments import ReadContent
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.messages import Message
 from chatlab_tui.experiments.design.placeholders import PLACEHOLDER
@@ -30,9 +31,9 @@ _JUDGE = """
 """
 
 
-def experiment_toml(setup: Setup, messages: Sequence[Message], config: Config) -> str:
+def experiment_toml(setup: Setup, messages: Sequence[Message], config: Config, read: ReadContent) -> str:
     """It runs as it is, so braces that the conversation already holds are given themselves as a value."""
-    scenario = scenario_toml(setup, messages, config)
+    scenario = scenario_toml(setup, messages, config, read)
     own_braces = {found[1]: [found[0]] for found in PLACEHOLDER.finditer(scenario)}
     listed = "".join(tomli_w.dumps({name: values}) for name, values in own_braces.items())
     return scenario + _SWEEP + listed + _JUDGE

@@ -232,7 +232,10 @@ class Sweep:
         try:
             for judge in trial.unasked(condition.judges):
                 caller = Caller(self._models, self.budget, self._throttle)
-                await ask_judge(caller, judge, *transcript(self._experiments, trial), partial(keep, judge))
+                read = self._experiments.trial_store(trial.conversation).content
+                await ask_judge(
+                    caller, judge, *transcript(self._experiments, trial), read, partial(keep, judge)
+                )
         except StoreError:
             if self._experiments.trial(self.design.id, trial.condition, trial.repeat):
                 raise  # else it was deleted while its judge read it

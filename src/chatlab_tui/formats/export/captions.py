@@ -38,6 +38,7 @@ def remarks(message: Message) -> str:
         "edited": message.edited,
         "erased": message.purged,
         "cut": bool(reply and reply.cut_at),
+        **dict.fromkeys(reply.unseen_words if reply else (), True),
         message.status: message.status != "complete",
     }
     return one_line(" · ".join(mark for mark, applies in marks.items() if mark and applies))

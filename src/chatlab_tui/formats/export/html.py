@@ -1,5 +1,6 @@
 """The transcript as one page that needs nothing else and fetches nothing."""
 
+import base64
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
@@ -8,7 +9,9 @@ from pathlib import Path
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from chatlab_tui.core.attachments import Attachment, ReadContent, reader_of
 from chatlab_tui.core.cast import Setup, Speaker
+from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
 from chatlab_tui.formats.export import captions
@@ -17,11 +20,12 @@ from chatlab_tui.text.colors import SHADES
 from chatlab_tui.text.inline import parse_inline
 
 STYLE = Path(__file__).with_name("page.css").read_text("utf-8")
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 # Blocks only. What is within a line is read as the screen reads it, so no tag, link or image is live.
 _MARKDOWN = MarkdownIt("zero").enable(["blockquote", "fence", "heading", "hr", "list", "table"])
 _TAGS = {looks.BOLD: "strong", looks.ITALIC: "em", looks.STRIKE: "s"}
 _MAX_PARSED = 100_000  # characters; the parser is quadratic at worst
+_PICTURE_SIDE, _PICTURE_BYTES = 2000, 1_000_000
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 
 
@@ -29,7 +33,7 @@ def page(title: str, body: str, style: str = "") -> str:
     """A whole document around `body`, which is HTML. `style` is added to STYLE."""
     return (
         '<!doctype html>\n<html>\n<head>\n<meta charset="utf-8">\n'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        f'<meta http-equiv="Blob-Security-Policy" content="{_POLICY}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>{_text(title)}</title>\n<style>\n{STYLE}{style}</style>\n</head>\n"
         f"<body>\n<main>\n{body}\n</main>\n</body>\n</html>\n"
@@ -49,15 +53,38 @@ def write(archive: Archive) -> str:
         f'<p class="remarks">{_text(captions.facts(archive))}</p>\n'
         f'<ul class="cast">{cast}</ul>\n{premise}</header>'
     )
-    return page(title, f"{header}\n{transcript_html(setup, archive.path())}")
+    return page(title, f"{header}\n{transcript_html(setup, archive.path(), reader_of(archive.contents))}")
 
 
-def transcript_html(setup: Setup, messages: Iterable[Message]) -> str:
-    """A fragment that STYLE dresses."""
-    return '<div class="transcript">\n' + "".join(_article(m, setup) for m in messages) + "</div>"
+def transcript_html(setup: Setup, messages: Iterable[Message], read: ReadContent | None = None) -> str:
+    """A fragment that STYLE dresses. Without `read`, files are only named."""
+    return '<div class="transcript">\n' + "".join(_article(m, setup, read) for m in messages) + "</div>"
 
 
-def _article(message: Message, setup: Setup) -> str:
+def _file(file: Attachment, read: ReadContent | None) -> str:
+    label = f'{_text(file.name)} <span class="remarks">{file.facts}</span>'
+    if read and file.format and (address := _picture_address(file, read)):
+        inside = f'<img alt="{_text(file.name)}" src="{address}">'
+    elif read and file.text:
+        inside = f"<pre><code>{_text(file.words(read))}</code></pre>"
+    else:
+        return f'<p class="file">{label}</p>'
+    return f'<details class="file"{" open" * bool(file.format)}><summary>{label}</summary>{inside}</details>'
+
+
+def _picture_address(file: Attachment, read: ReadContent) -> str:
+    from chatlab_tui.files.pictures import fitted
+
+    data, format = read(file.digest), file.format
+    try:
+        if format == "other" or len(data) > _PICTURE_BYTES:
+            data, format = fitted(data, _PICTURE_SIDE, _PICTURE_BYTES)
+    except InputError:  # an imported one may be no picture at all
+        return ""
+    return f"data:image/{format};base64,{base64.b64encode(data).decode()}"
+
+
+def _article(message: Message, setup: Setup, read: ReadContent | None) -> str:
     aside = " aside" if message.audience is not None or message.hidden else ""
     parts = [
         f'<article class="message voice{aside}" style="{_colors(setup.speaker(message.speaker))}">',
@@ -66,6 +93,7 @@ def _article(message: Message, setup: Setup) -> str:
     ]
     if message.generation and message.generation.reasoning:
         parts.append(f"<details><summary>Reasoning</summary>{_plain(message.generation.reasoning)}</details>")
+    parts += (_file(file, read) for file in message.attachments)
     typed = as_typed.is_as_typed(message.text, setup.speaker(message.speaker).human)
     parts.append(f'<div class="text" dir="auto">{(_as_typed if typed else _prose)(message.text)}</div>')
     if notice := captions.notice(message):

@@ -10,4 +10,5 @@ VERSION = 2
 
 
 def write(archive: Archive) -> str:
-    return dumps({"format": NAME, "version": VERSION} | asdict(archive), indent=2) + "\n"
+    fields = {name: value for name, value in asdict(archive).items() if name != "source"}
+    return dumps({"format": NAME, "version": VERSION} | fields, indent=2) + "\n"

@@ -20,6 +20,10 @@ def message_line(message: Message, setup: Setup, conversation_id: str) -> str:
             "conversation": conversation_id,
             "speaker": names[speaker.id],
             "text": message.text,
+            "attachments": [
+                {"name": file.name, "kind": file.kind, "bytes": file.size, "sha256": file.digest}
+                for file in message.attachments
+            ],
             "status": message.status,
             "human": speaker.human,
             "audience": None if audience is None else [names[s] for s in audience],
@@ -31,6 +35,7 @@ def message_line(message: Message, setup: Setup, conversation_id: str) -> str:
             "usage": reply.usage and asdict(reply.usage),
             "cost": reply.cost,
             "seconds": reply.seconds,
+            "unseen": reply.unseen,
             "error": reply.notice or None,
         }
     )

@@ -6,9 +6,10 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from chatlab_tui.core.attachments import reader_of
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.formats.export import captions
-from chatlab_tui.text import as_typed, visible
+from chatlab_tui.text import as_typed, fenced, one_line, visible
 
 _VIEWER = MarkdownIt("commonmark").enable("table")
 _SPECIAL = re.compile(r"[\\`*_\[\]<>#&~|$]")
@@ -21,7 +22,7 @@ _MAX_PARSED = 100_000  # characters; the parser is quadratic at worst
 
 
 def write(archive: Archive) -> str:
-    setup = archive.setup
+    setup, read = archive.setup, reader_of(archive.contents)
     parts = [f"# {_literal(captions.title(archive))}", captions.facts(archive)]
     if setup.premise.strip():
         parts.append("> " + _contained(setup.premise).replace("\n", "\n> "))
@@ -30,6 +31,10 @@ def write(archive: Archive) -> str:
         remarks, notice = captions.remarks(message), captions.notice(message)
         parts.append(f"### {_literal(captions.byline(message, setup))}")
         parts.append(remarks and f"*{_literal(remarks)}*")
+        for file in message.attachments:
+            parts.append(f"Attached: **{_literal(one_line(file.name))}** ({file.facts})")
+            if file.kind == "text":
+                parts.append(fenced(visible(file.words(read)).removesuffix("\n"), "diff" * file.diff))
         parts.append((_as_typed if typed else _contained)(message.text))
         parts.append(notice and f"> chatlab: {_literal(notice)}")
     return "\n\n".join(part for part in parts if part.strip()) + "\n"
@@ -46,18 +51,13 @@ def _contained(text: str) -> str:
         return text
     if len(text) <= _MAX_PARSED and _is_inert(escaped := _escaped(text)):
         return escaped
-    return _fenced(text)
-
-
-def _fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"
+    return fenced(text)
 
 
 def _as_typed(text: str) -> str:
     """Whatever a viewer would take for layout goes in a fence."""
     return "\n\n".join(
-        _fenced(part, language or "")
+        fenced(part, language or "")
         if language is not None or _LAID_OUT.search(re.sub("\n+", "\n", part))
         else _contained(part)
         for language, part in as_typed.parts(visible(text))

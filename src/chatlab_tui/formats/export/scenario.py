@@ -14,10 +14,12 @@ from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import own_name
 from chatlab_tui.config.scenarios import Opener, Scenario
 from chatlab_tui.config.sharing import check_shared_extra, names_a_file
+from chatlab_tui.core.attachments import ReadContent, reader_of
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.prompts.version_2 import with_files
 
 # TOML escapes the other control codes. These can only stand in a quoted string, where an escape is exact.
 _C1 = re.compile("[\x80-\x9f]")
@@ -26,7 +28,7 @@ _C1 = re.compile("[\x80-\x9f]")
 def write(archive: Archive, config: Config) -> str:
     if not archive.setup.agents:
         raise InputError("A scenario needs an agent, and this conversation has none.")
-    return scenario_toml(archive.setup, archive.path(), config)
+    return scenario_toml(archive.setup, archive.path(), config, reader_of(archive.contents))
 
 
 def _shareable_extra(extra: dict[str, Any]) -> dict[str, Any]:
@@ -38,13 +40,14 @@ def _shareable_extra(extra: dict[str, Any]) -> dict[str, Any]:
     return kept
 
 
-def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config) -> str:
+def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config, read: ReadContent) -> str:
     """This cast and these messages as a scenario. Paths, URLs and keys stay behind, being private."""
 
     def shareable(model: str) -> str:
         return "" if model and names_a_file(model, config) else model
 
-    messages = [message for message in messages if message.text.strip()]
+    # One file must hold it all, so attachments become what an agent that takes only text is sent.
+    messages = [replace(m, text=with_files(m, read)[0]) for m in messages if m.gist.strip()]
     names = setup.distinct_names
     if me := setup.find(own_name(setup, config.user.name)):
         names[me.id] = me.name if setup.find("User") else "User"
@@ -63,7 +66,7 @@ def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config) -> 
                 speaker=names[m.speaker],
                 text=m.text,
                 to=None if m.audience is None else tuple(names[s] for s in m.audience),
-                pinned=m.pinned,
+                pinned=m.kept,
                 hidden=m.hidden,
             )
             for m in messages

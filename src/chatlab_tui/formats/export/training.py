@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from chatlab_tui.core.attachments import reader_of
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.prompts import views
@@ -21,14 +22,14 @@ def examples(archive: Archive, name: str | None) -> list[Example]:
     """One for each agent who has spoken, or for the one called `name`."""
     setup, path = archive.setup, archive.path()
     agents = setup.agents if name is None else [setup.named(name)]
-    found = []
+    found, read = [], reader_of(archive.contents)
     for agent in agents:
         if agent.human:
             raise InputError(f'"{agent.name}" is a person. Training examples are from an agent\'s side.')
         # The script view has no assistant turns to learn from.
         view = agent.view if agent.view == "direct" else None
         recipe = Recipe(position=0, base=archive.head, version=views.VERSION, view=view or "group", model="")
-        request = views.RENDERERS[recipe.version].request(path, agent, setup, recipe)
+        request = views.RENDERERS[recipe.version].request(path, agent, setup, recipe, read)
         # A request ends with what the agent has yet to answer.
         if answered := request.messages[:-1]:
             found.append(Example(request.system, answered))

@@ -6,16 +6,17 @@ The log is checked too, because undo and the inspector put its values back in pl
 import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from chatlab_tui.core.attachments import Attachment, Blob, check_amount
 from chatlab_tui.core.cast import Rules, Setup, Speaker, split_model
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.archive import Archive
-from chatlab_tui.core.history.changes import Change, patched
+from chatlab_tui.core.history.changes import Change, attachments_in, patched
 from chatlab_tui.core.history.editing import MAX_MESSAGE
 from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.core.prompts import views
@@ -25,7 +26,7 @@ from chatlab_tui.formats.importing.json_nodes import Node
 
 _LARGEST = 10**15  # leaves room for sums, within SQLite's integers
 _CHANGEABLE = {
-    "message": {"text", "edited", "purged", "deleted", "hidden", "pinned"},
+    "message": {"text", "edited", "purged", "deleted", "hidden", "pinned", "attachments"},
     "speaker": set(Speaker.__struct_fields__) - {"id", "human"},
     "setup": set(Setup.__struct_fields__) - {"speakers", "rules"},
     "rules": set(Rules.__struct_fields__),
@@ -40,6 +41,7 @@ class ArchiveChecks:
     def __init__(self, setup: Setup, node: Node) -> None:
         self._setup, self._speakers, self._last_change = setup, set[str](), 0
         self._ids = array("q", [ROOT])
+        self._missing, self._texts = set[str](), set[str]()  # digests
         with node.get("setup").blamed():
             _require(len(setup.speakers) <= MAX_SPEAKERS, f"there can be at most {MAX_SPEAKERS:,} speakers.")
             _check_subject(setup.rules)
@@ -56,14 +58,28 @@ class ArchiveChecks:
             _require(message.id > self._ids[-1], "message ids must be positive, and rise through the file.")
             _check_message(message, self._ids, self._speakers)
         self._ids.append(message.id)
+        self._expect(message.attachments)
+
+    def _expect(self, attachments: Iterable[Attachment]) -> None:
+        for file in attachments:
+            self._missing |= file.digests
+            self._texts |= {file.text} if file.text else set()
 
     def check_change(self, change: Change, node: Node) -> None:
         with node.blamed():
             _require(change.seq > self._last_change, '"seq" must be positive, and rise through the log.')
             _check_change(change, self._setup, self._ids)
         self._last_change = change.seq
+        self._expect(attachments_in(change))
+
+    def checked_content(self, content: Blob) -> Blob:
+        self._missing.discard(digest := content.digest)
+        return replace(content, searchable=digest in self._texts)
 
     def check_rest(self, archive: Archive, node: Node) -> None:
+        with node.get("contents").blamed():
+            # Or a file could name, and so be given, what another conversation has attached.
+            _require(not self._missing, 'an attachment is damaged, or is missing from "contents".')
         with node.get("head").blamed():
             _check_reference(archive.head, self._ids, "head")
         with node.get("created").blamed():
@@ -103,6 +119,13 @@ def _check_subject(thing: Struct) -> None:
     """What must hold of each thing by itself, now and at every point in its past."""
     if isinstance(thing, Message):
         _require(len(thing.text) <= MAX_MESSAGE, f"a message can hold {MAX_MESSAGE:,} characters.")
+        check_amount(thing.attachments)
+        for file in thing.attachments:
+            _check_numbers(file)
+            _require(
+                (file.kind == "image") == bool(file.format),
+                'every picture, and nothing else, has a "format".',
+            )
     elif isinstance(thing, Speaker):
         _check_numbers(thing)
         Setup().check(thing)

@@ -2,12 +2,13 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from chatlab_tui.config.config import Config
+from chatlab_tui.core.attachments import Blob, File, check_amount
 from chatlab_tui.core.cast import MAX_NAME, Setup, Speaker
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.archive import Archive
@@ -67,7 +68,7 @@ class ConversationBuilder:
         self._context = context
         self.setup = Setup(title=one_line(title, 200), premise=plain_lines(premise).strip())
         self.head = ROOT
-        self._messages = Spool(Message)
+        self._messages, self._contents = Spool(Message), Spool(Blob)
         self._created: float | None = None
         self._agents: set[str] = set()
         self._ids: dict[tuple[str, bool], str] = {}
@@ -97,23 +98,42 @@ class ConversationBuilder:
     def change(self, speaker: Speaker, **fields: Any) -> None:
         self.setup = self.setup.including(replace(speaker, **fields))
 
-    def add(self, speaker: str, text: str, source: Node, created: float | None = None, **fields: Any) -> None:
+    def add(
+        self,
+        speaker: str,
+        text: str,
+        source: Node,
+        created: float | None = None,
+        files: Sequence[File] = (),
+        **fields: Any,
+    ) -> None:
         """Add a message after `head`, and move that on. An empty one is skipped."""
         if speaker in self._agents and (cleaned := without_reasoning(text)).text != text:
             made, text = fields.get("generation") or Generation(model=""), cleaned.text
             reasoning = "\n".join(filter(None, (made.reasoning, cleaned.reasoning)))
             fields["generation"] = replace(made, reasoning=reasoning)
         made = fields.get("generation")
-        if not (text.strip() or (made and made.reasoning)):
+        if not (text.strip() or files or (made and made.reasoning)):
             self._context.skip("empty message")
             return
         with source.blamed():
             words = checked_text(plain_lines(text)) if text.strip() else ""
+            check_amount(attachments := tuple(file.attachment for file in files))
+        for content in (content for file in files for content in file.contents):
+            self._contents.append(content, len(content.data))
         self._clock = self._clock if created is None else created
         self._created = self._clock if self._created is None else self._created
         number = len(self._messages) + 1
         self._messages.append(
-            Message(id=number, parent=self.head, speaker=speaker, text=words, created=self._clock, **fields),
+            Message(
+                id=number,
+                parent=self.head,
+                speaker=speaker,
+                text=words,
+                created=self._clock,
+                attachments=attachments,
+                **fields,
+            ),
             len(words) + len(made.reasoning if made else ""),
         )
         self.head = number
@@ -124,5 +144,9 @@ class ConversationBuilder:
         if not self.setup.agents:
             self.speaker("", human=False)
         return Archive(
-            setup=self.setup, messages=self._messages.finished(), head=self.head, created=self._created
+            setup=self.setup,
+            messages=self._messages.finished(),
+            contents=self._contents.finished(),
+            head=self.head,
+            created=self._created,
         )

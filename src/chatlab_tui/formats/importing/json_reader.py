@@ -18,7 +18,7 @@ from chatlab_tui.text import well_formed
 MAX_DEPTH = 100
 STRETCH = 1 << 20  # bytes read at a time
 _MAX_FIELDS = 5 << 20  # characters of one object, less its texts and long lists
-_MAX_TEXT = 32 << 20  # characters of one string
+_MAX_TEXT = 64 << 20  # characters of one string, which may be an attachment in base64
 _MAX_KEYS = 200_000
 _CRUMBS, _CRUMB_SIZE = 1_000_000, 8  # so many items, of fewer characters each, are nobody's conversation
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -125,7 +125,7 @@ class _Cursor:
                 return _LongList(self._file, self.position(), depth)
             if fresh and first == "{":
                 return self._object(depth)
-            if fresh and (size := size * 4) > 4 * _MAX_TEXT:
+            if fresh and (size := size * 4) > _MAX_TEXT:
                 raise self._stretch.error(0, f"a text here is longer than the limit of {_MAX_TEXT >> 20} MB.")
             self._load(size)
         return node

@@ -26,6 +26,7 @@ def read(lines: Iterable[Node], context: ImportContext) -> Iterator[Archive]:
         if (name := line.get("conversation").text()) not in builders:
             builders[name] = ConversationBuilder(context)
         builder, to = builders[name], line.get("audience")
+        context.skip_fields(line, {"attachments": "attachment"})
         names = [node.text() for node in (line.get("speaker"), *to.items())]
         speaker = builder.speaker(names[0], line.get("human").flag())
         audience = [

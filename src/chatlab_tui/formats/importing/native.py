@@ -6,6 +6,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from chatlab_tui.core.attachments import Blob
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.changes import Change
 from chatlab_tui.core.messages import Message
@@ -31,7 +32,8 @@ def read(node: Node, context: ImportContext) -> Archive:
         raise version.error('"version" should be a whole number, from 1.')
     if version.value > VERSION:
         raise version.error("a newer chatlab wrote this file. Upgrade to import it.")
-    rest = {key: node.get(key).whole() for key in node.value if key not in ("messages", "changes")}
+    apart = ("messages", "changes", "contents", "source")
+    rest = {key: node.get(key).whole() for key in node.value if key not in apart}
     archive = _typed(node, rest, Archive)
     checks, messages, changes = ArchiveChecks(archive.setup, node), Spool(Message), Spool(Change)
     for number, place in enumerate(node.get("messages").items()):
@@ -43,8 +45,18 @@ def read(node: Node, context: ImportContext) -> Archive:
     for number, place in enumerate(node.get("changes").items()):
         checks.check_change(change := _typed(place, place.whole(), Change, f"changes[{number}]"), place)
         changes.append(sanitizer.change(change), len(str(change.before)) + len(str(change.after)))
+    contents = Spool(Blob)
+    for number, place in enumerate(node.get("contents").items()):
+        content = _typed(place, place.whole(), Blob, f"contents[{number}]")
+        contents.append(checks.checked_content(content), len(content.data))
     checks.check_rest(archive, node)
-    return replace(archive, setup=sanitizer.setup, messages=messages.finished(), changes=changes.finished())
+    return replace(
+        archive,
+        setup=sanitizer.setup,
+        messages=messages.finished(),
+        changes=changes.finished(),
+        contents=contents.finished(),
+    )
 
 
 def _typed(node: Node, value: object, kind: type[T], within: str = "") -> T:

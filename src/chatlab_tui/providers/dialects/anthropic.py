@@ -8,23 +8,33 @@ from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.requests import (
     Bill,
     Delta,
+    Media,
     ModelInfo,
     Profile,
     Request,
     StreamEvent,
 )
 from chatlab_tui.core.usage import Usage
-from chatlab_tui.providers.dialects.base import DONE, Body, Dialect, TextMessage, decode
+from chatlab_tui.providers.dialects.base import DONE, Body, Dialect, decode, wire_messages
 from chatlab_tui.providers.dialects.meanings import finish, has_own_rates
+from chatlab_tui.providers.dialects.media import Limits, media_type
 from chatlab_tui.providers.http.faults import HttpError
 
 DEFAULT_MAX_TOKENS = 8192  # the API needs one, and thinking spends it too
+_LIMITS = Limits(request_bytes=90_000_000, picture_bytes=7_400_000, side_of_many=2000)
 
 
 def _profile(model_id: str) -> Profile:
     """Other servers speak this API too, for other models."""
     profile = Profile(defaults=ModelSettings(max_tokens=DEFAULT_MAX_TOKENS))
-    return replace(profile, takes_temperature=False, token_ratio=1.45) if "claude" in model_id else profile
+    if "claude" not in model_id:
+        return replace(profile, media=("image",))
+    return replace(profile, takes_temperature=False, token_ratio=1.45, media=("image", "pdf"))
+
+
+def _block(media: Media) -> Body:
+    source = {"type": "base64", "media_type": media_type(media), "data": media.data}
+    return {"type": "image" if media.attachment.format else "document", "source": source}
 
 
 def _body(model_id: str, request: Request, provider: Provider) -> Body:
@@ -32,7 +42,7 @@ def _body(model_id: str, request: Request, provider: Provider) -> Body:
     return {
         "model": model_id,
         "system": request.system or None,
-        "messages": [TextMessage(message.role, message.content) for message in request.messages],
+        "messages": wire_messages(request, _block),
         "stream": True,
         "max_tokens": settings.max_tokens or DEFAULT_MAX_TOKENS,
         "cache_control": {"type": "ephemeral"} if request.continued else None,
@@ -155,4 +165,4 @@ class _Decoder:
         return events
 
 
-MESSAGES = Dialect(_body, _Decoder, _models_page, _profile)
+MESSAGES = Dialect(_body, _Decoder, _models_page, _profile, _LIMITS)

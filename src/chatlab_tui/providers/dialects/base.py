@@ -12,7 +12,8 @@ import msgspec
 from msgspec import Struct
 
 from chatlab_tui.config.providers import Provider
-from chatlab_tui.core.requests import ModelInfo, Profile, Request, StreamEvent
+from chatlab_tui.core.requests import Media, ModelInfo, Profile, Request, RequestMessage, StreamEvent
+from chatlab_tui.providers.dialects.media import Limits
 from chatlab_tui.text import well_formed
 
 Body = dict[str, Any]
@@ -33,14 +34,24 @@ class Dialect(NamedTuple):
     body: Callable[[str, Request, Provider], Body]  # without `extra`; members that are None are left out
     decoder: Callable[[], StreamDecoder]
     models_page: Callable[[bytes], tuple[list[ModelInfo], str]]  # with the next page's cursor, if any
-    profile: Callable[[str], Profile] = lambda model_id: Profile()
+    profile: Callable[[str], Profile] = lambda model_id: Profile(media=("image", "pdf"))
+    limits: Limits = Limits(request_bytes=50_000_000)
 
 
-class TextMessage(Struct, gc=False):
+class WireMessage(Struct, gc=False):
     """A message as Chat Completions and Anthropic both spell it."""
 
     role: str
-    content: str
+    content: str | list[Body]
+
+
+def wire_messages(request: Request, part: Callable[[Media], Body]) -> list[WireMessage]:
+    """`part` spells a picture or a PDF. Without one, content is plain text, which every server takes."""
+
+    def parts(message: RequestMessage) -> list[Body]:
+        return [{"type": "text", "text": p} if isinstance(p, str) else part(p) for p in message.parts()]
+
+    return [WireMessage(m.role, parts(m) if m.media else m.content) for m in request.messages]
 
 
 def decode(payload: bytes, shape: type[T]) -> T:

@@ -1,29 +1,42 @@
 """Chat Completions: OpenAI's, and that of llama.cpp, Ollama, vLLM, OpenRouter and the like."""
 
 import re
+from pathlib import PurePath
 from typing import Any
 
 from msgspec import Struct
 
 from chatlab_tui.config.providers import Provider, is_openrouter
-from chatlab_tui.core.requests import Bill, Delta, ModelInfo, Request, StreamEvent
+from chatlab_tui.core.attachments import MediaKind
+from chatlab_tui.core.requests import Bill, Delta, Media, ModelInfo, Profile, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
-from chatlab_tui.providers.dialects.base import DONE, Body, Dialect, TextMessage, decode
+from chatlab_tui.providers.dialects.base import DONE, Body, Dialect, WireMessage, decode, wire_messages
 from chatlab_tui.providers.dialects.meanings import finish, has_own_rates
+from chatlab_tui.providers.dialects.media import data_url
 from chatlab_tui.providers.http.faults import HttpError
 
 # OpenAI's list does not say what a model is for.
 _NOT_FOR_CHAT = re.compile(r"\b(embedding|tts|whisper|transcribe|dall-e|image|moderation|realtime|sora)\b")
 
 
+def _part(media: Media) -> Body:
+    if media.attachment.format:
+        return {"type": "image_url", "image_url": {"url": data_url(media)}}
+    name = PurePath(media.attachment.name).stem + ".pdf"
+    return {"type": "file", "file": {"filename": name, "file_data": data_url(media)}}
+
+
 def _body(model_id: str, request: Request, provider: Provider) -> Body:
-    messages = [TextMessage(message.role, message.content) for message in request.messages]
+    messages = wire_messages(request, _part)
     if request.system and provider.system_role:
-        messages.insert(0, TextMessage("system", request.system))
+        messages.insert(0, WireMessage("system", request.system))
     elif request.system:
-        messages[0].content = f"{request.system}\n\n{messages[0].content}"
+        system, first = request.system, messages[0].content
+        messages[0].content = (
+            f"{system}\n\n{first}" if isinstance(first, str) else [{"type": "text", "text": system}, *first]
+        )
     if request.prefill:
-        messages.append(TextMessage("assistant", request.prefill))
+        messages.append(WireMessage("assistant", request.prefill))
     # Alone among the models behind OpenRouter, Claude caches only when asked.
     asks_for_cache = (
         request.continued and model_id.lstrip("~").startswith("anthropic/") and is_openrouter(provider)
@@ -53,7 +66,8 @@ def _openai_body(model_id: str, request: Request, provider: Provider) -> Body:
 def _models_page(data: bytes) -> tuple[list[ModelInfo], str]:
     page = _Page(decode(data, list[_Model])) if data.startswith(b"[") else decode(data, _Page)
     models = [
-        ModelInfo(m.id, m.size, str(m.shutdown_date or m.expiration_date or "")[:10]) for m in page.data or ()
+        ModelInfo(m.id, m.size, str(m.shutdown_date or m.expiration_date or "")[:10], media=m.media)
+        for m in page.data or ()
     ]
     return models, models[-1].id if page.has_more and models else ""
 
@@ -71,6 +85,15 @@ class _Model(Struct):
     context_length: int | None = None  # OpenRouter
     context_window: int | None = None  # Groq
     meta: dict[str, Any] | None = None  # llama.cpp
+    architecture: Any = None  # OpenRouter
+
+    @property
+    def media(self) -> tuple[MediaKind, ...] | None:
+        taken = self.architecture.get("input_modalities") if isinstance(self.architecture, dict) else None
+        words: dict[MediaKind, str] = {"image": "image", "pdf": "file"}
+        return (
+            tuple(kind for kind, word in words.items() if word in taken) if isinstance(taken, list) else None
+        )
 
     @property
     def size(self) -> int | None:
@@ -198,5 +221,6 @@ class _Decoder:
         return events
 
 
-COMPATIBLE = Dialect(_body, _Decoder, _models_page)
+# Few other servers take PDFs, and some drop them without a word.
+COMPATIBLE = Dialect(_body, _Decoder, _models_page, lambda model_id: Profile(media=("image",)))
 OPENAI = Dialect(_openai_body, _Decoder, _openai_models_page)

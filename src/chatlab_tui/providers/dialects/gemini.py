@@ -3,11 +3,28 @@
 from msgspec import Struct
 
 from chatlab_tui.config.providers import Provider
-from chatlab_tui.core.requests import Bill, Delta, Finish, ModelInfo, Request, StreamEvent
+from chatlab_tui.core.requests import Bill, Delta, Finish, ModelInfo, Request, RequestMessage, StreamEvent
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.dialects.base import DONE, Body, Dialect, decode
 from chatlab_tui.providers.dialects.meanings import finish, has_own_rates
+from chatlab_tui.providers.dialects.media import Limits, media_type
 from chatlab_tui.providers.http.faults import HttpError, quoted
+
+
+class _Turn(Struct, gc=False):
+    role: str
+    parts: "tuple[_Part | Body, ...]"
+
+
+def _parts(message: RequestMessage) -> "tuple[_Part | Body, ...]":
+    if not message.media:
+        return (_Part(message.content),)
+    return tuple(
+        _Part(part)
+        if isinstance(part, str)
+        else {"inlineData": {"mimeType": media_type(part), "data": part.data}}
+        for part in message.parts()
+    )
 
 
 def _body(model_id: str, request: Request, provider: Provider) -> Body:
@@ -19,9 +36,7 @@ def _body(model_id: str, request: Request, provider: Provider) -> Body:
     }
     return {
         "systemInstruction": {"parts": [{"text": request.system}]} if request.system else None,
-        "contents": [
-            _Content("user" if m.role == "user" else "model", (_Part(m.content),)) for m in request.messages
-        ],
+        "contents": [_Turn("user" if m.role == "user" else "model", _parts(m)) for m in request.messages],
         "generationConfig": {key: value for key, value in generation.items() if value is not None} or None,
     }
 
@@ -117,4 +132,4 @@ class _Decoder:
         return events
 
 
-GENERATE_CONTENT = Dialect(_body, _Decoder, _models_page)
+GENERATE_CONTENT = Dialect(_body, _Decoder, _models_page, limits=Limits(request_bytes=70_000_000))

@@ -14,11 +14,11 @@ import huggingface_hub as hub
 from huggingface_hub import constants, errors
 from huggingface_hub.utils.tqdm import tqdm
 
-from chatlab_tui.core.downloads import byte_size
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.providers.embedded import conversion
 from chatlab_tui.providers.embedded.child import Parent
 from chatlab_tui.providers.http.addresses import proxy_url
+from chatlab_tui.text import byte_size
 
 _ANSWER_SECONDS = 30
 

@@ -5,13 +5,14 @@ from contextlib import aclosing
 from pathlib import Path
 
 from chatlab_tui.config.providers import Provider
-from chatlab_tui.core.downloads import OFFERS, byte_size, title_of
+from chatlab_tui.core.downloads import OFFERS, title_of
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.requests import ModelInfo, Profile, Request, StreamEvent
 from chatlab_tui.providers.embedded import model_files
 from chatlab_tui.providers.embedded.engine import WINDOW, Engine
 from chatlab_tui.providers.embedded.extra import require_extra
+from chatlab_tui.text import byte_size
 
 MAX_LOADED = 3  # models in memory; more only while all of them are writing
 # Without the penalties, small models repeat themselves and each other within a few turns.

@@ -71,6 +71,11 @@ _MENDS = {
         "No host offers this model with these settings. Check its extra, or see: chatlab models {name}"
     ),
 }
+# Words for an optional part of a request. Servers that lack one answer with any status, 404 and 500 too.
+_PARTS = {
+    "pdf": _any_of(r"\bpdf|\bdocument\b|file_data|file input|(type|variant).{0,20}\bfile\b"),
+    "image": _any_of(r"image|\bvision|multi.?modal|modalit|mmproj"),
+}
 # For errors inside a stream, which have no status of their own.
 _STATUS_BY_WORD = {
     429: _any_of("rate_limit|slow_down|RESOURCE_EXHAUSTED|insufficient_quota"),
@@ -129,8 +134,16 @@ def explain(error: HttpError, name: str, url: str, model_id: str, key_fix: str) 
         f"{name} {problem}{code}{said} {fix}".strip(),
         retry_after=wait,
         retry={"true": True, "false": False}.get(error.headers.get("x-should-retry", "")),
+        blamed=_blamed(words.replace(model_id, ""), status, fault),
         context_window=int(size[size.lastindex or 0]) if size else None,
     )
+
+
+def _blamed(words: str, status: int, fault: Fault) -> tuple[str, ...]:
+    if status == 413:  # in bytes, as a proxy counts
+        return tuple(_PARTS)
+    named = tuple(part for part, said in _PARTS.items() if said.search(words))
+    return named if fault in ("request", "model", "server") else ()
 
 
 def _fault(status: int, text: str) -> Fault:

@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from chatlab_tui.app import library
 from chatlab_tui.config.agents import AgentSpec
@@ -109,7 +109,9 @@ def _cast_in(path: Path, config: Config) -> tuple[list[AgentSpec], list[str]]:
         return read_agents(path, config)
     scenario = load_scenario(path)
     with located(path):
-        return [AgentSpec.of(agent) for agent in opening_of(scenario, config).setup.agents], []
+        return [
+            AgentSpec.of(agent) for agent in opening_of(replace(scenario, messages=()), config).setup.agents
+        ], []
 
 
 async def add(chat: ChatScreen, name: str) -> None:

@@ -53,7 +53,7 @@ async def save(chat: ChatScreen, file: str) -> None:
     from chatlab_tui.formats.export.scenario import scenario_toml
 
     chat.agent()
-    text = scenario_toml(chat.setup, [], chat.lab.config)
+    text = scenario_toml(chat.setup, [], chat.lab.config, chat.conversation.reader.content)
     advice = "It holds the cast; /export scenario adds the messages. Start from it with: chatlab new {}"
     await write_file(chat, _toml_name(file) or _file_name(chat, ".toml"), text, advice)
 
@@ -76,7 +76,7 @@ async def experiment(chat: ChatScreen, file: str) -> None:
         opening = list(takewhile(lambda message: message.id <= last, chat.conversation.reader.scan()))
     else:
         opening = list(takewhile(lambda message: message.generation is None, chat.conversation.reader.scan()))
-    text = experiment_toml(chat.setup, opening, chat.lab.config)
+    text = experiment_toml(chat.setup, opening, chat.lab.config, chat.conversation.reader.content)
     name = _toml_name(file) or _file_name(chat, "-experiment.toml")
     start = f"Each run starts from {plural(len(opening), 'opening message')}."
     await write_file(chat, name, text, start + " Say what to vary, then: chatlab sweep {}")

@@ -8,9 +8,9 @@ from textual.widgets import Static
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.cast import split_model
-from chatlab_tui.core.downloads import SMALL, Progress, byte_size, title_of
+from chatlab_tui.core.downloads import SMALL, Progress, title_of
 from chatlab_tui.core.errors import ChatlabError
-from chatlab_tui.text import one_line
+from chatlab_tui.text import byte_size, one_line
 from chatlab_tui.ui.widgets.bars import muted
 from chatlab_tui.ui.widgets.dialog import Dialog
 

@@ -8,7 +8,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from chatlab_tui.text import one_line, visible
-from chatlab_tui.ui.transcript.lines import plain, wrap
+from chatlab_tui.text.lines import plain, wrap
 from chatlab_tui.ui.widgets.bars import muted
 
 _TITLE_COLORS = {"system": "$accent", "user": "$primary", "assistant": "$success"}

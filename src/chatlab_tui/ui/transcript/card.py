@@ -7,9 +7,9 @@ from chatlab_tui.core.messages import Message
 from chatlab_tui.core.recipes import Trim
 from chatlab_tui.text import looks, one_line, short_count
 from chatlab_tui.text.as_typed import is_as_typed
+from chatlab_tui.text.lines import Line, clipped, printable, wrapped
+from chatlab_tui.text.markdown.document import Document
 from chatlab_tui.ui.transcript.header import figures, header, memory_rule, place_mark
-from chatlab_tui.ui.transcript.lines import Line, clipped, printable, wrapped
-from chatlab_tui.ui.transcript.markdown.document import Document
 
 MAX_NOTICE = 2000
 _BLANK = Line()

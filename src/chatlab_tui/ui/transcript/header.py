@@ -3,8 +3,8 @@
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.text import dollars, looks, one_line, short_count
+from chatlab_tui.text.lines import Line, cells, clipped, printable, span_cells, wrapped
 from chatlab_tui.text.looks import Span, Spans, merged
-from chatlab_tui.ui.transcript.lines import Line, cells, clipped, printable, span_cells, wrapped
 
 _STATUS_LOOKS = {
     "streaming": looks.SPEAKER,

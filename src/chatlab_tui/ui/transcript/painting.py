@@ -9,9 +9,9 @@ from textual.strip import Strip
 from textual.theme import Theme
 
 from chatlab_tui.text import looks
+from chatlab_tui.text.lines import Line, cells, clipped, printable, span_cells, wrap
 from chatlab_tui.text.looks import Spans, merged
 from chatlab_tui.ui.theme import speaker_color
-from chatlab_tui.ui.transcript.lines import Line, cells, clipped, printable, span_cells, wrap
 
 GUTTER, SELECTED_GUTTER, NO_GUTTER = "▌", "█", " "
 _HUES = {

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from chatlab_tui.text import fold
-from chatlab_tui.ui.transcript.lines import Line, joined
+from chatlab_tui.text.lines import Line, joined
 
 _REACH = 2  # rows on each side that a match may spill over
 

@@ -9,7 +9,7 @@ from textual.geometry import Offset
 from textual.selection import Selection
 from textual.strip import Strip
 
-from chatlab_tui.ui.transcript.lines import Line, span_cells
+from chatlab_tui.text.lines import Line, span_cells
 from chatlab_tui.ui.transcript.viewport import Place
 
 _ROWS = 1 << 24  # more than any message has

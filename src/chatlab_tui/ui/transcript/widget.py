@@ -16,9 +16,9 @@ from chatlab_tui.core.events import Event, MessageChanged, PathChanged, SetupCha
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.recipes import Trim
 from chatlab_tui.text import fold, looks
+from chatlab_tui.text.lines import Line, marked
 from chatlab_tui.ui.compat.helpers import repaint_all
 from chatlab_tui.ui.transcript.card import Card, CardOptions
-from chatlab_tui.ui.transcript.lines import Line, marked
 from chatlab_tui.ui.transcript.painting import GUTTER, SELECTED_GUTTER, Painter, Row, placeholder_rows
 from chatlab_tui.ui.transcript.search import first_found, found_ranges
 from chatlab_tui.ui.transcript.selection import TextSelection, offset_strip

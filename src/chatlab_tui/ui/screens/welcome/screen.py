@@ -14,9 +14,9 @@ from chatlab_tui.config.config import Config
 from chatlab_tui.config.first_run import remember
 from chatlab_tui.config.providers import DEFAULT_MODELS
 from chatlab_tui.config.scenarios import bundled, load_scenario
-from chatlab_tui.core.downloads import OFFERS, RECOMMENDED, Offer, byte_size
+from chatlab_tui.core.downloads import OFFERS, RECOMMENDED, Offer
 from chatlab_tui.core.errors import ChatlabError
-from chatlab_tui.text import one_line
+from chatlab_tui.text import byte_size, one_line
 from chatlab_tui.ui.screens.download import DownloadScreen
 from chatlab_tui.ui.screens.menus import Entry, Menu
 from chatlab_tui.ui.screens.model_picker import ModelPicker

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from chatlab_tui.text import looks
 from chatlab_tui.text.inline import parse_inline
+from chatlab_tui.text.lines import Line, cells, clipped, plain, span_cells, wrap, wrapped
 from chatlab_tui.text.looks import Span, Spans, merged
-from chatlab_tui.ui.transcript.lines import Line, cells, clipped, plain, span_cells, wrap, wrapped
 
 Row = list[Spans]
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from chatlab_tui.text import looks
 from chatlab_tui.text.as_typed import FENCE
 from chatlab_tui.text.inline import parse_inline
+from chatlab_tui.text.lines import Line, clipped, printable, span_cells, wrapped
 from chatlab_tui.text.looks import Spans, merged
-from chatlab_tui.ui.transcript.lines import Line, clipped, printable, span_cells, wrapped
-from chatlab_tui.ui.transcript.markdown import tables
-from chatlab_tui.ui.transcript.markdown.containers import (
+from chatlab_tui.text.markdown import tables
+from chatlab_tui.text.markdown.containers import (
     Containers,
     enter,
     in_quote,
@@ -21,7 +21,7 @@ from chatlab_tui.ui.transcript.markdown.containers import (
     margin_of,
     stay,
 )
-from chatlab_tui.ui.transcript.markdown.syntax import highlight
+from chatlab_tui.text.markdown.syntax import highlight
 
 PIECE = 1500  # characters of a long line that one step takes
 CODE_LINES = 16  # highlighted together; more while a string or comment is open

@@ -1,0 +1,91 @@
+"""Files on messages. A message holds their descriptions; the bytes are stored once, under their hash."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.text import byte_size, plural
+
+MAX_FILES = 200  # on one message
+MAX_TOTAL_BYTES = 100_000_000
+PICTURE_TOKENS = 2500  # about the most that vendors count for one, which they shrink to fit
+PAGE_TOKENS = 1500  # for the picture that they make of each page of a PDF
+
+Digest = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+MediaKind = Literal["image", "pdf"]  # what not every model can take
+PictureFormat = Literal["png", "jpeg", "webp", "other"]  # "other" is converted for vendors
+ReadContent = Callable[[str], bytes]  # by digest
+
+
+class Attachment(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    name: Annotated[str, Meta(min_length=1, max_length=1000)]
+    kind: Literal["text", "image", "pdf"]
+    digest: Digest
+    size: int  # bytes
+    text: Digest | None = None  # of a text file itself, or of the words in a PDF
+    tokens: int = 0  # of that text, estimated
+    lines: int = 0
+    diff: bool = False
+    pages: int = 0
+    format: PictureFormat | None = None
+    width: int = 0
+    height: int = 0
+
+    @property
+    def digests(self) -> set[str]:
+        return {self.digest, self.text or self.digest}
+
+    @property
+    def facts(self) -> str:
+        if self.kind == "text":
+            return "diff, " * self.diff + plural(self.lines, "line")
+        shape = plural(self.pages, "page") if self.kind == "pdf" else f"{self.width}×{self.height}"
+        return f"{shape}, {byte_size(self.size)}"
+
+    @property
+    def media_tokens(self) -> int:
+        """If it is sent in the vendor's own form."""
+        if self.kind == "image":
+            return min(self.width * self.height // 750 + 85, PICTURE_TOKENS)
+        return self.tokens + self.pages * PAGE_TOKENS
+
+    def words(self, read: ReadContent) -> str:
+        return read(self.text).decode(errors="replace") if self.text else ""
+
+
+class Blob(Struct, frozen=True):
+    """The bytes of a file, or of the text in a PDF."""
+
+    data: bytes
+    searchable: bool = False  # it is text
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.data).hexdigest()
+
+
+class File(Struct, frozen=True):
+    """An attachment on its way into the store."""
+
+    attachment: Attachment
+    contents: tuple[Blob, ...]
+
+
+def reader_of(contents: Iterable[Blob]) -> ReadContent:
+    return {content.digest: content.data for content in contents}.__getitem__
+
+
+def check_amount(attachments: Sequence[Attachment]) -> None:
+    if len(attachments) > MAX_FILES:
+        raise InputError(f"A message can hold {MAX_FILES} files, and this would have {len(attachments):,}.")
+    if (size := sum(attachment.size for attachment in attachments)) > MAX_TOTAL_BYTES:
+        limit = byte_size(MAX_TOTAL_BYTES)
+        raise InputError(f"A message can hold {limit} of files, and this would have {byte_size(size)}.")
+
+
+def amount(attachments: Sequence[Attachment]) -> str:
+    size, tokens = sum(a.size for a in attachments), sum(a.media_tokens for a in attachments)
+    return f"{plural(len(attachments), 'file')}, {byte_size(size)}, about {plural(tokens, 'token')}"

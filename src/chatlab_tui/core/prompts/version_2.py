@@ -1,0 +1,96 @@
+"""Version 2 of the views: version 1, and files. It words all that version 1 could hold in the same way.
+
+Once released, this is frozen too. See `views.py`.
+"""
+
+import hashlib
+from collections.abc import Collection, Sequence
+from itertools import groupby
+from operator import attrgetter
+
+from msgspec.structs import replace
+
+from chatlab_tui.core.attachments import MediaKind, ReadContent
+from chatlab_tui.core.cast import Setup, Speaker
+from chatlab_tui.core.messages import Message
+from chatlab_tui.core.prompts import version_1
+from chatlab_tui.core.recipes import Recipe
+from chatlab_tui.core.requests import Media, Piece, Request, RequestMessage
+from chatlab_tui.text import fenced
+
+
+def with_files(
+    message: Message, read: ReadContent, sent: Collection[MediaKind] = ()
+) -> tuple[str, list[Media]]:
+    """Its files and then its text, which is the order that vendors advise. Media is `sent` as it is."""
+    text, media = "", []
+    for file in message.attachments:
+        if file.kind in sent:
+            text += f"{'Picture' if file.kind == 'image' else 'PDF'} {file.name}:"
+            media.append(Media(len(text), file, read(file.digest)))
+        elif file.kind == "image":
+            text += f"(A picture is attached here, {file.name}, but you cannot see it.)"
+        elif file.text is None:
+            text += (
+                f"(A PDF is attached here, {file.name}, but it holds no text, and you cannot see its pages.)"
+            )
+        else:
+            words = fenced(file.words(read).removesuffix("\n"))
+            text += f"{'File' if file.kind == 'text' else 'The text of the PDF'} {file.name}:\n{words}"
+        text += "\n\n"
+    return (text + message.text if message.text else text.removesuffix("\n\n")), media
+
+
+def _in_words(
+    messages: Sequence[Message], agent: Speaker, recipe: Recipe, read: ReadContent
+) -> tuple[list[Message], dict[int, list[Media]]]:
+    """The messages with their files written out, and each one's media."""
+    written, media = list(messages), {}
+    for index, message in enumerate(messages):
+        if message.attachments and message.reaches(agent.id):
+            text, media[message.id] = with_files(message, read, recipe.media)
+            written[index] = replace(message, text=text)
+    return written, media
+
+
+def _moved(media: Sequence[Media], by: int) -> list[Media]:
+    return [replace(each, at=each.at + by) for each in media]
+
+
+def pieces(
+    messages: Sequence[Message], agent: Speaker, setup: Setup, recipe: Recipe, read: ReadContent
+) -> list[Piece]:
+    written, media = _in_words(messages, agent, recipe, read)
+    result, waiting = version_1.pieces(written, agent, setup, recipe), list[Media]()
+    for index, piece in enumerate(result if any(media.values()) else ()):
+        message, here = piece.message, list[Media]()
+        if message and message.id in media:
+            here = _moved(media[message.id], len(piece.text) - len(message.text))
+        if piece.role == "assistant":  # vendors take media only from the user, so it opens the next turn
+            waiting += (replace(each, at=0) for each in here)
+        elif waiting or here:
+            result[index], waiting = replace(piece, media=(*waiting, *here)), []
+    return result
+
+
+def _merged(run: Sequence[Piece]) -> RequestMessage:
+    media, start = list[Media](), 0
+    for piece in run:
+        media += _moved(piece.media, start)
+        start += len(piece.text) + 2
+    return RequestMessage(run[0].role, "\n\n".join(piece.text for piece in run), tuple(media))
+
+
+def request(
+    messages: Sequence[Message], agent: Speaker, setup: Setup, recipe: Recipe, read: ReadContent
+) -> Request:
+    if not recipe.media:
+        return version_1.request(_in_words(messages, agent, recipe, read)[0], agent, setup, recipe)
+    runs = groupby(pieces(messages, agent, setup, recipe, read), attrgetter("role"))
+    turns = tuple(_merged(list(run)) for _, run in runs)
+    return replace(version_1.request([], agent, setup, recipe), messages=turns)
+
+
+def digest(sent: Request) -> str:
+    places = "".join(f" {media.at}:{media.attachment.digest}" for media in sent.media)
+    return hashlib.sha256((version_1.digest(sent) + places).encode()).hexdigest()[:32]

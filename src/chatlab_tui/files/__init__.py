@@ -1,0 +1,1 @@
+"""Making attachments: finding the files that a name means, and reading each."""
