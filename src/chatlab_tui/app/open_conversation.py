@@ -1,15 +1,19 @@
 """A conversation as a session has it open: the only door to its room."""
 
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from itertools import cycle, islice
 from typing import Self
 
+from msgspec.structs import replace
+
 from chatlab_tui.app.mailbox import Mailbox
 from chatlab_tui.core import inspection
+from chatlab_tui.core.attachments import Attachment, File, check_amount, loaded
 from chatlab_tui.core.commands import Ask, Start
-from chatlab_tui.core.errors import ChatlabError, InputError
-from chatlab_tui.core.events import Activity, RunStopped
+from chatlab_tui.core.errors import ChatlabError, InputError, StoreError
+from chatlab_tui.core.events import Activity, Run, RunStopped
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.editing import Editor
 from chatlab_tui.core.history.reading import Reader
@@ -18,6 +22,7 @@ from chatlab_tui.core.messages import Message
 from chatlab_tui.core.ownership import Ownership
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.room import Room
+from chatlab_tui.core.running.steps import is_turn
 from chatlab_tui.store.conversation import SqliteConversationStore
 
 _PRELOADED = 5000  # messages; of a longer path, only the end is read before a model needs it
@@ -47,6 +52,8 @@ class OpenConversation:
         if name:
             self.editor = Editor(self._conversation, name)
             self.draft = store.draft(self.editor.id)  # as this window last read or wrote it
+            # With their bytes, because another window of the same person may empty the stored draft.
+            self.files = [loaded(attachment, store.content) for attachment in self.draft.attachments]
             self.listen(self.mailbox.put)
 
     async def __aenter__(self) -> Self:
@@ -84,6 +91,21 @@ class OpenConversation:
         assert self.stopped
         return self.stopped
 
+    async def ask_all(self, agents: Sequence[str]) -> RunStopped:
+        """One blind round, told as a run. It is an error only if no answer came."""
+        started, before = time.monotonic(), self.reader.head()
+        self.send(Ask(tuple(agents)))
+        if not self.owned:
+            raise InputError("This conversation is running in another process, which will get the answers.")
+        await self.idle()
+        replies = [message for message in self.reader.scan(before) if message.generation]
+        run = Run(turns=len(agents), done=sum(map(is_turn, replies)), seconds=time.monotonic() - started)
+        if not run.done:
+            return RunStopped("error", "No answer came.", run)
+        return RunStopped(
+            "turns", f"{run.done} of {run.turns} answered." if run.done < run.turns else "", run
+        )
+
     def say(
         self,
         text: str,
@@ -91,17 +113,34 @@ class OpenConversation:
         audience: tuple[str, ...] | None = None,
         speaker: str = "",
     ) -> None:
-        """Post `text`, if there is any, and have these agents reply in turn, to the same audience."""
-        if text.strip():
-            self.editor.post(text, speaker, audience)
+        """Post `text` and the draft's files, if any. These agents reply in turn, to the same audience."""
+        if text.strip() or self.files:
+            self.editor.post(text, speaker, audience, self.files)
+            self.files = []
+            with suppress(StoreError):  # the post stands, and the next change to the draft tries again
+                self.save_draft(self.draft)
         for agent in repliers:
             self.send(Ask((agent,), audience))
 
     def save_draft(self, draft: Draft) -> None:
         """Only a change is written, or a window left idle would erase what was typed in a newer one."""
+        draft = replace(draft, attachments=tuple(file.attachment for file in self.files))
         if draft != self.draft:
-            self._store.save_draft(self.editor.id, draft)
+            self._store.save_draft(
+                self.editor.id, draft, self.files if draft.attachments != self.draft.attachments else ()
+            )
             self.draft = draft
+
+    def attach(self, files: Sequence[File]) -> None:
+        """Add files to the draft. One that it already has is brought up to date."""
+        by_name = {file.attachment.name: file for file in (*self.files, *files)}
+        check_amount([file.attachment for file in by_name.values()])
+        self.files = list(by_name.values())
+        self.save_draft(self.draft)
+
+    def unattach(self, attachments: Collection[Attachment]) -> None:
+        self.files = [file for file in self.files if file.attachment not in attachments]
+        self.save_draft(self.draft)
 
     def fill_models(self, models: Sequence[str]) -> None:
         """Give these models, in turn, to the agents that have none."""

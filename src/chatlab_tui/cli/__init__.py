@@ -12,6 +12,7 @@ from chatlab_tui.log import log_thread_errors
 
 INTERRUPTED = 130
 COMMANDS = {  # each has a module in `commands/`, with a click command called `command`
+    "ask": "Ask one or more models, with files or piped input.",
     "new": "Start a conversation from a scenario.",
     "open": "Reopen a conversation, even one that is running.",
     "run": "Run a scenario with no UI, and store the result.",
@@ -59,7 +60,7 @@ class _Commands(click.Group):
 def chatlab(context: click.Context) -> None:
     """A terminal room where language models and people share one conversation.
 
-    With no command, opens a new conversation with the configured cast.
+    With no command, opens a new conversation with the configured cast. What is piped in is attached.
     """
     if context.invoked_subcommand is None:
         from chatlab_tui.cli.process.tui import open_blank

@@ -1,5 +1,6 @@
 """Arguments that several commands take, with their shell completion."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 
 import click
@@ -7,8 +8,14 @@ from click.shell_completion import CompletionItem
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.scenarios import bundled
-from chatlab_tui.core.errors import ChatlabError
+from chatlab_tui.core.cast import Speaker
+from chatlab_tui.core.errors import ChatlabError, InputError
 from chatlab_tui.text import one_line
+
+HOW_TO_GET_A_MODEL = (
+    "Give one with --model PROVIDER/ID, set a vendor's API key, "
+    "or start chatlab with no arguments to set one up."
+)
 
 
 def complete_scenario(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
@@ -28,3 +35,20 @@ def complete_id(context: click.Context, parameter: click.Parameter, start: str) 
 scenario = click.argument("scenario", shell_complete=complete_scenario)
 optional_id = click.argument("conversation", metavar="[ID]", required=False, shell_complete=complete_id)
 model = click.option("--model", default="", metavar="PROVIDER/ID", help="Use this model for every agent.")
+files = click.option(
+    "--file",
+    "-f",
+    "files",
+    multiple=True,
+    type=click.Path(readable=False, allow_dash=True),
+    metavar="FILE",
+    help="Attach a file, a folder or a pattern; - is standard input. Can be repeated.",
+)
+output_format = click.option(
+    "--format", "output", type=click.Choice(["text", "jsonl"]), default="text", show_default=True
+)
+
+
+def check_models(agents: Iterable[Speaker]) -> None:
+    if lacking := [agent.name for agent in agents if not agent.model]:
+        raise InputError(f"{lacking[0]} has no model. {HOW_TO_GET_A_MODEL}")

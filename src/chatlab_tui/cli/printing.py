@@ -15,12 +15,15 @@ _PAGE = 200
 
 
 class Printer:
-    def __init__(self, reader: Reader, jsonl: bool) -> None:
+    tick: float | None = None  # seconds after which to print again, even with no news
+
+    def __init__(self, reader: Reader, jsonl: bool, after: int | None = None) -> None:
         self._reader, self._jsonl = reader, jsonl
         self._live = not jsonl and sys.stdout.isatty()
-        self._last: int | None = None
+        self._last = after
         self._begun: tuple[int, str] | None = None  # the message on the open line, and its text so far
         self._notice = ""
+        self._told: set[str] = set()
 
     def aside(self, text: str) -> None:
         if self._begun:
@@ -36,21 +39,40 @@ class Printer:
                 elif not self._jsonl and (ended or self._live):
                     self._print_text(message, ended)
                 notice = message.generation.notice if message.generation else ""
-                if notice and notice != self._notice:
+                if notice and not ended and notice != self._notice:
+                    self._tell_of_wait(notice)
+                elif notice and ended:
                     self.aside(notice)
                 self._notice = notice
                 if not ended:
                     return
                 self._last = message.id
+                self._tell_of_unseen(message)
+
+    def _tell_of_wait(self, notice: str) -> None:
+        self.aside(notice)
+
+    def _tell_of_unseen(self, message: Message) -> None:
+        """Once for each agent."""
+        for kind in message.generation.unseen if message.generation and message.text else ():
+            outcome = (
+                "pictures, and was told that there is one" if kind == "image" else "PDFs, and got their text"
+            )
+            if (sentence := f"{self._name(message)} cannot take {outcome}.") not in self._told:
+                self._told.add(sentence)
+                self.aside(sentence)
+
+    def _name(self, message: Message) -> str:
+        return one_line(self._reader.setup.speaker(message.speaker).name)
 
     def _print_text(self, message: Message, ended: bool) -> None:
-        if not message.text:
+        if not message.gist:
             return
         begun = self._begun
         if begun and begun[0] == message.id and message.text.startswith(begun[1]):
             text = message.text[len(begun[1]) :]
         else:
-            text = ("\n\n" if begun else "") + f"{self._label(message)}: {message.text}"
+            text = ("\n\n" if begun else "") + f"{self._label(message)}: {message.gist}"
         ending = "" if message.status == "complete" else f" [{message.status}]"
         say(text, end=f"{ending}\n\n" if ended else "")
         self._begun = None if ended else (message.id, message.text)
@@ -78,4 +100,4 @@ class Printer:
             say(json.dumps(line))
         detail = "The run stopped on that error." if stop.detail == self._notice else stop.detail
         totals = f" {short_count(spend.tokens)} tokens, {spend.price_text}." if spend.requests else ""
-        report(f"{detail}{totals} Saved: chatlab open {self._reader.id}")
+        report(f"{detail}{totals} Saved: chatlab open {self._reader.id}".lstrip())

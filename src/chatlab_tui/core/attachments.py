@@ -11,6 +11,7 @@ from chatlab_tui.text import byte_size, plural
 
 MAX_FILES = 200  # on one message
 MAX_TOTAL_BYTES = 100_000_000
+LONG_LINES, LONG_CHARACTERS = 40, 4000
 PICTURE_TOKENS = 2500  # about the most that vendors count for one, which they shrink to fit
 PAGE_TOKENS = 1500  # for the picture that they make of each page of a PDF
 
@@ -74,8 +75,19 @@ class File(Struct, frozen=True):
     contents: tuple[Blob, ...]
 
 
+def loaded(attachment: Attachment, read: ReadContent) -> File:
+    return File(
+        attachment, tuple(Blob(read(digest), digest == attachment.text) for digest in attachment.digests)
+    )
+
+
 def reader_of(contents: Iterable[Blob]) -> ReadContent:
     return {content.digest: content.data for content in contents}.__getitem__
+
+
+def is_long(text: str) -> bool:
+    """Whether a paste is better folded, as a file is."""
+    return text.count("\n") > LONG_LINES or len(text) > LONG_CHARACTERS
 
 
 def check_amount(attachments: Sequence[Attachment]) -> None:

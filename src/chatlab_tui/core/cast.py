@@ -192,5 +192,6 @@ def mentions(text: str, speakers: Iterable[Speaker], sign: str = "") -> list[Spe
     names = "|".join(f"({re.escape(name)})" for name in by_length)
     # Scripts without spaces have no word boundary to look for.
     letter = "[0-9A-Za-z\u00c0-\u052f]"
-    found = re.finditer(f"(?<!{letter}){re.escape(sign)}(?:{names})(?!{letter})", text, re.IGNORECASE)
+    ending = r"(?!\.[A-Za-z]{1,5}\b|/\w)" if sign else ""  # @claude.md is a file
+    found = re.finditer(f"(?<!{letter}){re.escape(sign)}(?:{names})(?!{letter}){ending}", text, re.IGNORECASE)
     return [known[by_length[(match.lastindex or 1) - 1]] for match in found]

@@ -30,6 +30,10 @@ class InputError(ChatlabError):
     exit_code = 2
 
 
+class HeldBack(InputError):
+    """Nothing is wrong, but the user should see this before going on."""
+
+
 class StoreError(ChatlabError):
     """The database could not be read or written."""
 

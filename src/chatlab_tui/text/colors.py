@@ -1,5 +1,7 @@
 """What each speaker's colour looks like, in the terminal and on a page."""
 
+from chatlab_tui.text import looks
+
 # Dark background, light background, and the terminal's own sixteen, where every name gets its own code.
 SHADES = {
     "blue": ("#74b0ff", "#1a5fc8", "ansi_bright_blue"),
@@ -11,4 +13,14 @@ SHADES = {
     "yellow": ("#e8d666", "#806c00", "ansi_bright_yellow"),
     "pink": ("#ff94cf", "#b82c80", "ansi_bright_magenta"),
     "grey": ("#c6c6c6", "#4e4e4e", "ansi_default"),
+}
+HUES = {  # the inks that are one of those
+    looks.LINK: "blue",
+    looks.WARNING: "yellow",
+    looks.ERROR: "red",
+    looks.KEYWORD: "purple",
+    looks.STRING: "green",
+    looks.NUMBER: "orange",
+    looks.NAME: "blue",
+    looks.TYPE: "cyan",
 }

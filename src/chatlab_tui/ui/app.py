@@ -14,7 +14,7 @@ from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.app.session import Session
 from chatlab_tui.log import log_loop_error
 from chatlab_tui.ui import key_routing
-from chatlab_tui.ui.actions import branches, cast, library
+from chatlab_tui.ui.actions import attachments, branches, cast, library
 from chatlab_tui.ui.chat import status
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.compat.app import RemoteApp
@@ -100,6 +100,10 @@ class ChatlabApp(RemoteApp):
 
     async def on_transcript_stepped(self, event: Transcript.Stepped) -> None:
         await self._unless_held_up((branches.older if event.offset < 0 else branches.newer)(self.chat))
+
+    async def on_transcript_opened(self, event: Transcript.Opened) -> None:
+        self.chat.to_transcript()
+        await self._unless_held_up(attachments.view(self.chat, event.name))
 
     async def on_agent_panel_edited(self) -> None:
         await self._unless_held_up(self.chat.input.apply_settings())

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from textual import events
 from textual.widgets import Input, TextArea
 
+from chatlab_tui.ui.actions.attachments import take_off_last, take_paste
 from chatlab_tui.ui.actions.cast import model
 from chatlab_tui.ui.actions.commands import perform
 from chatlab_tui.ui.chat.screen import ChatScreen
@@ -39,6 +40,8 @@ async def route(chat: ChatScreen, event: events.Key | events.Paste) -> bool:
         if scope == "transcript" and event.is_printable and not chat.seeing_as and chat.input.display:
             chat.to_composer()  # it is the start of a sentence, whose other letters must not act as commands
             scope = "input"
+    elif scope == "input" and await take_paste(chat, event.text):
+        return True
     field = chat.focused
     if not isinstance(field, TextArea | Input):
         return scope == "transcript"
@@ -67,6 +70,9 @@ async def _command_key(chat: ChatScreen, event: events.Key, scope: str) -> bool:
                 return True
             action = action if action and action.name in _DURING_A_PROMPT else None
         elif key in ("up", "down") and not action and area.recall(-1 if key == "up" else 1):
+            return True
+        elif key == "backspace" and not area.composer.text and chat.conversation.files:
+            await take_off_last(chat)
             return True
         elif key == "enter" and not chat.lab.config.ui.enter_sends and area.composer.text:
             return False

@@ -1,8 +1,13 @@
 """Each vendor's wire format: what it accepts, and how it words replies, errors and lists."""
 
+import base64
+import io
 import json
 import re
+from functools import partial
 from itertools import pairwise
+
+from PIL import Image
 
 from tests.support.fake_vendors.script import Rejected
 
@@ -34,6 +39,31 @@ def check_turns(turns, may_prefill=False):
     require(may_prefill or roles[-1] == "user", "The conversation must end with a user message.")
 
 
+def take_media(request, media_type, encoded, side=None, limit=20_000_000):
+    """Checks a picture or a PDF as a vendor does, and gives the mark that stands for it in the text."""
+    require(len(encoded) <= limit or media_type == "application/pdf", f"image exceeds {limit} bytes")
+    data = base64.b64decode(encoded, validate=True)
+    if media_type == "application/pdf":
+        require(data.startswith(b"%PDF-"), "The PDF specified was not valid.")
+    else:
+        require(media_type in ("image/png", "image/jpeg", "image/webp"), "unsupported image type")
+        picture = Image.open(io.BytesIO(data))
+        require(Image.MIME[picture.format] == media_type, "image does not match the provided media type")
+        require(max(picture.size) <= (side or max(picture.size)), "image dimensions exceed max allowed size")
+    request.media.append((media_type, data))
+    return f"<{media_type}>"
+
+
+def joined(message, read_part):
+    if isinstance(message["content"], str):
+        return message["content"]
+    require(message["role"] == "user", "Only the user's messages may hold images or files.")
+    require(
+        all(p["text"].strip() for p in message["content"] if p["type"] == "text"), "text must not be blank"
+    )
+    return "".join(part["text"] if part["type"] == "text" else read_part(part) for part in message["content"])
+
+
 class OpenAI:
     list_path = "/v1/models"
     reasons = (("stop", "stop"), ("length", "length"), ("refusal", "content_filter"))
@@ -54,10 +84,20 @@ class OpenAI:
         require(body.get("stream") is True and body.get("model"), "A model and stream are required.")
         for message in body.get("messages", []):
             only(message, "role content")
-        request.model, request.messages = body["model"], [(m["role"], m["content"]) for m in body["messages"]]
+        request.model = body["model"]
+        request.messages = [(m["role"], joined(m, partial(self.part, request))) for m in body["messages"]]
         if request.messages and request.messages[0][0] == "system":
             request.system = request.messages.pop(0)[1]
         check_turns(request.messages, may_prefill=not self.parameters)
+
+    def part(self, request, part):
+        if part["type"] == "file":
+            require(self.parameters, "unsupported content[].type")
+            require(part["file"]["filename"].endswith(".pdf"), "Missing or unsupported filename.")
+        url = part["file"]["file_data"] if part["type"] == "file" else part["image_url"]["url"]
+        media_type, encoded = re.fullmatch("data:([^;]+);base64,(.*)", url).groups()
+        require((media_type == "application/pdf") == (part["type"] == "file"), "Invalid MIME type.")
+        return take_media(request, media_type, encoded)
 
     def chunk(self, delta, reason=None):
         choice = {"index": 0, "delta": delta, "finish_reason": reason}
@@ -152,7 +192,18 @@ class Anthropic:
         require(body.get("stream") is True and body.get("model"), "A model and stream are required.")
         require(body.get("system", "x").strip(), "system: text must not be blank")
         request.model, request.system = body["model"], body.get("system", "")
-        request.messages = [(m["role"], m["content"]) for m in body["messages"]]
+        blocks = [b for m in body["messages"] if isinstance(m["content"], list) for b in m["content"]]
+        side = 2000 if sum(block["type"] == "image" for block in blocks) > 20 else 8000
+
+        def block(given):
+            source = given["source"]
+            require(source["type"] == "base64", "source.type: Input should be 'base64'")
+            require(
+                given["type"] == ("document" if "pdf" in source["media_type"] else "image"), "Wrong block."
+            )
+            return take_media(request, source["media_type"], source["data"], side, 10_000_000)
+
+        request.messages = [(m["role"], joined(m, block)) for m in body["messages"]]
         check_turns(request.messages)
 
     def event(self, kind, **members):
@@ -249,15 +300,19 @@ class Gemini:
         only(body.get("generationConfig", {}), "temperature topP topK seed maxOutputTokens thinkingConfig")
         roles = {"user": "user", "model": "assistant"}
         request.model = path[1]
-        request.messages = [(roles.get(c["role"]), self._text(c)) for c in body["contents"]]
-        request.system = self._text(body["systemInstruction"]) if "systemInstruction" in body else ""
+        request.messages = [(roles.get(c["role"]), self._text(request, c)) for c in body["contents"]]
+        request.system = self._text(request, body["systemInstruction"]) if "systemInstruction" in body else ""
         check_turns(request.messages)
 
-    def _text(self, content):
+    def _text(self, request, content):
+        text = ""
         for part in content["parts"]:
-            only(part, "text")
-            require(part.get("text"), "parts must not be empty")
-        return "".join(part["text"] for part in content["parts"])
+            only(part, "text inlineData")
+            require(len(part) == 1 and all(part.values()), "a part must hold one thing, and not be empty")
+            text += part.get("text") or take_media(
+                request, part["inlineData"]["mimeType"], part["inlineData"]["data"]
+            )
+        return text
 
     def chunk(self, part, **more):
         return {"candidates": [{"content": {"role": "model", "parts": [part]}, "index": 0, **more}]}

@@ -78,6 +78,7 @@ class Received:
     model: str = ""
     system: str = ""
     messages: list = field(default_factory=list)  # (role, text), the roles being "user" and "assistant"
+    media: list = field(default_factory=list)  # (media type, bytes); in a text, each stands as <its type>
     status: int = 200
     abandoned: bool = False  # the client left before the end
 

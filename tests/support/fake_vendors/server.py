@@ -54,6 +54,7 @@ class FakeVendors:
         self.answer = lambda request: script.sentence(next(numbers))
         self.pace = 0  # seconds before each piece of text
         self.windows = {}  # in tokens, by model id
+        self.text_only = {}  # by model id: its Fail for a request with media
         self.keys = dict(KEYS)  # by vendor; one without takes any key or none
         self.models = {vendor: [ModelInfo(model.partition("/")[2])] for vendor, model in MODELS.items()}
         self.page_size = 2
@@ -205,6 +206,8 @@ class _Handler(BaseHTTPRequestHandler):
             raise Rejected("The model 'missing' does not exist.", 404)
         if (window := self.fake.windows.get(request.model)) and request.tokens > window:
             raise Rejected(self.dialect.overflow(request.tokens, window), cause="overflow")
+        if request.media and request.model in self.fake.text_only:
+            return self._page(self.fake.text_only[request.model])
         entry = self.fake.next_entry(request)
         return self._stream(request, entry) if isinstance(entry, Answer) else self._page(entry)
 

@@ -2,13 +2,15 @@ import click
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli import arguments
-from chatlab_tui.cli.process.tui import need_terminal, show
+from chatlab_tui.cli.process.tui import files_for_the_screen, need_terminal, show
+from chatlab_tui.config.opening import with_post
 
 
 @click.command("new")
 @arguments.scenario
 @arguments.model
-def command(scenario: str, model: str) -> None:
+@arguments.files
+def command(scenario: str, model: str, files: tuple[str, ...]) -> None:
     """Start a conversation from a scenario.
 
     SCENARIO is a TOML file, or one of the names that `chatlab scenarios` lists.
@@ -16,6 +18,7 @@ def command(scenario: str, model: str) -> None:
 
     lab = Lab()
     archive = lab.from_scenario(scenario, model)
+    archive = with_post(archive, lab.config.user.name, files_for_the_screen(files))
     if model:
         from chatlab_tui.cli.downloading import download_if_needed
 

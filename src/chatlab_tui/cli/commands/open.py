@@ -2,7 +2,7 @@ import click
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli import arguments
-from chatlab_tui.cli.process.tui import show
+from chatlab_tui.cli.process.tui import files_for_the_screen, show
 
 
 @click.command("open")
@@ -15,4 +15,4 @@ def command(conversation: str | None, name: str) -> None:
     """
 
     lab = Lab()
-    show(lab, lab.library.open(conversation).id, name)
+    show(lab, lab.library.open(conversation).id, name, files_for_the_screen())

@@ -5,10 +5,9 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.app.session import Session
 from chatlab_tui.cli.output import report
@@ -18,26 +17,28 @@ from chatlab_tui.cli.process.tui import forget_terminal
 from chatlab_tui.core.commands import Pass
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.core.events import ActivityChanged, Notice, RunStopped
-from chatlab_tui.core.history.archive import Archive
 
 _LAST_WORDS_SECONDS = 2  # after a signal, for a reader who may never read
 
 
-def run_headless(lab: Lab, archive: Archive, turns: int, jsonl: bool) -> int:
-    """Returns the exit code."""
-    session = Session(lab)
-    conversation = session.thread.submit(session.start, archive, keep_if_empty=True).result()
+def run_headless(
+    session: Session,
+    conversation: OpenConversation,
+    work: Callable[[], Awaitable[RunStopped]],
+    printer: Printer,
+) -> int:
+    """Does the work, and ends the session. Returns the exit code."""
     interrupted, news, printed = stop_on_signals(session), threading.Event(), threading.Event()
     conversation.mailbox.wake = news.set
 
     def hang_up(*_: object) -> None:
         if os.isatty(1) or _is_dead(1):
             forget_terminal()
-        stops = lab.config.ui.on_hangup == "stop"
+        stops = session.lab.config.ui.on_hangup == "stop"
         session.thread.submit(session.stop_work if stops else session.finish_work)
 
     signal.signal(signal.SIGHUP, hang_up)
-    running = session.thread.submit(conversation.run, turns)
+    running = session.thread.submit(work)
     running.add_done_callback(lambda _: news.set())
     failures: list[Exception] = []
 
@@ -46,7 +47,7 @@ def run_headless(lab: Lab, archive: Archive, turns: int, jsonl: bool) -> int:
             _follow(
                 session,
                 conversation,
-                Printer(conversation.reader, jsonl),
+                printer,
                 news,
                 lambda: running.done() and running.result(),
             )
@@ -111,7 +112,7 @@ def _follow(
             my_turn.release()
             if listener.ident is None:
                 listener.start()
-        news.wait()
+        news.wait(printer.tick)
 
 
 def _speak_when_asked(session: Session, conversation: OpenConversation, my_turn: threading.Semaphore) -> None:

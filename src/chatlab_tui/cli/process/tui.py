@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,7 @@ from chatlab_tui.core.errors import InputError, StoreError
 if TYPE_CHECKING:
     from chatlab_tui.app.lab import Lab
     from chatlab_tui.app.session import Session
+    from chatlab_tui.core.attachments import File
     from chatlab_tui.core.history.archive import Archive
 
 _LOADING_SECONDS = 15
@@ -21,7 +23,24 @@ _LOADING_SECONDS = 15
 
 def need_terminal() -> None:
     if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
-        raise InputError("this needs a terminal. Without one, use: chatlab run SCENARIO")
+        raise InputError("this needs a terminal. Without one, use: chatlab ask TEXT, or chatlab run SCENARIO")
+
+
+def files_for_the_screen(names: Sequence[str] = ()) -> "list[File]":
+    """With whatever is piped in. Keys then come from the terminal that the output goes to."""
+    if not names and os.isatty(0):
+        return []
+    from chatlab_tui.cli.inputs import given_files, is_piped
+
+    if not (is_piped() and sys.stdout.isatty()):
+        need_terminal()
+        return given_files(names)
+    files = given_files(["-", *names])
+    with suppress(OSError):
+        keyboard = os.open(os.ttyname(1), os.O_RDONLY | os.O_NOCTTY)
+        os.dup2(keyboard, 0)
+        os.close(keyboard)
+    return files
 
 
 def open_blank() -> None:
@@ -30,11 +49,14 @@ def open_blank() -> None:
 
     lab = Lab()
     archive = blank_conversation(lab.config)
-    show(lab, archive)
+    show(lab, archive, files=files_for_the_screen())
 
 
-def show(lab: "Lab", what: "Archive | str | None", name: str = "") -> None:
-    """`what` is a new conversation, the start of a stored one's id, or None for the latest."""
+def show(lab: "Lab", what: "Archive | str | None", name: str = "", files: "Sequence[File]" = ()) -> None:
+    """`what` is a new conversation, the start of a stored one's id, or None for the latest.
+
+    `files` go in the draft.
+    """
     gc.disable()  # importing Textual makes many objects and no garbage
     from chatlab_tui.app.session import Session
     from chatlab_tui.ui.actions.table import GROUPS
@@ -46,6 +68,8 @@ def show(lab: "Lab", what: "Archive | str | None", name: str = "") -> None:
     session = Session(lab, name)
     stored = what is None or isinstance(what, str)
     conversation = session.thread.submit(session.open if stored else session.start, what).result()
+    if files:
+        session.thread.submit(conversation.attach, files).result()
     app = ChatlabApp(session, conversation, keymap)
     _favour_typing()
     try:

@@ -90,6 +90,11 @@ class Reader:
                     return message
         return None
 
+    def with_files(self) -> list[Message]:
+        """Those of the transcript that have attachments, oldest first."""
+        kept = map(self._store.message, sorted(self._store.kept()))
+        return [message for message in kept if message.attachments and not message.deleted]
+
     def open_whisper(self, agent_id: str) -> tuple[str, ...] | None:
         """The audience of a reply asked for now, if the last that this agent heard was a whisper."""
         last = next((m for m in islice(self.scan(backwards=True, size=10), 50) if m.reaches(agent_id)), None)

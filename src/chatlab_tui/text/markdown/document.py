@@ -95,6 +95,12 @@ class Document:
             if not self._saw_end:
                 self._settled, self._settled_lines = state, len(self.lines)
 
+    @property
+    def settled(self) -> int:
+        """How many of `lines` no further text can change."""
+        inside = self._settled.inside
+        return inside.line_count if isinstance(inside, _OpenTable) else self._settled_lines
+
     def _read(self, at: int, limit: int = PIECE) -> tuple[str, int, bool]:
         """The line at `at` or its first piece, where the next starts, and whether the line is all there."""
         text = self._text

@@ -13,15 +13,15 @@ from chatlab_tui.text import plural
 from chatlab_tui.ui.chat.screen import ChatScreen
 
 
-def _write_whole(path: Path, text: str) -> None:
+def _write_whole(path: Path, data: bytes) -> None:
     if path.exists() and not path.is_file():  # a device or a pipe must stay what it is
-        path.write_text(text, encoding="utf-8")
+        path.write_bytes(data)
         return
     with replacing(path, path.stat().st_mode & 0o777 if path.exists() else 0o666) as draft:
-        draft.write_text(text, encoding="utf-8")
+        draft.write_bytes(data)
 
 
-async def write_file(chat: ChatScreen, name: str, text: str, advice: str = "") -> None:
+async def write_file(chat: ChatScreen, name: str, content: str | bytes, advice: str = "") -> None:
     """Asks before replacing a file."""
     path = typed_path(name)
 
@@ -32,7 +32,7 @@ async def write_file(chat: ChatScreen, name: str, text: str, advice: str = "") -
 
                 await chat.open(Confirm(f"{path} exists. Replace it?", "replace it"), write)
                 return
-            _write_whole(path, text)
+            _write_whole(path, content.encode() if isinstance(content, str) else content)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from None
         chat.show_notice(f"Saved {path}. {advice.format(path)}")

@@ -92,7 +92,8 @@ async def purge(chat: ChatScreen) -> None:
             )
 
     name = chat.setup.speaker(message.speaker).name
-    question = f"Erase the text of {name}'s message, in every revision? This cannot be undone."
+    what = "text and files" if message.attachments else "text"
+    question = f"Erase the {what} of {name}'s message, in every revision? This cannot be undone."
     await chat.open(Confirm(question, "erase it"), erase)
 
 

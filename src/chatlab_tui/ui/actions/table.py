@@ -10,7 +10,17 @@ from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.scenarios import bundled
 from chatlab_tui.core.cast import Order, Rules
 from chatlab_tui.formats.export import EXTENSIONS
-from chatlab_tui.ui.actions import branches, cast, files, library, messages, runs, screen, talking
+from chatlab_tui.ui.actions import (
+    attachments,
+    branches,
+    cast,
+    files,
+    library,
+    messages,
+    runs,
+    screen,
+    talking,
+)
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.keymap import Action, Scope
 from chatlab_tui.ui.theme import THEMES
@@ -52,6 +62,11 @@ GROUPS = {
         _plain(talking.newline, "Start a new line", "ctrl+j", IN),
         _plain(talking.editor, "Write in $EDITOR", "ctrl+o", IN),
     ),
+    "Attachments": (
+        _taking(attachments.attach, "PATH", "Attach files, a folder or a pattern to the draft"),
+        _taking(attachments.view, "[NAME]", "Open an attached file", "o", ON),
+        _taking(attachments.unattach, "[NAME]", "Remove a file from the draft or its message"),
+    ),
     "Messages": (
         _plain(messages.edit, "Edit the message", "e", ON),
         _plain(messages.delete, "Delete the message", "d delete", ON),
@@ -60,7 +75,7 @@ GROUPS = {
         _taking(messages.copy, "[FILE]", "Copy the message, or save it to a file", "y", ON),
         _plain(messages.hide, "Hide the message from agents, or show it again", "x", ON),
         _plain(messages.pin, "Pin the message, so that trimming keeps it", "p", ON),
-        _plain(messages.purge, "Erase the message's text for good"),
+        _plain(messages.purge, "Erase the message's text and files for good"),
         _plain(messages.inspect, "Show what was sent for this reply", "i", ON),
         _taking(messages.preview, "[AGENT]", "Show what an agent would be sent next", "I", ON),
         _taking(messages.see_as, "[AGENT]", "Show the transcript as an agent knows it", "a", ON),

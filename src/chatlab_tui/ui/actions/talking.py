@@ -1,5 +1,6 @@
 """Posting, and asking agents to reply."""
 
+import os
 import re
 from collections.abc import Awaitable, Callable
 from itertools import islice
@@ -8,6 +9,7 @@ from typing import Literal
 from chatlab_tui.core.cast import MAX_NAME, Speaker, mentions
 from chatlab_tui.core.commands import Ask, Pass
 from chatlab_tui.core.errors import InputError, nearest
+from chatlab_tui.ui.actions.attachments import attach_mentioned
 from chatlab_tui.ui.actions.commands import parse_command, perform
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.widgets.composer import Composer
@@ -47,7 +49,11 @@ async def _say(
     audience: tuple[str, ...] | None = None,
     speaker: str = "",
 ) -> None:
+    await attach_mentioned(chat, text)
+    had_files = bool(chat.conversation.files)
     await chat.call(chat.conversation.say, text, [agent.id for agent in repliers], audience, speaker)
+    if had_files:
+        chat.refresh_bars()
     if not chat.transcript.following:
         chat.transcript.to_end()
 
@@ -57,12 +63,12 @@ def _check_mentions(chat: ChatScreen, text: str) -> None:
     if text == chat.input.doubted:
         return
     names = [*(agent.name for agent in chat.setup.agents), *(a.name.split()[0] for a in chat.setup.agents)]
-    for called in islice(re.finditer(r"(?<!\S)@([^\W\d][\w-]*)(?![\w(]|\.\w)", text), 20):
+    for called in islice(re.finditer(r"(?<!\S)@([^\W\d][\w-]*)(?![\w(/]|\.\w)", text), 20):
         known = mentions(text[called.start() : called.start() + MAX_NAME + 2], chat.setup.present, "@")
         exact = known and text[called.start() + 1 :].casefold().startswith(
             known[0].name.split()[0].casefold()
         )
-        if not exact and (name := nearest(called[1], names)):
+        if not (exact or os.path.lexists(called[1])) and (name := nearest(called[1], names)):
             chat.input.doubted = text
             raise InputError(
                 f'Nobody is called "{called[1]}". Did you mean @{name}? To send it as it is, send it again.'
@@ -74,7 +80,7 @@ async def send(chat: ChatScreen, text: str) -> None:
         return
     activity = chat.conversation.activity
     waiting = activity.run is not None and activity.run.state == "waiting"
-    if text:
+    if text or chat.conversation.files:
         _check_mentions(chat, text)
         called = list({agent.id: agent for agent in mentions(text, chat.setup.agents, "@")}.values())
         # At the human's seat, the run's own order says who answers.
@@ -86,16 +92,16 @@ async def send(chat: ChatScreen, text: str) -> None:
 
 
 async def post(chat: ChatScreen, text: str) -> None:
-    if text:
+    if text or (not await _submit_draft(chat, post) and chat.conversation.files):
         await _say(chat, text, [])
-    else:
-        await _submit_draft(chat, post)
 
 
 async def all_(chat: ChatScreen, text: str) -> None:
     if not (agents := chat.setup.unmuted):
         raise InputError("Nobody can speak: every agent is muted.")
-    if not text and (await _submit_draft(chat, all_) or chat.conversation.activity.busy):
+    if not text and (
+        await _submit_draft(chat, all_) or (chat.conversation.activity.busy and not chat.conversation.files)
+    ):
         return
     await _say(chat, text, [])
     await chat.send(Ask(tuple(agent.id for agent in agents)))
@@ -141,7 +147,7 @@ async def note(chat: ChatScreen, text: str) -> None:
 
 async def as_(chat: ChatScreen, argument: str) -> None:
     speaker, text = leading_speaker(chat, argument)
-    if not (text := text.removeprefix(":")).strip():
+    if not (text := text.removeprefix(":")).strip() and not chat.conversation.files:
         raise InputError(f"Add what {speaker.name} should say: /as {speaker.name} TEXT")
     await _say(chat, text.strip(), [], speaker=speaker.id)
 

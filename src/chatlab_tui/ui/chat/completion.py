@@ -1,18 +1,22 @@
-"""Offering slash commands, their arguments and @names while the user types."""
+"""Offering slash commands, their arguments, @names and paths while the user types."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any, NamedTuple
 
 from textual.content import Content
 from textual.widget import Widget
 
 from chatlab_tui.core.cast import Setup
+from chatlab_tui.paths import expanded
 from chatlab_tui.text import fold, one_line
 from chatlab_tui.ui.keymap import Action
 from chatlab_tui.ui.widgets.bars import muted
 
 _ROWS = 6
+_MAX_LISTED = 5000  # entries of a folder, since this runs at each key
 
 
 class Offer(NamedTuple):
@@ -26,6 +30,27 @@ def _starting(typed: str, words: Iterable[str], after: str = " ") -> list[Offer]
     return [Offer(typed, word + after, word) for word in words if fold(word).startswith(fold(typed))]
 
 
+def _paths(typed: str) -> list[Offer]:
+    """A space in a name is written as in a shell, after a backslash."""
+    if re.search(r"(?<!\\)\s|\0", typed):
+        return []
+    folder, slash, start = typed.replace("\\ ", " ").rpartition("/")
+    try:
+        with os.scandir(expanded(folder + slash)) as listing:
+            named = (e for e in islice(listing, _MAX_LISTED) if e.name.lower().startswith(start.lower()))
+            found = [
+                e.name + "/" * e.is_dir()
+                for e in named
+                if e.name.isprintable() and (start or e.name[0] != ".")
+            ]
+    except OSError:
+        return []
+    return [
+        Offer(typed.rpartition("/")[2], name.replace(" ", "\\ ") + " " * (name[-1] != "/"), name)
+        for name in sorted(found, key=str.lower)
+    ]
+
+
 def offers(before_cursor: str, setup: Setup, actions: Mapping[str, Action[Any]]) -> list[Offer]:
     if re.fullmatch(r"/[a-z-]*", before_cursor):
         typed = before_cursor[1:]
@@ -35,10 +60,12 @@ def offers(before_cursor: str, setup: Setup, actions: Mapping[str, Action[Any]])
         return [Offer(typed, f"{a.name} ", f"/{a.name} {a.argument}", a.summary) for a in found]
     names = [agent.name for agent in setup.agents]
     if mention := re.search(r"(?<!\w)@([^@\n]{0,100})\Z", before_cursor[-102:]):
-        return _starting(mention[1], names)
+        return _starting(mention[1], names) + (_paths(mention[1]) if mention[1] else [])
     command = re.fullmatch(r"/([a-z-]+) +(.{0,300})", before_cursor)
     if not command or not (action := actions.get(command[1])):
         return []
+    if action.argument == "PATH":
+        return _paths(re.split(r"(?<!\\) ", command[2])[-1])
     if action.argument.startswith("NAMES"):
         *done, typed = (part.lstrip() for part in command[2].split(","))
         return _starting(typed, (n for n in names if n not in done)) if all(map(setup.find, done)) else []

@@ -9,12 +9,14 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
 
+from chatlab_tui.core.attachments import Attachment
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.history.store import Draft
-from chatlab_tui.text import one_line, visible
+from chatlab_tui.text import looks, one_line, short_count, visible
 from chatlab_tui.ui.chat.completion import Completions, offers
 from chatlab_tui.ui.keymap import Action
-from chatlab_tui.ui.widgets.bars import Tabs
+from chatlab_tui.ui.transcript.file_line import file_line
+from chatlab_tui.ui.widgets.bars import Bar, Tabs, muted, spread
 from chatlab_tui.ui.widgets.composer import Composer
 
 if TYPE_CHECKING:
@@ -31,13 +33,36 @@ class Prompt:
     edits: Draft | None = None  # names the text, so that an unsaved edit can be taken up again
 
 
+class DraftFiles(Bar):
+    """The files that go with the next message."""
+
+    DEFAULT_CSS = "DraftFiles { display: none; padding: 0 2; }"
+    _files: list[Attachment] = []
+
+    def show(self, files: list[Attachment]) -> None:
+        if files != self._files:
+            self._files, self.display = files, bool(files)
+            self.refresh(layout=True)
+
+    def render(self) -> Content:
+        tokens = f"about {short_count(sum(file.media_tokens for file in self._files))} tokens"
+        spans = file_line(self._files, self.size.width - len(tokens) - 2) if self._files else ()
+        parts = (
+            muted(self, text) if look == looks.MUTED else Content.styled(text, "$primary")
+            for text, look in spans
+        )
+        return spread(Content().join(parts), muted(self, tokens), self.size.width)
+
+
 class InputArea(Vertical):
     def __init__(self, draft: str, actions: Mapping[str, Action[Any]]) -> None:
         super().__init__(id="input-area")
         self.tabs, self.completions, self.composer = Tabs(), Completions(), Composer(draft)
+        self.files = DraftFiles()
+        self.last_paste: tuple[str, list[Attachment]] | None = None  # if it became attachments
         self.panel: AgentPanel | None = None
         self.prompt: Prompt | None = None
-        self.doubted = ""  # a draft that was held back once for a name that looked like a slip
+        self.doubted = ""  # a draft that was held back once for a name or a path that looked like a slip
         self.in_flight: list[str] = []
         self._actions = actions
         self._history: list[str] = []
@@ -47,6 +72,7 @@ class InputArea(Vertical):
     def compose(self) -> ComposeResult:
         yield self.tabs
         yield self.completions
+        yield self.files
         yield self.composer
 
     async def apply_settings(self) -> None:
@@ -105,6 +131,7 @@ class InputArea(Vertical):
         """After a purge, neither ↑ nor Ctrl+Z may bring the text back."""
         self.set_history([])
         self.composer.history.clear()
+        self.last_paste = None
 
     def remember(self, text: str) -> None:
         self._recalled = None

@@ -14,7 +14,7 @@ from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.app.session import Session
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.commands import Command
-from chatlab_tui.core.errors import ChatlabError, InputError
+from chatlab_tui.core.errors import ChatlabError, HeldBack, InputError
 from chatlab_tui.core.events import (
     Event,
     Explored,
@@ -26,7 +26,7 @@ from chatlab_tui.core.events import (
 )
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.core.messages import Message
-from chatlab_tui.text import visible
+from chatlab_tui.text import one_line, visible
 from chatlab_tui.ui.chat import status
 from chatlab_tui.ui.chat.edits import edit_of
 from chatlab_tui.ui.chat.input_area import InputArea, Prompt
@@ -177,6 +177,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         title = f"As {self.seeing_as.name} knows it" if self.seeing_as else setup.title or "chatlab"
         self._title_bar.show(title, *status.totals(reader))
         self.input.tabs.show(setup.agents, chosen.id if chosen else "", status.run_state(activity, setup))
+        self.input.files.show([file.attachment for file in self.conversation.files])
         if self.input.panel:
             self.input.panel.show(chosen)
         self.transcript.memory = None if self.seeing_as or not chosen else status.memory(reader, chosen)
@@ -198,6 +199,9 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         key, conversation = self.keymap.name_of, self.conversation
         if self.scope == "transcript":
             return f"Letters act on the selected message. {key('write')} comes back here to write"
+        if conversation.files and self.chosen:
+            name = one_line(self.chosen.name, 24)
+            return f"Write your question. {key('send')} asks {name}, and {key('all')} asks every agent"
         return status.invitation(conversation.reader, conversation.activity.run, self.chosen, key("send"))
 
     # What actions work on
@@ -252,7 +256,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         try:
             return await work
         except ChatlabError as error:
-            self.show_notice(str(error), "error")
+            self.show_notice(str(error), "warning" if isinstance(error, HeldBack) else "error")
             return None
 
     async def open(self, screen: Screen[Any], then: Callable[[Any], Awaitable[object]] | None = None) -> None:

@@ -15,7 +15,7 @@ from chatlab_tui.ui.widgets.dialog import Page
 _INTRODUCTION = (
     "Keys marked • work on the transcript, which {history} reaches. Commands are typed in the input bar, "
     "and act on the last message; after {command} on the transcript, on the selected one. "
-    "@Name in a draft asks that agent. ↑ in an empty bar recalls what you sent."
+    "@Name in a draft asks that agent, and @path attaches a file. ↑ in an empty bar recalls what you sent."
 )
 
 

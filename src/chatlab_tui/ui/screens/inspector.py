@@ -17,6 +17,7 @@ from chatlab_tui.core.history.reading import Revision
 from chatlab_tui.core.inspection import Inspection
 from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.core.prompts.trimming import request_tokens
+from chatlab_tui.core.requests import Media
 from chatlab_tui.text import dollars, one_line, plural
 from chatlab_tui.ui.screens.sections import Section, Sections
 from chatlab_tui.ui.widgets.dialog import Page
@@ -27,6 +28,10 @@ _LISTED = 20  # names
 
 def _facts(**facts: object) -> str:
     return "\n".join(f"{name.replace('_', ' '):14}{value}" for name, value in facts.items() if value != "")
+
+
+def _shown(part: str | Media) -> str:
+    return part if isinstance(part, str) else f" ‹the file itself: {part.attachment.facts}›"
 
 
 def request_sections(seen: Inspection, sent: bool) -> Iterator[Section]:
@@ -45,11 +50,11 @@ def request_sections(seen: Inspection, sent: bool) -> Iterator[Section]:
     for turn, (_, run) in zip(request.messages, groupby(seen.pieces, lambda piece: piece.role), strict=False):
         sources = [names[piece.message.speaker] if piece.message else "a cue" for piece in run]
         origin = f"merged from {len(sources)}: " * (len(sources) > 1) + ", ".join(sources[:_LISTED])
-        yield Section(turn.role, origin, turn.content)
+        yield Section(turn.role, origin, "".join(map(_shown, turn.parts())))
     if request.prefill:
         yield Section("assistant", "begun for the model", request.prefill)
     for reason, left_out in seen.left_out.items():
-        lines = [f"{names[m.speaker]}: {one_line(m.text, 60)}" for m in left_out.newest]
+        lines = [f"{names[m.speaker]}: {one_line(m.gist, 60)}" for m in left_out.newest]
         yield Section("Left out", f"{reason}, {plural(left_out.count, 'message')}", "\n".join(lines))
 
 
@@ -131,6 +136,9 @@ class Inspector(Page[None]):
                 [*request_sections(past, sent=True)]
                 if past
                 else [Section("Text", "no request", subject.text)]
+            )
+            sections += (
+                Section(one_line(f.name), f.facts, f"SHA-256 {f.digest}") for f in subject.attachments
             )
             sections += reply_sections(subject, subject.generation) if subject.generation else ()
             self.view.show(

@@ -20,11 +20,9 @@ class Section(NamedTuple):
     text: str
 
 
-class Sections(ScrollView, can_focus=True, inherit_bindings=False):
+class Pager(ScrollView, can_focus=True, inherit_bindings=False):
     ALLOW_SELECT = False
-    DEFAULT_CSS = (
-        "Sections { height: 1fr; padding: 0 0 0 1; overflow: hidden scroll; background: $background; }"
-    )
+    DEFAULT_CSS = "Pager { height: 1fr; padding: 0 0 0 1; overflow: hidden scroll; background: $background; }"
     BINDINGS = [
         ("up,k", "scroll_up"),
         ("down,j", "scroll_down"),
@@ -34,6 +32,8 @@ class Sections(ScrollView, can_focus=True, inherit_bindings=False):
         ("end,G", "scroll_end"),
     ]
 
+
+class Sections(Pager):
     def __init__(self) -> None:
         super().__init__()
         self.sections: list[Section] = []

@@ -61,7 +61,7 @@ class TreeScreen(Page[int]):
     def _draw(self, index: int) -> Content:
         guide, message = self.rows[index]
         speaker, current = self._reader.setup.speaker(message.speaker), self._reader.on_path(message.id)
-        text = preview(message.text, 300) or f"({'purged' if message.purged else message.status})"
+        text = preview(message.gist, 300) or f"({'purged' if message.purged else message.status})"
         name = colored(self, speaker, f"{'●' if current else '○'} {one_line(speaker.name, 20)}  ")
         marks = Content.styled(self._marks(message), "italic $warning")
         return muted(self, guide) + name + marks + (Content(text) if current else muted(self, text))

@@ -1,4 +1,4 @@
-"""One message as rows: header, reasoning, text, notice and figures."""
+"""One message as rows: header, reasoning, text, files, notice and figures."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from chatlab_tui.text import looks, one_line, short_count
 from chatlab_tui.text.as_typed import is_as_typed
 from chatlab_tui.text.lines import Line, clipped, printable, wrapped
 from chatlab_tui.text.markdown.document import Document
+from chatlab_tui.ui.transcript.file_line import file_line
 from chatlab_tui.ui.transcript.header import figures, header, memory_rule, place_mark
 
 MAX_NOTICE = 2000
@@ -39,6 +40,7 @@ class Card:
         self.height = 0
         self.header_row = 0  # rows above it are the memory rule
         self.fold_row: int | None = None
+        self.files_row: int | None = None
         self.body_row = 0
 
     @property
@@ -70,7 +72,9 @@ class Card:
         self._body.update(text, finished, finished and is_as_typed(text, bool(speaker and speaker.human)))
         parting = [_BLANK] if thoughts and text else []
         self.body_row = len(head) + len(thoughts) + len(parting)
-        self._parts = (head, thoughts, parting, self.body, self._tail(message, options.stats))
+        files = [Line(file_line(message.attachments, width))] if message.attachments else []
+        self.files_row = self.body_row + len(self.body) if files else None
+        self._parts = (head, thoughts, parting, self.body, files, self._tail(message, options.stats))
         self.height = sum(map(len, self._parts))
 
     def row(self, index: int) -> Line:

@@ -30,6 +30,8 @@ def _marks(message: Message) -> list[Span]:
     if message.status != "complete":
         word = "writing" if message.status == "streaming" else message.status
         marks.append((word, _STATUS_LOOKS.get(message.status, looks.WARNING)))
+    if message.generation:
+        marks += ((words, looks.WARNING) for words in message.generation.unseen_words)
     flags = {
         "edited": message.edited and not message.purged,
         "cut": bool(message.generation and message.generation.cut_at),
@@ -99,7 +101,7 @@ def header(
 
 
 def memory_rule(name: str, width: int) -> list[Line]:
-    title, kept = f" {_label(name)}'s memory starts here ", "the opening and pins are kept"
+    title, kept = f" {_label(name)}'s memory starts here ", "the opening, pins and files are kept"
     if cells(title) + len(kept) + 7 <= width:
         spans: Spans = (("──", looks.EDGE), (title, looks.WARNING), (f"· {kept} ", looks.MUTED))
         below = []

@@ -9,21 +9,12 @@ from textual.strip import Strip
 from textual.theme import Theme
 
 from chatlab_tui.text import looks
+from chatlab_tui.text.colors import HUES
 from chatlab_tui.text.lines import Line, cells, clipped, printable, span_cells, wrap
 from chatlab_tui.text.looks import Spans, merged
 from chatlab_tui.ui.theme import speaker_color
 
 GUTTER, SELECTED_GUTTER, NO_GUTTER = "▌", "█", " "
-_HUES = {
-    looks.LINK: "blue",
-    looks.WARNING: "yellow",
-    looks.ERROR: "red",
-    looks.KEYWORD: "purple",
-    looks.STRING: "green",
-    looks.NUMBER: "orange",
-    looks.NAME: "blue",
-    looks.TYPE: "cyan",
-}
 
 
 class Row(NamedTuple):
@@ -78,8 +69,8 @@ class Painter:
         theme, ink = self.theme, look & looks.INK
         quiet = ink in (looks.MUTED, looks.EDGE)
         color = background = None
-        if ink == looks.SPEAKER or ink in _HUES:
-            color = speaker_color(_HUES.get(ink, speaker), theme)
+        if ink == looks.SPEAKER or ink in HUES:
+            color = speaker_color(HUES.get(ink, speaker), theme)
         elif quiet and not theme.ansi:
             color = Color.parse(theme.variables.get("muted" if ink == looks.MUTED else "edge", "#808080"))
         if look & looks.SHADED and not theme.ansi and theme.surface:

@@ -19,6 +19,7 @@ from chatlab_tui.text import fold, looks
 from chatlab_tui.text.lines import Line, marked
 from chatlab_tui.ui.compat.helpers import repaint_all
 from chatlab_tui.ui.transcript.card import Card, CardOptions
+from chatlab_tui.ui.transcript.file_line import file_at
 from chatlab_tui.ui.transcript.painting import GUTTER, SELECTED_GUTTER, Painter, Row, placeholder_rows
 from chatlab_tui.ui.transcript.search import first_found, found_ranges
 from chatlab_tui.ui.transcript.selection import TextSelection, offset_strip
@@ -49,6 +50,13 @@ class Transcript(Widget, can_focus=True):
         def __init__(self, offset: int) -> None:
             super().__init__()
             self.offset = offset
+
+    class Opened(Posted):
+        """A file of the selected message was clicked."""
+
+        def __init__(self, name: str) -> None:
+            super().__init__()
+            self.name = name
 
     def __init__(self, source: Source, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
@@ -294,6 +302,10 @@ class Transcript(Widget, can_focus=True):
             return
         if step := card.step_at(index, offset.x - 1):  # less the gutter
             self.post_message(self.Stepped(step))
+        elif index == card.files_row and (
+            file := file_at(message.attachments, self._card_width, offset.x - 1)
+        ):
+            self.post_message(self.Opened(file.name))
         elif index == card.fold_row:
             self._toggled ^= {message.id}
             self._view.following = False

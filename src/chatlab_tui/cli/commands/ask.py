@@ -1,0 +1,154 @@
+import os
+import stat
+import sys
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain, count, cycle
+
+import click
+from msgspec.structs import replace
+
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.app.open_conversation import OpenConversation
+from chatlab_tui.app.session import Session
+from chatlab_tui.cli import arguments
+from chatlab_tui.cli.answers import AnswerPrinter
+from chatlab_tui.cli.inputs import given_files
+from chatlab_tui.cli.printing import Printer
+from chatlab_tui.cli.process.headless import run_headless
+from chatlab_tui.config.opening import blank_conversation, own_name
+from chatlab_tui.config.toml_files import located
+from chatlab_tui.core.attachments import File, is_long, reader_of
+from chatlab_tui.core.cast import MAX_NAME, Setup, Speaker, split_model
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.history.editing import checked_text
+from chatlab_tui.core.history.reading import Reader
+from chatlab_tui.text import one_line
+
+
+@click.command("ask")
+@click.argument("words", metavar="[TEXT]", nargs=-1)
+@click.option(
+    "--model", "-m", "models", multiple=True, metavar="PROVIDER/ID", help="Ask this model. Can be repeated."
+)
+@arguments.files
+@click.option(
+    "--scenario", metavar="NAME", shell_complete=arguments.complete_scenario, help="Ask this scenario's cast."
+)
+@click.option("--continue", "-c", "latest", is_flag=True, help="Go on with the latest conversation.")
+@click.option(
+    "--conversation",
+    "conversation_id",
+    metavar="ID",
+    shell_complete=arguments.complete_id,
+    help="Go on with this one.",
+)
+@arguments.output_format
+def command(
+    words: tuple[str, ...],
+    models: tuple[str, ...],
+    files: tuple[str, ...],
+    scenario: str | None,
+    latest: bool,
+    conversation_id: str | None,
+    output: str,
+) -> int:
+    """Ask one or more models, and print their answers. What is piped in is attached.
+
+    \b
+    git diff | chatlab ask "Review this" -m openai/gpt-6-luna -m ollama/phi4
+
+    Without -m, the configured agents answer. Each is blind to the others.
+    """
+    if sum((scenario is not None, latest, conversation_id is not None)) > 1:
+        raise click.UsageError("Give only one of --scenario, -c and --conversation.")
+    lab = Lab()
+    for model in models:
+        with located("--model"):
+            lab.config.check_model(model)
+    opening = None if latest or conversation_id is not None else _opening(lab, scenario, models)
+    adding: Sequence[str]
+    if opening:
+        setup, adding = opening.setup, ()
+    else:
+        store = lab.library.open(conversation_id)
+        if store.ownership.activity().busy:
+            raise InputError(f"That conversation is running. Join it with: chatlab open {store.id}")
+        setup, adding, conversation_id = store.setup(), models, store.id
+    if not (adding or setup.unmuted):
+        raise InputError(f"There is no model to ask. {arguments.HOW_TO_GET_A_MODEL}")
+    arguments.check_models(() if adding or lab.config.reachable_models() else setup.unmuted)
+    text, attached = _question(" ".join(words), files)
+    for model in models:
+        if lab.config.all_providers[split_model(model)[0]].kind == "local":
+            from chatlab_tui.cli.downloading import download_if_needed
+
+            download_if_needed(lab, model)
+
+    async def begin() -> tuple[OpenConversation, int, list[str]]:
+        conversation = await (session.start(opening) if opening else session.open(conversation_id))
+        conversation.fill_models(lab.config.reachable_models())
+        agents = _joined(conversation, adding) or conversation.reader.setup.unmuted
+        question = conversation.editor.post(text, files=attached)
+        return conversation, question.id, [agent.id for agent in agents]
+
+    session = Session(lab)
+    conversation, question, agents = session.thread.submit(begin).result()
+    printer = _printer(conversation.reader, question, len(agents) > 1, output)
+    return run_headless(session, conversation, partial(conversation.ask_all, agents), printer)
+
+
+def _question(text: str, names: Sequence[str]) -> tuple[str, list[File]]:
+    files = given_files(names, piped=True)
+    if not text.strip() and files and "-" not in names and files[0].attachment.name == "stdin":
+        words = files[0].attachment.words(reader_of(files[0].contents))
+        if files[0].attachment.kind == "text" and not is_long(words):
+            text, files = words, files[1:]
+    if not (text.strip() or files):
+        raise click.UsageError('There is no question. Give one, as in: chatlab ask "Why is the sky blue?"')
+    return checked_text(text, bool(files)), files
+
+
+def _name_for(model: str, setup: Setup) -> str:
+    name = one_line(split_model(model)[1], MAX_NAME - 10)
+    return next(n for n in chain([name], (f"{name} {number}" for number in count(2))) if not setup.find(n))
+
+
+def _opening(lab: Lab, scenario: str | None, models: Sequence[str]) -> Archive:
+    """A scenario keeps its cast, who take the models in turn."""
+    if scenario is not None:
+        opening = lab.from_scenario(scenario, models[0] if models else "")
+        setup = opening.setup
+        for agent, model in zip(setup.agents, cycle(models)):
+            setup = setup.including(replace(agent, model=model))
+        return replace(opening, setup=setup)
+    if not models:
+        return blank_conversation(lab.config)
+    setup = Setup(rules=lab.config.run)
+    for model in models:
+        setup = setup.including(setup.newcomer(_name_for(model, setup), model=model))
+    user = setup.newcomer(own_name(setup, lab.config.user.name), human=True)
+    return Archive(setup=setup.including(user))
+
+
+def _joined(conversation: OpenConversation, models: Sequence[str]) -> list[Speaker]:
+    """An agent for each model: one of the cast, or else a new one."""
+    agents: list[Speaker] = []
+    for model in models:
+        setup = conversation.reader.setup
+        known = next((agent for agent in setup.agents if agent.model == model and agent not in agents), None)
+        agents.append(known or conversation.editor.add_agent(_name_for(model, setup), model=model))
+    return agents
+
+
+def _printer(reader: Reader, question: int, named: bool, output: str) -> Printer:
+    if output == "jsonl":
+        return Printer(reader, jsonl=True, after=question - 1)
+    # A pager at the end of a pipe has the terminal to itself.
+    watched = sys.stdout.isatty() or (sys.stderr.isatty() and stat.S_ISREG(os.fstat(1).st_mode))
+    if not watched or os.environ.get("TERM") == "dumb":
+        return AnswerPrinter(reader, question, named)
+    from chatlab_tui.cli.live_answers import LiveAnswerPrinter
+
+    return LiveAnswerPrinter(reader, question, named)
