@@ -142,6 +142,15 @@ class Aichat(App):
         return [self.folder / "bin/aichat", "--session", "bench"]
 
 
+class Llm(App):
+    name, package = "llm", "llm==0.36"
+
+    def prepare(self, home: Path, url: str) -> list[str | Path]:
+        model = {"model_id": "mock", "model_name": MODEL, "api_base": f"{url}/v1"}
+        _write(home / ".config/io.datasette.llm/extra-openai-models.yaml", json.dumps([model]))
+        return [self.folder / "bin/llm", "-m", "mock"]
+
+
 class Elia(App):
     name, package, ready, submit = "elia", "elia-chat==1.10.0", "essage...", "\n"
 

@@ -9,8 +9,8 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import browsing, depth, sending, starting, streaming
-from benchmarks.apps import Aichat, App, Chatlab, Elia, Floor
+from benchmarks import asking, browsing, depth, sending, starting, streaming
+from benchmarks.apps import Aichat, App, Chatlab, Elia, Floor, Llm
 from benchmarks.report import Result, table
 
 # Each group of rows, and the peers that it needs.
@@ -27,6 +27,7 @@ GROUPS: dict[str, tuple[Callable[[], Iterator[Result]], list[type[App]]]] = {
     "send": (sending.send, [Aichat]),
     "vendors": (sending.vendors, []),
     "meanwhile": (sending.meanwhile, []),
+    "ask": (asking.ask, [Llm]),
     "database": (starting.database, []),
     "elia": (streaming.elia, [Elia]),
 }

@@ -18,6 +18,7 @@ class Plan:
     tokens: Callable[[], list[str]] = lambda: ["fine"]
     rate: float = 100
     arrived: float = 0  # when the last request's whole body had been read
+    first_arrived: float = 0
     body: bytes = b""
     last_token: float = 0
     asked: threading.Event = field(default_factory=threading.Event)
@@ -68,6 +69,7 @@ class _Handler(BaseHTTPRequestHandler):
         plan = self.server.plan
         plan.body = self.rfile.read(int(self.headers["Content-Length"]))
         plan.arrived = start = time.monotonic()
+        plan.first_arrived = plan.first_arrived or start
         plan.asked.set()
         frame = _anthropic if "/messages" in self.path else _gemini if "Content" in self.path else _openai
         self.send_response(200)

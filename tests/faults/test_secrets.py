@@ -14,6 +14,7 @@ from chatlab_tui.core.commands import Ask, Regenerate, Start, WhatIf
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.core.requests import Delta
+from chatlab_tui.files.reading import from_text
 from chatlab_tui.formats.export import exported
 from chatlab_tui.formats.importing.detect import ImportFile
 from tests.support.reasoning import MARKED
@@ -40,7 +41,11 @@ class Game:
     def __init__(self, seed, sit, library, folder):
         self.dice, self.sit, self.library, self.folder = random.Random(seed), sit, library, folder
         self.models, self.numbers = Gossips(self.dice), iter(range(10**6))
+        self.with_files = seed % 2 == 0
         self.meant_for, self.purged, self.checked, self.heard = {}, 0, 0, 0
+
+    def files(self, word):
+        return [from_text(f"A {word} file", f"{word}.txt")] * self.with_files
 
     def soul(self):
         return f"soul{next(self.numbers)}z"
@@ -56,7 +61,8 @@ class Game:
     async def whisper(self):
         secret, listeners = f"whisper{next(self.numbers)}z", dict.fromkeys((self.agent.id, self.agent.id))
         self.meant_for[secret] = {self.table.reader.setup.speaker(agent).system for agent in listeners}
-        self.table.me.post(secret, audience=(audience := (*listeners, self.table.me.id)))
+        audience, files = (*listeners, self.table.me.id), self.files(secret)
+        self.table.me.post("" if files else secret, audience=audience, files=files)
         await self.table.do(Ask(tuple(listeners), audience))
 
     async def talk(self):
@@ -91,7 +97,7 @@ class Game:
     async def purge(self):
         """In a conversation that has no copy, as an export makes."""
         word, me = f"doomed{next(self.numbers)}z", self.table.me
-        message = me.post(f"Some {word} words")
+        message = me.post(f"Some {word} words", files=self.files(word))
         me.edit(message.id, f"Other {word} words")
         self.table.room.save_draft(Draft(editing=message.id, edit=f"Unsaved {word}"))
         await self.talk()

@@ -11,7 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from chatlab_tui.files.reading import from_bytes, from_text
 from tests.support.asking import error_of
+from tests.support.media import pdf, picture
 from tests.support.small_model import small_gguf  # noqa: F401
 from tests.support.waiting import wait_until
 
@@ -127,6 +129,16 @@ async def test_aimock_replies(seat, aimock, vendor):
     assert (message.status, message.text) == ("truncated", "And then")
 
 
+FILES = [from_text("x = 1", "a.py"), from_bytes(picture(), "a.png"), from_bytes(pdf("Orders"), "a.pdf")]
+
+
+async def test_aimock_takes_files(seat, aimock, vendor):
+    table = await seat("other/claude-x", provider(vendor, aimock))
+    table.me.post("Now ponder.", files=FILES)
+    message = await table.ask("Ann")
+    assert (message.text, message.generation.unseen) == ("Decided.", ("pdf",) * (vendor == "compatible"))
+
+
 async def test_aimock_fails(seat, aimock, vendor):
     table = await seat("other/m", provider(vendor, aimock), messages=[("User", "Please break off.")])
     message = await table.ask("Ann")
@@ -166,3 +178,11 @@ async def test_llama_cpp_refuses_a_wrong_key_and_lists_its_model(connect, llama,
     assert (await error_of(connect(providers=provider(kind, llama, "mistyped")), "other/m")).fault == "auth"
     [model] = await connect(providers=provider(kind, llama)).list_models("other")
     assert model.id.endswith(".gguf") and model.context_window == (None if kind == "anthropic" else 512)
+
+
+@ON_LLAMA
+async def test_llama_without_vision_answers_all_the_same(seat, llama, kind):
+    table = await seat("other/m", provider(kind, llama), agents=BRIEF)
+    table.me.post("What is this?", files=FILES[1:])
+    message = await table.ask("Ann")
+    assert message.text and message.generation.unseen == ("image", "pdf")

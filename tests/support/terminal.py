@@ -36,7 +36,7 @@ def chatlab(*arguments, **options):
 
 
 class Terminal:
-    def __init__(self, *arguments, size=(80, 24), env=None, controlling=True):
+    def __init__(self, *arguments, size=(80, 24), env=None, controlling=True, program=CHATLAB):
         """A terminal that is not the controlling one sends no SIGHUP: its input just ends."""
         self._far_end, near_end = os.openpty()
         self.screen = pyte.Screen(*size)
@@ -49,7 +49,7 @@ class Terminal:
             name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES", "COLORTERM")
         }
         self.process = subprocess.Popen(
-            [*([sys.executable, "-S", "-c", _TAKE_TERMINAL] if controlling else []), CHATLAB, *arguments],
+            [*([sys.executable, "-S", "-c", _TAKE_TERMINAL] if controlling else []), program, *arguments],
             stdin=near_end,
             stdout=near_end,
             stderr=near_end,

@@ -98,6 +98,8 @@ class Printer:
                 "seconds": round(stop.run.seconds, 3),
             }
             say(json.dumps(line))
-        detail = "The run stopped on that error." if stop.detail == self._notice else stop.detail
+        detail = (
+            "The run stopped on that error." if self._notice and stop.detail == self._notice else stop.detail
+        )
         totals = f" {short_count(spend.tokens)} tokens, {spend.price_text}." if spend.requests else ""
         report(f"{detail}{totals} Saved: chatlab open {self._reader.id}".lstrip())

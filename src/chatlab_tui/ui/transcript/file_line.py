@@ -10,12 +10,15 @@ from chatlab_tui.text.looks import Spans
 _GAP = "    "
 
 
+def _label(file: Attachment, name: str) -> Spans:
+    return (f"▸ {printable(one_line(name))}", looks.LINK), (f"  {file.facts}{_GAP}", looks.MUTED)
+
+
 def file_labels(files: Sequence[Attachment], width: int) -> list[Spans]:
     """One for each file, or for as many as fit and then one for the rest."""
-    labels: list[Spans] = [
-        ((f"▸ {printable(one_line(file.name))}", looks.LINK), (f"  {file.facts}{_GAP}", looks.MUTED))
-        for file in files
-    ]
+    labels = [_label(file, file.name) for file in files]
+    if sum(map(span_cells, labels)) > width + len(_GAP):
+        labels = [_label(file, file.name.rpartition("/")[2]) for file in files]
     for shown in range(min(len(files), width // 8), 0, -1):
         size = byte_size(sum(file.size for file in files[shown:]))
         rest: list[Spans] = [((f"+ {len(files) - shown} more, {size}{_GAP}", looks.MUTED),)] * (

@@ -1,0 +1,169 @@
+"""What a file or a name becomes, and why it is refused."""
+
+import io
+import os
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from chatlab_tui.files import finding, pdfs, reading
+from chatlab_tui.files.finding import find
+from chatlab_tui.files.pictures import fitted
+from chatlab_tui.files.reading import from_bytes
+from tests.support.media import pdf, picture
+from tests.support.openings import complaint
+
+
+def plant(**files):
+    for name, content in files.items():
+        (path := Path(name)).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def names(name, within=None):
+    return [file.attachment.name for file in find(name, within).files]
+
+
+def test_a_bom_and_windows_line_ends_give_the_same_file():
+    assert from_bytes(b"\xef\xbb\xbfa\r\nb\r\n", "x") == from_bytes(b"a\nb\n", "x")
+
+
+@pytest.mark.parametrize(
+    ("data", "facts"),
+    [
+        (b"one\ntwo\n", "2 lines"),
+        (b"BM is how this text starts", "1 line"),
+        (b"diff --git a/x b/x\n-a\n+b", "diff, 3 lines"),
+        (picture((40, 30), "JPEG"), "40×30"),
+        (picture((40, 30), "BMP"), "40×30"),
+        (pdf("a", "b"), "2 pages"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_the_kind_is_told_from_the_content(data, facts):
+    assert from_bytes(data, "misleading.png").attachment.facts.startswith(facts)
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "empty"),
+        (b" \n", "empty"),
+        (b"\x7fELF\0\0", "binary"),
+        ("text".encode("utf-16"), "UTF-16"),
+        ("ok\ncafé".encode("latin-1"), "line 2 is not UTF-8"),
+        (picture(noise=True)[:900], "damaged"),
+        (picture((400, 300), "JPEG", noise=True)[:9000], "damaged"),
+        (pdf("a")[:200], "damaged"),
+        (pdf(*"a" * (pdfs.MAX_PAGES + 1)), "1,001 pages"),
+        (b"a" * (reading.MAX_TEXT_BYTES + 1), "limit of 2.0 MB"),
+        (b"%PDF-" + bytes(reading.MAX_MEDIA_BYTES), "limit of 40 MB"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_refusal_names_the_file_and_the_cause(data, cause):
+    plant(thing=data)
+    assert (said := complaint(find, "thing")).startswith("thing: ") and cause in said
+
+
+def test_a_picture_of_too_many_pixels_is_refused_before_it_is_decoded():
+    Image.new("1", (13_000, 13_000)).save("huge.png")
+    assert "150 megapixels" in complaint(find, "huge.png")
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("gone.txt", "No such file"), ("/dev/zero", "not a file"), ("*.rs", "no file matches"), (".", "empty")],
+)
+def test_names_that_give_nothing(name, cause, tmp_path, monkeypatch):
+    (tmp_path / "bare").mkdir()
+    monkeypatch.chdir("bare")
+    assert cause in complaint(find, name)
+
+
+def test_a_folder_is_read_as_git_sees_it():
+    plant(**{"repo/.git/info/exclude": "mine.txt", "repo/.gitignore": "*.log\nbuild/\n/top.txt\n[\n!\n"})
+    plant(
+        **{
+            f"repo/src/{name}": "x"
+            for name in (
+                "a.py",
+                "a.log",
+                "keep.log",
+                "top.txt",
+                "mine.txt",
+                ".env",
+                "build/b.py",
+                "deep/c.py",
+            )
+        }
+    )
+    plant(**{"repo/src/.gitignore": "!keep.log\r\n", "repo/src/a.bin": b"\0", "secret": "x"})
+    Path("repo/src/link").symlink_to(Path("secret").absolute())
+    Path("repo/src/loop").symlink_to(Path("repo").absolute())
+    os.mkfifo("repo/src/pipe")
+    assert names("repo/src") == [f"repo/src/{name}" for name in ("a.py", "deep/c.py", "keep.log", "top.txt")]
+    assert (
+        "4 files" in (summary := find("repo/src").summary)
+        and "Skipped 1 file, such as repo/src/a.bin" in summary
+    )
+    assert names("repo/**/*.py") == ["repo/src/a.py", "repo/src/deep/c.py"]
+    assert names("repo/src/*.log") == ["repo/src/a.log", "repo/src/keep.log"]
+    assert names("repo/*/d*/?.py") == ["repo/src/deep/c.py"]
+    assert names("repo/src/.env") == ["repo/src/.env"]
+
+
+def test_a_name_with_brackets_is_that_file():
+    plant(**{"[id].tsx": "x", "i.tsx": "y"})
+    assert names("[id].tsx") == ["[id].tsx"]
+
+
+def test_models_are_not_told_the_folders_above(tmp_path, monkeypatch):
+    plant(**{"here/a.py": "x", "there/docs/b.md": "y"})
+    monkeypatch.chdir("here")
+    given = (tmp_path / "here/a.py", tmp_path / "there/docs/b.md", "../there/docs")
+    assert [names(str(name)) for name in given] == [["a.py"], ["b.md"], ["docs/b.md"]]
+
+
+def test_too_large_a_folder_is_refused():
+    plant(**{f"many/{n}.txt": "x" for n in range(finding.MAX_FILES + 1)})
+    assert "more than a message can hold" in complaint(find, "many")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "../secret",
+        "link",
+        "out/secret",
+        "out",
+        "out/*",
+        "../*",
+        ".env",
+        ".*",
+        "dot",
+        "sub/../../secret",
+        "~/x",
+        "ABSOLUTE",
+        "pipe",
+    ],
+)
+def test_a_scenario_reads_nothing_outside_its_folder(name, tmp_path):
+    plant(**{"secret": "x", "play/.env": "x", "play/sub/fine.md": "x"})
+    for link, target in (("link", "../secret"), ("out", ".."), ("dot", ".env")):
+        Path("play", link).symlink_to(target)
+    os.mkfifo("play/pipe")
+    name = name.replace("ABSOLUTE", str(tmp_path / "secret"))
+    assert ("not a file" if name == "pipe" else "only files in its own folder") in complaint(
+        find, name, Path("play")
+    )
+    assert names(".", Path("play")) == names("**/*", Path("play")) == ["sub/fine.md"]
+
+
+def test_a_photograph_is_sent_upright():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    data = picture((40, 30), "JPEG", exif=exif)
+    assert from_bytes(data, "a.jpg").attachment.format == "other"
+    assert Image.open(io.BytesIO(fitted(data, 100, 10**6)[0])).size == (30, 40)

@@ -1,0 +1,115 @@
+"""Files through each vendor's SDK to the strict fake."""
+
+import io
+
+import pytest
+from PIL import Image
+
+from chatlab_tui.files.reading import from_bytes, from_text
+from tests.support.fake_vendors import MODELS, Fail
+from tests.support.media import pdf, picture
+
+PNG, PDF = picture(), pdf("Quarterly orders")
+FILES = [
+    from_text("def get(): ...\n```\n", "cache.py"),
+    from_bytes(PNG, "shot.png"),
+    from_bytes(PDF, "spec.pdf"),
+]
+
+
+async def test_each_vendor_gets_its_own_form(table, fake, vendor):
+    table.me.post("Review these", files=FILES)
+    reply, takes_pdf = await table.ask("Ann"), vendor != "compatible"
+    (request,) = fake.requests
+    assert (reply.status, reply.generation.unseen) == ("complete", () if takes_pdf else ("pdf",))
+    assert request.media == [("image/png", PNG), *[("application/pdf", PDF)] * takes_pdf]
+    spec = (
+        "PDF spec.pdf:<application/pdf>"
+        if takes_pdf
+        else "The text of the PDF spec.pdf:\n```\n[Page 1]\nQuarterly orders\n```"
+    )
+    assert request.messages[-1][1].endswith(
+        "[User]: File cache.py:\n````\ndef get(): ...\n```\n````\n\n"
+        f"Picture shot.png:<image/png>\n\n{spec}\n\nReview these"
+    )
+    assert table.room.past_request(reply.id).exact
+
+
+async def test_an_agents_own_picture_is_in_no_assistant_turn(table, fake):
+    table.me.post("My drawing", speaker=table.id("Ann"), files=FILES[1:2])
+    assert (await table.ask("Ann")).status == "complete"
+    assert fake.requests[0].messages[-1] == ("user", "<image/png>(Go on.)")
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Fail(500, "image input is not supported - hint: you may need to provide the mmproj"),
+        Fail(404, "No endpoints found that support image input"),
+        Fail(400, "messages[0].content must be a string"),
+        Fail(413, "Request Entity Too Large"),
+    ],
+    ids=lambda fail: str(fail.status),
+)
+async def test_a_model_that_refuses_pictures_is_told_of_them_and_is_not_sent_them_again(seat, fake, refusal):
+    fake.text_only["blind"] = refusal
+    table = await seat("lab/tiny", agents=["Ann", {"name": "Bob", "model": "lab/blind"}])
+    table.me.post("Look", files=FILES[1:2])
+    await table.ask("Ann", "Bob")
+    await table.ask("Bob")
+    replies = [m for m in table.reader.scan() if m.generation]
+    assert [(m.status, m.generation.unseen) for m in replies] == [
+        ("complete", ()),
+        *[("complete", ("image",))] * 2,
+    ]
+    blind = [request for request in fake.requests if request.model == "blind"]
+    assert [bool(request.media) for request in blind] == [True, False, False]
+    assert "shot.png, but you cannot see it" in blind[1].messages[0][1]
+    assert all(table.room.past_request(reply.id).exact for reply in replies)
+
+
+@pytest.mark.parametrize("faults", [[Fail(503)], [Fail(400, "Bad temperature")] * 2])
+async def test_another_fault_does_not_cost_a_model_its_pictures(seat, fake, faults):
+    table = await seat("lab/tiny")
+    table.me.post("Look", files=FILES[1:2])
+    fake.say(*faults)
+    await table.ask("Ann")
+    assert (await table.ask("Ann")).generation.unseen == () and fake.requests[-1].media
+
+
+async def test_the_config_can_say_what_a_server_takes(seat, fake):
+    table = await seat(
+        "own/m", {"own": {"kind": "compatible", "base_url": fake.url("compatible"), "media": []}}
+    )
+    table.me.post("Look", files=FILES[1:])
+    assert (await table.ask("Ann")).generation.unseen == ("image", "pdf")
+    assert [request.media for request in fake.requests] == [[]]
+
+
+@pytest.mark.parametrize(
+    "pictures",
+    [
+        lambda: [picture((9000, 300))],
+        lambda: [picture((1700, 1700), noise=True)],
+        lambda: [picture((2100, 100), color=(n, 0, 0)) for n in range(21)],
+        lambda: [picture(format="GIF"), picture(format="TIFF")],
+    ],
+    ids=["wide", "heavy", "many", "other formats"],
+)
+async def test_pictures_are_fitted_to_the_vendor(seat, fake, pictures):
+    table, originals = await seat(MODELS["anthropic"]), pictures()
+    post = table.me.post("Look", files=[from_bytes(data, f"{n}.png") for n, data in enumerate(originals)])
+    reply = await table.ask("Ann")
+    (request,) = fake.requests
+    assert (reply.status, reply.generation.unseen, len(request.media)) == ("complete", (), len(originals))
+    (width, height), before = Image.open(io.BytesIO(request.media[0][1])).size, post.attachments[0]
+    assert width / height == pytest.approx(before.width / before.height, rel=0.02)
+    assert table.reader.content(before.digest) == originals[0]
+
+
+async def test_files_that_do_not_fit_are_named(seat, fake):
+    fake.windows["tiny"] = 500
+    table = await seat("lab/tiny")
+    table.me.post("Read", files=[from_text("word " * 2000, "long.txt")])
+    reply = await table.ask("Ann")
+    assert reply.status == "failed" and "such as long.txt, with /unattach" in reply.generation.notice
