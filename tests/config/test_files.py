@@ -10,6 +10,7 @@ from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import blank_conversation, opening_of
 from chatlab_tui.config.scenarios import bundled, parse_scenario
+from chatlab_tui.core.attachments import reader_of
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.formats.export import exported
 from chatlab_tui.formats.export.scenario import scenario_toml
@@ -111,7 +112,7 @@ def test_the_default_cast_is_one_agent_for_each_key(monkeypatch):
 def test_bundled_scenarios_name_no_model_and_survive_saving(name):
     original = Lab(Config()).from_scenario(name)
     assert {agent.model for agent in original.setup.agents} == {""}
-    saved = scenario_toml(original.setup, original.path(), Config())
+    saved = scenario_toml(original.setup, original.path(), Config(), reader_of([]))
     again = opening_of(parse_scenario(tomllib.loads(saved)), Config())
     assert again.setup == original.setup
     assert [(m.speaker, m.text, m.audience) for m in again.path()] == [
@@ -128,14 +129,17 @@ def test_awkward_text_and_settings_survive_saving():
     }
     original = archive([agent, "Bob"], [("Narrator", "'''\nx")])
     again = opening_of(
-        parse_scenario(tomllib.loads(scenario_toml(original.setup, original.path(), Config()))), Config()
+        parse_scenario(
+            tomllib.loads(scenario_toml(original.setup, original.path(), Config(), reader_of([])))
+        ),
+        Config(),
     )
     assert (again.setup, again.path()[0].text) == (original.setup, "'''\nx")
 
 
 def test_a_saved_cast_holds_no_control_code_that_a_terminal_would_obey():
     original = archive([{"name": "Ann", "system": "a\x9b2J\x1b[2Jb"}])
-    saved = scenario_toml(original.setup, [], Config())
+    saved = scenario_toml(original.setup, [], Config(), reader_of([]))
     assert saved.replace("\n", "").isprintable()
     assert tomllib.loads(saved)["agents"][0]["system"] == "a\x9b2J\x1b[2Jb"
 
@@ -162,7 +166,7 @@ def test_saving_leaves_out_what_a_shared_file_may_not_hold():
     agent = AgentSpec(
         name="Ann", model="local//models/x.gguf", extra={"top_p": 1, "api_key": "k", "hook": "http://x"}
     )
-    saved = scenario_toml(blank_conversation(Config(agents=(agent,))).setup, [], Config())
+    saved = scenario_toml(blank_conversation(Config(agents=(agent,))).setup, [], Config(), reader_of([]))
     assert tomllib.loads(saved)["agents"] == [{"name": "Ann", "color": "blue", "extra": {"top_p": 1}}]
 
 

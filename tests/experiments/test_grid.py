@@ -2,6 +2,7 @@ import pytest
 
 from chatlab_tui.config import scenarios
 from chatlab_tui.config.config import Config
+from chatlab_tui.core.attachments import reader_of
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.experiments.design import grid
 from chatlab_tui.experiments.design.template import experiment_toml
@@ -105,7 +106,7 @@ def test_the_example_is_bundled_apart_from_the_scenarios():
 def test_a_conversation_becomes_a_working_experiment(bench):
     said = "Hello {{user}}, and {{ my friend }}."
     source = archive(messages=[("User", said)])
-    text = experiment_toml(source.setup, source.path(), Config())
+    text = experiment_toml(source.setup, source.path(), Config(), reader_of([]))
     bench.path.write_text(text)
     found = bench.grid()
     assert found.opening(found.design.conditions[0], 1).messages[0].text == said

@@ -1,5 +1,6 @@
 import pytest
 
+from chatlab_tui.core.attachments import reader_of
 from chatlab_tui.core.experiment_types import Judge
 from chatlab_tui.core.prompts.trimming import request_tokens
 from chatlab_tui.core.replies.call import Caller
@@ -16,7 +17,9 @@ SCALE = Judge(name="j", model="lab/j", question="?", scale=(1, 10))
 async def test_a_long_transcript_loses_its_middle_to_fit_the_window():
     source = archive(messages=[("Ann", "Opening."), ("Bob", "word " * 5000), ("Ann", "Closing.")])
     models = Scripted("Answer: yes", profile=Profile(context_window=1000))
-    await ask_judge(Caller(models), CHOICE, source.setup, source.messages, (verdicts := []).append)
+    await ask_judge(
+        Caller(models), CHOICE, source.setup, source.messages, reader_of([]), (verdicts := []).append
+    )
     (verdict,) = verdicts
     assert (verdict.value, verdict.shortened) == ("yes", True)
     assert 500 < request_tokens(models.requests[0]) <= 760

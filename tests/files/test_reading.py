@@ -57,7 +57,7 @@ def test_the_kind_is_told_from_the_content(data, facts):
         (picture((400, 300), "JPEG", noise=True)[:9000], "damaged"),
         (pdf("a")[:200], "damaged"),
         (pdf(*"a" * (pdfs.MAX_PAGES + 1)), "1,001 pages"),
-        (b"a" * (reading.MAX_TEXT_BYTES + 1), "limit of 2.0 MB"),
+        (b"a" * (reading.MAX_TEXT_BYTES + 1), "limit of 2 MB"),
         (b"%PDF-" + bytes(reading.MAX_MEDIA_BYTES), "limit of 40 MB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

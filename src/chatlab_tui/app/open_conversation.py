@@ -135,8 +135,12 @@ class OpenConversation:
         """Add files to the draft. One that it already has is brought up to date."""
         by_name = {file.attachment.name: file for file in (*self.files, *files)}
         check_amount([file.attachment for file in by_name.values()])
-        self.files = list(by_name.values())
-        self.save_draft(self.draft)
+        had, self.files = self.files, list(by_name.values())
+        try:
+            self.save_draft(self.draft)
+        except StoreError:
+            self.files = had
+            raise
 
     def unattach(self, attachments: Collection[Attachment]) -> None:
         self.files = [file for file in self.files if file.attachment not in attachments]

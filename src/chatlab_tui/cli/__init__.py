@@ -1,5 +1,7 @@
 """The command line. Each command lives in a module of its own, imported only when it is used."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -11,6 +13,7 @@ from chatlab_tui.core.errors import ChatlabError, did_you_mean
 from chatlab_tui.log import log_thread_errors
 
 INTERRUPTED = 130
+_YOUNG_OBJECTS = 50_000
 COMMANDS = {  # each has a module in `commands/`, with a click command called `command`
     "ask": "Ask one or more models, with files or piped input.",
     "new": "Start a conversation from a scenario.",
@@ -70,6 +73,9 @@ def chatlab(context: click.Context) -> None:
 
 def main() -> None:
     log_thread_errors()
+    # Most of a short command is imports, which make many objects and no garbage.
+    gc.set_threshold(_YOUNG_OBJECTS)
+    atexit.register(gc.freeze)  # or Python would go through them all again as it exits
     try:
         code = chatlab.main(prog_name="chatlab", standalone_mode=False)
         sys.stdout.flush()

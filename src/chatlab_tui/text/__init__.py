@@ -82,7 +82,7 @@ def dollars(cost: float | None) -> str:
 def byte_size(count: int) -> str:
     for unit, size in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if (scaled := count / size) >= 0.9995:
-            return f"{scaled:.{int(scaled < 9.95)}f} {unit}"
+            return f"{round(scaled, int(scaled < 10)):g} {unit}"
     return plural(count, "byte")
 
 

@@ -24,8 +24,8 @@ async def test_each_reply_is_rebuilt_by_the_version_that_made_it(sit, monkeypatc
         request=lambda *given: replace(version_1.request(*given), system="SHOUT"),
         digest=lambda sent: "2:" + version_1.digest(sent),
     )
-    monkeypatch.setitem(views.RENDERERS, 2, shouting)
-    monkeypatch.setattr(views, "VERSION", 2)
+    monkeypatch.setitem(views.RENDERERS, 99, shouting)
+    monkeypatch.setattr(views, "VERSION", 99)
     new = await table.ask("Ann")
     rebuilt = [table.room.past_request(reply.id) for reply in (old, new)]
     assert [seen.request.system for seen in rebuilt] == [table.models.requests[0].system, "SHOUT"]

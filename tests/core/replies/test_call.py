@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from chatlab_tui.core.attachments import reader_of
 from chatlab_tui.core.commands import Start, Stop
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.experiment_types import Judge
@@ -23,7 +24,7 @@ JUDGE = Judge(name="j", model="lab/j", question="?", choices=("yes", "no"))
 
 async def judged(caller):
     source, verdicts = archive(messages=[("Ann", "Sold.")]), []
-    await ask_judge(caller, JUDGE, source.setup, source.messages, verdicts.append)
+    await ask_judge(caller, JUDGE, source.setup, source.messages, reader_of([]), verdicts.append)
     return verdicts
 
 

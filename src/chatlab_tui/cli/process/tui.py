@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from chatlab_tui.core.history.archive import Archive
 
 _LOADING_SECONDS = 15
+_OFTEN = (700, 10, 10)  # thresholds at which no one collection is long enough to hold up a key
 
 
 def need_terminal() -> None:
@@ -97,14 +98,13 @@ def _favour_typing() -> None:
     # An echo takes the interpreter's lock a dozen times, and by default would wait 5 ms for each.
     sys.setswitchinterval(0.0005)
     # The load would also set off full collections, each of which stops every thread.
-    usual = gc.get_threshold()
     gc.freeze()
-    gc.set_threshold(*usual[:2], 1000)
+    gc.set_threshold(*_OFTEN[:2], 1000)
     gc.enable()
 
     def collect_as_usual() -> None:
         gc.freeze()
-        gc.set_threshold(*usual)
+        gc.set_threshold(*_OFTEN)
 
     timer = threading.Timer(_LOADING_SECONDS, collect_as_usual)
     timer.daemon = True

@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 
 from chatlab_tui.core.attachments import Attachment, File, is_long, reader_of
 from chatlab_tui.core.cast import MAX_NAME, mentions
-from chatlab_tui.core.errors import HeldBack, InputError, did_you_mean
+from chatlab_tui.core.errors import ChatlabError, HeldBack, InputError, did_you_mean
 from chatlab_tui.core.history.editing import MAX_MESSAGE
 from chatlab_tui.core.messages import Message
 from chatlab_tui.paths import expanded, typed_path
@@ -121,7 +121,7 @@ async def take_paste(chat: ChatScreen, text: str) -> bool:
             told = (await _attach_named(chat, names))[0] or "Attached."
         else:
             return False
-    except InputError as error:
+    except ChatlabError as error:
         chat.show_notice(str(error), "error")
         return len(text) > MAX_MESSAGE  # which the input bar could not send either
     area.last_paste = text, [file.attachment for file in chat.conversation.files if file not in before]
