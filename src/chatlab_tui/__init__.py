@@ -17,11 +17,12 @@ if TYPE_CHECKING:
         Verdict,
     )
     from chatlab_tui.core.errors import ChatlabError, InputError
-
+    from chatlab_tui.core.games.game import Game
 __all__ = [
     "ChatlabError",
     "ConditionResult",
     "Estimate",
+    "Game",
     "InputError",
     "JudgeResult",
     "Message",
@@ -41,8 +42,9 @@ if not TYPE_CHECKING:  # or a type checker would accept any name
         from chatlab_tui import api
         from chatlab_tui.api import events
         from chatlab_tui.core import errors
+        from chatlab_tui.core.games import game
 
-        return next(getattr(module, name) for module in (events, errors, api) if hasattr(module, name))
+        return next(getattr(module, name) for module in (events, errors, api, game) if hasattr(module, name))
 
     def __dir__() -> list[str]:
         return list(__all__)

@@ -9,9 +9,9 @@ from tests.support.openings import archive, transcript
 from tests.support.scripted import Scripted
 
 
-def opened(store, models, name="User"):
+def opened(store, models, name="User", functions=None):
     """A conversation to enter with `async with`."""
-    return OpenConversation(store, Caller(models), name)
+    return OpenConversation(store, Caller(models), name, functions=functions)
 
 
 class Table:
@@ -58,9 +58,9 @@ class Table:
 async def sit(library):
     async with AsyncExitStack() as stack:
 
-        async def sit(*script, models=None, store=None, name="User", **scenario):
+        async def sit(*script, models=None, store=None, name="User", functions=None, **scenario):
             store = store or library.create(archive(**scenario))
             models = models or Scripted(*script)
-            return Table(await stack.enter_async_context(opened(store, models, name)), models)
+            return Table(await stack.enter_async_context(opened(store, models, name, functions)), models)
 
         yield sit

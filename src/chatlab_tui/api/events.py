@@ -1,7 +1,7 @@
 """What the public API yields. Fields may be added; none is ever renamed or removed."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +17,9 @@ class Message:
     model: str | None  # None unless a model wrote it
     cost: float | None
     error: str | None
+    phase: str | None = None  # for a reply in a game
+    round: int | None = None
+    answer: dict[str, Any] | None = None  # its fields; None if it has none, or they are unreadable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,9 +33,12 @@ class Notice:
 class Stop:
     """The last event."""
 
-    reason: str  # a run: turns, cost, time, phrase, loop, user or error; a sweep: done, cost or user
+    reason: str  # a run: turns, cost, time, phrase, loop, user, error or done; a sweep: done, cost or user
     detail: str
     cost: float | None  # in dollars; None if a price is unknown
+
+    scores: dict[str, float] = field(default_factory=dict)  # of a game, by name
+    results: dict[str, dict[str, Any]] = field(default_factory=dict)  # by phase: winner, totals and missing
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,16 +1,18 @@
 """The parts put together: the user's config, library and models, behind one object."""
 
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from chatlab_tui import paths
 from chatlab_tui.config.config import Config, load_config
-from chatlab_tui.config.opening import files_in, opening_of
+from chatlab_tui.config.opening import opening_of
 from chatlab_tui.config.scenarios import find_scenario, load_scenario
 from chatlab_tui.config.toml_files import located
+from chatlab_tui.core.games.position import find_referee
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.store.library import Library
 
@@ -24,6 +26,8 @@ class Lab:
 
     def __init__(self, config: Config | None = None, database: Path | None = None) -> None:
         self._database = database
+        self.functions: dict[str, Callable[..., Any]] = {}  # the user's own, which a scenario may name
+        self.python_files: list[str] = []
         if config is not None:
             self.config = config
 
@@ -60,4 +64,17 @@ class Lab:
         if loaded.run.max_cost is None:
             loaded = replace(loaded, run=replace(loaded.run, max_cost=config.run.max_cost))
         with located(path):
-            return opening_of(loaded, config, model, read_files=files_in(path.parent))
+            archive = opening_of(loaded, config, model, folder=path.parent)
+            if (protocol := archive.setup.protocol) and protocol.referee:
+                with located("run.referee"):
+                    find_referee(protocol.referee, self.functions)
+        return archive
+
+    def load_python(self, files: Iterable[str]) -> "Lab":
+        """Run files that the user has named, and offer their functions."""
+        for name in files:
+            from chatlab_tui.config.python_files import functions_in
+
+            self.functions |= functions_in(path := paths.expanded(name).absolute())
+            self.python_files.append(str(path))
+        return self

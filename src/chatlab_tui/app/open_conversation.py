@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import cycle, islice
 from typing import Self
 
@@ -14,12 +15,18 @@ from chatlab_tui.core.attachments import Attachment, File, check_amount, loaded
 from chatlab_tui.core.commands import Ask, Start
 from chatlab_tui.core.errors import ChatlabError, InputError, StoreError
 from chatlab_tui.core.events import Activity, Run, RunStopped
+from chatlab_tui.core.game_types import GameProtocol, Part
+from chatlab_tui.core.games.position import Functions, Position, find_referee, opening
+from chatlab_tui.core.games.replay import replies_due
+from chatlab_tui.core.games.replies import read_form
+from chatlab_tui.core.games.rulings import follow_change, write_rulings
+from chatlab_tui.core.games.seat import SeatReader
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.editing import Editor
-from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.ownership import Ownership
+from chatlab_tui.core.prompts.version_2_games import form_cue
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.room import Room
 from chatlab_tui.core.running.steps import is_turn
@@ -39,22 +46,27 @@ class OpenConversation:
         name: str = "",
         whole_rounds: bool = False,
         cost_ceiling: float | None = None,
+        functions: Functions | None = None,
     ) -> None:
         """With a `name`, that human is here and sees replies grow. Without, it costs far less."""
         self.id, self._store = store.id, store
         self._conversation = Conversation(store, watched=bool(name))
-        self._room = Room(self._conversation, caller, whole_rounds, cost_ceiling)
+        self._room = Room(self._conversation, caller, whole_rounds, cost_ceiling, functions)
         self._ownership = Ownership(self._room)
-        self.reader, self.mailbox = Reader(self._conversation), Mailbox()
+        self.mailbox, self._functions = Mailbox(), functions or {}
         self.send, self.idle, self.leave = self._ownership.send, self._ownership.idle, self._ownership.leave
         self.set_human_present = self._room.runner.set_human_present
         self.listen = self._conversation.listeners.append
         if name:
-            self.editor = Editor(self._conversation, name)
+            self.editor = Editor(
+                self._conversation, name, partial(follow_change, self._conversation, self._functions)
+            )
             self.draft = store.draft(self.editor.id)  # as this window last read or wrote it
             # With their bytes, because another window of the same person may empty the stored draft.
             self.files = [loaded(attachment, store.content) for attachment in self.draft.attachments]
             self.listen(self.mailbox.put)
+
+        self.reader = SeatReader(self._conversation, self.editor.id if name else "nobody")
 
     async def __aenter__(self) -> Self:
         self._ownership.open()
@@ -115,12 +127,47 @@ class OpenConversation:
     ) -> None:
         """Post `text` and the draft's files, if any. These agents reply in turn, to the same audience."""
         if text.strip() or self.files:
-            self.editor.post(text, speaker, audience, self.files)
-            self.files = []
-            with suppress(StoreError):  # the post stands, and the next change to the draft tries again
-                self.save_draft(self.draft)
+            self._post(text, speaker, audience)
         for agent in repliers:
             self.send(Ask((agent,), audience))
+
+    def _post(
+        self, text: str, speaker: str, audience: tuple[str, ...] | None, part: Part | None = None
+    ) -> None:
+        self.editor.post(text, speaker, audience, self.files, part)
+        self.files = []
+        with suppress(StoreError):  # the post stands, and the next change to the draft tries again
+            self.save_draft(self.draft)
+
+    def begin(self, protocol: GameProtocol, text: str = "", players: Collection[str] = ()) -> None:
+        """Post `text`, if any, and open a game for these agents or the unmuted ones. A run then plays it."""
+        if self.activity.busy:
+            raise InputError("Wait for the reply, or stop the run, before another game begins.")
+        if protocol.referee:
+            find_referee(protocol.referee, self._functions)
+        setup = self._conversation.setup
+        if players:
+            setup = replace(
+                setup, speakers=tuple(replace(s, muted=s.id not in players) for s in setup.speakers)
+            )
+        start = opening(protocol, setup, self.id, self.reader.length())
+        if text.strip() or not players:  # from the shell, the screen's draft stays as it is
+            self.say(text)
+        with self._conversation.writing():
+            write_rulings(self._conversation, Position([start]))
+
+    def answer(self, text: str, speaker: str) -> bool:
+        """Give a player's answer to the open question, and play on. False if none is due from them."""
+        self._conversation.catch_up()
+        waiting = replies_due(self._conversation.setup, self._conversation.path())
+        if not (due := next((due for due in waiting if due.speaker == speaker), None)):
+            return False
+        if due.part.form.fields and read_form(text, due.part.form) is None:
+            raise InputError(f"That gives no clear answer. {form_cue(due.part.form, None)}")
+        self._post(text, speaker, due.audience, due.part)
+        if not (run := self._store.ownership.activity().run) or run.state == "paused":
+            self.send(Start())
+        return True
 
     def save_draft(self, draft: Draft) -> None:
         """Only a change is written, or a window left idle would erase what was typed in a newer one."""

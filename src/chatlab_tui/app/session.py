@@ -49,15 +49,28 @@ class Session:
 
     def trial(self, store: SqliteConversationStore, caller: Caller) -> OpenConversation:
         """One of a sweep's conversations, which are open side by side, each in an `async with`."""
-        return OpenConversation(store, caller, whole_rounds=True)
+        return OpenConversation(store, caller, whole_rounds=True, functions=self.lab.functions)
 
     async def _turn_to(self, store: SqliteConversationStore) -> OpenConversation:
         if (conversation := self._open.get(store.id)) is None:
             name = self._name or own_name(store.setup(), self.lab.config.user.name)
+            seat = store.setup().find(name) if self._name else None
+            if seat := seat if seat and not seat.human else None:  # an agent's name asks for its seat
+                name = (
+                    store.setup().speaker(seat.player).name
+                    if seat.player
+                    else own_name(store.setup(), seat.name)
+                )
             caller, ceiling = Caller(self.lab.models), self.lab.config.cost_ceiling
             conversation = OpenConversation(
-                store, caller, name if self._watched else "", cost_ceiling=ceiling
+                store,
+                caller,
+                name if self._watched else "",
+                cost_ceiling=ceiling,
+                functions=self.lab.functions,
             )
+            if seat and not seat.player:
+                conversation.editor.take_seat(seat.id)
             self._open[store.id] = await conversation.__aenter__()
         previous, self._current = self._current, conversation
         conversation.set_human_present(self._watched)

@@ -44,6 +44,16 @@ files = click.option(
     metavar="FILE",
     help="Attach a file, a folder or a pattern; - is standard input. Can be repeated.",
 )
+python = click.option(
+    "--python",
+    multiple=True,
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="Run this file, and offer its functions as referees.",
+)
+name = click.option(
+    "--as", "name", default="", metavar="NAME", help="Join as another person, or take an agent's seat."
+)
 output_format = click.option(
     "--format", "output", type=click.Choice(["text", "jsonl"]), default="text", show_default=True
 )

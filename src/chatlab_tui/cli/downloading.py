@@ -4,7 +4,6 @@ import asyncio
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli.output import ProgressLine, report
-from chatlab_tui.core.downloads import SMALL
 from chatlab_tui.core.errors import InputError, ProviderError
 from chatlab_tui.text import byte_size
 
@@ -26,8 +25,9 @@ def download_if_needed(lab: Lab, model: str) -> None:
             lab.downloads.fetch(model, lambda now: line.show(str(now), (now.stage, int(now.share * 4))))
         )
     except ProviderError as error:
-        if small := lab.downloads.fallback(model):
-            offer = f"There is a smaller one ({byte_size(SMALL.size)}; {SMALL.quality}): --model {small}"
+        if fallback := lab.downloads.fallback(model):
+            other, about = fallback
+            offer = f"There is another ({byte_size(about.size)}; {about.quality}): --model {other}"
             raise ProviderError(error.fault, f"{error}\n{offer}") from None
         raise
     finally:

@@ -3,7 +3,7 @@
 import sys
 import time
 
-from chatlab_tui.cli.answers import AnswerPrinter
+from chatlab_tui.cli.answers import AnswerPrinter, GamePrinter
 from chatlab_tui.cli.live_output import LiveRows, painted
 from chatlab_tui.core.events import RunStopped
 from chatlab_tui.core.history.reading import Reader
@@ -103,3 +103,19 @@ def _state(message: Message) -> str:
         return f"done, {words}" if message.status == "complete" else message.status
     doing = f"writing, {words}" if message.text else "thinking" if made.reasoning else "waiting"
     return printable(one_line(made.notice)) or f"{doing} · {max(0, time.time() - message.created):.0f} s"
+
+
+class LiveGamePrinter(GamePrinter, LiveAnswerPrinter):
+    """Each phase shows its speakers' progress, and only the last reply is written out."""
+
+    def _tell_of_ruling(self, message: Message) -> None:
+        if self._renders and not message.audience:
+            (document := Document(min(self._rows.size[0], _READING_WIDTH))).update(message.text, True, False)
+            self._rows.show([], above=[painted(line.margin + line.spans, "grey") for line in document.lines])
+        else:
+            super()._tell_of_ruling(message)
+
+    def _print_answer(self, message: Message) -> None:
+        self._rows.show([], above=[""] * self._renders)
+        super()._print_answer(message)
+        self._open = []

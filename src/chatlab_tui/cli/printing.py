@@ -5,10 +5,11 @@ import sys
 
 from chatlab_tui.cli.output import report, say
 from chatlab_tui.core.events import RunStopped
+from chatlab_tui.core.games.record import phase_heading
 from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.usage import Spend
-from chatlab_tui.formats.export.jsonl import message_line
+from chatlab_tui.formats.export.jsonl import message_line, outcome_fields
 from chatlab_tui.text import one_line, short_count
 
 _PAGE = 200
@@ -68,11 +69,11 @@ class Printer:
     def _print_text(self, message: Message, ended: bool) -> None:
         if not message.gist:
             return
-        begun = self._begun
+        begun, gap = self._begun, "\n" if message.by_referee and message.text.startswith("|") else " "
         if begun and begun[0] == message.id and message.text.startswith(begun[1]):
             text = message.text[len(begun[1]) :]
         else:
-            text = ("\n\n" if begun else "") + f"{self._label(message)}: {message.gist}"
+            text = ("\n\n" if begun else "") + f"{self._label(message)}:{gap}{message.gist}"
         ending = "" if message.status == "complete" else f" [{message.status}]"
         say(text, end=f"{ending}\n\n" if ended else "")
         self._begun = None if ended else (message.id, message.text)
@@ -80,7 +81,10 @@ class Printer:
     def _label(self, message: Message) -> str:
         setup = self._reader.setup
         name = setup.speaker(message.speaker).name
-        if message.audience is None:
+        if message.part and message.part.question:
+            listeners = ", ".join(setup.speaker(s).name for s in message.listeners)
+            return one_line(f"{name} ({phase_heading(message)}; to {listeners})")
+        if message.audience is None or (message.by_referee and not message.audience):
             return one_line(name)
         listeners = ", ".join(setup.speaker(s).name for s in message.listeners)
         return one_line(f"{name} (whisper to {listeners})" if message.audience else f"{name} (note)")
@@ -96,6 +100,7 @@ class Printer:
                 "turns": stop.run.done,
                 "cost": None if spend.unpriced else spend.cost,
                 "seconds": round(stop.run.seconds, 3),
+                **outcome_fields(stop.outcome),
             }
             say(json.dumps(line))
         detail = (

@@ -16,6 +16,7 @@ class AgentSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     name: str
     model: str = ""
     system: str = ""
+    role: str = ""
     view: View | None = None
     color: str = ""
     muted: bool = False

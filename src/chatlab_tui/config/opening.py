@@ -9,12 +9,14 @@ from msgspec.structs import replace
 
 from chatlab_tui.config.agents import with_agents
 from chatlab_tui.config.config import Config
+from chatlab_tui.config.protocols import protocol_of
 from chatlab_tui.config.scenarios import Scenario
 from chatlab_tui.config.sharing import check_leave, check_shared_model
 from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.attachments import Blob, File, check_amount
 from chatlab_tui.core.cast import Setup, check_extra
 from chatlab_tui.core.errors import InputError, did_you_mean
+from chatlab_tui.core.games.position import players_of
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.editing import checked_text
 from chatlab_tui.core.messages import Message
@@ -59,9 +61,10 @@ def opening_of(
     spare_models: Sequence[str] | None = None,
     ask_leave: bool = True,
     read_files: ReadFiles | None = None,
+    folder: Path = Path(),
 ) -> Archive:
     """A new conversation from a scenario. `model` is the user's own choice, for every agent."""
-    specs, rules = scenario.agents, scenario.run
+    specs, rules = scenario.agents, scenario.run.rules
     for number, spec in enumerate(specs if ask_leave else (), 1):
         with located(f"agents #{number}.extra"):
             check_extra(spec.extra)
@@ -77,7 +80,8 @@ def opening_of(
                     check_shared_model(value, config)
     spare = config.reachable_models() if spare_models is None else spare_models
     setup = with_agents(Setup(title=scenario.title, premise=scenario.premise, rules=rules), specs, spare)
-    return _with_opening(setup, scenario, config.user.name, read_files or files_in(Path()))
+    setup = replace(setup, protocol=protocol_of(scenario.phases, scenario.run, players_of(setup), folder))
+    return _with_opening(setup, scenario, config.user.name, read_files or files_in(folder))
 
 
 def blank_conversation(config: Config) -> Archive:

@@ -1,17 +1,16 @@
 """Scenarios: a cast, opening messages and run rules, in a file that people pass around."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from chatlab_tui.config.agents import AgentSpec
+from chatlab_tui.config.protocols import RunTable
 from chatlab_tui.config.sharing import check_shared_extra
-from chatlab_tui.config.toml_files import located, read_toml, typed
-from chatlab_tui.core.cast import Rules
-from chatlab_tui.core.errors import InputError, did_you_mean
-from chatlab_tui.paths import config_file, expanded, keys_file
+from chatlab_tui.config.toml_files import find_file, located, read_toml, typed
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.game_types import Phase
 
 BUNDLED = Path(__file__).parent.parent / "scenarios"
 MAX_AGENTS = 100
@@ -33,7 +32,8 @@ class Scenario(Struct, frozen=True, omit_defaults=True, kw_only=True):
     humans: tuple[str, ...] = ()  # other people who speak in the opening
     agents: tuple[AgentSpec, ...] = ()
     messages: tuple[Opener, ...] = ()
-    run: Rules = Rules()
+    phases: tuple[Phase, ...] = ()
+    run: RunTable = RunTable()
 
 
 def bundled() -> dict[str, Path]:
@@ -48,22 +48,6 @@ def find_scenario(name: str) -> Path:
     if name in bundled_experiments() and not Path(name).is_file():
         raise InputError(f'"{name}" is an experiment. Run it with: chatlab sweep {name}')
     return find_file(name, bundled(), "scenario")
-
-
-def find_file(name: str, known: dict[str, Path], kind: str) -> Path:
-    """A file, or else a bundled one."""
-    path = expanded(name)
-    try:
-        if path.exists() and not path.is_dir():
-            return path
-    except OSError as error:
-        raise InputError(f"{name}: {error.strerror}.") from None
-    if name in known:
-        return known[name]
-    settings = {os.path.realpath(file) for file in (config_file(), keys_file())}
-    nearby = sorted(file.name for file in Path().glob("*.toml") if os.path.realpath(file) not in settings)
-    hint = did_you_mean(name, [*nearby, *known])
-    raise InputError(f'"{name}" is neither a file nor a bundled {kind}. {hint}')
 
 
 def load_scenario(path: Path) -> Scenario:

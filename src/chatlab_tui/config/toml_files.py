@@ -1,5 +1,6 @@
 """Reading a TOML file into typed structs, with one message that names the file, the key and the fix."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
@@ -20,6 +21,12 @@ _DEEP_KEY = re.compile(
     r"""(?:^|[{,])[ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){100}""",
     re.MULTILINE,
 )
+_PROTOCOL_KEY = re.compile(
+    r"^(?:with .{0,80}?: )?(?:phases #(?P<number>\d+)"
+    r'(?:\.(?P<key>\w+)|: (?:unknown key )?"(?P<stray>[^"]+)")?'
+    r"|run\.(?P<run>protocol|referee|rounds|options|drop_failed|\w+(?=: the protocol)))"
+)
+_LONG_STRING = re.compile(r"(\"{3}|'{3}).*?\1", re.DOTALL)
 _TOP = "to the top of the file, above every [heading]"
 _TYPE_WORDS = {
     "str": "text in quotes",
@@ -85,7 +92,26 @@ def located(*place: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(": ".join(map(str, (*place, error)))) from None
+        line = place and isinstance(place[0], Path) and _line_of(str(error), place[0])
+        raise InputError(": ".join(map(str, (*place, *[f"line {line}"] * bool(line), error)))) from None
+
+
+def _line_of(problem: str, path: Path) -> int:
+    """Of a protocol's key, or else its heading; 0 for any other problem. tomllib keeps no places."""
+    if not (found := _PROTOCOL_KEY.search(problem)) or not path.is_file():
+        return 0
+    text = path.read_text("utf-8-sig", "replace")
+    text = _LONG_STRING.sub(lambda string: "\n" * string[0].count("\n"), text)
+    table, number = ("phases", int(found["number"])) if found["number"] else ("run", 1)
+    headings = list(re.finditer(rf"^[ \t]*\[+[ \t]*{table}[ \t]*\]", text, re.M))
+    if len(headings) < number:  # it is written inline
+        place = re.search(rf"^[ \t]*{table}\b", text, re.M)
+        return text.count("\n", 0, place.start()) + 1 if place else 0
+    start, key = headings[number - 1].start(), re.escape(found["key"] or found["stray"] or found["run"] or "")
+    end = re.compile(rf"^[ \t]*\[(?!{table}\.)", re.M).search(text, headings[number - 1].end())
+    line = re.compile(rf"""^[ \t]*(?:\[{table}\.|["'])?{key}\b""", re.M)
+    place = line.search(text, start, end.start() if end else len(text)) if key else None
+    return text.count("\n", 0, place.start() if place else start) + 1
 
 
 def typed(data: object, kind: type[T], within: type | None = None) -> T:
@@ -182,3 +208,19 @@ def write_toml(path: Path, data: dict[str, Any]) -> None:
         paths.write_private(path, tomli_w.dumps(data).encode())
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def find_file(name: str, known: dict[str, Path], kind: str) -> Path:
+    """A file, or else a bundled one."""
+    path = paths.expanded(name)
+    try:
+        if path.exists() and not path.is_dir():
+            return path
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}.") from None
+    if name in known:
+        return known[name]
+    settings = {os.path.realpath(file) for file in (paths.config_file(), paths.keys_file())}
+    nearby = sorted(file.name for file in Path().glob("*.toml") if os.path.realpath(file) not in settings)
+    hint = did_you_mean(name, [*nearby, *known])
+    raise InputError(f'"{name}" is neither a file nor a bundled {kind}. {hint}')

@@ -1,12 +1,14 @@
 """The one reader of a model's answer to a closed question. It gives the right value, or none."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
+from chatlab_tui.core.game_types import Field, FieldValue
 from chatlab_tui.text import fold
 
 Answer = str | float
@@ -48,6 +50,7 @@ _CLAUSE_BREAK = re.compile(r"[.,;:!?](?:\s|$)|[。，()\n—–]| - | (?=(?:or|a
 _CONCLUDES = re.compile(
     r"^(?:or|and|but|maybe|perhaps|possibly|probably|rather|so|thus|hence)\b|\b(?:i|it['’]?s|is)\b"
 )
+_ANY_NUMBER = (-math.inf, math.inf)
 _COUNTING = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _NUMBER = r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|[-+]?\.\d+"
 _SCORE = re.compile(
@@ -111,6 +114,82 @@ def read_answer(
     return value, _REASON.sub("", last.rest if alone else text).strip()
 
 
+def read_field(text: str, field: Field, others: Sequence[str] = ()) -> FieldValue | None:
+    """The value on the line `name: …`. `others` name the answer's other fields. Prose is never a value."""
+    found = _field_candidates(text.strip(), field, others)
+    values = {_field_value(candidate.said, field) for candidate in found}
+    if len(values) != 1 or (value := values.pop()) is None:
+        return None
+    sequel = f"{found[-1].said}\n{found[-1].after}"[:4000]
+    for other in ("reason", *others):
+        sequel = _field_line(other).sub("", sequel)
+    scale, choices = _ANY_NUMBER if field.kind == "number" else (), [*map(str, field.choices)]
+    closed = field.kind in ("choice", "number") and not isinstance(value, tuple)
+    if _RETRACTION.search(sequel) or (closed and _gives_another(sequel, cast(Answer, value), choices, scale)):
+        return None
+    return value
+
+
+def _field_line(name: str) -> re.Pattern[str]:
+    """A label, its line, and any list under it."""
+    spelled = "[ _]".join(map(re.escape, re.split("[ _]", name)))
+    return re.compile(
+        rf"(?:^[ \t#*_`-]{{0,9}}|(?<=[.!?;,] )[*_`]{{0,3}})(?:my )?(?P<final>final )?{spelled}`?{_COLON}"
+        r"(?P<said>.{0,1000}(?:\n{1,2}[ \t]{0,9}\d{1,3}[.)] .{1,400}){0,100})",
+        re.I | re.M,
+    )
+
+
+def _field_candidates(text: str, field: Field, others: Sequence[str]) -> list[_Candidate]:
+    found, finals = list(_in_json(text, [field.name.lower()])), list[_Candidate]()
+    for line in islice(_field_line(field.name).finditer(text), 100):
+        said = line["said"] if field.kind == "ranking" else line["said"].partition("\n")[0]
+        after = text[line.start("said") + len(said) :]
+        for other in others:  # as in "price: 47, accept: no"
+            said = _field_line(other).sub("", said)
+        said = _MARKED.sub(lambda inner: inner[1] or inner[2], said).strip().rstrip(",;")
+        if not _QUOTING.search(text[max(0, line.start() - 40) : line.start()]):
+            found.append(candidate := _Candidate("asked for", said, "", after))
+            finals += [candidate] * bool(finals or line["final"])
+    if found or others:
+        return finals or found
+    if marked := [candidate for candidate in _marked(text) if candidate.weight in ("final", "asked for")]:
+        return [candidate for candidate in marked if candidate.weight == "final"] or marked
+    said = comparable(text).removeprefix("response ")
+    bare = {
+        "choice": said in {comparable(str(choice)) for choice in field.choices},
+        "ranking": "\n" not in text and len(text) <= sum(len(str(choice)) + 12 for choice in field.choices),
+    }.get(field.kind, _SCORE.fullmatch(_in_digits(text[:100])) and len(text) <= 100)
+    return [_Candidate("other", text, "")] if bare else []
+
+
+def _field_value(said: str, field: Field) -> FieldValue | None:
+    by_text = {str(choice): choice for choice in field.choices}
+    if field.means:
+        said = re.sub(r"\bresponse ", "", said, flags=re.I)
+    if field.kind == "choice":
+        return by_text.get(_choice(said, list(by_text)) or "")
+    if field.kind == "ranking":
+        return _ranking(said, list(by_text))
+    number = _score(said, _ANY_NUMBER, "")
+    if field.kind == "text" and (number is None or not _SCORE.fullmatch(_in_digits(said))):
+        return " ".join(said.strip(_DRESSING).split())[:200] or None
+    if number is None or abs(number) > 1e15:
+        return None
+    return int(number) if number.is_integer() else number
+
+
+def _ranking(said: str, choices: Sequence[str]) -> tuple[str, ...] | None:
+    """Every choice once. A list has one on each line, perhaps with a reason."""
+    if "\n" in said:
+        places = [line for line in said.split("\n") if line.strip()]
+    else:
+        places = re.split(r"[,;>→]| then | (?=\d{1,3}[.)] )", re.sub(r"\([^()]*\)|(?<=,) then\b", "", said))
+    ranked = [_choice(re.sub(r"^\s*\d{1,3}[.)] ", "", place), choices) for place in places if place.strip()]
+    complete = len(ranked) == len(choices) and set(ranked) == set(choices)
+    return tuple(map(str, ranked)) if complete else None
+
+
 def _candidates(text: str) -> list[_Candidate]:
     found = [*_in_json(text), *_marked(text)]
     if (
@@ -130,7 +209,7 @@ def _candidates(text: str) -> list[_Candidate]:
     return found
 
 
-def _in_json(text: str) -> Iterator[_Candidate]:
+def _in_json(text: str, keys: Sequence[str] = _KEYS) -> Iterator[_Candidate]:
     for start in islice(re.finditer(r'\{\s{0,40}"', text), 20):
         with suppress(ValueError, RecursionError):
             fields, end = json.JSONDecoder().raw_decode(text, start.start())
@@ -138,10 +217,9 @@ def _in_json(text: str) -> Iterator[_Candidate]:
             reason = str(
                 fields.get("reason") or fields.get("reasoning") or text[: start.start()].partition("```")[0]
             )
-            for key in (key for key in _KEYS if key in fields):
-                yield _Candidate(
-                    "asked for" if key == "answer" else "other", str(fields[key]), reason, text[end:]
-                )
+            for key in (key for key in keys if key in fields):
+                said = ", ".join(map(str, fields[key])) if isinstance(fields[key], list) else str(fields[key])
+                yield _Candidate("asked for" if key == "answer" else "other", said, reason, text[end:])
 
 
 def _marked(text: str) -> Iterator[_Candidate]:
@@ -199,6 +277,8 @@ def _score(answer: str, scale: Sequence[float], whole: str) -> float | None:
     (low, high), said = scale, _in_digits(answer)
     if not (found := _SCORE.match(said)) or (found[2] and high != 100):
         return None
+    if high == math.inf:  # any number, so a fraction is not a score out of something
+        return None if _TOP.search(found[0]) else float(found[1].replace(",", ""))
     tops = [*_TOP.findall(said), *map("".join, _NAMED_SCALE.findall(_in_digits(whole[:20_000])))]
     if any(float(top.replace(",", "")) != high for top in tops):
         return None

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from chatlab_tui.core.errors import InputError, did_you_mean
+from chatlab_tui.core.game_types import GameProtocol
 
 View = Literal["group", "direct", "script"]
 Order = Literal["round-robin", "random", "mention", "moderator", "parallel"]
@@ -22,6 +23,8 @@ HUMAN_COLORS = ("grey", "pink", "yellow", "red", "cyan", "purple", "green", "ora
 COLORS = (*AGENT_COLORS, "grey")
 MAX_NAME = 100
 
+DEFAULT_TURNS = 10
+NO_LIMIT = 10**9  # turns
 # Request fields, without case or underscores, that would replace the model or the messages, break the
 # stream, or have the server fetch or run something.
 _RESERVED_EXTRA = frozenset(
@@ -39,8 +42,11 @@ class Speaker(Struct, frozen=True, omit_defaults=True, kw_only=True):
     rank: int = 0
     human: bool = False
     removed: bool = False  # kept, because its past turns still need a name
+    referee: bool = False  # speaks for a game's rules, and is no part of the cast
     model: str = ""
     system: str = ""
+    role: str = ""  # by which a protocol may call on it
+    player: str = ""  # the human who holds this agent's seat in games
     view: View | None = None  # None: the provider's default
     muted: bool = False
     temperature: Temperature | None = None
@@ -53,7 +59,7 @@ class Speaker(Struct, frozen=True, omit_defaults=True, kw_only=True):
 class Rules(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The `[run]` table."""
 
-    turns: Count = 10
+    turns: Count | None = None  # by default DEFAULT_TURNS, or in a game no limit
     order: Order = "round-robin"
     max_cost: Amount | None = None
     max_seconds: Amount | None = None
@@ -74,9 +80,17 @@ class Setup(Struct, frozen=True, omit_defaults=True, kw_only=True):
     speakers: tuple[Speaker, ...] = ()
     rules: Rules = Rules()
 
+    protocol: GameProtocol | None = None  # with one, a run plays a game
+
+    @property
+    def turns(self) -> int:
+        """Of a run that is given no number."""
+        default = NO_LIMIT if self.protocol else DEFAULT_TURNS
+        return default if self.rules.turns is None else self.rules.turns
+
     @property
     def present(self) -> list[Speaker]:
-        return sorted((s for s in self.speakers if not s.removed), key=lambda s: s.rank)
+        return sorted((s for s in self.speakers if not (s.removed or s.referee)), key=lambda s: s.rank)
 
     @property
     def agents(self) -> list[Speaker]:
@@ -147,7 +161,7 @@ class Setup(Struct, frozen=True, omit_defaults=True, kw_only=True):
         if not speaker.name.strip() or len(speaker.name) > MAX_NAME or "\n" in speaker.name:
             raise InputError(f"A name needs 1 to {MAX_NAME} characters, on one line.")
         twin = _comparable(speaker.name)
-        if not speaker.removed and any(
+        if not (speaker.removed or speaker.referee) and any(
             s.id != speaker.id and _comparable(s.name) == twin for s in self.present
         ):
             raise InputError(f'There is already someone called "{speaker.name}". Choose another name.')

@@ -20,13 +20,19 @@ RECOMMENDED = Offer(
     1_100_000_000,
     "recommended",
 )
+MEDIUM = Offer(
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+    "SmolLM2 1.7B",
+    3_420_000_000,
+    "able to stay in character, though it reasons poorly",
+)
 SMALL = Offer(
     "HuggingFaceTB/SmolLM2-360M-Instruct",
     "SmolLM2 360M",
     726_000_000,
     "fluent, but it muddles facts and loses the thread",
 )
-OFFERS = (RECOMMENDED, SMALL)
+OFFERS = (RECOMMENDED, MEDIUM, SMALL)
 
 
 def title_of(model_id: str) -> str:

@@ -5,9 +5,10 @@ from typing import Literal
 from msgspec import Struct
 
 from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.game_types import Outcome
 from chatlab_tui.core.messages import Message
 
-StopReason = Literal["turns", "cost", "time", "phrase", "loop", "user", "error"]
+StopReason = Literal["turns", "cost", "time", "phrase", "loop", "user", "error", "done"]
 
 
 class Run(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -20,6 +21,13 @@ class Run(Struct, frozen=True, omit_defaults=True, kw_only=True):
     state: Literal["running", "pausing", "waiting", "paused"] = "running"
     since_human: int = 0  # turns, for the human's seat
     allow_loops: bool = False
+
+    game: bool = False
+    phase: str = ""  # where that game stands, for people
+
+    @property
+    def progress(self) -> str:
+        return self.phase if self.game else f"{self.done}/{self.turns}"
 
 
 class Activity(Struct, frozen=True):
@@ -56,6 +64,8 @@ class RunStopped(Struct, frozen=True):
     reason: StopReason
     detail: str  # a sentence for people
     run: Run
+
+    outcome: Outcome = Outcome()  # of a game, so far
 
 
 class Explored(Struct, frozen=True):

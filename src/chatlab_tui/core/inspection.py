@@ -8,11 +8,12 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.core.games.record import open_prompt, reply_part
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.path import MessagePath
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.prompts.planning import plan_request
-from chatlab_tui.core.prompts.trimming import remembered
+from chatlab_tui.core.prompts import version_2_games
+from chatlab_tui.core.prompts.planning import messages_for, plan_request
 from chatlab_tui.core.prompts.views import RENDERERS
 from chatlab_tui.core.recipes import Recipe
 from chatlab_tui.core.replies.call import Caller
@@ -53,9 +54,12 @@ def _why_left_out(message: Message, agent: Speaker) -> str:
 
 def _inspect(path: MessagePath, agent: Speaker, setup: Setup, recipe: Recipe) -> Inspection:
     renderer, trim = RENDERERS[recipe.version], recipe.trim
-    messages, by_reason = remembered(path, agent.id, trim), dict[str, list[Message]]()
+    messages, by_reason = messages_for(path, agent, recipe), dict[str, list[Message]]()
+    seen, cast = version_2_games.staged(messages, agent, setup, recipe)
+    shown = {message.id for message in seen}
     for message in messages:
-        if not message.is_trimmed_by(trim) and (reason := _why_left_out(message, agent)):
+        reason = _why_left_out(message, agent) or "kept from it by the game" * (message.id not in shown)
+        if reason and not message.is_trimmed_by(trim):
             by_reason.setdefault(reason, []).append(message)
     left_out = {reason: LeftOut(len(found), found[-_LISTED:]) for reason, found in by_reason.items()}
     if trim:  # the gap may hold a million messages, so it is counted and not read
@@ -68,7 +72,7 @@ def _inspect(path: MessagePath, agent: Speaker, setup: Setup, recipe: Recipe) ->
             left_out["trimmed"] = LeftOut(max(len(path) - kept, len(newest)), newest)
     request = renderer.request(messages, agent, setup, recipe, path.content)
     return Inspection(
-        agent, setup, recipe, request, renderer.pieces(messages, agent, setup, recipe, path.content), left_out
+        agent, cast, recipe, request, renderer.pieces(messages, agent, setup, recipe, path.content), left_out
     )
 
 
@@ -105,6 +109,9 @@ async def next_request(conversation: Conversation, caller: Caller, agent_id: str
         with suppress(ProviderError):  # the request can be previewed without a key
             profile = await caller.profile(agent.model)
     path, setup, learnt = conversation.path(), conversation.setup, caller.prompt_limits.get(agent.model)
+    prompt = open_prompt(setup, path)
+    is_asked = prompt and prompt.part and prompt.part.question and agent_id in prompt.part.question.forms
+    asked = reply_part(prompt, agent_id) if prompt and is_asked else None
     return _inspect(
-        path, agent, setup, plan_request(path, agent, setup, profile, conversation.position, learnt)
+        path, agent, setup, plan_request(path, agent, setup, profile, conversation.position, learnt, asked)
     )

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from chatlab_tui.core.attachments import Attachment, MediaKind
 from chatlab_tui.core.errors import Fault
+from chatlab_tui.core.game_types import Part
 from chatlab_tui.core.recipes import Recipe, Trim
 from chatlab_tui.core.usage import Usage
 
@@ -62,6 +63,8 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
     attachments: tuple[Attachment, ...] = ()
     generation: Generation | None = field(default=None, name="reply")
 
+    part: Part | None = None  # in a game
+
     @property
     def listeners(self) -> tuple[str, ...]:
         """A whisper's audience as a heading names it: without the speaker, unless there is nobody else."""
@@ -77,6 +80,10 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
         if self.audience is None:
             return True
         return bool(self.audience) and (listener == self.speaker or listener in self.audience)
+
+    @property
+    def by_referee(self) -> bool:
+        return self.part is not None and not self.part.is_reply
 
     @property
     def kept(self) -> bool:

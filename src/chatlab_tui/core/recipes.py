@@ -1,11 +1,12 @@
 """How a request was made. A reply stores this in place of the request itself."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from chatlab_tui.core.attachments import MediaKind
 from chatlab_tui.core.cast import View
+from chatlab_tui.core.game_types import Part
 
 
 class ModelSettings(Struct, frozen=True, omit_defaults=True):
@@ -37,4 +38,6 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     settings: ModelSettings = ModelSettings()
     trim: Trim | None = None
     media: tuple[MediaKind, ...] = ()  # what is sent in the vendor's own form
+    asked: Part | None = None  # in a game: the reply's own part
+    constraint: Literal["schema", "grammar"] | None = None  # that holds it to its fields
     digest: str = ""

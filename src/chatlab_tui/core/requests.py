@@ -1,7 +1,7 @@
 """What core asks of a model, and what comes back. `providers/` implements `Models`."""
 
 from collections.abc import AsyncGenerator, Iterator
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct, field
 
@@ -45,6 +45,7 @@ class Request(Struct, frozen=True, kw_only=True):
     settings: ModelSettings = ModelSettings()
     prefill: str = ""  # the start of the reply; for the embedded model only, like `stop`
     stop: tuple[str, ...] = ()
+    schema: dict[str, Any] | None = None  # of the JSON that the reply must be
     cache_key: str = ""  # the same for all requests that share a prefix
     continued: bool = False  # a later request will start with these messages, so a cache is worth its price
 
@@ -100,6 +101,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     defaults: ModelSettings = ModelSettings()  # what this provider cannot do without
     playscript: bool = False  # defaults to the script view, with plain labels and a prefill
     grammar: bool = False  # takes a GBNF grammar in `extra`
+    schema: bool = True  # is thought to take one; a refusal corrects that
     takes_temperature: bool = True
     media: tuple[MediaKind, ...] = ()  # what it is thought to take; a refusal corrects that
     token_ratio: float = 1  # its tokens for each that chatlab estimates, until a reply has told

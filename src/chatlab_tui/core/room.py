@@ -7,7 +7,10 @@ from collections.abc import Callable
 from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.commands import Ask, Command, Pass, Pause, Regenerate, Start, Stop, WhatIf
 from chatlab_tui.core.errors import InputError, explained
-from chatlab_tui.core.events import Event, MessageChanged, Notice
+from chatlab_tui.core.events import Event, MessageChanged, Notice, PathChanged, SetupChanged
+from chatlab_tui.core.games.position import Functions
+from chatlab_tui.core.games.replay import Due
+from chatlab_tui.core.games.rulings import follow_change
 from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.replies.budget import Budget
@@ -29,10 +32,11 @@ class Room:
         caller: Caller,
         whole_rounds: bool = False,
         cost_ceiling: float | None = None,
+        functions: Functions | None = None,
     ) -> None:
         self.conversation = conversation
         self.rounds = Rounds(conversation, caller)
-        self.runner = Runner(self.rounds, whole_rounds, cost_ceiling)
+        self.runner = Runner(self.rounds, whole_rounds, cost_ceiling, functions)
         self.on_job: Callable[[], None] = lambda: None  # as each piece of work begins
         self._jobs: deque[Job] = deque()
         self._work: asyncio.Task[None] | None = None
@@ -115,11 +119,23 @@ class Room:
             agent = conversation.setup.speaker(job.agent or old.speaker)
             if agent.human or agent.removed:
                 raise InputError(f"{agent.name} is not an agent in the cast. Name one to write this instead.")
-            specs, step = {old.id: ReplySpec(agent.id, job.model)}, UndoStep(job.author, "regeneration")
-            await rounds.rewrite([old, *rounds.rest_of_round(old)], specs, step)
+            if old.part and (old.by_referee or agent.id != old.speaker):
+                raise InputError("In a game, only a player's own answer can be written again, by any model.")
+            due = Due(agent.id, old.part, old.audience) if old.part else None
+            specs, step = (
+                {old.id: ReplySpec(agent.id, job.model, due=due)},
+                UndoStep(job.author, "regeneration"),
+            )
+            new = await rounds.rewrite([old, *rounds.rest_of_round(old)], specs, step)
+            if old.part:
+                with conversation.writing(durable=False):
+                    follow_change(conversation, self.runner.functions, new[0])
 
     def _notice_posts(self, event: Event) -> None:
-        if isinstance(event, MessageChanged) and event.message.id > self._last_post:
-            self._last_post = event.message.id
-            if event.message.generation is None and event.message.audience is None and event.on_path:
+        if self.runner.run and self.runner.run.game and self.runner.run.state == "waiting":
+            if isinstance(event, MessageChanged | PathChanged | SetupChanged):  # any may change who is due
+                self.runner.human_spoke()
+        elif isinstance(event, MessageChanged) and (message := event.message).id > self._last_post:
+            self._last_post = message.id
+            if not (message.generation or message.part) and message.audience is None and event.on_path:
                 self.runner.human_spoke()

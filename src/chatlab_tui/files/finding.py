@@ -54,16 +54,28 @@ def _find(name: str, within: Path | None) -> Found:
         wild = next((index for index, part in enumerate(parts) if _WILD.search(part)), len(parts))
         pattern = list(parts[wild:])
         path = path.parents[len(pattern) - 1] if pattern else path
-    if within is not None and (
-        name.startswith("~") or not _is_inside(path, within) or _has_dotfile(Path(name))
-    ):
-        raise InputError(f"{name}: a scenario reads only files in its own folder or below, and no dotfile.")
+    if within is not None:
+        _check_inside(name, path, within)
     if pattern or path.is_dir():
         return _several(name, path, pattern, within)
     # A pipe that the user names is `<(command)`. A device, or a shared file's pipe, may never end.
     if path.exists() and not path.is_file() and (within or not path.is_fifo()):
         raise InputError(f"{name}: this is not a file.")
     return Found(name, [read_path(path, _short_name(path, within))])
+
+
+def path_within(name: str, folder: Path) -> Path:
+    """The one file that a shared file in `folder` names."""
+    if "\0" not in name:
+        _check_inside(name, folder / name, folder)
+    if not os.path.isfile(folder / name):  # noqa: PTH113  (pathlib raises on a name that is too long)
+        raise InputError(f"{one_line(name)}: there is no such file.")
+    return folder / name
+
+
+def _check_inside(name: str, path: Path, folder: Path) -> None:
+    if name.startswith("~") or not _is_inside(path, folder) or _has_dotfile(Path(name)):
+        raise InputError(f"{name}: a scenario reads only files in its own folder or below, and no dotfile.")
 
 
 def _has_dotfile(path: Path) -> bool:

@@ -1,7 +1,7 @@
 import os
 import stat
 import sys
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from itertools import chain, count, cycle
 
@@ -12,15 +12,18 @@ from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.app.session import Session
 from chatlab_tui.cli import arguments
-from chatlab_tui.cli.answers import AnswerPrinter
+from chatlab_tui.cli.answers import AnswerPrinter, GamePrinter
 from chatlab_tui.cli.inputs import given_files
 from chatlab_tui.cli.printing import Printer
 from chatlab_tui.cli.process.headless import run_headless
 from chatlab_tui.config.opening import blank_conversation, own_name
+from chatlab_tui.config.protocols import bundled_protocol, load_protocol
 from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.attachments import File, is_long, reader_of
 from chatlab_tui.core.cast import MAX_NAME, Setup, Speaker, split_model
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.events import RunStopped
+from chatlab_tui.core.games.position import players_of
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.editing import checked_text
 from chatlab_tui.core.history.reading import Reader
@@ -36,6 +39,8 @@ from chatlab_tui.text import one_line
 @click.option(
     "--scenario", metavar="NAME", shell_complete=arguments.complete_scenario, help="Ask this scenario's cast."
 )
+@click.option("--protocol", metavar="NAME", help="Follow a protocol: a bundled one, or a file.")
+@click.option("--council", is_flag=True, help="Answer blind, rank each other, and give one verdict.")
 @click.option("--continue", "-c", "latest", is_flag=True, help="Go on with the latest conversation.")
 @click.option(
     "--conversation",
@@ -44,14 +49,18 @@ from chatlab_tui.text import one_line
     shell_complete=arguments.complete_id,
     help="Go on with this one.",
 )
+@arguments.python
 @arguments.output_format
 def command(
     words: tuple[str, ...],
     models: tuple[str, ...],
     files: tuple[str, ...],
     scenario: str | None,
+    protocol: str | None,
+    council: bool,
     latest: bool,
     conversation_id: str | None,
+    python: tuple[str, ...],
     output: str,
 ) -> int:
     """Ask one or more models, and print their answers. What is piped in is attached.
@@ -63,7 +72,9 @@ def command(
     """
     if sum((scenario is not None, latest, conversation_id is not None)) > 1:
         raise click.UsageError("Give only one of --scenario, -c and --conversation.")
-    lab = Lab()
+    if council and protocol is not None:
+        raise click.UsageError("Give only one of --council and --protocol.")
+    lab = Lab().load_python(python)
     for model in models:
         with located("--model"):
             lab.config.check_model(model)
@@ -79,6 +90,14 @@ def command(
     if not (adding or setup.unmuted):
         raise InputError(f"There is no model to ask. {arguments.HOW_TO_GET_A_MODEL}")
     arguments.check_models(() if adding or lab.config.reachable_models() else setup.unmuted)
+    named = "council" if council else protocol
+    rules = setup.protocol if opening else None
+    if named is not None:
+        rules = (
+            bundled_protocol(named)
+            if council
+            else load_protocol(named, None if adding else players_of(setup))
+        )
     text, attached = _question(" ".join(words), files)
     for model in models:
         if lab.config.all_providers[split_model(model)[0]].kind == "local":
@@ -88,15 +107,21 @@ def command(
 
     async def begin() -> tuple[OpenConversation, int, list[str]]:
         conversation = await (session.start(opening) if opening else session.open(conversation_id))
+        conversation.set_human_present(False)
         conversation.fill_models(lab.config.reachable_models())
         agents = _joined(conversation, adding) or conversation.reader.setup.unmuted
         question = conversation.editor.post(text, files=attached)
+        if rules:
+            conversation.begin(rules, players=[agent.id for agent in agents])
         return conversation, question.id, [agent.id for agent in agents]
 
     session = Session(lab)
     conversation, question, agents = session.thread.submit(begin).result()
-    printer = _printer(conversation.reader, question, len(agents) > 1, output)
-    return run_headless(session, conversation, partial(conversation.ask_all, agents), printer)
+    printer = _printer(conversation.reader, question, len(agents) > 1, output, bool(rules))
+    work: Callable[[], Awaitable[RunStopped]] = (
+        conversation.run if rules else partial(conversation.ask_all, agents)
+    )
+    return run_headless(session, conversation, work, printer)
 
 
 def _question(text: str, names: Sequence[str]) -> tuple[str, list[File]]:
@@ -142,13 +167,13 @@ def _joined(conversation: OpenConversation, models: Sequence[str]) -> list[Speak
     return agents
 
 
-def _printer(reader: Reader, question: int, named: bool, output: str) -> Printer:
+def _printer(reader: Reader, question: int, named: bool, output: str, game: bool) -> Printer:
     if output == "jsonl":
         return Printer(reader, jsonl=True, after=question - 1)
     # A pager at the end of a pipe has the terminal to itself.
     watched = sys.stdout.isatty() or (sys.stderr.isatty() and stat.S_ISREG(os.fstat(1).st_mode))
     if not watched or os.environ.get("TERM") == "dumb":
-        return AnswerPrinter(reader, question, named)
-    from chatlab_tui.cli.live_answers import LiveAnswerPrinter
+        return (GamePrinter if game else AnswerPrinter)(reader, question, named)
+    from chatlab_tui.cli.live_answers import LiveAnswerPrinter, LiveGamePrinter
 
-    return LiveAnswerPrinter(reader, question, named)
+    return (LiveGamePrinter if game else LiveAnswerPrinter)(reader, question, named)

@@ -10,13 +10,15 @@ from chatlab_tui.config.opening import with_post
 @arguments.scenario
 @arguments.model
 @arguments.files
-def command(scenario: str, model: str, files: tuple[str, ...]) -> None:
+@arguments.name
+@arguments.python
+def command(scenario: str, model: str, files: tuple[str, ...], name: str, python: tuple[str, ...]) -> None:
     """Start a conversation from a scenario.
 
     SCENARIO is a TOML file, or one of the names that `chatlab scenarios` lists.
     """
 
-    lab = Lab()
+    lab = Lab().load_python(python)
     archive = lab.from_scenario(scenario, model)
     archive = with_post(archive, lab.config.user.name, files_for_the_screen(files))
     if model:
@@ -24,4 +26,4 @@ def command(scenario: str, model: str, files: tuple[str, ...]) -> None:
 
         need_terminal()
         download_if_needed(lab, model)
-    show(lab, archive)
+    show(lab, archive, name)

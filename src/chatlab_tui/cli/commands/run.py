@@ -32,17 +32,20 @@ def _warn_of_input() -> bool:
 )
 @arguments.model
 @arguments.files
+@arguments.python
 @arguments.output_format
-def command(scenario: str, turns: int | None, model: str, files: tuple[str, ...], output: str) -> int:
+def command(
+    scenario: str, turns: int | None, model: str, files: tuple[str, ...], python: tuple[str, ...], output: str
+) -> int:
     """Run a scenario with no UI, and store the result.
 
     SCENARIO is a TOML file, or one of the names that `chatlab scenarios` lists.
     """
 
-    lab = Lab()
+    lab = Lab().load_python(python)
     archive = lab.from_scenario(scenario, model)
     archive = with_post(archive, lab.config.user.name, given_files(files))
-    turns = archive.setup.rules.turns if turns is None else turns
+    turns = archive.setup.turns if turns is None else turns
     arguments.check_models(archive.setup.unmuted if turns else ())
     if model and turns:
         from chatlab_tui.cli.downloading import download_if_needed

@@ -1,8 +1,8 @@
 import click
 
 from chatlab_tui.cli.output import report, say
-from chatlab_tui.config.scenarios import bundled, bundled_experiments, find_file, load_scenario
-from chatlab_tui.config.toml_files import read_toml
+from chatlab_tui.config.scenarios import bundled, bundled_experiments, load_scenario
+from chatlab_tui.config.toml_files import find_file, read_toml
 from chatlab_tui.text.columns import table
 
 

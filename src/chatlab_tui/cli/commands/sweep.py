@@ -6,6 +6,7 @@ import click
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.session import Session
+from chatlab_tui.cli import arguments
 from chatlab_tui.cli.downloading import download_if_needed
 from chatlab_tui.cli.output import ProgressLine, report, say
 from chatlab_tui.cli.sweep_progress import show_progress
@@ -26,14 +27,15 @@ from chatlab_tui.text.columns import table as table
 @click.option("--model", default="", metavar="PROVIDER/ID", help="Use this model for every agent and judge.")
 @click.option("--format", type=click.Choice(FORMATS), default="table", show_default=True)
 @click.option("--dry-run", is_flag=True, help="Show the grid and the number of requests; send none.")
-def command(file: str, model: str, format: str, dry_run: bool) -> int:
+@arguments.python
+def command(file: str, model: str, format: str, dry_run: bool, python: tuple[str, ...]) -> int:
     """Run an experiment: a scenario, varied and judged.
 
     FILE is a scenario with a [sweep] table, or "haggle", the bundled example. Running the same file
     again resumes it; once it is complete, that only prints the report.
     """
 
-    lab = Lab()
+    lab = Lab().load_python(python)
     grid = load_grid(file, lab.config, model)
     if dry_run:
         _show_plan(grid, Results(lab, grid.design))
@@ -97,6 +99,9 @@ def _show_plan(grid: Grid, results: Results) -> None:
     ]
     requests = plural(sum(load.requests for load in loads), "request")
     kinds = ", ".join(part for part in parts if not part.startswith("0"))
-    say(f"At most {requests}{kinds and f' ({kinds})'}, retries aside.")
+    if grid.referees:
+        say("A referee decides how many requests a run takes, so only a limit on turns can be counted.")
+    else:
+        say(f"At most {requests}{kinds and f' ({kinds})'}, retries aside.")
     say(f"Models: {one_line(', '.join(sorted(grid.models)))}.")
     say("No cost limit." if grid.max_cost is None else f"Cost limit: {dollars(grid.max_cost)}.")

@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
 
 import msgspec
 
@@ -18,7 +20,7 @@ from chatlab_tui.log import log_thread_errors
 _READY = b"running\n"
 
 
-def spawn(conversation_id: str, config: Config) -> None:
+def spawn(conversation_id: str, config: Config, python_files: Sequence[str] = ()) -> None:
     """Returns once the successor is driving. It gets this process's config, whatever became of the file.
 
     That and the keys go through a pipe, because arguments can be read by anyone.
@@ -32,19 +34,23 @@ def spawn(conversation_id: str, config: Config) -> None:
     )
     assert child.stdin and child.stdout
     with child.stdin:
-        child.stdin.write(msgspec.json.encode((config, api_keys.keys_in_use())))
+        child.stdin.write(msgspec.json.encode((config, api_keys.keys_in_use(), python_files)))
     if (answer := child.stdout.readline()) != _READY:
         cause = answer.decode(errors="replace").strip()
         raise ChatlabError(f"The run could not be handed on, and is paused. {cause}".strip())
 
 
 def _take_over(conversation_id: str) -> None:
-    config, keys = msgspec.json.decode(sys.stdin.buffer.read(), type=tuple[Config, dict[str, str]])
+    config, keys, files = msgspec.json.decode(
+        sys.stdin.buffer.read(), type=tuple[Config, dict[str, str], list[str]]
+    )
     for name, key in keys.items():
         api_keys.use_key(name, key)
-    session = Session(Lab(config))
+    with redirect_stdout(sys.stderr):  # standard output is for the one line of answer
+        session = Session(Lab(config).load_python(files))
     conversation = session.thread.submit(session.open, conversation_id).result()
     stop_on_signals(session)
+    session.thread.submit(conversation.set_human_present, False).result()
     session.thread.submit(conversation.send, Start()).result()
     try:
         os.write(1, _READY)

@@ -127,7 +127,7 @@ def _after_the_screen(session: "Session", ending: str) -> None:
         going_on = session.thread.submit(session.pause_runs).result()
     end_session(session)
     for conversation_id in () if stopped.is_set() else going_on:
-        detach.spawn(conversation_id, session.lab.config)
+        detach.spawn(conversation_id, session.lab.config, session.lab.python_files)
         report(f"The run goes on. To watch: chatlab open {conversation_id}")
     if ending == "detach" and not going_on:
         report("Saved. No run of this window's is left going. To come back: chatlab open")

@@ -1,7 +1,7 @@
 """What one human can do to a conversation without calling a model."""
 
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -11,6 +11,7 @@ from chatlab_tui.core.cast import Speaker, split_model
 from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import Notice
+from chatlab_tui.core.game_types import Part
 from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.merging import merge_edits
@@ -32,8 +33,14 @@ def checked_text(text: str, has_files: bool = False) -> str:
 
 
 class Editor:
-    def __init__(self, conversation: Conversation, name: str) -> None:
-        """Joins the conversation as the human called `name`."""
+    def __init__(
+        self,
+        conversation: Conversation,
+        name: str,
+        follow: Callable[[Message], Notice | None] = lambda changed: None,
+    ) -> None:
+        """Joins the conversation as the human called `name`. `follow` writes what a change leads to."""
+        self._follow = follow
         self._conversation = conversation
         self._store = conversation.store
         me = conversation.setup.find(name)
@@ -43,11 +50,20 @@ class Editor:
                     me = conversation.setup.newcomer(well_formed(name), human=True)
                     conversation.add_speaker(me)
         if not me.human:
-            raise InputError(f'"{name}" is an agent in this conversation. Choose another name with --as.')
+            raise InputError(f'"{name}" is an agent in this conversation. Choose another name.')
         self.id = me.id
 
     def _step(self, label: str) -> AbstractContextManager[None]:
         return self._conversation.writing(UndoStep(self.id, label))
+
+    @contextmanager
+    def _changing(self, label: str, changed: list[int]) -> Iterator[None]:
+        """A step that changes what these messages say. The list may be filled meanwhile."""
+        with self._step(label):
+            yield
+            notices = [self._follow(self._store.message(message_id)) for message_id in changed]
+        for notice in filter(None, notices):
+            self._conversation.emit(notice)
 
     def _settled(self, message_id: int) -> Message:
         message = self._store.message(message_id)
@@ -56,7 +72,12 @@ class Editor:
         return message
 
     def post(
-        self, text: str, speaker: str = "", audience: Iterable[str] | None = None, files: Sequence[File] = ()
+        self,
+        text: str,
+        speaker: str = "",
+        audience: Iterable[str] | None = None,
+        files: Sequence[File] = (),
+        part: Part | None = None,
     ) -> Message:
         """Add a message, as this human or as any agent. An empty audience makes it a note."""
         listeners = None if audience is None else tuple(audience)
@@ -64,7 +85,7 @@ class Editor:
         check_amount(attachments)
         with self._step("post"):
             post = self._conversation.add(
-                speaker or self.id, text, audience=listeners, attachments=attachments
+                speaker or self.id, text, audience=listeners, attachments=attachments, part=part
             )
             self._store.add_contents(content for file in files for content in file.contents)
             return post
@@ -76,7 +97,7 @@ class Editor:
 
     def edit(self, message_id: int, text: str, started_from: str | None = None) -> None:
         """Revise in place. `started_from` is the text as it was when the editing began."""
-        with self._step("edit"):
+        with self._changing("edit", [message_id]):
             message = self._settled(message_id)
             text, notice = checked_text(text, bool(message.attachments)), ""
             if message.deleted:
@@ -94,7 +115,7 @@ class Editor:
             self._conversation.emit(Notice(notice, "warning"))
 
     def delete(self, message_id: int) -> None:
-        with self._step("delete"):
+        with self._changing("delete", [message_id]):
             self._conversation.change("message", message_id, deleted=True)
 
     def toggle(self, message_id: int, flag: Literal["hidden", "pinned"]) -> bool:
@@ -140,10 +161,13 @@ class Editor:
             self._conversation.move_head(message_id)
 
     def edit_into_branch(self, message_id: int, text: str) -> Message:
-        with self._step("branch"):
+        made = list[int]()
+        with self._changing("branch", made):
             old = self._store.message(message_id)
             self._conversation.move_head(old.parent)
-            return self._conversation.add_copy(old, text=checked_text(text, bool(old.attachments)))
+            new = self._conversation.add_copy(old, text=checked_text(text, bool(old.attachments)))
+            made.append(new.id)
+            return new
 
     def jump(self, message_id: int) -> None:
         """Show the branch that holds this message."""
@@ -179,6 +203,19 @@ class Editor:
     def change_speaker(self, speaker_id: str, **fields: Any) -> None:
         with self._step("removal" if fields.get("removed") else "change of settings"):
             self._conversation.change("speaker", speaker_id, **fields)
+
+    def take_seat(self, agent_id: str | None) -> None:
+        """Answer for this agent in games, in place of its model, and give up any other seat."""
+        with self._step("change of seat"):
+            setup = self._conversation.setup
+            if agent_id and (seat := setup.speaker(agent_id)).player not in ("", self.id):
+                holder = setup.speaker(seat.player).name
+                raise InputError(
+                    f"{holder} plays {seat.name}. To join them in that seat, open this with --as {seat.name}."
+                )
+            for agent in setup.agents:
+                if agent.id == agent_id or agent.player == self.id:
+                    self._conversation.change("speaker", agent.id, player=self.id * (agent.id == agent_id))
 
     def move_agent(self, agent_id: str, offset: int) -> None:
         with self._step("reordering"):

@@ -22,7 +22,7 @@ class ConversationInfo(Struct, frozen=True, kw_only=True):
     def state(self) -> str:
         """Such as "running 4/10"; empty for a conversation at rest."""
         if run := self.activity.run:
-            return f"{run.state} {run.done}/{run.turns}"
+            return f"{run.state} {run.progress}".strip()
         return "running" if self.activity.busy else ""
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
-from typing import Any
+from typing import Any, Protocol
 
 from chatlab_tui.core.history.changes import Change, patched
 from chatlab_tui.core.history.store import ConversationStore
@@ -10,6 +10,13 @@ from chatlab_tui.core.messages import ROOT, Message
 
 _PAGE = 100
 _SPARE = 1000  # messages
+
+
+class ReversiblePath(Protocol):
+    """A `MessagePath`, or a list."""
+
+    def __reversed__(self) -> Iterator[Message]: ...
+    def __len__(self) -> int: ...
 
 
 class MessageCache:

@@ -7,11 +7,12 @@ from msgspec import Struct
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.core.history.path import MessageCache, MessagePath
 from chatlab_tui.core.history.store import ConversationStore
 from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.text import fold
 
-_SCAN_PAGE = 500
+SCAN_PAGE = 500
 
 
 class Revision(Struct, frozen=True):
@@ -74,7 +75,7 @@ class Reader:
         return self._current(self._store.all_messages())
 
     def scan(
-        self, start: int | None = None, backwards: bool = False, size: int = _SCAN_PAGE
+        self, start: int | None = None, backwards: bool = False, size: int = SCAN_PAGE
     ) -> Iterator[Message]:
         while page := self._current(self._store.page(start, size, backwards)):
             yield from page
@@ -95,10 +96,14 @@ class Reader:
         kept = map(self._store.message, sorted(self._store.kept()))
         return [message for message in kept if message.attachments and not message.deleted]
 
+    def path(self) -> MessagePath:
+        """With deleted messages, and whatever a seat may not see. It is for finding where a game stands."""
+        return MessagePath(MessageCache(self._store), self._store.head())
+
     def open_whisper(self, agent_id: str) -> tuple[str, ...] | None:
         """The audience of a reply asked for now, if the last that this agent heard was a whisper."""
         last = next((m for m in islice(self.scan(backwards=True, size=10), 50) if m.reaches(agent_id)), None)
-        if last and last.audience and last.speaker != agent_id:
+        if last and last.audience and last.speaker != agent_id and not last.part:
             return tuple(dict.fromkeys((*last.audience, last.speaker)))
         return None
 

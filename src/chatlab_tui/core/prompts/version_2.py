@@ -1,9 +1,10 @@
-"""Version 2 of the views: version 1, and files. It words all that version 1 could hold in the same way.
+"""Version 2 of the views: version 1, files and games. It words all that version 1 could hold in the same way.
 
 Once released, this is frozen too. See `views.py`.
 """
 
 import hashlib
+import json
 from collections.abc import Collection, Sequence
 from itertools import groupby
 from operator import attrgetter
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from chatlab_tui.core.attachments import MediaKind, ReadContent
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.prompts import version_1
+from chatlab_tui.core.prompts import version_1, version_2_games
 from chatlab_tui.core.recipes import Recipe
 from chatlab_tui.core.requests import Media, Piece, Request, RequestMessage
 from chatlab_tui.text import fenced
@@ -60,6 +61,12 @@ def _moved(media: Sequence[Media], by: int) -> list[Media]:
 def pieces(
     messages: Sequence[Message], agent: Speaker, setup: Setup, recipe: Recipe, read: ReadContent
 ) -> list[Piece]:
+    return _pieces(*version_2_games.staged(messages, agent, setup, recipe), agent, recipe, read)
+
+
+def _pieces(
+    messages: Sequence[Message], setup: Setup, agent: Speaker, recipe: Recipe, read: ReadContent
+) -> list[Piece]:
     written, media = _in_words(messages, agent, recipe, read)
     result, waiting = version_1.pieces(written, agent, setup, recipe), list[Media]()
     for index, piece in enumerate(result if any(media.values()) else ()):
@@ -84,13 +91,17 @@ def _merged(run: Sequence[Piece]) -> RequestMessage:
 def request(
     messages: Sequence[Message], agent: Speaker, setup: Setup, recipe: Recipe, read: ReadContent
 ) -> Request:
-    if not recipe.media:
-        return version_1.request(_in_words(messages, agent, recipe, read)[0], agent, setup, recipe)
-    runs = groupby(pieces(messages, agent, setup, recipe, read), attrgetter("role"))
-    turns = tuple(_merged(list(run)) for _, run in runs)
-    return replace(version_1.request([], agent, setup, recipe), messages=turns)
+    seen, setup = version_2_games.staged(messages, agent, setup, recipe)
+    if recipe.media:
+        runs = groupby(_pieces(seen, setup, agent, recipe, read), attrgetter("role"))
+        turns = tuple(_merged(list(run)) for _, run in runs)
+        made = replace(version_1.request([], agent, setup, recipe), messages=turns)
+    else:
+        made = version_1.request(_in_words(seen, agent, recipe, read)[0], agent, setup, recipe)
+    return version_2_games.constrained(made, messages, recipe)
 
 
 def digest(sent: Request) -> str:
     places = "".join(f" {media.at}:{media.attachment.digest}" for media in sent.media)
+    places += json.dumps(sent.schema) if sent.schema else ""
     return hashlib.sha256((version_1.digest(sent) + places).encode()).hexdigest()[:32]

@@ -27,7 +27,8 @@ _OVERFLOW_RETRIES = 6
 _THROTTLED_RETRIES = 11  # a crowd of requests needs more tries at a rate limit than one chat
 _LONG_REPLY = 16_000  # tokens; taken as the most, for a request that sets no limit
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "maxOutputTokens")
-_OPTIONAL = {"pdf": "PDFs' pages", "image": "pictures"}  # parts of a request, in the order they are given up
+# Parts of a request, in the order in which they are given up.
+_OPTIONAL = {"schema": "schema", "pdf": "PDFs' pages", "image": "pictures"}
 
 # Makes each attempt afresh, from the model's profile and the most tokens that its request may hold.
 Prepare = Callable[[Profile, int | None], Attempt]
@@ -36,16 +37,15 @@ Throttle = Callable[[str], AbstractAsyncContextManager[None]]
 
 
 def _without(profile: Profile, parts: Collection[str]) -> Profile:
-    return (
-        replace(profile, media=tuple(kind for kind in profile.media if kind not in parts))
-        if parts
-        else profile
-    )
+    if not parts:
+        return profile
+    media = tuple(kind for kind in profile.media if kind not in parts)
+    return replace(profile, media=media, schema=profile.schema and "schema" not in parts)
 
 
 def _suspect(request: Request, error: ProviderError) -> str | None:
     """An optional part that may be why this was rejected. Servers have no common word for that."""
-    present = {media.attachment.kind for media in request.media}
+    present = [*(media.attachment.kind for media in request.media), *["schema"] * bool(request.schema)]
     suspects = (*error.blamed, *(_OPTIONAL if error.fault == "request" else ()))
     return next((part for part in suspects if part in present), None)
 

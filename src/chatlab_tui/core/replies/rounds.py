@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.events import Event, MessageChanged
+from chatlab_tui.core.games.replay import Due
 from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Generation, Message
@@ -24,6 +25,8 @@ class ReplySpec(Struct, frozen=True):
     model: str | None = None
     system: str | None = None
     moderator_failed: bool = False
+
+    due: Due | None = None  # in a game
 
 
 class Rounds:
@@ -90,8 +93,9 @@ class Rounds:
         conversation = self.conversation
         model = spec.model or conversation.setup.speaker(spec.agent).model
         blank = replace(blank, model=model, moderator_failed=spec.moderator_failed)
+        part, audience = (spec.due.part, spec.due.audience) if spec.due else (None, audience)
         row = conversation.add(
-            spec.agent, "", parent, status="streaming", audience=audience, generation=blank
+            spec.agent, "", parent, status="streaming", audience=audience, generation=blank, part=part
         )
         return ReplyWriter(conversation, row, base, spec.system)
 

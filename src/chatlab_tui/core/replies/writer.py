@@ -11,6 +11,7 @@ from chatlab_tui.core.attachments import MediaKind, amount
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import Fault, ProviderError, StoreError
 from chatlab_tui.core.events import Notice
+from chatlab_tui.core.games.replies import as_lines
 from chatlab_tui.core.history.checkpoints import chunk_between
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Message, Status
@@ -99,7 +100,9 @@ class ReplyWriter:
         conversation = self._conversation
         conversation.catch_up()
         agent, setup, path = self._agent, conversation.setup, conversation.path(self._base)
-        self._recipe = recipe = plan_request(path, agent, setup, profile, conversation.position, learnt)
+        self._recipe = recipe = plan_request(
+            path, agent, setup, profile, conversation.position, learnt, self.message.part
+        )
         kinds = attached_kinds(path.kept(), agent.id) - {*recipe.media}
         self._blank = replace(
             self._blank, unseen=tuple(kind for kind in get_args(MediaKind) if kind in kinds)
@@ -197,6 +200,8 @@ class ReplyWriter:
                 first_token_seconds=attempt.first_token_seconds,
                 seconds=round((attempt.first_token_seconds or 0) + writing, 3),
             )
+        if final and row.part and self._recipe.constraint == "schema":
+            cleaned = replace(cleaned, text=as_lines(cleaned.text, row.part.form))
         return replace(row, text=cleaned.text, generation=generation)
 
 

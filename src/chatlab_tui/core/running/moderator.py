@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from chatlab_tui.core.answers import read_answer
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.core.history.path import ReversiblePath
 from chatlab_tui.core.replies.attempt import Attempt
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.requests import Request, RequestMessage
-from chatlab_tui.core.running.orders import ReversiblePath, spoken
+from chatlab_tui.core.running.orders import spoken
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.text import one_line
 

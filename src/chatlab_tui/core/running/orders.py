@@ -3,24 +3,17 @@
 import random
 from collections.abc import Iterator
 from itertools import islice, takewhile
-from typing import Protocol
 
 from chatlab_tui.core.cast import Setup, Speaker, mentions
+from chatlab_tui.core.history.path import ReversiblePath
 from chatlab_tui.core.messages import Message
 
 _LOOKED_AT = 400  # messages
 
 
-class ReversiblePath(Protocol):
-    """A `MessagePath`, or a list."""
-
-    def __reversed__(self) -> Iterator[Message]: ...
-    def __len__(self) -> int: ...
-
-
 def spoken(path: ReversiblePath) -> Iterator[Message]:
     """Public turns, newest first. A private brief or a failed try is nobody's turn."""
-    return (message for message in islice(reversed(path), _LOOKED_AT) if message.reaches(None))
+    return (m for m in islice(reversed(path), _LOOKED_AT) if m.reaches(None) and not m.by_referee)
 
 
 def _last_agent(path: ReversiblePath, setup: Setup) -> Speaker | None:

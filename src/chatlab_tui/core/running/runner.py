@@ -9,9 +9,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from chatlab_tui.core.cast import Setup, Speaker
-from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.core.cast import NO_LIMIT, Setup, Speaker
+from chatlab_tui.core.errors import ProviderError, StoreError
 from chatlab_tui.core.events import Notice, Run, RunStopped
+from chatlab_tui.core.game_types import Outcome
+from chatlab_tui.core.games.position import Functions, Position
+from chatlab_tui.core.games.record import game_status, last_outcome
+from chatlab_tui.core.games.replay import is_given
+from chatlab_tui.core.games.rulings import BRANCHED, write_rulings
+from chatlab_tui.core.history.path import MessagePath
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.replies.budget import Budget, lowest_limit
 from chatlab_tui.core.replies.rounds import ReplySpec, Rounds
@@ -20,6 +26,7 @@ from chatlab_tui.core.running.moderator import ask_moderator
 from chatlab_tui.core.running.steps import (
     AskModerator,
     Repeat,
+    Rule,
     RunState,
     Speak,
     WaitForHuman,
@@ -27,6 +34,7 @@ from chatlab_tui.core.running.steps import (
     counts,
     is_turn,
     next_step,
+    plays_a_game,
 )
 from chatlab_tui.core.running.stop_rules import End
 from chatlab_tui.core.usage import Spend
@@ -47,7 +55,14 @@ async def unpriced_warnings(models: Models, names: Iterable[str]) -> list[str]:
 class Runner:
     """Goes a step at a time, so that its room can slip other work in between."""
 
-    def __init__(self, rounds: Rounds, whole_rounds: bool = False, cost_ceiling: float | None = None) -> None:
+    def __init__(
+        self,
+        rounds: Rounds,
+        whole_rounds: bool = False,
+        cost_ceiling: float | None = None,
+        functions: Functions | None = None,
+    ) -> None:
+        self.functions = functions or {}
         self.cost_ceiling = cost_ceiling  # the user's own, whatever the conversation's rules say
         self.run: Run | None = None
         self.stopped: RunStopped | None = None
@@ -66,8 +81,12 @@ class Runner:
         self.run, self.stopped = run and replace(run, state="paused"), None
 
     def start(self, turns: int | None) -> None:
-        if turns is not None or self.run is None:
-            self.run = Run(turns=self._conversation.setup.rules.turns if turns is None else turns)
+        setup = self._conversation.setup
+        game = plays_a_game(setup, self._path())
+        if turns is not None or self.run is None or self.run.game != game:
+            # A chat's number of turns is not meant for a council that is held in it.
+            usual = NO_LIMIT if game and not setup.protocol else setup.turns
+            self.run = Run(turns=usual if turns is None else turns, game=game)
         elif self.active:
             self._tally()
         self._clock, self._cost_counted = time.monotonic(), self._rounds.spend.cost
@@ -114,7 +133,10 @@ class Runner:
         run = self._tally()
         paused = replace(run, state="paused", allow_loops=run.allow_loops or end.reason == "loop")
         self.run = paused if end.resumable and run.done < run.turns else None
-        self.stopped = RunStopped(end.reason, end.detail, paused if self.run else run)
+        outcome = Outcome()
+        with suppress(StoreError):  # which may be why the run ends
+            outcome = last_outcome(self._path()) if run.game else outcome
+        self.stopped = RunStopped(end.reason, end.detail, paused if self.run else run, outcome)
         self._announce(self.stopped)
 
     @property
@@ -134,11 +156,23 @@ class Runner:
             for warning in await unpriced_warnings(self._rounds.caller.models, models):
                 self._conversation.emit(Notice(warning, "warning"))
 
-    # A what-if overrides these four, to run beside the current path.
+    # A what-if overrides these, to run beside the current path.
+
+    def _path(self) -> MessagePath:
+        return self._conversation.path()
 
     def _state(self) -> RunState:
-        path, seed = self._conversation.path(), self._conversation.store.id
-        return RunState(self.setup, path, self._tally(), seed, self._whole_rounds)
+        seed = self._conversation.store.id
+        return RunState(self.setup, self._path(), self._tally(), seed, self._whole_rounds, self.functions)
+
+    def _rule(self, position: Position) -> None:
+        conversation, read_at = self._conversation, self._conversation.position
+        with conversation.writing(durable=False):
+            if conversation.position != read_at:  # another process has written, so the next step looks again
+                return
+            write_rulings(conversation, position)
+        if position.departs_at:
+            conversation.emit(Notice(BRANCHED, "warning"))
 
     def _spending(self, state: RunState) -> AbstractContextManager[None]:
         return self._rounds.caller.limited_by(Budget(state.setup.rules.max_cost, Spend(cost=state.run.cost)))
@@ -157,6 +191,11 @@ class Runner:
         if isinstance(step, End):
             self.end(step)
             return
+        if isinstance(step, Rule):
+            self._rule(step.position)
+            return
+        if state.run.game and (phase := game_status(state.setup, state.path)) != state.run.phase:
+            self._set(phase=phase)
         with self._spending(state), suppress(TimeoutError):  # the next step says that time is up
             async with asyncio.timeout(None if limit is None else limit - state.run.seconds) as deadline:
                 if self._whole_rounds and limit is not None:
@@ -188,7 +227,9 @@ class Runner:
             specs = {m.id: ReplySpec(m.speaker, moderator_failed=made.moderator_failed) for m, made in again}
             self.count(await rounds.rewrite(step.replies, specs))
         elif isinstance(step, Speak):
-            self.count(await self._speak([ReplySpec(agent.id) for agent in step.agents]))
+            self.count(
+                await self._speak([ReplySpec(agent.id, due=step.due.get(agent.id)) for agent in step.agents])
+            )
         elif chosen := await self._moderate(step, state):
             self.count(await self._speak([chosen]))
 
@@ -215,9 +256,13 @@ class Runner:
         """A round has ended, which may end the run. One that a human asks for during a run counts too."""
         if not (self.active and replies):
             return
-        if counts(replies, self._whole_rounds):
+        if self.run and self.run.game:  # where a reply that failed is asked for again, by itself
+            turns = sum(reply.part is not None and is_given(reply) for reply in replies)
+        else:
+            turns = len(replies) * counts(replies, self._whole_rounds)
+        if turns:
             run, self._rest_until = self._tally(), time.monotonic() + self._state().setup.rules.pause_seconds
             state = "running" if run.state == "waiting" else run.state
-            self._set(done=run.done + len(replies), since_human=run.since_human + len(replies), state=state)
+            self._set(done=run.done + turns, since_human=run.since_human + turns, state=state)
         if end := after_round(self._state(), replies):
             self.end(end)

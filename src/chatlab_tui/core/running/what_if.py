@@ -11,13 +11,15 @@ from chatlab_tui.core.cast import Setup, split_model
 from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import Explored, Run, RunStopped
+from chatlab_tui.core.games.position import Position
+from chatlab_tui.core.games.rulings import write_rulings
 from chatlab_tui.core.history.editing import checked_text
+from chatlab_tui.core.history.path import MessagePath, ReversiblePath
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.replies.rounds import ReplySpec, Rounds
-from chatlab_tui.core.running.orders import ReversiblePath
 from chatlab_tui.core.running.runner import Runner
-from chatlab_tui.core.running.steps import RunState
+from chatlab_tui.core.running.steps import RunState, plays_a_game
 from chatlab_tui.core.usage import Spend
 
 MAX_TURNS, MAX_TIMES = 50, 8
@@ -38,7 +40,7 @@ def starting_state(setup: Setup, path: ReversiblePath, turns: int) -> RunState:
     """As if a run had come to the end of `path`, so that its blind rounds are not held again."""
     replies = (message for message in reversed(path) if message.generation)
     done = sum(1 for _ in islice(replies, setup.rules.blind_rounds * len(setup.unmuted)))
-    return RunState(setup, path, Run(turns=done + turns, done=done))
+    return RunState(setup, path, Run(turns=done + turns, done=done, game=plays_a_game(setup, path)))
 
 
 class _Continuation(Runner):
@@ -51,9 +53,9 @@ class _Continuation(Runner):
         base: int,
         seed: str,
         report: Callable[[], None],
-        ceiling: float | None,
+        runner: Runner,
     ) -> None:
-        super().__init__(rounds, cost_ceiling=ceiling)
+        super().__init__(rounds, cost_ceiling=runner.cost_ceiling, functions=runner.functions)
         self.replies: list[int] = []
         self._plan, self._base, self._seed, self._report = plan, base, seed, report
         self.restore(starting_state(self._conversation.setup, self._conversation.path(base), plan.turns).run)
@@ -64,10 +66,24 @@ class _Continuation(Runner):
     def _end(self) -> int:
         return self.replies[-1] if self.replies else self._base
 
+    def _path(self) -> MessagePath:
+        return self._conversation.path(self._end)
+
     def _state(self) -> RunState:
         rules = replace(self.setup.rules, human_seat=False, pause_seconds=0)
-        path = self._conversation.path(self._end)
-        return RunState(replace(self.setup, rules=rules), path, self._tally(), self._seed)
+        speakers = tuple(
+            replace(speaker, player="") for speaker in self.setup.speakers
+        )  # models play all seats
+        setup = replace(self.setup, rules=rules, speakers=speakers)
+        return RunState(setup, self._path(), self._tally(), self._seed, functions=self.functions)
+
+    def _rule(self, position: Position) -> None:
+        with self._conversation.writing(durable=False):
+            written = write_rulings(self._conversation, position, after=self._end)
+        if position.departs_at:
+            self._base, self.replies = position.departs_at.parent, []
+        self.replies += written
+        self._report()
 
     def _spending(self, state: RunState) -> AbstractContextManager[None]:
         return nullcontext()  # `explore` has one budget for all
@@ -104,8 +120,7 @@ async def explore(plan: WhatIf, rounds: Rounds, runner: Runner) -> None:
         conversation.emit(Explored(base.id, tuple(tuple(c.replies) for c in columns), early, finished))
 
     columns = [
-        _Continuation(rounds, plan, base.id, f"{base.id}-{n}", report, runner.cost_ceiling)
-        for n in range(plan.times)
+        _Continuation(rounds, plan, base.id, f"{base.id}-{n}", report, runner) for n in range(plan.times)
     ]
     report()
     try:

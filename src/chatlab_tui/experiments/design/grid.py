@@ -15,10 +15,11 @@ from msgspec.structs import replace
 from chatlab_tui.config import scenarios
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import files_in, opening_of
+from chatlab_tui.config.protocols import RunTable
 from chatlab_tui.config.sharing import check_leave, check_shared_extra, check_shared_model
-from chatlab_tui.config.toml_files import located, read_toml, typed
+from chatlab_tui.config.toml_files import find_file, located, read_toml, typed
 from chatlab_tui.core.answers import comparable
-from chatlab_tui.core.cast import Amount, Rules, check_extra
+from chatlab_tui.core.cast import Amount, check_extra
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.experiment_types import Condition, Design, Judge, Value, as_text, fingerprint
 from chatlab_tui.core.history.archive import Archive
@@ -55,7 +56,7 @@ def load_grid(name: str, config: Config, model: str = "") -> "Grid":
     if model:
         with located("--model"):
             config.check_model(model)
-    path = scenarios.find_file(name, bundled(), "experiment")
+    path = find_file(name, bundled(), "experiment")
     data = read_toml(path)
     with located(path):
         return Grid(data, path.stem, config, model, path.parent)
@@ -77,7 +78,8 @@ class Grid:
         self._scenario = {key: value for key, value in data.items() if key not in ("sweep", "description")}
         self._config, self._model, self._spare = config, model, config.reachable_models()
         self._borrows_models = False
-        self._read_files = files_in(folder)
+        self.referees: set[str] = set()
+        self._folder, self._read_files = folder, files_in(folder)
         self._default_judge = ""  # one for all conditions, or their verdicts could not be compared
         self._check_vary()
         conditions = tuple(map(self._condition, self._combinations()))
@@ -85,6 +87,10 @@ class Grid:
         title = content.pop("title", "")  # no model sees it
         if digests := self._digests_of_files():  # so that a changed file is another experiment
             content["files"] = digests
+        named = content.get("run", {}).get("protocol")
+        if named and not placeholders.PLACEHOLDER.search(named):  # its file may change too
+            protocol = self._staged(conditions[0].values).setup.protocol
+            content["phases"] = protocol and protocol.phases
         self.design = Design(
             id=fingerprint(content, model, self._borrows_models and self._spare, config.user.name),
             title=placeholders.PLACEHOLDER.sub(r"‹\1›", title) or name,
@@ -138,6 +144,8 @@ class Grid:
                 self._check_leave(agent.name, agent.extra)
                 if not agent.model:
                     raise InputError(f"{agent.name} has no model. Name one in the file, or give --model.")
+            if protocol := setup.protocol:
+                self.referees |= {protocol.referee} - {""}
             if setup.rules.human_seat:
                 self._warn("human_seat is ignored: a sweep waits for nobody.")
             self._default_judge = self._default_judge or setup.unmuted[0].model
@@ -185,7 +193,7 @@ class Grid:
     def stops_on_loop(self, condition: Condition) -> bool:
         """Only where the file asks: in a game, moves that repeat are a result."""
         return (
-            placeholders.filled(self._scenario.get("run", {}), condition.values, Rules).get("stop_on_loop")
+            placeholders.filled(self._scenario.get("run", {}), condition.values, RunTable).get("stop_on_loop")
             is True
         )
 
@@ -193,7 +201,13 @@ class Grid:
         scenario = scenarios.parse_scenario(placeholders.filled(self._scenario, values), _File)
         self._borrows_models |= not self._model and not all(a.model.strip() for a in scenario.agents)
         return opening_of(
-            scenario, self._config, self._model, self._spare, ask_leave=False, read_files=self._read_files
+            scenario,
+            self._config,
+            self._model,
+            self._spare,
+            ask_leave=False,
+            read_files=self._read_files,
+            folder=self._folder,
         )
 
     def opening(self, condition: Condition, repeat: int) -> Archive:

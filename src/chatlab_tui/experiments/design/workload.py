@@ -3,9 +3,11 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chatlab_tui.core.cast import Rules
+from chatlab_tui.core.cast import Rules, Setup
 from chatlab_tui.core.events import Run
 from chatlab_tui.core.experiment_types import Condition
+from chatlab_tui.core.games.phases import called
+from chatlab_tui.core.games.position import players_of
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.running.steps import AskModerator, RunState, Speak, next_step
@@ -29,13 +31,26 @@ class Workload(Struct, frozen=True):
         return self.replies + self.moderations + self.verdicts
 
 
+def most_turns(setup: Setup) -> int:
+    """Of one run. 0 if only a referee knows."""
+    if not (protocol := setup.protocol):
+        return setup.turns
+    if protocol.referee:
+        return setup.rules.turns or 0
+    roles = {player.name: player.role for player in players_of(setup)}
+    replies = sum(len(roles if phase.who is None else called(phase.who, roles)) for phase in protocol.phases)
+    return min(protocol.rounds * replies, setup.turns)
+
+
 def _rehearse(opening: Archive, done: int) -> tuple[int, int]:
     """The replies and the moderator's choices that are left after `done` turns, if nothing ends the run."""
+    if opening.setup.protocol:
+        return max(most_turns(opening.setup) - done, 0), 0
     rules = replace(opening.setup.rules, stop_phrases=(), stop_on_loop=False)
     setup, path, run, choices = (
         replace(opening.setup, rules=rules),
         opening.path(),
-        Run(turns=rules.turns, done=done),
+        Run(turns=opening.setup.turns, done=done),
         0,
     )
     for _ in range(_REHEARSED):
@@ -50,13 +65,15 @@ def _rehearse(opening: Archive, done: int) -> tuple[int, int]:
 
 
 def workloads(grid: Grid, results: Results) -> list[Workload]:
-    found, known = [], dict[tuple[Rules, int, int], tuple[int, int]]()
+    found, known = [], dict[tuple[Rules, int, int, int], tuple[int, int]]()
     for group in results.groups:
         condition, runs = group.condition, grid.design.repeats - group.finished - group.refused
         opening, replies, moderations = grid.opening(condition, 1), 0, 0
         begun = [trial.result.turns for trial in group.trials if not trial.ended]
         for done in begun + [0] * (runs - len(begun)):
-            if (kind := (opening.setup.rules, len(opening.setup.unmuted), done)) not in known:
+            if (
+                kind := (opening.setup.rules, len(opening.setup.unmuted), most_turns(opening.setup), done)
+            ) not in known:
                 known[kind] = _rehearse(opening, done)
             replies, moderations = replies + known[kind][0], moderations + known[kind][1]
         verdicts = runs * len(condition.judges) + sum(t.unasked + t.failed for t in group.tallies)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from chatlab_tui.core.experiment_types import Condition, Judge, Trial
 from chatlab_tui.experiments.reports import statistics, wording
-from chatlab_tui.experiments.reports.results import Group, Results, Tally
+from chatlab_tui.experiments.reports.results import Group, JudgeTally, Results
 from chatlab_tui.experiments.reports.statistics import Estimate
 from chatlab_tui.formats.export.html import page, transcript_html
 from chatlab_tui.text import one_line, plural, visible
@@ -72,7 +72,7 @@ def _figures(judge: Judge, estimate: Estimate, *remarks: str) -> str:
     return f'<b>{wording.figure(judge, estimate.value)}</b> <span class="remarks">{small}</span>'
 
 
-def _judge_chart(groups: list[Group], tallies: list[Tally]) -> Iterator[str]:
+def _judge_chart(groups: list[Group], tallies: list[JudgeTally]) -> Iterator[str]:
     first = tallies[0].judge
     yield f'<h2 dir="auto">{_text(f"{first.name}: {wording.questions(tallies)}")}</h2>'
     yield f'<p class="remarks">{_text(wording.method(tallies))}</p><div class="chart">'

@@ -17,7 +17,7 @@ from chatlab_tui.experiments.reports.statistics import Estimate
 from chatlab_tui.store.experiments import Experiments
 
 
-class Tally(Struct, frozen=True, kw_only=True):
+class JudgeTally(Struct, frozen=True, kw_only=True):
     """One judge's verdicts on one condition."""
 
     judge: Judge
@@ -45,7 +45,7 @@ class Group(Struct, frozen=True, kw_only=True):
     words: dict[str, float]
     stops: dict[str, int]
     spend: Spend
-    tallies: list[Tally]
+    tallies: list[JudgeTally]
 
 
 class Results:
@@ -108,7 +108,7 @@ def _group(condition: Condition, trials: list[Trial], repeats: int) -> Group:
     )
 
 
-def _tally(judge: Judge, finished: list[Trial], refused: int) -> Tally:
+def _tally(judge: Judge, finished: list[Trial], refused: int) -> JudgeTally:
     key = judge.key
     verdicts = [trial.verdicts[key] for trial in finished if key in trial.verdicts]
     values = [verdict.value for verdict in verdicts if verdict.value is not None]
@@ -120,7 +120,7 @@ def _tally(judge: Judge, finished: list[Trial], refused: int) -> Tally:
         estimates = {"mean": statistics.mean([float(value) for value in values])}
     else:
         estimates = {choice: statistics.share(count, len(values)) for choice, count in counts.items()}
-    return Tally(
+    return JudgeTally(
         judge=judge,
         scored=len(values),
         unusable=len(verdicts) - len(values) - failed,

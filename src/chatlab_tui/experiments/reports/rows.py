@@ -4,7 +4,7 @@ from typing import Any
 
 from chatlab_tui.core.experiment_types import INCIDENTS, Condition, Incident, Judge, Trial, Verdict
 from chatlab_tui.core.usage import Spend
-from chatlab_tui.experiments.reports.results import Group, Tally
+from chatlab_tui.experiments.reports.results import Group, JudgeTally
 
 
 def known_cost(spend: Spend) -> float | None:
@@ -60,7 +60,7 @@ def condition_record(group: Group) -> dict[str, Any]:
     }
 
 
-def _tally(tally: Tally) -> dict[str, Any]:
+def _tally(tally: JudgeTally) -> dict[str, Any]:
     return {
         "judged_by": tally.judge.model,
         "scored": tally.scored,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from chatlab_tui.core.experiment_types import Condition, as_text
 from chatlab_tui.experiments.reports import wording
-from chatlab_tui.experiments.reports.results import Results, Tally
+from chatlab_tui.experiments.reports.results import JudgeTally, Results
 from chatlab_tui.text import one_line
 from chatlab_tui.text.columns import table, width
 
@@ -50,7 +50,7 @@ def _body(results: Results, names: list[list[str]]) -> Iterator[str]:
         yield table([row for name, t in zip(names[1:], tallies, strict=True) for row in _rows(name, t)])
 
 
-def _rows(name: list[str], tally: Tally) -> Iterator[list[str]]:
+def _rows(name: list[str], tally: JudgeTally) -> Iterator[list[str]]:
     judge, caveats = tally.judge, wording.caveats(tally)
     if not tally.scored:
         yield [*name, "", "nothing to score", "", "", "", caveats]

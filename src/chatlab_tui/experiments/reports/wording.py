@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from chatlab_tui.core.experiment_types import Judge, Trial, Verdict
-from chatlab_tui.experiments.reports.results import Group, Results, Tally
+from chatlab_tui.experiments.reports.results import Group, JudgeTally, Results
 from chatlab_tui.experiments.reports.statistics import Estimate
 from chatlab_tui.text import plural
 
@@ -52,22 +52,22 @@ def facts(groups: list[Group]) -> dict[str, list[str]]:
     return {heading: cells for heading, cells in columns.items() if any(cells)}
 
 
-def panels(results: Results) -> Iterator[list[Tally]]:
+def panels(results: Results) -> Iterator[list[JudgeTally]]:
     """For each judge, its tally of every condition."""
     return map(list, zip(*(group.tallies for group in results.groups), strict=True))
 
 
-def questions(tallies: list[Tally]) -> str:
+def questions(tallies: list[JudgeTally]) -> str:
     return " / ".join(dict.fromkeys(tally.judge.question for tally in tallies))
 
 
-def method(tallies: list[Tally]) -> str:
+def method(tallies: list[JudgeTally]) -> str:
     models = ", ".join(dict.fromkeys(tally.judge.model for tally in tallies))
     kind = "Means with 95% t intervals" if tallies[0].judge.scale else "Shares with 95% Wilson intervals"
     return f"Model-judged by {models}. {kind}."
 
 
-def shown_estimates(tally: Tally) -> dict[str, Estimate]:
+def shown_estimates(tally: JudgeTally) -> dict[str, Estimate]:
     """The second of two choices only mirrors the first."""
     return dict(list(tally.estimates.items())[: 1 if len(tally.judge.choices) == 2 else None])
 
@@ -86,11 +86,11 @@ def along(judge: Judge, value: float) -> float:
     return min(max((value - low) / (high - low), 0), 1)
 
 
-def basis(tally: Tally, name: str) -> str:
+def basis(tally: JudgeTally, name: str) -> str:
     return f"n={tally.scored:,}" if tally.judge.scale else f"{tally.counts[name]:,}/{tally.scored:,}"
 
 
-def caveats(tally: Tally) -> str:
+def caveats(tally: JudgeTally) -> str:
     counts = {
         "unusable": tally.unusable,
         "failed": tally.failed,

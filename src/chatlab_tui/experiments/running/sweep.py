@@ -16,6 +16,7 @@ from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import InputError, ProviderError, StoreError
 from chatlab_tui.core.events import ActivityChanged, Event, Notice
 from chatlab_tui.core.experiment_types import Condition, Judge, Trial, Verdict
+from chatlab_tui.core.games.position import find_referee
 from chatlab_tui.core.ownership import POLL_SECONDS
 from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.replies.budget import Budget
@@ -24,6 +25,7 @@ from chatlab_tui.core.requests import Request
 from chatlab_tui.core.running.runner import unpriced_warnings
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.experiments.design.grid import Grid
+from chatlab_tui.experiments.design.workload import most_turns
 from chatlab_tui.experiments.judge import ask_judge
 from chatlab_tui.experiments.reports.results import transcript
 from chatlab_tui.experiments.running.admission import Admission
@@ -36,6 +38,9 @@ Ending = Literal["done", "cost", "user"]
 MAX_FAILURES_IN_A_ROW = 10
 _WARNINGS_OF_A_KIND = 5
 _SPARE_FILES = 100
+
+
+_USUAL_GAME = 100  # turns; a guess at what a referee will ask for
 
 
 class Sweep:
@@ -86,6 +91,8 @@ class Sweep:
                 )
             if self._grid.lacks_leave:
                 raise InputError(self._grid.lacks_leave)
+            for name in self._grid.referees:
+                find_referee(name, self._session.lab.functions)
             await self._ready_models()
             count = min(self._grid.table.concurrency, len(places))
             _allow_open_files(count * 4 + _SPARE_FILES)
@@ -157,8 +164,9 @@ class Sweep:
             askers: list[Speaker | Judge] = [*setup.unmuted, *condition.judges]
             settings = ((a.model, ModelSettings(max_tokens=a.max_tokens, extra=a.extra)) for a in askers)
             dearest = max(most(Request(model=model, messages=(), settings=own)) for model, own in settings)
+            turns = most_turns(setup) or min(setup.turns, _USUAL_GAME)
             # As much again for the prompts, and for a moderator.
-            self._worst_cases[key] = 2 * dearest * ((setup.rules.turns + len(condition.judges)) or 1)
+            self._worst_cases[key] = 2 * dearest * ((turns + len(condition.judges)) or 1)
         return self._worst_cases[key]
 
     async def _complete(self, condition: Condition, repeat: int) -> None:
@@ -183,7 +191,9 @@ class Sweep:
 
     def _follow(self, place: tuple[str, int], event: Event) -> None:
         if isinstance(event, ActivityChanged) and (run := event.activity.run):
-            self._in_hand[place] = run.done / (run.turns + 1)
+            self._in_hand[place] = run.done / (
+                min(run.turns, run.done + _USUAL_GAME if run.game else run.turns) + 1
+            )
             self._admission.follow(place, run.cost)
         elif isinstance(event, Notice):
             self._warn(event.text, "notice")

@@ -11,6 +11,7 @@ from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.events import Run, RunStopped
 from chatlab_tui.core.experiment_types import Incident, TrialResult
+from chatlab_tui.core.games.replay import is_given
 from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.running.steps import counts, is_bare_refusal, is_broken, round_of
@@ -30,9 +31,9 @@ async def play(store: TrialStore, conversation: OpenConversation, stop_on_loop: 
         # Only the messages say how far it came, because they alone survive `kill -9`.
         seconds = sum(max(m.generation.seconds or 0 for m in replies if m.generation) for replies in rounds)
         done, cost = sum(map(len, rounds)), sum(reader.spend().values(), Spend()).cost
-        turns = reader.setup.rules.turns
+        turns, game = reader.setup.turns, reader.setup.protocol is not None
         store.ownership.save_run(
-            Run(turns=turns, done=done, cost=cost, seconds=seconds, allow_loops=not stop_on_loop)
+            Run(turns=turns, done=done, cost=cost, seconds=seconds, allow_loops=not stop_on_loop, game=game)
         )
         async with conversation:
             stopped = await conversation.run()
@@ -44,6 +45,8 @@ async def play(store: TrialStore, conversation: OpenConversation, stop_on_loop: 
 
 def _whole_rounds(reader: Reader) -> list[list[Message]]:
     rounds = groupby((message for message in reader.scan() if message.generation), round_of)
+    if reader.setup.protocol:  # where each reply stands by itself
+        return [replies for _, found in rounds if (replies := list(filter(is_given, found)))]
     return [replies for _, found in rounds if counts(replies := list(found), whole_rounds=True)]
 
 

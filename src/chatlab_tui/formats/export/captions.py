@@ -3,8 +3,11 @@
 import time
 
 from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.games.record import phase_heading
+from chatlab_tui.core.games.replies import is_unreadable
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.prompts.version_2_games import label_key
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.text import one_line, plural, short_count
 
@@ -29,11 +32,14 @@ def byline(message: Message, setup: Setup) -> str:
 
 
 def remarks(message: Message) -> str:
-    reply = message.generation
+    reply, part = message.generation, message.part
     marks = {
         reply.model if reply else "": True,
-        "whisper": bool(message.audience),
-        "note": message.audience == (),
+        phase_heading(message) if part and part.question else part.phase if part else "": True,
+        "second try": bool(part and part.kind == "second try"),
+        "no readable answer": is_unreadable(message),
+        "whisper": bool(message.audience) and not part,
+        "note": message.audience == () and not part,
         "hidden from the agents": message.hidden,
         "edited": message.edited,
         "erased": message.purged,
@@ -46,3 +52,8 @@ def remarks(message: Message) -> str:
 
 def notice(message: Message) -> str:
     return one_line(message.generation.notice) if message.generation else ""
+
+
+def labels(message: Message, setup: Setup) -> str:
+    """Who is who in a reply to an anonymous question."""
+    return one_line(label_key(message.part.form, setup.distinct_names)) if message.part else ""

@@ -33,7 +33,7 @@ def page(title: str, body: str, style: str = "") -> str:
     """A whole document around `body`, which is HTML. `style` is added to STYLE."""
     return (
         '<!doctype html>\n<html>\n<head>\n<meta charset="utf-8">\n'
-        f'<meta http-equiv="Blob-Security-Policy" content="{_POLICY}">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         f"<title>{_text(title)}</title>\n<style>\n{STYLE}{style}</style>\n</head>\n"
         f"<body>\n<main>\n{body}\n</main>\n</body>\n</html>\n"
@@ -96,6 +96,8 @@ def _article(message: Message, setup: Setup, read: ReadContent | None) -> str:
     parts += (_file(file, read) for file in message.attachments)
     typed = as_typed.is_as_typed(message.text, setup.speaker(message.speaker).human)
     parts.append(f'<div class="text" dir="auto">{(_as_typed if typed else _prose)(message.text)}</div>')
+    if key := captions.labels(message, setup):
+        parts.append(f'<p class="remarks">{_text(key)}</p>')
     if notice := captions.notice(message):
         parts.append(f'<p class="notice">{_text(notice)}</p>')
     return "\n".join(parts) + "\n</article>\n"

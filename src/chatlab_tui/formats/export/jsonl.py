@@ -1,17 +1,39 @@
 """One object for each message of the transcript, for scripts."""
 
+from typing import Any
+
 from msgspec.structs import asdict
 
 from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.game_types import Outcome, Part
+from chatlab_tui.core.games.replies import answer_of
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.formats.json_text import dumps
 
 
+def outcome_fields(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "scores": outcome.scores,
+        "results": {phase: asdict(tally) for phase, tally in outcome.results.items()},
+    }
+
+
+def _ruling(part: Part) -> dict[str, Any]:
+    tally = part.tally and asdict(part.tally)
+    return {
+        "kind": part.kind,
+        "phase": part.phase or None,
+        "round": part.round,
+        "tally": tally,
+        "scores": part.scores,
+    }
+
+
 def message_line(message: Message, setup: Setup, conversation_id: str) -> str:
     """Every key is always there, null where it does not apply. No line end."""
     speaker, reply = setup.speaker(message.speaker), message.generation or Generation(model="")
-    audience = message.audience
+    audience, part = message.audience, message.part
     names = setup.distinct_names
     return dumps(
         {
@@ -37,6 +59,10 @@ def message_line(message: Message, setup: Setup, conversation_id: str) -> str:
             "seconds": reply.seconds,
             "unseen": reply.unseen,
             "error": reply.notice or None,
+            "phase": part.phase if part and part.is_reply else None,
+            "round": part.round if part and part.is_reply else None,
+            "answer": dict(answer) if (answer := answer_of(message)) and part and part.form.fields else None,
+            "referee": _ruling(part) if part and not part.is_reply else None,
         }
     )
 

@@ -36,6 +36,7 @@ def write(archive: Archive) -> str:
             if file.kind == "text":
                 parts.append(fenced(visible(file.words(read)).removesuffix("\n"), "diff" * file.diff))
         parts.append((_as_typed if typed else _contained)(message.text))
+        parts.append((key := captions.labels(message, setup)) and f"*{_literal(key)}*")
         parts.append(notice and f"> chatlab: {_literal(notice)}")
     return "\n\n".join(part for part in parts if part.strip()) + "\n"
 

@@ -3,20 +3,23 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 import msgspec
 import tomli_w
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import own_name
+from chatlab_tui.config.protocols import RunTable
 from chatlab_tui.config.scenarios import Opener, Scenario
 from chatlab_tui.config.sharing import check_shared_extra, names_a_file
 from chatlab_tui.core.attachments import ReadContent, reader_of
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.game_types import GameProtocol
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts.version_2 import with_files
@@ -47,7 +50,12 @@ def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config, rea
         return "" if model and names_a_file(model, config) else model
 
     # One file must hold it all, so attachments become what an agent that takes only text is sent.
-    messages = [replace(m, text=with_files(m, read)[0]) for m in messages if m.gist.strip()]
+    # A game is played afresh, so the scenario ends where its first began.
+    messages = [*takewhile(lambda m: not (setup.protocol and m.part), messages)]
+    messages = [
+        replace(m, text=with_files(m, read)[0]) for m in messages if m.gist.strip() and not m.by_referee
+    ]
+    protocol = setup.protocol or GameProtocol()
     names = setup.distinct_names
     if me := setup.find(own_name(setup, config.user.name)):
         names[me.id] = me.name if setup.find("User") else "User"
@@ -71,10 +79,17 @@ def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config, rea
             )
             for m in messages
         ),
-        run=replace(setup.rules, moderator=shareable(setup.rules.moderator)),
+        phases=protocol.phases,
+        run=RunTable(
+            **asdict(replace(setup.rules, moderator=shareable(setup.rules.moderator))),
+            rounds=protocol.rounds if protocol.rounds > 1 else None,
+            referee=protocol.referee,
+            options=protocol.options,
+            drop_failed=protocol.drop_failed or None,
+        ),
     )
     data = msgspec.to_builtins(scenario)
-    tables = [(key, item) for key in ("agents", "messages") for item in data.pop(key, ())]
+    tables = [(key, item) for key in ("agents", "messages", "phases") for item in data.pop(key, ())]
     run = data.pop("run", None)
     # Tables are written one by one, because tomli-w would put short ones on a single line.
     parts = [tomli_w.dumps(data, multiline_strings=True)]

@@ -15,6 +15,9 @@ from msgspec.structs import astuple, replace
 from chatlab_tui.core.attachments import Attachment, Blob, check_amount
 from chatlab_tui.core.cast import Rules, Setup, Speaker, split_model
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.game_types import Part
+from chatlab_tui.core.games.checks import check_protocol
+from chatlab_tui.core.games.game import check_field
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.changes import Change, attachments_in, patched
 from chatlab_tui.core.history.editing import MAX_MESSAGE
@@ -27,7 +30,7 @@ from chatlab_tui.formats.importing.json_nodes import Node
 _LARGEST = 10**15  # leaves room for sums, within SQLite's integers
 _CHANGEABLE = {
     "message": {"text", "edited", "purged", "deleted", "hidden", "pinned", "attachments"},
-    "speaker": set(Speaker.__struct_fields__) - {"id", "human"},
+    "speaker": set(Speaker.__struct_fields__) - {"id", "human", "referee"},
     "setup": set(Setup.__struct_fields__) - {"speakers", "rules"},
     "rules": set(Rules.__struct_fields__),
     "head": {"head"},
@@ -45,6 +48,9 @@ class ArchiveChecks:
         with node.get("setup").blamed():
             _require(len(setup.speakers) <= MAX_SPEAKERS, f"there can be at most {MAX_SPEAKERS:,} speakers.")
             _check_subject(setup.rules)
+            _check_subject(setup)
+            known = {"", *(speaker.id for speaker in setup.speakers)}
+            _require(all(s.player in known for s in setup.speakers), '"player" is not the id of a speaker.')
         for speaker, place in zip(setup.speakers, node.get("setup").get("speakers").items(), strict=True):
             with place.blamed():
                 _require(re.fullmatch("s[0-9]{1,9}", speaker.id), 'a speaker\'s id is "s" and a number.')
@@ -109,7 +115,7 @@ def _check_reference(value: Any, ids: Sequence[int], name: str) -> None:
 
 def _check_numbers(thing: Struct) -> None:
     for name, value in zip(thing.__struct_fields__, astuple(thing), strict=True):
-        if isinstance(value, Struct):
+        if isinstance(value, Struct) and not isinstance(value, Part):  # whose tally may be of any number
             _check_numbers(value)
         elif isinstance(value, (int, float)) and not 0 <= value <= _LARGEST:
             raise InputError(f'"{name}" is negative or too large.')
@@ -129,6 +135,8 @@ def _check_subject(thing: Struct) -> None:
     elif isinstance(thing, Speaker):
         _check_numbers(thing)
         Setup().check(thing)
+    elif isinstance(thing, Setup) and thing.protocol:
+        check_protocol(thing.protocol)
     elif isinstance(thing, Rules):
         _check_numbers(replace(thing, seed=None))
         if thing.moderator:
@@ -141,11 +149,34 @@ def _check_message(message: Message, earlier: Sequence[int], speakers: set[str])
     _require(named <= speakers, "this message names someone who is not a speaker.")
     _check_time(message.created)
     _check_numbers(message)
+    asked = made.recipe.asked if (made := message.generation) and made.recipe else None
+    for part in filter(None, (message.part, asked)):
+        _check_part(part, earlier, speakers)
     _check_subject(message)
     if recipe := message.generation and message.generation.recipe:
         _check_reference(recipe.base, earlier, "base")
         _require(recipe.version <= views.VERSION, "a newer chatlab wrote this reply. Upgrade to import it.")
         _require(recipe.version in views.RENDERERS, '"version" should be a whole number, from 1.')
+
+
+def _check_part(part: Part, earlier: Sequence[int], speakers: set[str]) -> None:
+    _check_reference(part.start, earlier, "start")
+    _check_reference(part.prompt, earlier, "prompt")
+    shape = (bool(part.deal), bool(part.question), bool(part.prompt), not part.start)
+    expected = (part.kind == "start", part.kind == "prompt", part.is_reply, part.kind == "start")
+    _require(shape == expected, 'the "part" of this message does not fit its kind.')
+    forms, named = [part.form], set[str]()
+    if question := part.question:
+        forms += question.forms.values()
+        named |= {*question.forms, *(question.to or ())}
+    if deal := part.deal:
+        check_protocol(deal.protocol)
+        named |= {player.id for player in deal.players}
+    named |= {author for form in forms for author in form.authors}
+    _require(named <= speakers, "this message's game names someone who is not a speaker.")
+    for field in (field for form in forms for field in form.fields):
+        check_field(field.name, field.choices if field.kind in ("choice", "ranking") else field.kind)
+        _require(len(field.means) in (0, len(field.choices)), '"means" needs one name for each choice.')
 
 
 def _check_change(change: Change, setup: Setup, messages: Sequence[int]) -> None:

@@ -39,6 +39,9 @@ def _block(media: Media) -> Body:
 
 def _body(model_id: str, request: Request, provider: Provider) -> Body:
     settings = request.settings
+    output: Body = {"effort": settings.effort} if settings.effort else {}
+    if request.schema:
+        output["format"] = {"type": "json_schema", "schema": request.schema}
     return {
         "model": model_id,
         "system": request.system or None,
@@ -47,7 +50,7 @@ def _body(model_id: str, request: Request, provider: Provider) -> Body:
         "max_tokens": settings.max_tokens or DEFAULT_MAX_TOKENS,
         "cache_control": {"type": "ephemeral"} if request.continued else None,
         "temperature": settings.temperature,
-        "output_config": {"effort": settings.effort} if settings.effort else None,
+        "output_config": output or None,
     }
 
 

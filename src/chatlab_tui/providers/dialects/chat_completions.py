@@ -50,6 +50,11 @@ def _body(model_id: str, request: Request, provider: Provider) -> Body:
         "max_tokens": request.settings.max_tokens,
         "reasoning_effort": request.settings.effort,
         "stop": request.stop or None,
+        "response_format": request.schema
+        and {
+            "type": "json_schema",
+            "json_schema": {"name": "answer", "strict": True, "schema": request.schema},
+        },
         "cache_control": {"type": "ephemeral"} if asks_for_cache else None,
     }
 

@@ -33,6 +33,8 @@ def _body(model_id: str, request: Request, provider: Provider) -> Body:
         "temperature": settings.temperature,
         "maxOutputTokens": settings.max_tokens,
         "thinkingConfig": {"thinkingLevel": settings.effort.upper()} if settings.effort else None,
+        "responseMimeType": request.schema and "application/json",
+        "responseJsonSchema": request.schema,
     }
     return {
         "systemInstruction": {"parts": [{"text": request.system}]} if request.system else None,

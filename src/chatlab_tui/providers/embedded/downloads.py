@@ -7,7 +7,7 @@ import msgspec
 
 from chatlab_tui.config.config import Config
 from chatlab_tui.core.cast import split_model
-from chatlab_tui.core.downloads import RECOMMENDED, SMALL, Progress, title_of
+from chatlab_tui.core.downloads import MEDIUM, RECOMMENDED, SMALL, Offer, Progress, title_of
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.providers.embedded import model_files
 from chatlab_tui.providers.embedded.child import Child
@@ -29,10 +29,14 @@ class Downloads:
         require_extra()
         return not model_files.is_here(model_files.locate(model_id))
 
-    def fallback(self, model: str) -> str | None:
-        """What to offer when `model` cannot be fetched."""
+    def fallback(self, model: str) -> tuple[str, Offer] | None:
+        """What to offer when `model` cannot be fetched: the next best that there is room for."""
         name, model_id = split_model(model)
-        return f"{name}/{SMALL.id}" if model_id == RECOMMENDED.id else None
+        if model_id not in (RECOMMENDED.id, MEDIUM.id):
+            return None
+        roomy = model_files.locate(MEDIUM.id).path.is_file() or model_files.has_room_for(MEDIUM.size)
+        offer = MEDIUM if roomy and model_id != MEDIUM.id else SMALL
+        return f"{name}/{offer.id}", offer
 
     async def fetch(self, model: str, report: Callable[[Progress], object]) -> None:
         """Only for a model that the user chose. Works on any event loop; cancelling leaves nothing behind."""

@@ -1,6 +1,7 @@
 """What a local model's id means, and where its file is kept."""
 
 import os
+import shutil
 from pathlib import Path
 
 from msgspec import Struct
@@ -45,6 +46,13 @@ def is_here(source: Source) -> bool:
         return False
     hint = " An absolute path is written with two slashes: local//path/to/model.gguf."
     raise ProviderError("model", f"There is no model file at {source.path}.{hint}")
+
+
+def has_room_for(download: int) -> bool:
+    """On disk, for the download beside its converted form, and in memory, to convert and to run it."""
+    folder = next(place for place in (_folder(), *_folder().parents) if os.path.isdir(place))  # noqa: PTH112
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min(shutil.disk_usage(folder).free, memory) > 2 * download
 
 
 def downloaded() -> dict[str, Path]:

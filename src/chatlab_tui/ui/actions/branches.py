@@ -16,6 +16,8 @@ async def regenerate(chat: ChatScreen, other: str) -> None:
         agent = chat.agent(speaker.name).id
     if model := model.strip():
         chat.lab.config.check_model(model)
+    if message.by_referee:
+        raise InputError("The referee's messages follow from the answers. Edit one of those instead.")
     if not agent and chat.setup.speaker(message.speaker).human:
         raise InputError(f"Only a reply can be regenerated. {chat.keymap.name_of('fork')} rewrites this one.")
     await chat.send(Regenerate(message.id, chat.conversation.editor.id, agent, model))
@@ -71,6 +73,7 @@ async def what_if(chat: ChatScreen) -> None:
     from chatlab_tui.ui.screens.compare import CompareScreen
     from chatlab_tui.ui.screens.what_if import WhatIfForm
 
+    chat.need_full_view()
     message, agent, stop_key = editable(chat), chat.agent(), chat.keymap.name_of("stop")
     if chat.conversation.activity.busy:
         raise InputError("Wait for the reply, or pause the run, before a what-if.")

@@ -76,6 +76,8 @@ async def settings(chat: ChatScreen) -> None:
 
 
 async def change_agent(chat: ChatScreen, changed: Speaker, **fields: Any) -> None:
+    if fields.keys() & {"system", "role"}:
+        chat.need_full_view(changed)
     if model := fields.get("model"):
         chat.lab.config.check_model(model)
     await chat.call(chat.conversation.editor.change_speaker, changed.id, **fields)
@@ -140,6 +142,7 @@ async def add(chat: ChatScreen, name: str) -> None:
 
 
 async def recruit(chat: ChatScreen, name: str) -> None:
+    chat.need_full_view()
     found = await asyncio.to_thread(library.find_agent, chat.lab, name)
     await _add(chat, AgentSpec.of(found))
     chat.show_notice(f"Added {found.name}.")
@@ -176,6 +179,8 @@ async def _rewrite(chat: ChatScreen, what: Draft, text: str) -> None:
     if not text:
         chat.begin_edit(what)
         return
+    if what.subject == "system":
+        chat.need_full_view(chat.agent())
     edit = edit_of(chat.conversation, what)
     await chat.call(edit.save, text)
     chat.show_notice(edit.done)

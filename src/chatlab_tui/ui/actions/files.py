@@ -52,6 +52,7 @@ def _file_name(chat: ChatScreen, suffix: str) -> str:
 async def save(chat: ChatScreen, file: str) -> None:
     from chatlab_tui.formats.export.scenario import scenario_toml
 
+    chat.need_full_view()
     chat.agent()
     text = scenario_toml(chat.setup, [], chat.lab.config, chat.conversation.reader.content)
     advice = "It holds the cast; /export scenario adds the messages. Start from it with: chatlab new {}"
@@ -59,6 +60,7 @@ async def save(chat: ChatScreen, file: str) -> None:
 
 
 async def export(chat: ChatScreen, argument: str) -> None:
+    chat.need_full_view()
     name, _, file = argument.strip().partition(" ")
     file, flag, named = f" {file}".partition(" --agent ")
     agent = chat.agent(named).name if flag else None
@@ -69,6 +71,7 @@ async def export(chat: ChatScreen, argument: str) -> None:
 async def experiment(chat: ChatScreen, file: str) -> None:
     from chatlab_tui.experiments.design.template import experiment_toml
 
+    chat.need_full_view()
     chat.agent()
     # The runs start where this conversation did, or at the selected message.
     if chat.focused is chat.transcript:

@@ -22,7 +22,10 @@ async def _go_to(chat: ChatScreen, place: tuple[str, int | None]) -> None:
 async def browse(chat: ChatScreen) -> None:
     from chatlab_tui.ui.screens.browse.screen import BrowseScreen
 
-    await chat.open(BrowseScreen(chat.lab, chat.conversation.reader.id), lambda place: _go_to(chat, place))
+    reader = chat.conversation.reader
+    await chat.open(
+        BrowseScreen(chat.lab, reader.id, secret=reader.seat is not None), lambda place: _go_to(chat, place)
+    )
 
 
 async def results(chat: ChatScreen) -> None:

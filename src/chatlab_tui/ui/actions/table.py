@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import get_args
 
 from chatlab_tui.config.agents import AgentSpec
+from chatlab_tui.config.protocols import bundled_protocols
 from chatlab_tui.config.scenarios import bundled
 from chatlab_tui.core.cast import Order, Rules
 from chatlab_tui.formats.export import EXTENSIONS
@@ -15,6 +16,7 @@ from chatlab_tui.ui.actions import (
     branches,
     cast,
     files,
+    games,
     library,
     messages,
     runs,
@@ -116,6 +118,18 @@ GROUPS = {
         _taking(runs.rules, "[KEY VALUE]", "Change the limits of runs", choices=_RULE_KEYS.copy),
         _plain(runs.cost, "Show tokens and cost by agent"),
         _plain(screen.detach, "Leave, and let the run go on"),
+    ),
+    "Councils and games": (
+        _taking(games.council, "[TEXT]", "Have all answer blind, rank each other, and give a verdict"),
+        _taking(games.merge, "[TEXT]", "Have the chosen agent merge the last blind answers"),
+        _taking(
+            games.protocol,
+            "NAME [TEXT]",
+            "Follow a protocol, bundled or from a file",
+            choices=bundled_protocols,
+        ),
+        _taking(games.play, "[AGENT]", "Take an agent's seat in games, or give it back"),
+        _plain(games.reveal, "While you play, see everything, or stop seeing it"),
     ),
     "Conversations and files": (
         _plain(library.browse, "List, search and open conversations", "f3"),

@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Literal
 
 from chatlab_tui.core.cast import MAX_NAME, Speaker, mentions
-from chatlab_tui.core.commands import Ask, Pass
-from chatlab_tui.core.errors import InputError, nearest
+from chatlab_tui.core.commands import Ask, Pass, Start
+from chatlab_tui.core.errors import HeldBack, InputError, nearest
 from chatlab_tui.ui.actions.attachments import attach_mentioned
 from chatlab_tui.ui.actions.commands import parse_command, perform
 from chatlab_tui.ui.chat.screen import ChatScreen
@@ -75,12 +75,28 @@ def _check_mentions(chat: ChatScreen, text: str) -> None:
             )
 
 
+async def _answer(chat: ChatScreen, text: str, player: Speaker) -> bool:
+    if answered := bool(await chat.call(chat.conversation.answer, text, player.id)):
+        chat.transcript.to_end()
+    return answered
+
+
 async def send(chat: ChatScreen, text: str) -> None:
     if not text and await _submit_draft(chat, send):
         return
     activity = chat.conversation.activity
-    waiting = activity.run is not None and activity.run.state == "waiting"
-    if text or chat.conversation.files:
+    waiting = activity.run is not None and activity.run.state == "waiting" and not activity.run.game
+    if (reader := chat.conversation.reader).playing and (seat := reader.held):
+        if not (text or reader.turn or activity.busy):
+            await chat.send(Start())
+        elif not (text and await _answer(chat, text, seat)):
+            hint = (
+                "Write your answer first."
+                if reader.turn
+                else "It is not your turn. /post adds a remark of your own."
+            )
+            raise HeldBack(hint)
+    elif text or chat.conversation.files:
         _check_mentions(chat, text)
         called = list({agent.id: agent for agent in mentions(text, chat.setup.agents, "@")}.values())
         # At the human's seat, the run's own order says who answers.
@@ -149,7 +165,8 @@ async def as_(chat: ChatScreen, argument: str) -> None:
     speaker, text = leading_speaker(chat, argument)
     if not (text := text.removeprefix(":")).strip() and not chat.conversation.files:
         raise InputError(f"Add what {speaker.name} should say: /as {speaker.name} TEXT")
-    await _say(chat, text.strip(), [], speaker=speaker.id)
+    if not await _answer(chat, text.strip(), speaker):
+        await _say(chat, text.strip(), [], speaker=speaker.id)
 
 
 async def newline(chat: ChatScreen) -> None:

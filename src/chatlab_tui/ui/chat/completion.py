@@ -10,6 +10,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.game_types import Form
 from chatlab_tui.paths import expanded
 from chatlab_tui.text import fold, one_line
 from chatlab_tui.ui.keymap import Action
@@ -70,6 +71,32 @@ def offers(before_cursor: str, setup: Setup, actions: Mapping[str, Action[Any]])
         *done, typed = (part.lstrip() for part in command[2].split(","))
         return _starting(typed, (n for n in names if n not in done)) if all(map(setup.find, done)) else []
     return _starting(command[2], names if "AGENT" in action.argument.partition(" ")[0] else action.choices())
+
+
+def legal_answers(before_cursor: str, form: Form) -> list[Offer]:
+    """For the line that is being typed: the next field that has no line yet."""
+    above, _, line = before_cursor.rpartition("\n")
+    left = [field for field in form.fields if f"{field.name}:".lower() not in above.lower()]
+    for field in left:
+        label = f"{field.name}: "
+        after = "\n" * (field is not left[-1])
+        if field.kind == "ranking" and line.lower().startswith(label.lower()):
+            *placed, typed = (part.strip() for part in line[len(label) :].split(","))
+            rest = [str(choice) for choice in field.choices if str(choice) not in placed]
+            return [o for o in _starting(typed, rest, ", " if len(rest) > 1 else after) if o.text != typed]
+        if field.kind != "choice":
+            found = (
+                [Offer(line, label, label, field.kind)] if label.startswith(line) and label != line else []
+            )
+        else:
+            found = [
+                Offer(line, f"{label}{choice}{after}", f"{label}{choice}")
+                for choice in field.choices
+                if any(fold(text).startswith(fold(line)) for text in (f"{label}{choice}", str(choice)))
+            ]
+        if found:
+            return [offer for offer in found if offer.text != line]
+    return []
 
 
 class Completions(Widget):

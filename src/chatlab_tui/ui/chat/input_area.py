@@ -11,9 +11,10 @@ from textual.content import Content
 
 from chatlab_tui.core.attachments import Attachment
 from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.games.replay import Due
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.text import looks, one_line, short_count, visible
-from chatlab_tui.ui.chat.completion import Completions, offers
+from chatlab_tui.ui.chat.completion import Completions, legal_answers, offers
 from chatlab_tui.ui.keymap import Action
 from chatlab_tui.ui.transcript.file_line import file_line
 from chatlab_tui.ui.widgets.bars import Bar, Tabs, muted, spread
@@ -64,6 +65,7 @@ class InputArea(Vertical):
         self.prompt: Prompt | None = None
         self.doubted = ""  # a draft that was held back once for a name or a path that looked like a slip
         self.in_flight: list[str] = []
+        self.turn: Due | None = None  # the answer that a game waits for from this person
         self._actions = actions
         self._history: list[str] = []
         self._recalled: int | None = None
@@ -155,7 +157,11 @@ class InputArea(Vertical):
 
     def update_completions(self, setup: Setup) -> None:
         wanted = not (self.prompt and self.prompt.edits) and self.composer.document.line_count < 200
-        self.completions.show(offers(self.composer.before_cursor, setup, self._actions) if wanted else [])
+        typed = self.composer.before_cursor if wanted else ""
+        found = offers(typed, setup, self._actions) if wanted else []
+        if self.turn and wanted and not (found or self.prompt):
+            found = legal_answers(typed, self.turn.part.form)
+        self.completions.show(found)
 
     def accept_completion(self) -> None:
         offer = self.completions.offers[self.completions.index]

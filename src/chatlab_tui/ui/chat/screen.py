@@ -60,6 +60,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._chosen = conversation.draft.agent
         self._draft_timer: Timer | None = None
         self._prompted_from_transcript = False
+        self._outlook = conversation.reader.outlook
 
     def compose(self) -> ComposeResult:
         yield self._title_bar
@@ -116,7 +117,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def _resume_edit(self) -> None:
         if (draft := self.conversation.draft).edit or draft.editing:
-            self.begin_edit(draft)
+            with suppress(InputError):  # a seat has been taken since
+                self.begin_edit(draft)
             self.input.composer.fill(draft.edit)
 
     def _on_news(self) -> None:
@@ -129,6 +131,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             return
         news = self.conversation.mailbox.take()
         try:
+            self.follow_seat()
             for event in news:
                 self._show(event)
             if not all(isinstance(e, MessageChanged) and _only_grew(e.message) for e in news):
@@ -136,7 +139,22 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         except ChatlabError as error:
             self.show_notice(str(error), "error")
 
+    def follow_seat(self) -> None:
+        if self._outlook != (outlook := self.conversation.reader.outlook):
+            self._outlook = outlook
+            if not self.seeing_as:
+                self.transcript.apply(PathChanged())
+
+    def need_full_view(self, agent: Speaker | None = None) -> None:
+        """Refuse what would show a player too much. Their own `agent` holds no secret."""
+        if (seat := self.conversation.reader.seat) and not (agent and agent.id == seat.id):
+            raise InputError(f"That would show more than {seat.name} may know. /reveal shows everything.")
+
     def _show(self, event: Event) -> None:
+        if isinstance(event, MessageChanged) and self._outlook:
+            if not (seen := self.conversation.reader.seen(event.message)):
+                return
+            event = MessageChanged(seen, event.on_path)
         for onlooker in self.onlookers:
             onlooker(event)
         if isinstance(event, MessageChanged | PathChanged | SetupChanged) and not self.seeing_as:
@@ -175,14 +193,20 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             self.chosen,
         )
         title = f"As {self.seeing_as.name} knows it" if self.seeing_as else setup.title or "chatlab"
+        if seat := reader.seat:
+            title += f" · playing {seat.name}"
         self._title_bar.show(title, *status.totals(reader))
-        self.input.tabs.show(setup.agents, chosen.id if chosen else "", status.run_state(activity, setup))
+        self.input.tabs.show(setup.agents, chosen.id if chosen else "", status.run_state(activity, reader))
         self.input.files.show([file.attachment for file in self.conversation.files])
         if self.input.panel:
             self.input.panel.show(chosen)
         self.transcript.memory = None if self.seeing_as or not chosen else status.memory(reader, chosen)
-        self.transcript.placeholder = "" if reader.length() else status.first_steps(self.keymap)
+        self.transcript.placeholder = "" if reader.length() else status.first_steps(self.keymap, setup)
         self._refresh_hints()
+        if (turn := reader.turn) != self.input.turn:
+            self.input.turn = turn
+            if self.scope == "input":
+                self.input.update_completions(setup)
 
     def _refresh_hints(self) -> None:
         mode: status.Mode = self.scope
@@ -190,7 +214,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             mode = "edit" if prompt.edits else "line"
         elif mode != "panel" and (self.seeing_as or not self.input.display):
             mode = "seeing as" if self.seeing_as else "watching"
-        hints = status.hints(mode, self.keymap, self.conversation.activity, self.setup)
+        hints = status.hints(mode, self.keymap, self.conversation.activity, self.conversation.reader)
         self.hint_bar.show(hints, "SELECT" if mode == "transcript" else "")
         if not self.input.prompt:
             self.input.composer.hint(self._invitation())
@@ -199,6 +223,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         key, conversation = self.keymap.name_of, self.conversation
         if self.scope == "transcript":
             return f"Letters act on the selected message. {key('write')} comes back here to write"
+        if conversation.reader.playing:
+            return status.invitation_to_play(conversation.reader, conversation.activity, key("run"))
         if conversation.files and self.chosen:
             name = one_line(self.chosen.name, 24)
             return f"Write your question. {key('send')} asks {name}, and {key('all')} asks every agent"
@@ -298,6 +324,10 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.input.update_completions(self.setup)
 
     def begin_edit(self, what: Draft) -> None:
+        if what.subject == "system":
+            self.need_full_view(self.setup.speaker(what.edited_agent))
+        elif what.editing and self.conversation.reader.message(what.editing).by_referee:
+            self.need_full_view()
         edit = edit_of(self.conversation, what)
 
         async def save(text: str) -> None:

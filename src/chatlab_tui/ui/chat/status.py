@@ -6,6 +6,8 @@ from chatlab_tui import paths
 from chatlab_tui.config.config import Config
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.events import Activity, Notice, Run, RunStopped
+from chatlab_tui.core.games.record import game_status
+from chatlab_tui.core.games.seat import SeatReader
 from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.recipes import Trim
 from chatlab_tui.core.usage import Spend
@@ -28,15 +30,38 @@ def totals(reader: Reader) -> list[str]:
     return [plural(length, "message")] * bool(length) + spent
 
 
-def run_state(activity: Activity, setup: Setup) -> str:
-    if run := activity.run:
+def run_state(activity: Activity, reader: SeatReader) -> tuple[str, str]:
+    """In full, and in brief."""
+    run, setup = activity.run, reader.setup
+    has_played = any(speaker.referee for speaker in setup.speakers)
+    if has_played and (not run or run.game) and (phase := game_status(setup, reader.path())):
+        state = (
+            "your turn"
+            if reader.turn
+            else "paused"
+            if not run
+            else {"waiting": "waiting", "running": ""}.get(run.state, run.state)
+        )
+        lead = state and f"{state}: "
+        return lead + phase, lead + " · ".join(phase.split(" · ")[-2:])
+    if run and not run.game:
         where = "elsewhere" if activity.elsewhere else setup.rules.order
-        return f"{_RUN_STATES[run.state]} {run.done}/{run.turns} · {where}"
-    return "elsewhere" if activity.elsewhere else ""
+        brief = f"{_RUN_STATES[run.state]} {run.progress}"
+        return f"{brief} · {where}", brief + " · elsewhere" * activity.elsewhere
+    return ("elsewhere", "elsewhere") if activity.elsewhere else ("", "")
+
+
+def invitation_to_play(reader: SeatReader, activity: Activity, run_key: str) -> str:
+    if turn := reader.turn:
+        fields = turn.part.form.fields
+        choices = {field.name: one_line(" | ".join(map(str, field.choices)), 80) for field in fields}
+        lines = (f"{field.name}: {choices[field.name] or field.kind}" for field in fields)
+        return f"Your turn. {'   '.join(lines) or 'Write what you say'}"
+    return "It is not your turn yet" if activity.busy else f"{run_key} plays on"
 
 
 def invitation(reader: Reader, run: Run | None, agent: Speaker | None, key: str) -> str:
-    if run and run.state == "waiting":
+    if run and run.state == "waiting" and not run.game:
         return f"Your turn: write, or press {key} to pass"
     if not agent:
         return "Add an agent with /add NAME"
@@ -44,8 +69,13 @@ def invitation(reader: Reader, run: Run | None, agent: Speaker | None, key: str)
     return f"Write, or press {key} to let {one_line(agent.name, 24)} {verb}"
 
 
-def first_steps(keymap: Keymap[Any]) -> str:
+def first_steps(keymap: Keymap[Any], setup: Setup) -> str:
     key = keymap.name_of
+    if setup.protocol:
+        return (
+            f"{setup.premise}\n\n{key('run')} starts the game.\n/play takes the chosen agent's seat, "
+            f"so that you play it.".strip()
+        )
     return (
         f"{key('send')} lets the chosen agent speak, and {key('next')} chooses another.\n"
         f"{key('run')} lets them talk among themselves.\n"
@@ -61,7 +91,7 @@ def memory(reader: Reader, agent: Speaker) -> tuple[str, Trim] | None:
     return None
 
 
-def hints(mode: Mode, keymap: Keymap[Any], activity: Activity, setup: Setup) -> list[tuple[str, str]]:
+def hints(mode: Mode, keymap: Keymap[Any], activity: Activity, reader: SeatReader) -> list[tuple[str, str]]:
     short, run = keymap.short_name_of, activity.run
     if mode == "edit":
         return [
@@ -79,7 +109,7 @@ def hints(mode: Mode, keymap: Keymap[Any], activity: Activity, setup: Setup) -> 
         return [("↑↓", "select"), (short("next"), "next agent"), ("esc", "back to everything")]
     if mode == "watching":
         first = [(short("watch"), "input"), (short("run"), "run"), (short("stop"), "stop")]
-        return [*first, (short("help"), "help"), ("", run_state(activity, setup))]
+        return [*first, (short("help"), "help"), ("", run_state(activity, reader)[0])]
     running = "run" if run is None else "go on" if run.state in ("paused", "pausing") else "pause"
     return [(short(name), running if name == "run" else word) for name, word in _HINTS[mode].items()]
 

@@ -8,7 +8,7 @@ from textual.widgets import Static
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.cast import split_model
-from chatlab_tui.core.downloads import SMALL, Progress, title_of
+from chatlab_tui.core.downloads import Progress, title_of
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.text import byte_size, one_line
 from chatlab_tui.ui.widgets.bars import muted
@@ -18,7 +18,7 @@ _REDRAW_SECONDS = 0.2
 
 
 class DownloadScreen(Dialog[str]):
-    """The result is the model that is now here, which may be the smaller one. Closing cancels."""
+    """The result is the model that is now here, which may be another one. Closing cancels."""
 
     BINDINGS = [("enter", "take_offer"), ("r", "retry")]
     heading = "Embedded model"
@@ -75,16 +75,17 @@ class DownloadScreen(Dialog[str]):
     def _show_failure(self, error: ChatlabError) -> None:
         lines: list[Content | str] = [Content.styled(one_line(str(error), 400), "$error")]
         hints = [("r", "try again"), ("esc", "back")]
-        if small := self._downloads.fallback(self._model):
-            size = f"{byte_size(SMALL.size)} to download" if self._downloads.needed(small) else "already here"
-            lines += ["", f"There is a smaller model, {SMALL.title} ({size}). It is {SMALL.quality}."]
-            hints.insert(0, ("enter", f"use {SMALL.title}"))
+        if fallback := self._downloads.fallback(self._model):
+            other, offer = fallback
+            size = f"{byte_size(offer.size)} to download" if self._downloads.needed(other) else "already here"
+            lines += ["", f"There is another model, {offer.title} ({size}). It is {offer.quality}."]
+            hints.insert(0, ("enter", f"use {offer.title}"))
         self._show(*lines)
         self.hint_bar.show(hints)
 
     def action_take_offer(self) -> None:
-        if self._progress is None and (small := self._downloads.fallback(self._model)):
-            self._model = small
+        if self._progress is None and (fallback := self._downloads.fallback(self._model)):
+            self._model = fallback[0]
             self._begin()
 
     def action_retry(self) -> None:

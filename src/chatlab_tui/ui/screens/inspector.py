@@ -103,9 +103,10 @@ class Inspector(Page[None]):
     ) -> None:
         super().__init__()
         self._thread, self._conversation = session.thread, conversation
+        seat = conversation.reader.seat
         self._subjects: list[Message | Speaker] = [
             *([message] if message else []),
-            *conversation.reader.setup.agents,
+            *(a for a in conversation.reader.setup.agents if not seat or a.id == seat.id),
         ]
         self._at = self._subjects.index(agent) if agent else 0
         self.view = Sections()
@@ -132,10 +133,15 @@ class Inspector(Page[None]):
             name = conversation.reader.setup.speaker(subject.speaker).name
             past = await self._thread.call(conversation.past_request, subject.id)
             self.title_bar.show(f"What was sent for {name}'s reply" if past else f"{name}'s message")
+            hidden = subject.generation and conversation.reader.seat
             sections = (
                 [*request_sections(past, sent=True)]
                 if past
-                else [Section("Text", "no request", subject.text)]
+                else [
+                    Section(
+                        "Text", "its request is not for your seat" if hidden else "no request", subject.text
+                    )
+                ]
             )
             sections += (
                 Section(one_line(f.name), f.facts, f"SHA-256 {f.digest}") for f in subject.attachments

@@ -13,7 +13,7 @@ from chatlab_tui.ui.widgets.dialog import Dialog
 from chatlab_tui.ui.widgets.form import Choice, Line, Row, as_text, from_text
 
 _LINES = {
-    "turns": ("Turns", "10"),
+    "turns": ("Turns", "10, or in a game no limit"),
     "max_cost": ("Cost limit, $", "none"),
     "max_seconds": ("Time limit, s", "none"),
     "stop_phrases": ("Stop phrases", "none; separate them with commas"),

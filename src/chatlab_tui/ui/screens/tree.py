@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from textual.content import Content
 from textual.widget import Widget
 
+from chatlab_tui.core.games.record import phase_heading
 from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.text import one_line, plural, preview
@@ -69,7 +70,9 @@ class TreeScreen(Page[int]):
     def _marks(self, message: Message) -> str:
         """What tells a message that not everyone is sent."""
         marks = []
-        if message.audience is not None:
+        if message.part and message.part.question:
+            marks.append(phase_heading(message))
+        elif message.audience or (message.audience is not None and not message.part):
             names = ", ".join(self._reader.setup.speaker(listener).name for listener in message.listeners)
             marks.append(f"whisper to {one_line(names, 30)}" if message.audience else "note")
         if message.hidden:

@@ -49,7 +49,9 @@ class WhatIfForm(Dialog[WhatIf]):
         """Start with the agent who speaks first, where the order settles that without a model or dice."""
         setup = self._reader.setup
         path = [*self._reader.before(self._message.id, _RECENT), self._message]
-        step = next_step(what_if.starting_state(setup, path, turns=1))
+        if (state := what_if.starting_state(setup, path, turns=1)).run.game:
+            return
+        step = next_step(state)
         if isinstance(step, Speak) and setup.rules.order != "random":
             self.who.value = step.agents[0].name
             self.on_choice_changed()

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.prompts.version_2_games import label_key
 from chatlab_tui.core.recipes import Trim
 from chatlab_tui.text import looks, one_line, short_count
 from chatlab_tui.text.as_typed import is_as_typed
 from chatlab_tui.text.lines import Line, clipped, printable, wrapped
 from chatlab_tui.text.markdown.document import Document
 from chatlab_tui.ui.transcript.file_line import file_line
-from chatlab_tui.ui.transcript.header import figures, header, memory_rule, place_mark
+from chatlab_tui.ui.transcript.header import figures, header, memory_rule, phase_rule, place_mark
 
 MAX_NOTICE = 2000
 _BLANK = Line()
@@ -38,7 +39,7 @@ class Card:
         self._parts: tuple[list[Line], ...] = ()
         self.color = "grey"
         self.height = 0
-        self.header_row = 0  # rows above it are the memory rule
+        self.header_row = 0  # rows above it are rules
         self.fold_row: int | None = None
         self.files_row: int | None = None
         self.body_row = 0
@@ -55,6 +56,7 @@ class Card:
         speaker = next((s for s in options.setup.speakers if s.id == message.speaker), None)
         self.color = speaker.color if speaker else "grey"
         head = memory_rule(options.memory[0], width) if options.memory else []
+        head += phase_rule(message, width) if message.part and message.part.question else []
         self.header_row, self.fold_row = len(head), None
         brief_stats = options.selected and not options.stats
         head += header(message, options.setup, options.alternatives, width, options.selected, brief_stats)
@@ -74,7 +76,7 @@ class Card:
         self.body_row = len(head) + len(thoughts) + len(parting)
         files = [Line(file_line(message.attachments, width))] if message.attachments else []
         self.files_row = self.body_row + len(self.body) if files else None
-        self._parts = (head, thoughts, parting, self.body, files, self._tail(message, options.stats))
+        self._parts = (head, thoughts, parting, self.body, files, self._tail(message, options))
         self.height = sum(map(len, self._parts))
 
     def row(self, index: int) -> Line:
@@ -104,9 +106,12 @@ class Card:
             words = f"▸ reasoning · {printable(one_line(reasoning, self._width))}"
         return Line(clipped(((words, looks.MUTED),), self._width))
 
-    def _tail(self, message: Message, stats: bool) -> list[Line]:
-        reply = message.generation
+    def _tail(self, message: Message, options: CardOptions) -> list[Line]:
+        reply, stats = message.generation, options.stats
         lines: list[Line] = []
+        if message.part and message.part.form.authors and message.status != "streaming":
+            key = label_key(message.part.form, options.setup.labels)
+            lines += wrapped(((printable(one_line(key)), looks.MUTED),), self._width)
         if reply and reply.notice:
             ink = looks.ERROR if message.status in ("failed", "interrupted") else looks.WARNING
             # The bar goes down every row, so that even without colour this is not the agent speaking.

@@ -1,6 +1,8 @@
 """What is said about a message: its header, its figures, and the rule where a memory starts."""
 
 from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.games.record import phase_heading
+from chatlab_tui.core.games.replies import is_unreadable
 from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.text import dollars, looks, one_line, short_count
 from chatlab_tui.text.lines import Line, cells, clipped, printable, span_cells, wrapped
@@ -25,7 +27,11 @@ def _name(setup: Setup, speaker_id: str) -> str:
 
 def _marks(message: Message) -> list[Span]:
     marks: list[Span] = []
-    if message.audience is not None:
+    if part := message.part:
+        marks += [("private", looks.WARNING | looks.ITALIC)] * bool(message.audience and not part.question)
+        marks += [("second try", looks.MUTED)] * (part.kind == "second try")
+        marks += [("no readable answer", looks.WARNING)] * is_unreadable(message)
+    elif message.audience is not None:
         marks.append(("whisper" if message.audience else "note", looks.WARNING | looks.ITALIC))
     if message.status != "complete":
         word = "writing" if message.status == "streaming" else message.status
@@ -76,7 +82,7 @@ def header(
         else ((name, looks.BOLD | looks.SPEAKER),)
     )
     gap = " " if selected else "  "
-    if message.audience:
+    if message.audience and not (message.part and message.audience == (message.speaker,)):
         names = ", ".join(_name(setup, listener) for listener in message.listeners)
         who, gap = (*who, (f"{gap[1:]}→ {names}", looks.BOLD)), "  "
     place = place_mark(message, alternatives, width)
@@ -98,6 +104,11 @@ def header(
         right = " · ".join(parts).rjust(spare) + place
         lines[0] = Line(merged((*lines[0].spans, (right, looks.MUTED))))
     return lines
+
+
+def phase_rule(prompt: Message, width: int) -> list[Line]:
+    spans = clipped((("── ", looks.EDGE), (_label(phase_heading(prompt)) + " ", looks.BOLD)), width)
+    return [Line((*spans, ("─" * (width - span_cells(spans)), looks.EDGE)))]
 
 
 def memory_rule(name: str, width: int) -> list[Line]:

@@ -66,25 +66,26 @@ class Tabs(Bar):
 
     def __init__(self) -> None:
         super().__init__()
-        self._shown: tuple[list[Speaker], str, str] = ([], "", "")
+        self._shown: tuple[list[Speaker], str, tuple[str, str]] = ([], "", ("", ""))
         self._places: list[tuple[int, str | None]] = []  # where each tab ends
 
-    def show(self, agents: list[Speaker], chosen: str, state: str) -> None:
+    def show(self, agents: list[Speaker], chosen: str, state: tuple[str, str]) -> None:
+        """`state` is in full and in brief."""
         if (agents, chosen, state) != self._shown:
             self._shown = (agents, chosen, state)
             self.refresh()
 
     def _tab(self, agent: Speaker, chosen: bool) -> Content:
-        name = one_line(agent.name, 24) + (" (muted)" if agent.muted else "")
+        name = one_line(agent.name, 24) + (" (muted)" if agent.muted else " (person)" if agent.player else "")
         tab = colored(self, agent, f"[{name}]" if chosen else f" {name} ", bold=chosen)
         return (tab.stylize("dim") if agent.muted and not chosen else tab) + " "
 
     def render(self) -> Content:
-        agents, chosen, state = self._shown
+        agents, chosen, (state, brief) = self._shown
         tabs: list[tuple[Content, str | None]] = [(self._tab(a, a.id == chosen), a.id) for a in agents]
         at = next((index for index, agent in enumerate(agents) if agent.id == chosen), 0)
         if sum(tab.cell_length for tab, _ in tabs) + len(state) + 6 > self.size.width:
-            state = state.partition(" · ")[0] if "elsewhere" not in state else state  # tabs come first
+            state = brief  # tabs come first
         room = self.size.width - len(state) - 6
         first = 0
         while first < at and sum(tab.cell_length for tab, _ in tabs[first : at + 1]) > room:

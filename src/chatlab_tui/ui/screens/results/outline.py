@@ -9,7 +9,7 @@ from textual.widget import Widget
 
 from chatlab_tui.core.experiment_types import Trial
 from chatlab_tui.experiments.reports import wording
-from chatlab_tui.experiments.reports.results import Group, Listed, Results, Tally
+from chatlab_tui.experiments.reports.results import Group, JudgeTally, Listed, Results
 from chatlab_tui.experiments.reports.table import bar
 from chatlab_tui.text import one_line, plural, preview, visible
 from chatlab_tui.ui.widgets.bars import muted
@@ -71,7 +71,7 @@ def _counts(group: Group) -> str:
     return ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)
 
 
-def _scores(tally: Tally) -> Iterator[str]:
+def _scores(tally: JudgeTally) -> Iterator[str]:
     for name, estimate in wording.shown_estimates(tally).items():
         figures = f"{wording.figure(tally.judge, estimate.value)} {wording.interval(tally.judge, estimate)}"
         yield f"{name} {figures}".strip()
@@ -117,7 +117,7 @@ def _about_experiment(widget: Widget, results: Results) -> Iterator[Content]:
         yield from _chart(widget, tallies[: len(labels)], labels)
 
 
-def _chart(widget: Widget, tallies: list[Tally], labels: list[str]) -> Iterator[Content]:
+def _chart(widget: Widget, tallies: list[JudgeTally], labels: list[str]) -> Iterator[Content]:
     yield Content.styled(f"\n{one_line(f'{tallies[0].judge.name}: {wording.questions(tallies)}')}", "bold")
     yield muted(widget, one_line(wording.method(tallies)))
     for label, tally in zip(labels, tallies, strict=True):

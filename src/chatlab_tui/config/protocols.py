@@ -1,0 +1,122 @@
+"""Protocols in files: a scenario's own phases, a file that holds only a protocol, and the bundled ones."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from chatlab_tui.config.toml_files import find_file, located, read_toml, typed
+from chatlab_tui.core.cast import Rules
+from chatlab_tui.core.errors import InputError, did_you_mean
+from chatlab_tui.core.game_types import GameProtocol, Phase, Player, RoundCount
+from chatlab_tui.core.games.checks import check_protocol
+from chatlab_tui.core.history.changes import plain
+
+BUNDLED = Path(__file__).parent.parent / "scenarios" / "protocols"
+
+
+class ProtocolKeys(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """Under `[run]`. Each that a scenario gives outranks that of the protocol that it names."""
+
+    rounds: RoundCount | None = None
+    referee: str = ""
+    options: dict[str, Any] = {}
+    drop_failed: bool | None = None
+
+
+class RunTable(Rules, frozen=True, omit_defaults=True, kw_only=True):
+    """A scenario's `[run]`."""
+
+    protocol: str = ""
+    rounds: RoundCount | None = None
+    referee: str = ""
+    options: dict[str, Any] = msgspec.field(default_factory=dict)
+    drop_failed: bool | None = None
+
+    @property
+    def rules(self) -> Rules:
+        return msgspec.convert(asdict(self), Rules)
+
+
+class _File(Struct, frozen=True, kw_only=True):
+    description: str = ""
+    phases: tuple[Phase, ...] = ()
+    run: ProtocolKeys = ProtocolKeys()
+
+
+def bundled_protocols() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(BUNDLED.glob("*.toml"))}
+
+
+def _with_keys(protocol: GameProtocol, keys: ProtocolKeys | RunTable) -> GameProtocol:
+    with located("run.options"):
+        try:
+            options = plain(keys.options)
+        except (RecursionError, OverflowError, msgspec.MsgspecError):
+            raise InputError("they are nested too deeply, or hold too large a number.") from None
+    return replace(
+        protocol,
+        rounds=keys.rounds or protocol.rounds,
+        referee=keys.referee or protocol.referee,
+        options=protocol.options | options,
+        drop_failed=protocol.drop_failed if keys.drop_failed is None else keys.drop_failed,
+    )
+
+
+def bundled_protocol(name: str) -> GameProtocol:
+    """Even if a file here has that name."""
+    return _read(bundled_protocols()[name], None)
+
+
+def load_protocol(name: str, players: Sequence[Player] | None = None) -> GameProtocol:
+    """From the user's own file, or a bundled name."""
+    path = find_file(name, bundled_protocols(), "protocol")
+    return _read(path, players)
+
+
+def _read(path: Path, players: Sequence[Player] | None) -> GameProtocol:
+    data = read_toml(path)
+    with located(path):
+        if "agents" in data:
+            raise InputError("this is a scenario. A protocol's file holds only [[phases]] and [run].")
+        file = typed(data, _File)
+        check_protocol(
+            protocol := _with_keys(GameProtocol(name=path.stem, phases=file.phases), file.run), players
+        )
+    return protocol
+
+
+def protocol_of(
+    phases: tuple[Phase, ...], run: RunTable, players: Sequence[Player], folder: Path
+) -> GameProtocol | None:
+    """A scenario's. It may name a file in its own `folder`."""
+    protocol = GameProtocol(phases=phases)
+    if run.protocol and (phases or run.referee):
+        raise InputError("run.protocol: give only one of protocol, referee and [[phases]].")
+    if run.protocol:
+        with located("run.protocol"):
+            protocol = _read(_named_by_scenario(run.protocol, folder), players)
+    elif not (phases or run.referee):
+        for key in (key for key in ProtocolKeys.__struct_fields__ if getattr(run, key)):
+            raise InputError(
+                f"run.{key}: this needs [[phases]], a protocol or a referee. A plain run counts turns."
+            )
+        return None
+    if run.order != "round-robin" or run.blind_rounds or run.human_seat:
+        key = "blind_rounds" if run.blind_rounds else "human_seat" if run.human_seat else "order"
+        raise InputError(f"run.{key}: the protocol says who speaks, so this would do nothing. Remove it.")
+    check_protocol(protocol := _with_keys(protocol, run), players)
+    return protocol
+
+
+def _named_by_scenario(name: str, folder: Path) -> Path:
+    if name in (known := bundled_protocols()):
+        return known[name]
+    if not name.endswith(".toml"):
+        raise InputError(f'"{name}" is no bundled protocol, and no .toml file. {did_you_mean(name, known)}')
+    from chatlab_tui.files.finding import path_within
+
+    return path_within(name, folder)

@@ -1,0 +1,1 @@
+"""The referees that come with chatlab. Each uses only what any referee may."""
