@@ -1,11 +1,7 @@
 """What front ends do to stored conversations without opening a room. All of it blocks."""
 
 import re
-from collections.abc import Callable, Sequence
-from functools import partial
-from itertools import chain, islice
-from pathlib import Path
-from typing import TYPE_CHECKING
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -17,9 +13,6 @@ from chatlab_tui.core.history.listing import ConversationInfo, Hit, word_start
 from chatlab_tui.core.messages import Message
 from chatlab_tui.formats.export import exported
 from chatlab_tui.text import fold, well_formed
-
-if TYPE_CHECKING:
-    from chatlab_tui.formats.importing.detect import ImportFile
 
 MAX_HITS = 200
 _PREVIEW = 40  # messages
@@ -73,19 +66,3 @@ def rename(lab: Lab, conversation_id: str, title: str) -> None:
 def export(lab: Lab, id_prefix: str | None, format: str, agent: str | None) -> str:
     store = lab.library.open(id_prefix)
     return exported(lab.library.archive(store), store.id, format, lab.config, agent)
-
-
-def import_files(
-    lab: Lab, paths: Sequence[Path], progress: Callable[[str], object]
-) -> "tuple[list[str], list[ImportFile]]":
-    """The new ids, and what each file held. If a file is broken or `progress` raises, nothing is imported."""
-    from chatlab_tui.formats.importing.detect import ImportFile
-
-    counts = {"read": 0, "stored": 0}
-
-    def tell(stage: str, count: int) -> None:
-        counts[stage] = count
-        progress("Messages: " + ", ".join(f"{number:,} {done}" for done, number in counts.items() if number))
-
-    files = [ImportFile(path, lab.config, partial(tell, "read")) for path in paths]
-    return lab.library.create_all(chain(*files), partial(tell, "stored")), files

@@ -23,7 +23,7 @@ COMMANDS = {  # each has a module in `commands/`, with a click command called `c
     "list": "List conversations, with what is running and its spend.",
     "search": "Find messages in all conversations.",
     "export": "Print a conversation as a page, data or a scenario.",
-    "import": "Bring in chats, data sets and character cards.",
+    "import": "Bring in chats from other apps, data sets and cards.",
     "delete": "Delete conversations for good.",
     "backup": "Copy the database to a file, even while it is in use.",
     "sweep": "Run an experiment: a scenario, varied and judged.",

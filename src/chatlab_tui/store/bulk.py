@@ -27,6 +27,9 @@ T = TypeVar("T")
 _STEP = 100_000  # characters, about, that are stored or deleted between looks at the clock
 _FEW = 1000  # messages
 _GROUP = 2000  # messages and conversations that are read before the lock is taken to store them
+_OPEN_FILES = 50  # in a group: a conversation that is not held in memory waits in a temporary file
+# The label of what is being deleted ends in a colon.
+_RIVAL = "SELECT 1 FROM conversations WHERE source = ? AND experiment NOT GLOB '*:'"
 
 
 def add(db: Database, archive: Archive, experiment: str) -> SqliteConversationStore:
@@ -46,11 +49,13 @@ def _new_id(db: Database) -> str:
 def _add_row(
     db: Database, archive: Archive, experiment: str, conversation_id: str
 ) -> SqliteConversationStore:
-    now = time.time()
+    now = updated = time.time()
+    if archive.source:  # years of another app's conversations take their places in the list by date
+        updated = min(now, max((message.created for message in archive.messages), default=now))
     db.rows(
         "INSERT INTO conversations (id, created, updated, head, length, experiment, setup, source) "
         "VALUES (?, ?, ?, ?, 0, ?, ?, ?)",
-        *(conversation_id, now if archive.created is None else archive.created, now),
+        *(conversation_id, now if archive.created is None else archive.created, updated),
         *(archive.head, experiment, encode(archive.setup), archive.source or None),
     )
     return SqliteConversationStore(db, db.value("SELECT last_insert_rowid()"), conversation_id)
@@ -64,6 +69,8 @@ def add_all(db: Database, archives: Iterable[Archive], progress: Callable[[int],
     def steps(group: list[tuple[Archive, bytearray]]) -> Iterator[None]:
         nonlocal stored
         for archive, marks in group:
+            if archive.source and db.value(_RIVAL, archive.source):
+                raise InputError("Another chatlab is importing the same conversations. Try again after it.")
             ids.append(_new_id(db) if ids else first)
             for added in _fill(_add_row(db, archive, label, ids[-1]), archive, marks):
                 stored += added
@@ -171,7 +178,12 @@ def _slices(items: Iterable[T], size: Callable[[T], int], limit: int = _STEP) ->
 
 def _groups(archives: Iterable[Archive]) -> Iterator[list[tuple[Archive, bytearray]]]:
     marked = ((archive, _path_marks(archive)) for archive in archives)
-    return _slices(marked, lambda pair: 1 + len(pair[1]), _GROUP)
+    return _slices(marked, lambda pair: _weight(pair[0]), _GROUP)
+
+
+def _weight(archive: Archive) -> int:
+    bulky = bool(archive.contents) + (not isinstance(archive.messages, list))
+    return 1 + len(archive.messages) + bulky * _GROUP // _OPEN_FILES
 
 
 def _path_marks(archive: Archive) -> bytearray:

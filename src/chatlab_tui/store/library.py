@@ -63,6 +63,15 @@ class Library:
                 raise InputError(f'More than one id starts with "{prefix}": {ids}. Give more of it.')
         return SqliteConversationStore(self.database, *rows[0])
 
+    def imported_from(self, source: str, prefix: bool = False) -> list[SqliteConversationStore]:
+        """The conversation with this `Archive.source`, if any; or the latest few whose source starts so."""
+        sql = (
+            "SELECT key, id FROM conversations INDEXED BY conversations_by_source "
+            "WHERE source BETWEEN ? AND ? AND experiment = '' ORDER BY key DESC LIMIT ?"
+        )
+        rows = self.database.rows(sql, source, source + "~" * prefix, 20 if prefix else 1)
+        return [SqliteConversationStore(self.database, *row) for row in rows]
+
     def listing(self, limit: int | None = None) -> list[ConversationInfo]:
         """The ordinary conversations, newest first."""
         return self._listing("experiment = '' ORDER BY updated DESC LIMIT ?", limit or -1)

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import click
 
+from chatlab_tui.app.importing import import_files
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.app.library import import_files
 from chatlab_tui.cli.output import ProgressLine, report, say
 
 QUIET_SECONDS = 0.5  # a quicker import shows no progress
@@ -15,8 +15,12 @@ QUIET_SECONDS = 0.5  # a quicker import shows no progress
 def command(files: tuple[Path, ...]) -> None:
     """Import conversations, and print the id of each.
 
-    A file is recognised by its content: chatlab's own JSON, OpenAI messages, ShareGPT, a SillyTavern
-    chat, or a character card as JSON, PNG or CHARX. If any file is broken, nothing is imported.
+    A file is recognised by its content: an export of ChatGPT or Claude (the zip, or its JSON), Google AI
+    Studio, Open WebUI or LibreChat; chatlab's own JSON; OpenAI or Gemini messages; ShareGPT; a SillyTavern
+    chat; or a character card as JSON, PNG or CHARX.
+
+    Importing an export again adds only what is new, and an odd conversation in it is reported and skipped.
+    If any file is broken, nothing is imported.
     """
 
     line, started = ProgressLine(), time.monotonic()
@@ -30,10 +34,10 @@ def command(files: tuple[Path, ...]) -> None:
     finally:
         line.clear()
     for path, imported in zip(files, read, strict=True):
-        report(f"{path}: imported {imported.amount}.")
+        report(f"{path}: imported {imported.summary}.")
         for note in imported.notes:
             report(f"  {note}")
     say("\n".join(ids))
-    if not read[-1].has_models:
+    if not read[-1].file.has_models:
         report("No model is set up yet: chatlab will ask you for one.")
     report(f"Continue {'it' if len(ids) == 1 else 'the last'} with: chatlab open {ids[-1]}")

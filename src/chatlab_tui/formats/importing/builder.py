@@ -17,9 +17,11 @@ from chatlab_tui.core.messages import ROOT, Generation, Message
 from chatlab_tui.core.replies.cleaning import without_reasoning
 from chatlab_tui.formats.importing.json_nodes import Node
 from chatlab_tui.formats.importing.spool import Spool
+from chatlab_tui.formats.importing.zip_file import ZipFile
 from chatlab_tui.text import one_line, plural
 
 MAX_SPEAKERS = 1000
+MAX_REFUSALS = 100  # that are named
 
 
 class ImportContext:
@@ -29,13 +31,28 @@ class ImportContext:
         self.config, self._progress, self._read = config, progress, 0
         self.models = config.reachable_models()
         self.barren = 0  # records since the last that held a conversation
+        self.file_name = ""  # of the file being read, which may be one in a zip
+        self.zip: ZipFile | None = None
+        self.position = 0  # of the record being read, in an export
+        self.refused, self.refusals = 0, list[str]()
         self._skipped: Counter[str] = Counter()
         self._remarks: dict[str, None] = {}
 
     def count_message(self) -> None:
         self._read += 1
         if self._read % 5000 == 0:
-            self._progress(self._read)
+            self.show_progress()
+
+    def show_progress(self) -> None:
+        self._progress(self._read)
+
+    def refuse(self, what: str, cause: str) -> None:
+        """Go on without one conversation of an export."""
+        self.refused += 1
+        if self.refused <= MAX_REFUSALS:
+            self.refusals.append(f"Skipped {what}: {cause}")
+        else:
+            self.refusals[MAX_REFUSALS:] = [f"Skipped {self.refused - MAX_REFUSALS:,} more."]
 
     def skip(self, noun: str, count: int = 1) -> None:
         self._skipped[noun] += count
@@ -49,9 +66,10 @@ class ImportContext:
     def remark(self, sentence: str) -> None:
         self._remarks[sentence] = None
 
-    def spare_model(self, number: int) -> str:
-        """For a cast's agent of this number, counted from 0."""
-        return self.models[number % len(self.models)] if self.models else ""
+    def spare_model(self, number: int, provider: str = "") -> str:
+        """For a cast's agent of this number, counted from 0. Those of `provider` come first."""
+        models = [model for model in self.models if model.startswith(f"{provider}/")] or self.models
+        return models[number % len(models)] if models else ""
 
     @property
     def notes(self) -> list[str]:
@@ -64,15 +82,22 @@ def plain_lines(text: str) -> str:
 
 
 class ConversationBuilder:
-    def __init__(self, context: ImportContext, title: str = "", premise: str = "") -> None:
-        self._context = context
+    def __init__(
+        self,
+        context: ImportContext,
+        title: str = "",
+        premise: str = "",
+        created: float | None = None,
+        provider: str = "",
+    ) -> None:
+        self._context, self._provider = context, provider
         self.setup = Setup(title=one_line(title, 200), premise=plain_lines(premise).strip())
         self.head = ROOT
         self._messages, self._contents = Spool(Message), Spool(Blob)
-        self._created: float | None = None
+        self._created = created
         self._agents: set[str] = set()
         self._ids: dict[tuple[str, bool], str] = {}
-        self._clock = time.time()
+        self._clock = time.time() if created is None else created
 
     def speaker(self, name: str, human: bool) -> str:
         """The id of whoever has this name, who joins the cast if new. A nameless human is the user."""
@@ -86,7 +111,7 @@ class ConversationBuilder:
             # The user's own name stays free, so that they can join.
             while self.setup.find(name) or (not human and self._is_user(name)):
                 name += " (human)" if human else " (agent)"
-            model = "" if human else self._context.spare_model(len(self.setup.agents))
+            model = "" if human else self._context.spare_model(len(self.setup.agents), self._provider)
             speaker = self.setup.newcomer(name, human=human, model=model)
             self.setup, self._ids[key] = self.setup.including(speaker), speaker.id
             self._agents |= set() if human else {speaker.id}

@@ -1,15 +1,13 @@
 """The files that character cards travel in: PNG pictures and CHARX archives."""
 
 import base64
-import io
 import struct
-import zipfile
 import zlib
 
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.formats.importing.zip_file import ZipFile
 
 PNG = b"\x89PNG\r\n\x1a\n"
-ZIP = b"PK\x03\x04"
 MAX_CARD_BYTES = 32 * 1024 * 1024  # once unpacked
 _KEYWORDS = (b"ccv3", b"chara")  # the newer first
 
@@ -44,16 +42,10 @@ def _chunk_text(kind: bytes, body: bytes) -> bytes:
     return _within_limit(zlib.decompressobj().decompress(packed, MAX_CARD_BYTES + 1))
 
 
-def from_charx(data: bytes) -> bytes:
-    try:
-        with zipfile.ZipFile(io.BytesIO(data)) as archive, archive.open("card.json") as card:
-            return _within_limit(card.read(MAX_CARD_BYTES + 1))
-    except KeyError:
-        raise InputError(
-            "this zip file holds no card.json. Unpack it, and import the files inside."
-        ) from None
-    except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError):
-        raise InputError("this zip file is damaged or encrypted.") from None
+def from_charx(packed: ZipFile) -> bytes | None:
+    """None if the zip is no CHARX."""
+    card = next((member for member in packed.members if member.filename == "card.json"), None)
+    return _within_limit(packed.read(card, MAX_CARD_BYTES + 1)) if card else None
 
 
 def _within_limit(card: bytes) -> bytes:

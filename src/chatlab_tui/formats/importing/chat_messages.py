@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Generation
 from chatlab_tui.formats.importing.builder import ConversationBuilder, ImportContext, plain_lines
+from chatlab_tui.formats.importing.content import Content, joined
+from chatlab_tui.formats.importing.enclosures import Enclosure, attach
 from chatlab_tui.formats.importing.json_nodes import Node
 
 Role = Literal["system", "user", "assistant"]
@@ -20,24 +22,42 @@ class ChatMessage(Struct, frozen=True):
     text: str
     name: str = ""
     reasoning: str = ""
+    files: tuple[Enclosure, ...] = ()
+    model: str = ""
+    created: float | None = None
+    hidden: bool = False
+
+
+def turn_of(
+    source: Node, role: Role, content: Content, name: str = "", model: str = "", created: float | None = None
+) -> ChatMessage:
+    reasoning, files = "\n".join(content.thoughts), tuple(content.files)
+    return ChatMessage(source, role, content.text, name, reasoning, files, model, created)
+
+
+def add(builder: ConversationBuilder, turn: ChatMessage, context: ImportContext) -> None:
+    with turn.source.blamed():
+        speaker = builder.speaker("System" if turn.role == "system" else turn.name, turn.role != "assistant")
+    model = turn.model if turn.role == "assistant" else ""
+    reply = Generation(model=model, reasoning=turn.reasoning) if model or turn.reasoning else None
+    text, files = attach(turn.text, turn.files, context)
+    builder.add(speaker, text, turn.source, turn.created, files, generation=reply, hidden=turn.hidden)
 
 
 def conversation(turns: Iterable[ChatMessage], context: ImportContext, title: str = "") -> Archive | None:
     """None if nothing is said in it."""
     builder, prompts = ConversationBuilder(context, title), []
     for turn in turns:
-        if turn.role == "system" and not builder.head:
+        if turn.role == "system" and not builder.head and not turn.files:
             prompts.append(plain_lines(turn.text).strip())
-            continue
-        name = "System" if turn.role == "system" else turn.name
-        reply = Generation(model="", reasoning=turn.reasoning) if turn.reasoning else None
-        builder.add(builder.speaker(name, turn.role != "assistant"), turn.text, turn.source, generation=reply)
+        else:
+            add(builder, turn, context)
     if not (builder.head or any(prompts)):
         context.skip("empty conversation")
         return None
     if not builder.setup.agents:
         builder.speaker("", human=False)
-    prompt, (agent, *others) = "\n\n".join(filter(None, prompts)), builder.setup.agents
+    prompt, (agent, *others) = joined(*prompts), builder.setup.agents
     if others:
         builder.setup = replace(builder.setup, premise=prompt)
     else:

@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
@@ -15,19 +15,27 @@ from chatlab_tui.config.toml_files import MAX_BYTES, located
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.formats.importing import (
+    ai_studio,
     card_files,
     cards,
     chat_messages,
+    chatgpt,
+    claude,
+    gemini,
     jsonl,
+    librechat,
     native,
+    open_webui,
     openai,
     sharegpt,
     sillytavern,
 )
 from chatlab_tui.formats.importing.builder import ImportContext
-from chatlab_tui.formats.importing.json_nodes import Node
+from chatlab_tui.formats.importing.content import Content
+from chatlab_tui.formats.importing.json_nodes import ContentError, Node
 from chatlab_tui.formats.importing.json_reader import values_in
-from chatlab_tui.text import plural
+from chatlab_tui.formats.importing.zip_file import ZIP, ZipFile, base_name
+from chatlab_tui.text import one_line, well_formed
 
 _TURN_LISTS = ("messages", "conversations", "conversation", "items")
 _BESIDE_TURNS = {
@@ -37,8 +45,13 @@ _BESIDE_TURNS = {
     **dict.fromkeys(("tools", "functions"), "tool definition"),
     **dict.fromkeys(("chosen", "rejected"), "ranked answer"),
 }
-_KNOWN = "chatlab imports its own JSON, OpenAI messages, ShareGPT, SillyTavern chats and character cards."
-MAX_FILE_BYTES = 2 << 30  # of JSON in a file; cards and pipes have the smaller limit of other input
+_APPS = (chatgpt, claude, ai_studio, open_webui, librechat, gemini)
+_KNOWN = (
+    "chatlab imports the exports of ChatGPT, Claude, AI Studio, Open WebUI and LibreChat, its own JSON, "
+    "OpenAI and Gemini messages, ShareGPT, SillyTavern chats and character cards."
+)
+MAX_FILE_BYTES = 2 << 30  # of JSON in a file; pictures and pipes have the smaller limit of other input
+_LOOKED_AT = 10  # records, to tell an export even if its first ones are odd
 _MAX_BARREN = 100_000
 _SCENARIO = re.compile(rb"^\[\[agents\]\]", re.MULTILINE)
 
@@ -51,12 +64,19 @@ class ImportFile:
     ) -> None:
         """`progress` hears now and then how many messages have been read."""
         self._path, self._context = path, ImportContext(config, progress)
-        self.conversations = self.messages = 0
+        self._context.file_name = well_formed(path.name)
+        self.conversations = 0
         self.has_models = False  # in its last conversation
 
     @property
-    def amount(self) -> str:
-        return f"{plural(self.conversations, 'conversation')} with {plural(self.messages, 'message')}"
+    def refused(self) -> int:
+        """How many conversations of an export could not be read."""
+        return self._context.refused
+
+    @property
+    def refusals(self) -> list[str]:
+        """Sentences that name them, and the causes."""
+        return self._context.refusals
 
     @property
     def notes(self) -> list[str]:
@@ -66,14 +86,13 @@ class ImportFile:
     def __iter__(self) -> Iterator[Archive]:
         with located(self._path), _opened(self._path) as file:
             for archive in _archives(file, self._context):
-                self.conversations, self.messages = (
-                    self.conversations + 1,
-                    self.messages + len(archive.messages),
-                )
+                self.conversations += 1
                 self.has_models = any(agent.model for agent in archive.setup.agents)
                 yield archive
             if not self.conversations:
-                raise InputError(" ".join(["there is no conversation in this file.", *self.notes]))
+                raise InputError(
+                    " ".join(["there is no conversation in this file.", *self.refusals[:3], *self.notes])
+                )
 
 
 @contextmanager
@@ -87,8 +106,9 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
             while copy is not file and copy.tell() <= MAX_BYTES and (data := file.read(1 << 20)):
                 copy.write(data)
             copy.seek(0)
-            streamed = copy is file and not copy.read(8).startswith((card_files.PNG, card_files.ZIP))
-            if copy.seek(0, 2) > (limit := MAX_FILE_BYTES if streamed else MAX_BYTES):
+            start, size = copy.read(8), copy.seek(0, 2)
+            limit = MAX_FILE_BYTES if copy is file and not start.startswith(card_files.PNG) else MAX_BYTES
+            if size > limit and not (copy is file and start.startswith(ZIP)):  # a zip has limits inside
                 raise InputError(f"larger than the limit of {limit >> 20:,} MB. Split it into smaller files.")
             copy.seek(0)
             yield copy
@@ -106,19 +126,36 @@ class _Values:
 
 def _archives(file: IO[bytes], context: ImportContext) -> Iterator[Archive]:
     start = file.read(1 << 20)
-    if start.startswith((card_files.PNG, card_files.ZIP)):
-        yield _packed_card(start + file.read(), context)
+    if start.startswith(card_files.PNG):
+        context.skip("portrait")
+        yield _packed_card(card_files.from_png(start + file.read()), context)
+    elif start.startswith(ZIP):
+        yield from _zipped(ZipFile(file), context)
     elif _SCENARIO.search(start):
         raise InputError("this is a scenario. Start it with: chatlab new")
     else:
         yield from _conversations(_Values(file), context)
 
 
-def _packed_card(data: bytes, context: ImportContext) -> Archive:
-    is_picture = data.startswith(card_files.PNG)
-    card = card_files.from_png(data) if is_picture else card_files.from_charx(data)
-    if is_picture:
-        context.skip("portrait")
+def _zipped(packed: ZipFile, context: ImportContext) -> Iterator[Archive]:
+    if (card := card_files.from_charx(packed)) is not None:
+        yield _packed_card(card, context)
+        return
+    if not (members := packed.conversations()):
+        raise InputError(
+            "this zip file holds no conversations.json and no card.json. Unpack it, and import the files inside."
+        )
+    context.zip = packed
+    for member in members:
+        context.file_name, context.position = base_name(member), 0
+        with (
+            located(one_line(member.filename, 200)),
+            packed.unpacked(member, MAX_FILE_BYTES, context.show_progress) as file,
+        ):
+            yield from _conversations(_Values(file), context)
+
+
+def _packed_card(card: bytes, context: ImportContext) -> Archive:
     with located("the card inside"):
         if not (node := next(values_in(io.BytesIO(card)), None)):
             raise InputError("it is empty.")
@@ -137,17 +174,43 @@ def _conversations(nodes: Iterable[Node], context: ImportContext) -> Iterator[Ar
         if archive := chat_messages.conversation(_turns(chain([first], rest), context), context):
             yield archive
     else:
-        for node in chain([first], rest):
+        # Looking past a list would read all of it.
+        start = [first] if isinstance(first.value, list) else [first, *islice(rest, _LOOKED_AT)]
+        is_export = any(_reader_of(node) for node in start if isinstance(node.value, dict))
+        for node in chain(start, rest):
             context.barren += 1
-            for archive in _record(node, context):
+            for archive in (_exported if is_export else _record)(node, context):
                 context.barren = 0
                 yield archive
             if context.barren > _MAX_BARREN:
                 raise node.error(f"{_MAX_BARREN:,} records in a row hold no conversation. {_KNOWN}")
 
 
+def _reader_of(node: Node) -> Callable[[Node, ImportContext], Archive | None] | None:
+    """For a conversation from a chat app."""
+    return next((app.read for app in _APPS if app.is_record(node)), None)
+
+
+def _exported(node: Node, context: ImportContext) -> Iterator[Archive]:
+    """Nobody can mend a vendor's export, so one odd conversation does not stop the rest."""
+    context.position += 1
+    try:
+        yield from _record(node, context)
+    except ContentError as error:
+        title = node.get("title", "name").value if node.has("title", "name") else None
+        what = f"conversation {context.position:,}"
+        what += f" of {one_line(context.file_name, 80)}" if context.zip else ""
+        what += f', "{one_line(title, 80)}"' if title and isinstance(title, str) else ""
+        # Most exports are one long line.
+        context.refuse(what, str(error).removeprefix("line 1: ").removesuffix(f" {_KNOWN}"))
+    context.show_progress()
+
+
 def _record(node: Node, context: ImportContext) -> Iterator[Archive]:
-    if isinstance(node.value, list):
+    if read := _reader_of(node):
+        if archive := read(node, context):
+            yield archive
+    elif isinstance(node.value, list):
         yield from _conversations(node.items(), context)
     elif native.is_ours(node):
         yield native.read(node, context)
@@ -158,7 +221,7 @@ def _record(node: Node, context: ImportContext) -> Iterator[Archive]:
             return
         context.skip_fields(node, _BESIDE_TURNS)
         prompt = chat_messages.ChatMessage(
-            node, "system", openai.read_content(node.get("system", "system_prompt"), context)
+            node, "system", Content(context, node.get("system", "system_prompt")).text
         )
         if archive := chat_messages.conversation(
             chain([prompt], _turns(listed, context)), context, node.get("title").text()

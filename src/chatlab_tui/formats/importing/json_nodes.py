@@ -14,6 +14,10 @@ _TOKEN = re.compile(r"[^\s\ufeff]|\Z")  # files that were joined end to end keep
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}
 
 
+class ContentError(InputError):
+    """The fault is in what a file says, not in the machine or in the user's wish to stop."""
+
+
 class Stretch(NamedTuple):
     """Of a file's text."""
 
@@ -22,7 +26,7 @@ class Stretch(NamedTuple):
 
     def error(self, at: int, problem: object) -> InputError:
         line = self.line + self.text.count("\n", 0, at)
-        return InputError(f"line {line}: {problem}")
+        return ContentError(f"line {line}: {problem}")
 
 
 class Node:
@@ -51,6 +55,10 @@ class Node:
     def items(self) -> "Iterable[Node]":
         """It may be far too long to keep, but can be gone through again."""
         return [self._child(index, item) for index, item in enumerate(self._expect(list) or ())]
+
+    def fields(self) -> "Iterable[tuple[str, Node]]":
+        """An object's keys and values, which like `items` may be too many to keep."""
+        return [(key, self._child(key, value)) for key, value in (self._expect(dict) or {}).items()]
 
     def whole(self) -> Any:
         """`value`, with the items of any list that was left in the file."""

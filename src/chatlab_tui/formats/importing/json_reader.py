@@ -1,7 +1,8 @@
 """Reading JSON, or several values of it in a row, from a file of any size in little memory.
 
 A value that fits in the stretch of text at hand is parsed whole. A larger one is taken a member at a time,
-and a long list is left in the file, to be read whenever its items are asked for.
+and a long list is left in the file, to be read whenever its items are asked for. So is a large
+object that holds messages by their ids.
 """
 
 import codecs
@@ -21,9 +22,12 @@ _MAX_FIELDS = 5 << 20  # characters of one object, less its texts and long lists
 _MAX_TEXT = 64 << 20  # characters of one string, which may be an attachment in base64
 _MAX_KEYS = 200_000
 _CRUMBS, _CRUMB_SIZE = 1_000_000, 8  # so many items, of fewer characters each, are nobody's conversation
+_BY_ID = ("mapping", "messages")  # keys under which an object is a collection of messages
+_TREE, _BRANCHES = "messagesTree", "children"  # LibreChat nests each message in the one before
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _LINE_BEFORE_OBJECT = re.compile(r"\{[^\n]*[^\[,\s]\s*\n\{")
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels."
+_TOO_MANY = "this object has too many fields to be a conversation."
 
 
 def values_in(file: IO[bytes]) -> Iterator[Node]:
@@ -49,29 +53,56 @@ class _LargeObject(Node):
         return {key: field.whole() for key, field in self._fields.items()}
 
 
-class _LongList(Node):
+class _FlatTree(Node):
+    """Its messages no longer know their places in the file."""
+
+    def _child(self, key: Any, value: Any) -> Node:
+        return _FlatTree(value, self._within, key)
+
+    def _place(self) -> tuple[Stretch, int]:
+        assert isinstance(self._within, Stretch)
+        return self._within, 0
+
+
+class _LeftInFile(Node):
     """Its `value` is only a stand-in, of the right kind."""
 
-    def __init__(self, file: IO[bytes], start: tuple[int, int], depth: int) -> None:
-        super().__init__([None], Stretch("", start[1]), 0)
+    def __init__(self, stand_in: object, file: IO[bytes], start: tuple[int, int], depth: int) -> None:
+        super().__init__(stand_in, Stretch("", start[1]), 0)
         self._file, self._start, self._depth = file, start, depth
         self.end: tuple[int, int] | None = None  # known once it has been gone through
 
-    def __iter__(self) -> Iterator[Node]:
-        cursor = _Cursor(self._file, *self._start)
-        for number in cursor.members("]"):
+    def members(self) -> Iterator[tuple[str, Node]]:
+        cursor, is_list = _Cursor(self._file, *self._start), isinstance(self.value, list)
+        for number in cursor.members("]" if is_list else "}"):
             if number == _CRUMBS and cursor.position()[0] - self._start[0] < _CRUMBS * _CRUMB_SIZE:
                 raise self.error(f"this list starts with {_CRUMBS:,} items too small to be messages.")
+            if number > _MAX_KEYS and not is_list:
+                raise self.error(_TOO_MANY)
+            key = "" if is_list else cursor.key(self._depth + 1)
             node = cursor.value(self._depth + 1)
-            yield node
+            yield key, node
             cursor.pass_over(node)
         self.end = cursor.position()
+
+
+class _LongList(_LeftInFile):
+    def __iter__(self) -> Iterator[Node]:
+        return (node for _, node in self.members())
 
     def items(self) -> Iterable[Node]:
         return self
 
     def whole(self) -> Any:
         return [item.whole() for item in self]
+
+
+class _LongObject(_LeftInFile):
+    def fields(self) -> Iterable[tuple[str, Node]]:
+        return self.members()
+
+    def whole(self) -> Any:
+        return {key: field.whole() for key, field in self.members()}
 
 
 class _Cursor:
@@ -109,20 +140,22 @@ class _Cursor:
 
     def pass_over(self, node: Node) -> None:
         """A long list is still ahead when `value` returns it."""
-        if isinstance(node, _LongList):
-            for _ in () if node.end else node:
+        if isinstance(node, _LeftInFile):
+            for _ in () if node.end else node.members():
                 pass
             assert node.end
             self._seek(*node.end)
 
-    def value(self, depth: int) -> Node:
+    def value(self, depth: int, by_id: bool = False) -> Node:
         first, size = self.peek(), STRETCH
         if depth > MAX_DEPTH:
             raise self._stretch.error(self._at, _TOO_DEEP)
         while not (node := self._parsed(depth)):
             fresh = self._at == 0  # else it may fit in a stretch that starts with it
             if fresh and first == "[":
-                return _LongList(self._file, self.position(), depth)
+                return _LongList([None], self._file, self.position(), depth)
+            if fresh and first == "{" and by_id:
+                return _LongObject({"": None}, self._file, self.position(), depth)
             if fresh and first == "{":
                 return self._object(depth)
             if fresh and (size := size * 4) > _MAX_TEXT:
@@ -131,7 +164,7 @@ class _Cursor:
         return node
 
     def _parsed(self, depth: int) -> Node | None:
-        """None if the value goes on past the stretch."""
+        """None if the value goes on past the stretch, or must be taken apart to reach a deep tree."""
         stretch, text, at = self._stretch, self._stretch.text, self._at
         try:
             value, end = DECODER.raw_decode(text, at)
@@ -142,6 +175,8 @@ class _Cursor:
                 return None
             raise _syntax_error(stretch, at, error, self._by_lines and not depth) from None
         except RecursionError:
+            if text.find(f'"{_TREE}"', at) >= 0:
+                return None
             raise stretch.error(at, _TOO_DEEP) from None
         except ValueError:
             raise stretch.error(at, "a number here has too many digits.") from None
@@ -171,18 +206,46 @@ class _Cursor:
             yield number
         self._at += 1
 
+    def key(self, depth: int) -> str:
+        self._expect('"', "property name enclosed in double quotes")
+        key: str = self.value(depth).value
+        self._expect(":", "':' delimiter")
+        self._at += 1
+        return key
+
     def _object(self, depth: int) -> Node:
         fields, line, held = dict[str, Node](), self.position()[1], self._held
         for number in self.members("}"):
-            self._expect('"', "property name enclosed in double quotes")
-            key = self.value(depth + 1).value
-            self._expect(":", "':' delimiter")
-            self._at += 1
-            fields[key] = self.value(depth + 1)
-            self.pass_over(fields[key])
+            if (key := self.key(depth + 1)) == _TREE and self.peek() == "[":
+                fields[key] = self._flat_tree(depth + 1)
+            else:
+                fields[key] = self.value(depth + 1, key in _BY_ID)
+                self.pass_over(fields[key])
             if self._held - held > _MAX_FIELDS or number > _MAX_KEYS:
-                raise InputError(f"line {line}: this object has too many fields to be a conversation.")
+                raise InputError(f"line {line}: {_TOO_MANY}")
         return _LargeObject(fields, line)
+
+    def _flat_tree(self, depth: int) -> Node:
+        """The tree's messages in one list, parents first. It is as deep as the conversation is long."""
+        messages, place, held = list[dict[str, Any]](), Stretch("", self.position()[1]), self._held
+        stack: list[tuple[Iterator[int], dict[str, Any] | None]] = [(self.members("]"), None)]
+        while stack:
+            members, message = stack[-1]
+            if next(members, None) is None:
+                stack.pop()
+            elif message is None:
+                self._expect("{", "a message")
+                messages.append({})
+                stack.append((self.members("}"), messages[-1]))
+            elif (key := self.key(depth)) == _BRANCHES and self.peek() == "[":
+                stack.append((self.members("]"), None))
+            else:
+                message[key] = (node := self.value(depth + 1)).whole()
+                self.pass_over(node)
+            if len(messages) > _MAX_KEYS or self._held - held > _MAX_TEXT:
+                raise place.error(0, "this tree is too large to be a conversation.")
+        self._held = held
+        return _FlatTree(messages, place, 0)
 
 
 def _check_depth(value: object, limit: int) -> None:

@@ -1,9 +1,9 @@
 """ShareGPT records."""
 
 from chatlab_tui.formats.importing.builder import ImportContext
-from chatlab_tui.formats.importing.chat_messages import ChatMessage, Role
+from chatlab_tui.formats.importing.chat_messages import ChatMessage, Role, turn_of
+from chatlab_tui.formats.importing.content import Content
 from chatlab_tui.formats.importing.json_nodes import Node
-from chatlab_tui.formats.importing.openai import read_content
 
 _ROLES: dict[str, Role] = {
     "system": "system",
@@ -25,10 +25,8 @@ def read_turn(node: Node, context: ImportContext) -> ChatMessage | None:
     if sender.lower() in _TOOL_ROLES:
         context.skip(_TOOL_ROLES[sender.lower()])
         return None
-    text = read_content(node.get("value", "text"), context, thoughts := list[str]())
+    content = Content(context, node.get("value", "text"))
     role = _ROLES.get(sender.lower())
     if role is None:
         context.remark('Senders other than "human", "gpt" and "system" became agents, under those names.')
-    return ChatMessage(
-        node, role or "assistant", text, node.get("name").text() if role else sender, "\n".join(thoughts)
-    )
+    return turn_of(node, role or "assistant", content, node.get("name").text() if role else sender)

@@ -9,7 +9,6 @@ from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.app.library import import_files
 from chatlab_tui.core.errors import ChatlabError, InputError
 from chatlab_tui.paths import typed_path
 from chatlab_tui.text import visible
@@ -43,7 +42,10 @@ class ImportDialog(Dialog[str]):
     def __init__(self, lab: Lab) -> None:
         super().__init__()
         self._lab, self._line = lab, Line(placeholder="The path of a file")
-        self._status = Static("chatlab's JSON, OpenAI, ShareGPT, a SillyTavern chat or a card.")
+        self._status = Static(
+            "An export of ChatGPT, Claude, AI Studio, Open WebUI or LibreChat; chatlab's JSON; "
+            "OpenAI or Gemini messages; ShareGPT; a SillyTavern chat or a card."
+        )
         self._progress = ""  # empty unless an import is under way
         self._cancelled = False
         self._imported: str | None = None
@@ -60,6 +62,8 @@ class ImportDialog(Dialog[str]):
             self.run_worker(self._import(typed_path(name)))
 
     async def _import(self, path: Path) -> None:
+        from chatlab_tui.app.importing import import_files
+
         ticker = self.set_interval(0.2, lambda: self._tell(f"{self._progress}…"))
         try:
             ids, (read,) = await asyncio.to_thread(import_files, self._lab, [path], self._advance)
@@ -67,7 +71,7 @@ class ImportDialog(Dialog[str]):
             self._tell(str(error), "$error")
         else:
             self._imported = ids[-1]
-            self._tell("\n".join([f"Imported {read.amount}.", *read.notes]))
+            self._tell("\n".join([f"Imported {read.summary}.", *read.notes]))
             self.hint_bar.show([("enter", "done")])
         finally:
             ticker.stop()

@@ -1,0 +1,84 @@
+"""A message's content: text, or a list of parts, in the spellings of OpenAI, Anthropic, Gemini and others."""
+
+import re
+
+from chatlab_tui.formats.importing.builder import ImportContext
+from chatlab_tui.formats.importing.enclosures import Enclosure, of_base64, of_text, of_url
+from chatlab_tui.formats.importing.json_nodes import Node
+
+# Gemini's parts have no type. Their one field tells what they are, in camel case or with underscores.
+_INLINE = ("inlineData", "inline_data")
+_LINKED = ("fileData", "file_data")
+_TOOL_CALLS = ("functionCall", "function_call", "executableCode", "executable_code")
+_TOOL_RESULTS = ("functionResponse", "function_response", "codeExecutionResult", "code_execution_result")
+
+
+def joined(*texts: str) -> str:
+    return "\n\n".join(text for text in texts if text.strip())
+
+
+class Content:
+    def __init__(self, context: ImportContext, node: Node | None = None) -> None:
+        self._context = context
+        self.texts, self.thoughts, self.files = list[str](), list[str](), list[Enclosure]()
+        if node:
+            self.read(node)
+
+    @property
+    def text(self) -> str:
+        return joined(*self.texts)
+
+    def __bool__(self) -> bool:
+        return bool(self.text or self.thoughts or self.files)
+
+    def read(self, node: Node) -> None:
+        for part in node.items() if isinstance(node.value, list) else [node]:
+            if isinstance(part.value, dict):
+                self._read_part(part)
+            else:
+                self.texts.append(part.text())
+
+    def _read_part(self, part: Node) -> None:
+        kind = part.get("type").text()
+        if part.get("thought").value or re.search("think|thought|reason|summary", kind):
+            inner = Content(self._context, part.get("text", "thinking", "think", "reasoning", "content"))
+            inner = inner or Content(self._context, part.get("summary"))
+            if thought := joined(*inner.thoughts, inner.text):
+                self.thoughts.append(thought)
+            else:
+                self._context.skip("reasoning block")
+        elif not kind and (inline := part.get(*_INLINE)).value:
+            name = inline.get("displayName", "display_name").text()
+            self.files.append(of_base64(name, _media_type(inline), inline.get("data").text()))
+        elif not kind and (linked := part.get(*_LINKED)).value:
+            self.files.append(of_url("", _media_type(linked), linked.get("fileUri", "file_uri").text()))
+        elif re.search("result|call_output", kind) or part.get(*_TOOL_RESULTS).value:
+            self._context.skip("tool result")
+        elif re.search("tool|call", kind) or part.get(*_TOOL_CALLS).value:
+            self._context.skip("tool call")
+        elif kind == "message" or (not kind and part.has("parts")):
+            self.read(part.get("content", "parts"))
+        elif "text" in kind or kind == "refusal" or (not kind and part.has("text", "value")):
+            words = part.get("text", "value", "content", "refusal")
+            self.texts.append((words.get("value") if words.has("value") else words).text())
+        elif re.search("image|audio|video|file|document", kind):
+            self.files.append(_file(part, kind))
+        else:
+            self._context.skip("unknown part")
+
+
+def _media_type(node: Node) -> str:
+    return node.get("mimeType", "mime_type", "media_type").text()
+
+
+def _file(part: Node, kind: str) -> Enclosure:
+    """The details are in the part itself, in a field named after its type, or in its "source"."""
+    inner = part.get(kind, "source", "image_url")
+    details = inner if isinstance(inner.value, dict) else part
+    name = details.get("filename", "name").text() or part.get("title").text()
+    if details.get("type").value == "text":
+        return of_text(name, details.get("data").text())
+    if isinstance(data := details.get("data", "file_data").value, str):
+        return of_base64(name, _media_type(details) or kind, data)
+    url = inner.value if isinstance(inner.value, str) else details.get("url", "file_url", "file_id").text()
+    return of_url(name, kind, url)

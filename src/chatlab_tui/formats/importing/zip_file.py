@@ -1,0 +1,112 @@
+"""A zip from anywhere. Its names are only looked up, never used as paths, and what it unpacks to is bounded."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from tempfile import TemporaryFile
+from typing import IO
+
+from chatlab_tui.core.errors import InputError
+
+ZIP = (b"PK\x03\x04", b"PK\x05\x06")  # the second is an empty one
+MAX_LISTING = 64 << 20  # bytes of the list of files
+MAX_RATIO, ALLOWANCE = 100, 256 << 20  # it may unpack to so many times its size, and this much more
+_BLOCK = 1 << 20
+_CONVERSATIONS = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
+# AI Studio and LibreChat write a file for each conversation, under its title.
+_ONE_CONVERSATION = re.compile(rb'\W*\{\s*"(runSettings|systemInstruction|chunkedPrompt|conversationId)"')
+_FILE_ID = re.compile(r"file[-_][A-Za-z0-9]+")
+_DAMAGE = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError, OverflowError)
+
+
+def base_name(member: zipfile.ZipInfo) -> str:
+    return member.filename.replace("\\", "/").rpartition("/")[2]
+
+
+class _ShortReads(io.RawIOBase):
+    """`zipfile` reads the list of files at once, at whatever length the zip claims."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def read(self, size: int = -1, /) -> bytes:
+        if size > MAX_LISTING:
+            raise InputError("this zip file lists too many files. Unpack it, and import those that you need.")
+        return self._file.read(size)
+
+    def seek(self, offset: int, whence: int = 0, /) -> int:
+        return self._file.seek(offset, whence)
+
+    def seekable(self) -> bool:
+        return True
+
+
+class ZipFile:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._allowance = ALLOWANCE + MAX_RATIO * file.seek(0, 2)
+        try:
+            self._zip = zipfile.ZipFile(_ShortReads(file))
+        except _DAMAGE:
+            raise InputError("this zip file is damaged or cut off. Download it again.") from None
+        self.members = [
+            member
+            for member in self._zip.infolist()
+            if base_name(member) and not base_name(member).startswith("._")  # those are macOS's own
+        ]
+
+    def conversations(self) -> list[zipfile.ZipInfo]:
+        named = [member for member in self.members if _CONVERSATIONS.fullmatch(base_name(member))]
+        return sorted(named or filter(self._is_one_conversation, self.members), key=lambda m: m.filename)
+
+    def _is_one_conversation(self, member: zipfile.ZipInfo) -> bool:
+        with suppress(InputError):
+            return bool(_ONE_CONVERSATION.match(self.read(member, 100)))
+        return False
+
+    @cached_property
+    def by_file_id(self) -> dict[str, zipfile.ZipInfo]:
+        """ChatGPT starts the name of each upload and picture with its id."""
+        return {found[0]: member for member in self.members if (found := _FILE_ID.match(base_name(member)))}
+
+    def read(self, member: zipfile.ZipInfo, size: int) -> bytes:
+        """At most `size` bytes of it."""
+        return b"".join(self._blocks(member, size))
+
+    @contextmanager
+    def unpacked(
+        self, member: zipfile.ZipInfo, limit: int, between: Callable[[], object]
+    ) -> Iterator[IO[bytes]]:
+        """In a nameless temporary file, since the JSON reader steps back and a packed file cannot."""
+        if member.file_size > limit:
+            raise InputError(f"larger than the limit of {limit >> 20:,} MB.")
+        with TemporaryFile() as copy:
+            for block in self._blocks(member, limit):
+                try:
+                    copy.write(block)
+                    copy.flush()
+                except OSError as error:
+                    problem = f"cannot use the temporary folder: {error.strerror}. Set TMPDIR."
+                    raise InputError(problem) from None
+                between()
+            yield copy
+
+    def _blocks(self, member: zipfile.ZipInfo, size: int) -> Iterator[bytes]:
+        if member.flag_bits & 1:
+            raise InputError("it is encrypted. Unpack the zip file with its password.")
+        # `zipfile` unpacks a block of any other method whole, however large it turns out.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InputError("it is packed by an unusual method. Unpack the zip file yourself.")
+        if (needed := min(member.file_size, size)) > self._allowance:
+            raise InputError(f"the zip file unpacks to more than {MAX_RATIO} times its size.")
+        self._allowance -= needed
+        try:
+            with self._zip.open(member) as packed:
+                while size and (block := packed.read(min(size, _BLOCK))):
+                    size -= len(block)
+                    yield block
+        except _DAMAGE:
+            raise InputError("it is damaged in the zip file. Download that again.") from None
