@@ -102,7 +102,8 @@ def test_what_is_skipped_is_counted(load):
         {"role": "assistant", "content": "A heron \ud83d."},
     ]
     imported = load({"messages": turns, "tools": [{}]}, {"messages": []})
-    assert said(imported.archives[0]) == [("User", "What is it?"), ("Assistant", "A heron �.")]
+    note = "(A file was attached here, x, but it was not imported: the export does not hold it.)"
+    assert said(imported.archives[0]) == [("User", f"What is it?\n\n{note}"), ("Assistant", "A heron �.")]
     assert imported.notes == [
         "Skipped 1 tool definition, 1 image, 2 tool calls, 1 tool result, 1 empty message, "
         "1 empty conversation."

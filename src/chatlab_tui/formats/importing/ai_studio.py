@@ -20,7 +20,7 @@ def is_record(node: Node) -> bool:
     return node.has("chunkedPrompt")
 
 
-def read(record: Node, context: ImportContext) -> Archive | None:
+def read(record: Node, context: ImportContext) -> Archive:
     tree = ChatTree(record, context, "aistudio", "gemini")
     model = record.get("runSettings").get("model").text().removeprefix("models/")
     if (instruction := record.get("systemInstruction")).value:

@@ -21,7 +21,7 @@ from chatlab_tui.formats.importing.zip_file import ZipFile
 from chatlab_tui.text import one_line, plural
 
 MAX_SPEAKERS = 1000
-MAX_REFUSALS = 100  # that are named
+MAX_NAMED, MAX_NAMED_ALIKE = 100, 20  # of the conversations that are skipped: in all, and for one cause
 
 
 class ImportContext:
@@ -34,7 +34,8 @@ class ImportContext:
         self.file_name = ""  # of the file being read, which may be one in a zip
         self.zip: ZipFile | None = None
         self.position = 0  # of the record being read, in an export
-        self.refused, self.refusals = 0, list[str]()
+        self.refused: Counter[str] = Counter()  # conversations, by cause
+        self._named: list[str] = []
         self._skipped: Counter[str] = Counter()
         self._remarks: dict[str, None] = {}
 
@@ -48,11 +49,14 @@ class ImportContext:
 
     def refuse(self, what: str, cause: str) -> None:
         """Go on without one conversation of an export."""
-        self.refused += 1
-        if self.refused <= MAX_REFUSALS:
-            self.refusals.append(f"Skipped {what}: {cause}")
-        else:
-            self.refusals[MAX_REFUSALS:] = [f"Skipped {self.refused - MAX_REFUSALS:,} more."]
+        self.refused[cause] += 1
+        if len(self._named) < MAX_NAMED and self.refused[cause] <= MAX_NAMED_ALIKE:
+            self._named.append(f"Skipped {what}: {cause}")
+
+    @property
+    def refusals(self) -> list[str]:
+        rest = self.refused.total() - len(self._named)
+        return self._named + ([f"Skipped {rest:,} more."] if rest else [])
 
     def skip(self, noun: str, count: int = 1) -> None:
         self._skipped[noun] += count

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from chatlab_tui.core.attachments import MAX_FILES
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import ROOT
 from chatlab_tui.formats.importing import chat_messages, source_keys
@@ -12,6 +13,8 @@ from chatlab_tui.formats.importing.builder import ConversationBuilder, ImportCon
 from chatlab_tui.formats.importing.chat_messages import ChatMessage
 from chatlab_tui.formats.importing.content import joined
 from chatlab_tui.formats.importing.json_nodes import Node
+
+_MAX_FORK, _MAX_MERGED = 10, 200_000  # answers, and characters: beyond these, pieces stay apart
 
 
 class ChatTree:
@@ -37,15 +40,12 @@ class ChatTree:
         self._turns[key] = turn and replace(turn, source=self._record)
         self._parents[key], self._last = self._last if parent is None else parent, key
 
-    def archive(
-        self, key: str, title: str, created: float | None = None, current: str = ""
-    ) -> Archive | None:
-        """The path ends at `current`, or else at the newest message. None if nothing is said."""
+    def archive(self, key: str, title: str, created: float | None = None, current: str = "") -> Archive:
+        """The path ends at `current`, or else at the newest message."""
         builder = ConversationBuilder(self._context, title, created=created, provider=self._provider)
         opening, builder.head = self._build(builder, current)
         if not opening:
-            self._context.skip("empty conversation")
-            return None
+            raise self._record.error("it has no messages.")
         if not builder.setup.agents:
             builder.speaker("", human=False)
         prompt = joined(*self._prompts)
@@ -76,7 +76,8 @@ class ChatTree:
                 waiting = turn
             is_end = key == current or not following
             # At a fork, reasoning alone waits for each of the answers that it led to.
-            if waiting and (is_end or (len(following) > 1 and (waiting.text or waiting.files))):
+            may_fork = waiting and not (waiting.text or waiting.files) and len(following) <= _MAX_FORK
+            if waiting and (is_end or (len(following) > 1 and not may_fork)):
                 finished.append(waiting)
                 waiting = None
             for turn in finished:
@@ -104,7 +105,8 @@ class ChatTree:
 def _goes_on(first: ChatMessage, second: ChatMessage) -> bool:
     """Apps store a reply's reasoning, pictures and words apart, and some a question's files too."""
     same = (first.role, first.name, first.hidden) == (second.role, second.name, second.hidden)
-    return same and (first.role == "assistant" or not first.text)
+    has_room = len(first.text) + len(first.reasoning) < _MAX_MERGED and len(first.files) < MAX_FILES
+    return same and has_room and (first.role == "assistant" or not first.text)
 
 
 def _merged(first: ChatMessage, second: ChatMessage) -> ChatMessage:

@@ -23,10 +23,10 @@ _ENTITY = re.compile('\ue200entity\ue202\\["[^"]*", ?"([^"]*)"')
 
 
 def is_record(node: Node) -> bool:
-    return node.has("mapping")
+    return node.has("mapping") and not node.has("messages", "conversations")
 
 
-def read(record: Node, context: ImportContext) -> Archive | None:
+def read(record: Node, context: ImportContext) -> Archive:
     tree, model = ChatTree(record, context, "chatgpt", "openai"), record.get("default_model_slug").text()
     for key, node in record.get("mapping").fields():
         message = node.get("message")

@@ -4,7 +4,7 @@ from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.formats.importing.builder import ImportContext
 from chatlab_tui.formats.importing.chat_messages import ChatMessage, turn_of
 from chatlab_tui.formats.importing.chat_tree import ChatTree
-from chatlab_tui.formats.importing.content import Content
+from chatlab_tui.formats.importing.content import Content, parts_of
 from chatlab_tui.formats.importing.dates import read_date
 from chatlab_tui.formats.importing.enclosures import Enclosure, of_text
 from chatlab_tui.formats.importing.json_nodes import Node
@@ -16,7 +16,7 @@ def is_record(node: Node) -> bool:
     return node.has("chat_messages")
 
 
-def read(record: Node, context: ImportContext) -> Archive | None:
+def read(record: Node, context: ImportContext) -> Archive:
     tree, model = ChatTree(record, context, "claude", "anthropic"), record.get("model").text()
     for message in record.get("chat_messages").items():
         parent = message.get("parent_message_uuid").text() or None
@@ -30,21 +30,30 @@ def read(record: Node, context: ImportContext) -> Archive | None:
 
 
 def _turn(message: Node, model: str, context: ImportContext) -> ChatMessage:
-    role, content, blocks = read_role(message, "sender"), Content(context), message.get("content")
-    for block in blocks.items():
+    role, content, blocks = (
+        read_role(message, "sender"),
+        Content(context),
+        list(parts_of(message.get("content"))),
+    )
+    for block in blocks:
         if document := _document(block):
             content.texts.append(document)
         else:
             content.read(block)
     # Beside blocks, "text" only repeats them, with the reasoning mixed in.
-    if not content:
+    if not content and not any(block.has("input") for block in blocks):
         content.texts.append(message.get("text").text())
     for upload in message.get("attachments").items():
         name = upload.get("file_name").text() or "pasted.txt"
         content.files.append(of_text(name, upload.get("extracted_content").text()))
+    # Only the names of pictures and other uploads are exported, and in up to three lists.
     listed = {file.name for file in content.files}
-    names = (file.get("file_name").text() for file in message.get("files_v2", "files").items())
-    content.files += [Enclosure(name) for name in names if name not in listed and (name or not listed)]
+    names = (
+        file.get("file_name").text() for key in ("files", "files_v2") for file in message.get(key).items()
+    )
+    content.files += (
+        Enclosure(name) for name in dict.fromkeys(names) if name not in listed and (name or not listed)
+    )
     created = read_date(message.get("created_at"), context)
     return turn_of(message, role, content, "Claude" if role == "assistant" else "", model, created)
 

@@ -1,6 +1,7 @@
 """A message's content: text, or a list of parts, in the spellings of OpenAI, Anthropic, Gemini and others."""
 
 import re
+from collections.abc import Iterable
 
 from chatlab_tui.formats.importing.builder import ImportContext
 from chatlab_tui.formats.importing.enclosures import Enclosure, of_base64, of_text, of_url
@@ -15,6 +16,11 @@ _TOOL_RESULTS = ("functionResponse", "function_response", "codeExecutionResult",
 
 def joined(*texts: str) -> str:
     return "\n\n".join(text for text in texts if text.strip())
+
+
+def parts_of(node: Node) -> Iterable[Node]:
+    """A single part may stand in place of the list."""
+    return node.items() if isinstance(node.value, list) else [node]
 
 
 class Content:
@@ -32,7 +38,7 @@ class Content:
         return bool(self.text or self.thoughts or self.files)
 
     def read(self, node: Node) -> None:
-        for part in node.items() if isinstance(node.value, list) else [node]:
+        for part in parts_of(node):
             if isinstance(part.value, dict):
                 self._read_part(part)
             else:
@@ -63,6 +69,8 @@ class Content:
             self.texts.append((words.get("value") if words.has("value") else words).text())
         elif re.search("image|audio|video|file|document", kind):
             self.files.append(_file(part, kind))
+        elif isinstance(spoken := part.get("text").value, str):  # such as a voice note
+            self.texts.append(spoken)
         else:
             self._context.skip("unknown part")
 

@@ -71,7 +71,7 @@ class ImportFile:
     @property
     def refused(self) -> int:
         """How many conversations of an export could not be read."""
-        return self._context.refused
+        return self._context.refused.total()
 
     @property
     def refusals(self) -> list[str]:
@@ -143,7 +143,7 @@ def _zipped(packed: ZipFile, context: ImportContext) -> Iterator[Archive]:
         return
     if not (members := packed.conversations()):
         raise InputError(
-            "this zip file holds no conversations.json and no card.json. Unpack it, and import the files inside."
+            "this zip file holds no conversations.json or card.json. Unpack it, and import the files inside."
         )
     context.zip = packed
     for member in members:
@@ -186,7 +186,7 @@ def _conversations(nodes: Iterable[Node], context: ImportContext) -> Iterator[Ar
                 raise node.error(f"{_MAX_BARREN:,} records in a row hold no conversation. {_KNOWN}")
 
 
-def _reader_of(node: Node) -> Callable[[Node, ImportContext], Archive | None] | None:
+def _reader_of(node: Node) -> Callable[[Node, ImportContext], Archive] | None:
     """For a conversation from a chat app."""
     return next((app.read for app in _APPS if app.is_record(node)), None)
 
@@ -208,8 +208,7 @@ def _exported(node: Node, context: ImportContext) -> Iterator[Archive]:
 
 def _record(node: Node, context: ImportContext) -> Iterator[Archive]:
     if read := _reader_of(node):
-        if archive := read(node, context):
-            yield archive
+        yield read(node, context)
     elif isinstance(node.value, list):
         yield from _conversations(node.items(), context)
     elif native.is_ours(node):

@@ -1,4 +1,4 @@
-"""The files that a message had in another program. Each becomes an attachment, or a line that says why not."""
+"""The files that a message had elsewhere. Each becomes an attachment, or a line that says why not."""
 
 import base64
 import re

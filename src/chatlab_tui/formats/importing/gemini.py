@@ -7,7 +7,7 @@ from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.formats.importing.builder import ImportContext
 from chatlab_tui.formats.importing.chat_messages import turn_of
 from chatlab_tui.formats.importing.chat_tree import ChatTree
-from chatlab_tui.formats.importing.content import Content
+from chatlab_tui.formats.importing.content import Content, parts_of
 from chatlab_tui.formats.importing.json_nodes import Node
 from chatlab_tui.formats.importing.openai import read_role
 
@@ -19,7 +19,7 @@ def is_record(node: Node) -> bool:
     return node.has("contents") and not node.has("setup", "messages", "conversations")
 
 
-def read(record: Node, context: ImportContext) -> Archive | None:
+def read(record: Node, context: ImportContext) -> Archive:
     tree, model, prompt, contents = ChatTree(record, context, "gemini", "gemini"), "", "", record
     if isinstance(record.value, dict):
         model, contents = record.get("model").text().removeprefix("models/"), record.get("contents")
@@ -29,7 +29,7 @@ def read(record: Node, context: ImportContext) -> Archive | None:
     tree.add_prompt(prompt)
     # It has no id, and the records of a data set often start alike, so it is known by all that it holds.
     digest = hashlib.sha256(json.dumps([prompt, model]).encode())
-    for turn in contents.items() if isinstance(contents.value, list) else [contents]:
+    for turn in parts_of(contents):
         digest.update(json.dumps(turn.whole(), sort_keys=True).encode())
         if turn.has("role") and not turn.has("parts"):
             raise turn.error('this turn has no "parts".')

@@ -6,7 +6,7 @@ from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.formats.importing.builder import ImportContext
 from chatlab_tui.formats.importing.chat_messages import ChatMessage, turn_of
 from chatlab_tui.formats.importing.chat_tree import ChatTree
-from chatlab_tui.formats.importing.content import Content
+from chatlab_tui.formats.importing.content import Content, parts_of
 from chatlab_tui.formats.importing.dates import read_date
 from chatlab_tui.formats.importing.enclosures import Enclosure, of_text, of_url
 from chatlab_tui.formats.importing.json_nodes import Node
@@ -21,7 +21,7 @@ def is_record(node: Node) -> bool:
     return node.has("messagesTree")
 
 
-def read(record: Node, context: ImportContext) -> Archive | None:
+def read(record: Node, context: ImportContext) -> Archive:
     tree = ChatTree(record, context, "librechat", _PROVIDERS.get(record.get("endpoint").text(), ""))
     options = record.get("options")
     tree.add_prompt(options.get("promptPrefix", "system", "instructions").text())
@@ -39,7 +39,7 @@ def _turn(message: Node, model: str, context: ImportContext) -> ChatMessage:
     if not message.has("text", "content"):
         raise message.error('a message has no "text".')
     content, failed = Content(context), message.get("error").flag()
-    for part in message.get("content").items():
+    for part in parts_of(message.get("content")):
         if part.has("type") and part.get("type").value == "error":
             context.skip("error message")
         else:

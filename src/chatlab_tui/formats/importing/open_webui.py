@@ -32,7 +32,7 @@ def _chat(record: Node) -> Node:
     return record.get("chat") if record.has("chat") else record
 
 
-def read(record: Node, context: ImportContext) -> Archive | None:
+def read(record: Node, context: ImportContext) -> Archive:
     tree, chat = ChatTree(record, context, "openwebui"), _chat(record)
     tree.add_prompt(chat.get("params").get("system").text() or chat.get("system").text())
     history = chat.get("history")

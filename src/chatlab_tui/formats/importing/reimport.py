@@ -5,6 +5,7 @@ one that was changed in the other program arrives as an alternative.
 """
 
 from collections import defaultdict
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -46,16 +47,25 @@ class Comparison:
             stored
             for stored in siblings
             if self._setup.speaker(stored.speaker).human == human
-            and (stored.purged or self._first_words(stored) in (words, None))
+            and (first := self._first_words(stored)) in (words, None)
+            # An erased message has no words to tell it by. If it was imported, it must not come back.
+            and (first is not None or not self._written_here(stored))
         ]
-        # An erased message has no words to tell it by, and must not come back.
         return min(alike, key=lambda stored: (stored.created != message.created, stored.purged), default=None)
 
     def _first_words(self, stored: Message) -> str | None:
-        """Before any edit in chatlab. None if they were erased, and the message then written anew."""
+        """Before any edit in chatlab. None if they were erased."""
         edits = self._store.edits(stored.id) if stored.edited else []
         text = next((edit.before["text"] for edit in edits if "text" in edit.before), stored.text)
-        return None if stored.edited and not text else without_notes(text)
+        return None if stored.purged or (stored.edited and not text) else without_notes(text)
+
+    def _written_here(self, stored: Message) -> bool:
+        return bool(stored.generation and stored.generation.recipe) or str(stored.id) in self._posts
+
+    @cached_property
+    def _posts(self) -> set[str]:
+        steps = (change for change in self._store.changes(0) if change.step and change.step.role == "do")
+        return {change.target for change in steps if change.before.get("deleted")}
 
     def apply(self, conversation: Conversation) -> bool:
         """Through the log, so that open windows see it. True if the news had to go on a branch."""

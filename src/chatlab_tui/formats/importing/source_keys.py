@@ -1,4 +1,4 @@
-"""The keys by which a conversation is known when it is imported again. They are stored, so they never change."""
+"""The keys by which a conversation is known when it is imported again. They are stored: never change them."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""A zip from anywhere. Its names are only looked up, never used as paths, and what it unpacks to is bounded."""
+"""A zip from anywhere. Its names are never used as paths, and what it unpacks to is bounded."""
 
 import io
 import re
