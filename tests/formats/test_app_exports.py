@@ -303,13 +303,13 @@ def test_a_chatgpt_conversation_may_be_larger_than_other_objects(load):
 
 def test_odd_conversations_are_named_and_the_rest_are_read(load):
     loop = gpt_tree([("a", "b", gpt_message("user", "A")), ("b", "a", gpt_message("user", "B"))], "a")
-    odd = [None, loop, {"title": "Lost"}, {"mapping": 3}, gpt_chat(), gpt_chat("x" * 2_000_001, title="Long")]
+    odd = [None, loop, {"name": "Hm"}, {"mapping": 3}, gpt_chat(), gpt_chat("x" * 2_000_001, title="Long")]
     imported = load([*odd, CHATGPT])
     assert (len(imported.archives), imported.refused) == (1, 6)
     assert imported.refusals == [
         'Skipped conversation 1: this is not a conversation: it has no "messages" or "conversations".',
         'Skipped conversation 2, "Herons": some of its messages are each other\'s parents.',
-        'Skipped conversation 3, "Lost": this is not a conversation: it has no "messages" or "conversations".',
+        'Skipped conversation 3, "Hm": this is not a conversation: it has no "messages" or "conversations".',
         'Skipped conversation 4: "mapping" should be an object, not a number.',
         'Skipped conversation 5, "Herons": it has no messages.',
         'Skipped conversation 6, "Long": A message can hold 2,000,000 characters, and this has 2,000,001.',

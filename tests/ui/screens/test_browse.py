@@ -8,6 +8,7 @@ from chatlab_tui.core.history.editing import Editor
 from chatlab_tui.ui.screens.browse.dialogs import ImportDialog, RenameDialog
 from chatlab_tui.ui.screens.browse.screen import BrowseScreen
 from chatlab_tui.ui.widgets.dialog import Confirm
+from tests.support.app_exports import gpt_chat
 from tests.support.openings import archive
 from tests.support.scripted import Scripted
 from tests.support.ui import window
@@ -90,6 +91,18 @@ async def test_a_conversation_deleted_elsewhere_is_no_crash(birds, library):
         library.delete(birds)
         await w.press("ctrl+y")
         await w.shows("No conversation has an id")
+
+
+async def test_import_of_an_export_says_what_was_there_already(birds, tmp_path):
+    (tmp_path / "a").write_text(json.dumps([gpt_chat("Do they wade?"), gpt_chat(title="Blank")]))
+    async with browsing() as w:
+        for report in ("Imported 1 conversation with 1 message, 1 skipped.", "1 already here, 1 skipped."):
+            await w.press("ctrl+o")
+            await w.on_screen(ImportDialog)
+            await w.press("a", "enter")
+            await w.shows(report, '"Blank": it has no messages.')
+            await w.press("enter")
+            await w.shows("› Herons", "Do they wade?")
 
 
 async def test_import_reports_faults_and_what_was_skipped(birds, tmp_path):

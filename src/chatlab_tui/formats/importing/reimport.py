@@ -70,8 +70,8 @@ class Comparison:
     def apply(self, conversation: Conversation) -> bool:
         """Through the log, so that open windows see it. True if the news had to go on a branch."""
         store, archive = self._store, self._archive
-        # The transcript follows the export only if it has not gone its own way in chatlab.
-        follows = store.head() in self._ids.values()
+        head = None if store.head() in self._ids.values() else store.message(store.head())
+        went_on_here = head is not None and self._written_here(head)
         for message in self._with_files:
             conversation.change(
                 "message", self._ids[message.id], text=message.text, attachments=message.attachments
@@ -84,10 +84,12 @@ class Comparison:
             )
             conversation.log("message", number, {"deleted": True}, {"deleted": False})
         store.add_contents(archive.contents)
-        moved_on = any(message.id == archive.head for message in self._new)
-        if follows and moved_on:
-            conversation.move_head(self._ids[archive.head])
-        return moved_on and not follows
+        if not (end := next((message for message in self._new if message.id == archive.head), None)):
+            return False
+        # The transcript follows the export, unless it has gone its own way or the export is the older.
+        if not went_on_here and (head is None or head.created <= end.created):
+            conversation.move_head(self._ids[end.id])
+        return went_on_here
 
     def _speaker(self, speaker: Speaker, conversation: Conversation) -> str:
         if speaker.id not in self._speakers:
