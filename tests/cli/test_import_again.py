@@ -7,7 +7,6 @@ import pytest
 
 from chatlab_tui.app.importing import import_files
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.cli.commands import import_
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.editing import Editor
@@ -153,10 +152,11 @@ def test_a_prompt_without_an_id_is_known_by_its_name_and_start(bring, library):
     assert [(info.title, info.length) for info in library.listing()] == [("Herons", 3), ("Egrets", 2)]
 
 
-def test_progress_shows_even_when_nothing_is_stored(bring, monkeypatch):
-    bring([SHORT])
-    monkeypatch.setattr(import_, "QUIET_SECONDS", 0)
-    assert "Conversations: 1. Messages: 2 read\n" in bring([SHORT])[1]
+def test_progress_shows_even_when_nothing_is_stored(bring, tmp_path):
+    bring([SHORT, gpt_chat("Hi", key="c2")])
+    import_files(Lab(), [tmp_path / "a"] * 2, (shown := []).append)
+    assert shown[:2] == ["Messages: 2 read", "Conversations: 1. Messages: 3 read"]
+    assert shown[-1] == "Conversations: 3. Messages: 6 read"
 
 
 def test_cancelling_is_not_taken_for_an_odd_conversation(tmp_path, library):

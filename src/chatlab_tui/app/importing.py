@@ -60,9 +60,8 @@ class _Import:
     def __init__(self, lab: Lab, paths: Sequence[Path], progress: Callable[[str], object]) -> None:
         self._library, self._progress = lab.library, progress
         self._counts, self._conversations = {"read": 0, "stored": 0}, 0
-        self.reports = [
-            FileReport(ImportFile(path, lab.config, partial(self.tell, "read"))) for path in paths
-        ]
+        self._read_before = 0  # messages, in the earlier files
+        self.reports = [FileReport(ImportFile(path, lab.config, self._tell_read)) for path in paths]
         self.known_ids: list[str] = []
         # An update cannot be taken back, so it waits until every file has been read and stored.
         self._waiting, self._waiting_reports = Spool(Archive), list[FileReport]()
@@ -73,9 +72,13 @@ class _Import:
         start = f"Conversations: {self._conversations:,}. " if self._conversations else ""
         self._progress(f"{start}Messages: {messages}" if messages else "Reading")
 
+    def _tell_read(self, messages: int) -> None:
+        self.tell("read", self._read_before + messages)
+
     def new_archives(self) -> Iterator[Archive]:
         sources = set[str]()
         for report in self.reports:
+            self._read_before = self._counts["read"]
             for archive in report.file:
                 self._conversations += bool(archive.source)
                 if archive.source in sources:

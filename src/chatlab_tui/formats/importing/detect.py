@@ -195,7 +195,9 @@ def _exported(node: Node, context: ImportContext) -> Iterator[Archive]:
     """Nobody can mend a vendor's export, so one odd conversation does not stop the rest."""
     context.position += 1
     try:
-        yield from _record(node, context)
+        for archive in _record(node, context):
+            context.show_progress()
+            yield archive
     except ContentError as error:
         title = node.get("title", "name").value if node.has("title", "name") else None
         what = f"conversation {context.position:,}"
@@ -203,7 +205,6 @@ def _exported(node: Node, context: ImportContext) -> Iterator[Archive]:
         what += f', "{one_line(title, 80)}"' if title and isinstance(title, str) else ""
         # Most exports are one long line.
         context.refuse(what, str(error).removeprefix("line 1: ").removesuffix(f" {_KNOWN}"))
-    context.show_progress()
 
 
 def _record(node: Node, context: ImportContext) -> Iterator[Archive]:
