@@ -17,6 +17,7 @@ from chatlab_tui.formats.importing.json_nodes import Node
 from chatlab_tui.formats.importing.zip_file import base_name
 from chatlab_tui.text import fenced, well_formed
 
+_UNSEEN = ("system", "developer", "critic")  # authors whose messages the app does not show
 # Citations and cards are marked with private characters, or in older exports as 【3†source】.
 _MARK = re.compile(" ?(\ue200[^\ue200\ue201]*\ue201|【\\d+(?::\\d+)?†[^【】]*】)|[\ue203\ue204\ue206]")
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"]*", ?"([^"]*)"')
@@ -40,19 +41,17 @@ def read(record: Node, context: ImportContext) -> Archive:
 
 
 def _turn(message: Node, model: str, context: ImportContext) -> ChatMessage | None:
-    author, body, metadata = (
-        message.get("author").get("role").text(),
-        *map(message.get, ("content", "metadata")),
-    )
+    author = message.get("author").get("role").text().strip().lower()
+    body, metadata = message.get("content"), message.get("metadata")
     kind, content = body.get("content_type").text(), Content(context)
     if kind == "user_editable_context":  # the user's custom instructions
         instructions = (body.get(key).text() for key in ("user_profile", "user_instructions"))
         return ChatMessage(message, "system", joined(*instructions))
-    if author not in ("user", "assistant", "system", "tool"):
+    if author not in ("user", "assistant", "tool", *_UNSEEN):
         raise message.error('a message\'s "author" has no known "role".')
     if kind in ("reasoning_recap", "model_editable_context"):  # "Thought for 5s", and the app's memory
         return None
-    if author == "system" or metadata.get("is_visually_hidden_from_conversation").flag():
+    if author in _UNSEEN or metadata.get("is_visually_hidden_from_conversation").flag():
         if any(part.value for part in body.get("parts").items()):
             context.skip("hidden message")
         return None
