@@ -26,9 +26,8 @@ class FileReport:
     @property
     def summary(self) -> str:
         """What follows the word "imported"."""
-        amount = plural(self.new, "conversation") + f" with {plural(self.messages, 'message')}" * bool(
-            self.new
-        )
+        amount = plural(self.new, "conversation")
+        amount += f" with {plural(self.messages, 'message')}" if self.new else ""
         others = {"updated": self.updated, "already here": self.already_here, "skipped": self.file.refused}
         return ", ".join([amount, *(f"{count:,} {word}" for word, count in others.items() if count)])
 
