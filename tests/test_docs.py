@@ -12,9 +12,11 @@ from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.config import Config, Interface, Price, User, load_config
 from chatlab_tui.config.opening import blank_conversation
+from chatlab_tui.config.protocols import ProtocolKeys
 from chatlab_tui.config.providers import BUILT_IN, DEFAULT_MODELS, Provider
 from chatlab_tui.config.scenarios import Opener, Scenario, bundled
 from chatlab_tui.core.cast import COLORS, Rules
+from chatlab_tui.core.game_types import Phase
 from chatlab_tui.experiments.design.grid import load_grid
 from chatlab_tui.providers.registry import KINDS
 from chatlab_tui.ui.actions.table import GROUPS
@@ -61,6 +63,7 @@ def test_the_commands_and_flags_of_the_manual_and_of_the_code_are_the_same():
         ("config.md", [Config, User, Interface]),
         ("providers.md", [Provider, Price]),
         ("scenarios.md", [Scenario, AgentSpec, Opener, Rules]),
+        ("games.md", [Phase, ProtocolKeys]),
     ],
 )
 def test_every_key_is_documented(page, tables):

@@ -57,3 +57,11 @@ def replies(table, phase=None):
 
 def rulings(table):
     return [m.text for m in table.reader.scan() if m.by_referee and m.part.kind in ("announcement", "end")]
+
+
+def any_legal_answer(name, prompt, request):
+    lines = []
+    for field, rule in re.findall(r'starts with "(\w+):" and gives ([^;]*)', prompt):
+        choices = ["50"] if rule.startswith(("a number", "your")) else offered(rule + ";")
+        lines.append(f"{field}: {', '.join(choices) if rule.startswith('all') else choices[-1]}")
+    return "\n".join(lines) or f"{name} speaks."

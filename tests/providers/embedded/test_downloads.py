@@ -11,9 +11,9 @@ import pytest
 from chatlab_tui import paths
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli.downloading import download_if_needed
-from chatlab_tui.core.downloads import RECOMMENDED, SMALL
+from chatlab_tui.core.downloads import MEDIUM, RECOMMENDED, SMALL
 from chatlab_tui.core.errors import InputError, ProviderError
-from chatlab_tui.providers.embedded import extra
+from chatlab_tui.providers.embedded import extra, model_files
 from tests.support.fake_hub import WEIGHTS
 from tests.support.openings import archive
 from tests.support.table import opened
@@ -103,12 +103,14 @@ async def test_a_failure_names_its_cause_and_leaves_nothing(hub, model, served, 
     assert cached() == []
 
 
-def test_the_small_model_is_offered_when_the_recommended_one_is_refused(hub):
+@pytest.mark.parametrize(("roomy", "offer"), [(True, MEDIUM), (False, SMALL)])
+def test_the_best_that_fits_is_offered_when_the_recommended_model_is_refused(hub, monkeypatch, roomy, offer):
+    monkeypatch.setattr(model_files, "has_room_for", lambda size: roomy)
     hub.files[RECOMMENDED.id] = 403
     with pytest.raises(ProviderError) as caught:
         download_if_needed(Lab(), f"local/{RECOMMENDED.id}")
-    assert all(part in str(caught.value) for part in ("403", f"--model local/{SMALL.id}", SMALL.quality))
-    assert not any(SMALL.id in name for _, name in hub.requests)
+    assert all(part in str(caught.value) for part in ("403", f"--model local/{offer.id}", offer.quality))
+    assert not any(offer.id in name for _, name in hub.requests)
 
 
 def test_the_command_line_shows_progress_on_stderr(hub, capfd):

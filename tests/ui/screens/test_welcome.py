@@ -83,7 +83,8 @@ async def test_a_key_that_the_remembered_embedded_model_outranks_is_mentioned(
         assert bool(ui.chat.hint_bar.notices) == told
 
 
-async def test_three_keys_are_enough_when_the_recommended_model_is_refused(hub):
+async def test_three_keys_are_enough_when_the_recommended_model_is_refused(hub, monkeypatch):
+    monkeypatch.setattr(model_files, "has_room_for", lambda size: False)
     hub.files[RECOMMENDED.id] = 403
     async with first_run(models=Reconfigurable()) as ui:
         await ui.on_screen(WelcomeScreen)

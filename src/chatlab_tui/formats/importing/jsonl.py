@@ -17,7 +17,7 @@ def read(lines: Iterable[Node], context: ImportContext) -> Iterator[Archive]:
     builders: dict[str, ConversationBuilder] = {}
     people, last_lines = dict[str, bool](), dict[str, int]()
     for number, line in _messages(lines):
-        people[line.get("speaker").text()] = line.get("human").flag()
+        people[line.get("speaker").text()] = _has_no_model(line)
         people |= {listener.text(): True for listener in line.get("human_audience").items()}
         last_lines[line.get("conversation").text()] = number
     for number, line in _messages(lines):
@@ -28,7 +28,7 @@ def read(lines: Iterable[Node], context: ImportContext) -> Iterator[Archive]:
         builder, to = builders[name], line.get("audience")
         context.skip_fields(line, {"attachments": "attachment"})
         names = [node.text() for node in (line.get("speaker"), *to.items())]
-        speaker = builder.speaker(names[0], line.get("human").flag())
+        speaker = builder.speaker(names[0], _has_no_model(line))
         audience = [
             builder.speaker(name, people.get(name, name == context.config.user.name)) for name in names[1:]
         ]
@@ -42,6 +42,11 @@ def read(lines: Iterable[Node], context: ImportContext) -> Iterator[Archive]:
         )
         if number == last_lines[name]:
             yield builders.pop(name).archive()
+
+
+def _has_no_model(line: Node) -> bool:
+    """A game's referee comes in as a narrator, since the game itself does not."""
+    return line.get("human").flag() or line.get("referee").value is not None
 
 
 def _messages(lines: Iterable[Node]) -> Iterator[tuple[int, Node]]:

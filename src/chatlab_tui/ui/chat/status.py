@@ -57,7 +57,11 @@ def invitation_to_play(reader: SeatReader, activity: Activity, run_key: str) -> 
         choices = {field.name: one_line(" | ".join(map(str, field.choices)), 80) for field in fields}
         lines = (f"{field.name}: {choices[field.name] or field.kind}" for field in fields)
         return f"Your turn. {'   '.join(lines) or 'Write what you say'}"
-    return "It is not your turn yet" if activity.busy else f"{run_key} plays on"
+    return (
+        "It is not your turn yet"
+        if activity.busy
+        else f"{run_key} {'plays on' if reader.before(None, 1) else 'starts the game'}"
+    )
 
 
 def invitation(reader: Reader, run: Run | None, agent: Speaker | None, key: str) -> str:
@@ -72,10 +76,8 @@ def invitation(reader: Reader, run: Run | None, agent: Speaker | None, key: str)
 def first_steps(keymap: Keymap[Any], setup: Setup) -> str:
     key = keymap.name_of
     if setup.protocol:
-        return (
-            f"{setup.premise}\n\n{key('run')} starts the game.\n/play takes the chosen agent's seat, "
-            f"so that you play it.".strip()
-        )
+        seat = "" if any(a.player for a in setup.agents) else "/play takes the chosen agent's seat."
+        return f"{setup.premise}\n\n{key('run')} starts the game. {seat}".strip()
     return (
         f"{key('send')} lets the chosen agent speak, and {key('next')} chooses another.\n"
         f"{key('run')} lets them talk among themselves.\n"

@@ -1,0 +1,83 @@
+import json
+import re
+from pathlib import Path
+
+import chatlab_tui
+from chatlab_tui.config.python_files import functions_in
+from tests.support.fake_vendors import MODELS
+from tests.support.terminal import chatlab
+
+THREE = [word for vendor in ("openai", "anthropic", "gemini") for word in ("-m", MODELS[vendor])]
+AUCTION = re.search(
+    r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/games.md").read_text(), re.DOTALL
+)[1]
+SCENARIO = 'agents = [{ name = "Ann" }, { name = "Bob" }]\nrun = { referee = "auction" }\n'
+
+
+def lines_of(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def test_a_council_of_three_vendors_prints_its_verdict_and_each_takes_a_schema(fake):
+    def answer(request):
+        asked = request.messages[-1][1]
+        return (
+            '{"ranking": ["B", "A"]}'
+            if "as JSON" in asked
+            else "The **verdict**."
+            if "You chair" in asked
+            else "Hm."
+        )
+
+    fake.answer = answer
+    done = chatlab("ask", "--council", "Why?", *THREE)
+    assert (done.returncode, done.stdout) == (0, "The **verdict**.\n")
+    assert "review · blind · anonymous" in done.stderr and "Mean rank" in done.stderr
+    again = {request.vendor: request.body for request in fake.requests[6:9]}
+    schemas = [
+        again["openai"]["response_format"]["json_schema"]["schema"],
+        again["anthropic"]["output_config"]["format"]["schema"],
+        again["gemini"]["generationConfig"]["responseJsonSchema"],
+    ]
+    assert all(schema["properties"]["ranking"]["items"]["enum"] == ["A", "B"] for schema in schemas)
+
+    *messages, stop = lines_of(chatlab("ask", "-c", "--council", "And?", "--format", "jsonl"))
+    assert [m["phase"] for m in messages if m["phase"]] == ["answer"] * 3 + ["review"] * 6 + ["verdict"]
+    assert (stop["reason"], len(stop["results"]["review"]["totals"])) == ("done", 3)
+
+
+def test_a_referee_comes_only_from_a_flag_or_the_api(fake):
+    Path("auction.py").write_text(AUCTION)
+    Path("sale.toml").write_text(SCENARIO)
+    fake.answer = lambda request: "bid: 70" if "You are Bob" in request.system else "bid: 20"
+    refused = chatlab("run", "sale.toml", "--model", "lab/m")
+    assert (refused.returncode, fake.requests) == (2, []) and "--python FILE" in refused.stderr
+    *messages, stop = lines_of(
+        chatlab("run", "sale.toml", "--model=lab/m", "--python=auction.py", "--format=jsonl")
+    )
+    assert [m["answer"] for m in messages if m["phase"]] == [{"bid": 20}, {"bid": 70}]
+    assert (stop["detail"], stop["scores"]) == ("Bob wins at 70.", {"Ann": 0, "Bob": 30})
+
+    *events, last = chatlab_tui.run("sale.toml", model="lab/m", functions=functions_in(Path("auction.py")))
+    assert [event.answer for event in events if event.phase] == [{"bid": 20}, {"bid": 70}]
+    assert (last.reason, last.scores) == ("done", {"Ann": 0, "Bob": 30})
+
+
+def test_a_printed_referee_works_as_a_file_of_ones_own(fake):
+    Path("mine.py").write_text(chatlab("protocols", "trade").stdout.replace("There is no deal", "Alas"))
+    fake.answer = lambda request: "price: 50\naccept: no"
+    assert "Alas." in chatlab("run", "trade", "--model=lab/m", "--python=mine.py").stdout
+
+
+def test_a_game_can_be_swept(fake):
+    Path("e.toml").write_text(chatlab("scenarios", "dilemma").stdout + "\n[sweep]\nrepeats = 2\n")
+    fake.answer = lambda request: "move: J"
+    assert "At most 40 requests" in chatlab("sweep", "e.toml", "--model=lab/m", "--dry-run").stdout
+    runs = [
+        line
+        for line in lines_of(chatlab("sweep", "e.toml", "--model=lab/m", "--format=jsonl"))
+        if line["type"] == "run"
+    ]
+    assert [(run["state"], run["stop_reason"], run["turns"]) for run in runs] == [
+        ("finished", "done", 20)
+    ] * 2
