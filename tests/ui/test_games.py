@@ -109,10 +109,12 @@ async def test_a_person_on_a_council_ranks_the_others_unnamed():
 async def test_two_people_play_from_two_windows():
     phases = [{"name": "move", "together": True, "answer": {"move": ["J", "F"]}, "tally": "move"}]
     async with window(archive(cast("Ann", "Bob"), phases=phases), models=Scripted(), name="Ann") as ann:
-        await ann.press("ctrl+r")
-        await ann.shows("your turn")
-        await ann.say("move: F")
         async with window(ann.reader.id, models=Scripted(), name="Bob") as bob:
+            await ann.shows("Bob (person)")
+            await ann.press("ctrl+r")
+            await ann.shows("your turn")
+            await ann.say("move: F")
+            await ann.shows("not your turn")
             await bob.shows("your turn", "playing Bob")
             assert "move: F" not in [text for _, text in bob.lines]
             await bob.say("F")

@@ -70,6 +70,8 @@ def _inspect(path: MessagePath, agent: Speaker, setup: Setup, recipe: Recipe) ->
         kept = sum(not m.deleted and not m.is_trimmed_by(trim) for m in messages)
         if newest:
             left_out["trimmed"] = LeftOut(max(len(path) - kept, len(newest)), newest)
+    if agent.player:  # who is the one looking, and must not learn what the seat was not told
+        left_out = {}
     request = renderer.request(messages, agent, setup, recipe, path.content)
     return Inspection(
         agent, cast, recipe, request, renderer.pieces(messages, agent, setup, recipe, path.content), left_out
@@ -100,7 +102,8 @@ def past_request(conversation: Conversation, message: Message) -> Inspection | N
     if not (recipe := message.generation and message.generation.recipe):
         return None
     setup, path = conversation.as_of(recipe.position, recipe.base)
-    return _inspect(path, setup.speaker(message.speaker), setup, recipe)
+    agent = replace(setup.speaker(message.speaker), player=conversation.setup.speaker(message.speaker).player)
+    return _inspect(path, agent, setup, recipe)
 
 
 async def next_request(conversation: Conversation, caller: Caller, agent_id: str) -> Inspection:

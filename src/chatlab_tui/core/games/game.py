@@ -220,6 +220,7 @@ def close(game: Game, replay: Replay, words: object) -> None:
         if game.scores
         else ""
     )
+    name = replay.deal.protocol.name or "game"
     part = Part(kind="end", round=int(game.round), scores=game.scores)
-    said = f"{text or f'The {replay.deal.protocol.title} is over.'}\n\n{scores}"
+    said = f"{text or f'The {name} is over.'}\n\n{scores}"
     replay.say(Ruling(checked_text(said), part, None if text or scores else ()))

@@ -59,7 +59,11 @@ def opening(protocol: GameProtocol, setup: Setup, seed: str, length: int) -> Rul
     check_protocol(protocol, players)
     deal = Deal(protocol, players, f"{seed if setup.rules.seed is None else setup.rules.seed}:{length}")
     names = listed([player.name for player in players])
-    return Ruling(f"The {protocol.title} begins, with {names}.", Part(kind="start", deal=deal), audience=())
+    return Ruling(
+        f"The {protocol.title}{' game' * bool(protocol.referee)} begins, with {names}.",
+        Part(kind="start", deal=deal),
+        audience=(),
+    )
 
 
 def position_of(record: Sequence[Entry], functions: Functions) -> Position:

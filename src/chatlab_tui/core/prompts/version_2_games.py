@@ -126,6 +126,10 @@ def staged(
             before.append(message)
     if not (asked and prompt and question):
         return before, setup
+    players = {speaker.player for speaker in setup.speakers}  # the table is not told which seats are people's
+    setup = replace(
+        setup, speakers=tuple(replace(s, removed=s.removed or s.id in players) for s in setup.speakers)
+    )
     if anonymous:
         before, setup = _unnamed(before, agent, setup, asked)
     cue = replace(prompt, audience=None, pinned=True, deleted=False, hidden=False)
