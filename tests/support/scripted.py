@@ -28,6 +28,9 @@ class Scripted:
     def price(self, model, usage):
         return self.cost
 
+    def cached_models(self, provider):
+        return []
+
     async def close(self):
         pass
 

@@ -63,6 +63,11 @@ def rename(lab: Lab, conversation_id: str, title: str) -> None:
         conversation.change("setup", title=well_formed(title).strip())
 
 
-def export(lab: Lab, id_prefix: str | None, format: str, agent: str | None) -> str:
+def export(lab: Lab, id_prefix: str | None, format: str, agent: str | None, public: bool = False) -> str:
     store = lab.library.open(id_prefix)
-    return exported(lab.library.archive(store), store.id, format, lab.config, agent)
+    archive = lab.library.archive(store)
+    if public:
+        from chatlab_tui.formats.export.public import public_part
+
+        archive = public_part(archive, keep_parts=format != "json")
+    return exported(archive, store.id, format, lab.config, agent)

@@ -40,6 +40,10 @@ def bundled() -> dict[str, Path]:
     return {path.stem: path for path in sorted(BUNDLED.glob("*.toml"))}
 
 
+def described_scenarios() -> dict[str, str]:
+    return {name: load_scenario(path).description for name, path in bundled().items()}
+
+
 def bundled_experiments() -> dict[str, Path]:
     return {path.stem: path for path in sorted((BUNDLED / "experiments").glob("*.toml"))}
 

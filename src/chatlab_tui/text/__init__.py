@@ -70,7 +70,7 @@ def listed(names: Sequence[str]) -> str:
 def short_count(count: int) -> str:
     if count < 1000:
         return str(count)
-    return f"{count / 1000:.1f}k" if count < 999_950 else f"{count / 1e6:.1f}M"
+    return f"{round(count / 1000, 1):g}k" if count < 999_950 else f"{round(count / 1e6, 1):g}M"
 
 
 def dollars(cost: float | None) -> str:

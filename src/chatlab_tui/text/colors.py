@@ -12,7 +12,7 @@ SHADES = {
     "red": ("#ff7b7b", "#c42b2b", "ansi_red"),
     "yellow": ("#e8d666", "#806c00", "ansi_bright_yellow"),
     "pink": ("#ff94cf", "#b82c80", "ansi_bright_magenta"),
-    "grey": ("#c6c6c6", "#4e4e4e", "ansi_default"),
+    "grey": ("#eeeeee", "#262626", "ansi_default"),
 }
 HUES = {  # the inks that are one of those
     looks.LINK: "blue",

@@ -2,13 +2,16 @@
 
 import re
 
-from chatlab_tui.text import looks
+from chatlab_tui.text import looks, maths
 from chatlab_tui.text.looks import Span, Spans, merged
 
-_ANY_MARKUP = re.compile(r"[*_`~\\]|\]\(|://")
+_ANY_MARKUP = re.compile(r"[*_`~\\$]|\]\(|://")
 _TOKEN = re.compile(
-    r"""(?=[*_`~\\\[!h])(?:
-      \\(?P<escaped>[*_`~|\#])
+    r"""(?=[*_`~\\\[!h$])(?:
+      \\\((?P<maths>.{1,500}?)\\\)
+    | (?:\\\[|\$\$)(?P<display>[^$]{1,500}?)(?:\\\]|\$\$)
+    | (?<![\w$])\$(?P<dollars>[^\s$`](?:[^$`]{0,300}[^\s$`\\])?)\$(?![\w${(])
+    | \\(?P<escaped>[*_`~|\#])
     | (?P<ticks>`+)
     | (?<![A-Za-z0-9_\]])!?\[(?P<label>[^\[\]]{1,300})\]
       \((?P<target>(?:[a-z]+:|www\.|[./\#]|[\w-]{1,60}[./])(?:[^\s()]|\([^\s()]{0,99}\)){1,500}+)
@@ -28,12 +31,21 @@ def parse_inline(text: str, base: int = 0) -> Spans:
         return ((text, base),) if text else ()
     spans: list[Span] = []
     openers: list[int] = []  # indexes of the spans that hold a run of marks still waiting for its match
-    flags, at = base & ~looks.INK, 0
+    flags, at = base & looks.FLAGS, 0
+    link = flags | looks.LINK | looks.UNDERLINE
     while token := _TOKEN.search(text, at):
         spans.append((text[at : token.start()], base))
         at = token.end()
         if token["run"]:
             _take_run(token, spans, openers, base)
+        elif source := token["maths"] or token["display"] or token["dollars"]:
+            if shown := (token["maths"] or maths.is_likely(source, token[0][0] == "\\")) and maths.in_unicode(
+                source
+            ):
+                spans.append((shown, base))
+            else:  # it is money, a variable or an escaped bracket, and may hold other markup
+                spans.append((token[0][0], base))
+                at = token.start() + 1
         elif ticks := token["ticks"]:
             if (end := _closing_ticks(text, at, ticks)) < 0:
                 spans.append((ticks, base))
@@ -42,11 +54,11 @@ def parse_inline(text: str, base: int = 0) -> Spans:
                 spans.append((code[1:-1] if code[0] == code[-1] == " " != code else code, flags | looks.CODE))
                 at = end + len(ticks)
         elif label := token["label"]:
-            spans += parse_inline(label, flags | looks.LINK | looks.UNDERLINE)
+            spans += parse_inline(label, looks.linked(link, token["target"]))
             if label != token["target"]:
                 spans.append((f" ({token['target']})", flags | looks.MUTED))
         elif token["url"]:
-            spans.append((token[0], flags | looks.LINK | looks.UNDERLINE))
+            spans.append((token[0], looks.linked(link, token[0])))
         else:
             spans.append((token["escaped"] or token[0], base))
     spans.append((text[at:], base))

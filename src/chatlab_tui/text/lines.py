@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, split_graphemes
 
-from chatlab_tui.text import visible
+from chatlab_tui.text import looks, visible
 from chatlab_tui.text.looks import Span, Spans, merged
 
 # Rich takes whatever follows a joiner for part of an emoji, and gives it no width.
@@ -74,14 +74,27 @@ def clipped(spans: Spans, width: int) -> Spans:
     return tuple(result)
 
 
+def _code_break(text: str, start: int, limit: int) -> int:
+    """After a comma, or else a space, or else a bracket, if there is one in the row's second half."""
+    middle = (start + limit) // 2
+    for marks in ((", ",), (" ",), "([{,/."):
+        if ends := [at + len(mark) for mark in marks if (at := text.rfind(mark, middle, limit)) >= 0]:
+            return max(ends)
+    return limit
+
+
 def _ascii_breaks(text: str, width: int, words: bool) -> Iterator[tuple[int, int]]:
     start = 0
     while len(text) - start > width:
-        space = text.rfind(" ", start, start + width + 1) if words else -1
+        if not words:
+            start = _code_break(text, start, start + width)
+            yield start, start
+            continue
+        space = text.rfind(" ", start, start + width + 1)
         end = start + len(text[start:space].rstrip(" ")) if space > start else start
         if end == start:
             end = start + width
-        start = _after_spaces(text, end) if words else end
+        start = _after_spaces(text, end)
         yield end, start
 
 
@@ -92,6 +105,8 @@ def _unicode_breaks(text: str, width: int, words: bool) -> Iterator[tuple[int, i
         if at < start:
             continue
         space = text[at] == " "
+        if not words and after_space and not space and used > width // 2:
+            chance, used_at_chance = at, used
         if words and (after_space or space or ((size > 1 or after_wide) and text[at] not in _NO_LINE_START)):
             chance, used_at_chance = at, used
         after_wide, after_space = size > 1, space
@@ -142,6 +157,13 @@ def wrapped(
     if bullet:
         lines[0] = Line(bullet + rows[0][0], (), rows[0][1], fill)
     return lines
+
+
+def wrapped_code(spans: Spans, width: int, margin: Spans, continues: bool = False) -> list[Line]:
+    """The margin's last cell marks each row that goes on from the one above."""
+    lines = wrapped(spans, width, margin, words=False, fill=looks.SHADED)
+    arrow = (*margin[:-1], ("↪", looks.MUTED | looks.SHADED))
+    return [line._replace(margin=arrow) if index or continues else line for index, line in enumerate(lines)]
 
 
 def joined(lines: Sequence[Line]) -> str:

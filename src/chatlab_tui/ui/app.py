@@ -3,6 +3,7 @@
 import asyncio
 import signal
 import threading
+import time
 from collections.abc import Awaitable
 from contextlib import suppress
 
@@ -16,6 +17,7 @@ from chatlab_tui.log import log_loop_error
 from chatlab_tui.ui import key_routing
 from chatlab_tui.ui.actions import attachments, branches, cast, library
 from chatlab_tui.ui.chat import status
+from chatlab_tui.ui.chat.home import Home
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.compat.app import RemoteApp
 from chatlab_tui.ui.keymap import Keymap
@@ -80,6 +82,7 @@ class ChatlabApp(RemoteApp):
     async def on_event(self, event: events.Event) -> None:
         """Keys are handled here, each to its end, because they would overtake each other between widgets."""
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and self.screen_stack:
+            self.chat.last_key = time.monotonic()
             if not self.app_focus:
                 self.app_focus = True
             if await self._unless_held_up(key_routing.route(self.chat, event)) is not False:
@@ -104,6 +107,9 @@ class ChatlabApp(RemoteApp):
     async def on_transcript_opened(self, event: Transcript.Opened) -> None:
         self.chat.to_transcript()
         await self._unless_held_up(attachments.view(self.chat, event.name))
+
+    async def on_home_chosen(self, event: Home.Chosen) -> None:
+        await self._unless_held_up(library.follow_link(self.chat, event.link))
 
     async def on_agent_panel_edited(self) -> None:
         await self._unless_held_up(self.chat.input.apply_settings())

@@ -8,6 +8,7 @@ from textual.widgets import Input, TextArea
 from chatlab_tui.ui.actions.attachments import take_off_last, take_paste
 from chatlab_tui.ui.actions.cast import model
 from chatlab_tui.ui.actions.commands import perform
+from chatlab_tui.ui.actions.library import follow_link
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.widgets.composer import type_into
 from chatlab_tui.ui.widgets.form import Choice
@@ -69,6 +70,11 @@ async def _command_key(chat: ChatScreen, event: events.Key, scope: str) -> bool:
             if await _prompt_key(chat, key, action.name if action else ""):
                 return True
             action = action if action and action.name in _DURING_A_PROMPT else None
+        elif key in ("up", "down") and not area.composer.text and chat.home.move(-1 if key == "up" else 1):
+            return True
+        elif key == "enter" and not area.composer.text and (link := chat.home.link):
+            await follow_link(chat, link)
+            return True
         elif key in ("up", "down") and not action and area.recall(-1 if key == "up" else 1):
             return True
         elif key == "backspace" and not area.composer.text and chat.conversation.files:

@@ -21,7 +21,7 @@ THEMES = (
         background="#121212",
         surface="#1c1c1c",
         panel="#303030",
-        variables=_STEADY | {"muted": "#8a8a8a", "edge": "#4e4e4e"},
+        variables=_STEADY | {"muted": "#8a8a8a", "edge": "#4e4e4e", "tint": "#1d2533"},
     ),
     Theme(
         name="light",
@@ -35,7 +35,7 @@ THEMES = (
         background="#ffffff",
         surface="#f3f3f3",
         panel="#dadada",
-        variables=_STEADY | {"muted": "#6c6c6c", "edge": "#b2b2b2"},
+        variables=_STEADY | {"muted": "#6c6c6c", "edge": "#b2b2b2", "tint": "#e9f0fb"},
     ),
     Theme(
         name="terminal",

@@ -11,7 +11,8 @@ from chatlab_tui.formats.export import EXTENSIONS
 @click.argument("conversation_id", metavar="[ID]", required=False)
 @click.option("--format", "name", type=click.Choice(list(EXTENSIONS)), default="md", show_default=True)
 @click.option("--agent", metavar="NAME", help="For openai and sharegpt: only this agent's example.")
-def command(conversation_id: str | None, name: str, agent: str | None) -> None:
+@click.option("--public", is_flag=True, help="Leave out whispers, notes, reasoning, prompts and branches.")
+def command(conversation_id: str | None, name: str, agent: str | None, public: bool) -> None:
     """Print the conversation whose id starts with ID; without one, the latest.
 
     \b
@@ -22,4 +23,4 @@ def command(conversation_id: str | None, name: str, agent: str | None) -> None:
     openai, sharegpt  one training example from each agent's side
     """
 
-    sys.stdout.buffer.write(export(Lab(), conversation_id, name, agent).encode())
+    sys.stdout.buffer.write(export(Lab(), conversation_id, name, agent, public).encode())

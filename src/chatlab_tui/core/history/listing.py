@@ -2,11 +2,16 @@
 
 import re
 import time
+from collections.abc import Iterable
+from itertools import islice
 
 from msgspec import Struct
 
+from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.events import Activity
+from chatlab_tui.core.messages import Message
 from chatlab_tui.core.usage import Spend
+from chatlab_tui.text import one_line, preview
 
 
 class ConversationInfo(Struct, frozen=True, kw_only=True):
@@ -30,6 +35,13 @@ class ConversationInfo(Struct, frozen=True, kw_only=True):
         return time.strftime("%Y-%m-%d %H:%M", time.localtime(self.updated))
 
 
+def conversation_title(setup: Setup, opening: Iterable[Message]) -> str:
+    """Its own, or else the start of what was first said in public. Empty if there is neither."""
+    said = (message for message in islice(opening, 5) if message.reaches(None) and not message.part)
+    first = None if setup.title else next(said, None)
+    return one_line(setup.title) or (preview(first.text or first.attachments[0].name, 60) if first else "")
+
+
 class Hit(Struct, frozen=True, kw_only=True):
     """A message that a search found."""
 
@@ -45,3 +57,11 @@ class Hit(Struct, frozen=True, kw_only=True):
 def word_start(term: str) -> str:
     """A pattern for a folded search term, except in the middle of a Latin word."""
     return f"(?:(?<![a-z0-9])|(?![a-z0-9])){re.escape(term)}"
+
+
+def age(updated: float) -> str:
+    seconds = time.time() - updated
+    for unit, length, limit in (("m", 60, 60), ("h", 3600, 24), ("d", 86_400, 100)):
+        if (count := int(seconds // length)) < limit:
+            return f"{count}{unit} ago" if count > 0 else "now"
+    return time.strftime("%Y-%m", time.localtime(updated))

@@ -6,6 +6,7 @@ from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.games.record import phase_heading
 from chatlab_tui.core.games.replies import is_unreadable
 from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.history.listing import conversation_title
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts.version_2_games import label_key
 from chatlab_tui.core.usage import Spend
@@ -14,7 +15,7 @@ from chatlab_tui.text import one_line, plural, short_count
 
 def title(archive: Archive) -> str:
     agents = ", ".join(agent.name for agent in archive.setup.agents)
-    return one_line(archive.setup.title) or one_line(agents, 80) or "Untitled"
+    return conversation_title(archive.setup, archive.path()) or one_line(agents, 80) or "Untitled"
 
 
 def facts(archive: Archive) -> str:

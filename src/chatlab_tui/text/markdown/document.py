@@ -7,10 +7,10 @@ at the end of the text is settled: more text cannot change it. Each update start
 import re
 from typing import NamedTuple
 
-from chatlab_tui.text import looks
+from chatlab_tui.text import looks, maths
 from chatlab_tui.text.as_typed import FENCE
 from chatlab_tui.text.inline import parse_inline
-from chatlab_tui.text.lines import Line, clipped, printable, span_cells, wrapped
+from chatlab_tui.text.lines import Line, cells, clipped, printable, span_cells, wrapped, wrapped_code
 from chatlab_tui.text.looks import Spans, merged
 from chatlab_tui.text.markdown import tables
 from chatlab_tui.text.markdown.containers import (
@@ -28,15 +28,19 @@ CODE_LINES = 16  # highlighted together; more while a string or comment is open
 MAX_CODE_LINES = 128
 MAX_HIGHLIGHTED = 200_000  # characters into a message
 MAX_HIGHLIGHTED_LINE = 400  # some lexers are quadratic in a line's length
+READING_WIDTH = 96  # of prose; code and tables take all that there is
 SIZING_ROWS = 12  # of an open table, which decide its column widths
 
 _FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,}(?=[^~]*$)) *([^ ]*)")
 _HEADING = re.compile(r" {0,3}(#{1,6}) +(?=\S)")
 _HEADING_LOOKS = {
-    1: looks.BOLD | looks.UNDERLINE | looks.SPEAKER,
-    2: looks.BOLD | looks.UNDERLINE,
-    3: looks.BOLD,
-}  # none like a speaker's name
+    1: looks.BOLD | looks.SPEAKER,
+    2: looks.BOLD | looks.SPEAKER,
+    3: looks.BOLD | looks.UNDERLINE,
+}
+_HEADING_RULES = {1: "━", 2: "─"}  # under it, so that it cannot pass for a speaker's name
+_DISPLAY_MATHS = {"$$": "$$", "\\[": "\\]"}
+_MATHS_LINES = 20
 
 
 class _Flow(NamedTuple):
@@ -137,15 +141,43 @@ class Document:
                 self.lines.append(Line((), (bullet or margin) + label, "", looks.SHADED))
             return after._replace(inside=_Fence(fence[2], len(fence[1]), fence[3].lower()))
         if whole and not bullet and is_rule(line):
-            self.lines.append(Line((("─" * (self._width - span_cells(margin)), looks.EDGE),), margin))
+            self.lines.append(
+                Line((("─" * (min(self._width, READING_WIDTH) - span_cells(margin)), looks.EDGE),), margin)
+            )
             return after
         if whole and not bullet and "|" in line and (beyond := self._table(line, after, state, line_count)):
+            return beyond
+        if (
+            whole
+            and line.strip() in _DISPLAY_MATHS
+            and not bullet
+            and (beyond := self._maths(line.strip(), after))
+        ):
             return beyond
         look = looks.ITALIC if in_quote(containers) else 0
         if heading := _HEADING.match(line):
             line, look = line[heading.end() :], _HEADING_LOOKS.get(len(heading[1]), looks.BOLD | looks.ITALIC)
         indented_code = line.startswith("    ") and not containers
-        return self._flow(after, _Flow(margin, look, not indented_code, (), bullet), line, whole)
+        first = len(self.lines)
+        after = self._flow(after, _Flow(margin, look, not indented_code, (), bullet), line, whole)
+        if heading and whole and (stroke := _HEADING_RULES.get(len(heading[1]))):
+            length = max(cells(row.text) for row in self.lines[first:]) - span_cells(bullet)
+            self.lines.append(Line((), (*margin, (stroke * length, looks.SPEAKER)), ""))
+        return after
+
+    def _maths(self, opening: str, after: _State) -> _State | None:
+        rows, at = list[str](), after.at
+        while len(rows) < _MATHS_LINES:
+            line, at, whole = self._read(at)
+            line = stay(after.containers, line, loosely=True)[1].strip()
+            if line == _DISPLAY_MATHS[opening] and (shown := maths.in_unicode(" ".join(rows))):
+                for row in shown.split("\n"):
+                    self.lines += wrapped(((row, 0),), self._width, (*margin_of(after.containers), ("  ", 0)))
+                return after._replace(at=at)
+            if not (whole and line) or line in _DISPLAY_MATHS.values():
+                break
+            rows.append(line)
+        return None
 
     def _flow(self, after: _State, flow: _Flow, piece: str, whole: bool) -> _State:
         fill = flow.look & looks.SHADED
@@ -153,7 +185,10 @@ class Document:
         spans = parse_inline(piece, flow.look) if flow.markup else ((piece, flow.look),)
         if flow.carried:
             spans = merged(flow.carried + spans)
-        lines = wrapped(spans, self._width, flow.margin, flow.bullet, not fill, fill)
+        if fill:
+            lines = wrapped_code(spans, self._width, flow.margin, continues=bool(flow.carried))
+        else:
+            lines = wrapped(spans, min(self._width, READING_WIDTH), flow.margin, flow.bullet)
         if whole:
             self.lines += lines
             return _State(after.at, after.containers, None, after.fence)
@@ -194,7 +229,7 @@ class Document:
         else:
             self._saw_end = True
         for spans in highlight(language, tuple(code))[0]:
-            self.lines += wrapped(spans, self._width, margin, words=False, fill=looks.SHADED)
+            self.lines += wrapped_code(spans, self._width, margin)
         return _State(at, state.containers, None, fence if inside else None)
 
     def _row(self, at: int, containers: Containers) -> tuple[str | None, int]:

@@ -19,7 +19,9 @@ from chatlab_tui.core.downloads import title_of
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.paths import typed_path
+from chatlab_tui.text import fold
 from chatlab_tui.ui.actions.messages import see_as
+from chatlab_tui.ui.chat.completion import known_models
 from chatlab_tui.ui.chat.edits import edit_of
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.compat.helpers import remove_now
@@ -165,14 +167,20 @@ async def model(chat: ChatScreen, name: str) -> None:
         await change_agent(chat, chosen, model=picked)
         chat.show_notice(f"{chosen.name} now uses {picked}.")
 
-    if name:
-        await use(name.strip())
+    matches = (
+        []
+        if not name or "/" in name
+        else [m for m in known_models(chat.lab, chat.setup) if fold(name.strip()) in fold(m)]
+    )
+    if len(matches) == 1 or "/" in name:
+        await use(matches[0] if matches else name.strip())
     else:
         from chatlab_tui.ui.screens.model_picker import ModelPicker
 
-        await chat.open(
-            ModelPicker(chat.session, chosen.model, in_use=[a.model for a in chat.setup.agents]), use
+        picker = ModelPicker(
+            chat.session, chosen.model, in_use=[a.model for a in chat.setup.agents], search=name.strip()
         )
+        await chat.open(picker, use)
 
 
 async def _rewrite(chat: ChatScreen, what: Draft, text: str) -> None:

@@ -45,7 +45,7 @@ def _toml_name(typed: str) -> str:
 
 
 def _file_name(chat: ChatScreen, suffix: str) -> str:
-    stem = re.sub(r"\W+", "-", chat.setup.title.lower())[:60].strip("-")
+    stem = re.sub(r"\W+", "-", chat.conversation_title.lower())[:60].strip("-")
     return (stem or f"chatlab-{chat.conversation.reader.id}") + suffix
 
 
@@ -61,10 +61,11 @@ async def save(chat: ChatScreen, file: str) -> None:
 
 async def export(chat: ChatScreen, argument: str) -> None:
     chat.need_full_view()
+    argument, public = re.subn(r"(?<!\S)--public(?:\s+|\Z)", "", argument)
     name, _, file = argument.strip().partition(" ")
     file, flag, named = f" {file}".partition(" --agent ")
     agent = chat.agent(named).name if flag else None
-    text = await asyncio.to_thread(library.export, chat.lab, chat.conversation.id, name, agent)
+    text = await asyncio.to_thread(library.export, chat.lab, chat.conversation.id, name, agent, bool(public))
     await write_file(chat, file.strip() or _file_name(chat, EXTENSIONS[name]), text)
 
 

@@ -7,6 +7,7 @@ from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.ui.actions.branches import show_message
 from chatlab_tui.ui.actions.cast import add
 from chatlab_tui.ui.actions.runs import run
+from chatlab_tui.ui.chat.home import Link
 from chatlab_tui.ui.chat.screen import ChatScreen
 
 
@@ -17,6 +18,17 @@ async def _go_to(chat: ChatScreen, place: tuple[str, int | None]) -> None:
         await find_models(chat)
     if message_id:
         await show_message(chat, message_id)
+
+
+async def follow_link(chat: ChatScreen, link: Link) -> None:
+    """From the home."""
+    if link.kind == "conversation":
+        await _go_to(chat, (link.target, None))
+    elif link.kind == "scenario":
+        await new(chat, link.target)
+    else:
+        chat.input.composer.fill("/council " if link.target == "council" else f"/protocol {link.target} ")
+        chat.show_notice(f"Type your question after it, and press {chat.keymap.name_of('send')}.")
 
 
 async def browse(chat: ChatScreen) -> None:

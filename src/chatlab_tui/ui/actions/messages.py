@@ -1,12 +1,13 @@
 """Changing and examining one message."""
 
+import re
 from collections.abc import Callable
 
 from chatlab_tui.core import inspection
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.core.messages import Message
-from chatlab_tui.text import plural, visible
+from chatlab_tui.text import one_line, plural, visible
 from chatlab_tui.ui.actions.files import write_file
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.transcript import FixedSource
@@ -47,11 +48,11 @@ async def redo(chat: ChatScreen) -> None:
     await _revert(chat, chat.conversation.editor.redo)
 
 
-def to_clipboard(chat: ChatScreen, text: str) -> None:
+def to_clipboard(chat: ChatScreen, text: str, instead: str = "/copy FILE saves a message") -> None:
     chat.app.copy_to_clipboard(visible(text))
     chat.show_notice(
         f"Sent {plural(len(text), 'character')} to the terminal's clipboard. Some terminals and tmux "
-        "drop that (see chatlab doctor); /copy FILE saves a message instead."
+        f"drop that (see chatlab doctor); {instead} instead."
     )
 
 
@@ -62,6 +63,38 @@ async def copy(chat: ChatScreen, file: str) -> None:
         await write_file(chat, file, text + "\n")
     else:
         to_clipboard(chat, text)
+
+
+async def code(chat: ChatScreen, argument: str) -> None:
+    """`argument` is a block's number, a file, or both."""
+    from markdown_it import MarkdownIt
+
+    from chatlab_tui.ui.screens.menus import Entry, Menu
+
+    blocks = [token for token in MarkdownIt("commonmark").parse(chat.message().text) if token.type == "fence"]
+    number, _, file = argument.partition(" ") if re.match(r"\d{1,9}( |$)", argument) else ("", "", argument)
+
+    async def take(chosen: str) -> None:
+        if not 1 <= int(chosen) <= len(blocks):
+            raise InputError(f"This message has {plural(len(blocks), 'code block')}.")
+        text = blocks[int(chosen) - 1].content
+        if file.strip():
+            await write_file(chat, file.strip(), text)
+        else:
+            to_clipboard(chat, text, "/code FILE saves it")
+
+    if number or len(blocks) < 2:
+        await take(number or "1")
+    else:
+        entries = [
+            Entry(
+                str(n),
+                f"{n} {one_line(block.info, 12)}",
+                f"{plural(block.content.count(chr(10)), 'line')}: {one_line(block.content, 80)}",
+            )
+            for n, block in enumerate(blocks, 1)
+        ]
+        await chat.open(Menu("Save which block?" if file else "Copy which block?", entries), take)
 
 
 async def hide(chat: ChatScreen) -> None:

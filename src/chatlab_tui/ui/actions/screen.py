@@ -121,6 +121,11 @@ async def watch(chat: ChatScreen) -> None:
         chat.to_composer()
 
 
+async def panel(chat: ChatScreen) -> None:
+    chat.side_wanted = not chat.shows_side
+    chat.refresh_bars()
+
+
 async def theme(chat: ChatScreen, name: str) -> None:
     names = [known.name for known in THEMES]
     if name and name not in names:

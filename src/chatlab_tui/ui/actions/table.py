@@ -75,6 +75,9 @@ GROUPS = {
         _plain(messages.undo, "Undo your last change", "u", ON),
         _plain(messages.redo, "Redo it", "U", ON),
         _taking(messages.copy, "[FILE]", "Copy the message, or save it to a file", "y", ON),
+        _taking(
+            messages.code, "[NUMBER] [FILE]", "Copy one of its code blocks, or save it to a file", "c", ON
+        ),
         _plain(messages.hide, "Hide the message from agents, or show it again", "x", ON),
         _plain(messages.pin, "Pin the message, so that trimming keeps it", "p", ON),
         _plain(messages.purge, "Erase the message's text and files for good"),
@@ -110,9 +113,9 @@ GROUPS = {
         _plain(library.connect, "Set up a model: embedded, a server or a key"),
     ),
     "Runs": (
-        _taking(runs.run, "[TURNS]", "Let the agents talk, pause them, or go on", "ctrl+r"),
-        _plain(runs.pause, "Hold the run after this reply"),
-        _plain(runs.stop, "Stop now, and keep what came", "ctrl+g"),
+        _taking(runs.run, "[TURNS]", "Let the agents talk, pause them, or resume", "ctrl+r"),
+        _plain(runs.pause, "Pause the run after this reply"),
+        _plain(runs.stop, "Stop now, and keep what has been written", "ctrl+g"),
         _taking(runs.order, "ORDER", "Set who speaks next in a run", choices=lambda: get_args(Order)),
         _plain(runs.seat, "Have runs wait for you once a round, or not"),
         _taking(runs.rules, "[KEY VALUE]", "Change the limits of runs", choices=_RULE_KEYS.copy),
@@ -158,6 +161,7 @@ GROUPS = {
         _plain(screen.reasoning, "Unfold or fold reasoning", "z", ON),
         _plain(screen.stats, "Show tokens, speed and cost under replies", "s", ON),
         _plain(screen.watch, "Hide or show the input area", "f2"),
+        _plain(screen.panel, "Hide or show the side panel", "f8"),
         _taking(screen.theme, "[NAME]", "Change the theme", choices=lambda: (t.name for t in THEMES)),
         _plain(screen.palette, "Search all commands", "ctrl+p"),
         _plain(screen.help_, "List every key and command", "f1"),

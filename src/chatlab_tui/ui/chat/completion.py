@@ -2,14 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args, get_type_hints
 
 from textual.content import Content
 from textual.widget import Widget
 
-from chatlab_tui.core.cast import Setup
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.config.providers import DEFAULT_MODELS
+from chatlab_tui.core.cast import COLORS, Rules, Setup, Speaker
 from chatlab_tui.core.game_types import Form
 from chatlab_tui.paths import expanded
 from chatlab_tui.text import fold, one_line
@@ -52,7 +54,7 @@ def _paths(typed: str) -> list[Offer]:
     ]
 
 
-def offers(before_cursor: str, setup: Setup, actions: Mapping[str, Action[Any]]) -> list[Offer]:
+def offers(before_cursor: str, setup: Setup, actions: Mapping[str, Action[Any]], lab: Lab) -> list[Offer]:
     if re.fullmatch(r"/[a-z-]*", before_cursor):
         typed = before_cursor[1:]
         found = sorted(
@@ -65,12 +67,49 @@ def offers(before_cursor: str, setup: Setup, actions: Mapping[str, Action[Any]])
     command = re.fullmatch(r"/([a-z-]+) +(.{0,300})", before_cursor)
     if not command or not (action := actions.get(command[1])):
         return []
-    if action.argument == "PATH":
-        return _paths(re.split(r"(?<!\\) ", command[2])[-1])
     if action.argument.startswith("NAMES"):
         *done, typed = (part.lstrip() for part in command[2].split(","))
         return _starting(typed, (n for n in names if n not in done)) if all(map(setup.find, done)) else []
-    return _starting(command[2], names if "AGENT" in action.argument.partition(" ")[0] else action.choices())
+    return _arguments(action, command[2], setup, lab)
+
+
+def known_models(lab: Lab, setup: Setup) -> list[str]:
+    """Without a request: those in use, the defaults, and what the providers last listed."""
+    config = lab.config
+    listed = (f"{name}/{info.id}" for name in config.all_providers for info in lab.models.cached_models(name))
+    defaults = (f"{name}/{DEFAULT_MODELS[name]}" for name in config.vendors_with_keys())
+    in_use = (agent.model for agent in setup.agents if agent.model)
+    return list(dict.fromkeys((*in_use, *config.reachable_models(), *defaults, *listed)))
+
+
+def _values(name: str) -> Sequence[str]:
+    """Of a setting that has few."""
+    hint = get_type_hints(Speaker).get(name) or get_type_hints(Rules).get(name)
+    words = [word for part in (hint, *get_args(hint)) for word in get_args(part) if isinstance(word, str)]
+    return COLORS if name == "color" else ("yes", "no") if hint is bool else words
+
+
+def _arguments(action: Action[Any], typed: str, setup: Setup, lab: Lab) -> list[Offer]:
+    """By the words of the action's own usage, such as AGENT, MODEL or FILE."""
+    *done, last = re.split(r"(?<!\\) +", typed)
+    usage, found = action.argument, list[Offer]()
+    if "AGENT" in usage.partition(" ")[0]:
+        found += _starting(typed, (agent.name for agent in setup.agents))
+    found += _starting(typed, action.choices())
+    key = done[0] if "KEY" in usage and len(done) == 1 else ""
+    found += _starting(last, _values(key)) if key else ()
+    names_one = "MODEL" in usage and (done or "NAME" not in usage or "/" in last) and (last or not found)
+    if names_one or key.endswith(("model", "moderator")):
+        models = (model for model in known_models(lab, setup) if fold(last) in fold(model) and last != model)
+        found += (Offer(last, model, model) for model in models)
+    if usage == "PATH" or (last and re.search("FILE|SCENARIO", usage) and ("FORMAT" not in usage or done)):
+        is_path = usage == "PATH" or "FILE" in usage.partition("|")[0] or "/" in last or "SCENARIO" in usage
+        found += (
+            o
+            for o in _paths(last)
+            if is_path and ("SCENARIO" not in usage or o.label.endswith(("/", ".toml")))
+        )
+    return found
 
 
 def legal_answers(before_cursor: str, form: Form) -> list[Offer]:

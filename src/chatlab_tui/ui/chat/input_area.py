@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.attachments import Attachment
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.games.replay import Due
@@ -56,7 +57,7 @@ class DraftFiles(Bar):
 
 
 class InputArea(Vertical):
-    def __init__(self, draft: str, actions: Mapping[str, Action[Any]]) -> None:
+    def __init__(self, draft: str, actions: Mapping[str, Action[Any]], lab: Lab) -> None:
         super().__init__(id="input-area")
         self.tabs, self.completions, self.composer = Tabs(), Completions(), Composer(draft)
         self.files = DraftFiles()
@@ -66,7 +67,7 @@ class InputArea(Vertical):
         self.doubted = ""  # a draft that was held back once for a name or a path that looked like a slip
         self.in_flight: list[str] = []
         self.turn: Due | None = None  # the answer that a game waits for from this person
-        self._actions = actions
+        self._actions, self._lab = actions, lab
         self._history: list[str] = []
         self._recalled: int | None = None
         self._set_aside = ""  # the draft, while a prompt has the bar
@@ -158,7 +159,7 @@ class InputArea(Vertical):
     def update_completions(self, setup: Setup) -> None:
         wanted = not (self.prompt and self.prompt.edits) and self.composer.document.line_count < 200
         typed = self.composer.before_cursor if wanted else ""
-        found = offers(typed, setup, self._actions) if wanted else []
+        found = offers(typed, setup, self._actions, self._lab) if wanted else []
         if self.turn and wanted and not (found or self.prompt):
             found = legal_answers(typed, self.turn.part.form)
         self.completions.show(found)

@@ -1,12 +1,14 @@
 """The main screen. It shows what the room reports. Actions work on it, and it knows none of them."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Literal
 
 from textual.app import ComposeResult
+from textual.containers import Horizontal
 from textual.screen import Screen
 from textual.timer import Timer
 
@@ -24,12 +26,15 @@ from chatlab_tui.core.events import (
     RunStopped,
     SetupChanged,
 )
+from chatlab_tui.core.history.listing import conversation_title
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import one_line, visible
-from chatlab_tui.ui.chat import status
+from chatlab_tui.ui.chat import bell, status
 from chatlab_tui.ui.chat.edits import edit_of
+from chatlab_tui.ui.chat.home import Home, links_of
 from chatlab_tui.ui.chat.input_area import InputArea, Prompt
+from chatlab_tui.ui.chat.side_panel import SidePanel
 from chatlab_tui.ui.compat.terminal import link_is_behind
 from chatlab_tui.ui.keymap import Keymap
 from chatlab_tui.ui.transcript import Transcript
@@ -41,9 +46,12 @@ _DRAFT_SECONDS = 0.8
 _NOTICE_SECONDS = 6
 
 
+_WIDE = 120  # columns, from which there is room for the side panel
+
+
 class ChatScreen(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = "Composer"
-    VERTICAL_BREAKPOINTS = [(0, "-cramped"), (20, "-roomy")]
+    VERTICAL_BREAKPOINTS = [(0, "-cramped"), (20, "-roomy"), (30, "-tall")]
 
     def __init__(
         self, session: Session, conversation: OpenConversation, keymap: Keymap["ChatScreen"]
@@ -53,8 +61,13 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.ending: Ending | None = None
         self._title_bar, self.hint_bar = TitleBar(), HintBar()
         self.transcript = Transcript(conversation.reader)
-        self.input = InputArea(conversation.draft.text, keymap.by_name)
+        self.input = InputArea(conversation.draft.text, keymap.by_name, session.lab)
         self.seeing_as: Speaker | None = None
+        self.home, self._side = Home(keymap), SidePanel()
+        self.side_wanted: bool | None = None  # None: where there is room
+        self.last_key = time.monotonic()
+        self._windows: dict[str, int | None] = {}  # by model
+        self._was_waiting = False
         self.external_editor: asyncio.subprocess.Process | None = None
         self.onlookers: list[Callable[[Event], None]] = []  # other screens that follow the room
         self._chosen = conversation.draft.agent
@@ -64,17 +77,62 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def compose(self) -> ComposeResult:
         yield self._title_bar
-        yield self.transcript
+        yield Horizontal(self.home, self.transcript, self._side, id="middle")
         yield self.input
         yield self.hint_bar
 
     def on_mount(self) -> None:
         self._listen()
         self.call_after_refresh(self._resume_edit)
+        self.call_after_refresh(lambda: self.run_worker(self._fill_home()))
         self.call_after_refresh(self.set_timer, _WARM_UP_SECONDS, self._warm_up)
 
     def _warm_up(self) -> None:
-        self.session.thread.submit(self.conversation.warm_up)
+        self.run_worker(self._learn_windows())
+
+    async def _learn_windows(self) -> None:
+        await self.session.thread.call(self.conversation.warm_up)
+        for model in {agent.model for agent in self.setup.agents} - {"", *self._windows}:
+            with suppress(ChatlabError):  # a reply will say what is wrong
+                self._windows[model] = (
+                    await self.session.thread.call(self.lab.models.profile, model)
+                ).context_window
+                self._arrange()
+
+    async def _fill_home(self) -> None:
+        if self.home.display:
+            with suppress(ChatlabError):  # the library's own screen will say what is wrong
+                self.home.set_links(await asyncio.to_thread(links_of, self.lab, self.conversation.id))
+
+    def on_resize(self) -> None:
+        with suppress(ChatlabError):
+            self._arrange()
+
+    def _arrange(self) -> None:
+        """Show the home, or the transcript with or without the side panel."""
+        reader = self.conversation.reader
+        empty = not (
+            self.seeing_as or self.scope == "transcript" or reader.length()
+        )  # or undo would lose its key
+        self.home.display, self.transcript.display = empty, not empty
+        self._side.display = self.shows_side and not empty
+        if empty:
+            self.home.show(self.setup, self.chosen)
+        elif self._side.display:
+            self._side.show(reader, self._windows)
+
+    @property
+    def shows_side(self) -> bool:
+        return self.app.size.width >= _WIDE if self.side_wanted is None else self.side_wanted
+
+    @property
+    def conversation_title(self) -> str:
+        setup = self.setup
+        return conversation_title(setup, () if setup.title else self.conversation.reader.after(None, 5))
+
+    def _call_back(self, text: str) -> None:
+        if time.monotonic() - self.last_key > bell.AWAY_SECONDS:
+            bell.ring(self.app, text)
 
     def leave(self, ending: Ending) -> None:
         if self.ending is None:
@@ -108,6 +166,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.to_composer()
         self._resume_edit()
         self._warm_up()
+        self.run_worker(self._fill_home())
         if left_running:
             browse = self.keymap.name_of("browse")
             self.show_notice(
@@ -170,6 +229,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         elif isinstance(event, Notice):
             self.show_notice(event.text, event.level)
         elif isinstance(event, RunStopped):
+            if event.reason != "user":
+                self._call_back(event.detail)
             self.hint_bar.tell(
                 status.why_stopped(self.conversation.reader, event, self.keymap.name_of("run")), None
             )
@@ -192,7 +253,9 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             self.setup,
             self.chosen,
         )
-        title = f"As {self.seeing_as.name} knows it" if self.seeing_as else setup.title or "chatlab"
+        title = (
+            f"As {self.seeing_as.name} knows it" if self.seeing_as else self.conversation_title or "chatlab"
+        )
         if seat := reader.seat:
             title += f" · playing {seat.name}"
         self._title_bar.show(title, *status.totals(reader))
@@ -201,7 +264,12 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         if self.input.panel:
             self.input.panel.show(chosen)
         self.transcript.memory = None if self.seeing_as or not chosen else status.memory(reader, chosen)
-        self.transcript.placeholder = "" if reader.length() else status.first_steps(self.keymap, setup)
+        self._arrange()
+        run = activity.run
+        waiting = bool(reader.turn or (run and run.state == "waiting" and not run.game))
+        if waiting and not self._was_waiting:
+            self._call_back("It is your turn.")
+        self._was_waiting = waiting
         self._refresh_hints()
         if (turn := reader.turn) != self.input.turn:
             self.input.turn = turn
@@ -305,9 +373,13 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             self.transcript.keep_selection = False
             self.transcript.highlight = ""
             self.transcript.select(None)
+        self._arrange()
         self._refresh_hints()
 
     def to_transcript(self) -> None:
+        if self.home.display:  # where there is nothing to select, and ↓ goes through the lists
+            self.home.move(1)
+            return
         self.set_focus(self.transcript)
         self.transcript.has_focus = True  # now: Textual would say so only after the next key
         self.input.completions.show([])
@@ -320,6 +392,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._prompted_from_transcript = self.focused is self.transcript or self.transcript.keep_selection
         self.transcript.keep_selection = self._prompted_from_transcript
         self.input.open_prompt(prompt)
+        self.input.composer.set_class(prompt.edits is not None, "-editing")
         self.to_composer()
         self.input.update_completions(self.setup)
 
@@ -341,6 +414,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def close_prompt(self) -> None:
         self.input.close_prompt()
+        self.input.composer.remove_class("-editing")
         if self._prompted_from_transcript:
             self.to_transcript()
         self.transcript.keep_selection = False

@@ -4,20 +4,28 @@ from typing import Any, Literal
 
 from chatlab_tui import paths
 from chatlab_tui.config.config import Config
-from chatlab_tui.core.cast import Setup, Speaker
+from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.events import Activity, Notice, Run, RunStopped
 from chatlab_tui.core.games.record import game_status
 from chatlab_tui.core.games.seat import SeatReader
 from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.recipes import Trim
 from chatlab_tui.core.usage import Spend
-from chatlab_tui.text import one_line, plural, short_count
+from chatlab_tui.text import dollars, one_line, plural
 from chatlab_tui.ui.keymap import Keymap
 
 Mode = Literal["input", "transcript", "panel", "edit", "line", "seeing as", "watching"]
-_RUN_STATES = {"running": "auto", "pausing": "pausing", "waiting": "your turn", "paused": "paused"}
+_RUN_STATES = {"running": "running", "pausing": "pausing", "waiting": "your turn", "paused": "paused"}
 _HINTS = {  # the word for each action
-    "input": {"next": "next agent"} | {name: name for name in ("settings", "run", "stop", "history", "help")},
+    "input": {
+        "all": "ask all",
+        "next": "next agent",
+        "run": "run",
+        "history": "transcript",
+        "settings": "settings",
+        "stop": "stop",
+        "help": "help",
+    },
     "transcript": {
         name: name for name in ("write", "edit", "delete", "undo", "regenerate", "inspect", "branch", "help")
     },
@@ -26,7 +34,8 @@ _HINTS = {  # the word for each action
 
 def totals(reader: Reader) -> list[str]:
     length, spend = reader.length(), sum(reader.spend().values(), Spend())
-    spent = [f"{short_count(spend.tokens)} tokens", spend.price_text] if spend.requests else []
+    spent = [f"{dollars(spend.cost)} spent"] if spend.cost else []
+    spent += ["some prices unknown" if spend.cost else "price unknown"] * bool(spend.unpriced)
     return [plural(length, "message")] * bool(length) + spent
 
 
@@ -45,10 +54,10 @@ def run_state(activity: Activity, reader: SeatReader) -> tuple[str, str]:
         lead = state and f"{state}: "
         return lead + phase, lead + " · ".join(phase.split(" · ")[-2:])
     if run and not run.game:
-        where = "elsewhere" if activity.elsewhere else setup.rules.order
+        where = "in another window" if activity.elsewhere else setup.rules.order
         brief = f"{_RUN_STATES[run.state]} {run.progress}"
-        return f"{brief} · {where}", brief + " · elsewhere" * activity.elsewhere
-    return ("elsewhere", "elsewhere") if activity.elsewhere else ("", "")
+        return f"{brief} · {where}", brief + " · in another window" * activity.elsewhere
+    return ("in another window", "in another window") if activity.elsewhere else ("", "")
 
 
 def invitation_to_play(reader: SeatReader, activity: Activity, run_key: str) -> str:
@@ -71,18 +80,6 @@ def invitation(reader: Reader, run: Run | None, agent: Speaker | None, key: str)
         return "Add an agent with /add NAME"
     verb = "answer in the whisper" if reader.open_whisper(agent.id) else "speak"
     return f"Write, or press {key} to let {one_line(agent.name, 24)} {verb}"
-
-
-def first_steps(keymap: Keymap[Any], setup: Setup) -> str:
-    key = keymap.name_of
-    if setup.protocol:
-        seat = "" if any(a.player for a in setup.agents) else "/play takes the chosen agent's seat."
-        return f"{setup.premise}\n\n{key('run')} starts the game. {seat}".strip()
-    return (
-        f"{key('send')} lets the chosen agent speak, and {key('next')} chooses another.\n"
-        f"{key('run')} lets them talk among themselves.\n"
-        "Type / for commands, or /new for a ready-made scenario."
-    )
 
 
 def memory(reader: Reader, agent: Speaker) -> tuple[str, Trim] | None:
@@ -112,8 +109,11 @@ def hints(mode: Mode, keymap: Keymap[Any], activity: Activity, reader: SeatReade
     if mode == "watching":
         first = [(short("watch"), "input"), (short("run"), "run"), (short("stop"), "stop")]
         return [*first, (short("help"), "help"), ("", run_state(activity, reader)[0])]
-    running = "run" if run is None else "go on" if run.state in ("paused", "pausing") else "pause"
-    return [(short(name), running if name == "run" else word) for name, word in _HINTS[mode].items()]
+    running = "run" if run is None else "resume" if run.state in ("paused", "pausing") else "pause"
+    words = _HINTS[mode] | {"run": running} if mode == "input" else _HINTS[mode]
+    idle = "all" if activity.busy else "stop"
+    shown = sorted((name for name in words if name != idle), key=lambda name: name != "stop")
+    return [(short(name), words[name]) for name in shown]
 
 
 def unused_keys(reader: Reader, config: Config) -> Notice | None:
@@ -131,7 +131,7 @@ def unused_keys(reader: Reader, config: Config) -> Notice | None:
 
 
 def why_stopped(reader: Reader, stop: RunStopped, run_key: str) -> Notice:
-    go_on = f" {run_key} goes on." if stop.run.state == "paused" else ""
+    go_on = f" {run_key} resumes." if stop.run.state == "paused" else ""
     if stop.reason == "error":
         last = reader.before(None, 1)
         in_transcript = last and last[0].generation and last[0].generation.notice == stop.detail

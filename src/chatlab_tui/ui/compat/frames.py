@@ -19,6 +19,8 @@ _PLAIN = Style.null()
 @lru_cache(maxsize=2048)
 def _change(old: Style, new: Style, colors: ColorSystem) -> str:
     """The escape sequence from one style to the next."""
+    if old.link != new.link:
+        return f"\x1b]8;;{new.link or ''}\x1b\\" + _change(old.update_link(), new.update_link(), colors)
     was, codes = Strip.render_ansi(old, colors), Strip.render_ansi(new, colors)
     if was == codes:
         return ""

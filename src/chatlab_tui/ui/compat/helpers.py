@@ -1,8 +1,11 @@
 """Small things that Textual does not offer in public."""
 
+from typing import Any
+
 from textual.app import App
 from textual.filter import Monochrome, NoColor
 from textual.keys import _character_to_key
+from textual.screen import Screen
 from textual.widget import Widget
 
 character_to_key = _character_to_key
@@ -27,3 +30,13 @@ async def remove_now(widget: Widget) -> None:
 def keep_default_colors(app: App[None]) -> None:
     """Textual picks its NO_COLOR filter before there is a theme, and it makes default colours black."""
     app._filters = [NoColor() if isinstance(each, Monochrome) else each for each in app._filters]
+
+
+def is_selecting(screen: Screen[Any]) -> bool:
+    """Whether the mouse button is down, and marking text."""
+    return screen._selecting
+
+
+def write_to_terminal(app: App[Any], codes: str) -> None:
+    if app._driver:
+        app._driver.write(codes)

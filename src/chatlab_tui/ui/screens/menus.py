@@ -8,7 +8,7 @@ from textual.fuzzy import Matcher
 from textual.widget import Widget
 from textual.widgets import OptionList
 
-from chatlab_tui.config.scenarios import bundled, load_scenario
+from chatlab_tui.config.scenarios import described_scenarios
 from chatlab_tui.ui.keymap import Keymap
 from chatlab_tui.ui.widgets.bars import muted
 from chatlab_tui.ui.widgets.dialog import Dialog
@@ -85,5 +85,5 @@ def palette_menu(keymap: Keymap[Any]) -> Menu:
 
 
 def scenario_menu() -> Menu:
-    entries = [Entry(name, name, load_scenario(path).description) for name, path in bundled().items()]
+    entries = [Entry(name, name, about) for name, about in described_scenarios().items()]
     return Menu("New conversation", [Entry("", "blank", "Your usual cast, and nothing said yet."), *entries])

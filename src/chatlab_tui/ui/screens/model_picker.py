@@ -65,13 +65,14 @@ class ModelPicker(Dialog[str]):
         current: str,
         only: Iterable[str] = (),
         in_use: Iterable[str] = (),
+        search: str = "",
     ) -> None:
         """`only` names the providers to list, in place of those set up or `in_use` (the cast's models)."""
         super().__init__()
         self._in_use = {model.partition("/")[0] for model in (current, *in_use)}
         self.session, self.lab, self._current, self._only = session, session.lab, current, list(only)
         self.filter, self._list, self._about = (
-            Line(placeholder=self.placeholder),
+            Line(search, self.placeholder),
             OptionList(),
             Static(id="about"),
         )

@@ -11,7 +11,7 @@ from chatlab_tui.text.as_typed import is_as_typed
 from chatlab_tui.text.lines import Line, clipped, printable, wrapped
 from chatlab_tui.text.markdown.document import Document
 from chatlab_tui.ui.transcript.file_line import file_line
-from chatlab_tui.ui.transcript.header import figures, header, memory_rule, phase_rule, place_mark
+from chatlab_tui.ui.transcript.header import figures, gutter_of, header, memory_rule, phase_rule, place_mark
 
 MAX_NOTICE = 2000
 _BLANK = Line()
@@ -32,12 +32,12 @@ class Card:
     """The last row is the blank one that parts it from the next card."""
 
     def __init__(self, width: int, raw: bool) -> None:
-        self._width, self._raw = width, raw
+        self.width, self._raw = width, raw
         self._body = Document(width, verbatim=raw)
         self._reasoning = Document(width - 2, verbatim=True, look=looks.MUTED | looks.ITALIC)
         self._shown: tuple[Message, CardOptions] | None = None
         self._parts: tuple[list[Line], ...] = ()
-        self.color = "grey"
+        self.color, self.gutter, self.tinted = "grey", " ", False
         self.height = 0
         self.header_row = 0  # rows above it are rules
         self.fold_row: int | None = None
@@ -52,9 +52,10 @@ class Card:
         if self._shown == (message, options):
             return
         self._shown = (message, options)
-        reply, width = message.generation, self._width
+        reply, width = message.generation, self.width
         speaker = next((s for s in options.setup.speakers if s.id == message.speaker), None)
-        self.color = speaker.color if speaker else "grey"
+        self.gutter, self.color = gutter_of(message, speaker)
+        self.tinted = bool(speaker and speaker.human and message.audience != ())
         head = memory_rule(options.memory[0], width) if options.memory else []
         head += phase_rule(message, width) if message.part and message.part.question else []
         self.header_row, self.fold_row = len(head), None
@@ -92,9 +93,9 @@ class Card:
         if index != self.header_row or self._shown is None:
             return 0
         message, options = self._shown
-        if not (place := place_mark(message, options.alternatives, self._width).lstrip()):
+        if not (place := place_mark(message, options.alternatives, self.width).lstrip()):
             return 0
-        arrows = {-1: self._width - len(place), 1: self._width - 1}
+        arrows = {-1: self.width - len(place), 1: self.width - 1}
         return next((step for step, at in arrows.items() if abs(column - at) <= 1), 0)
 
     def _fold(self, message: Message, reasoning: str, unfolded: bool) -> Line:
@@ -103,21 +104,21 @@ class Card:
         elif message.status == "streaming" and not message.text:
             words = f"▸ reasoning · {short_count(len(reasoning))} characters so far"
         else:
-            words = f"▸ reasoning · {printable(one_line(reasoning, self._width))}"
-        return Line(clipped(((words, looks.MUTED),), self._width))
+            words = f"▸ reasoning · {printable(one_line(reasoning, self.width))}"
+        return Line(clipped(((words, looks.MUTED),), self.width))
 
     def _tail(self, message: Message, options: CardOptions) -> list[Line]:
         reply, stats = message.generation, options.stats
         lines: list[Line] = []
         if message.part and message.part.form.authors and message.status != "streaming":
             key = label_key(message.part.form, options.setup.labels)
-            lines += wrapped(((printable(one_line(key)), looks.MUTED),), self._width)
+            lines += wrapped(((printable(one_line(key)), looks.MUTED),), self.width)
         if reply and reply.notice:
             ink = looks.ERROR if message.status in ("failed", "interrupted") else looks.WARNING
             # The bar goes down every row, so that even without colour this is not the agent speaking.
-            bar = (("! ", ink | looks.BOLD),)
+            bar = (("! ", ink | looks.BOLD),) * (ink != looks.ERROR or bool(message.text))
             for paragraph in reply.notice[:MAX_NOTICE].strip().split("\n"):
-                lines += wrapped(((printable(paragraph.rstrip()), ink | looks.ITALIC),), self._width, bar)
+                lines += wrapped(((printable(paragraph.rstrip()), ink | looks.ITALIC),), self.width, bar)
         if reply and stats and (parts := figures(reply)):
-            lines += wrapped(((" · ".join(parts), looks.MUTED),), self._width)
+            lines += wrapped(((" · ".join(parts), looks.MUTED),), self.width)
         return [*lines, _BLANK]

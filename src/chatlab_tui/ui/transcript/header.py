@@ -1,6 +1,6 @@
 """What is said about a message: its header, its figures, and the rule where a memory starts."""
 
-from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.games.record import phase_heading
 from chatlab_tui.core.games.replies import is_unreadable
 from chatlab_tui.core.messages import Generation, Message
@@ -23,6 +23,18 @@ def _label(text: str) -> str:
 
 def _name(setup: Setup, speaker_id: str) -> str:
     return next((_label(s.name) for s in setup.speakers if s.id == speaker_id), "?")
+
+
+def gutter_of(message: Message, speaker: Speaker | None) -> tuple[str, str]:
+    """The bar beside a message, and its colour. Its shape tells the kind even with no colour."""
+    color = speaker.color if speaker else "grey"
+    if message.status in ("failed", "interrupted"):
+        return "!", "red"
+    if message.by_referee:
+        return "║", "yellow"
+    if message.audience is not None:
+        return "┆" if message.audience else "░", color
+    return "┃" if speaker and speaker.human else "▌", color
 
 
 def _marks(message: Message) -> list[Span]:
@@ -75,7 +87,8 @@ def header(
     message: Message, setup: Setup, alternatives: list[int], width: int, selected: bool, stats: bool
 ) -> list[Line]:
     """One line, unless the marks need more. The model's name gives way first."""
-    name = _name(setup, message.speaker)
+    by_person = any(speaker.human and speaker.id == message.speaker for speaker in setup.speakers)
+    name = "◆ " * message.by_referee + "❯ " * by_person + _name(setup, message.speaker)
     who: Spans = (
         ((f"{name} ", looks.BOLD | looks.SPEAKER | looks.REVERSE),)
         if selected
@@ -84,7 +97,7 @@ def header(
     gap = " " if selected else "  "
     if message.audience and not (message.part and message.audience == (message.speaker,)):
         names = ", ".join(_name(setup, listener) for listener in message.listeners)
-        who, gap = (*who, (f"{gap[1:]}→ {names}", looks.BOLD)), "  "
+        who, gap = (*who, (f"{gap[1:]}→ {names}", looks.MUTED if message.part else looks.BOLD)), "  "
     place = place_mark(message, alternatives, width)
     room = width - cells(place)
     notes = _marks(message)

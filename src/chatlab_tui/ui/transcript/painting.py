@@ -1,5 +1,6 @@
 """Rows to Textual's strips, in the colours of a theme."""
 
+import os
 from typing import NamedTuple
 
 from rich.segment import Segment
@@ -14,7 +15,13 @@ from chatlab_tui.text.lines import Line, cells, clipped, printable, span_cells, 
 from chatlab_tui.text.looks import Spans, merged
 from chatlab_tui.ui.theme import speaker_color
 
-GUTTER, SELECTED_GUTTER, NO_GUTTER = "▌", "█", " "
+SELECTED_GUTTER, NO_GUTTER = "█", " "
+INDENT = 2  # cells before the text: the gutter and a space
+_MAX_STYLES = 2000  # each link has its own
+
+
+# Others ignore what they do not know. The Linux console and GNU screen print it.
+_SHOWS_LINKS = os.environ.get("TERM") != "linux" and "STY" not in os.environ
 
 
 class Row(NamedTuple):
@@ -24,16 +31,18 @@ class Row(NamedTuple):
     gutter: str = NO_GUTTER
     color: str = "grey"
 
+    tinted: bool = False
+
     def changed_cells(self, old: "Row", width: int) -> tuple[int, int]:
         """From where, and up to where, this row differs from the one that it replaces."""
         before, after = old.line.margin + old.line.spans, self.line.margin + self.line.spans
-        if old.line.fill == self.line.fill:
-            end = min(width, 1 + max(span_cells(before), span_cells(after)))
+        if (old.line.fill, old.tinted) == (self.line.fill, self.tinted):
+            end = min(width, INDENT + max(span_cells(before), span_cells(after)))
         else:
             end = width
-        if (old.gutter, old.color) != (self.gutter, self.color):
+        if old[1:] != self[1:]:
             return 0, end
-        start = 1
+        start = INDENT
         for (was, old_look), (text, look) in zip(before, after, strict=False):
             if (was, old_look) != (text, look):
                 if look == old_look and text.startswith(was):
@@ -50,15 +59,19 @@ class Painter:
 
     def strip(self, row: Row, width: int) -> Strip:
         line = row.line
-        gutter = (row.gutter, 0 if row.gutter == NO_GUTTER else looks.SPEAKER)
+        gutter = (row.gutter + " ", 0 if row.gutter == NO_GUTTER else looks.SPEAKER)
         spans = clipped((gutter, *line.margin, *line.spans), width)
         spare = width - span_cells(spans)
-        filled = max(0, spare - 1) if line.fill else 0
-        padding = ((" " * filled, line.fill), (" " * (spare - filled), 0))
-        return Strip(self._segments(merged(spans + padding), row.color), width)
+        filled = max(0, spare - 1) if line.fill or row.tinted else 0
+        spans += ((" " * filled, line.fill),)
+        if row.tinted:
+            spans = tuple((text, look | looks.TINTED) for text, look in spans)
+        return Strip(self._segments(merged((*spans, (" " * (spare - filled), 0))), row.color), width)
 
     def _segments(self, spans: Spans, color: str) -> list[Segment]:
         styles, segments = self._styles, []
+        if len(styles) > _MAX_STYLES:
+            styles.clear()
         for text, look in spans:
             if (style := styles.get((look, color))) is None:
                 style = styles[look, color] = self._style(look, color)
@@ -73,6 +86,8 @@ class Painter:
             color = speaker_color(HUES.get(ink, speaker), theme)
         elif quiet and not theme.ansi:
             color = Color.parse(theme.variables.get("muted" if ink == looks.MUTED else "edge", "#808080"))
+        if look & looks.TINTED and not theme.ansi:
+            background = Color.parse(theme.variables["tint"])
         if look & looks.SHADED and not theme.ansi and theme.surface:
             background = Color.parse(theme.surface)
         # Every hue is some speaker's, so code within a line is set off in another way.
@@ -96,6 +111,7 @@ class Painter:
             underline=bool(look & looks.UNDERLINE) or None,
             strike=bool(look & looks.STRIKE) or None,
             reverse=bool(look & looks.REVERSE) or None,
+            link=(_SHOWS_LINKS and looks.address_of(look)) or None,
         )
 
 

@@ -10,6 +10,7 @@ from textual.selection import Selection
 from textual.strip import Strip
 
 from chatlab_tui.text.lines import Line, span_cells
+from chatlab_tui.ui.transcript.painting import INDENT
 from chatlab_tui.ui.transcript.viewport import Place
 
 _ROWS = 1 << 24  # more than any message has
@@ -58,5 +59,5 @@ def offset_strip(line: Line, place: Place) -> Strip:
     """A row as Textual reads it to learn which character is under the pointer."""
     y = to_y(place)
     at_start = Style.from_meta({"offset": (0, y)})
-    margin = [Segment(" ", at_start)] * (1 + span_cells(line.margin))
+    margin = [Segment(" ", at_start)] * (INDENT + span_cells(line.margin))
     return Strip([*margin, Segment(line.text, at_start)])

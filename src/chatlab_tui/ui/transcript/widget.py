@@ -1,7 +1,9 @@
 """The transcript widget: it follows a source, and repaints only the rows that changed."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
 
 from textual import events
 from textual.geometry import Region, Size
@@ -9,6 +11,7 @@ from textual.message import Message as Posted
 from textual.reactive import var
 from textual.selection import Selection
 from textual.strip import Strip
+from textual.timer import Timer
 from textual.widget import Widget
 
 from chatlab_tui.core.errors import StoreError
@@ -17,20 +20,29 @@ from chatlab_tui.core.messages import Message
 from chatlab_tui.core.recipes import Trim
 from chatlab_tui.text import fold, looks
 from chatlab_tui.text.lines import Line, marked
-from chatlab_tui.ui.compat.helpers import repaint_all
+from chatlab_tui.ui.compat.helpers import is_selecting, repaint_all
+from chatlab_tui.ui.transcript.bands import Band
 from chatlab_tui.ui.transcript.card import Card, CardOptions
 from chatlab_tui.ui.transcript.file_line import file_at
-from chatlab_tui.ui.transcript.painting import GUTTER, SELECTED_GUTTER, Painter, Row, placeholder_rows
+from chatlab_tui.ui.transcript.painting import INDENT, SELECTED_GUTTER, Painter, Row, placeholder_rows
 from chatlab_tui.ui.transcript.search import first_found, found_ranges
 from chatlab_tui.ui.transcript.selection import TextSelection, offset_strip
 from chatlab_tui.ui.transcript.source import MessageWindow, Source
-from chatlab_tui.ui.transcript.viewport import START, Viewport
+from chatlab_tui.ui.transcript.viewport import START, Place, Viewport
 
 MORE_BELOW = "↓ more below"
 MAX_CARDS = 200
 WHEEL_ROWS = 3
-_MARGINS = 2  # the gutter, and a blank column on the right
+_MARGINS = INDENT + 1  # and a blank column on the right
+_DRAG_SECONDS = 0.06
 _NARROWEST = 8
+
+
+class _Cells(NamedTuple):
+    """One row of the screen: a row of each column."""
+
+    rows: tuple[Row, ...]
+    width: int  # of each
 
 
 class Transcript(Widget, can_focus=True):
@@ -60,18 +72,18 @@ class Transcript(Widget, can_focus=True):
 
     def __init__(self, source: Source, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
-        self._view = Viewport(source, self._card)
+        self._view = Viewport(source, self._cards_of)
         self._source, self._setup = source, source.setup
         self._cards: dict[int, Card] = {}  # the least recently used first
-        self._card_width = 0
         self._alternatives: dict[int, list[int]] = {}
         self._streaming: set[int] = set()
         self._toggled: set[int] = set()  # whose reasoning was clicked
         self._selected: Message | None = None
         self._reveal_when_sized = self._more_below = self._painting = False
         self._drawn_size = Size(0, 0)
-        self._shown: list[tuple[Message, Card, int]] = []
-        self._rows: list[Row] = []
+        self._shown: list[tuple[Band, list[Card], int]] = []
+        self._rows: list[_Cells] = []
+        self._dragging: Timer | None = None
         self._painter: Painter | None = None
         self._marking: Selection | None = None  # of text, by the mouse
         self.set_reactive(Widget.auto_links, False)
@@ -96,11 +108,14 @@ class Transcript(Widget, can_focus=True):
 
     def set_source(self, source: Source) -> None:
         self._source, self._setup, self._selected = source, source.setup, None
-        self._view.messages = MessageWindow(source)
+        self._view.bands.messages = MessageWindow(source)
         for remembered in (self._cards, self._alternatives, self._streaming, self._toggled):
             remembered.clear()
         self._drop_marking()
-        self.to_end()
+        self._view.follow()
+        if self._focused:
+            self._selected = self._view.messages.before()
+        self._redraw()
 
     def apply(self, event: Event) -> None:
         grew = False
@@ -170,24 +185,24 @@ class Transcript(Widget, can_focus=True):
         self._redraw()
         # Keys act on the selected message, so it must not be left out of sight.
         if self._focused and self._selected and self._shown and not self._is_visible(self._selected):
-            self._selected = self._last_visible() if rows < 0 else self._shown[0][0]
+            self._selected = self._last_visible() if rows < 0 else self._shown[0][0].messages[0]
             self._redraw()
 
     def _change(self, message: Message) -> None:
         self._view.messages.put(message)
         if message.deleted and self.following:
-            self._view.to_end()
+            self._view.follow()
         if self._selected and self._selected.id == message.id:
             self._selected = self._stand_in(message) if message.deleted else message
 
     def _reread(self) -> None:
         view = self._view
-        view.messages, self._setup = MessageWindow(self._source), self._source.setup
+        view.bands.messages, self._setup = MessageWindow(self._source), self._source.setup
         self._alternatives.clear()
         if self.following:
-            view.to_end()
+            view.follow()
         elif self._shown and not view.messages.get(view.top[0]):
-            stand_in = self._stand_in(self._shown[0][0])
+            stand_in = self._stand_in(self._shown[0][0].messages[0])
             view.top = (stand_in.id, 0) if stand_in else START
         if self._selected:
             self._selected = self._stand_in(self._selected)
@@ -200,23 +215,28 @@ class Transcript(Widget, can_focus=True):
     def _reveal(self, message: Message) -> None:
         self._reveal_when_sized = not self._view.height
         if self._view.height:
-            card = self._card(message)
+            card = self._card(message, self._view.bands.of(message).width)
             found = first_found(card.body, fold(self.highlight)) if self.highlight else None
             self._view.reveal(message, None if found is None else card.body_row + found)
 
     def _is_visible(self, message: Message) -> bool:
-        return any(shown.id == message.id for shown, _, _ in self._shown)
+        return any(band.id <= message.id < band.after for band, _, _ in self._shown)
 
     def _last_visible(self) -> Message | None:
-        if self.following or not self._shown:
+        if not (self._more_below and self._shown):
             return self._view.messages.before()
-        return self._shown[-2 if self._more_below and len(self._shown) > 1 else -1][0]
+        return self._shown[-2 if len(self._shown) > 1 else -1][0].messages[-1]
 
     def _marked_id(self) -> int | None:
         return self._selected.id if self._selected and (self._focused or self.keep_selection) else None
 
-    def _card(self, message: Message) -> Card:
-        card = self._cards.pop(message.id, None) or Card(self._card_width, self.raw)
+    def _cards_of(self, band: Band) -> list[Card]:
+        return [self._card(message, band.width) for message in band.messages]
+
+    def _card(self, message: Message, width: int) -> Card:
+        card, width = self._cards.pop(message.id, None), max(_NARROWEST, width - _MARGINS)
+        if card is None or card.width != width:
+            card = Card(width, self.raw)
         self._cards[message.id] = card
         if len(self._cards) > MAX_CARDS:
             oldest = next(iter(self._cards))
@@ -245,17 +265,18 @@ class Transcript(Widget, can_focus=True):
         self._cards.clear()
         self._drop_marking()
         if self.following:
-            view.to_end()
+            view.follow()
         elif old and (message := view.messages.get(view.top[0])):
-            view.top = (message.id, view.top[1] * self._card(message).height // old.height)
+            card = self._card(message, view.bands.of(message).width)
+            view.top = (message.id, view.top[1] * card.height // old.height)
 
     def _resized(self, width: int, height: int) -> None:
         self._view.height = height
-        if (card_width := max(_NARROWEST, width - _MARGINS)) != self._card_width:
-            self._card_width = card_width
+        if width != self._view.bands.width:
+            self._view.bands.width = width
             self._lay_out_again()
         elif self.following:
-            self._view.to_end()
+            self._view.follow()
         if self._reveal_when_sized and self._selected:
             self._view.settle(streaming=False)
             self._reveal(self._selected)
@@ -296,15 +317,15 @@ class Transcript(Widget, can_focus=True):
         offset = event.get_content_offset(self)
         if offset is None or offset.y >= len(self._shown) or (self.text_selection and event.chain == 1):
             return  # the end of a drag also comes as a click
-        message, card, index = self._shown[offset.y]
+        band, cards, index = self._shown[offset.y]
+        column = min(offset.x // band.width, len(cards) - 1)
+        message, card, x = band.messages[column], cards[column], offset.x - column * band.width - INDENT
         if self._more_below and offset.y == self._view.height - 1:
             self.to_end()
             return
-        if step := card.step_at(index, offset.x - 1):  # less the gutter
+        if step := card.step_at(index, x):
             self.post_message(self.Stepped(step))
-        elif index == card.files_row and (
-            file := file_at(message.attachments, self._card_width, offset.x - 1)
-        ):
+        elif index == card.files_row and (file := file_at(message.attachments, card.width, x)):
             self.post_message(self.Opened(file.name))
         elif index == card.fold_row:
             self._toggled ^= {message.id}
@@ -313,7 +334,7 @@ class Transcript(Widget, can_focus=True):
             body = (message.id, card.body_row), (message.id, card.body_row + len(card.body) - 1)
             self.screen.selections = {self: Selection(*TextSelection.within(Selection(None, None), *body))}
         self._selected = message
-        if self._view.messages.at_or_after(message.id + 1):
+        if self._view.messages.at_or_after(band.after):
             self._view.following = False
         elif not self.following:
             self._view.following = self._view.shows_end()
@@ -337,9 +358,13 @@ class Transcript(Widget, can_focus=True):
         self._compose_rows(streaming)
         changed = []
         for y, (was, now) in enumerate(zip(old, self._rows, strict=True)):
-            if was != now:
-                start, end = now.changed_cells(was, width)
-                changed.append(Region(start, y, end - start, 1))
+            if (was.width, len(was.rows)) != (now.width, len(now.rows)):
+                changed.append(Region(0, y, width, 1))
+                continue
+            for column, (before, after) in enumerate(zip(was.rows, now.rows, strict=True)):
+                if before != after:
+                    start, end = after.changed_cells(before, now.width)
+                    changed.append(Region(column * now.width + start, y, end - start, 1))
         if changed:
             self.refresh(*changed)
 
@@ -347,29 +372,46 @@ class Transcript(Widget, can_focus=True):
         view, (width, height) = self._view, self._drawn_size
         view.settle(streaming)
         self._shown = list(islice(view.walk(view.top), height))
-        self._more_below = not view.following and not view.shows_end()
-        rows = self._message_rows() if self._shown else placeholder_rows(self.placeholder, width, height)
-        self._rows = (rows + [Row()] * height)[:height]
+        self._more_below = not view.shows_end()
+        if self._shown:
+            rows = self._message_rows()
+        else:
+            rows = [_Cells((row,), width) for row in placeholder_rows(self.placeholder, width, height)]
+        self._rows = (rows + [_Cells((Row(),), width)] * height)[:height]
         if self._more_below and height > 2:
-            indent = " " * (width - len(MORE_BELOW) - 2)
-            self._rows[-1] = Row(Line((), ((indent, 0), (MORE_BELOW, looks.MUTED))))
+            indent = " " * (width - len(MORE_BELOW) - _MARGINS)
+            self._rows[-1] = _Cells((Row(Line((), ((indent, 0), (MORE_BELOW, looks.WARNING)))),), width)
 
-    def _message_rows(self) -> list[Row]:
+    def _message_rows(self) -> list[_Cells]:
         wanted, selected = fold(self.highlight), self._marked_id()
         marking = self._marking and self._bounded(self._marking)
-        rows = []
-        for message, card, index in self._shown:
-            line = card.row(index)
+
+        def row(message: Message, card: Card, index: int, is_top: bool) -> Row:
+            if (
+                is_top and card.header_row < index < card.height - 1
+            ):  # so that the speaker's name stays in view
+                index, mark = card.header_row, (("↑ ", looks.MUTED),)
+                line = card.row(index)._replace(margin=mark)
+            else:
+                line = card.row(index)
             if wanted and 0 <= index - card.body_row < len(card.body):
                 for start, end in found_ranges(card.body, index - card.body_row, wanted):
                     line = line._replace(spans=marked(line.spans, start, end, looks.FOUND))
             if marking and (part := marking.range_in((message.id, index))):
                 line = line._replace(spans=marked(line.spans, *part, looks.PICKED))
             if card.header_row <= index < card.height - 1:
-                rows.append(Row(line, SELECTED_GUTTER if message.id == selected else GUTTER, card.color))
-            else:
-                rows.append(Row(line))
-        return rows
+                return Row(
+                    line, SELECTED_GUTTER if message.id == selected else card.gutter, card.color, card.tinted
+                )
+            return Row(line)
+
+        return [
+            _Cells(
+                tuple([row(m, card, index, y == 0) for m, card in zip(band.messages, cards, strict=True)]),
+                band.width,
+            )
+            for y, (band, cards, index) in enumerate(self._shown)
+        ]
 
     def _fit(self) -> None:
         size = self.size
@@ -395,12 +437,19 @@ class Transcript(Widget, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         if self._painting and self._painter:
-            return self._painter.strip(self._rows[y] if y < len(self._rows) else Row(), self.size.width)
+            rows, width = self._rows[y] if y < len(self._rows) else ((Row(),), self.size.width)
+            if width == self.size.width:
+                return self._painter.strip(rows[0], width)
+            columns = Strip.join(self._painter.strip(row, width) for row in rows)
+            return columns.extend_cell_length(self.size.width, self.rich_style)
         # Outside a paint Textual is asking what lies under the pointer. Offsets are too dear to always add.
         if not self._shown:
             return Strip.blank(self.size.width)
-        message, card, index = self._shown[min(y, len(self._shown) - 1)]
-        return offset_strip(card.row(index), (message.id, index))
+        band, cards, index = self._shown[min(y, len(self._shown) - 1)]
+        strips = [
+            offset_strip(c.row(index), (m.id, index)) for m, c in zip(band.messages, cards, strict=True)
+        ]
+        return Strip.join([*(strip.adjust_cell_length(band.width) for strip in strips[:-1]), strips[-1]])
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
@@ -410,16 +459,34 @@ class Transcript(Widget, can_focus=True):
         self._marking = selection
         self._redraw()
 
+        if selection and not self._dragging:
+            self._dragging = self.set_interval(_DRAG_SECONDS, self._follow_drag)
+
+    def _follow_drag(self) -> None:
+        """While the button is down and the pointer is above or below the text, that scrolls."""
+        if not (self._marking and is_selecting(self.screen)):
+            if self._dragging:
+                self._dragging.stop()
+            self._dragging = None
+        elif (y := self.app.mouse_position.y) < self.region.y or y >= self.region.bottom:
+            self._scroll_rows(-2 if y < self.region.y else min(y - self.region.bottom + 1, 4))
+
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
         if not self._shown:
             return None
         marking = self._bounded(selection)
-        rows = self._view.walk(marking.first)
-        return marking.text(((m.id, index), card.row(index)) for m, card, index in rows), "\n"
+        return marking.text(self._lines_from(marking.first[0])), "\n"
+
+    def _lines_from(self, message_id: int) -> Iterator[tuple[Place, Line]]:
+        """A message at a time, even where several stand side by side."""
+        while message := self._view.messages.at_or_after(message_id):
+            card = self._card(message, self._view.bands.of(message).width)
+            yield from (((message.id, index), card.row(index)) for index in range(card.height))
+            message_id = message.id + 1
 
     def _bounded(self, selection: Selection) -> TextSelection:
         last, _, index = self._shown[-1]
-        return TextSelection.within(selection, self._view.top, (last.id, index))
+        return TextSelection.within(selection, self._view.top, (last.messages[-1].id, index))
 
     def _drop_marking(self) -> None:
         if self._marking:

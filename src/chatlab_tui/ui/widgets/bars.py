@@ -160,7 +160,7 @@ class HintBar(Widget):
                 Content.styled(one_line(n.text, 400), styles[n.level]) for n in self.notices
             )
         return Content(_HINT_GAP).join(
-            Content(key) + muted(self, f" {word}") for key, word in self._fitting()
+            Content.styled(key, "bold $primary") + muted(self, f" {word}") for key, word in self._fitting()
         )
 
     def _fitting(self) -> list[tuple[str, str]]:

@@ -14,10 +14,12 @@ class Composer(TextArea):
         height: auto;
         max-height: 40vh;
         background: $background;
-        border: round $edge;
+        border: dashed $edge;
         border-title-color: $foreground;
         border-subtitle-color: $muted;
         &:focus { border: round $primary; }
+        &.-editing { max-height: 70vh; }
+        &.-editing:focus { border: heavy $accent; }
         & .text-area--placeholder { color: $muted; }
         &:ansi .text-area--placeholder { text-style: dim; }
     }

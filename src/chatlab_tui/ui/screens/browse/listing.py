@@ -1,12 +1,10 @@
 """The rows of the library screen."""
 
-import time
-
 from textual.content import Content
 
 from chatlab_tui.app.library import Entry
-from chatlab_tui.core.history.listing import ConversationInfo, Hit
-from chatlab_tui.text import one_line
+from chatlab_tui.core.history.listing import ConversationInfo, Hit, age
+from chatlab_tui.text import dollars, one_line
 from chatlab_tui.ui.widgets.bars import muted, spread
 from chatlab_tui.ui.widgets.rows import Rows
 
@@ -38,12 +36,19 @@ class Listing(Rows, can_focus=False):
         return spread(*(self._hit(entry) if isinstance(entry, Hit) else self._conversation(entry)), width)
 
     def _conversation(self, info: ConversationInfo) -> tuple[Content, Content]:
-        agents = one_line(", ".join(info.agents), 200)
-        left = Content(one_line(info.title, 200)) + muted(self, f"  {agents}")
+        width = self.size.width
+        # Every row has the same columns. A state takes the place of the agents.
         state = info.state or ("open" if info.id == self._current_id else "")
-        cost = f"{info.spend.price_text}  " if info.spend.cost and self.size.width >= 70 else ""
-        facts = f"{cost}{info.length:>4,} msg  {_age(info.updated):>7}"
-        return left, Content.styled(state and f"{state}  ", "$accent") + muted(self, facts)
+        agents = (
+            Content.styled(one_line(state), "$accent")
+            if state
+            else muted(self, one_line(", ".join(info.agents), 200))
+        )
+        cost = f"{dollars(info.spend.cost) if info.spend.cost else '':>9}" * (width >= 70)
+        facts = muted(self, f"{info.length:>6,} msg{cost} {age(info.updated):>8}")
+        return Content(one_line(info.title, 200)), agents.truncate(
+            width // 4, ellipsis=True, pad=True
+        ) + facts
 
     def _hit(self, hit: Hit) -> tuple[Content, Content]:
         snippet = Content(hit.snippet)
@@ -56,11 +61,3 @@ class Listing(Rows, can_focus=False):
         if hit.marks and snippet[: hit.marks[0][1]].cell_length > room:
             snippet = Content("…") + snippet[hit.marks[0][0] :]
         return speaker + snippet, right
-
-
-def _age(updated: float) -> str:
-    seconds = time.time() - updated
-    for unit, length, limit in (("m", 60, 60), ("h", 3600, 24), ("d", 86_400, 100)):
-        if (count := int(seconds // length)) < limit:
-            return f"{count}{unit} ago" if count > 0 else "now"
-    return time.strftime("%Y-%m", time.localtime(updated))

@@ -17,7 +17,7 @@ class ServerPicker(ModelPicker):
     ServerPicker #about { height: auto; min-height: 3; margin: 1 0; text-wrap: wrap; }
     """
     heading = "A local server"
-    hints = (("↑↓", "choose"), ("enter", "use it, or look again"), ("esc", "back"))
+    hints = (("↑↓", "choose"), ("enter", "connect, or rescan"), ("esc", "back"))
     placeholder = "Type to search, or another server's address, such as localhost:8000"
 
     def __init__(self, session: Session) -> None:
