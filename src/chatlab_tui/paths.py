@@ -28,6 +28,10 @@ def keys_file() -> Path:
     return config_file().with_name("keys.toml")
 
 
+def casts_folder() -> Path:
+    return config_file().with_name("casts")
+
+
 def database_file() -> Path:
     named = os.environ.get("CHATLAB_DB")
     return expanded(named) if named else platformdirs.user_data_path(_APP) / "chatlab.db"

@@ -13,7 +13,7 @@ async def test_a_blind_round_that_format_1_left_broken_is_resumed_as_one_round(b
     await bench.sweep()
     with closing(sqlite3.connect(tmp_path / "chatlab.db")) as old, old:
         old.execute("UPDATE messages SET body = json_remove(body, '$.reply.round', '$.reply.fault')")
-        for index in ("path", "kept", "manual_changes", "conversations_by_source"):
+        for index in ("path", "kept", "whispers", "manual_changes", "conversations_by_source"):
             old.execute(f"DROP INDEX {index}")
         old.execute("ALTER TABLE commands DROP COLUMN asker")
         old.execute("ALTER TABLE conversations DROP COLUMN source")

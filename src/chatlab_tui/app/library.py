@@ -1,20 +1,26 @@
 """What front ends do to stored conversations without opening a room. All of it blocks."""
 
 import re
+from contextlib import suppress
 from itertools import islice
 
 from msgspec.structs import replace
 
 from chatlab_tui.app.lab import Lab
+from chatlab_tui.config.agents import AgentSpec
+from chatlab_tui.config.config import Config
+from chatlab_tui.config.opening import opening_of
+from chatlab_tui.config.scenarios import load_scenario, saved_casts
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.listing import ConversationInfo, Hit, word_start
 from chatlab_tui.core.messages import Message
 from chatlab_tui.formats.export import exported
-from chatlab_tui.text import fold, well_formed
+from chatlab_tui.text import fold, one_line, well_formed
 
 MAX_HITS = 200
+_CONVERSATIONS_OFFERED = 100
 _PREVIEW = 40  # messages
 Entry = ConversationInfo | Hit
 
@@ -44,6 +50,28 @@ def find_agent(lab: Lab, name: str) -> Speaker:
     if not (found := next((known for known in homes if known.casefold() == name.casefold()), None)):
         raise InputError(f'No conversation has an agent called "{name}". {did_you_mean(name, homes)}')
     return lab.library.open(homes[found]).setup().named(found)
+
+
+def saved_agents(config: Config) -> dict[str, tuple[str, AgentSpec]]:
+    """By folded name, with the name of their cast. A file with a mistake offers none."""
+    found = dict[str, tuple[str, AgentSpec]]()
+    for name, path in saved_casts().items():
+        with suppress(InputError):
+            agents = opening_of(
+                replace(load_scenario(path), messages=()), config, folder=path.parent
+            ).setup.agents
+            found |= {agent.name.casefold(): (name, AgentSpec.of(agent)) for agent in agents}
+    return found
+
+
+def known_agents(lab: Lab, current_id: str) -> list[tuple[str, AgentSpec]]:
+    """The saved ones, then those of the latest conversations, each name once and with where it is from."""
+    found = saved_agents(lab.config)
+    for info in lab.library.listing(_CONVERSATIONS_OFFERED):
+        if info.id != current_id and any(name.casefold() not in found for name in info.agents):
+            for agent in lab.library.open(info.id).setup().agents:
+                found.setdefault(agent.name.casefold(), (one_line(info.title, 24), AgentSpec.of(agent)))
+    return list(found.values())
 
 
 def preview(lab: Lab, conversation_id: str, message_id: int | None) -> tuple[Setup, list[Message]]:

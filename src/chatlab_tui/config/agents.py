@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from chatlab_tui.config.toml_files import located
-from chatlab_tui.core.cast import Setup, Speaker, Temperature, Tokens, View
+from chatlab_tui.core.cast import Fact, Memory, Setup, Speaker, Temperature, Tokens, View
 
 
 class AgentSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -25,6 +25,10 @@ class AgentSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     effort: str | None = None
     context_tokens: Tokens | None = None
     extra: dict[str, Any] = {}
+
+    memory: Memory | None = None
+    memory_model: str = ""
+    lore: tuple[Fact, ...] = ()
 
     @staticmethod
     def of(agent: Speaker) -> "AgentSpec":

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from chatlab_tui.config.agents import with_agents
+from chatlab_tui.config.agents import AgentSpec, with_agents
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.protocols import protocol_of
 from chatlab_tui.config.scenarios import Scenario
@@ -70,16 +70,24 @@ def opening_of(
             check_extra(spec.extra)
             check_leave(spec.extra, config)
     if model:
-        specs = tuple(replace(spec, model=model) for spec in specs)
-        rules = replace(rules, moderator="")
+        specs = tuple(replace(spec, model=model, memory_model="") for spec in specs)
+        rules = replace(rules, moderator="", memory_model="")
     else:
         named = {f"agents #{n}.model": spec.model.strip() for n, spec in enumerate(specs, 1)}
-        for key, value in (named | {"run.moderator": rules.moderator}).items():
+        named |= {f"agents #{n}.memory_model": spec.memory_model for n, spec in enumerate(specs, 1)}
+        for key, value in (
+            named | {"run.moderator": rules.moderator, "run.memory_model": rules.memory_model}
+        ).items():
             if value:
                 with located(key):
                     check_shared_model(value, config)
     spare = config.reachable_models() if spare_models is None else spare_models
-    setup = with_agents(Setup(title=scenario.title, premise=scenario.premise, rules=rules), specs, spare)
+    setup = with_agents(
+        Setup(title=scenario.title, premise=scenario.premise, lore=scenario.lore, rules=rules), specs, spare
+    )
+    with located("run.private"):
+        for name in rules.private:
+            setup.named(name)
     setup = replace(setup, protocol=protocol_of(scenario.phases, scenario.run, players_of(setup), folder))
     return _with_opening(setup, scenario, config.user.name, read_files or files_in(folder))
 
@@ -87,6 +95,13 @@ def opening_of(
 def blank_conversation(config: Config) -> Archive:
     setup = with_agents(Setup(rules=config.run), config.default_agents(), config.reachable_models())
     return _with_opening(setup, Scenario(), config.user.name, files_in(Path()))
+
+
+def same_cast(setup: Setup, config: Config) -> Archive:
+    """A new conversation with these agents, premise and rules, and nothing said."""
+    blank = Setup(premise=setup.premise, lore=setup.lore, rules=setup.rules, protocol=setup.protocol)
+    agents = [AgentSpec.of(agent) for agent in setup.agents]
+    return _with_opening(with_agents(blank, agents), Scenario(), config.user.name, files_in(Path()))
 
 
 def own_name(setup: Setup, name: str) -> str:
@@ -136,6 +151,8 @@ def _with_opening(setup: Setup, scenario: Scenario, user_name: str, read_files: 
                 pinned=opener.pinned,
                 hidden=opener.hidden,
             )
+        if opener.direction:
+            message = replace(message, audience=(), directs=message.audience or ())
         messages.append(message)
     return Archive(setup=setup, messages=messages, contents=contents, head=len(messages))
 

@@ -9,8 +9,10 @@ from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.protocols import RunTable
 from chatlab_tui.config.sharing import check_shared_extra
 from chatlab_tui.config.toml_files import find_file, located, read_toml, typed
+from chatlab_tui.core.cast import Fact
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.game_types import Phase
+from chatlab_tui.paths import casts_folder
 
 BUNDLED = Path(__file__).parent.parent / "scenarios"
 MAX_AGENTS = 100
@@ -24,6 +26,8 @@ class Opener(Struct, frozen=True, omit_defaults=True, kw_only=True):
     pinned: bool = False
     hidden: bool = False
 
+    direction: bool = False  # for those in `to`, or for all
+
 
 class Scenario(Struct, frozen=True, omit_defaults=True, kw_only=True):
     title: str = ""
@@ -32,6 +36,7 @@ class Scenario(Struct, frozen=True, omit_defaults=True, kw_only=True):
     humans: tuple[str, ...] = ()  # other people who speak in the opening
     agents: tuple[AgentSpec, ...] = ()
     messages: tuple[Opener, ...] = ()
+    lore: tuple[Fact, ...] = ()
     phases: tuple[Phase, ...] = ()
     run: RunTable = RunTable()
 
@@ -40,8 +45,26 @@ def bundled() -> dict[str, Path]:
     return {path.stem: path for path in sorted(BUNDLED.glob("*.toml"))}
 
 
+def saved_casts() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(casts_folder().glob("*.toml"))}
+
+
+def known_scenarios() -> dict[str, Path]:
+    """The user's own first. A bundled name always means the bundled one."""
+    return {name: path for name, path in saved_casts().items() if name not in bundled()} | bundled()
+
+
 def described_scenarios() -> dict[str, str]:
-    return {name: load_scenario(path).description for name, path in bundled().items()}
+    found = {}
+    for name, path in known_scenarios().items():
+        try:
+            scenario = load_scenario(path)
+            found[name] = (
+                scenario.description or f"Yours: {', '.join(agent.name for agent in scenario.agents)}"
+            )
+        except InputError:
+            found[name] = "This file has a mistake. Open it to see which."
+    return found
 
 
 def bundled_experiments() -> dict[str, Path]:
@@ -51,7 +74,7 @@ def bundled_experiments() -> dict[str, Path]:
 def find_scenario(name: str) -> Path:
     if name in bundled_experiments() and not Path(name).is_file():
         raise InputError(f'"{name}" is an experiment. Run it with: chatlab sweep {name}')
-    return find_file(name, bundled(), "scenario")
+    return find_file(name, known_scenarios(), "scenario")
 
 
 def load_scenario(path: Path) -> Scenario:

@@ -13,6 +13,7 @@ from chatlab_tui.core.game_types import GameProtocol
 
 View = Literal["group", "direct", "script"]
 Order = Literal["round-robin", "random", "mention", "moderator", "parallel"]
+Memory = Literal["trim", "summary"]
 Count = Annotated[int, Meta(ge=0, le=10**9)]
 Tokens = Annotated[int, Meta(ge=1, le=10**9)]
 Amount = Annotated[float, Meta(ge=0, le=1e9)]
@@ -31,6 +32,13 @@ _RESERVED_EXTRA = frozenset(
     {"model", "models", "messages", "contents", "input", "prompt", "system", "systeminstruction"}
     | {"instructions", "cachedcontent", "chattemplate", "stream", "n", "tools", "mcpservers"}
 )
+
+
+class Fact(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """A `[[lore]]` table: a text that is sent only when the recent turns hold one of its keys."""
+
+    keys: tuple[str, ...] = ()  # with none, it is always sent
+    text: str
 
 
 class Speaker(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -55,6 +63,10 @@ class Speaker(Struct, frozen=True, omit_defaults=True, kw_only=True):
     context_tokens: Tokens | None = None
     extra: dict[str, Any] = {}
 
+    memory: Memory | None = None  # None: as the rules say
+    memory_model: str = ""
+    lore: tuple[Fact, ...] = ()
+
 
 class Rules(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The `[run]` table."""
@@ -71,12 +83,17 @@ class Rules(Struct, frozen=True, omit_defaults=True, kw_only=True):
     blind_rounds: Count = 0  # rounds that a run starts with, whatever its order
     human_seat: bool = False
 
+    memory: Memory = "trim"
+    memory_model: str = ""  # by default, each agent's own
+    private: tuple[str, ...] = ()  # names: only these speak, and only they hear it
+
 
 class Setup(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Everything about a conversation but its messages."""
 
     title: str = ""
     premise: str = ""
+    lore: tuple[Fact, ...] = ()  # for every agent
     speakers: tuple[Speaker, ...] = ()
     rules: Rules = Rules()
 
@@ -121,6 +138,11 @@ class Setup(Struct, frozen=True, omit_defaults=True, kw_only=True):
             names[speaker.id] = name
             taken.add(_comparable(name))
         return names
+
+    def memory_model(self, agent: Speaker) -> str:
+        """The model that writes this agent's summaries. Empty if it has none."""
+        wanted = (agent.memory or self.rules.memory) == "summary"
+        return (agent.memory_model or self.rules.memory_model or agent.model) * wanted
 
     def speaker(self, speaker_id: str) -> Speaker:
         for speaker in self.speakers:
@@ -168,8 +190,8 @@ class Setup(Struct, frozen=True, omit_defaults=True, kw_only=True):
         if speaker.color not in COLORS and not re.fullmatch("#[0-9a-fA-F]{6}", speaker.color):
             hint = did_you_mean(speaker.color, COLORS)
             raise InputError(f'"{speaker.color}" is not a colour. {hint} A value like "#ff8800" also works.')
-        if speaker.model:
-            split_model(speaker.model)
+        for model in filter(None, (speaker.model, speaker.memory_model)):
+            split_model(model)
         check_extra(speaker.extra)
 
 

@@ -58,6 +58,8 @@ def _inspect(path: MessagePath, agent: Speaker, setup: Setup, recipe: Recipe) ->
     seen, cast = version_2_games.staged(messages, agent, setup, recipe)
     shown = {message.id for message in seen}
     for message in messages:
+        if message.id in (recipe.summary, *recipe.directions):
+            continue
         reason = _why_left_out(message, agent) or "kept from it by the game" * (message.id not in shown)
         if reason and not message.is_trimmed_by(trim):
             by_reason.setdefault(reason, []).append(message)
@@ -66,7 +68,7 @@ def _inspect(path: MessagePath, agent: Speaker, setup: Setup, recipe: Recipe) ->
         older = takewhile(
             lambda m: m.id > trim.after, dropwhile(lambda m: m.id >= trim.resume, reversed(path))
         )
-        newest = list(islice((m for m in older if not m.kept and not m.deleted), _LISTED))[::-1]
+        newest = list(islice((m for m in older if m.is_trimmed_by(trim) and not m.deleted), _LISTED))[::-1]
         kept = sum(not m.deleted and not m.is_trimmed_by(trim) for m in messages)
         if newest:
             left_out["trimmed"] = LeftOut(max(len(path) - kept, len(newest)), newest)
@@ -86,7 +88,7 @@ def as_known(inspection: Inspection) -> tuple[Setup, list[Message]]:
     blank = Message(id=0, parent=0, speaker="system", text=inspection.request.system, created=0)
     known = [blank] if blank.text else []
     for piece in inspection.pieces:
-        if piece.message is None:
+        if piece.message is None or piece.message.audience == ():
             known.append(replace(blank, speaker="cue", text=piece.text))
         elif nameless:
             speaker = agent.id if piece.message.speaker == agent.id else "person"

@@ -47,6 +47,17 @@ class Generation(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return self.usage.output / writing if writing > 0.05 else None
 
 
+class Summary(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What makes a note a summary of the messages with ids below `until`, as its speaker heard them."""
+
+    until: int
+    model: str
+    cost: float | None = None
+    previous: int = 0  # the summary that it carries on from
+    basis: str = ""  # a hash of what its model was given; empty in a recap for a person
+    position: int = 0  # in the log, when that was read
+
+
 class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
     id: int  # counted from 1 in each conversation, so it grows along any path
     parent: int
@@ -64,6 +75,16 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
     generation: Generation | None = field(default=None, name="reply")
 
     part: Part | None = None  # in a game
+
+    summary: Summary | None = None
+    directs: tuple[str, ...] | None = None  # makes a note a direction to these agents, or if empty to all
+
+    @property
+    def aside(self) -> str:
+        """What kind of private message this is, in a word. Empty for a public one, and in a game."""
+        if self.summary or self.directs is not None:
+            return "summary" if self.summary else "standing direction" if self.pinned else "direction"
+        return "" if self.audience is None or self.part else "whisper" if self.audience else "note"
 
     @property
     def listeners(self) -> tuple[str, ...]:
@@ -97,4 +118,9 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return f"[{names}] {self.text}".rstrip() if names else self.text
 
     def is_trimmed_by(self, trim: Trim | None) -> bool:
-        return trim is not None and trim.after < self.id < trim.resume and not self.kept
+        in_gap = trim is not None and trim.after < self.id < trim.resume and self.id not in trim.whispers
+        return in_gap and not self.kept
+
+    def is_direction_for(self, agent_id: str) -> bool:
+        active = self.directs is not None and bool(self.text) and not (self.deleted or self.hidden)
+        return active and (not self.directs or agent_id in self.directs)

@@ -18,11 +18,13 @@ class ModelSettings(Struct, frozen=True, omit_defaults=True):
     extra: dict[str, Any] = {}
 
 
-class Trim(Struct, frozen=True):
+class Trim(Struct, frozen=True, omit_defaults=True):
     """A gap in an agent's memory: messages with `after < id < resume` are left out, unless they are kept."""
 
     after: int
     resume: int
+
+    whispers: tuple[int, ...] = ()  # those in the gap that there is room to keep
 
 
 class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -38,6 +40,9 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     settings: ModelSettings = ModelSettings()
     trim: Trim | None = None
     media: tuple[MediaKind, ...] = ()  # what is sent in the vendor's own form
+    summary: int = 0  # the message that stands in the gap
+    directions: tuple[int, ...] = ()
+    lore: tuple[int, ...] = ()  # places in the shared lore and then the agent's own
     asked: Part | None = None  # in a game: the reply's own part
     constraint: Literal["schema", "grammar"] | None = None  # that holds it to its fields
     digest: str = ""

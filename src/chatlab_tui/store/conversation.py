@@ -17,7 +17,7 @@ from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.store import contents, search_index
 from chatlab_tui.store.database import Database, encode
-from chatlab_tui.store.migrations import KEPT, MANUAL, SEEN
+from chatlab_tui.store.migrations import KEPT, MANUAL, SEEN, WHISPER
 from chatlab_tui.store.ownership import SqliteOwnershipStore
 
 MESSAGE = msgspec.json.Decoder(Message)
@@ -160,6 +160,14 @@ class SqliteConversationStore:
     def kept(self) -> list[int]:
         sql = f"SELECT id FROM messages INDEXED BY kept WHERE conversation = ? AND on_path AND {KEPT}"
         return [row[0] for row in self._db.rows(sql, self.key)]
+
+    def whispers(self, listener: str, limit: int) -> list[Message]:
+        to_listener = "json_extract(body, '$.speaker') != ? AND instr(json_extract(body, '$.audience'), ?)"
+        condition = f"on_path AND {WHISPER} AND {to_listener} ORDER BY id DESC LIMIT ?"
+        return self._messages(condition, listener, f'"{listener}"', limit, index="whispers")
+
+    def summaries(self, covering: int) -> list[Message]:
+        return self._messages("id > ? AND json_extract(body, '$.summary.until') > ?", covering, covering)
 
     def children(self, message_id: int) -> list[Message]:
         return self._messages("parent = ? ORDER BY id", message_id, index="children")

@@ -13,6 +13,10 @@ from collections.abc import Callable
 APPLICATION_ID = 0x636C6162  # "clab"
 # SQLite uses a partial index only for a query that repeats its condition.
 KEPT = "(json_extract(body, '$.pinned') OR json_type(body, '$.attachments') = 'array')"
+WHISPER = (
+    "(json_array_length(body, '$.audience') > 0 "
+    "AND coalesce(json_extract(body, '$.part.kind'), 'announcement') = 'announcement')"
+)
 MANUAL = "(author IS NOT NULL OR json_extract(body, '$.kind') != 'message')"
 # In `experiment`, this marks what is being imported or deleted. A process's token and an id follow.
 UNSEEN = "importing:"
@@ -140,6 +144,7 @@ def _format_2(connection: sqlite3.Connection) -> None:
     )
     connection.execute("CREATE INDEX path ON messages (conversation, id) WHERE on_path")
     connection.execute(f"CREATE INDEX kept ON messages (conversation, id) WHERE {KEPT}")
+    connection.execute(f"CREATE INDEX whispers ON messages (conversation, id) WHERE {WHISPER}")
     connection.execute(f"CREATE INDEX manual_changes ON changes (conversation, seq) WHERE {MANUAL}")
     connection.execute("ALTER TABLE commands ADD COLUMN asker TEXT")
     # A sweep resumes by rounds. Format 1 told them by counting, so unfinished trials get theirs that way.

@@ -102,7 +102,7 @@ class SeatReader(Reader):
         setup = self._conversation.setup
         if not (seat := self.seat):
             return setup
-        speakers = (s if s.id == seat.id else replace(s, system="", role="") for s in setup.speakers)
+        speakers = (s if s.id == seat.id else replace(s, system="", role="", lore=()) for s in setup.speakers)
         return replace(setup, speakers=tuple(speakers))
 
     def seen(self, message: Message) -> Message | None:

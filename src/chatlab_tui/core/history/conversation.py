@@ -124,7 +124,10 @@ class Conversation:
 
     def add_copy(self, old: Message, parent: int | None = None, text: str | None = None) -> Message:
         """Add a message like `old`. With other words it is no longer a model's reply."""
-        kept = {name: getattr(old, name) for name in ("audience", "hidden", "pinned", "attachments", "part")}
+        kept = {
+            name: getattr(old, name)
+            for name in ("audience", "hidden", "pinned", "attachments", "part", "summary", "directs")
+        }
         if text is not None:
             return self.add(old.speaker, text, parent, edited=True, **kept)
         return self.add(

@@ -90,6 +90,28 @@ class Editor:
             self._store.add_contents(content for file in files for content in file.contents)
             return post
 
+    def direct(self, text: str, agents: Iterable[str] = (), standing: bool = False) -> Message:
+        """For these agents, or all. It serves each one's next turn or, if `standing`, every turn."""
+        with self._step("direction"):
+            return self._conversation.add(
+                self.id, checked_text(text), audience=(), directs=tuple(agents), pinned=standing
+            )
+
+    def withdraw(self, directions: Iterable[int]) -> None:
+        with self._step("withdrawal"):
+            for message_id in directions:
+                self._conversation.change("message", message_id, hidden=True)
+
+    def recast(self, title: str, premise: str, agents: Sequence[dict[str, Any]]) -> None:
+        """Put these in the place of the agents, who keep their messages."""
+        conversation = self._conversation
+        with self._step("new cast"):
+            for old in conversation.setup.agents:
+                conversation.change("speaker", old.id, removed=True)
+            for fields in agents:
+                conversation.add_speaker(self._store.setup().newcomer(**fields))
+            conversation.change("setup", title=title or conversation.setup.title, premise=premise)
+
     def unattach(self, message_id: int, attachments: Collection[Attachment]) -> None:
         with self._step("removal of a file"):
             left = tuple(a for a in self._settled(message_id).attachments if a not in attachments)
@@ -126,11 +148,28 @@ class Editor:
 
     def purge(self, message_id: int) -> bool:
         """Erase a message's text and files, in every revision. False if traces must wait for a reader."""
-        copies = self._copies(self._settled(message_id))  # sought before the lock is taken
+        message = self._settled(message_id)
+        copies = [*self._copies(message), *self._summaries_of(message)]  # sought before the lock is taken
         with self._conversation.writing():
             for erased in {message_id, *copies}:
                 self._erase(self._settled(erased))
         return self._store.scrub()
+
+    def _summaries_of(self, message: Message) -> list[int]:
+        """With those that carry on from it, or were copied from it, if it is a summary itself."""
+        if own := message.summary:
+            later = self._store.summaries(own.until - 1)
+            return [
+                m.id
+                for m in later
+                if m.text == message.text or (m.speaker == message.speaker and m.id > message.id)
+            ]
+        was_heard = replace(message, text="…", deleted=False, hidden=False).reaches
+        return [
+            m.id
+            for m in self._store.summaries(message.id)
+            if was_heard(m.speaker) or not (m.summary and m.summary.basis)
+        ]
 
     def _copies(self, message: Message) -> list[int]:
         """Writing one answer of a blind round again carries the others onto the new branch."""
@@ -226,13 +265,13 @@ class Editor:
                 self._conversation.change("speaker", mover.id, rank=neighbour.rank)
                 self._conversation.change("speaker", neighbour.id, rank=mover.rank)
 
-    def change_setup(self, **fields: str) -> None:
+    def change_setup(self, **fields: Any) -> None:
         with self._step(f"change of {' and '.join(fields)}"):
             self._conversation.change("setup", **fields)
 
     def change_rules(self, **fields: Any) -> None:
-        if fields.get("moderator"):
-            split_model(fields["moderator"])
+        for model in filter(None, map(fields.get, ("moderator", "memory_model"))):
+            split_model(model)
         with self._step("change of run rules"):
             self._conversation.change("rules", **fields)
 

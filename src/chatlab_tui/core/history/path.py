@@ -9,6 +9,7 @@ from chatlab_tui.core.history.store import ConversationStore
 from chatlab_tui.core.messages import ROOT, Message
 
 _PAGE = 100
+_WHISPERS = 500
 _SPARE = 1000  # messages
 
 
@@ -83,6 +84,23 @@ class MessagePath:
         """As the transcript counts: without deleted messages."""
         fork, beyond = self._fork()
         return self._store.length() - self._store.count_after(fork) + sum(not m.deleted for m in beyond)
+
+    def message(self, message_id: int) -> Message:
+        """One that is known to be on this path."""
+        return self._rewound(self._store.message(message_id))
+
+    def whispers(self, listener: str) -> list[Message]:
+        """The latest that reach this agent from others, newest first."""
+        fork, beyond = self._fork()
+        stored = (m for m in self._store.whispers(listener, _WHISPERS) if m.id <= fork)
+        later = (m for m in reversed(beyond) if m.audience and m.speaker != listener and not m.part)
+        return [message for message in (*later, *stored) if message.reaches(listener)]
+
+    def changed_since(self, position: int) -> set[int]:
+        """The messages, on any branch, that people have changed since this position of the log."""
+        return {
+            int(change.target) for change in self._store.manual_changes(position) if change.kind == "message"
+        }
 
     def kept(self) -> list[Message]:
         """Those that trimming keeps."""

@@ -15,7 +15,7 @@ from chatlab_tui.core.history.checkpoints import Chunk
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.usage import Spend
 
-EditSubject = Literal["message", "fork", "system", "premise"]
+EditSubject = Literal["message", "fork", "system", "premise", "cast"]
 
 
 class Draft(Struct, frozen=True, omit_defaults=True):
@@ -89,6 +89,12 @@ class ConversationStore(Protocol):
 
     def kept(self) -> list[int]:
         """The messages of the current path that trimming keeps."""
+
+    def whispers(self, listener: str, limit: int) -> list[Message]:
+        """On the current path, to this speaker from others, newest first. A game's questions are not."""
+
+    def summaries(self, covering: int) -> list[Message]:
+        """On any branch, those that reach beyond this message."""
 
     def children(self, message_id: int) -> list[Message]: ...
     def last_leaf(self, message_id: int) -> int:

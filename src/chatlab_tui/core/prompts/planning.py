@@ -9,13 +9,24 @@ from msgspec.structs import replace
 from chatlab_tui.core.cast import Setup, Speaker, View
 from chatlab_tui.core.game_types import Part
 from chatlab_tui.core.history.path import MessagePath
-from chatlab_tui.core.messages import Message
+from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.core.prompts import views
-from chatlab_tui.core.prompts.trimming import find_trim, prompt_budget, remembered, request_tokens
+from chatlab_tui.core.prompts.cues import directions_for, lore_for
+from chatlab_tui.core.prompts.summaries import end_of, summary_room, valid_summary
+from chatlab_tui.core.prompts.trimming import (
+    estimate_tokens,
+    find_trim,
+    prompt_budget,
+    remembered,
+    request_tokens,
+)
 from chatlab_tui.core.recipes import ModelSettings, Recipe
 from chatlab_tui.core.requests import Profile, Request
 
 _LOOKED_AT = 50  # messages
+
+
+_PER_CUE = 30  # tokens
 
 
 def _default_view(setup: Setup, profile: Profile) -> View:
@@ -62,6 +73,7 @@ def plan_request(
     position: int,
     learnt: int | None,
     asked: Part | None = None,
+    may_summarise: bool = False,
 ) -> Recipe:
     """`learnt` is the limit on its tokens that overflow errors have taught. `asked` is its part in a game."""
     settings = settings_for(
@@ -83,22 +95,67 @@ def plan_request(
         asked=asked,
         constraint=_constraint(asked, profile) if asked else None,
     )
+    kept = path.kept()
     if profile.media and not recipe.playscript:
-        kinds = attached_kinds(path.kept(), agent.id)
+        kinds = attached_kinds(kept, agent.id)
         recipe = replace(recipe, media=tuple(kind for kind in profile.media if kind in kinds))
-    window, ratio = agent.context_tokens or profile.context_window, _token_ratio(path, agent.model)
-    if (budget := prompt_budget(window, settings, learnt, ratio or profile.token_ratio)) is None:
-        return recipe
+    budget = _budget(path, agent, profile, settings, learnt)
+    directions, lore = directions_for(path, kept, agent.id), lore_for(path, agent, setup, budget)
+    cued = replace(recipe, directions=tuple(message.id for message in directions), lore=tuple(sorted(lore)))
+    if budget is None:
+        return cued
+    room = summary_room(budget)
     budget -= request_tokens(views.RENDERERS[recipe.version].request([], agent, setup, recipe, path.content))
-    return replace(recipe, trim=find_trim(path, agent.id, max(budget, 1), recipe.media))
+    budget -= sum(lore.values()) + sum(estimate_tokens(message.text) + _PER_CUE for message in directions)
+    trim = find_trim(path, agent.id, max(budget, 1), recipe.media)
+    if not (trim and setup.memory_model(agent)) or _hides_phases(path, asked):
+        return replace(cued, trim=trim)
+    summary = valid_summary(path, agent.id)
+    budget -= max(room, estimate_tokens(summary.text) if summary else 0) + _PER_CUE
+    # Without the summary that is due, the turn keeps all the recent messages that it can.
+    if (
+        wanted := find_trim(path, agent.id, max(budget, 1), recipe.media, end_of(summary))
+    ) and not may_summarise:
+        wanted = (
+            wanted
+            if wanted.resume <= end_of(summary)
+            else find_trim(path, agent.id, max(budget, 1), recipe.media)
+        )
+    return replace(cued, trim=wanted, summary=summary.id if summary and wanted else 0)
+
+
+def _budget(
+    path: MessagePath, agent: Speaker, profile: Profile, settings: ModelSettings, learnt: int | None
+) -> int | None:
+    window, ratio = agent.context_tokens or profile.context_window, _token_ratio(path, agent.model)
+    return prompt_budget(window, settings, learnt, ratio or profile.token_ratio)
+
+
+def _hides_phases(path: MessagePath, asked: Part | None) -> bool:
+    """A summary would tell of them all the same, and by name."""
+    question = part.question if asked and (part := path.message(asked.prompt).part) else None
+    return question is not None and (question.anonymous or question.sees is not None)
+
+
+def summary_due(
+    path: MessagePath, agent: Speaker, setup: Setup, profile: Profile, learnt: int | None, asked: Part | None
+) -> tuple[int, int] | None:
+    """Up to which message the agent needs one before its next turn, and how many tokens it may have."""
+    recipe = plan_request(path, agent, setup, profile, 0, learnt, asked, may_summarise=True)
+    budget = _budget(path, agent, profile, recipe.settings, learnt)
+    if not (recipe.trim and budget) or _hides_phases(path, asked):
+        return None
+    until = min(recipe.trim.resume, asked.prompt) if asked else recipe.trim.resume  # blind answers follow it
+    has = end_of(path.message(recipe.summary)) if recipe.summary else ROOT
+    return (until, summary_room(budget)) if until > has else None
 
 
 def messages_for(path: MessagePath, agent: Speaker, recipe: Recipe) -> list[Message]:
-    """What its view needs. A game's prompt is among them even if it lies in the gap."""
+    """What its view needs, with those that the recipe names even if they lie in the gap."""
     messages = remembered(path, agent.id, recipe.trim)
-    if recipe.asked and all(message.id != recipe.asked.prompt for message in messages):
-        prompt = [*islice((m for m in reversed(path) if m.id == recipe.asked.prompt), 1)]
-        return sorted(messages + prompt, key=lambda message: message.id)
+    named = {recipe.asked.prompt if recipe.asked else 0, recipe.summary, *recipe.directions} - {0}
+    if named and (missing := named - {message.id for message in messages}):
+        return sorted([*messages, *map(path.message, missing)], key=lambda message: message.id)
     return messages
 
 

@@ -1,4 +1,6 @@
-"""Version 2 of the views: version 1, files and games. It words all that version 1 could hold in the same way.
+"""Version 2 of the views: version 1, with files, games, summaries, directions and lore.
+
+It words all that version 1 could hold in the same way.
 
 Once released, this is frozen too. See `views.py`.
 """
@@ -61,7 +63,22 @@ def _moved(media: Sequence[Media], by: int) -> list[Media]:
 def pieces(
     messages: Sequence[Message], agent: Speaker, setup: Setup, recipe: Recipe, read: ReadContent
 ) -> list[Piece]:
-    return _pieces(*version_2_games.staged(messages, agent, setup, recipe), agent, recipe, read)
+    result = _pieces(*version_2_games.staged(messages, agent, setup, recipe), agent, recipe, read)
+    if not (recipe.summary or recipe.directions or recipe.lore):
+        return result
+    by_id, role = {message.id: message for message in messages}, result[-1].role
+    gap = next((at for at, p in enumerate(result) if p.text == version_1.GAP_CUE and not p.message), None)
+    if (summary := by_id.get(recipe.summary)) and summary.summary and recipe.trim and gap is not None:
+        told = replace(result[gap], text=f"(A summary of what came before: {summary.text})", message=summary)
+        result[gap : gap + 1] = [told, *[result[gap]] * (summary.summary.until < recipe.trim.resume)]
+    facts = (*setup.lore, *agent.lore)
+    role = "assistant" if recipe.playscript else role
+    if known := "\n".join(facts[place].text for place in recipe.lore if place < len(facts)):
+        result.append(Piece(role, f"(Facts that you know, to use only where they matter: {known})"))
+    for direction in filter(None, map(by_id.get, recipe.directions)):
+        lead = f"A direction for {agent.name}" if recipe.playscript else "A direction for your next message"
+        result.append(Piece(role, f"({lead}, to follow without mentioning it: {direction.text})", direction))
+    return result
 
 
 def _pieces(
@@ -91,13 +108,17 @@ def _merged(run: Sequence[Piece]) -> RequestMessage:
 def request(
     messages: Sequence[Message], agent: Speaker, setup: Setup, recipe: Recipe, read: ReadContent
 ) -> Request:
-    seen, setup = version_2_games.staged(messages, agent, setup, recipe)
-    if recipe.media:
-        runs = groupby(_pieces(seen, setup, agent, recipe, read), attrgetter("role"))
-        turns = tuple(_merged(list(run)) for _, run in runs)
-        made = replace(version_1.request([], agent, setup, recipe), messages=turns)
+    seen, cast = version_2_games.staged(messages, agent, setup, recipe)
+    if not (recipe.media or recipe.summary or recipe.directions or recipe.lore):
+        made = version_1.request(_in_words(seen, agent, recipe, read)[0], agent, cast, recipe)
     else:
-        made = version_1.request(_in_words(seen, agent, recipe, read)[0], agent, setup, recipe)
+        made, parts = version_1.request([], agent, cast, recipe), pieces(messages, agent, setup, recipe, read)
+        if recipe.playscript:
+            made = replace(made, prefill="\n\n".join([*(piece.text for piece in parts[1:]), made.prefill]))
+        else:
+            made = replace(
+                made, messages=tuple(_merged(list(run)) for _, run in groupby(parts, attrgetter("role")))
+            )
     return version_2_games.constrained(made, messages, recipe)
 
 

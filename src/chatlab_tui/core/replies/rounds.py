@@ -2,18 +2,19 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from chatlab_tui.core.errors import StoreError
-from chatlab_tui.core.events import Event, MessageChanged
+from chatlab_tui.core.events import Event, MessageChanged, Notice
 from chatlab_tui.core.games.replay import Due
 from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.core.replies.call import Caller
+from chatlab_tui.core.replies.summarising import Summariser
 from chatlab_tui.core.replies.writer import ReplyWriter
 from chatlab_tui.core.usage import Spend
 
@@ -35,6 +36,7 @@ class Rounds:
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self.unsaved: list[ReplyWriter] = []  # ended while the store was failing
         self.spend = Spend()  # since this room was opened
+        self._summariser = Summariser(conversation, caller, self.add_spend)
         conversation.listeners.append(self._stop_deleted)
 
     async def reply(
@@ -46,6 +48,8 @@ class Rounds:
     ) -> list[Message]:
         """Rows are made first and in order, so the replies land in that order whoever is quickest."""
         conversation, writers, parent = self.conversation, [], off_path_after
+        for spec in specs:
+            parent = await self._remember(spec, parent)
         # Not durable: the human's message already is, and an empty row holds no words.
         with conversation.writing(durable=False):
             base = conversation.store.head() if parent is None else parent
@@ -64,13 +68,15 @@ class Rounds:
     ) -> list[Message]:
         """Put a new branch in the place of `old`, the end of one round. Those without a spec are copied."""
         conversation, writers, ids = self.conversation, [], []
+        was, parent = old[0].generation or Generation(model=""), old[0].parent
+        if was.blind_after is None and was.recipe and was.recipe.base == parent and old[0].id in specs:
+            parent = await self._remember(specs[old[0].id], parent) or parent  # an edit may have outdated it
         with conversation.writing(step, durable=False):
-            conversation.move_head(old[0].parent)
-            was = old[0].generation or Generation(model="")
+            conversation.move_head(parent)
             seen = was.recipe.base if was.recipe and was.recipe.base < old[0].parent else None
             # Format 1 did not mark the answer that mended a blind round; what it saw gives that away.
             blind_after = seen if was.blind_after is None else was.blind_after
-            base = old[0].parent if blind_after is None else blind_after
+            base = parent if blind_after is None else blind_after
             blind_after = base if len(old) > 1 else blind_after
             blank = Generation(
                 model="", round=was.round or conversation.store.next_id(), blind_after=blind_after
@@ -81,6 +87,33 @@ class Rounds:
                 ids.append((writers[-1].message if spec else conversation.add_copy(message)).id)
         await self._write_all(writers)
         return [conversation.store.message(message_id) for message_id in ids]
+
+    async def _remember(self, spec: ReplySpec, after: int | None) -> int | None:
+        agent = self.conversation.setup.speaker(spec.agent)
+        agent = replace(
+            agent,
+            model=spec.model or agent.model,
+            system=agent.system if spec.system is None else spec.system,
+        )
+        return await self._summariser.update(agent, spec.due.part if spec.due else None, after)
+
+    def _tell_of_forgetting(self, reply: Message) -> None:
+        conversation, recipe = self.conversation, reply.generation.recipe if reply.generation else None
+        if not (recipe and recipe.trim) or "forgetting" in self.caller.mentioned:
+            return
+        self.caller.mentioned.add("forgetting")
+        earlier = (
+            m.generation.recipe for m in islice(reversed(conversation.path(recipe.base)), 100) if m.generation
+        )
+        agent = conversation.setup.speaker(reply.speaker)
+        if not (any(old and old.trim for old in earlier) or conversation.setup.memory_model(agent)):
+            conversation.emit(
+                Notice(
+                    f"{agent.name} has begun to forget the older messages, which no longer fit its context. "
+                    'For summaries of them, type /memory, or set memory = "summary".',
+                    "warning",
+                )
+            )
 
     def _open(
         self,
@@ -122,6 +155,9 @@ class Rounds:
             if isinstance(result, Exception):
                 raise result
 
+        for writer in writers:
+            self._tell_of_forgetting(writer.message)
+
     async def _write(self, writer: ReplyWriter) -> None:
         try:
             await writer.write(self.caller)
@@ -147,9 +183,10 @@ class Rounds:
                     conversation.store.add_spend(writer.message.speaker, writer.spend)
             self.unsaved.pop(0)
 
-    def add_moderator_spend(self, spend: Spend) -> None:
+    def add_spend(self, speaker_id: str, spend: Spend) -> None:
+        """For a request that is no reply. A moderator's has the id ""."""
         self.spend += spend
-        self.conversation.store.add_spend("", spend)
+        self.conversation.store.add_spend(speaker_id, spend)
 
     def stop(self, message_id: int) -> None:
         if task := self._tasks.get(message_id):

@@ -23,6 +23,7 @@ from chatlab_tui.core.replies.budget import Budget, lowest_limit
 from chatlab_tui.core.replies.rounds import ReplySpec, Rounds
 from chatlab_tui.core.requests import Models
 from chatlab_tui.core.running.moderator import ask_moderator
+from chatlab_tui.core.running.private import among_circle, private_circle
 from chatlab_tui.core.running.steps import (
     AskModerator,
     Repeat,
@@ -153,6 +154,7 @@ class Runner:
         setup = self.setup
         if setup.rules.max_cost is not None:
             models = [setup.rules.moderator, *(agent.model for agent in setup.unmuted), *more_models]
+            models += map(setup.memory_model, setup.unmuted)
             for warning in await unpriced_warnings(self._rounds.caller.models, models):
                 self._conversation.emit(Notice(warning, "warning"))
 
@@ -174,6 +176,10 @@ class Runner:
         if position.departs_at:
             conversation.emit(Notice(BRANCHED, "warning"))
 
+    @property
+    def _audience(self) -> tuple[str, ...] | None:
+        return private_circle(self.setup) if self.run and not self.run.game else None
+
     def _spending(self, state: RunState) -> AbstractContextManager[None]:
         return self._rounds.caller.limited_by(Budget(state.setup.rules.max_cost, Spend(cost=state.run.cost)))
 
@@ -181,12 +187,12 @@ class Runner:
         self._conversation.emit(stopped)
 
     async def _speak(self, specs: list[ReplySpec]) -> list[Message]:
-        return await self._rounds.reply(specs)
+        return await self._rounds.reply(specs, self._audience)
 
     async def step(self) -> None:
         """Take one round, wait, or end the run."""
         self._conversation.catch_up()
-        state = self._state()
+        state = among_circle(self._state())
         step, limit = next_step(state), state.setup.rules.max_seconds
         if isinstance(step, End):
             self.end(step)
@@ -241,7 +247,9 @@ class Runner:
     async def _moderate(self, step: AskModerator, state: RunState) -> ReplySpec | None:
         rounds = self._rounds
         try:
-            chosen = await ask_moderator(rounds.caller, state.path, state.setup, rounds.add_moderator_spend)
+            chosen = await ask_moderator(
+                rounds.caller, state.path, state.setup, partial(rounds.add_spend, "")
+            )
         except ProviderError as error:
             self.end(End("cost", f"The moderator: {error}", resumable=state.setup.rules.max_cost != 0))
             return None
@@ -264,5 +272,5 @@ class Runner:
             run, self._rest_until = self._tally(), time.monotonic() + self._state().setup.rules.pause_seconds
             state = "running" if run.state == "waiting" else run.state
             self._set(done=run.done + turns, since_human=run.since_human + turns, state=state)
-        if end := after_round(self._state(), replies):
+        if end := after_round(among_circle(self._state()), replies):
             self.end(end)

@@ -100,7 +100,7 @@ class _Continuation(Runner):
         specs = [
             replace(s, model=plan.model, system=plan.system) if s.agent == plan.agent else s for s in specs
         ]
-        return await self._rounds.reply(specs, off_path_after=self._end, opened=opened)
+        return await self._rounds.reply(specs, self._audience, off_path_after=self._end, opened=opened)
 
     async def run_to_end(self) -> None:
         while self.active:

@@ -28,7 +28,7 @@ def facts(archive: Archive) -> str:
 
 def byline(message: Message, setup: Setup) -> str:
     names = setup.distinct_names
-    listeners = ", ".join(names[s] for s in message.listeners)
+    listeners = ", ".join(names[s] for s in message.directs or message.listeners)
     return one_line(names[message.speaker] + (listeners and f" → {listeners}"))
 
 
@@ -39,8 +39,7 @@ def remarks(message: Message) -> str:
         phase_heading(message) if part and part.question else part.phase if part else "": True,
         "second try": bool(part and part.kind == "second try"),
         "no readable answer": is_unreadable(message),
-        "whisper": bool(message.audience) and not part,
-        "note": message.audience == () and not part,
+        message.aside: True,
         "hidden from the agents": message.hidden,
         "edited": message.edited,
         "erased": message.purged,

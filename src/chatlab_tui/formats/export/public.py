@@ -22,7 +22,7 @@ def public_part(archive: Archive, keep_parts: bool) -> Archive:
             parent, part = messages[-1].id if messages else ROOT, message.part if keep_parts else None
             messages.append(replace(message, parent=parent, generation=made, part=part))
     digests = {digest for message in messages for file in message.attachments for digest in file.digests}
-    speakers = tuple(replace(speaker, system="", role="") for speaker in archive.setup.speakers)
+    speakers = tuple(replace(speaker, system="", role="", lore=()) for speaker in archive.setup.speakers)
     return Archive(
         setup=Setup(title=archive.setup.title, premise=archive.setup.premise, speakers=speakers),
         messages=messages,

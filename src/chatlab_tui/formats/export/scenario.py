@@ -53,27 +53,38 @@ def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config, rea
     # A game is played afresh, so the scenario ends where its first began.
     messages = [*takewhile(lambda m: not (setup.protocol and m.part), messages)]
     messages = [
-        replace(m, text=with_files(m, read)[0]) for m in messages if m.gist.strip() and not m.by_referee
+        replace(m, text=with_files(m, read)[0])
+        for m in messages
+        if m.gist.strip() and not (m.by_referee or m.summary)
     ]
     protocol = setup.protocol or GameProtocol()
     names = setup.distinct_names
     if me := setup.find(own_name(setup, config.user.name)):
         names[me.id] = me.name if setup.find("User") else "User"
-    involved = {speaker for m in messages for speaker in (m.speaker, *(m.audience or ()))}
+    involved = {speaker for m in messages for speaker in (m.speaker, *(m.audience or m.directs or ()))}
     outside_cast = involved - {agent.id for agent in setup.agents}
     scenario = Scenario(
         title=setup.title,
         premise=setup.premise,
+        lore=setup.lore,
         humans=tuple(sorted({names[s] for s in outside_cast} - {"User"})),
         agents=tuple(
-            replace(AgentSpec.of(a), model=shareable(a.model), extra=_shareable_extra(a.extra))
+            replace(
+                AgentSpec.of(a),
+                model=shareable(a.model),
+                memory_model=shareable(a.memory_model),
+                extra=_shareable_extra(a.extra),
+            )
             for a in setup.agents
         ),
         messages=tuple(
             Opener(
                 speaker=names[m.speaker],
                 text=m.text,
-                to=None if m.audience is None else tuple(names[s] for s in m.audience),
+                to=None
+                if (to := (m.directs or None) if m.directs is not None else m.audience) is None
+                else tuple(names[s] for s in to),
+                direction=m.directs is not None,
                 pinned=m.kept,
                 hidden=m.hidden,
             )
@@ -81,7 +92,13 @@ def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config, rea
         ),
         phases=protocol.phases,
         run=RunTable(
-            **asdict(replace(setup.rules, moderator=shareable(setup.rules.moderator))),
+            **asdict(
+                replace(
+                    setup.rules,
+                    moderator=shareable(setup.rules.moderator),
+                    memory_model=shareable(setup.rules.memory_model),
+                )
+            ),
             rounds=protocol.rounds if protocol.rounds > 1 else None,
             referee=protocol.referee,
             options=protocol.options,
@@ -89,7 +106,7 @@ def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config, rea
         ),
     )
     data = msgspec.to_builtins(scenario)
-    tables = [(key, item) for key in ("agents", "messages", "phases") for item in data.pop(key, ())]
+    tables = [(key, item) for key in ("agents", "messages", "lore", "phases") for item in data.pop(key, ())]
     run = data.pop("run", None)
     # Tables are written one by one, because tomli-w would put short ones on a single line.
     parts = [tomli_w.dumps(data, multiline_strings=True)]

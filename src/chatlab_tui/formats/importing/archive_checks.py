@@ -139,15 +139,16 @@ def _check_subject(thing: Struct) -> None:
         check_protocol(thing.protocol)
     elif isinstance(thing, Rules):
         _check_numbers(replace(thing, seed=None))
-        if thing.moderator:
-            split_model(thing.moderator)
+        for model in filter(None, (thing.moderator, thing.memory_model)):
+            split_model(model)
 
 
 def _check_message(message: Message, earlier: Sequence[int], speakers: set[str]) -> None:
     _check_reference(message.parent, earlier, "parent")
-    named = {message.speaker, *(message.audience or ())}
+    named = {message.speaker, *(message.audience or ()), *(message.directs or ())}
     _require(named <= speakers, "this message names someone who is not a speaker.")
     _check_time(message.created)
+    _check_reference(message.summary.previous if message.summary else ROOT, earlier, "previous")
     _check_numbers(message)
     asked = made.recipe.asked if (made := message.generation) and made.recipe else None
     for part in filter(None, (message.part, asked)):
@@ -155,6 +156,9 @@ def _check_message(message: Message, earlier: Sequence[int], speakers: set[str])
     _check_subject(message)
     if recipe := message.generation and message.generation.recipe:
         _check_reference(recipe.base, earlier, "base")
+        for named_id in (recipe.summary, *recipe.directions, *(recipe.trim.whispers if recipe.trim else ())):
+            _check_reference(named_id, earlier, "recipe")
+        _require(all(place >= 0 for place in recipe.lore), '"lore" cannot be negative.')
         _require(recipe.version <= views.VERSION, "a newer chatlab wrote this reply. Upgrade to import it.")
         _require(recipe.version in views.RENDERERS, '"version" should be a whole number, from 1.')
 

@@ -1,7 +1,9 @@
 """Character cards, V1 to V3: an agent, and a conversation that opens with its greetings."""
 
 import re
+from collections.abc import Callable, Iterator
 
+from chatlab_tui.core.cast import Fact
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import ROOT
 from chatlab_tui.formats.importing.builder import ConversationBuilder, ImportContext, plain_lines
@@ -17,7 +19,7 @@ _SECTIONS = (
     ("", ("post_history_instructions",)),
 )
 _FIELDS = ("first_mes", "char_greeting", *(key for _, keys in _SECTIONS for key in keys))
-_LEFT_OUT = {"character_book": "lorebook", "assets": "asset", "creator_notes": "creator's note"}
+_LEFT_OUT = {"assets": "asset", "creator_notes": "creator's note"}
 _EXTENSIONS = {"world": "linked lorebook", "regex_scripts": "regex script"}
 _PLACEHOLDER = re.compile(
     r"(\{\{char\}\}|<bot>|<char>)|(\{\{user\}\}|<user>)|\{\{original\}\}", re.IGNORECASE
@@ -62,7 +64,9 @@ def read(node: Node, context: ImportContext) -> Archive:
             sections.append(heading + text)
     builder = ConversationBuilder(context, title=name)
     agent = builder.speaker(name, human=False)
-    builder.change(builder.setup.speaker(agent), system="\n\n".join(sections))
+    builder.change(
+        builder.setup.speaker(agent), system="\n\n".join(sections), lore=tuple(_lore(card, filled, context))
+    )
     greetings = [card.get("first_mes", "char_greeting")]
     for more in (card.get("alternate_greetings"), card.get("group_only_greetings")):
         greetings += [more] if isinstance(more.value, str) else more.items()
@@ -73,6 +77,27 @@ def read(node: Node, context: ImportContext) -> Archive:
     builder.head = min(builder.head, 1)  # the first greeting shows; the others are its alternatives
     _count_left_out(card, context)
     return builder.archive()
+
+
+def _lore(card: Node, filled: Callable[[str], str], context: ImportContext) -> Iterator[Fact]:
+    book = card.get("character_book")
+    if not book.has("entries") or not isinstance(book.get("entries").value, list):
+        context.skip_fields(card, {"character_book": "lorebook"})
+        return
+    for entry in book.get("entries").items():
+        named = entry.get("keys", "key")
+        words = (
+            named.text().split(",") if isinstance(named.value, str) else [key.text() for key in named.items()]
+        )
+        keys, always = tuple(filter(None, map(filled, words))), entry.get("constant").flag()
+        if entry.get("enabled").value is False or not (text := filled(entry.get("content").text())):
+            continue
+        if any(re.fullmatch("/.+/[a-z]*", key) for key in keys) or (
+            entry.get("selective").flag() and entry.get("secondary_keys").value
+        ):
+            context.remark("In a lorebook, only plain keywords count: patterns and secondary keys do not.")
+        if keys or always:
+            yield Fact(keys=() if always else keys, text=text)
 
 
 def _count_left_out(card: Node, context: ImportContext) -> None:

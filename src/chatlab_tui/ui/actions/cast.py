@@ -19,13 +19,16 @@ from chatlab_tui.core.downloads import title_of
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.paths import typed_path
-from chatlab_tui.text import fold
+from chatlab_tui.text import fold, one_line
+from chatlab_tui.ui.actions.directing import model_for_errands
 from chatlab_tui.ui.actions.messages import see_as
 from chatlab_tui.ui.chat.completion import known_models
 from chatlab_tui.ui.chat.edits import edit_of
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.compat.helpers import remove_now
 from chatlab_tui.ui.widgets.form import from_text
+
+SETTINGS = tuple(key for key in AgentSpec.__struct_fields__ if key != "lore")
 
 
 async def _choose(chat: ChatScreen, chosen: Speaker) -> None:
@@ -80,6 +83,8 @@ async def settings(chat: ChatScreen) -> None:
 async def change_agent(chat: ChatScreen, changed: Speaker, **fields: Any) -> None:
     if fields.keys() & {"system", "role"}:
         chat.need_full_view(changed)
+    if fields.get("memory_model"):
+        chat.lab.config.check_model(fields["memory_model"])
     if model := fields.get("model"):
         chat.lab.config.check_model(model)
     await chat.call(chat.conversation.editor.change_speaker, changed.id, **fields)
@@ -133,14 +138,57 @@ async def add(chat: ChatScreen, name: str) -> None:
         await _add(chat, AgentSpec(name=" ".join(words) or last.rpartition("/")[2], model=last))
         await _offer_download(chat, last)
         chat.show_notice(f"Added {chat.agent().name}, on {last}.")
+    elif name and (saved := await asyncio.to_thread(library.saved_agents, config)).get(name.casefold()):
+        cast_name, spec = saved[name.casefold()]
+        await _add(chat, spec)
+        chat.show_notice(f'Added {spec.name}, from your cast "{cast_name}".')
     elif name:
         await _add(chat, AgentSpec(name=name))
         chat.show_notice(f"Added {name}. {chat.keymap.name_of('settings')} sets its model and prompt.")
     else:
-        names = (f"Agent {number}" for number in count(len(chat.setup.agents) + 1))
-        await _add(chat, AgentSpec(name=next(name for name in names if not chat.setup.find(name))))
-        await _show_panel(chat)
-        await chat.app.run_action("select_all", chat.focused)
+        await _offer_agents(chat)
+
+
+async def _add_blank(chat: ChatScreen) -> None:
+    names = (f"Agent {number}" for number in count(len(chat.setup.agents) + 1))
+    await _add(chat, AgentSpec(name=next(name for name in names if not chat.setup.find(name))))
+    await _show_panel(chat)
+    await chat.app.run_action("select_all", chat.focused)
+
+
+async def _offer_agents(chat: ChatScreen) -> None:
+    from chatlab_tui.ui.screens.menus import Entry, Menu
+
+    found = await asyncio.to_thread(library.known_agents, chat.lab, chat.conversation.id)
+    if not (known := [(where, spec) for where, spec in found if not chat.setup.find(spec.name)]):
+        await _add_blank(chat)
+        return
+
+    async def chosen(place: str) -> None:
+        await (_add(chat, known[int(place)][1]) if place else _add_blank(chat))
+
+    entries = [
+        Entry(str(n), one_line(spec.name, 24), one_line(f"{where} · {spec.system or spec.model}", 200))
+        for n, (where, spec) in enumerate(known)
+    ]
+    await chat.open(
+        Menu("Add an agent", [Entry("", "A new one", "Give it a name, a model and a prompt."), *entries]),
+        chosen,
+    )
+
+
+async def cast_(chat: ChatScreen, description: str) -> None:
+    from chatlab_tui.app import errands
+
+    chat.need_full_view()
+    model = model_for_errands(chat)
+
+    async def work() -> None:
+        text = await chat.call(errands.draft_cast, chat.lab, chat.conversation.id, model, description)
+        chat.begin_edit(Draft(subject="cast"))
+        chat.input.composer.fill(text)
+
+    chat.start_errand(f"{model} is drafting a cast", work)
 
 
 async def recruit(chat: ChatScreen, name: str) -> None:
@@ -189,7 +237,7 @@ async def _rewrite(chat: ChatScreen, what: Draft, text: str) -> None:
         return
     if what.subject == "system":
         chat.need_full_view(chat.agent())
-    edit = edit_of(chat.conversation, what)
+    edit = edit_of(chat.lab, chat.conversation, what)
     await chat.call(edit.save, text)
     chat.show_notice(edit.done)
 
@@ -209,7 +257,7 @@ def key_and_value(argument: str, known: tuple[str, ...]) -> tuple[str, str]:
 
 
 async def set_(chat: ChatScreen, argument: str) -> None:
-    key, value = key_and_value(argument, AgentSpec.__struct_fields__)
+    key, value = key_and_value(argument, SETTINGS)
     await change_agent(chat, chat.agent(), **{key: from_text(Speaker, key, value)})
     chat.show_notice(f"{chat.agent().name}: {key} is {value or 'the default'}.")
 

@@ -26,7 +26,7 @@ def parse_command(chat: ChatScreen, line: str) -> tuple[Action[ChatScreen], str]
 async def perform(chat: ChatScreen, action: Action[ChatScreen], argument: str = "") -> None:
     if argument and not action.argument:
         raise InputError(f"/{action.name} takes nothing after it.")
-    if action.argument and not action.argument.startswith("[") and not argument:
+    if action.argument and not re.fullmatch(r"(\[.*\] ?)+", action.argument) and not argument:
         ask_for_command(chat, f"/{action.name} ")
     else:
         await action.run(chat, argument)

@@ -2,13 +2,15 @@
 
 import asyncio
 import re
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
 from chatlab_tui.app import library
+from chatlab_tui.config.scenarios import bundled, bundled_experiments
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.formats.export import EXTENSIONS
-from chatlab_tui.paths import replacing, typed_path
+from chatlab_tui.paths import casts_folder, replacing, typed_path
 from chatlab_tui.text import plural
 from chatlab_tui.ui.chat.screen import ChatScreen
 
@@ -55,6 +57,13 @@ async def save(chat: ChatScreen, file: str) -> None:
     chat.need_full_view()
     chat.agent()
     text = scenario_toml(chat.setup, [], chat.lab.config, chat.conversation.reader.content)
+    if re.fullmatch(r"\w[\w -]{0,80}", name := file.strip()):
+        if name in bundled() | bundled_experiments():
+            raise InputError(f'"{name}" is the name of a bundled scenario. Choose another.')
+        with suppress(OSError):  # writing will say what is wrong
+            casts_folder().mkdir(parents=True, exist_ok=True)
+        await write_file(chat, str(casts_folder() / f"{name}.toml"), text, f"Start from it with: /new {name}")
+        return
     advice = "It holds the cast; /export scenario adds the messages. Start from it with: chatlab new {}"
     await write_file(chat, _toml_name(file) or _file_name(chat, ".toml"), text, advice)
 

@@ -2,13 +2,15 @@
 
 from msgspec.structs import replace
 
-from chatlab_tui.config.opening import blank_conversation
+from chatlab_tui.config.opening import blank_conversation, same_cast
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.ui.actions.branches import show_message
 from chatlab_tui.ui.actions.cast import add
 from chatlab_tui.ui.actions.runs import run
 from chatlab_tui.ui.chat.home import Link
 from chatlab_tui.ui.chat.screen import ChatScreen
+
+SAME_CAST = "same cast"
 
 
 async def _go_to(chat: ChatScreen, place: tuple[str, int | None]) -> None:
@@ -48,6 +50,9 @@ async def results(chat: ChatScreen) -> None:
 
 async def new(chat: ChatScreen, scenario: str) -> None:
     async def start(name: str) -> None:
+        if name == SAME_CAST:
+            await again(chat)
+            return
         archive = chat.lab.from_scenario(name) if name else blank_conversation(chat.lab.config)
         in_use = [agent.model for agent in chat.setup.agents if agent.model]
         chat.show_conversation(await chat.session.thread.call(chat.session.start, archive))
@@ -59,7 +64,15 @@ async def new(chat: ChatScreen, scenario: str) -> None:
     else:
         from chatlab_tui.ui.screens.menus import scenario_menu
 
-        await chat.open(scenario_menu(), start)
+        await chat.open(scenario_menu(SAME_CAST), start)
+
+
+async def again(chat: ChatScreen) -> None:
+    chat.need_full_view()
+    chat.show_conversation(
+        await chat.session.thread.call(chat.session.start, same_cast(chat.setup, chat.lab.config))
+    )
+    chat.show_notice("A new conversation, with the same cast.")
 
 
 async def title(chat: ChatScreen, text: str) -> None:

@@ -33,12 +33,13 @@ async def pause(chat: ChatScreen) -> None:
 
 
 async def stop(chat: ChatScreen) -> None:
+    chat.stop_errand()
     await chat.send(Stop())
 
 
 async def _change(chat: ChatScreen, fields: dict[str, Any]) -> None:
-    if fields.get("moderator"):
-        chat.lab.config.check_model(fields["moderator"])
+    for model in filter(None, map(fields.get, ("moderator", "memory_model"))):
+        chat.lab.config.check_model(model)
     await chat.call(chat.conversation.editor.change_rules, **fields)
 
 

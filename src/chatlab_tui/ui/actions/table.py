@@ -6,15 +6,15 @@ An action has the name of its function, with dashes. Users' configs hold these n
 from collections.abc import Awaitable, Callable, Iterable
 from typing import get_args
 
-from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.protocols import bundled_protocols
-from chatlab_tui.config.scenarios import bundled
+from chatlab_tui.config.scenarios import known_scenarios
 from chatlab_tui.core.cast import Order, Rules
 from chatlab_tui.formats.export import EXTENSIONS
 from chatlab_tui.ui.actions import (
     attachments,
     branches,
     cast,
+    directing,
     files,
     games,
     library,
@@ -29,7 +29,7 @@ from chatlab_tui.ui.theme import THEMES
 
 IN: Scope = "input"
 ON: Scope = "transcript"
-_AGENT_KEYS, _RULE_KEYS = list(AgentSpec.__struct_fields__), list(Rules.__struct_fields__)
+_AGENT_KEYS, _RULE_KEYS = list(cast.SETTINGS), list(Rules.__struct_fields__)
 
 
 def _name(function: Callable[..., object]) -> str:
@@ -61,6 +61,7 @@ GROUPS = {
         _taking(talking.whisper, "NAMES [TEXT]", "Say something to some agents only"),
         _taking(talking.note, "TEXT", "Add a note that no agent sees"),
         _taking(talking.as_, "AGENT TEXT", "Write a message as an agent"),
+        _plain(directing.continue_, "Have a reply that was cut off go on"),
         _plain(talking.newline, "Start a new line", "ctrl+j", IN),
         _plain(talking.editor, "Write in $EDITOR", "ctrl+o", IN),
     ),
@@ -100,7 +101,8 @@ GROUPS = {
         _plain(cast.previous, "Choose the previous agent", "shift+tab"),
         _taking(cast.agent, "AGENT", "Choose an agent by name"),
         _plain(cast.settings, "Show or hide the agent's settings", "ctrl+t"),
-        _taking(cast.add, "[NAME [MODEL]|FILE]", "Add an agent, or those of a card or scenario"),
+        _taking(cast.add, "[NAME [MODEL]|FILE]", "Add an agent: new, saved, or from a file"),
+        _taking(cast.cast_, "DESCRIPTION", "Have a model draft a premise and a cast"),
         _taking(cast.recruit, "NAME", "Add an agent from another conversation"),
         _taking(cast.remove, "[AGENT]", "Remove an agent; its messages stay"),
         _taking(cast.rename, "NAME", "Rename the chosen agent"),
@@ -122,6 +124,15 @@ GROUPS = {
         _plain(runs.cost, "Show tokens and cost by agent"),
         _plain(screen.detach, "Leave, and let the run go on"),
     ),
+    "Directing and memory": (
+        _taking(directing.direct, "[NAMES] TEXT", "Instruct agents for one turn, outside the chat"),
+        _taking(directing.direct_always, "[NAMES] TEXT", "The same, for every turn from now on"),
+        _taking(directing.undirect, "[AGENT]", "Withdraw directions"),
+        _taking(directing.private, "[NAMES]", "Keep runs to some agents, unheard by the others"),
+        _taking(directing.lore, "[KEYWORDS: TEXT]", "Add a fact that is sent when it comes up, or list them"),
+        _plain(directing.memory, "Have agents get summaries of what they forget, or not"),
+        _plain(directing.summary, "Sum up the conversation so far, for you"),
+    ),
     "Councils and games": (
         _taking(games.council, "[TEXT]", "Have all answer blind, rank each other, and give a verdict"),
         _taking(games.merge, "[TEXT]", "Have the chosen agent merge the last blind answers"),
@@ -136,9 +147,15 @@ GROUPS = {
     ),
     "Conversations and files": (
         _plain(library.browse, "List, search and open conversations", "f3"),
-        _taking(library.new, "[SCENARIO]", "Start a conversation, blank or from a scenario", choices=bundled),
+        _taking(
+            library.new,
+            "[SCENARIO]",
+            "Start a conversation, blank or from a scenario",
+            choices=known_scenarios,
+        ),
+        _plain(library.again, "Start a conversation with the same cast"),
         _taking(library.title, "TEXT", "Rename this conversation"),
-        _taking(files.save, "[FILE]", "Save the cast as a scenario"),
+        _taking(files.save, "[NAME|FILE]", "Keep the cast under a name, or save it to a file"),
         _taking(files.export, "FORMAT [FILE]", "Write this conversation to a file", choices=EXTENSIONS.keys),
         _taking(files.experiment, "[FILE]", "Save the cast and opening as an experiment"),
         _plain(library.results, "Browse the runs of experiments"),
@@ -158,7 +175,7 @@ GROUPS = {
         _plain(screen.find_newer, "Find it further down", "N", ON),
         _plain(screen.command, "Type a command for the selected message", ":", ON),
         _plain(screen.raw, "Show raw text or Markdown", "f4"),
-        _plain(screen.reasoning, "Unfold or fold reasoning", "z", ON),
+        _plain(screen.reasoning, "Unfold or fold reasoning and summaries", "z", ON),
         _plain(screen.stats, "Show tokens, speed and cost under replies", "s", ON),
         _plain(screen.watch, "Hide or show the input area", "f2"),
         _plain(screen.panel, "Hide or show the side panel", "f8"),

@@ -133,7 +133,7 @@ def leading_speaker(chat: ChatScreen, text: str) -> tuple[Speaker, str]:
     return chat.setup.named(word), text[len(word) :]
 
 
-def _listeners(chat: ChatScreen, argument: str) -> tuple[list[Speaker], str]:
+def leading_listeners(chat: ChatScreen, argument: str) -> tuple[list[Speaker], str]:
     listener, text = leading_speaker(chat, argument)
     listeners, spaced = [listener], False
     while text.startswith(","):
@@ -148,7 +148,7 @@ def _listeners(chat: ChatScreen, argument: str) -> tuple[list[Speaker], str]:
 
 
 async def whisper(chat: ChatScreen, argument: str, reply: Literal["nobody", "one", "all"] = "one") -> None:
-    listeners, text = _listeners(chat, argument)
+    listeners, text = leading_listeners(chat, argument)
     agents = [speaker for speaker in listeners if not speaker.human]
     repliers = [chat.agent()] if chat.chosen in agents else agents[:1]
     audience = tuple(dict.fromkeys([*(speaker.id for speaker in listeners), chat.conversation.editor.id]))

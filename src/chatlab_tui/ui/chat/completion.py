@@ -67,7 +67,7 @@ def offers(before_cursor: str, setup: Setup, actions: Mapping[str, Action[Any]],
     command = re.fullmatch(r"/([a-z-]+) +(.{0,300})", before_cursor)
     if not command or not (action := actions.get(command[1])):
         return []
-    if action.argument.startswith("NAMES"):
+    if action.argument.lstrip("[").startswith("NAMES"):
         *done, typed = (part.lstrip() for part in command[2].split(","))
         return _starting(typed, (n for n in names if n not in done)) if all(map(setup.find, done)) else []
     return _arguments(action, command[2], setup, lab)

@@ -1,8 +1,10 @@
 """The texts that the input bar can edit. One that is left unsaved comes back as what it was."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.core.history.store import Draft
 
@@ -14,11 +16,16 @@ class Edit(NamedTuple):
     done: str = ""  # a notice
 
 
-def edit_of(conversation: OpenConversation, what: Draft) -> Edit:
+def edit_of(lab: Lab, conversation: OpenConversation, what: Draft) -> Edit:
     setup, editor = conversation.reader.setup, conversation.editor
     if what.subject == "premise":
         title, done = "The premise, for every agent", "Changed the premise."
         return Edit(title, setup.premise, lambda new: editor.change_setup(premise=new.strip()), done)
+    if what.subject == "cast":
+        from chatlab_tui.app.errands import accept_cast
+
+        done = "This is the cast now. /undo brings the old one back, and /save NAME keeps this one."
+        return Edit("A draft of the cast", "", partial(accept_cast, lab, conversation), done)
     if what.subject == "system":
         agent = setup.speaker(what.edited_agent)
         title = f"{agent.name}'s system prompt"
@@ -29,7 +36,7 @@ def edit_of(conversation: OpenConversation, what: Draft) -> Edit:
             f"Changed {title}.",
         )
     message = conversation.reader.message(what.editing)
-    kind = "message" if message.audience is None else "whisper" if message.audience else "note"
+    kind = message.aside or "message"
     whose = f"{setup.speaker(message.speaker).name}'s {kind}"
     if what.subject == "fork":
         return Edit(

@@ -156,6 +156,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def show_conversation(self, conversation: OpenConversation) -> None:
         """Show another conversation."""
+        self.stop_errand()
         self.save_draft()
         self.conversation.mailbox.wake = lambda: None
         left_running = self.conversation.owned
@@ -362,6 +363,22 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
         await self.app.push_screen(screen, closed)
 
+    def start_errand(self, doing: str, work: Callable[[], Awaitable[None]]) -> None:
+        """In the background, so that keys go on working. Stop ends it."""
+
+        async def errand() -> None:
+            notice = Notice(f"{doing}… {self.keymap.name_of('stop')} stops it.")
+            self.hint_bar.tell(notice, None)
+            try:
+                await self.attempt(work())
+            finally:
+                self.hint_bar.withdraw(notice)
+
+        self.run_worker(errand(), group="errand", exclusive=True)
+
+    def stop_errand(self) -> None:
+        self.workers.cancel_group(self, "errand")
+
     def show_notice(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
         self.hint_bar.tell(Notice(text, level), _NOTICE_SECONDS if level == "info" else None)
 
@@ -401,7 +418,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             self.need_full_view(self.setup.speaker(what.edited_agent))
         elif what.editing and self.conversation.reader.message(what.editing).by_referee:
             self.need_full_view()
-        edit = edit_of(self.conversation, what)
+        edit = edit_of(self.lab, self.conversation, what)
 
         async def save(text: str) -> None:
             if text != visible(edit.text) or what.subject == "fork":

@@ -54,9 +54,17 @@ def run_state(activity: Activity, reader: SeatReader) -> tuple[str, str]:
         lead = state and f"{state}: "
         return lead + phase, lead + " · ".join(phase.split(" · ")[-2:])
     if run and not run.game:
-        where = "in another window" if activity.elsewhere else setup.rules.order
+        where = (
+            "in another window"
+            if activity.elsewhere
+            else "private"
+            if setup.rules.private
+            else setup.rules.order
+        )
         brief = f"{_RUN_STATES[run.state]} {run.progress}"
         return f"{brief} · {where}", brief + " · in another window" * activity.elsewhere
+    if setup.rules.private and not activity.elsewhere:
+        return one_line(f"runs are private: {', '.join(setup.rules.private)}"), "runs are private"
     return ("in another window", "in another window") if activity.elsewhere else ("", "")
 
 

@@ -9,6 +9,7 @@ from textual.widget import Widget
 from textual.widgets import OptionList
 
 from chatlab_tui.config.scenarios import described_scenarios
+from chatlab_tui.text import one_line
 from chatlab_tui.ui.keymap import Keymap
 from chatlab_tui.ui.widgets.bars import muted
 from chatlab_tui.ui.widgets.dialog import Dialog
@@ -84,6 +85,13 @@ def palette_menu(keymap: Keymap[Any]) -> Menu:
     return Menu("Commands", entries)
 
 
-def scenario_menu() -> Menu:
-    entries = [Entry(name, name, about) for name, about in described_scenarios().items()]
-    return Menu("New conversation", [Entry("", "blank", "Your usual cast, and nothing said yet."), *entries])
+def scenario_menu(same_cast: str) -> Menu:
+    entries = [Entry(name, one_line(name), one_line(about)) for name, about in described_scenarios().items()]
+    return Menu(
+        "New conversation",
+        [
+            Entry("", "blank", "Your usual cast, and nothing said yet."),
+            Entry(same_cast, same_cast, "This cast, premise and rules."),
+            *entries,
+        ],
+    )

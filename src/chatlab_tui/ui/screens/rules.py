@@ -6,7 +6,7 @@ from typing import Any, get_args
 from textual.widget import Widget
 
 from chatlab_tui.config.config import Config
-from chatlab_tui.core.cast import Order, Rules
+from chatlab_tui.core.cast import Memory, Order, Rules
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.changes import patched
 from chatlab_tui.ui.widgets.dialog import Dialog
@@ -20,11 +20,14 @@ _LINES = {
     "pause_seconds": ("Pause between turns, s", "0"),
     "blind_rounds": ("Blind rounds first", "0"),
     "moderator": ("Moderator's model", "the first agent's"),
+    "memory_model": ("Summaries' model", "each agent's own"),
+    "private": ("In private, among", "everyone, in public"),
     "seed": ("Seed of random order", "this conversation's own"),
 }
 _CHOICES = {
     "order": ("Order", get_args(Order)),
     "stop_on_loop": ("Stop on a loop", ("yes", "no")),
+    "memory": ("Older messages", get_args(Memory)),
     "human_seat": ("Wait for me each round", ("no", "yes")),
 }
 

@@ -74,7 +74,7 @@ class TreeScreen(Page[int]):
             marks.append(phase_heading(message))
         elif message.audience or (message.audience is not None and not message.part):
             names = ", ".join(self._reader.setup.speaker(listener).name for listener in message.listeners)
-            marks.append(f"whisper to {one_line(names, 30)}" if message.audience else "note")
+            marks.append(f"whisper to {one_line(names, 30)}" if message.audience else message.aside)
         if message.hidden:
             marks.append("hidden")
         return f"({', '.join(marks)}) " if marks else ""

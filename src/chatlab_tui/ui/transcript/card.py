@@ -71,8 +71,17 @@ class Card:
             if options.unfolded:
                 self._reasoning.update(reply.reasoning)
                 thoughts = self._reasoning.lines
+        if message.summary and message.summary.basis and text:
+            self.fold_row, unfolded = len(head), options.unfolded
+            words = "▾ what it remembers" if unfolded else f"▸ {printable(one_line(text, width))}"
+            head.append(Line(clipped(((words, looks.MUTED),), width)))
+            text *= unfolded
         finished = message.status != "streaming"
-        self._body.update(text, finished, finished and is_as_typed(text, bool(speaker and speaker.human)))
+        self._body.update(
+            text,
+            finished,
+            finished and is_as_typed(text, bool(speaker and speaker.human and not message.summary)),
+        )
         parting = [_BLANK] if thoughts and text else []
         self.body_row = len(head) + len(thoughts) + len(parting)
         files = [Line(file_line(message.attachments, width))] if message.attachments else []

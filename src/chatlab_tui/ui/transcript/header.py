@@ -43,8 +43,10 @@ def _marks(message: Message) -> list[Span]:
         marks += [("private", looks.WARNING | looks.ITALIC)] * bool(message.audience and not part.question)
         marks += [("second try", looks.MUTED)] * (part.kind == "second try")
         marks += [("no readable answer", looks.WARNING)] * is_unreadable(message)
-    elif message.audience is not None:
-        marks.append(("whisper" if message.audience else "note", looks.WARNING | looks.ITALIC))
+    elif message.aside:
+        marks.append((message.aside, looks.WARNING | looks.ITALIC))
+    if summary := message.summary:
+        marks.append((f"by {_label(summary.model.rpartition('/')[2])}", looks.MUTED))
     if message.status != "complete":
         word = "writing" if message.status == "streaming" else message.status
         marks.append((word, _STATUS_LOOKS.get(message.status, looks.WARNING)))
@@ -53,8 +55,8 @@ def _marks(message: Message) -> list[Span]:
     flags = {
         "edited": message.edited and not message.purged,
         "cut": bool(message.generation and message.generation.cut_at),
-        "hidden": message.hidden,
-        "pinned": message.pinned,
+        "hidden" if message.directs is None else "withdrawn": message.hidden,
+        "pinned": message.pinned and message.directs is None,
         "purged": message.purged,
     }
     return marks + [(word, looks.MUTED) for word, applies in flags.items() if applies]
@@ -95,8 +97,9 @@ def header(
         else ((name, looks.BOLD | looks.SPEAKER),)
     )
     gap = " " if selected else "  "
-    if message.audience and not (message.part and message.audience == (message.speaker,)):
-        names = ", ".join(_name(setup, listener) for listener in message.listeners)
+    to_itself = message.part and message.audience == (message.speaker,)
+    if message.directs or (message.audience and not to_itself):
+        names = ", ".join(_name(setup, listener) for listener in message.directs or message.listeners)
         who, gap = (*who, (f"{gap[1:]}→ {names}", looks.MUTED if message.part else looks.BOLD)), "  "
     place = place_mark(message, alternatives, width)
     room = width - cells(place)
@@ -125,7 +128,7 @@ def phase_rule(prompt: Message, width: int) -> list[Line]:
 
 
 def memory_rule(name: str, width: int) -> list[Line]:
-    title, kept = f" {_label(name)}'s memory starts here ", "the opening, pins and files are kept"
+    title, kept = f" {_label(name)}'s memory starts here ", "the opening, pins, whispers and files are kept"
     if cells(title) + len(kept) + 7 <= width:
         spans: Spans = (("──", looks.EDGE), (title, looks.WARNING), (f"· {kept} ", looks.MUTED))
         below = []

@@ -134,7 +134,10 @@ class HintBar(Widget):
         kept = [old for old in self.notices[-1:] if old.level != "info" and old != notice]
         self._set_notices([*kept, notice])
         if seconds:
-            self.set_timer(seconds, lambda: self._set_notices([n for n in self.notices if n is not notice]))
+            self.set_timer(seconds, lambda: self.withdraw(notice))
+
+    def withdraw(self, notice: Notice) -> None:
+        self._set_notices([n for n in self.notices if n is not notice])
 
     def clear(self, keep_warnings: bool = False) -> None:
         self._set_notices([n for n in self.notices if keep_warnings and n.level == "warning"])

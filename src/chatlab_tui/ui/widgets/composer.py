@@ -14,10 +14,11 @@ class Composer(TextArea):
         height: auto;
         max-height: 40vh;
         background: $background;
-        border: dashed $edge;
+        border: round $edge;
         border-title-color: $foreground;
         border-subtitle-color: $muted;
         &:focus { border: round $primary; }
+        &:ansi:focus { border: heavy $primary; }
         &.-editing { max-height: 70vh; }
         &.-editing:focus { border: heavy $accent; }
         & .text-area--placeholder { color: $muted; }

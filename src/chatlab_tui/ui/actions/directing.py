@@ -1,0 +1,125 @@
+"""Steering a conversation from outside it: directions, facts, private runs and memory."""
+
+import re
+
+from chatlab_tui.core.cast import Fact, Speaker
+from chatlab_tui.core.commands import Ask
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.history.changes import plain
+from chatlab_tui.core.prompts.cues import directions_for
+from chatlab_tui.text import listed, plural
+from chatlab_tui.ui.actions.messages import editable
+from chatlab_tui.ui.actions.talking import leading_listeners
+from chatlab_tui.ui.chat.screen import ChatScreen
+
+_CONTINUE = "Your last message was cut off. Carry on from exactly where it stopped, and repeat none of it."
+
+
+async def _direct(chat: ChatScreen, argument: str, standing: bool) -> None:
+    agents, text = list[Speaker](), argument
+    # Only a whole name counts: most directions are for all, and begin with an ordinary word.
+    if any(re.match(rf"@?{re.escape(a.name)}[\s,:]", argument, re.IGNORECASE) for a in chat.setup.agents):
+        named, text = leading_listeners(chat, argument)
+        agents = [chat.agent(speaker.name) for speaker in named]
+    if not text.strip():
+        raise InputError("Add the direction, as in: /direct Be brief.")
+    await chat.call(chat.conversation.editor.direct, text.strip(), [agent.id for agent in agents], standing)
+    whose = listed([agent.name for agent in agents]) or "every agent"
+    chat.transcript.to_end()
+    chat.show_notice(f"For {whose}, {'until /undirect' if standing else 'in the next turn only'}.")
+
+
+async def direct(chat: ChatScreen, argument: str) -> None:
+    await _direct(chat, argument, standing=False)
+
+
+async def direct_always(chat: ChatScreen, argument: str) -> None:
+    await _direct(chat, argument, standing=True)
+
+
+async def undirect(chat: ChatScreen, name: str) -> None:
+    path, agents = chat.conversation.reader.path(), [chat.agent(name)] if name else chat.setup.agents
+    found = {
+        m.id for agent in agents for m in directions_for(path, path.kept(), agent.id) if m.directs or not name
+    }
+    if not found:
+        raise InputError(
+            f"There is no direction{f' for {agents[0].name} alone' if name else ''} to withdraw."
+        )
+    await chat.call(chat.conversation.editor.withdraw, sorted(found))
+    chat.show_notice(f"Withdrew {plural(len(found), 'direction')}.")
+
+
+async def continue_(chat: ChatScreen) -> None:
+    message = editable(chat)
+    if not (message.generation and message.text):
+        raise InputError("Only a reply that has begun can be continued.")
+    if any(later.audience != () for later in chat.conversation.reader.after(message.id, 20)):
+        raise InputError(
+            f"Only the last reply can be continued. {chat.keymap.name_of('branch')} makes this one the last."
+        )
+    if message.part:
+        raise InputError(f"In a game, {chat.keymap.name_of('regenerate')} has an answer written again.")
+    await chat.call(chat.conversation.editor.direct, _CONTINUE, [message.speaker])
+    await chat.send(Ask((message.speaker,), message.audience))
+    chat.transcript.to_end()
+
+
+async def private(chat: ChatScreen, names: str) -> None:
+    named, rest = leading_listeners(chat, f"{names.rstrip(':')}:") if names else ([], "")
+    if rest.strip():
+        raise InputError("Put commas between the names, as in: /private Ann, Bob")
+    circle = [chat.agent(speaker.name).name for speaker in named]
+    await chat.call(chat.conversation.editor.change_rules, private=circle)
+    run = chat.keymap.name_of("run")
+    chat.show_notice(
+        f"{run} now runs {listed(circle)} alone, unheard by the others. /private ends that."
+        if circle
+        else "Runs are open to all again."
+    )
+
+
+async def lore(chat: ChatScreen, argument: str) -> None:
+    facts = chat.setup.lore
+    keys, colon, text = argument.partition(":")
+    wanted = tuple(filter(None, map(str.strip, keys.split(","))))
+    if not argument:
+        from chatlab_tui.ui.screens.lore import LoreScreen
+
+        await chat.open(LoreScreen(chat.setup))
+    elif not (colon and wanted):
+        raise InputError("Write it like this: /lore mill, miller: The mill burned down last winter.")
+    else:
+        others = [fact for fact in facts if fact.keys != wanted]
+        new = [Fact(keys=wanted, text=text.strip())] * bool(text.strip())
+        await chat.call(chat.conversation.editor.change_setup, lore=plain([*others, *new]))
+        chat.show_notice(
+            "Agents are told that when it comes up."
+            if new
+            else f"Removed {plural(len(facts) - len(others), 'fact')}."
+        )
+
+
+async def memory(chat: ChatScreen) -> None:
+    wanted = chat.setup.rules.memory != "summary"
+    await chat.call(chat.conversation.editor.change_rules, memory="summary" if wanted else "trim")
+    on = "Agents now get a summary of what no longer fits. Each costs a request."
+    chat.show_notice(on if wanted else "Agents now forget what no longer fits.")
+
+
+def model_for_errands(chat: ChatScreen) -> str:
+    if not (model := chat.agent().model):
+        raise InputError(f"{chat.agent().name} has no model. Choose one with /model.")
+    return model
+
+
+async def summary(chat: ChatScreen) -> None:
+    from chatlab_tui.app import errands
+
+    model = chat.setup.rules.memory_model or model_for_errands(chat)
+
+    async def work() -> None:
+        await chat.call(errands.recap, chat.lab, chat.conversation, model)
+        chat.transcript.to_end()
+
+    chat.start_errand(f"{model} is writing a summary", work)
