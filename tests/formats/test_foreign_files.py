@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.config import Config, User
+from chatlab_tui.core.cast import Fact
 from chatlab_tui.core.commands import Ask
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.formats.export import exported
@@ -172,7 +173,7 @@ def test_a_card_becomes_an_agent_with_its_greeting(load, card):
 
 
 def test_a_cards_other_greetings_are_alternatives_and_its_lorebook_is_reported(load, tmp_path):
-    imported = load(V3 | {"data": V3["data"] | {"character_book": {"entries": [{}]}}})
+    imported = load(V3 | {"data": V3["data"] | {"character_book": "elsewhere"}})
     assert [(m.parent, m.text) for m in imported.archives[0].messages][1:] == [(0, "Go away.")]
     agents, notes = read_agents(tmp_path / "chat.txt", Config())
     assert ([agent.name for agent in agents], notes) == (["Mira"], ["Skipped 1 lorebook."])
@@ -272,3 +273,15 @@ def test_a_persons_tags_are_their_words(load):
 def test_a_lone_alternate_greeting_may_be_a_string(load):
     card = {"name": "Ann", "first_mes": "Hello.", "alternate_greetings": "Go away."}
     assert [message.text for message in load(card).archives[0].messages] == ["Hello.", "Go away."]
+
+
+def test_a_cards_lorebook_becomes_its_agents_lore(load):
+    entries = [
+        {"keys": ["mill", "{{user}}"], "content": "{{char}} burned it."},
+        {"keys": ["x"], "content": "Off.", "enabled": False},
+        {"keys": ["y"], "content": "Always.", "constant": True},
+    ]
+    (agent,) = (
+        load(V3 | {"data": V3["data"] | {"character_book": {"entries": entries}}}).archives[0].setup.agents
+    )
+    assert agent.lore == (Fact(keys=("mill", "User"), text="Mira burned it."), Fact(text="Always."))

@@ -46,7 +46,7 @@ def test_with_nothing_running_a_hang_up_saves_an_open_edit_and_exits(fake):
         terminal.hang_up()
         assert terminal.exit_code() == 0
     with Terminal("open") as terminal:
-        terminal.shows("Editing User's message", "│ first thoughts")
+        terminal.shows("Editing User's message", "┃ first thoughts")
 
 
 def test_a_setting_makes_a_hang_up_stop_the_run(fake):
@@ -157,7 +157,7 @@ def test_reattach_to_a_headless_run_interject_pause_and_take_over(fake):
     with Terminal("run", "play.toml", "--turns", "4") as headless:
         headless.shows("Ann: Half")
         with Terminal("open", "--as", "Maria") as terminal:
-            terminal.shows("Half", "writing", "auto 0/4 · elsewhere")
+            terminal.shows("Half", "writing", "running 0/4 · in another window")
             more.set()
             terminal.shows("Half more")
             terminal.type("ctrl+n", "May I?", "enter", "ctrl+r")
@@ -177,7 +177,7 @@ def test_when_the_driver_dies_that_shows_and_nothing_is_resent_unasked(fake):
     with Terminal("run", "play.toml", "--turns", "2") as headless:
         headless.shows("Ann: Half")
         with Terminal("open") as terminal:
-            terminal.shows("Half", "elsewhere")
+            terminal.shows("Half", "in another window")
             headless.process.kill()
             terminal.shows("interrupted", "paused 0/2", "has gone")
             assert (len(fake.requests), stored()) == (1, [("Half", "interrupted")])

@@ -16,7 +16,7 @@ def test_talk_quit_mid_reply_and_come_back(fake):
     with Terminal() as terminal:
         terminal.shows("[Ann]")
         terminal.type("Hello", "enter")
-        terminal.shows("Good day.", "tokens")
+        terminal.shows("Good day.", "2 messages")
         terminal.type("ctrl+n", "and you?", "enter", "unsent")
         terminal.shows("So far")
         terminal.type("ctrl+q")
@@ -57,7 +57,7 @@ def test_plain_terminals_with_no_mouse_and_resizes(fake, env):
             terminal.shows("╭" + "─" * (size[0] - 4) + "╮", "end.", "Second.")
         rows = terminal.text.splitlines()
         colors = [
-            terminal.screen.buffer[next(y for y, row in enumerate(rows) if row.startswith(f"▌{name}"))][1].fg
+            terminal.screen.buffer[next(y for y, row in enumerate(rows) if row.startswith(f"▌ {name}"))][2].fg
             for name in ("Ann", "Bob")
         ]
     assert b"\x1b[?1000h" not in terminal.output
@@ -109,7 +109,7 @@ def test_no_string_from_outside_reaches_the_terminal_as_markup_or_codes(fake, tm
     with Terminal("new", "bad.toml", size=(150, 40)) as terminal:
         terminal.shows(SHOWN)
         terminal.type("ctrl+r")
-        terminal.shows(f"reply {SHOWN}", "error [/INST] [b]x[i]", "goes on")
+        terminal.shows(f"reply {SHOWN}", "error [/INST] [b]x[i]", "resumes")
         screens = [
             ("/preview\r", "The next request"),
             ("/tree\r", "Tree:"),
@@ -165,7 +165,7 @@ def test_a_crash_shows_no_key_and_keeps_the_draft(fake, tmp_path):
     with Terminal(env={"PYTHONPATH": str(tmp_path)}) as terminal:
         terminal.shows("[Ann]")
         terminal.type("enter")
-        terminal.shows("tokens")
+        terminal.shows("spent")
         terminal.type("my draft", "f1")
         assert terminal.exit_code() == 1
     assert b"planted bug [key]" in terminal.output and b"The details are in" in terminal.output

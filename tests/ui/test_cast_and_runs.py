@@ -66,7 +66,7 @@ async def test_agents_are_added_renamed_moved_muted_and_removed():
     async with window(archive(messages=[("Ann", "Hi")]), models=Scripted()) as ui:
         for command in ("/add 李白", "/move left", "/mute", "/agent Bob", "/rename C++", "/remove Ann"):
             await ui.say(command)
-        await ui.shows(" 李白 (muted)  [C++]", "▌Hi")
+        await ui.shows(" 李白 (muted)  [C++]", "▌ Hi")
         assert ui.reader.setup.named("李白").model == "ollama/m"
 
 
@@ -97,10 +97,10 @@ async def test_run_pause_interject_and_go_on():
     gate = threading.Event()
     async with window(models=Scripted(["First", gate, DONE])) as ui:
         await ui.say("/run 3")
-        await ui.shows("First", "auto 0/3 · round-robin", "^r pause")
+        await ui.shows("First", "running 0/3 · round-robin", "^r pause")
         await ui.press("ctrl+r")
         gate.set()
-        await ui.shows("paused 1/3", "Ctrl+R goes on")
+        await ui.shows("paused 1/3", "Ctrl+R resumes")
         await ui.say("Wait", "ctrl+s")
         await ui.press("ctrl+r")
         await ui.shows("Finished 3 turns.")
@@ -163,7 +163,7 @@ async def test_a_saved_cast_starts_a_new_conversation_and_the_old_one_reopens(tm
         assert ui.chat.chosen.system == "Be odd."
     assert len(Lab().library.listing()) == 2  # the one in which nothing happened is gone
     async with window(first, models=Scripted()) as ui:
-        await ui.shows("▌Hi")
+        await ui.shows("▌ Hi")
 
 
 async def test_a_conversation_emptied_by_deletes_reopens_and_works():

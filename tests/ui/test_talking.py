@@ -21,7 +21,7 @@ async def test_the_default_cast_talks_through_all_three_sdks(fake):
         for _ in range(2):
             await ui.settled()
             await ui.press("ctrl+n", "enter")
-        await ui.shows("From Gemini.", "4 messages", "tokens", "$", "[Gemini]")
+        await ui.shows("From Gemini.", "4 messages", "spent", "$", "[Gemini]")
     assert [request.vendor for request in fake.requests] == ["openai", "anthropic", "gemini"]
     assert fake.requests[-1].messages == [
         ("user", "[User]: Hello\n\n[GPT]: From OpenAI.\n\n[Claude]: From Anthropic.")
@@ -81,7 +81,7 @@ async def test_a_paste_is_one_draft_and_ctrl_j_is_a_new_line():
 
 async def test_markdown_has_a_raw_view_and_a_message_can_be_copied(tmp_path):
     async with window(archive(messages=[("Ann", "**bold** move")]), models=Scripted()) as ui:
-        await ui.shows("▌bold move")
+        await ui.shows("▌ bold move")
         await ui.press("f4")
         await ui.shows("**bold** move")
         await ui.press("tab", "y")
@@ -93,9 +93,9 @@ async def test_markdown_has_a_raw_view_and_a_message_can_be_copied(tmp_path):
 
 async def test_text_selected_with_the_mouse_is_copied():
     async with window(archive(messages=[("Ann", "alpha beta gamma")]), models=Scripted()) as ui:
-        await ui.pilot.mouse_down(offset=(7, 2))
-        await ui.pilot.hover(offset=(10, 2))
-        await ui.pilot.mouse_up(offset=(10, 2))
+        await ui.pilot.mouse_down(offset=(8, 2))
+        await ui.pilot.hover(offset=(11, 2))
+        await ui.pilot.mouse_up(offset=(11, 2))
         await ui.press("ctrl+c")
         assert ui.app.clipboard.strip() == "beta"
 

@@ -26,6 +26,7 @@ _INFO = """
         (SELECT coalesce(nullif(substr(json_extract(body, '$.text'), 1, 240), ''),
                 json_extract(body, '$.attachments[0].name')) FROM messages INDEXED BY transcript
             WHERE conversation = c.key AND on_path AND NOT deleted
+                AND json_type(body, '$.audience') IS NULL AND json_type(body, '$.part') IS NULL
                 AND json_extract(body, '$.text') NOT IN (?, ?, ?) ORDER BY id LIMIT 1),
         (SELECT group_concat(body) FROM spend WHERE conversation = c.key),
         (SELECT 1 FROM drivers WHERE conversation = c.key AND coalesce(token, run) IS NOT NULL)

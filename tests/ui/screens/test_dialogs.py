@@ -64,7 +64,7 @@ async def test_a_click_on_a_hint_presses_its_key():
         await ui.shows("[Bob]")
         await click_hint(ui, "f1 help")
         await click_hint(ui, "esc close")
-        await click_hint(ui, "tab history")
+        await click_hint(ui, "tab transcript")
         await click_hint(ui, "d delete")
         await until(lambda: ui.lines == [("Ann", "one")], lambda: ui.text)
 

@@ -105,7 +105,7 @@ async def test_a_cancelled_download_leaves_nothing_and_returns_to_the_welcome(hu
         await ui.on_screen(WelcomeScreen)
         await ui.press("1")
         await ui.on_screen(DownloadScreen)
-        await ui.shows("1 MB of 4 MB")
+        await ui.shows("1 MB of 4.1 MB")
         await ui.press("escape")
         await ui.on_screen(WelcomeScreen)
         await until(lambda: not list(model_files.locate(RECOMMENDED.id).path.parent.iterdir()))

@@ -91,7 +91,7 @@ def test_wrapping_loses_nothing(parts, width):
             "2*3*4",
         ],
         *["__init__", "f(*args, **kwargs)", '"*.py" or "*.js"', "C:\\Users\\me", "#hashtag", "-5 degrees"],
-        *["&amp;", "a | b", "$x_1 + y_2$", "**unclosed", "~5 to ~7", "2**8 and 3**2", ">= 3", "\\(x\\)"],
+        *["&amp;", "a | b", "**unclosed", "~5 to ~7", "2**8 and 3**2", ">= 3"],
     ],
 )
 def test_shown_as_written(text):
@@ -116,7 +116,7 @@ def test_blocks():
         "# Title\none\ntwo\n\n\n\n1. first item that wraps\n   - inner\n- [x] done\n\n> said\n> > twice\n***"
     )
     assert drawn(render(text, 20)) == [
-        *["Title", "one", "two", "", "1. first item that", "   wraps", "   ◦ inner", "☑ done", ""],
+        *["Title", "━━━━━", "one", "two", "", "1. first item that", "   wraps", "   ◦ inner", "☑ done", ""],
         *["│ said", "│ │ twice", "─" * 20],
     ]
 

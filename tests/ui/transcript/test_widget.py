@@ -23,11 +23,11 @@ from tests.support.transcripts import (
 
 async def test_a_long_history_opens_at_its_end_and_is_read_a_page_at_a_time():
     async with transcript_app(many(20_000), focused=True) as (app, transcript, _):
-        assert app.rows()[-1] == "█text 20000"
+        assert app.rows()[-1] == "█ text 20000"
         transcript.to_start()
-        assert (app.rows()[1], transcript.selected.id) == ("█text 1", 1)
+        assert (app.rows()[1], transcript.selected.id) == ("█ text 1", 1)
         transcript.select(9_000)
-        assert "█text 9000" in app.rows()
+        assert "█ text 9000" in app.rows()
         transcript.to_end()
         assert transcript.following and transcript.selected.id == 20_000
         assert app.source.read < 400
@@ -40,7 +40,7 @@ async def test_paging_shows_every_message_in_both_directions():
             for _ in range(92):
                 transcript.page(direction)
                 seen.update(app.rows())
-            assert seen >= {f"▌text {number}" for number in range(1, 301)}
+            assert seen >= {f"▌ text {number}" for number in range(1, 301)}
             assert transcript.following == (direction > 0)
 
 
@@ -51,7 +51,7 @@ async def test_a_stream_is_followed_in_steps_and_repaints_only_what_changed(monk
         monkeypatch.setattr(transcript, "refresh", lambda *rows: repaints.append(len(rows)) or refresh(*rows))
         for count in range(1, 60):
             app.put(message(10, numbered(count), status="streaming"))
-            assert f"▌line {count - 1}" in app.rows()
+            assert f"▌ line {count - 1}" in app.rows()
         monkeypatch.undo()
         assert repaints.count(1) >= 48
 
@@ -65,7 +65,7 @@ async def test_scrolled_up_the_view_holds_still():
         app.put(message(11))
         assert app.rows() == before
         transcript.to_end()
-        assert app.rows()[-1] == "▌text 11"
+        assert app.rows()[-1] == "▌ text 11"
 
 
 async def test_several_replies_stream_at_once():
@@ -73,8 +73,8 @@ async def test_several_replies_stream_at_once():
         for text in ("one", "one\ntwo"):
             app.put(message(1, text, status="streaming"))
             app.put(message(2, text.upper(), status="streaming"))
-        head = "▌Ann  writing"
-        assert app.rows()[:7] == [head, "▌one", "▌two", "", head, "▌ONE", "▌TWO"]
+        head = "▌ Ann  writing"
+        assert app.rows()[:7] == [head, "▌ one", "▌ two", "", head, "▌ ONE", "▌ TWO"]
 
 
 async def test_selection_moves_without_wrapping_and_shows_only_when_it_should():
@@ -82,12 +82,12 @@ async def test_selection_moves_without_wrapping_and_shows_only_when_it_should():
         transcript.move_selection(1)
         assert transcript.selected.id == 3
         transcript.move_selection(-5)
-        assert "█text 1" in app.rows()
+        assert "█ text 1" in app.rows()
         app.query_one(Input).focus()
         await pilot.pause()
-        assert "▌text 1" in app.rows()
+        assert "▌ text 1" in app.rows()
         transcript.keep_selection = True
-        assert "█text 1" in app.rows()
+        assert "█ text 1" in app.rows()
 
 
 async def test_focus_while_scrolled_up_selects_the_last_visible_message():
@@ -95,23 +95,22 @@ async def test_focus_while_scrolled_up_selects_the_last_visible_message():
         transcript.to_start()
         transcript.focus()
         await pilot.pause()
-        assert transcript.selected.id == 4 and app.rows()[1] == "▌text 1"
+        assert transcript.selected.id == 4 and app.rows()[1] == "▌ text 1"
 
 
 async def test_edit_delete_and_undelete():
     async with transcript_app(many(3), focused=True) as (app, transcript, _):
         transcript.select(2)
         app.put(message(2, "better", edited=True))
-        assert transcript.selected.text == "better" and "█Ann  edited" in app.rows()
+        assert transcript.selected.text == "better" and "█ Ann  edited" in app.rows()
         app.put(message(2, deleted=True))
-        assert transcript.selected.id == 3 and app.rows()[4] == "█text 3"
+        assert transcript.selected.id == 3 and app.rows()[4] == "█ text 3"
         app.put(message(2))
-        assert app.rows()[4] == "▌text 2"
+        assert app.rows()[4] == "▌ text 2"
         for number, neighbour in ((3, 2), (2, 1), (1, None)):
             app.put(message(number, deleted=True))
             assert (transcript.selected and transcript.selected.id) == neighbour
-        transcript.placeholder = "Nothing [yet]"
-        assert [row.strip() for row in app.rows() if row] == ["Nothing [yet]"]
+        assert not any(app.rows())
 
 
 async def test_another_path_keeps_the_place_and_moves_the_selection_to_the_alternative():
@@ -125,7 +124,7 @@ async def test_another_path_keeps_the_place_and_moves_the_selection_to_the_alter
             app.source.put(message(number, deleted=True))
         app.source.put(message(31, parent=2))
         transcript.apply(PathChanged())
-        assert app.rows()[1] == "▌text 1" and app.rows()[6].endswith("‹ 2/2 ›")
+        assert app.rows()[1] == "▌ text 1" and app.rows()[6].endswith("‹ 2/2 ›")
         assert transcript.selected.id == 31
 
 
@@ -140,12 +139,12 @@ async def test_another_path_keeps_the_place_and_moves_the_selection_to_the_alter
         ({"audience": ("b",)}, "Ann → [/Bob]  whisper"),
         ({"audience": (), "pinned": True, "hidden": True}, "Ann  note · hidden · pinned"),
         ({"purged": True}, "Ann  purged"),
-        ({"generation": Generation(model="a/" + "m" * 90), "status": "failed"}, f"Ann  {'m' * 43}… · failed"),
+        ({"generation": Generation(model="a/" + "m" * 90), "status": "failed"}, f"Ann  {'m' * 42}… · failed"),
     ],
 )
 async def test_headers(fields, header):
     async with transcript_app([message(1, **fields)]) as (app, _, _):
-        assert app.rows()[0] == "▌" + header
+        assert app.rows()[0][2:] == header
 
 
 async def test_raw_reasoning_stats_notice_and_memory():
@@ -159,12 +158,19 @@ async def test_raw_reasoning_stats_notice_and_memory():
         cost=0.002,
     )
     async with transcript_app([message(1, "**Yes**", generation=reply)]) as (app, transcript, pilot):
-        assert app.rows()[1:4] == ["▌▸ reasoning · first second", "▌Yes", "▌! [/b] ␛"]
+        assert app.rows()[1:4] == ["▌ ▸ reasoning · first second", "▌ Yes", "▌ ! [/b] ␛"]
         transcript.raw = transcript.show_reasoning = transcript.show_stats = True
-        assert app.rows()[1:7] == ["▌▾ reasoning", "▌  first", "▌  second", "▌", "▌**Yes**", "▌[Bob]: no"]
-        assert app.rows()[8] == "▌1.2k in (800 cached) · 50 out · $0.0020"
+        assert app.rows()[1:7] == [
+            "▌ ▾ reasoning",
+            "▌   first",
+            "▌   second",
+            "▌",
+            "▌ **Yes**",
+            "▌ [Bob]: no",
+        ]
+        assert app.rows()[8] == "▌ 1.2k in (800 cached) · 50 out · $0.0020"
         await pilot.click(transcript, offset=(4, 1))
-        assert app.rows()[1].startswith("█▸")
+        assert app.rows()[1].startswith("█ ▸")
         transcript.memory = ("Ann", Trim(0, 1))
         assert "Ann's memory starts here" in app.rows()[0]
 
@@ -174,7 +180,7 @@ async def test_found_text_is_marked_and_scrolled_to():
     async with transcript_app([message(1, long), message(2)]) as (app, transcript, _):
         transcript.highlight = "blucher"
         transcript.select(1)
-        assert "▌Ask BLÜCHER now" in app.rows()
+        assert "▌ Ask BLÜCHER now" in app.rows()
         assert app.style_of("BLÜCHER").reverse and not app.style_of("Ask").reverse
 
 
@@ -182,7 +188,7 @@ async def test_the_mouse_selects_messages_and_text_and_scrolls():
     text = "李白 " + "word " * 14 + "end"
     async with transcript_app([*many(8), message(9, text), message(10)]) as (app, transcript, pilot):
         y = next(y for y, row in enumerate(app.rows()) if "李白" in row)
-        await pilot.mouse_down(transcript, offset=(3, y))
+        await pilot.mouse_down(transcript, offset=(4, y))
         await pilot.hover(transcript, offset=(40, y + 1))
         await pilot.mouse_up(transcript, offset=(40, y + 1))
         assert app.screen.get_selected_text() == text[1:]
@@ -203,7 +209,7 @@ async def test_a_resize_keeps_the_place():
         view.select(40)
         await pilot.resize_terminal(30, 20)
         await pilot.pause()
-        assert app.rows()[1].startswith("▌text 40") and max(map(len, app.rows())) <= 30
+        assert app.rows()[1].startswith("▌ text 40") and max(map(len, app.rows())) <= 30
 
 
 async def test_themes_and_renaming_repaint():
@@ -231,7 +237,7 @@ async def test_what_is_on_screen_outlives_its_conversation(monkeypatch):
     async with transcript_app(many(9)) as (app, transcript, _):
         monkeypatch.setattr(app.source, "alternatives", gone)
         transcript.to_start()
-        assert app.rows()[1] == "▌text 1"
+        assert app.rows()[1] == "▌ text 1"
 
 
 async def test_no_color_leaves_the_terminal_its_own_colours(monkeypatch):
@@ -239,7 +245,7 @@ async def test_no_color_leaves_the_terminal_its_own_colours(monkeypatch):
     async with transcript_app(many(2), focused=True) as (app, _, _):
         styles = {segment.style for strip in app.strips() for segment in strip}
         assert all(style.color.is_default and style.bgcolor.is_default for style in styles)
-        assert app.rows()[1:5:3] == ["▌text 1", "█text 2"]
+        assert app.rows()[1:5:3] == ["▌ text 1", "█ text 2"]
 
 
 async def test_clicking_an_arrow_selects_the_message_and_asks_for_a_step(monkeypatch):

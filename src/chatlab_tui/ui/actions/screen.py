@@ -15,7 +15,10 @@ from chatlab_tui.ui.theme import THEMES
 
 
 async def history(chat: ChatScreen) -> None:
-    chat.to_transcript()
+    if chat.home.display:  # where there is no message to select
+        chat.home.move(1)
+    else:
+        chat.to_transcript()
 
 
 async def escape(chat: ChatScreen) -> None:

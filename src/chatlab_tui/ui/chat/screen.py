@@ -394,9 +394,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._refresh_hints()
 
     def to_transcript(self) -> None:
-        if self.home.display:  # where there is nothing to select, and ↓ goes through the lists
-            self.home.move(1)
-            return
+        self.home.display, self.transcript.display = False, True
         self.set_focus(self.transcript)
         self.transcript.has_focus = True  # now: Textual would say so only after the next key
         self.input.completions.show([])

@@ -11,7 +11,7 @@ from textual.theme import Theme
 
 from chatlab_tui.text import looks
 from chatlab_tui.text.colors import HUES
-from chatlab_tui.text.lines import Line, cells, clipped, printable, span_cells, wrap
+from chatlab_tui.text.lines import Line, cells, clipped, span_cells
 from chatlab_tui.text.looks import Spans, merged
 from chatlab_tui.ui.theme import speaker_color
 
@@ -113,13 +113,3 @@ class Painter:
             reverse=bool(look & looks.REVERSE) or None,
             link=(_SHOWS_LINKS and looks.address_of(look)) or None,
         )
-
-
-def placeholder_rows(text: str, width: int, height: int) -> list[Row]:
-    """`text` in the middle of an empty transcript."""
-    rows = [
-        Row(Line(spans, ((" " * ((width - 2 - span_cells(spans)) // 2), 0),)))
-        for paragraph in text.split("\n")
-        for spans, _ in wrap(((printable(paragraph), looks.MUTED),), max(2, width - 4))
-    ]
-    return [Row()] * ((height - len(rows)) // 2) + rows

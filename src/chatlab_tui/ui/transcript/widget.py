@@ -24,7 +24,7 @@ from chatlab_tui.ui.compat.helpers import is_selecting, repaint_all
 from chatlab_tui.ui.transcript.bands import Band
 from chatlab_tui.ui.transcript.card import Card, CardOptions
 from chatlab_tui.ui.transcript.file_line import file_at
-from chatlab_tui.ui.transcript.painting import INDENT, SELECTED_GUTTER, Painter, Row, placeholder_rows
+from chatlab_tui.ui.transcript.painting import INDENT, SELECTED_GUTTER, Painter, Row
 from chatlab_tui.ui.transcript.search import first_found, found_ranges
 from chatlab_tui.ui.transcript.selection import TextSelection, offset_strip
 from chatlab_tui.ui.transcript.source import MessageWindow, Source
@@ -49,7 +49,6 @@ class Transcript(Widget, can_focus=True):
     DEFAULT_CSS = "Transcript { width: 1fr; height: 1fr; }"
 
     highlight = var("", init=False)
-    placeholder = var("", init=False)
     raw = var(False, init=False)
     show_reasoning = var(False, init=False)
     show_stats = var(False, init=False)
@@ -301,7 +300,7 @@ class Transcript(Widget, can_focus=True):
     def watch_keep_selection(self) -> None:
         self._redraw()
 
-    watch_memory = watch_highlight = watch_placeholder = watch_keep_selection
+    watch_memory = watch_highlight = watch_keep_selection
 
     def watch_has_focus(self, has_focus: bool) -> None:
         super().watch_has_focus(has_focus)
@@ -373,18 +372,14 @@ class Transcript(Widget, can_focus=True):
         view.settle(streaming)
         self._shown = list(islice(view.walk(view.top), height))
         self._more_below = not view.shows_end()
-        if self._shown:
-            rows = self._message_rows()
-        else:
-            rows = [_Cells((row,), width) for row in placeholder_rows(self.placeholder, width, height)]
-        self._rows = (rows + [_Cells((Row(),), width)] * height)[:height]
+        self._rows = (self._message_rows() + [_Cells((Row(),), width)] * height)[:height]
         if self._more_below and height > 2:
             indent = " " * (width - len(MORE_BELOW) - _MARGINS)
             self._rows[-1] = _Cells((Row(Line((), ((indent, 0), (MORE_BELOW, looks.WARNING)))),), width)
 
     def _message_rows(self) -> list[_Cells]:
         wanted, selected = fold(self.highlight), self._marked_id()
-        marking = self._marking and self._bounded(self._marking)
+        marking = self._shown and self._marking and self._bounded(self._marking)
 
         def row(message: Message, card: Card, index: int, is_top: bool) -> Row:
             if (
