@@ -5,14 +5,17 @@ The names in `__all__` are the whole public API; every submodule is internal. Th
 
 TYPE_CHECKING = False  # type checkers know the name, and `typing` takes milliseconds to import
 if TYPE_CHECKING:
-    from chatlab_tui.api import run, sweep
+    from chatlab_tui.api import Room, rows, run, sweep
     from chatlab_tui.api.events import (
+        Comparison,
         ConditionResult,
         Estimate,
         JudgeResult,
         Message,
         Notice,
         RunResult,
+        ScoreResult,
+        Standing,
         Stop,
         Verdict,
     )
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
     from chatlab_tui.core.games.game import Game
 __all__ = [
     "ChatlabError",
+    "Comparison",
     "ConditionResult",
     "Estimate",
     "Game",
@@ -27,9 +31,13 @@ __all__ = [
     "JudgeResult",
     "Message",
     "Notice",
+    "Room",
     "RunResult",
+    "ScoreResult",
+    "Standing",
     "Stop",
     "Verdict",
+    "rows",
     "run",
     "sweep",
 ]

@@ -1,48 +1,47 @@
 """The public Python API. Import its names from `chatlab_tui` itself."""
 
-import os
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from itertools import takewhile
+from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from chatlab_tui.api.background import Background
-from chatlab_tui.api.events import ConditionResult, Message, Notice, RunResult, Stop
-from chatlab_tui.app.lab import Lab
+from chatlab_tui.api.events import Comparison, ConditionResult, Message, Notice, RunResult, Standing, Stop
+from chatlab_tui.api.inputs import FileName, Source, grid_of, lab_with, opening
+from chatlab_tui.api.room import Room as Room
+from chatlab_tui.api.room import public_message, public_stop
+from chatlab_tui.app.engine_thread import EngineThread
 from chatlab_tui.app.session import Session
 from chatlab_tui.core import events as room_events
-from chatlab_tui.core.experiment_types import Condition, Trial
-from chatlab_tui.core.games.position import Functions, find_referee
-from chatlab_tui.core.history.changes import patched
-from chatlab_tui.core.usage import Spend
-from chatlab_tui.experiments.design.grid import load_grid
+from chatlab_tui.core.games.position import Functions
 from chatlab_tui.experiments.reports import wording
+from chatlab_tui.experiments.reports.flat import FlatTable
 from chatlab_tui.experiments.reports.results import Results
-from chatlab_tui.experiments.reports.rows import condition_record, known_cost, run_record
-from chatlab_tui.experiments.running.sweep import Sweep
-from chatlab_tui.formats.export.jsonl import message_line, outcome_fields
+from chatlab_tui.experiments.reports.rows import condition_record, finding_records, known_cost, run_record
+from chatlab_tui.experiments.running.sweep import Sweep, check_names
+from chatlab_tui.experiments.scoring.reading import plain_transcript, read_stored
+from chatlab_tui.experiments.scoring.runs import Run
+
+_SweepEvent = RunResult | ConditionResult | Comparison | Standing | Notice | Stop
 
 
 def run(
-    scenario: str | os.PathLike[str],
+    scenario: Source,
     *,
     turns: int | None = None,
     model: str | None = None,
     functions: Functions | None = None,
 ) -> Iterator[Message | Notice | Stop]:
-    """Run a scenario, given as a file or a bundled name, and store it as a conversation.
+    """Run a scenario, given as a file, a bundled name or a dict, and store it as a conversation.
 
     Yields the opening messages, each reply as it ends, and last a `Stop`. `model` replaces every agent's.
-    `functions` are the referees that it may name.
+    `functions` are the agents and referees that it may name.
     Leaving the loop early stops the run. Bad input raises `InputError` at once.
     """
-    session = Session(Lab(), watched=False)
-    session.lab.functions |= functions or {}
-    archive = session.lab.from_scenario(os.fspath(scenario), model or "")
-    rules = archive.setup.rules
-    rules = patched(rules, {"turns": rules.turns if turns is None else turns, "human_seat": False})
-    archive = replace(archive, setup=replace(archive.setup, rules=rules))
+    session = Session(lab_with(functions), watched=False)
+    archive = opening(session.lab, scenario, model, turns)
 
     async def work(put: Callable[[Message | Notice | Stop], None]) -> None:
         conversation = await session.start(archive, keep_if_empty=True)
@@ -56,7 +55,7 @@ def run(
                 # In the transcript's order, whichever reply of a blind round ends first.
                 for message in takewhile(lambda m: m.status != "streaming", reader.scan(told)):
                     told = message.id
-                    put(msgspec.json.decode(message_line(message, reader.setup, reader.id), type=Message))
+                    put(public_message(message, reader))
 
         try:
             tell(None)
@@ -64,40 +63,75 @@ def run(
             stopped = await conversation.run()
         finally:
             await session.end()
-        cost = known_cost(sum(reader.spend().values(), Spend()))
-        put(Stop(reason=stopped.reason, detail=stopped.detail, cost=cost, **outcome_fields(stopped.outcome)))
+        put(public_stop(stopped, reader))
 
     return Background(session, work)
 
 
 def sweep(
-    experiment: str | os.PathLike[str], *, model: str | None = None, functions: Functions | None = None
-) -> Iterator[RunResult | ConditionResult | Notice | Stop]:
-    """Run or resume an experiment, given as a file or a bundled name.
+    experiment: Source,
+    *,
+    model: str | None = None,
+    functions: Functions | None = None,
+    dataset: FileName | None = None,
+    fresh: bool = False,
+) -> Iterator[_SweepEvent]:
+    """Run or resume an experiment, given as a file, a bundled name or a dict.
 
-    Yields a `RunResult` for each run (those finished earlier come first), then a `ConditionResult` for each
-    condition, and last a `Stop`. `model` replaces every agent's and every judge's.
-    Leaving the loop early stops the sweep. Bad input raises `InputError` at once.
+    Yields a `RunResult` for each run (those finished earlier come first), a `ConditionResult` for each
+    condition, any `Comparison` and `Standing`, and last a `Stop`. `model` replaces every agent's and every
+    judge's. Leaving the loop early stops the sweep. Bad input raises `InputError` at once.
     """
-    lab = Lab()
-    lab.functions |= functions or {}
-    session = Session(lab, watched=False)
-    grid = load_grid(os.fspath(experiment), lab.config, model or "")
+    lab = lab_with(functions)
+    session, grid = Session(lab, watched=False), grid_of(lab, experiment, model, dataset)
+    check_names(grid, lab)
 
-    for name in grid.referees:
-        find_referee(name, lab.functions)
+    async def work(put: Callable[[_SweepEvent], None]) -> None:
+        def tell(run: Run) -> None:
+            put(msgspec.convert(run_record(run), RunResult))
 
-    async def work(put: Callable[[RunResult | ConditionResult | Notice | Stop], None]) -> None:
-        def tell(condition: Condition, trial: Trial) -> None:
-            put(msgspec.convert(run_record(condition, trial), RunResult))
-
+        running = Sweep(session, grid, lambda text: put(Notice(text=text)), tell, fresh)
         try:
-            ending = await Sweep(session, grid, lambda text: put(Notice(text=text)), tell).run()
+            ending = await running.run()
         finally:
             await session.end()
-        results = Results(lab, grid.design)
+        results = Results(lab, grid.design, running.earlier)
+        if note := wording.earlier_note(results):
+            put(Notice(text=note.replace("add --fresh", "pass fresh=True")))
         for group in results.groups:
-            put(msgspec.convert(condition_record(group), ConditionResult))
-        put(Stop(reason=ending, detail=wording.headline(results), cost=known_cost(results.spend)))
+            put(msgspec.convert(condition_record(results, group), ConditionResult))
+        for kind, record in finding_records(results):
+            if kind == "comparison":
+                put(msgspec.convert(record, Comparison))
+            elif kind == "standing":
+                put(msgspec.convert(record, Standing))
+        met = [requirement.met for requirement in results.findings.requirements]
+        cost, passed = known_cost(results.spend), all(met) if met else None
+        put(Stop(reason=ending, detail=wording.headline(results), cost=cost, passed=passed))
 
     return Background(session, work)
+
+
+def rows(
+    experiment: Source,
+    *,
+    model: str | None = None,
+    functions: Functions | None = None,
+    dataset: FileName | None = None,
+    transcripts: bool = True,
+) -> list[dict[str, Any]]:
+    """The stored runs of an experiment, one flat dict each, for a data frame. It sends nothing.
+
+    The keys are the columns of the csv report, and `transcript`: a list with a dict for each message.
+    """
+    lab = lab_with(functions)
+    design = grid_of(lab, experiment, model, dataset).design
+    with closing(EngineThread()) as thread:
+        thread.submit(read_stored, lab, design).result()
+    results = Results(lab, design)
+    table, found = FlatTable(results, reserved=("transcript",)), []
+    for run in results.runs():
+        found.append(row := dict(zip(table.headings, table.cells(run), strict=True)))
+        if transcripts:
+            row["transcript"] = plain_transcript(*results.transcript(run.trial), run.trial.conversation)
+    return found

@@ -39,6 +39,7 @@ class Stop:
 
     scores: dict[str, float] = field(default_factory=dict)  # of a game, by name
     results: dict[str, dict[str, Any]] = field(default_factory=dict)  # by phase: winner, totals and missing
+    passed: bool | None = None  # of a sweep: whether every `require` is met; None if it has none
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +70,13 @@ class RunResult:
     error: str | None
     verdicts: dict[str, Verdict]  # by judge
     incidents: dict[str, int] | None = None  # cut, truncated, refused, moderator_failed, rerun; in replies
+    row: dict[str, str | int | float | bool] = field(default_factory=dict)  # of the dataset
+    row_number: int | None = None
+    models: dict[str, str] = field(default_factory=dict)  # by agent
+    scores: dict[str, float | None] = field(default_factory=dict)
+    answers: dict[str, str | int | float | bool | None] = field(default_factory=dict)  # that the scores read
+    problems: dict[str, str] = field(default_factory=dict)  # why an answer is missing
+    labels: dict[str, str | float] = field(default_factory=dict)  # a person's, by judge
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,6 +97,43 @@ class JudgeResult:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ScoreResult:
+    """One score over some runs."""
+
+    mean: float | None
+    error: float | None  # the standard error, clustered by row
+    interval: tuple[float, float] | None
+    n: int
+    missing: int
+    refused: int
+    cut: int
+    left_out: int
+    pass_k: list[float] | None = None  # from k = 1, for a score of 1 or 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standing(ScoreResult):
+    """A model's score in one seat or, where `seat` is None, across all."""
+
+    score: str
+    model: str
+    seat: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """Condition `a` less condition `b`, paired by row where there is a dataset."""
+
+    score: str
+    a: dict[str, str | int | float | bool]
+    b: dict[str, str | int | float | bool]
+    difference: float
+    error: float | None
+    interval: tuple[float, float] | None
+    pairs: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class ConditionResult:
     """One condition of a sweep. Turns and words are means over its finished runs."""
 
@@ -103,3 +148,4 @@ class ConditionResult:
     judges: dict[str, JudgeResult]
     refused: int = 0
     incidents: dict[str, int] = field(default_factory=dict)
+    scores: dict[str, ScoreResult] = field(default_factory=dict)

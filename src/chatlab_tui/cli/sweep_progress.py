@@ -1,14 +1,31 @@
-"""A sweep's progress on stderr: one changing line on a terminal, and elsewhere a line for each tenth."""
+"""Waiting for a sweep: the signals that end it, and its progress on stderr."""
 
 import asyncio
+import signal
 import time
+from collections.abc import Coroutine
+from typing import Any, TypeVar
 
 from chatlab_tui.cli.output import ProgressLine
 from chatlab_tui.experiments.reports.table import bar
 from chatlab_tui.experiments.running.sweep import Sweep
+from chatlab_tui.log import log_loop_error
 from chatlab_tui.text import dollars
 
+T = TypeVar("T")
 _FRAME_SECONDS = 0.25
+
+
+async def until_signalled(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """The task once it has ended, or a signal has cancelled it."""
+    loop, running = asyncio.get_running_loop(), asyncio.create_task(work)
+    loop.set_exception_handler(log_loop_error)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            # Only once: a second cancel would cut short the storing of the replies in flight.
+            loop.add_signal_handler(number, lambda: running.cancelling() or running.cancel())
+    await asyncio.wait([running])
+    return running
 
 
 def _duration(seconds: float) -> str:
@@ -29,6 +46,7 @@ def _progress_text(sweep: Sweep, seconds: float) -> str:
 
 
 async def show_progress(sweep: Sweep, line: ProgressLine) -> None:
+    """One changing line on a terminal, and elsewhere a line for each tenth."""
     started, size = time.monotonic(), sweep.design.size
     while True:
         await asyncio.sleep(_FRAME_SECONDS)

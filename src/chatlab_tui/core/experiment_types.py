@@ -1,10 +1,14 @@
 """What is stored about an experiment: its design, how each run ended, and what the judges said."""
 
 import hashlib
+import re
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Temperature, Tokens
 from chatlab_tui.core.events import StopReason
@@ -12,15 +16,22 @@ from chatlab_tui.core.usage import Spend
 
 Value = str | int | float | bool
 ScaleEnd = Annotated[int, Meta(ge=-(10**9), le=10**9)] | Annotated[float, Meta(ge=-1e9, le=1e9)]
+Threshold = Annotated[float, Meta(ge=-1e15, le=1e15)]
 Incident = Literal["cut", "truncated", "refused", "moderator_failed", "rerun"]
 INCIDENTS: tuple[Incident, ...] = get_args(Incident)
+PLACEHOLDER = re.compile(r"\{\{\s*(\w(?:[\w .-]{0,98}\w)?)\s*\}\}")
 
 
 def fingerprint(*things: object) -> str:
     return hashlib.sha256(msgspec.json.encode(things, order="sorted")).hexdigest()[:16]
 
 
-class Judge(Struct, frozen=True, omit_defaults=True, kw_only=True):
+def filled_text(text: str, values: Mapping[str, Value]) -> str:
+    """In one pass, so that a value is never filled in itself."""
+    return PLACEHOLDER.sub(lambda found: as_text(values[found[1]]), text)
+
+
+class Judge(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True):
     name: str
     model: str = ""
     question: str
@@ -30,20 +41,78 @@ class Judge(Struct, frozen=True, omit_defaults=True, kw_only=True):
     max_tokens: Tokens | None = None
     effort: str | None = None
     extra: dict[str, Any] = {}
+    sees_prompts: bool = False
+    equals: str = ""  # the choice that passes
+    require: Threshold | None = None
+
+    @cached_property
+    def key(self) -> str:
+        """A verdict counts only for the very judge that gave it, whatever is then made of it."""
+        return fingerprint(replace(self, equals="", require=None))
 
     @property
+    def label_key(self) -> str:
+        """By name alone, so that a reworded judge is measured against the same labels."""
+        return f"label:{self.name}"
+
+
+class Score(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True):
+    """One number for each run. It has one source: `answer`, `pattern`, `function`, `points`, and so on."""
+
+    name: str
+    answer: str = ""
+    pattern: str = ""
+    function: str = ""
+    points: bool = False
+    all_of: tuple[str, ...] = ()
+    judged: bool = False  # by the judge of this name
+    who: str = ""
+    model: str = ""  # that of `who`
+    family: str = ""  # the name in the file, where that made a score for each of several seats
+    equals: str | None = None  # not yet filled in
+    otherwise: str = ""  # what it means to have no value
+    require: float | None = None
+
+    @cached_property
     def key(self) -> str:
-        """A verdict counts only for the very judge that gave it."""
-        return fingerprint(self)
+        """Of what is read from a run. Empty if it is worked out from other results."""
+        source = (self.answer, self.pattern, self.function, self.points)
+        return fingerprint(source, self.who) if any(source) else ""
 
 
-class Condition(Struct, frozen=True):
+class Row(Struct, frozen=True, gc=False, array_like=True):
+    """One item of a dataset. An experiment without one has only `NO_ROW`."""
+
+    key: str  # follows the columns that the agents are sent, so a corrected answer costs no new run
+    number: int  # from 1
     values: dict[str, Value]
-    judges: tuple[Judge, ...] = ()  # with the values filled in
 
-    @property
+
+NO_ROW = Row("", 0, {})
+
+
+class Condition(Struct, frozen=True, omit_defaults=True, dict=True):
+    values: dict[str, Value]
+    judges: tuple[Judge, ...] = ()  # with the values filled in, but for the questions of `by_row`
+    by_row: tuple[str, ...] = ()  # the judges whose questions hold a column
+    scores: tuple[Score, ...] = ()
+    variant: str = ""  # a hash of what its [[sweep.conditions]] table replaces
+    models: dict[str, str] = {}  # by agent's name
+
+    @cached_property
     def key(self) -> str:
-        return fingerprint(self.values)
+        return fingerprint(self.values, self.variant) if self.variant else fingerprint(self.values)
+
+    def judges_of(self, row: Row) -> tuple[Judge, ...]:
+        if not self.by_row:
+            return self.judges
+        values = row.values | self.values
+        return tuple(
+            replace(judge, question=filled_text(judge.question, values))
+            if judge.name in self.by_row
+            else judge
+            for judge in self.judges
+        )
 
     @property
     def label(self) -> str:
@@ -69,10 +138,35 @@ class Design(Struct, frozen=True, omit_defaults=True, kw_only=True):
     conditions: tuple[Condition, ...]
     model: str = ""  # what replaced every model
     prompts: tuple[int, int] = (1, 1)  # the versions of the views and of the judges' prompt
+    rows: tuple[Row, ...] = (NO_ROW,)
+    dataset: str = ""  # its name; empty if there is none
+    by: tuple[str, ...] = ()  # the factors that results are also grouped by
+    sources: dict[str, str] = {}  # TOML, by heading: the file, and the protocols that it names
+
+    @property
+    def runs_each(self) -> int:
+        """Of a condition."""
+        return self.repeats * len(self.rows)
 
     @property
     def size(self) -> int:
-        return self.repeats * len(self.conditions)
+        return self.runs_each * len(self.conditions)
+
+    @property
+    def factors(self) -> list[str]:
+        return list(dict.fromkeys(name for condition in self.conditions for name in condition.values))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.rows[0].values) if self.rows else []
+
+
+class Reading(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What a score found in a run, before it is compared with anything."""
+
+    value: Value | None = None
+    problem: str = ""  # why there is no value
+    failed: bool = False  # its function raised
 
 
 class TrialResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -87,6 +181,7 @@ class TrialResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
     spend: Spend = Spend()
     head: int = 0
     position: int = 0  # in the log
+    readings: dict[str, Reading] = {}  # by score's key
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -105,9 +200,10 @@ class Trial(Struct, frozen=True, kw_only=True):
 
     conversation: str
     condition: str  # its key
+    row: str = ""  # its key
     repeat: int  # from 1
     result: TrialResult
-    verdicts: dict[str, Verdict]  # by judge's key
+    verdicts: dict[str, Verdict]  # by judge's key; a person's labels, by its `label_key`
     judging: Spend  # earlier judges included
     changed: bool  # the conversation has moved on since the outcome
 

@@ -39,7 +39,7 @@ async def ask_judge(
     keep: Callable[[Verdict], object],
 ) -> None:
     """Gives `keep` the verdict. If it is cancelled or out of money, that is only what was paid, if any."""
-    shown = whole = _transcript(setup, messages, read)
+    shown = whole = _transcript(setup, messages, read, judge.sees_prompts)
     spends, verdict = list[Spend](), None
 
     def prepare(profile: Profile, learnt: int | None) -> Attempt:
@@ -64,9 +64,13 @@ async def ask_judge(
             keep(replace(verdict, spend=sum(spends, Spend())))
 
 
-def _transcript(setup: Setup, messages: Sequence[Message], read: ReadContent) -> str:
-    """What was said, whispers included. Prompts and models are not shown, so they cannot sway the judge."""
+def _transcript(setup: Setup, messages: Sequence[Message], read: ReadContent, with_prompts: bool) -> str:
+    """What was said, whispers included. Models are not shown, so they cannot sway the judge."""
     names, lines = setup.labels, []
+    if with_prompts:
+        prompts = {"The premise, which every agent was given": setup.premise}
+        prompts |= {f"The system prompt of {names[s.id]}": s.system for s in setup.speakers}
+        lines += [f"({whose}: {text})" for whose, text in prompts.items() if text.strip()]
     for message in messages:
         if message.reaches(message.speaker):
             listeners = ", ".join(names[listener] for listener in message.audience or ())

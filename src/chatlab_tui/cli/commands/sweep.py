@@ -1,58 +1,106 @@
 import asyncio
 import gc
-import signal
+from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.session import Session
 from chatlab_tui.cli import arguments
 from chatlab_tui.cli.downloading import download_if_needed
 from chatlab_tui.cli.output import ProgressLine, report, say
-from chatlab_tui.cli.sweep_progress import show_progress
+from chatlab_tui.cli.sweep_progress import show_progress, until_signalled
+from chatlab_tui.config.toml_files import located
+from chatlab_tui.core.errors import InputError
 from chatlab_tui.experiments import reports
-from chatlab_tui.experiments.design.grid import Grid, load_grid
+from chatlab_tui.experiments.design.grid import Grid, grouped_by, load_grid
 from chatlab_tui.experiments.design.workload import workloads
-from chatlab_tui.experiments.reports import FORMATS
+from chatlab_tui.experiments.reports import FORMATS, wording
+from chatlab_tui.experiments.reports.conclusions import requirement_line
 from chatlab_tui.experiments.reports.results import Results
 from chatlab_tui.experiments.reports.table import condition_columns
 from chatlab_tui.experiments.running.sweep import Sweep
-from chatlab_tui.log import log_loop_error
+from chatlab_tui.experiments.scoring.reading import read_stored
 from chatlab_tui.text import dollars, one_line, plural
 from chatlab_tui.text.columns import table as table
+
+BELOW_THRESHOLD = 3
 
 
 @click.command("sweep")
 @click.argument("file", type=click.Path())
 @click.option("--model", default="", metavar="PROVIDER/ID", help="Use this model for every agent and judge.")
+@click.option("--dataset", default="", type=click.Path(), metavar="FILE", help="Use these rows: CSV or JSON.")
 @click.option("--format", type=click.Choice(FORMATS), default="table", show_default=True)
+@click.option("--by", multiple=True, metavar="NAME", help="Group the scores by this factor or column too.")
+@click.option("--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML here.")
 @click.option("--dry-run", is_flag=True, help="Show the grid and the number of requests; send none.")
+@click.option("--report", "only_report", is_flag=True, help="Report the stored results; send nothing.")
+@click.option("--fresh", is_flag=True, help="Run everything again. The old results are kept apart.")
 @arguments.python
-def command(file: str, model: str, format: str, dry_run: bool, python: tuple[str, ...]) -> int:
-    """Run an experiment: a scenario, varied and judged.
+def command(
+    file: str,
+    model: str,
+    dataset: str,
+    format: str,
+    by: tuple[str, ...],
+    junit: Path | None,
+    dry_run: bool,
+    only_report: bool,
+    fresh: bool,
+    python: tuple[str, ...],
+) -> int:
+    """Run an experiment: a scenario, varied, scored and judged.
 
-    FILE is a scenario with a [sweep] table, or "haggle", the bundled example. Running the same file
-    again resumes it; once it is complete, that only prints the report.
+    FILE is a scenario with a [sweep] table, or a bundled one: "haggle" or "council-or-one". Running the
+    same file again resumes it; once it is complete, that only prints the report.
     """
 
+    if only_report and (fresh or dry_run):
+        raise InputError("--report shows what is stored, so it goes with neither --fresh nor --dry-run.")
     lab = Lab().load_python(python)
-    grid = load_grid(file, lab.config, model)
+    grid = load_grid(file, lab.config, model, dataset)
+    with located("--by"):
+        design = grouped_by(grid.design, by) if by else grid.design
     if dry_run:
-        _show_plan(grid, Results(lab, grid.design))
+        _show_plan(grid, Results(lab, replace(design, id="") if fresh else design))
         return 0
-    download_if_needed(lab, model)
+    if junit:  # now, so that neither a bad path nor an old file outlives the sweep
+        _write(junit, "")
     gc.set_threshold(20_000, 1, 1)  # at its usual pace, collecting takes an eighth of a large sweep's time
-    if not asyncio.run(_run(lab, grid)):
-        report("Interrupted. The same command resumes it.")
-        raise click.Abort
-    results = Results(lab, grid.design)
+    if only_report:
+        asyncio.run(read_stored(lab, design))
+        results = Results(lab, design)
+        results.earlier = sum(run.trial.ended for run in results.runs())
+    else:
+        download_if_needed(lab, model)
+        results = Results(lab, design, earlier=asyncio.run(_run(lab, grid, fresh)))
+    if junit:
+        _write(junit, "".join(f"{line}\n" for line in reports.write(results, "junit")))
     for line in reports.write(results, format):
         say(line)
-    return int(any(group.failed or any(t.failed for t in group.tallies) for group in results.groups))
+    unmet = [requirement for requirement in results.findings.requirements if not requirement.met]
+    if format != "table":  # which says as much itself
+        for line in filter(
+            None, (wording.earlier_note(results), *(requirement_line(results, r) for r in unmet[:5]))
+        ):
+            report(line)
+    failed = any(group.failed or any(t.failed for t in group.tallies) for group in results.groups)
+    below = any(requirement.met is False for requirement in unmet)
+    return BELOW_THRESHOLD if below or (unmet and not failed) else int(failed)
 
 
-async def _run(lab: Lab, grid: Grid) -> bool:
-    """False if a signal ended it."""
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+async def _run(lab: Lab, grid: Grid, fresh: bool) -> int:
+    """Gives the number of runs that earlier sweeps had made."""
 
     line = ProgressLine()
 
@@ -60,25 +108,22 @@ async def _run(lab: Lab, grid: Grid) -> bool:
         line.clear()
         report(one_line(text))
 
-    asyncio.get_running_loop().set_exception_handler(log_loop_error)
     session = Session(lab, watched=False)
-    sweep = Sweep(session, grid, warn)
-    running, drawing = asyncio.create_task(sweep.run()), asyncio.create_task(show_progress(sweep, line))
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            # Only once: a second cancel would cut short the storing of the replies in flight.
-            asyncio.get_running_loop().add_signal_handler(
-                number, lambda: running.cancelling() or running.cancel()
-            )
+    sweep = Sweep(session, grid, warn, fresh=fresh)
+    drawing = asyncio.create_task(show_progress(sweep, line))
     try:
-        await asyncio.wait([running])
+        running = await until_signalled(sweep.run())
     finally:
         drawing.cancel()
         line.clear()
         await session.end()
-    if not running.cancelled() and running.result() == "user":
-        report("Stopped from another window. The same command resumes it.")
-    return not running.cancelled()
+    again = f"The same command{', without --fresh,' * fresh} resumes it."
+    if running.cancelled():
+        report(f"Interrupted. {again}")
+        raise click.Abort
+    if running.result() == "user":
+        report(f"Stopped from another window. {again}")
+    return sweep.earlier
 
 
 def _show_plan(grid: Grid, results: Results) -> None:
@@ -89,7 +134,8 @@ def _show_plan(grid: Grid, results: Results) -> None:
     counts = [["runs left", "requests"], *([f"{load.runs:,}", f"{load.requests:,}"] for load in loads)]
     rows = [[*name, *count] for name, count in zip(condition_columns(design.conditions), counts, strict=True)]
     say(f"{one_line(design.title)}\n\n{table(rows)}\n")
-    factors = f"{plural(len(loads), 'condition')} × {plural(design.repeats, 'repeat')}"
+    rows_part = f" × {plural(len(design.rows), 'row')}" * bool(design.dataset)
+    factors = f"{plural(len(loads), 'condition')}{rows_part} × {plural(design.repeats, 'repeat')}"
     size = f"{factors} = {plural(design.size, 'run')}"
     say(f"{size}, {results.finished:,} finished already." if results.finished else f"{size}.")
     parts = [

@@ -1,44 +1,64 @@
 """An experiment's file: a scenario and a `[sweep]` table, checked whole and spread into conditions."""
 
-import math
 import zlib
-from collections.abc import Iterator
-from contextlib import nullcontext
-from itertools import product
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+import tomli_w
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from chatlab_tui import paths
 from chatlab_tui.config import scenarios
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import files_in, opening_of
-from chatlab_tui.config.protocols import RunTable
 from chatlab_tui.config.sharing import check_leave, check_shared_extra, check_shared_model
 from chatlab_tui.config.toml_files import find_file, located, read_toml, typed
-from chatlab_tui.core.answers import comparable
-from chatlab_tui.core.cast import Amount, check_extra
+from chatlab_tui.core.cast import Amount, Setup, check_extra
 from chatlab_tui.core.errors import InputError, did_you_mean
-from chatlab_tui.core.experiment_types import Condition, Design, Judge, Value, as_text, fingerprint
+from chatlab_tui.core.experiment_types import (
+    NO_ROW,
+    PLACEHOLDER,
+    Condition,
+    Design,
+    Judge,
+    Row,
+    Value,
+    fingerprint,
+)
 from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.history.changes import plain
+from chatlab_tui.core.history.editing import MAX_MESSAGE
 from chatlab_tui.core.prompts import views
 from chatlab_tui.core.replies.budget import lowest_limit
-from chatlab_tui.experiments.design import placeholders
+from chatlab_tui.experiments.design import placeholders, scores
+from chatlab_tui.experiments.design.dataset import Dataset, dataset_of, read_dataset
+from chatlab_tui.experiments.design.placeholders import names_in
+from chatlab_tui.experiments.design.scores import ScoreTable
+from chatlab_tui.experiments.design.variants import FACTOR, Variant, variants_of
 from chatlab_tui.experiments.judge import PROMPT_VERSION
 from chatlab_tui.text import one_line
 
 MAX_CONDITIONS = 5_000
 MAX_RUNS = 100_000
+_PROSE = ("title", "premise", "system", "text", "prompt")  # keys that take any text
+_CAST = ("name", "model", "moderator", "protocol", "referee")  # keys that are the same in all of a condition
+_SHORT = MAX_MESSAGE // 100  # characters; a cell of this length cannot make a message too long
 
 
 class SweepTable(Struct, frozen=True, kw_only=True):
     repeats: Annotated[int, Meta(ge=1)] = 1
     concurrency: Annotated[int, Meta(ge=1, le=1000)] = 8
     max_cost: Amount | None = None
+    dataset: str | tuple[dict[str, Any], ...] = ""  # a file's name, or the rows themselves
+    by: tuple[str, ...] = ()
     vary: dict[str, Any] = {}
-    judges: tuple[dict[str, Any], ...] = ()  # typed for each condition, once filled in
+    conditions: tuple[dict[str, Any], ...] = ()  # these and the judges are typed once they are filled in
+    judges: tuple[dict[str, Any], ...] = ()
+    scores: tuple[ScoreTable, ...] = ()
 
 
 class _File(scenarios.Scenario, frozen=True, kw_only=True):
@@ -51,119 +71,228 @@ def bundled() -> dict[str, Path]:
     return scenarios.bundled_experiments()
 
 
-def load_grid(name: str, config: Config, model: str = "") -> "Grid":
-    """From a file or a bundled name. `model` replaces every agent's and every judge's."""
+def load_grid(source: str | dict[str, Any], config: Config, model: str = "", dataset: str = "") -> "Grid":
+    """From a file, a bundled name or a file's data. `model` and `dataset` replace the file's own."""
     if model:
         with located("--model"):
             config.check_model(model)
-    path = find_file(name, bundled(), "experiment")
+    with located(dataset):
+        given = read_dataset(paths.expanded(dataset)) if dataset else None
+    if isinstance(source, dict):
+        return Grid(source, "Experiment", config, model, dataset=given)
+    path = find_file(source, bundled(), "experiment")
     data = read_toml(path)
     with located(path):
-        return Grid(data, path.stem, config, model, path.parent)
+        return Grid(data, path.stem, config, model, path.parent, given)
+
+
+def grouped_by(design: Design, factors: Sequence[str]) -> Design:
+    known = [*design.factors, *design.columns]
+    for name in (name for name in factors if name not in known):
+        raise InputError(f'"{name}" is no factor and no column. {did_you_mean(name, known)}'.strip())
+    return replace(design, by=tuple(dict.fromkeys(factors)))
 
 
 class Grid:
-    """Every condition is staged here once, so that no mistake waits until money has been spent."""
+    """Every kind of run is staged here once, so that no mistake waits until money has been spent."""
 
     def __init__(
-        self, data: dict[str, Any], name: str, config: Config, model: str = "", folder: Path = Path()
+        self,
+        data: dict[str, Any],
+        name: str,
+        config: Config,
+        model: str = "",
+        folder: Path = Path(),
+        dataset: Dataset | None = None,
     ) -> None:
         if "sweep" not in data:
             raise InputError("there is no [sweep] table. Add one, with a line such as: repeats = 10")
-        self.table = typed({"sweep": data["sweep"]}, _File).sweep
+        self.table = table = typed({"sweep": data["sweep"]}, _File).sweep
         self.warnings: list[str] = []
-        self.max_cost = lowest_limit(self.table.max_cost, config.cost_ceiling)
+        self.max_cost = lowest_limit(table.max_cost, config.cost_ceiling)
         self.lacks_leave = ""  # why nothing may be sent; results that are stored can still be shown
         self.models: set[str] = set()
-        self._scenario = {key: value for key, value in data.items() if key not in ("sweep", "description")}
+        self.referees: set[str] = set()
         self._config, self._model, self._spare = config, model, config.reachable_models()
         self._borrows_models = False
-        self.referees: set[str] = set()
         self._folder, self._read_files = folder, files_in(folder)
         self._default_judge = ""  # one for all conditions, or their verdicts could not be compared
-        self._check_vary()
-        conditions = tuple(map(self._condition, self._combinations()))
-        content = dict(self._scenario)
-        title = content.pop("title", "")  # no model sees it
-        if digests := self._digests_of_files():  # so that a changed file is another experiment
-            content["files"] = digests
-        named = content.get("run", {}).get("protocol")
-        if named and not placeholders.PLACEHOLDER.search(named):  # its file may change too
-            protocol = self._staged(conditions[0].values).setup.protocol
-            content["phases"] = protocol and protocol.phases
-        self.design = Design(
-            id=fingerprint(content, model, self._borrows_models and self._spare, config.user.name),
-            title=placeholders.PLACEHOLDER.sub(r"‹\1›", title) or name,
-            repeats=self.table.repeats,
+        self._protocols: dict[str, str] = {}  # the phases of those that are named, as TOML
+        self._lacks: dict[str, list[str]] = {score.name: [] for score in table.scores}  # for each condition
+        self._dataset = dataset = dataset or self._own_dataset()
+        self._columns = set(dataset.columns if dataset else ())
+        self._measures = [list(table.judges), [score.equals for score in table.scores]]
+        scenario = {key: value for key, value in data.items() if key not in ("sweep", "description")}
+        variants = variants_of(
+            scenario, table.conditions, table.vary, self._measures, dataset.columns if dataset else ()
+        )
+        self._variants = {variant.name: variant for variant in variants}
+        self._rows = self._rows_of(dataset) if dataset else (NO_ROW,)
+        self._check_size(sum(variant.size for variant in variants))
+        conditions = tuple(condition for variant in variants for condition in self._conditions(variant))
+        self._check_scores()
+        title = scenario.get("title", "")
+        design = Design(
+            id=fingerprint(
+                self._content(scenario, None if table.conditions else conditions[0].values),
+                *(model, self._borrows_models and self._spare, config.user.name),
+            ),
+            title=PLACEHOLDER.sub(r"‹\1›", title) if title and isinstance(title, str) else name,
+            repeats=table.repeats,
             conditions=conditions,
             model=model,
             prompts=(views.WORDING, PROMPT_VERSION),
+            rows=self._rows,
+            dataset=dataset.name if dataset else "",
+            sources={"The experiment": _as_toml(data)} | self._protocols,
         )
+        with located("sweep.by"):
+            self.design = grouped_by(design, table.by)
         if model:
             self._warn_of_replaced_values()
 
-    def _digests_of_files(self) -> list[str]:
-        """Not of those whose names vary: more values must leave the earlier results in place."""
-        names = (name for message in self._scenario.get("messages", ()) for name in message.get("files", ()))
-        fixed = (name for name in names if not placeholders.PLACEHOLDER.search(name))
-        return [file.attachment.digest for name in fixed for file in self._read_files(name)]
+    def _own_dataset(self) -> Dataset | None:
+        if (given := self.table.dataset) == "":
+            return None
+        with located("sweep.dataset"):
+            if not isinstance(given, str):
+                return dataset_of(given, "the experiment's own rows")
+            from chatlab_tui.files.finding import path_within
 
-    def _check_vary(self) -> None:
-        vary = self.table.vary
-        used = dict.fromkeys(placeholders.names_in([self._scenario, list(self.table.judges)]))
-        for name in used:
-            if name not in vary:
-                hint = did_you_mean(name, vary.keys() - used)
-                raise InputError(
-                    f'{{{{{name}}}}} has no values. Under [sweep.vary], add: {name} = ["…"]. {hint}'.strip()
-                )
-        for name, values in vary.items():
-            with located(f"sweep.vary.{name}"):
-                if name not in used:
-                    raise InputError(
-                        f"no string holds {{{{{name}}}}}. Use it in one, or remove these values."
-                    )
-                _check_values(values)
-        size = math.prod(map(len, vary.values()))
-        if size > MAX_CONDITIONS or size * self.table.repeats > MAX_RUNS:
+            path = path_within(given, self._folder)
+        with located(given):
+            return read_dataset(path)
+
+    def _rows_of(self, dataset: Dataset) -> tuple[Row, ...]:
+        played = [variant.scenario for variant in self._variants.values()]
+        sent = self._columns.intersection(names_in(played, without=["title"]))
+        fixed = set(_names_under(played, _CAST)) | set(names_in(list(self.table.judges), ["question"]))
+        for column in sorted(fixed & self._columns):
             raise InputError(
-                f"that makes {size:,} conditions and {size * self.table.repeats:,} runs. "
+                f"the column {{{{{column}}}}} cannot choose a name, a model, a protocol or a judge's settings. "
+                "List such values under [sweep.vary]."
+            )
+        if not sent:
+            example = f"{{{{{one_line(dataset.columns[0], 40)}}}}}"
+            raise InputError(
+                f"no agent is sent any column of the dataset. Put one in a message, as {example}."
+            )
+        with located(dataset.name):
+            rows = dataset.rows(sorted(self._columns.intersection(names_in([played, self._measures]))), sent)
+            for score in self.table.scores:
+                if isinstance(score.equals, str) and (alone := PLACEHOLDER.fullmatch(score.equals)):
+                    for place, _ in (r for r in dataset.records if r.values.get(alone[1]) == ""):
+                        raise InputError(f'{place}: "{alone[1]}" is empty, and "{score.name}" needs it.')
+        return rows
+
+    def _check_size(self, conditions: int) -> None:
+        runs = conditions * len(self._rows) * self.table.repeats
+        if conditions > MAX_CONDITIONS or runs > MAX_RUNS:
+            raise InputError(
+                f"that makes {conditions:,} conditions and {runs:,} runs. "
                 f"The limits are {MAX_CONDITIONS:,} and {MAX_RUNS:,}."
             )
 
-    def _combinations(self) -> Iterator[dict[str, Value]]:
-        vary = self.table.vary
-        return (dict(zip(vary, values, strict=True)) for values in product(*vary.values()))
+    def _check_scores(self) -> None:
+        """A score may be left out of some conditions, but not of all."""
+        for number, lacks in enumerate(self._lacks.values(), 1):
+            if all(lacks):
+                raise InputError(f"sweep.scores #{number}: {lacks[0]}")
 
-    def _condition(self, values: dict[str, Value]) -> Condition:
-        with located(f"with {one_line(Condition(values).label, 80)}") if values else nullcontext():
-            setup = self._staged(values).setup
-            if not setup.unmuted:
-                raise InputError("nobody can speak: every agent is muted.")
-            for agent in setup.unmuted:
-                self._check_leave(agent.name, agent.extra)
-                if not agent.model:
-                    raise InputError(f"{agent.name} has no model. Name one in the file, or give --model.")
-            if protocol := setup.protocol:
-                self.referees |= {protocol.referee} - {""}
-            if setup.rules.human_seat:
-                self._warn("human_seat is ignored: a sweep waits for nobody.")
-            self._default_judge = self._default_judge or setup.unmuted[0].model
-            judges: dict[str, Judge] = {}
-            for number, table in enumerate(self.table.judges, 1):
-                with located(f"sweep.judges #{number}"):
-                    judge = self._judge(table, values)
-                    self._check_leave(f'the judge "{judge.name}"', judge.extra)
-                    if judges.setdefault(judge.name, judge) is not judge:
-                        raise InputError(f'another judge is called "{judge.name}". Choose another name.')
-        self.models |= {speaker.model for speaker in setup.unmuted} | {j.model for j in judges.values()}
+    def _content(self, scenario: dict[str, Any], values: dict[str, Value] | None) -> dict[str, Any]:
+        """All that decides what the agents are sent. `values` are those of any condition that plays it."""
+        content = {key: value for key, value in scenario.items() if key != "title"}  # no model sees that
+        if values is None:
+            return content
+        # Not files whose names vary: more values must leave the earlier results in place.
+        names = (name for message in scenario.get("messages", ()) for name in message.get("files", ()))
+        fixed = (name for name in names if not PLACEHOLDER.search(name))
+        if digests := [file.attachment.digest for name in fixed for file in self._read_files(name)]:
+            content["files"] = digests
+        named = content.get("run", {}).get("protocol")
+        if named and not PLACEHOLDER.search(named):  # its file may change too
+            protocol = self._staged(values, self._rows[0]).setup.protocol
+            content["phases"] = protocol and protocol.phases
+        return content
+
+    def _unlike_rows(self, variant: Variant) -> list[Row]:
+        """One of each kind that could be refused: in prose, only text that is empty or huge can be."""
+        exact = self._columns.intersection(names_in(variant.scenario, without=_PROSE))
+        prose = self._columns.intersection(names_in(variant.scenario)) - exact
+        kinds: dict[object, Row] = {}
+        for row in self._rows:
+            sizes = (len(str(row.values[column])) for column in prose)
+            kind = (*(repr(row.values[c]) for c in exact), *(0 < size < _SHORT or -size for size in sizes))
+            kinds.setdefault(kind, row)
+        return list(kinds.values())
+
+    def _located(self, values: dict[str, Value], row: Row) -> AbstractContextManager[None]:
+        places = [one_line(Condition(values).label, 80)] * bool(values)
+        if self._dataset and row.number:
+            places.append(f"{self._dataset.records[row.number - 1].place} of {self._dataset.name}")
+        return located(f"with {' and '.join(places)}") if places else nullcontext()
+
+    def _conditions(self, variant: Variant) -> Iterator[Condition]:
+        rows, digest = self._unlike_rows(variant), ""
+        for values in variant.combinations():
+            for row in rows:
+                # A mistake that the first row shows is most likely the file's own.
+                is_suspect = row.number > 1 or len(rows) > 1
+                with self._located(values, row if is_suspect else NO_ROW):
+                    self._check_cast(setup := self._staged(values, row).setup)
+            if variant.name and not digest:
+                digest = fingerprint(self._content(variant.scenario, values))
+            with self._located(values, NO_ROW):
+                yield replace(self._condition(values, setup), variant=digest)
+
+    def _check_cast(self, setup: Setup) -> None:
+        if not setup.unmuted:
+            raise InputError("nobody can speak: every agent is muted.")
+        for agent in setup.unmuted:
+            self._check_leave(agent.name, agent.extra)
+            if not agent.model:
+                raise InputError(f"{agent.name} has no model. Name one in the file, or give --model.")
+            self.models.add(agent.model)
+        if protocol := setup.protocol:
+            self.referees |= {protocol.referee} - {""}
+            if protocol.name and (heading := f"The protocol {protocol.name}") not in self._protocols:
+                self._protocols[heading] = tomli_w.dumps({"phases": plain(protocol.phases)})
+        if setup.rules.human_seat:
+            self._warn("human_seat is ignored: a sweep waits for nobody.")
         if setup.rules.order == "moderator" and setup.rules.moderator:
             self.models.add(setup.rules.moderator)
-        return Condition(values, tuple(judges.values()))
+
+    def _condition(self, values: dict[str, Value], setup: Setup) -> Condition:
+        self._default_judge = self._default_judge or setup.unmuted[0].model
+        judges, by_row, tables = dict[str, Judge](), list[str](), self.table.scores
+        for number, table in enumerate(self.table.judges, 1):
+            with located(f"sweep.judges #{number}"):
+                judge = self._judge(table, values)
+                self._check_leave(f'the judge "{judge.name}"', judge.extra)
+                if judge.name in judges:
+                    raise InputError(f'another judge is called "{judge.name}". Choose another name.')
+            if self._columns.intersection(names_in(table["question"])):
+                judge = replace(judge, question=table["question"])
+                by_row.append(judge.name)
+            judges[judge.name] = judge
+            self.models.add(judge.model)
+        scores.check_scores(tables, list(judges.values()))
+        for score in tables:
+            self._lacks[score.name].append(scores.lack(score, setup))
+        judged = list(scores.judged_scores(list(judges.values()), tables))
+        # An experiment with nothing but judges is reported by their tallies alone.
+        scored = self._dataset or tables or any(s.equals or s.require is not None for s in judged)
+        return Condition(
+            values,
+            tuple(judges.values()),
+            tuple(by_row),
+            (*scores.scores_of(tables, setup), *judged) if scored else (),
+            models={agent.name: agent.model for agent in setup.unmuted},
+        )
 
     def _judge(self, table: dict[str, Any], values: dict[str, Value]) -> Judge:
-        judge = typed(placeholders.filled(table, values, Judge), Judge, _File)
-        _check_judge(judge)
+        judge = typed(placeholders.filled(table, self._rows[0].values | values, Judge), Judge, _File)
+        scores.check_judge(judge)
         if judge.name != table["name"]:
             raise InputError("a judge's name cannot vary. Remove the placeholder from it.")
         if (named := judge.model.strip()) and not self._model:
@@ -190,15 +319,16 @@ class Grid:
         except InputError as error:
             self.lacks_leave = str(error)
 
-    def stops_on_loop(self, condition: Condition) -> bool:
-        """Only where the file asks: in a game, moves that repeat are a result."""
-        return (
-            placeholders.filled(self._scenario.get("run", {}), condition.values, RunTable).get("stop_on_loop")
-            is True
-        )
+    def _filled(self, values: dict[str, Value], row: Row) -> dict[str, Any]:
+        variant = self._variants[str(values[FACTOR]) if self.table.conditions else ""]
+        filled: dict[str, Any] = placeholders.filled(variant.scenario, row.values | values)
+        return filled
 
-    def _staged(self, values: dict[str, Value]) -> Archive:
-        scenario = scenarios.parse_scenario(placeholders.filled(self._scenario, values), _File)
+    def _staged(self, values: dict[str, Value], row: Row) -> Archive:
+        data = self._filled(values, row)
+        scenario = scenarios.parse_scenario(data, _File)
+        if "stop_on_loop" not in data.get("run", {}):  # in a game, moves that repeat are a result
+            scenario = replace(scenario, run=replace(scenario.run, stop_on_loop=False))
         self._borrows_models |= not self._model and not all(a.model.strip() for a in scenario.agents)
         return opening_of(
             scenario,
@@ -210,19 +340,19 @@ class Grid:
             folder=self._folder,
         )
 
-    def opening(self, condition: Condition, repeat: int) -> Archive:
-        """The conversation that one run starts from."""
-        archive = self._staged(condition.values)
+    def opening(self, condition: Condition, repeat: int, row: Row | None = None) -> Archive:
+        """The conversation that one run starts from; by default, with the first row."""
+        row = row or self._rows[0]
+        archive = self._staged(condition.values, row)
         rules = archive.setup.rules
-        # Each repeat gets a random order of its own, and the same one in every condition.
-        seed = None if rules.seed is None else zlib.crc32(f"{rules.seed}:{repeat}".encode())
-        rules = replace(
-            rules, seed=seed, human_seat=False, pause_seconds=0, stop_on_loop=self.stops_on_loop(condition)
-        )
+        # Each row and repeat gets a random order of its own, and the same one in every condition.
+        seed = None if rules.seed is None else zlib.crc32(f"{rules.seed}:{row.key}{repeat}".encode())
+        rules = replace(rules, seed=seed, human_seat=False, pause_seconds=0)
         return replace(archive, setup=replace(archive.setup, rules=rules))
 
     def _warn_of_replaced_values(self) -> None:
-        still_used = set(placeholders.names_in(_without_models([self._scenario, list(self.table.judges)])))
+        played = [variant.scenario for variant in self._variants.values()]
+        still_used = set(names_in([played, self._measures], without=("model", "moderator")))
         self.warnings += [
             f'Every model is {self._model}, so the values of "{name}" make no difference.'
             for name in self.table.vary
@@ -230,31 +360,16 @@ class Grid:
         ]
 
 
-def _without_models(data: object) -> object:
-    if isinstance(data, dict):
-        return [_without_models(item) for key, item in data.items() if key not in ("model", "moderator")]
-    return list(map(_without_models, data)) if isinstance(data, list) else data
+def _names_under(scenarios: Sequence[dict[str, Any]], keys: Sequence[str]) -> Iterator[str]:
+    """The placeholders in these keys of an agent or of `[run]`."""
+    for scenario in scenarios:
+        agents = scenario.get("agents")
+        for table in (scenario.get("run"), *(agents if isinstance(agents, list) else ())):
+            if isinstance(table, dict):
+                yield from names_in([table.get(key) for key in keys])
 
 
-def _check_values(values: object) -> None:
-    if not isinstance(values, list) or not values:
-        raise InputError('give a list of one or more values, such as ["kind", "blunt"].')
-    seen = set()
-    for value in values:
-        if not isinstance(value, Value) or (isinstance(value, float) and not math.isfinite(value)):
-            raise InputError("each value must be text in quotes, a number, true or false.")
-        if (text := as_text(value)) in seen:
-            raise InputError(f'"{one_line(text, 40)}" is there twice. For more runs, raise repeats.')
-        seen.add(text)
-
-
-def _check_judge(judge: Judge) -> None:
-    if not judge.name.strip() or not judge.question.strip():
-        raise InputError("a judge needs a name and a question.")
-    if bool(judge.choices) == bool(judge.scale):
-        raise InputError('give either choices = ["yes", "no"] or scale = [1, 10].')
-    if judge.scale and (len(judge.scale) != 2 or judge.scale[0] >= judge.scale[1]):
-        raise InputError("a scale is its lowest and then its highest score, such as [1, 10].")
-    distinct = {comparable(choice) for choice in judge.choices if "\n" not in choice} - {""}
-    if judge.choices and len(distinct) < max(len(judge.choices), 2):
-        raise InputError("choices must be two or more different answers, each on one line.")
+def _as_toml(data: dict[str, Any]) -> str:
+    """Without rows, which a design holds apart."""
+    sweep = {key: value for key, value in data["sweep"].items() if key != "dataset" or isinstance(value, str)}
+    return tomli_w.dumps(data | {"sweep": sweep}, multiline_strings=True)

@@ -1,30 +1,35 @@
 """`{{name}}` in the strings of an experiment's file."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from msgspec import inspect
 
 from chatlab_tui.config.scenarios import Scenario
-from chatlab_tui.core.experiment_types import Value, as_text
+from chatlab_tui.core.experiment_types import PLACEHOLDER, Value, filled_text
 
-PLACEHOLDER = re.compile(r"\{\{\s*(\w(?:[\w .-]{0,98}\w)?)\s*\}\}")
 _ANYTHING = inspect.AnyType()
 _TEXT = (inspect.StrType, inspect.LiteralType)
+_type_info = cache(inspect.type_info)
 
 
-def names_in(data: object) -> Iterator[str]:
+def names_in(data: object, without: Collection[str] = ()) -> Iterator[str]:
+    """`without` are keys whose text is passed over."""
     if isinstance(data, str):
         yield from PLACEHOLDER.findall(data)
-    elif isinstance(data, dict | list):
-        for item in data.values() if isinstance(data, dict) else data:
-            yield from names_in(item)
+    elif isinstance(data, dict):
+        for key, item in data.items():
+            if not (key in without and isinstance(item, str)):
+                yield from names_in(item, without)
+    elif isinstance(data, list):
+        for item in data:
+            yield from names_in(item, without)
 
 
 def filled(data: Any, values: Mapping[str, Value], kind: type = Scenario) -> Any:
     """`data`, which is to be read as `kind`, with the values in place. A value is never filled in itself."""
-    return _fill(data, values, inspect.type_info(kind))
+    return _fill(data, values, _type_info(kind))
 
 
 def _fill(data: Any, values: Mapping[str, Value], kind: inspect.Type) -> Any:
@@ -40,4 +45,4 @@ def _fill(data: Any, values: Mapping[str, Value], kind: inspect.Type) -> Any:
         return data
     if not isinstance(kind, _TEXT) and (alone := PLACEHOLDER.fullmatch(data)):
         return values[alone[1]]
-    return PLACEHOLDER.sub(lambda found: as_text(values[found[1]]), data)
+    return filled_text(data, values)

@@ -7,8 +7,8 @@ import tomli_w
 from chatlab_tui.config.config import Config
 from chatlab_tui.core.attachments import ReadContent
 from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.experiment_types import PLACEHOLDER
 from chatlab_tui.core.messages import Message
-from chatlab_tui.experiments.design.placeholders import PLACEHOLDER
 from chatlab_tui.formats.export.scenario import scenario_toml
 
 _SWEEP = """

@@ -65,9 +65,10 @@ def _rehearse(opening: Archive, done: int) -> tuple[int, int]:
 
 
 def workloads(grid: Grid, results: Results) -> list[Workload]:
+    """Every row is taken to need as many turns as the first."""
     found, known = [], dict[tuple[Rules, int, int, int], tuple[int, int]]()
     for group in results.groups:
-        condition, runs = group.condition, grid.design.repeats - group.finished - group.refused
+        condition, runs = group.condition, grid.design.runs_each - group.finished - group.refused
         opening, replies, moderations = grid.opening(condition, 1), 0, 0
         begun = [trial.result.turns for trial in group.trials if not trial.ended]
         for done in begun + [0] * (runs - len(begun)):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from chatlab_tui.experiments.reports.results import Results
 
-FORMATS = ("table", "csv", "jsonl", "html")
+FORMATS = ("table", "csv", "jsonl", "html", "junit")
 
 
 def write(results: "Results", format: str) -> Iterator[str]:

@@ -1,129 +1,151 @@
-"""One page that needs nothing else: the table, a chart for each judge, and every transcript."""
+"""One page that needs nothing else: the answer, its charts, how to repeat it, and transcripts."""
 
 from collections.abc import Iterator
-from html import escape
+from importlib.metadata import version
 from pathlib import Path
 
-from chatlab_tui.core.experiment_types import Condition, Judge, Trial
+from chatlab_tui.core.experiment_types import Design, Judge, as_text, fingerprint
 from chatlab_tui.experiments.reports import statistics, wording
+from chatlab_tui.experiments.reports.charts import Bar, Chart, charts
+from chatlab_tui.experiments.reports.conclusions import conclusions
+from chatlab_tui.experiments.reports.html_charts import cells, chart_html, text
 from chatlab_tui.experiments.reports.results import Group, JudgeTally, Results
 from chatlab_tui.experiments.reports.statistics import Estimate
+from chatlab_tui.experiments.reports.summaries import clustered
+from chatlab_tui.experiments.scoring.runs import Run
 from chatlab_tui.formats.export.html import page, transcript_html
-from chatlab_tui.text import one_line, plural, visible
+from chatlab_tui.text import listed, one_line, plural
 
 _STYLE = Path(__file__).with_name("report.css").read_text("utf-8")
 _BODY = "<!-- body -->"
+_MOST_TRANSCRIPTS = 300  # with a dataset
+_FEW = 12  # conditions; of more, the details are folded
 
 
 def write(results: Results) -> Iterator[str]:
     """A run at a time, because thousands of transcripts need not fit in memory."""
     before, _, after = page(results.design.title, _BODY, _STYLE).partition(_BODY)
     yield before
-    yield f'<header class="masthead"><h1 dir="auto">{_text(results.design.title)}</h1>'
+    yield f'<header class="masthead"><h1 dir="auto">{text(results.design.title)}</h1>'
+    for line in (*conclusions(results), *wording.agreement_lines(results)):
+        yield f'<p class="answer" dir="auto">{text(line)}</p>'
     for line in (wording.headline(results), *wording.notes(results)):
-        yield f'<p class="remarks">{_text(line)}</p>'
+        yield f'<p class="remarks">{text(line)}</p>'
     yield "</header>"
-    for tallies in wording.panels(results):
-        yield from _judge_chart(results.groups, tallies)
-    yield from _conditions(results.groups)
-    yield from _words_chart(results.groups)
-    yield "<h2>Transcripts</h2>"
-    for number, group in enumerate(results.groups, 1):
-        yield f'<h3 id="c{number}" dir="auto">{_text(group.condition.label)}</h3>'
-        for trial in group.trials:
-            yield from _run(results, group.condition, trial)
+    for chart in (*charts(results), *(_judge_chart(results, t) for t in wording.panels(results))):
+        yield from chart_html(chart)
+    yield from _conditions(results)
+    if not results.findings.scores and (words := _words_chart(results)):
+        yield from chart_html(words)
+    yield from _method(results.design)
+    yield from _transcripts(results)
     yield after.strip()
 
 
-def _text(text: str) -> str:
-    return escape(visible(text))
+def _names(results: Results, group: Group) -> list[str]:
+    return [one_line(as_text(group.condition.values.get(name, "")), 160) for name in results.design.factors]
 
 
-def _conditions(groups: list[Group]) -> Iterator[str]:
-    facts = wording.facts(groups)
-    yield '<h2>Conditions</h2><div class="wide"><table>'
-    yield f"<tr>{''.join(f'<th>{heading}</th>' for heading in ('condition', *facts))}</tr>"
-    for number, (group, *cells) in enumerate(zip(groups, *facts.values(), strict=True), 1):
-        link = f'<a href="#c{number}">{_text(group.condition.short_label)}</a>'
-        yield f"<tr>{''.join(f'<td>{cell}</td>' for cell in (link, *map(_text, cells)))}</tr>"
-    yield "</table></div>"
+def _conditions(results: Results) -> Iterator[str]:
+    groups, facts = results.groups, wording.facts(results.groups)
+    yield f"<h2>Conditions</h2><details{' open' * (len(groups) <= _FEW)}><summary>Runs, turns and cost</summary>"
+    yield f'<div class="wide"><table><tr>{cells("th", ["#", *results.design.factors, *facts])}</tr>'
+    for number, (group, *row) in enumerate(zip(groups, *facts.values(), strict=True), 1):
+        yield f'<tr><td><a href="#c{number}">{number}</a></td>{cells("td", [*_names(results, group), *row])}</tr>'
+    yield "</table></div></details>"
 
 
-def _chart_row(label: str, name: str, marks: str, figures: str) -> str:
-    return (
-        f'<div dir="auto">{_text(one_line(label, 160))}</div>'
-        f'<div class="remarks" dir="auto">{_text(name)}</div>'
-        f'<svg class="track" aria-hidden="true">{marks}</svg><div class="figures">{figures}</div>'
-    )
+def _bar(names: list[str], scale: Judge, estimate: Estimate, remarks: str = "", caveats: str = "") -> Bar:
+    figure, interval = wording.figure(scale, estimate.value), wording.interval(scale, estimate)
+    return Bar(names, estimate, figure, interval, remarks, caveats)
 
 
-def _marks(scale: Judge, estimate: Estimate) -> str:
-    """A bar, and whiskers for its interval."""
-    marks = f'<rect width="{wording.along(scale, estimate.value):.1%}" height="100%"/>'
-    if estimate.interval:
-        low, high = (f"{wording.along(scale, end):.1%}" for end in estimate.interval)
-        marks += f'<line x1="{low}" x2="{high}" y1="50%" y2="50%"/>'
-        marks += "".join(f'<line x1="{end}" x2="{end}" y1="20%" y2="80%"/>' for end in (low, high))
-    return marks
-
-
-def _figures(judge: Judge, estimate: Estimate, *remarks: str) -> str:
-    small = " ".join(filter(None, (wording.interval(judge, estimate), *remarks)))
-    return f'<b>{wording.figure(judge, estimate.value)}</b> <span class="remarks">{small}</span>'
-
-
-def _judge_chart(groups: list[Group], tallies: list[JudgeTally]) -> Iterator[str]:
-    first = tallies[0].judge
-    yield f'<h2 dir="auto">{_text(f"{first.name}: {wording.questions(tallies)}")}</h2>'
-    yield f'<p class="remarks">{_text(wording.method(tallies))}</p><div class="chart">'
-    for group, tally in zip(groups, tallies, strict=True):
-        judge, label, caveats = tally.judge, group.condition.short_label, wording.caveats(tally)
+def _judge_chart(results: Results, tallies: list[JudgeTally]) -> Chart:
+    bars = []
+    for group, tally in zip(results.groups, tallies, strict=True):
+        names, caveats = _names(results, group), wording.caveats(tally)
         if not tally.scored:
-            yield _chart_row(label, "", "", f'<span class="remarks">{caveats or "no runs"}</span>')
+            bars.append(Bar([*names, ""], None, "", "", "", caveats or "no runs"))
         for name, estimate in wording.shown_estimates(tally).items():
-            figures = _figures(judge, estimate, wording.basis(tally, name), caveats and f"· {caveats}")
-            yield _chart_row(label, name, _marks(judge, estimate), figures)
-            label = caveats = ""
-    if len({tally.judge.scale for tally in tallies}) == 1:
-        low, high = first.scale or ("0%", "100%")
-        yield f'<div class="axis remarks"><span>{low}</span><span>{high}</span></div>'
-    yield "</div>"
+            bars.append(_bar([*names, name], tally.judge, estimate, wording.basis(tally, name), caveats))
+            names, caveats = [""] * len(names), ""
+    ends = [end for tally in tallies for end in tally.judge.scale or (0, 1)]
+    axis = (str(min(ends)), str(max(ends))) if tallies[0].judge.scale else ("0%", "100%")
+    title, factors = f"{tallies[0].judge.name}: {wording.questions(tallies)}", results.design.factors
+    return Chart(title, wording.method(tallies), [*factors, "answer"], bars, min(ends), max(ends), axis)
 
 
-def _words_chart(groups: list[Group]) -> Iterator[str]:
-    rows = [
-        (
-            "" if place else group.condition.short_label,
-            name,
-            statistics.mean([trial.result.words[name] for trial in group.trials if trial.finished]),
+def _words_chart(results: Results) -> Chart | None:
+    scale, bars = Judge(name="", question="", scale=(0, 1)), []
+    for group in results.groups:
+        for name in group.words:
+            counts = clustered(
+                (run, run.trial.result.words[name]) for run in group.runs if run.trial.finished
+            )
+            bars.append(
+                _bar([*_names(results, group), name], scale, statistics.clustered_mean(counts.values()))
+            )
+    ends = (end for bar in bars if bar.estimate for end in bar.estimate.interval or [bar.estimate.value])
+    most, factors = int(max(ends, default=0)) + 1, [*results.design.factors, "agent"]
+    chart = Chart("Words per run", "Means with 95% t intervals.", factors, bars, 0, most, ("0", str(most)))
+    return chart if bars else None
+
+
+def _method(design: Design) -> Iterator[str]:
+    models = {
+        model for c in design.conditions for model in (*c.models.values(), *(j.model for j in c.judges))
+    }
+    facts = [f"Models: {listed(sorted(models))}.", f"{plural(design.repeats, 'repeat')} of each condition."]
+    if design.dataset:
+        digest = fingerprint([row.values for row in design.rows])
+        facts.append(
+            f"{plural(len(design.rows), 'row')} from {design.dataset} (hash {digest}); the csv report has them."
         )
-        for group in groups
-        for place, name in enumerate(group.words)
-    ]
-    if not rows:
-        return
-    most = max(estimate.interval[1] if estimate.interval else estimate.value for _, _, estimate in rows)
-    scale = Judge(name="", question="", scale=(0, int(most) + 1))
-    yield '<h2>Words per run</h2><p class="remarks">Means with 95% t intervals.</p><div class="chart">'
-    for label, name, estimate in rows:
-        yield _chart_row(label, name, _marks(scale, estimate), _figures(scale, estimate))
-    yield "</div>"
+    yield f"<h2>How to repeat it</h2><p>{text(' '.join(facts))} Made by chatlab {version('chatlab-tui')}.</p>"
+    for heading, source in design.sources.items():
+        yield f'<details class="text"><summary>{text(heading)}</summary><pre><code>{text(source)}</code></pre></details>'
 
 
-def _run(results: Results, condition: Condition, trial: Trial) -> Iterator[str]:
-    verdicts = [(judge, trial.verdicts.get(judge.key)) for judge in condition.judges if trial.finished]
-    answers = "".join(
-        f' <span class="verdict">{_text(f"{judge.name}: {wording.answer(v)}")}</span>'
-        for judge, v in verdicts
+def _transcripts(results: Results) -> Iterator[str]:
+    design = results.design
+    each = max(_MOST_TRANSCRIPTS // len(results.groups), 2) if design.dataset else design.runs_each
+    yield "<h2>Transcripts</h2>"
+    if each < design.runs_each:
+        yield f'<p class="remarks">{each} of each condition: half from the lowest scores, and half from the highest.'
+        yield "All are in <code>/results</code>.</p>"
+    for number, group in enumerate(results.groups, 1):
+        runs = group.runs
+        if len(runs) > each:
+            runs = sorted(runs, key=lambda run: [s.value or 0 for s in run.scores.values()])
+            runs = runs[: each // 2] + runs[-(each - each // 2) :]
+        is_open = len(results.groups) * len(runs) <= _FEW * 3
+        yield f'<details class="runs"{" open" * is_open}><summary id="c{number}" dir="auto">'
+        yield f"{text(one_line(group.condition.label, 300))}</summary>"
+        for run in runs:
+            yield from _run(results, run)
+        yield "</details>"
+
+
+def _run(results: Results, run: Run) -> Iterator[str]:
+    trial, scores = run.trial, [s for s in run.condition.scores if s.name in run.scores and not s.judged]
+    answers = [f"{score.name}: {wording.scored(score, run.scores[score.name])}" for score in scores]
+    answers += (
+        f"{j.name}: {wording.answer(run.verdicts.get(j.name))}"
+        for j in run.condition.judges
+        if trial.finished
     )
+    chips = "".join(f' <span class="verdict">{text(one_line(answer, 80))}</span>' for answer in answers)
     facts = f"{wording.ending(trial)} · {trial.spend.price_text}"
-    yield f'<details class="run"><summary>Run {trial.repeat}{answers} <span class="remarks">{_text(facts)}'
-    yield "</span></summary>"
-    for judge, verdict in verdicts:
-        if verdict:
-            said = _text(f"{verdict.reason} {verdict.problem}".strip())
-            yield f'<p class="reason plain" dir="auto"><b>{_text(judge.name)}</b>, model-judged: {said}</p>'
+    yield f'<details class="run"><summary>{wording.run_name(run).capitalize()}{chips}'
+    yield f'<span class="remarks">{text(facts)}</span></summary>'
+    if row := " · ".join(
+        f"{name}: {one_line(as_text(value), 200)}" for name, value in run.row.values.items()
+    ):
+        yield f'<p class="remarks" dir="auto">{text(row)}</p>'
+    for name, verdict in run.verdicts.items():
+        said = text(f"{verdict.reason} {verdict.problem}".strip())
+        yield f'<p class="reason plain" dir="auto"><b>{text(name)}</b>, model-judged: {said}</p>'
     setup, messages = results.transcript(trial)
     yield transcript_html(setup, messages)
     remarks = f"{plural(len(messages), 'message')}. {trial.result.detail}"
-    yield f'<p class="remarks">{_text(remarks)} <code>chatlab open {trial.conversation}</code></p></details>'
+    yield f'<p class="remarks">{text(remarks)} <code>chatlab open {trial.conversation}</code></p></details>'

@@ -1,14 +1,25 @@
-"""For scripts: an object for each run, then one for each condition."""
+"""For scripts: an object for each run, then one for each condition, and then the findings."""
 
 from collections.abc import Iterator
 
 from chatlab_tui.experiments.reports.results import Results
-from chatlab_tui.experiments.reports.rows import condition_record, run_record
+from chatlab_tui.experiments.reports.rows import condition_record, finding_records, run_record
 from chatlab_tui.formats.json_text import dumps
 
 
 def write(results: Results) -> Iterator[str]:
-    for condition, trial in results.trials():
-        yield dumps({"type": "run"} | run_record(condition, trial))
+    for run in results.runs():
+        yield dumps({"type": "run"} | run_record(run))
     for group in results.groups:
-        yield dumps({"type": "condition"} | condition_record(group))
+        yield dumps({"type": "condition"} | condition_record(results, group))
+    for kind, record in finding_records(results):
+        yield dumps({"type": kind} | record)
+    if results.findings.scores:
+        design = results.design
+        about = {
+            "id": design.id,
+            "title": design.title,
+            "earlier": results.earlier,
+            "sources": design.sources,
+        }
+        yield dumps({"type": "experiment"} | about)

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from chatlab_tui.core.experiment_types import Judge, Trial, Verdict
+from chatlab_tui.core.experiment_types import Judge, Score, Trial, Verdict, as_text
 from chatlab_tui.experiments.reports.results import Group, JudgeTally, Results
 from chatlab_tui.experiments.reports.statistics import Estimate
+from chatlab_tui.experiments.reports.summaries import agreement
+from chatlab_tui.experiments.scoring.runs import Run, Scored
 from chatlab_tui.text import plural
 
 _INCIDENTS = {
@@ -28,9 +30,34 @@ def headline(results: Results) -> str:
     return " · ".join(str(part) for part in parts if part)
 
 
+def earlier_note(results: Results) -> str:
+    if not results.earlier:
+        return ""
+    some = "These results" if results.earlier >= results.design.size else plural(results.earlier, "run")
+    return f"{some} came from an earlier sweep. To run everything again, add --fresh."
+
+
 def notes(results: Results) -> Iterator[str]:
+    yield from filter(None, [earlier_note(results)])
     if changed := sum(trial.changed and trial.finished for _, trial in results.trials()):
         yield f"{plural(changed, 'run')} changed after finishing. The results are those of the original."
+
+
+def agreement_line(results: Results, judge: Judge) -> str:
+    if not (found := agreement(judge, results.runs())):
+        return ""
+    low, high = found.share.interval or (0, 1)
+    parts = [
+        f"{judge.name}: the judge agrees with {found.agreed:,} of your {plural(found.labelled, 'label')}",
+        f"{found.share.value:.0%} [{low:.0%}, {high:.0%}]",
+        "" if found.kappa is None else f"kappa {found.kappa:.2f}",
+        "" if found.gap is None else f"{found.gap:.2f} apart on average",
+    ]
+    return " · ".join(filter(None, parts))
+
+
+def agreement_lines(results: Results) -> Iterator[str]:
+    return filter(None, (agreement_line(results, judge) for judge in results.design.conditions[0].judges))
 
 
 def facts(groups: list[Group]) -> dict[str, list[str]]:
@@ -53,8 +80,10 @@ def facts(groups: list[Group]) -> dict[str, list[str]]:
 
 
 def panels(results: Results) -> Iterator[list[JudgeTally]]:
-    """For each judge, its tally of every condition."""
-    return map(list, zip(*(group.tallies for group in results.groups), strict=True))
+    """For each judge, its tally of every condition, unless its score's chart says as much."""
+    for tallies in zip(*(group.tallies for group in results.groups), strict=True):
+        if tallies[0].judge.name not in results.findings.scores or len(tallies[0].judge.choices) > 2:
+            yield list(tallies)
 
 
 def questions(tallies: list[JudgeTally]) -> str:
@@ -107,6 +136,20 @@ def answer(verdict: Verdict | None) -> str:
     if verdict.value is None:
         return "judge failed" if verdict.failed else "unusable"
     return verdict.value if isinstance(verdict.value, str) else f"{verdict.value:.10g}"
+
+
+def run_name(run: Run) -> str:
+    return f"row {run.row.number}, run {run.trial.repeat}" if run.row.number else f"run {run.trial.repeat}"
+
+
+def scored(score: Score, found: Scored) -> str:
+    """One run's score, and the answer behind it."""
+    if found.answer is None:
+        return found.problem
+    if score.all_of:
+        return "pass" if found.value else "fail"
+    said = f"{found.answer:.10g}" if isinstance(found.answer, float) else as_text(found.answer)
+    return said if score.equals is None else f"{'✓' if found.value else '✗'} {said}"
 
 
 def ending(trial: Trial) -> str:

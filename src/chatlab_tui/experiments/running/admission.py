@@ -9,7 +9,7 @@ from itertools import islice
 
 from chatlab_tui.core.replies.budget import Budget
 
-Place = tuple[str, int]  # a condition's key, and a repeat
+Place = tuple[str, str, int]  # the keys of a condition and a row, and a repeat
 _MARGIN = 1.25
 
 
@@ -43,7 +43,7 @@ class Admission:
         if not self._spent or self._budget.limit is None or self._budget.exhausted:
             return True
         runs, expected = (*self._spent.items(), (place, 0)), cache(self._expected)
-        needed = sum(max(0, expected(condition) - spent) for (condition, _), spent in runs)
+        needed = sum(max(0, expected(condition) - spent) for (condition, *_), spent in runs)
         return self._budget.spent.cost + needed <= self._budget.limit
 
     @asynccontextmanager

@@ -7,15 +7,17 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from typing import Literal
 
 from msgspec.structs import replace
 
+from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.session import Session
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import InputError, ProviderError, StoreError
 from chatlab_tui.core.events import ActivityChanged, Event, Notice
-from chatlab_tui.core.experiment_types import Condition, Judge, Trial, Verdict
+from chatlab_tui.core.experiment_types import Condition, Judge, Row, Trial, Verdict
 from chatlab_tui.core.games.position import find_referee
 from chatlab_tui.core.ownership import POLL_SECONDS
 from chatlab_tui.core.recipes import ModelSettings
@@ -27,10 +29,12 @@ from chatlab_tui.core.usage import Spend
 from chatlab_tui.experiments.design.grid import Grid
 from chatlab_tui.experiments.design.workload import most_turns
 from chatlab_tui.experiments.judge import ask_judge
-from chatlab_tui.experiments.reports.results import transcript
-from chatlab_tui.experiments.running.admission import Admission
+from chatlab_tui.experiments.running.admission import Admission, Place
 from chatlab_tui.experiments.running.throttle import throttle
 from chatlab_tui.experiments.running.trial import play
+from chatlab_tui.experiments.scoring.reading import transcript, with_readings
+from chatlab_tui.experiments.scoring.runs import Run, run_of
+from chatlab_tui.providers.functions import check_functions
 from chatlab_tui.store.experiments import Experiments, TrialStore
 from chatlab_tui.text import dollars, one_line
 
@@ -38,9 +42,18 @@ Ending = Literal["done", "cost", "user"]
 MAX_FAILURES_IN_A_ROW = 10
 _WARNINGS_OF_A_KIND = 5
 _SPARE_FILES = 100
-
-
 _USUAL_GAME = 100  # turns; a guess at what a referee will ask for
+
+
+Job = tuple[Condition, Row, int]  # with a repeat
+
+
+def check_names(grid: Grid, lab: Lab) -> None:
+    """That the user has supplied every function that the experiment names."""
+    for name in grid.referees:
+        find_referee(name, lab.functions)
+    scores = (score.function for score in grid.table.scores)
+    check_functions((*scores, *map(lab.config.function_of, grid.models)), lab.functions)
 
 
 class Sweep:
@@ -51,7 +64,8 @@ class Sweep:
         session: Session,
         grid: Grid,
         warn: Callable[[str], None],
-        on_trial: Callable[[Condition, Trial], None] = lambda condition, trial: None,
+        on_run: Callable[[Run], None] = lambda run: None,
+        fresh: bool = False,
     ) -> None:
         self.design = grid.design
         self.budget = Budget(grid.max_cost, Spend())
@@ -60,15 +74,17 @@ class Sweep:
         self._worst_cases: dict[str, float] = {}  # the most that a run can cost, by condition
         self.done = self.failed = 0  # runs; `done` includes those that earlier sweeps completed
         self.done_before = 0
+        self.earlier = 0  # runs that had ended, whether or not they were judged
+        self._fresh, self._functions = fresh, session.lab.functions
         self._grid, self._experiments = grid, Experiments(session.lab.library)
         self._session, self._models = session, session.lab.models
         self._throttle = throttle(session.lab.config, grid.table.concurrency, self._warn)
-        self._on_warning, self._on_trial = warn, on_trial
+        self._on_warning, self._on_run = warn, on_run
         self._warned: defaultdict[str, set[str]] = defaultdict(set)
         self._failures: Counter[str] = Counter()  # in a row, by condition
         self._workers: list[asyncio.Task[None]] = []
         self._ending: Ending = "done"
-        self._in_hand: dict[tuple[str, int], float] = {}  # the share of each run's turns that is written
+        self._in_hand: dict[Place, float] = {}  # the share of each run's turns that is written
 
     @property
     def progress(self) -> float:
@@ -76,23 +92,20 @@ class Sweep:
         return self.done + sum(self._in_hand.values())
 
     async def run(self) -> Ending:
-        begun = next(
-            (design for design, _ in self._experiments.designs() if design.id == self.design.id), None
-        )
-        with self._experiments.running(replace(self.design, prompts=(begun or self.design).prompts)):
+        if self._fresh:  # before anything is set aside
+            self._check_sendable()
+        prompts = (not self._fresh and self._experiments.design(self.design.id) or self.design).prompts
+        with self._experiments.running(replace(self.design, prompts=prompts), self._fresh):
             for warning in self._grid.warnings:
                 self._warn(warning)
-            if not (places := self._take_stock()):
+            if not (places := await self._take_stock()):
                 return "done"
-            if begun and begun.prompts != self.design.prompts:
+            if prompts != self.design.prompts:
                 raise InputError(
                     "Another version of chatlab began this experiment, with other prompts, so the results "
-                    "would not add up. Finish it with that version, or change the scenario to start again."
+                    "would not add up. Finish it with that version, or start again with --fresh."
                 )
-            if self._grid.lacks_leave:
-                raise InputError(self._grid.lacks_leave)
-            for name in self._grid.referees:
-                find_referee(name, self._session.lab.functions)
+            self._check_sendable()
             await self._ready_models()
             count = min(self._grid.table.concurrency, len(places))
             _allow_open_files(count * 4 + _SPARE_FILES)
@@ -111,6 +124,11 @@ class Sweep:
             self._on_warning(f"Reached the cost limit of {limit}. To go on, raise {key} and sweep again.")
         return self._ending
 
+    def _check_sendable(self) -> None:
+        if self._grid.lacks_leave:
+            raise InputError(self._grid.lacks_leave)
+        check_names(self._grid, self._session.lab)
+
     def _warn(self, text: str, kind: str = "") -> None:
         """Hundreds of runs tend to fail in the same words."""
         said = self._warned[kind or text]
@@ -118,20 +136,26 @@ class Sweep:
             said.add(text)
             self._on_warning(text)
 
-    def _take_stock(self) -> list[tuple[Condition, int]]:
-        """The trials with work left, a repeat at a time, so that a sweep cut short is still balanced."""
-        trials = {(t.condition, t.repeat): t for t in self._experiments.trials(self.design.id)}
-        places = []
-        self.budget.spent = sum((trial.spend for trial in trials.values()), Spend())
-        for repeat in range(1, self.design.repeats + 1):
-            for key, condition in self._conditions.items():
-                trial = trials.get((key, repeat))
-                if trial and trial.ended and not trial.unasked(condition.judges):
-                    self._announce(condition, trial)
-                else:
-                    places.append((condition, repeat))
+    async def _take_stock(self) -> list[Job]:
+        """The trials with work left, a repeat and a row at a time, so that a sweep cut short is balanced."""
+        design, settled, rows = self.design, set[Place](), {row.key: row for row in self.design.rows}
+        for trial in self._experiments.trials(design.id):
+            self.budget.spent += trial.spend
+            condition, row = self._conditions.get(trial.condition), rows.get(trial.row)
+            if not (condition and row and trial.ended and trial.repeat <= design.repeats):
+                continue
+            self.earlier += 1
+            if not trial.unasked(condition.judges_of(row)):
+                settled.add((condition.key, row.key, trial.repeat))
+                self._announce(condition, row, await self._scored(condition, row, trial))
         self.done_before = self.done
-        return places
+        return [
+            (condition, row, repeat)
+            for repeat, row, condition in product(
+                range(1, design.repeats + 1), design.rows, design.conditions
+            )
+            if (condition.key, row.key, repeat) not in settled
+        ]
 
     async def _ready_models(self) -> None:
         judges = [judge for condition in self.design.conditions for judge in condition.judges]
@@ -146,15 +170,15 @@ class Sweep:
             for warning in await unpriced_warnings(self._models, self._grid.models):
                 self._warn(warning)
 
-    async def _work(self, queue: Iterator[tuple[Condition, int]]) -> None:
-        for condition, repeat in queue:
-            async with self._admission.admitted((condition.key, repeat)):
+    async def _work(self, queue: Iterator[Job]) -> None:
+        for condition, row, repeat in queue:
+            async with self._admission.admitted(place := (condition.key, row.key, repeat)):
                 if self.budget.exhausted:
                     self._ending = "cost"
                     return
                 if self._failures[condition.key] < MAX_FAILURES_IN_A_ROW:
-                    await self._complete(condition, repeat)
-                    self._in_hand.pop((condition.key, repeat), None)
+                    await self._complete(condition, row, repeat)
+                    self._in_hand.pop(place, None)
                     await asyncio.sleep(0)  # a run of no turns never waits for anything
 
     def _worst_case(self, key: str) -> float:
@@ -169,27 +193,36 @@ class Sweep:
             self._worst_cases[key] = 2 * dearest * ((turns + len(condition.judges)) or 1)
         return self._worst_cases[key]
 
-    async def _complete(self, condition: Condition, repeat: int) -> None:
-        place = (self.design.id, condition.key, repeat)
-        trial = self._experiments.trial(*place)
+    async def _complete(self, condition: Condition, row: Row, repeat: int) -> None:
+        place = (condition.key, row.key, repeat)
+        stored = partial(self._experiments.trial, self.design.id, *place)
+        trial = stored()
         if not (trial and trial.ended):
-            if not (store := self._claim(condition, repeat, trial)):
+            if not (store := self._claim(condition, row, repeat, trial)):
                 return
             conversation = self._session.trial(store, Caller(self._models, self.budget, self._throttle))
-            conversation.listen(lambda event: self._follow(place[1:], event))
-            await play(store, conversation, self._grid.stops_on_loop(condition))
+            conversation.listen(partial(self._follow, place))
+            await play(store, conversation)
             if store.ownership.stop_asked:
                 self._stop()
                 return
-            fresh, trial = trial is None, self._experiments.trial(*place)
-            if trial and fresh:  # a few runs that fail every time must not hold up the others for ever
+            is_new, trial = trial is None, stored()
+            if trial and is_new:  # a few runs that fail every time must not hold up the others for ever
                 self._count_failure(condition, trial)
-        if trial and trial.finished:
-            await self._judge(condition, trial)
-        if trial := self._experiments.trial(*place):
-            self._announce(condition, trial)
+        try:
+            if trial and (judges := trial.unasked(condition.judges_of(row))):
+                await self._judge(judges, trial)
+                trial = stored()
+            if trial:
+                self._announce(condition, row, await self._scored(condition, row, trial))
+        except StoreError:
+            if stored():
+                raise  # else it was deleted while it was being read
 
-    def _follow(self, place: tuple[str, int], event: Event) -> None:
+    async def _scored(self, condition: Condition, row: Row, trial: Trial) -> Trial:
+        return await with_readings(self._experiments, condition, row, trial, self._functions)
+
+    def _follow(self, place: Place, event: Event) -> None:
         if isinstance(event, ActivityChanged) and (run := event.activity.run):
             self._in_hand[place] = run.done / (
                 min(run.turns, run.done + _USUAL_GAME if run.game else run.turns) + 1
@@ -198,7 +231,7 @@ class Sweep:
         elif isinstance(event, Notice):
             self._warn(event.text, "notice")
 
-    def _claim(self, condition: Condition, repeat: int, trial: Trial | None) -> TrialStore | None:
+    def _claim(self, condition: Condition, row: Row, repeat: int, trial: Trial | None) -> TrialStore | None:
         if trial:
             store = self._experiments.trial_store(trial.conversation)
             if not store.ownership.claim():
@@ -209,8 +242,8 @@ class Sweep:
             store.ownership.release()
             store.hand_over()
             self._warn(f"Someone took over {store.id}. It is in `chatlab list` now; a new run replaces it.")
-        opening = self._grid.opening(condition, repeat)
-        store = self._experiments.add_run(self.design.id, condition.key, repeat, opening)
+        opening = self._grid.opening(condition, repeat, row)
+        store = self._experiments.add_run(self.design.id, condition.key, row.key, repeat, opening)
         return store if store.ownership.claim() else None
 
     async def _watch_for_stop(self) -> None:
@@ -233,33 +266,30 @@ class Sweep:
             label = one_line(condition.label, 80)
             self._warn(f"{MAX_FAILURES_IN_A_ROW} runs in a row failed ({label}); the rest of them must wait.")
 
-    async def _judge(self, condition: Condition, trial: Trial) -> None:
+    async def _judge(self, judges: list[Judge], trial: Trial) -> None:
+        store = self._experiments.trial_store(trial.conversation)
+
         def keep(judge: Judge, verdict: Verdict) -> None:
-            self._experiments.trial_store(trial.conversation).add_verdict(judge.key, verdict)
+            store.add_verdict(judge.key, verdict)
             if verdict.failed:
                 self._warn(f'The judge "{judge.name}" failed. {verdict.problem}', "judge")
 
-        try:
-            for judge in trial.unasked(condition.judges):
-                caller = Caller(self._models, self.budget, self._throttle)
-                read = self._experiments.trial_store(trial.conversation).content
-                await ask_judge(
-                    caller, judge, *transcript(self._experiments, trial), read, partial(keep, judge)
-                )
-        except StoreError:
-            if self._experiments.trial(self.design.id, trial.condition, trial.repeat):
-                raise  # else it was deleted while its judge read it
+        setup, messages = transcript(self._experiments, trial)
+        for judge in judges:
+            caller = Caller(self._models, self.budget, self._throttle)
+            await ask_judge(caller, judge, setup, messages, store.content, partial(keep, judge))
 
-    def _announce(self, condition: Condition, trial: Trial) -> None:
+    def _announce(self, condition: Condition, row: Row, trial: Trial) -> None:
+        run = run_of(condition, row, trial)
         if self.budget.refused:
             self._ending = "cost"
-        if trial.result.state == "failed":
+        if run.trial.result.state == "failed":
             self.failed += 1
-            self._warn(f"A run failed. {trial.result.detail}", "run")
+            self._warn(f"A run failed. {run.trial.result.detail}", "run")
         elif trial.finished:
             self._admission.learn(condition.key, trial.spend.cost)
         self.done += trial.result.state != "unfinished"
-        self._on_trial(condition, trial)
+        self._on_run(run)
 
 
 def _allow_open_files(wanted: int) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
@@ -58,7 +59,8 @@ class Gate:
 
 def throttle(config: Config, concurrency: int, warn: Callable[[str], None]) -> call.Throttle:
     """A gate for each provider, by default `concurrency` requests wide."""
-    gates = {name: Gate(p.concurrency or concurrency) for name, p in config.all_providers.items()}
+    gates = defaultdict[str, Gate](lambda: Gate(concurrency))
+    gates |= {name: Gate(p.concurrency) for name, p in config.all_providers.items() if p.concurrency}
 
     @asynccontextmanager
     async def admitted(model: str) -> AsyncIterator[None]:

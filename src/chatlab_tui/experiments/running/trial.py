@@ -22,7 +22,7 @@ from chatlab_tui.store.experiments import TrialStore
 _PIECE = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+")
 
 
-async def play(store: TrialStore, conversation: OpenConversation, stop_on_loop: bool) -> None:
+async def play(store: TrialStore, conversation: OpenConversation) -> None:
     """Run the missing turns and store the result, also when cancelled. The caller has claimed it."""
     reader, stopped = conversation.reader, None
     try:
@@ -32,8 +32,9 @@ async def play(store: TrialStore, conversation: OpenConversation, stop_on_loop: 
         seconds = sum(max(m.generation.seconds or 0 for m in replies if m.generation) for replies in rounds)
         done, cost = sum(map(len, rounds)), sum(reader.spend().values(), Spend()).cost
         turns, game = reader.setup.turns, reader.setup.protocol is not None
+        allow_loops = not reader.setup.rules.stop_on_loop
         store.ownership.save_run(
-            Run(turns=turns, done=done, cost=cost, seconds=seconds, allow_loops=not stop_on_loop, game=game)
+            Run(turns=turns, done=done, cost=cost, seconds=seconds, allow_loops=allow_loops, game=game)
         )
         async with conversation:
             stopped = await conversation.run()

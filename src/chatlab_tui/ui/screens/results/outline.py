@@ -1,16 +1,20 @@
 """Experiments, their conditions and their runs as rows, and what is said about the chosen one."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from textual.content import Content
 from textual.widget import Widget
 
-from chatlab_tui.core.experiment_types import Trial
+from chatlab_tui.core.experiment_types import Judge, Trial, Verdict
 from chatlab_tui.experiments.reports import wording
+from chatlab_tui.experiments.reports.charts import charts
+from chatlab_tui.experiments.reports.conclusions import conclusions
+from chatlab_tui.experiments.reports.figures import Figures
 from chatlab_tui.experiments.reports.results import Group, JudgeTally, Listed, Results
-from chatlab_tui.experiments.reports.table import bar
+from chatlab_tui.experiments.reports.table import bar, chart_lines
+from chatlab_tui.experiments.scoring.runs import Run
 from chatlab_tui.text import one_line, plural, preview, visible
 from chatlab_tui.ui.widgets.bars import muted
 
@@ -19,46 +23,95 @@ class Row(NamedTuple):
     listed: Listed
     results: Results | None = None  # None while the experiment is folded
     group: Group | None = None
-    trial: Trial | None = None
+    run: Run | None = None
+
+    @property
+    def trial(self) -> Trial | None:
+        return self.run.trial if self.run else None
 
     @property
     def place(self) -> tuple[object, ...]:
         return (
             self.listed.design.id,
             self.group and self.group.condition.key,
-            self.trial and self.trial.repeat,
+            self.trial and (self.trial.row, self.trial.repeat),
         )
 
 
-def outline(experiments: list[Listed], unfolded: dict[str, Results]) -> Iterator[Row]:
+def outline(
+    experiments: list[Listed], unfolded: dict[str, Results], keeps: Callable[[Run], bool] | None
+) -> Iterator[Row]:
     for listed in experiments:
         yield Row(listed, results := unfolded.get(listed.design.id))
         for group in results.groups if results else ():
-            yield Row(listed, results, group)
-            yield from (Row(listed, results, group, trial) for trial in group.trials)
+            runs = list(filter(keeps, group.runs)) if keeps else group.runs
+            if runs or not keeps:
+                yield Row(listed, results, group)
+            yield from (Row(listed, results, group, run) for run in runs)
+
+
+def label_keys(judge: Judge) -> dict[str, str | float]:
+    """The answer that each key stands for. A scale that is too fine has nine even steps."""
+    if not judge.scale:
+        return dict(zip("1234567890", judge.choices, strict=False))
+    low, high = judge.scale
+    if isinstance(low, int) and isinstance(high, int) and 0 <= low < high <= 10 and high - low < 10:
+        return {str(score % 10): float(score) for score in range(low, high + 1)}
+    if isinstance(low, int) and isinstance(high, int) and high - low <= 10:
+        return dict(zip("0123456789-", map(float, range(low, high + 1)), strict=False))
+    return {str(step + 1): low + (high - low) * step / 8 for step in range(9)}
+
+
+def _shown(label: str | float) -> str:
+    return wording.answer(Verdict(value=label))
 
 
 def line(widget: Widget, row: Row) -> Content:
-    listed, results, group, trial = row
-    if group is None:
+    listed, results, group, run = row
+    if group is None or results is None:
         size = wording.headline(results) if results else plural(listed.design.size, "run")
         when = (
             "running" if listed.running else time.strftime("%Y-%m-%d %H:%M", time.localtime(listed.started))
         )
         title = Content.styled(f"{'▾' if results else '▸'} {one_line(listed.design.title, 48)}", "bold")
         return title + muted(widget, f"  {when} · {one_line(size, 200)}")
-    if trial is None:
-        scores = [f"{t.judge.name}: {', '.join(_scores(t))}" for t in group.tallies if t.scored]
+    if run is None:
+        scores = list(_means(results, group)) or [
+            f"{t.judge.name}: {', '.join(_scores(t))}" for t in group.tallies if t.scored
+        ]
         label = Content.styled(f"  {one_line(group.condition.label, 80)}  ", "$primary")
         return label + muted(widget, one_line(" · ".join([_counts(group), *scores]), 300))
+    trial = run.trial
+    number = f"{run.row.number}.{trial.repeat}" if run.row.number else trial.repeat
     state = Content.styled(f"{wording.ending(trial):<17}", "$error" if trial.result.state == "failed" else "")
-    start = muted(widget, f"  {trial.repeat:>3}  ") + state + muted(widget, " changed since" * trial.changed)
-    verdicts = [(j.name, trial.verdicts.get(j.key)) for j in group.condition.judges if trial.finished]
+    start = (
+        muted(widget, f"  {number:>{6 if run.row.number else 3}}  ")
+        + state
+        + muted(widget, " changed since" * trial.changed)
+    )
+    verdicts = [(j.name, run.verdicts.get(j.name)) for j in group.condition.judges if trial.finished]
     answers = "".join(
         f" {one_line(f'{name}: {wording.answer(v)}', 40):<{len(name) + 6}}" for name, v in verdicts
     )
     why = next((verdict.reason for _, verdict in verdicts if verdict), trial.result.detail)
-    return start + answers + muted(widget, f" {preview(why, 200)}")
+    why = why or ", ".join(map(str, run.row.values.values()))
+    answers = "".join(f" {one_line(said, 40):<16}" for said in _run_scores(run)) + answers
+    labels = [_shown(label) for judge in run.condition.judges if (label := run.label(judge)) is not None]
+    own = Content.styled(one_line(f"you: {', '.join(labels)}", 40) + " " if labels else "", "$accent")
+    return start + answers + " " + own + muted(widget, preview(why, 200))
+
+
+def _run_scores(run: Run) -> Iterator[str]:
+    known = (score for score in run.condition.scores if score.name in run.scores and not score.judged)
+    return (f"{score.name}: {wording.scored(score, run.scores[score.name])}" for score in known)
+
+
+def _means(results: Results, group: Group) -> Iterator[str]:
+    for name, summary in results.findings.summaries[group.condition.key].items():
+        figures = Figures.of(results, name)
+        caveats = figures.caveats(summary)
+        figure = figures.whole(summary.estimate) if summary.estimate else "no value"
+        yield f"{name}: {figure}" + (caveats and f" ({caveats})")
 
 
 def _counts(group: Group) -> str:
@@ -77,41 +130,58 @@ def _scores(tally: JudgeTally) -> Iterator[str]:
         yield f"{name} {figures}".strip()
 
 
-def details(widget: Widget, row: Row) -> Content:
+def details(widget: Widget, row: Row, judge: Judge | None, columns: int) -> Content:
+    """`judge` is the one whose question the keys answer."""
     if row.results is None:
         return muted(widget, "Enter shows its runs.")
-    if row.group and row.trial:
-        lines = _about_run(widget, row.group, row.trial)
+    if row.run:
+        lines = _about_run(widget, row.results, row.run, judge)
     elif row.group:
-        lines = _about_condition(widget, row.group)
+        lines = _about_condition(widget, row.results, row.group)
     else:
-        lines = _about_experiment(widget, row.results)
+        lines = _about_experiment(widget, row.results, columns)
     return Content("\n").join(lines)
 
 
-def _about_run(widget: Widget, group: Group, trial: Trial) -> Iterator[Content]:
-    for judge in group.condition.judges:
-        if verdict := trial.verdicts.get(judge.key):
+def _about_run(widget: Widget, results: Results, run: Run, labelled: Judge | None) -> Iterator[Content]:
+    trial = run.trial
+    if labelled:
+        own, keys = run.label(labelled), Content()
+        for key, label in label_keys(labelled).items():
+            keys += Content.styled(one_line(f"{key} {_shown(label)}", 30), "reverse" * (label == own)) + "  "
+        yield Content(one_line(labelled.question, 300) + "  ") + keys.stylize_before("$accent")
+        yield from map(Content, filter(None, [one_line(wording.agreement_line(results, labelled))]))
+    if scores := " · ".join(_run_scores(run)):
+        yield Content.styled(one_line(scores, 400), "bold")
+    if run.row.values:
+        yield muted(widget, " · ".join(one_line(f"{k}: {v}", 80) for k, v in run.row.values.items()))
+    for judge in run.condition.judges:
+        if verdict := run.verdicts.get(judge.name):
             answer = Content.styled(one_line(f"{judge.name}: {wording.answer(verdict)}"), "bold")
             said = visible(f"{verdict.problem} {verdict.reason[:4000]}".strip())
             yield answer + muted(widget, " model-judged  ") + said
-    facts = f"{trial.result.detail or 'Unfinished.'} {trial.spend.price_text} · {trial.conversation}"
+    facts = f"{trial.result.detail or trial.result.state.capitalize() + '.'} {trial.spend.price_text} · {trial.conversation}"
     yield muted(widget, one_line(facts, 400))
     if trial.changed:
         yield Content.styled("Changed since. This is the original; Enter opens it as it is now.", "$warning")
 
 
-def _about_condition(widget: Widget, group: Group) -> Iterator[Content]:
+def _about_condition(widget: Widget, results: Results, group: Group) -> Iterator[Content]:
     yield Content.styled(one_line(group.condition.label, 1000), "bold")
+    yield from (Content(one_line(mean)) for mean in _means(results, group))
     for heading, (cell,) in wording.facts([group]).items():
         yield muted(widget, f"{heading:<13}") + one_line(cell)
     for tally in group.tallies:
         yield from _chart(widget, [tally], [""])
 
 
-def _about_experiment(widget: Widget, results: Results) -> Iterator[Content]:
+def _about_experiment(widget: Widget, results: Results, columns: int) -> Iterator[Content]:
+    for said in (*conclusions(results), *wording.agreement_lines(results)):
+        yield Content.styled(one_line(said), "bold")
     yield Content(one_line(wording.headline(results)))
     yield from (Content.styled(note, "$warning") for note in wording.notes(results))
+    for title, caption, body in (chart_lines(chart, columns) for chart in charts(results)):
+        yield from (Content.styled(f"\n{title}", "bold"), muted(widget, caption), Content(body))
     labels = [one_line(group.condition.short_label, 80) for group in results.groups[:50]]
     for tallies in wording.panels(results):
         yield from _chart(widget, tallies[: len(labels)], labels)

@@ -1,0 +1,150 @@
+"""One conversation, stepped from a script or a notebook."""
+
+import weakref
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from typing import Any, Self, TypeVar
+
+import msgspec
+
+from chatlab_tui.api.events import Message, Stop
+from chatlab_tui.api.inputs import Source, lab_with, opening
+from chatlab_tui.app.open_conversation import OpenConversation
+from chatlab_tui.app.session import Session
+from chatlab_tui.core import commands, events, messages
+from chatlab_tui.core.errors import ChatlabError, InputError
+from chatlab_tui.core.games.position import Functions
+from chatlab_tui.core.history.changes import patched
+from chatlab_tui.core.history.reading import Reader
+from chatlab_tui.core.usage import Spend
+from chatlab_tui.experiments.reports.rows import known_cost
+from chatlab_tui.formats.export.jsonl import message_line, outcome_fields
+
+T = TypeVar("T")
+
+
+def public_message(message: messages.Message, reader: Reader) -> Message:
+    return msgspec.json.decode(message_line(message, reader.setup, reader.id), type=Message)
+
+
+def public_stop(stopped: events.RunStopped, reader: Reader) -> Stop:
+    cost = known_cost(sum(reader.spend().values(), Spend()))
+    return Stop(reason=stopped.reason, detail=stopped.detail, cost=cost, **outcome_fields(stopped.outcome))
+
+
+def _close(session: Session) -> None:
+    try:
+        session.thread.submit(session.end).result()
+    finally:
+        session.thread.close()
+
+
+class Room:
+    """A new stored conversation. Each method returns when its work is done, and needs no `await`.
+
+    A message is given as a `Message` or as its id. An interrupt stops the replies in flight, and keeps the room.
+    """
+
+    def __init__(
+        self, scenario: Source, *, model: str | None = None, functions: Functions | None = None
+    ) -> None:
+        lab = lab_with(functions)
+        archive, self._session = opening(lab, scenario, model), Session(lab)
+        self._conversation: OpenConversation = self._session.thread.submit(
+            self._session.start, archive
+        ).result()
+        self._session.thread.submit(self._conversation.set_human_present, False).result()
+        self._reader, self._editor = self._conversation.reader, self._conversation.editor
+        self._close = weakref.finalize(self, _close, self._session)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """`messages` can still be read, and `chatlab open` goes on with it."""
+        self._close()
+
+    @property
+    def id(self) -> str:
+        return self._conversation.id
+
+    @property
+    def messages(self) -> list[Message]:
+        """The transcript: the current branch, without deleted messages."""
+        return self._after(None)
+
+    def _after(self, message_id: int | None) -> list[Message]:
+        return [public_message(message, self._reader) for message in self._reader.scan(message_id)]
+
+    def _call(self, work: Callable[..., Awaitable[T] | T], *arguments: Any) -> T:
+        if not self._close.alive:
+            raise InputError("This room is closed.")
+        thread = self._session.thread
+        try:
+            result: T = thread.submit(work, *arguments).result()  # type: ignore[assignment]
+        except KeyboardInterrupt:
+            with suppress(ChatlabError):
+                thread.submit(self._conversation.send, commands.Stop()).result()
+                thread.submit(self._conversation.idle).result()
+            raise
+        return result
+
+    def _ids(self, names: str | Iterable[str]) -> tuple[str, ...]:
+        wanted = [names] if isinstance(names, str) else names
+        return tuple(dict.fromkeys(self._reader.setup.named(name).id for name in wanted))
+
+    def _message_id(self, message: Message | int) -> int:
+        if isinstance(message, Message) and message.conversation != self.id:
+            raise InputError("That message belongs to another conversation.")
+        number = message.id if isinstance(message, Message) else message
+        if not any(known.id == number for known in self._reader.tree()):
+            raise InputError(f"This conversation has no message {number}.")
+        return number
+
+    def post(
+        self, text: str, *, speaker: str | None = None, to: str | Iterable[str] | None = None
+    ) -> Message:
+        """Add a message, as you or as anyone in the cast. `to` makes it a whisper. Nobody replies yet."""
+        author, audience = self._ids(speaker)[0] if speaker else "", None if to is None else self._ids(to)
+        return public_message(self._call(self._editor.post, text, author, audience), self._reader)
+
+    def ask(self, agent: str) -> Message:
+        """One agent's reply. If its model fails, the message has an `error`."""
+        return self.ask_all([agent])[0]
+
+    def ask_all(self, agents: Iterable[str] | None = None) -> list[Message]:
+        """Replies written at once, blind to each other. By default, of every unmuted agent."""
+        setup, before = self._reader.setup, self._reader.head()
+        ids = tuple(agent.id for agent in setup.unmuted) if agents is None else self._ids(agents)
+        if not ids or any(setup.speaker(speaker).human for speaker in ids):
+            raise InputError("Name one or more agents to ask.")
+        whisper = self._reader.open_whisper(ids[0]) if len(ids) == 1 else None
+
+        async def work() -> None:
+            self._conversation.send(commands.Ask(ids, whisper))
+            await self._conversation.idle()
+
+        self._call(work)
+        if not (replies := [message for message in self._after(before) if message.model or message.error]):
+            raise ChatlabError("No reply came. Another process may be running this conversation.")
+        return replies
+
+    def run(self, turns: int | None = None) -> Stop:
+        """Let the agents talk by the scenario's rules, or play its game on."""
+        patched(self._reader.setup.rules, {"turns": turns})  # which checks it
+        return public_stop(self._call(self._conversation.run, turns), self._reader)
+
+    def edit(self, message: Message | int, text: str) -> Message:
+        """Change a message in place. In a game, what follows from it changes too."""
+        self._call(self._editor.edit, number := self._message_id(message), text)
+        return public_message(self._reader.message(number), self._reader)
+
+    def delete(self, message: Message | int) -> None:
+        self._call(self._editor.delete, self._message_id(message))
+
+    def branch(self, message: Message | int) -> None:
+        """End the transcript at this message, which may be on any branch. What followed is kept."""
+        self._call(self._editor.branch, self._message_id(message))

@@ -1,0 +1,1 @@
+"""Scores: reading values from a run, and making numbers of them."""

@@ -1,0 +1,107 @@
+"""The user's Python functions as models, called python/NAME, and the one way that such a function is called."""
+
+import asyncio
+import inspect
+import threading
+import traceback
+from collections.abc import AsyncGenerator, Callable, Iterable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from pathlib import PurePath
+from typing import Any
+
+from chatlab_tui.config.config import Config
+from chatlab_tui.core.errors import InputError, ProviderError, did_you_mean
+from chatlab_tui.core.games.position import Functions
+from chatlab_tui.core.requests import Delta, Finish, Profile, Request, StreamEvent
+from chatlab_tui.core.usage import Usage
+from chatlab_tui.providers.gateway import Gateway
+from chatlab_tui.text import one_line
+
+# A program under test should get what its users would write, with no names in front and no added prompt.
+_PROFILE = Profile(priced=True, schema=False, view="direct")
+
+
+def check_functions(names: Iterable[str], functions: Functions) -> None:
+    for name in sorted(set(names) - {""}):
+        if not callable(functions.get(name)):
+            hint = did_you_mean(name, functions.keys() - {name})
+            fix = "Give the file that defines it with --python FILE."
+            raise InputError(" ".join(filter(None, (f'there is no function called "{name}".', hint, fix))))
+
+
+async def call_function(name: str, functions: Functions, *arguments: object, **named: object) -> Any:
+    """Plain or async. Whatever goes wrong in it is a ProviderError."""
+    function = functions[name]
+    try:
+        call = partial(function, *arguments, **named)
+        result = call() if inspect.iscoroutinefunction(function) else await _in_thread(call)
+        return await result if inspect.isawaitable(result) else result
+    except (Exception, SystemExit) as error:
+        raise ProviderError("request", f"{name} raised {_described(error, function)}") from None
+
+
+async def _in_thread(call: Callable[[], Any]) -> Any:
+    """A daemon thread for each call: a function that hangs must not hold up the others, or quitting."""
+    ended: Future[tuple[Any, BaseException | None]] = Future()
+    ended.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            ended.set_result((call(), None))
+        except BaseException as error:  # as a result, because a future cannot carry a StopIteration
+            ended.set_result((None, error))
+
+    threading.Thread(target=run, name="function", daemon=True).start()
+    result, error = await asyncio.wrap_future(ended)
+    if error:
+        raise error
+    return result
+
+
+def _described(error: BaseException, function: Callable[..., Any]) -> str:
+    file = getattr(getattr(function, "__code__", None), "co_filename", "")
+    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+    place = f" ({PurePath(file).name}, line {lines[-1]})" if lines else ""
+    return f"{type(error).__name__}{place}: {one_line(str(error), 300)}".removesuffix(": ")
+
+
+def _takes_session(function: Callable[..., Any]) -> bool:
+    with suppress(ValueError):  # some built-in functions have no signature
+        return "session" in inspect.signature(function).parameters
+    return False
+
+
+class FunctionGateway(Gateway):
+    """Every provider, and the functions beside them. They are no provider: no config can name them."""
+
+    def __init__(self, config: Config, functions: Functions) -> None:
+        super().__init__(config)
+        self._functions = functions
+
+    async def profile(self, model: str) -> Profile:
+        if not (name := self._config.function_of(model)):
+            return await super().profile(model)
+        try:
+            check_functions([name], self._functions)
+        except InputError as error:
+            raise ProviderError("setup", str(error)) from None
+        return _PROFILE
+
+    def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:  # type: ignore[override]
+        name = self._config.function_of(request.model)
+        return self._reply(name, request) if name else super().stream(request)
+
+    def price(self, model: str, usage: Usage) -> float | None:
+        return 0 if self._config.function_of(model) else super().price(model, usage)
+
+    async def _reply(self, name: str, request: Request) -> AsyncGenerator[StreamEvent, None]:
+        messages = [{"role": "system", "content": request.system}] * bool(request.system)
+        messages += ({"role": message.role, "content": message.content} for message in request.messages)
+        named = {"session": request.cache_key} if _takes_session(self._functions[name]) else {}
+        reply = await call_function(name, self._functions, messages, **named)
+        if not isinstance(reply, str):
+            raise ProviderError("request", f"{name} returned {type(reply).__name__}, not text.")
+        yield Delta(reply)
+        yield Finish("complete", "returned")
