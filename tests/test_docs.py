@@ -107,6 +107,7 @@ def test_every_toml_example_loads(example, tmp_path):
         return
     path.write_text(example)
     if "sweep" in data:
+        (tmp_path / "customers.csv").write_text("goal\na refund\n")
         assert load_grid(str(path), Config(), "ollama/m").design.conditions
     else:
         assert Lab(Config()).from_scenario(str(path)).setup.title == data["title"]

@@ -42,7 +42,7 @@ def _close(session: Session) -> None:
 class Room:
     """A new stored conversation. Each method returns when its work is done, and needs no `await`.
 
-    A message is given as a `Message` or as its id. An interrupt stops the replies in flight, and keeps the room.
+    A message is given as a `Message` or as its id. An interrupt stops the replies in flight.
     """
 
     def __init__(

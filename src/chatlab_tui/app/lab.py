@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from chatlab_tui import paths
 from chatlab_tui.config.config import Config, load_config
 from chatlab_tui.config.opening import opening_of
-from chatlab_tui.config.scenarios import find_scenario, load_scenario
+from chatlab_tui.config.scenarios import find_scenario, load_scenario, parse_scenario
 from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.games.position import find_referee
 from chatlab_tui.core.history.archive import Archive
@@ -44,9 +44,9 @@ class Lab:
     @cached_property
     def models(self) -> "Gateway":
         """Belongs to the first event loop that uses it. Close it there."""
-        from chatlab_tui.providers.gateway import Gateway
+        from chatlab_tui.providers.functions import FunctionGateway
 
-        return Gateway(self.config)
+        return FunctionGateway(self.config, self.functions)
 
     @cached_property
     def downloads(self) -> "Downloads":
@@ -54,13 +54,14 @@ class Lab:
 
         return Downloads(self.config)
 
-    def from_scenario(self, scenario: str, model: str = "") -> Archive:
-        """A new conversation from a scenario's file or bundled name. `model` replaces every agent's."""
+    def from_scenario(self, scenario: str | dict[str, Any], model: str = "") -> Archive:
+        """A new conversation from a scenario's file, name or data. `model` replaces every agent's."""
         if model:
             with located("--model"):
                 self.config.check_model(model)
-        path = find_scenario(scenario)
-        loaded, config = load_scenario(path), self.config
+        path = find_scenario(scenario) if isinstance(scenario, str) else Path("scenario")
+        loaded = load_scenario(path) if isinstance(scenario, str) else parse_scenario(scenario)
+        config = self.config
         if loaded.run.max_cost is None:
             loaded = replace(loaded, run=replace(loaded.run, max_cost=config.run.max_cost))
         with located(path):

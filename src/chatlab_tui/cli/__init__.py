@@ -27,6 +27,7 @@ COMMANDS = {  # each has a module in `commands/`, with a click command called `c
     "delete": "Delete conversations for good.",
     "backup": "Copy the database to a file, even while it is in use.",
     "sweep": "Run an experiment: a scenario, varied and judged.",
+    "judge": "Ask a model one question about stored conversations.",
     "protocols": "List the bundled protocols and referees, or print one.",
     "scenarios": "List the bundled scenarios, or print one.",
     "models": "List the models that you can reach, with their prices.",

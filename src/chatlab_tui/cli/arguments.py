@@ -49,7 +49,7 @@ python = click.option(
     multiple=True,
     type=click.Path(readable=False),
     metavar="FILE",
-    help="Run this file, and offer its functions as referees.",
+    help="Run this file, and offer its functions as agents, referees and scores.",
 )
 name = click.option(
     "--as", "name", default="", metavar="NAME", help="Join as another person, or take an agent's seat."

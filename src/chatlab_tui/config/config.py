@@ -54,9 +54,15 @@ class Config(Struct, frozen=True, kw_only=True):
         """The built-in providers and the user's. Each has its `kind` set."""
         return BUILT_IN | {name: _completed(name, provider) for name, provider in self.providers.items()}
 
+    def function_of(self, model: str) -> str:
+        """The NAME of python/NAME, unless the user has a provider called "python"."""
+        return (
+            model[len("python/") :] if model.startswith("python/") and "python" not in self.providers else ""
+        )
+
     def check_model(self, model: str) -> None:
         name, known = split_model(model)[0], self.all_providers
-        if name not in known:
+        if name not in known and not self.function_of(model):
             raise InputError(
                 f'There is no provider called "{name}". {did_you_mean(name, known)} '
                 f"A new one needs a [providers.{name}] table in {paths.config_file()}."

@@ -99,6 +99,7 @@ class Profile(Struct, frozen=True, kw_only=True):
 
     context_window: int | None = None
     defaults: ModelSettings = ModelSettings()  # what this provider cannot do without
+    view: Literal["group", "direct"] = "group"  # for an agent that names none
     playscript: bool = False  # defaults to the script view, with plain labels and a prefill
     grammar: bool = False  # takes a GBNF grammar in `extra`
     schema: bool = True  # is thought to take one; a refusal corrects that

@@ -1,4 +1,4 @@
-"""The user's Python functions as models, called python/NAME, and the one way that such a function is called."""
+"""The user's Python functions as models, called python/NAME, and the one way to call such a function."""
 
 import asyncio
 import inspect

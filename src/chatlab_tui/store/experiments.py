@@ -112,8 +112,8 @@ class Experiments:
         db, old = self._db, self.design(experiment)
         if old and db.value("SELECT 1 FROM runs WHERE experiment = ? LIMIT 1", experiment):
             old = replace(old, id=os.urandom(8).hex(), title=f"{old.title} (earlier)")
-            sql = "INSERT INTO experiments (id, updated, body) SELECT ?, updated, ? FROM experiments WHERE id = ?"
-            db.rows(sql, old.id, encode(old), experiment)
+            sql = "INSERT INTO experiments (id, updated, body) SELECT ?, updated, ? FROM experiments"
+            db.rows(f"{sql} WHERE id = ?", old.id, encode(old), experiment)
             for table in ("runs", "conversations"):
                 db.rows(f"UPDATE {table} SET experiment = ? WHERE experiment = ?", old.id, experiment)
 
@@ -166,8 +166,8 @@ class Experiments:
             result = TrialResult(
                 state="finished", turns=store.length(), head=store.head(), position=store.position()
             )
-            sql = "UPDATE runs SET outcome = ?1 WHERE conversation = ?2 AND experiment = ?3 AND outcome IS NOT ?1"
-            if db.rows(f"{sql} RETURNING 1", encode(result), store.key, experiment):
+            sql = "UPDATE runs SET outcome = ?1 WHERE conversation = ?2 AND experiment = ?3"
+            if db.rows(f"{sql} AND outcome IS NOT ?1 RETURNING 1", encode(result), store.key, experiment):
                 # They were about what it said before. Only their cost still counts.
                 db.rows("UPDATE verdicts SET judge = '' WHERE conversation = ?", store.key)
             return self.trial_of(store)

@@ -100,7 +100,7 @@ def command(
         )
     text, attached = _question(" ".join(words), files)
     for model in models:
-        if lab.config.all_providers[split_model(model)[0]].kind == "local":
+        if getattr(lab.config.all_providers.get(split_model(model)[0]), "kind", "") == "local":
             from chatlab_tui.cli.downloading import download_if_needed
 
             download_if_needed(lab, model)

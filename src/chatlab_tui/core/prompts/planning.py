@@ -20,7 +20,7 @@ _LOOKED_AT = 50  # messages
 
 def _default_view(setup: Setup, profile: Profile) -> View:
     if not profile.playscript:
-        return "group"
+        return profile.view
     # One person with one agent is an ordinary chat, whose replies may need paragraphs and code.
     return "script" if len(setup.agents) > 1 or len(setup.present) > 2 else "direct"
 

@@ -144,7 +144,7 @@ def _csv(text: str, delimiter: str) -> Iterator[tuple[str, object]]:
                 width = max(index for index, name in enumerate(names, 1) if name)
             elif len(cells) < width or any(map(str.strip, cells[width:])):
                 raise InputError(
-                    f"{place} has {plural(len(cells), 'cell')}, but {heading} names {plural(width, 'column')}. "
+                    f"{place} has {plural(len(cells), 'cell')}, but {heading} names {width}. "
                     f"The names must come first, and a cell that holds {delimiter!r} needs quotes around it."
                 )
             elif [cell.strip() for cell in cells] == names:
@@ -153,5 +153,5 @@ def _csv(text: str, delimiter: str) -> Iterator[tuple[str, object]]:
                 yield place, {name: cell for name, cell in zip(names, cells, strict=False) if name}
     except csv.Error:
         raise InputError(
-            f"line {start}: a quotation mark is not closed, or text follows it. Inside quotes, write it twice."
+            f"line {start}: a quotation mark is not closed, or text follows it. In a cell, double it."
         ) from None

@@ -169,7 +169,7 @@ class Grid:
         fixed = set(_names_under(played, _CAST)) | set(names_in(list(self.table.judges), ["question"]))
         for column in sorted(fixed & self._columns):
             raise InputError(
-                f"the column {{{{{column}}}}} cannot choose a name, a model, a protocol or a judge's settings. "
+                f"the column {{{{{column}}}}} cannot choose a name, a model, a protocol or a judge. "
                 "List such values under [sweep.vary]."
             )
         if not sent:

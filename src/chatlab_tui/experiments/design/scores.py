@@ -79,7 +79,8 @@ def _check_score(table: ScoreTable, passable: Sequence[str]) -> None:
         raise InputError("all_of is 1 or 0 already. Remove equals.")
     for name in (name for name in table.all_of if name not in passable):
         raise InputError(
-            f'all_of: "{name}" is no score of 1 or 0, and no judge with choices. {did_you_mean(name, passable)}'
+            f'all_of: "{name}" is no score of 1 or 0, and no judge with choices. '
+            f"{did_you_mean(name, passable)}"
         )
     if table.equals is not None or table.all_of:
         _check_threshold(table.require, (0, 1))

@@ -35,6 +35,7 @@ class Chart(NamedTuple):
     low: float
     high: float
     ends: tuple[str, str]  # of the axis
+    origin: float = 0  # where the bars start
 
     def along(self, value: float) -> float:
         """From 0 to 1."""

@@ -48,10 +48,12 @@ def _names(results: Results, group: Group) -> list[str]:
 
 def _conditions(results: Results) -> Iterator[str]:
     groups, facts = results.groups, wording.facts(results.groups)
-    yield f"<h2>Conditions</h2><details{' open' * (len(groups) <= _FEW)}><summary>Runs, turns and cost</summary>"
+    yield f"<h2>Conditions</h2><details{' open' * (len(groups) <= _FEW)}>"
+    yield "<summary>Runs, turns and cost</summary>"
     yield f'<div class="wide"><table><tr>{cells("th", ["#", *results.design.factors, *facts])}</tr>'
     for number, (group, *row) in enumerate(zip(groups, *facts.values(), strict=True), 1):
-        yield f'<tr><td><a href="#c{number}">{number}</a></td>{cells("td", [*_names(results, group), *row])}</tr>'
+        yield f'<tr><td><a href="#c{number}">{number}</a></td>'
+        yield f"{cells('td', [*_names(results, group), *row])}</tr>"
     yield "</table></div></details>"
 
 
@@ -72,7 +74,7 @@ def _judge_chart(results: Results, tallies: list[JudgeTally]) -> Chart:
     ends = [end for tally in tallies for end in tally.judge.scale or (0, 1)]
     axis = (str(min(ends)), str(max(ends))) if tallies[0].judge.scale else ("0%", "100%")
     title, factors = f"{tallies[0].judge.name}: {wording.questions(tallies)}", results.design.factors
-    return Chart(title, wording.method(tallies), [*factors, "answer"], bars, min(ends), max(ends), axis)
+    return Chart(title, wording.method(tallies), [*factors, "answer"], bars, min(ends), max(ends), axis, min(ends))
 
 
 def _words_chart(results: Results) -> Chart | None:
@@ -99,11 +101,12 @@ def _method(design: Design) -> Iterator[str]:
     if design.dataset:
         digest = fingerprint([row.values for row in design.rows])
         facts.append(
-            f"{plural(len(design.rows), 'row')} from {design.dataset} (hash {digest}); the csv report has them."
+            f"{plural(len(design.rows), 'row')} from {design.dataset} (hash {digest})."
         )
     yield f"<h2>How to repeat it</h2><p>{text(' '.join(facts))} Made by chatlab {version('chatlab-tui')}.</p>"
     for heading, source in design.sources.items():
-        yield f'<details class="text"><summary>{text(heading)}</summary><pre><code>{text(source)}</code></pre></details>'
+        yield f'<details class="text"><summary>{text(heading)}</summary>'
+        yield f"<pre><code>{text(source)}</code></pre></details>"
 
 
 def _transcripts(results: Results) -> Iterator[str]:
@@ -111,7 +114,7 @@ def _transcripts(results: Results) -> Iterator[str]:
     each = max(_MOST_TRANSCRIPTS // len(results.groups), 2) if design.dataset else design.runs_each
     yield "<h2>Transcripts</h2>"
     if each < design.runs_each:
-        yield f'<p class="remarks">{each} of each condition: half from the lowest scores, and half from the highest.'
+        yield f'<p class="remarks">{each} of each condition: the lowest scores, and the highest.'
         yield "All are in <code>/results</code>.</p>"
     for number, group in enumerate(results.groups, 1):
         runs = group.runs

@@ -45,12 +45,12 @@ def _remarks(bar: Bar) -> str:
 
 
 def _marks(chart: Chart, bar: Bar) -> str:
-    """A bar from 0, and whiskers for its interval."""
+    """A bar, and whiskers for its interval."""
     if not bar.estimate:
         return ""
-    start, end = sorted((chart.along(0), chart.along(bar.estimate.value)))
+    start, end = sorted((chart.along(chart.origin), chart.along(bar.estimate.value)))
     marks = f'<rect x="{start:.1%}" width="{end - start:.1%}" height="100%"/>'
-    if chart.low < 0:
+    if chart.low < chart.origin:
         marks += (
             f'<line class="zero" x1="{chart.along(0):.1%}" x2="{chart.along(0):.1%}" y1="-25%" y2="125%"/>'
         )

@@ -1,4 +1,4 @@
-"""Figures for any set of runs: a score's mean with what it leaves out, and a judge's agreement with labels."""
+"""Figures for any set of runs: a score's mean and what it leaves out, and a judge's agreement."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence

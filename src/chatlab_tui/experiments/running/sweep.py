@@ -94,7 +94,7 @@ class Sweep:
     async def run(self) -> Ending:
         if self._fresh:  # before anything is set aside
             self._check_sendable()
-        prompts = (not self._fresh and self._experiments.design(self.design.id) or self.design).prompts
+        prompts = ((not self._fresh and self._experiments.design(self.design.id)) or self.design).prompts
         with self._experiments.running(replace(self.design, prompts=prompts), self._fresh):
             for warning in self._grid.warnings:
                 self._warn(warning)

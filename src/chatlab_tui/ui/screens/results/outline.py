@@ -160,7 +160,8 @@ def _about_run(widget: Widget, results: Results, run: Run, labelled: Judge | Non
             answer = Content.styled(one_line(f"{judge.name}: {wording.answer(verdict)}"), "bold")
             said = visible(f"{verdict.problem} {verdict.reason[:4000]}".strip())
             yield answer + muted(widget, " model-judged  ") + said
-    facts = f"{trial.result.detail or trial.result.state.capitalize() + '.'} {trial.spend.price_text} · {trial.conversation}"
+    ending = trial.result.detail or f"{trial.result.state.capitalize()}."
+    facts = f"{ending} {trial.spend.price_text} · {trial.conversation}"
     yield muted(widget, one_line(facts, 400))
     if trial.changed:
         yield Content.styled("Changed since. This is the original; Enter opens it as it is now.", "$warning")
