@@ -31,7 +31,7 @@ _PER_CUE = 30  # tokens
 
 def _default_view(setup: Setup, profile: Profile) -> View:
     if not profile.playscript:
-        return "group"
+        return profile.view
     # One person with one agent is an ordinary chat, whose replies may need paragraphs and code.
     return "script" if len(setup.agents) > 1 or len(setup.present) > 2 else "direct"
 
