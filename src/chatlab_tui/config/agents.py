@@ -20,6 +20,7 @@ class AgentSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
     view: View | None = None
     color: str = ""
     muted: bool = False
+    tools: tuple[str, ...] = ()
     temperature: Temperature | None = None
     max_tokens: Tokens | None = None
     effort: str | None = None

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.game_types import GameProtocol
+from chatlab_tui.core.tool_types import Access
 
 View = Literal["group", "direct", "script"]
 Order = Literal["round-robin", "random", "mention", "moderator", "parallel"]
@@ -49,6 +50,7 @@ class Speaker(Struct, frozen=True, omit_defaults=True, kw_only=True):
     player: str = ""  # the human who holds this agent's seat in games
     view: View | None = None  # None: the provider's default
     muted: bool = False
+    tools: tuple[str, ...] = ()
     temperature: Temperature | None = None
     max_tokens: Tokens | None = None
     effort: str | None = None
@@ -76,6 +78,7 @@ class Setup(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Everything about a conversation but its messages."""
 
     title: str = ""
+    access: Access = Access()
     premise: str = ""
     speakers: tuple[Speaker, ...] = ()
     rules: Rules = Rules()

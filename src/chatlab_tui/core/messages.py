@@ -8,6 +8,7 @@ from chatlab_tui.core.attachments import Attachment, MediaKind
 from chatlab_tui.core.errors import Fault
 from chatlab_tui.core.game_types import Part
 from chatlab_tui.core.recipes import Recipe, Trim
+from chatlab_tui.core.tool_types import ToolUse
 from chatlab_tui.core.usage import Usage
 
 Status = Literal["streaming", "complete", "stopped", "truncated", "refused", "interrupted", "failed"]
@@ -33,6 +34,7 @@ class Generation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     first_token_seconds: float | None = None
     seconds: float | None = None
     recipe: Recipe | None = None
+    tool_use: ToolUse | None = None
     unseen: tuple[MediaKind, ...] = ()  # what the model could not take, and got as words instead
 
     @property

@@ -7,6 +7,7 @@ from msgspec import Struct
 from chatlab_tui.core.attachments import MediaKind
 from chatlab_tui.core.cast import View
 from chatlab_tui.core.game_types import Part
+from chatlab_tui.core.tool_types import ToolSpec
 
 
 class ModelSettings(Struct, frozen=True, omit_defaults=True):
@@ -37,6 +38,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     system: str | None = None  # in place of the agent's own prompt
     settings: ModelSettings = ModelSettings()
     trim: Trim | None = None
+    tools: tuple[ToolSpec, ...] = ()
     media: tuple[MediaKind, ...] = ()  # what is sent in the vendor's own form
     asked: Part | None = None  # in a game: the reply's own part
     constraint: Literal["schema", "grammar"] | None = None  # that holds it to its fields
