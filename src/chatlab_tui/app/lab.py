@@ -14,11 +14,13 @@ from chatlab_tui.config.scenarios import find_scenario, load_scenario
 from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.games.position import find_referee
 from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.tool_types import FILES, Tool
 from chatlab_tui.store.library import Library
 
 if TYPE_CHECKING:
     from chatlab_tui.providers.embedded.downloads import Downloads
     from chatlab_tui.providers.gateway import Gateway
+    from chatlab_tui.tools.toolbox import Toolbox
 
 
 class Lab:
@@ -28,6 +30,7 @@ class Lab:
         self._database = database
         self.functions: dict[str, Callable[..., Any]] = {}  # the user's own, which a scenario may name
         self.python_files: list[str] = []
+        self._toolbox: Toolbox | None = None
         if config is not None:
             self.config = config
 
@@ -53,6 +56,25 @@ class Lab:
         from chatlab_tui.providers.embedded.downloads import Downloads
 
         return Downloads(self.config)
+
+    async def find_tools(self, name: str, folder: str) -> list[Tool]:
+        """The servers that this starts belong to its event loop. Call `close_tools` there."""
+        from chatlab_tui.tools.toolbox import Toolbox
+
+        self._toolbox = self._toolbox or Toolbox(self.config.tools)
+        return await self._toolbox.find(name, folder)
+
+    async def close_tools(self) -> None:
+        if self._toolbox:
+            await self._toolbox.close()
+
+    def allowing(self, names: Iterable[str], folder: str = "") -> "Lab":
+        """Let shared files name these tools and programs too. To open a folder is leave to read it."""
+        if names := (*names, *[FILES] * bool(folder)):
+            with located("--allow"):
+                self.config.check_allowed(names)
+            self.config = replace(self.config, allow_tools=(*self.config.allow_tools, *names))
+        return self
 
     def from_scenario(self, scenario: str, model: str = "") -> Archive:
         """A new conversation from a scenario's file or bundled name. `model` replaces every agent's."""

@@ -28,8 +28,10 @@ from chatlab_tui.core.messages import Message
 from chatlab_tui.core.ownership import Ownership
 from chatlab_tui.core.prompts.version_2_games import form_cue
 from chatlab_tui.core.replies.call import Caller
+from chatlab_tui.core.replies.tool_offer import offer_for
 from chatlab_tui.core.room import Room
 from chatlab_tui.core.running.steps import is_turn
+from chatlab_tui.core.tool_types import FILES, ToolCall
 from chatlab_tui.store.conversation import SqliteConversationStore
 
 _PRELOADED = 5000  # messages; of a longer path, only the end is read before a model needs it
@@ -55,7 +57,7 @@ class OpenConversation:
         self._ownership = Ownership(self._room)
         self.mailbox, self._functions = Mailbox(), functions or {}
         self.send, self.idle, self.leave = self._ownership.send, self._ownership.idle, self._ownership.leave
-        self.set_human_present = self._room.runner.set_human_present
+        self._consents = caller.consents
         self.listen = self._conversation.listeners.append
         if name:
             self.editor = Editor(
@@ -93,6 +95,39 @@ class OpenConversation:
     def unsaved(self) -> list[Message]:
         """The replies that the store would not take."""
         return [writer.message for writer in self._room.rounds.unsaved]
+
+    def set_human_present(self, present: bool) -> None:
+        self._room.runner.set_human_present(present)
+        self._consents.set_human_present(present)
+
+    def ask_consent_here(self) -> None:
+        """For a front end that can answer `waiting_calls`. Until then, such calls are refused."""
+        self._consents.has_screen = True
+
+    @property
+    def waiting_calls(self) -> list[tuple[Message, int, ToolCall]]:
+        """The calls that wait for a Consent, in any process, each with its place in its reply."""
+        return [
+            (message, place, call)
+            for message in tuple(self._conversation.live.values())
+            if message.generation and (use := message.generation.tool_use)
+            for place, call in enumerate(use.calls)
+            if call.state == "waiting"
+        ]
+
+    def open_folder(self, folder: str) -> None:
+        """Let agents read in this checked folder; "" closes it. If none has the tool for that, all get it."""
+        conversation = self._conversation
+        with conversation.writing():
+            agents = conversation.setup.agents
+            conversation.change("setup", access=replace(conversation.setup.access, folder=folder))
+            if folder and not any(FILES in agent.tools for agent in agents):
+                for agent in agents:
+                    conversation.change("speaker", agent.id, tools=(*agent.tools, FILES))
+
+    def revoke_consents(self) -> None:
+        with self._conversation.writing():
+            self._conversation.change("setup", access=replace(self._conversation.setup.access, allowed=()))
 
     async def run(self, turns: int | None = None) -> RunStopped:
         """Run to the end, and say why it came."""
@@ -205,7 +240,15 @@ class OpenConversation:
         return inspection.past_request(self._conversation, self.reader.message(message_id))
 
     async def next_request(self, agent_id: str) -> inspection.Inspection:
-        return await inspection.next_request(self._conversation, self._room.rounds.caller, agent_id)
+        caller = self._room.rounds.caller
+        seen = await inspection.next_request(self._conversation, caller, agent_id)
+        if not seen.agent.tools:
+            return seen
+        with suppress(ChatlabError):  # the request can be previewed without a key
+            profile, folder = await caller.profile(seen.agent.model), seen.setup.access.folder
+            offer = await offer_for(seen.agent, profile, caller.find_tools, folder)
+            seen = replace(seen, recipe=replace(seen.recipe, tools=offer.specs))
+        return seen
 
     async def warm_up(self) -> None:
         """Load what the first request will need."""

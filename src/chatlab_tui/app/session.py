@@ -14,6 +14,7 @@ from chatlab_tui.core.commands import Pause
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.store.conversation import SqliteConversationStore
 
@@ -23,9 +24,12 @@ _LAST_WAIT_SECONDS = 1.5  # longer than another chatlab holds the lock
 class Session:
     """Call its methods on one event loop: the caller's own, or that of `thread`."""
 
-    def __init__(self, lab: Lab, name: str = "", watched: bool = True) -> None:
-        """`name` is the human's, by default the config's. Not `watched`, there is no human here."""
-        self.lab, self._name, self._watched = lab, name, watched
+    def __init__(self, lab: Lab, name: str = "", watched: bool = True, budget: Budget | None = None) -> None:
+        """`name` is the human's, by default the config's. Not `watched`, there is no human here.
+
+        A `budget` holds over all the conversations that it opens.
+        """
+        self.lab, self._name, self._watched, self._budget = lab, name, watched, budget
         self._open: dict[str, OpenConversation] = {}
         self._current: OpenConversation | None = None
         self._departures: set[asyncio.Task[None]] = set()
@@ -49,6 +53,7 @@ class Session:
 
     def trial(self, store: SqliteConversationStore, caller: Caller) -> OpenConversation:
         """One of a sweep's conversations, which are open side by side, each in an `async with`."""
+        caller.find_tools = self.lab.find_tools
         return OpenConversation(store, caller, whole_rounds=True, functions=self.lab.functions)
 
     async def _turn_to(self, store: SqliteConversationStore) -> OpenConversation:
@@ -61,7 +66,8 @@ class Session:
                     if seat.player
                     else own_name(store.setup(), seat.name)
                 )
-            caller, ceiling = Caller(self.lab.models), self.lab.config.cost_ceiling
+            caller, ceiling = Caller(self.lab.models, self._budget), self.lab.config.cost_ceiling
+            caller.find_tools = self.lab.find_tools
             conversation = OpenConversation(
                 store,
                 caller,
@@ -132,6 +138,6 @@ class Session:
         """Stop, save and close everything. Returns the replies that the store would not take."""
         conversations = list(self._open.values())
         await asyncio.gather(*map(self._close, conversations))
-        await self.lab.models.close()
+        await asyncio.gather(self.lab.models.close(), self.lab.close_tools())
         self.lab.library.database.make_whole()
         return [message for conversation in conversations for message in conversation.unsaved]

@@ -7,9 +7,11 @@ import click
 from click.shell_completion import CompletionItem
 
 from chatlab_tui.app.lab import Lab
+from chatlab_tui.config.programs import checked_folder
 from chatlab_tui.config.scenarios import bundled
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import ChatlabError, InputError
+from chatlab_tui.paths import expanded
 from chatlab_tui.text import one_line
 
 HOW_TO_GET_A_MODEL = (
@@ -50,6 +52,19 @@ python = click.option(
     type=click.Path(readable=False),
     metavar="FILE",
     help="Run this file, and offer its functions as referees.",
+)
+folder = click.option(
+    "--folder",
+    metavar="DIR",
+    type=click.Path(readable=False),
+    callback=lambda context, option, name: "" if name is None else checked_folder(expanded(name)),
+    help="Let agents read the files in this folder.",
+)
+allow = click.option(
+    "--allow",
+    multiple=True,
+    metavar="NAME",
+    help="Let a scenario name this tool or program. Can be repeated.",
 )
 name = click.option(
     "--as", "name", default="", metavar="NAME", help="Join as another person, or take an agent's seat."

@@ -8,6 +8,7 @@ from chatlab_tui.core.events import RunStopped
 from chatlab_tui.core.games.record import phase_heading
 from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.tool_words import call_line, footnotes
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.formats.export.jsonl import message_line, outcome_fields
 from chatlab_tui.text import one_line, short_count
@@ -49,6 +50,7 @@ class Printer:
                     return
                 self._last = message.id
                 self._tell_of_unseen(message)
+                self._tell_of_tools(message)
 
     def _tell_of_wait(self, notice: str) -> None:
         self.aside(notice)
@@ -62,6 +64,11 @@ class Printer:
             if (sentence := f"{self._name(message)} cannot take {outcome}.") not in self._told:
                 self._told.add(sentence)
                 self.aside(sentence)
+
+    def _tell_of_tools(self, message: Message) -> None:
+        if not self._jsonl and message.generation and (use := message.generation.tool_use):
+            for line in (*(f"▸ {call_line(call)}" for call in use.calls), *footnotes(use)):
+                self.aside(f"{self._name(message)}: {line}")
 
     def _name(self, message: Message) -> str:
         return one_line(self._reader.setup.speaker(message.speaker).name)

@@ -94,6 +94,11 @@ def keys_in_use() -> dict[str, str]:
     return _found | _pasted
 
 
+def keep_secret(value: str) -> None:
+    """Have `redact` cover a secret that is no provider's key."""
+    _handed_out.add(value.strip())
+
+
 def redact(text: str) -> str:
     """`text` without any key that this process has used. Servers echo keys in their errors."""
     for key in sorted(_handed_out, key=len, reverse=True):

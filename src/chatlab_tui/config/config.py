@@ -1,6 +1,7 @@
 """The user's config file."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
@@ -11,10 +12,25 @@ from msgspec.structs import asdict, replace
 from chatlab_tui import paths
 from chatlab_tui.config import api_keys
 from chatlab_tui.config.agents import AgentSpec, with_agents
+from chatlab_tui.config.programs import ToolServer, check_command
 from chatlab_tui.config.providers import BUILT_IN, DEFAULT_AGENT_NAMES, DEFAULT_MODELS, Provider
 from chatlab_tui.config.toml_files import located, read_toml, typed
 from chatlab_tui.core.cast import Amount, Rules, Setup, split_model
 from chatlab_tui.core.errors import InputError, did_you_mean
+from chatlab_tui.core.tool_types import FILES, WEB
+
+_CLOUDS = {
+    "azure": ("openai", "anthropic"),
+    "bedrock": ("openai", "anthropic"),
+    "vertex": ("gemini", "anthropic"),
+}
+_KINDS_BY_KEY = {
+    "api": ("openai", "compatible"),
+    "command": ("command", "acp"),
+    "env": ("command", "acp"),
+    "allow": ("acp",),
+    "mode": ("acp",),
+}
 
 
 class User(Struct, frozen=True):
@@ -28,6 +44,7 @@ class Price(Struct, frozen=True):
     output: Amount
     cached: Amount | None = None
     cache_write: Amount | None = None
+    search: Amount = 10  # for a thousand searches of the web
 
 
 class Interface(Struct, frozen=True):
@@ -41,7 +58,9 @@ class Config(Struct, frozen=True, kw_only=True):
     default_model: str = ""  # for agents that name none
     cost_ceiling: Amount | None = None  # dollars for one run, what-if or experiment; no file can lift it
     allow_extra: tuple[str, ...] = ()  # request fields that shared files may set, beyond the harmless ones
+    allow_tools: tuple[str, ...] = ()  # the tools and programs that shared files may name
     user: User = User()
+    tools: dict[str, ToolServer] = {}
     providers: dict[str, Provider] = {}
     agents: tuple[AgentSpec, ...] = ()
     run: Rules = Rules()
@@ -61,6 +80,18 @@ class Config(Struct, frozen=True, kw_only=True):
                 f'There is no provider called "{name}". {did_you_mean(name, known)} '
                 f"A new one needs a [providers.{name}] table in {paths.config_file()}."
             )
+
+    def check_tools(self, names: Iterable[str], also: Iterable[str] = ()) -> None:
+        known = [FILES, WEB, *self.tools, *also]
+        for name in names:
+            if name not in known:
+                raise InputError(
+                    f'There is no tool called "{name}". {did_you_mean(name, known)} '
+                    f"A new one needs a [tools.{name}] table in {paths.config_file()}."
+                )
+
+    def check_allowed(self, names: Iterable[str]) -> None:
+        self.check_tools(names, also=(name for name, p in self.providers.items() if p.is_program))
 
     def vendors_with_keys(self) -> list[str]:
         providers = self.all_providers
@@ -94,14 +125,14 @@ def _completed(name: str, provider: Provider) -> Provider:
     return replace(built_in, **given)
 
 
-def check_url(url: str) -> None:
+def check_url(url: str, key: str = "base_url") -> None:
     try:
         parts = urlsplit(url)
         valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
     except ValueError:
         valid = False
     if not valid or url != url.strip():
-        raise InputError('base_url must be a URL such as "http://localhost:8080/v1".')
+        raise InputError(f'{key} must be a URL such as "http://localhost:8080/v1".')
 
 
 def _check_provider(name: str, provider: Provider, kinds: Collection[str]) -> None:
@@ -115,10 +146,47 @@ def _check_provider(name: str, provider: Provider, kinds: Collection[str]) -> No
         check_url(provider.base_url)
     elif provider.kind == "compatible":
         raise InputError('the key "base_url" is missing. Add one such as "http://localhost:8080/v1".')
+    for key, its_kinds in _KINDS_BY_KEY.items():
+        if getattr(provider, key) is not None and provider.kind not in its_kinds:
+            raise InputError(f'"{key}" is only for the kind {" or ".join(its_kinds)}.')
+    if provider.is_program:
+        check_command(provider.command or ())
+    _check_cloud(name, provider)
     variable = provider.api_key_env
     if variable is not None and not variable.isidentifier():
         # The value is not quoted: it is most likely the key itself.
         raise InputError("api_key_env takes the name of an environment variable, not the key.")
+
+
+def _check_cloud(name: str, provider: Provider) -> None:
+    if not (cloud := provider.cloud):
+        if provider.region or provider.project:
+            raise InputError('the key "cloud" is missing, which "region" and "project" are for.')
+        return
+    if name in BUILT_IN:  # whose key would go to the cloud
+        raise InputError(f"a provider on a cloud needs a name of its own, such as [providers.{cloud}].")
+    if provider.kind not in _CLOUDS[cloud]:
+        raise InputError(f"on {cloud}, the kind is {' or '.join(_CLOUDS[cloud])}.")
+    for key in {"azure": ["base_url"], "bedrock": ["region"], "vertex": ["region", "project"]}[cloud]:
+        if not getattr(provider, key):
+            raise InputError(f'the key "{key}" is missing, which {cloud} needs.')
+    if provider.region and not re.fullmatch("[a-z0-9-]+", provider.region):
+        raise InputError('region must be a name such as "us-east-1".')
+
+
+def _check_server(name: str, server: ToolServer) -> None:
+    if name in (FILES, WEB):
+        raise InputError("that name is a built-in tool's. Choose another.")
+    if not re.fullmatch("[A-Za-z][A-Za-z0-9_-]{0,29}", name):
+        raise InputError("a tool's name is a letter, and then up to 29 letters, digits, - or _.")
+    if bool(server.command) == bool(server.url):
+        raise InputError('give either "command", for a program, or "url", for a server that is running.')
+    if server.headers if server.command else server.env:
+        raise InputError('"env" goes with "command", and "headers" with "url".')
+    if server.url:
+        check_url(server.url, "url")
+    else:
+        check_command(server.command)
 
 
 def load_config(path: Path, kinds: Collection[str]) -> Config:
@@ -130,6 +198,14 @@ def load_config(path: Path, kinds: Collection[str]) -> Config:
         for name in config.providers:
             with located(f"providers.{name}"):
                 _check_provider(name, config.all_providers[name], kinds)
+        for name, server in config.tools.items():
+            with located(f"tools.{name}"):
+                _check_server(name, server)
+        with located("allow_tools"):
+            config.check_allowed(config.allow_tools)
+        for number, agent in enumerate(config.agents, 1):
+            with located(f"agents #{number}.tools"):
+                config.check_tools(agent.tools)
         with located("user.name"):
             setup = Setup(speakers=(Setup().newcomer(config.user.name, human=True),))
         with_agents(setup, config.agents)

@@ -1,6 +1,6 @@
 """Ways to reach models: the built-in ones, and the shape of those in the config."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -22,6 +22,20 @@ class Provider(Struct, frozen=True, omit_defaults=True, kw_only=True):
     stream_usage: bool = True  # false for a compatible server that rejects `stream_options`
     system_role: bool = True  # false for one that takes no system message: it then opens the first message
     media: tuple[MediaKind, ...] | None = None  # what its models take, where chatlab guesses wrong
+    api: Literal["chat", "responses"] | None = None  # of OpenAI's two; unset, Responses only where needed
+
+    cloud: Literal["azure", "bedrock", "vertex"] | None = None
+    region: str | None = None  # bedrock and vertex
+    project: str | None = None  # vertex
+
+    command: tuple[str, ...] | None = None  # of a program
+    env: dict[str, str] | None = None
+    allow: tuple[str, ...] | str | None = None  # acp: the kinds of call that need no consent
+    mode: str | None = None  # acp: by default its most restrictive
+
+    @property
+    def is_program(self) -> bool:
+        return self.kind in ("command", "acp")
 
 
 def _hosted(url: str, key_variable: str) -> Provider:

@@ -1,8 +1,8 @@
-"""What a file from someone else may not do: point a request anywhere, name a file, or add to its bill."""
+"""What a shared file may not do: point a request anywhere, name a file or a tool, or add to a bill."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from chatlab_tui.config.config import Config
@@ -75,7 +75,28 @@ def is_on_hub(model_id: str) -> bool:
     return bool(shaped) and not model_id.partition(":")[0].lower().endswith(".gguf")
 
 
+def check_shared_tools(names: Sequence[str], config: Config) -> None:
+    config.check_tools(names)
+    _check_allowed(names, "the tool", config)
+
+
+def check_shared_program(model: str, config: Config) -> None:
+    provider = config.providers.get(name := split_model(model)[0])
+    if provider and provider.is_program:
+        _check_allowed([name], "the program", config)
+
+
+def _check_allowed(names: Sequence[str], what: str, config: Config) -> None:
+    if lacking := [name for name in names if name not in config.allow_tools]:
+        flags, listed = " ".join(f"--allow {name}" for name in lacking), json.dumps(lacking)
+        raise InputError(
+            f"{what}{'s' * (len(lacking) > 1)} {', '.join(lacking)} may be used only with your leave. "
+            f"If you trust this, add {flags}, or put this at the top of your config: allow_tools = {listed}"
+        )
+
+
 def check_shared_model(model: str, config: Config) -> None:
     config.check_model(model)
+    check_shared_program(model, config)
     if names_a_file(model, config) and model not in config.reachable_models():
         raise InputError("a scenario cannot name a model file. Remove it, and give the path with --model.")

@@ -1,6 +1,10 @@
 """What a room can be told to do with its models. A process that is not driving passes these on."""
 
+from typing import Literal
+
 from msgspec import Struct
+
+Answer = Literal["once", "conversation", "no"]
 
 
 class Ask(Struct, frozen=True, tag=True):
@@ -49,4 +53,12 @@ class WhatIf(Struct, frozen=True, tag=True, kw_only=True):
     system: str | None = None
 
 
-Command = Ask | Regenerate | Start | Pause | Stop | Pass | WhatIf
+class Consent(Struct, frozen=True, tag=True):
+    """Answer a tool call that is waiting."""
+
+    message: int
+    call: int  # its place among that reply's calls; vendors use an id more than once
+    answer: Answer
+
+
+Command = Ask | Regenerate | Start | Pause | Stop | Pass | WhatIf | Consent

@@ -38,6 +38,10 @@ class StoreError(ChatlabError):
     """The database could not be read or written."""
 
 
+class ToolError(ChatlabError):
+    """A tool could not be offered or run. A model may read the message too."""
+
+
 class ProviderError(ChatlabError):
     """A model could not answer. The message names the fix and never holds a key."""
 

@@ -1,6 +1,6 @@
 """What core asks of a model, and what comes back. `providers/` implements `Models`."""
 
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct, field
@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from chatlab_tui.core.attachments import Attachment, MediaKind
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.recipes import ModelSettings
+from chatlab_tui.core.tool_types import WEB, Source, ToolCall, ToolSpec
 from chatlab_tui.core.usage import Usage
 
 FinishKind = Literal["complete", "truncated", "refused", "interrupted", "failed"]
@@ -36,6 +37,13 @@ class RequestMessage(Struct, frozen=True, gc=False):
         yield from filter(str.strip, [self.content[start:]])
 
 
+class Exchange(Struct, frozen=True):
+    """A model's turn that asks for calls. It goes back with their results, and is never stored."""
+
+    calls: tuple[ToolCall, ...]  # none, if the vendor has only paused its own searches
+    native: Any  # the turn in the vendor's own form, whose signatures must go back untouched
+
+
 class Request(Struct, frozen=True, kw_only=True):
     """Valid for every vendor: no blank message, roles alternate, and the first and last are `user`."""
 
@@ -48,6 +56,19 @@ class Request(Struct, frozen=True, kw_only=True):
     schema: dict[str, Any] | None = None  # of the JSON that the reply must be
     cache_key: str = ""  # the same for all requests that share a prefix
     continued: bool = False  # a later request will start with these messages, so a cache is worth its price
+    tools: tuple[ToolSpec, ...] = ()
+    exchanges: tuple[Exchange, ...] = ()  # this reply's steps so far, which follow the messages
+    must_answer: bool = False  # the tools stay listed, since signatures cover them, but none may be called
+    folder: str = ""  # where a program works
+
+    @property
+    def functions(self) -> list[ToolSpec]:
+        """The tools that chatlab runs."""
+        return [tool for tool in self.tools if tool.name != WEB]
+
+    @property
+    def searches(self) -> bool:
+        return any(tool.name == WEB for tool in self.tools)
 
     @property
     def media(self) -> list[Media]:
@@ -90,8 +111,17 @@ class Waiting(Struct, frozen=True):
     notice: str
 
 
-# A later Usage replaces an earlier one.
-StreamEvent = Accepted | Delta | Usage | Bill | Finish | Waiting
+class Permission(Struct, frozen=True):
+    """A program asks whether it may make a call of its own, and waits for the answer."""
+
+    call: ToolCall
+    answer: Callable[[bool], object]
+
+
+# A later Usage replaces an earlier one. A ToolCall is one that the vendor or the program makes by itself,
+# and replaces any earlier one with its id.
+ReplyEvent = Accepted | Delta | Usage | Bill | Finish | Exchange | ToolCall | Source
+StreamEvent = ReplyEvent | Waiting | Permission
 
 
 class Profile(Struct, frozen=True, kw_only=True):
@@ -103,6 +133,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     grammar: bool = False  # takes a GBNF grammar in `extra`
     schema: bool = True  # is thought to take one; a refusal corrects that
     takes_temperature: bool = True
+    program: bool = False  # it has its own tools, and takes none of chatlab's
+    no_search: str = "this provider has no web search."  # empty if it has
     media: tuple[MediaKind, ...] = ()  # what it is thought to take; a refusal corrects that
     token_ratio: float = 1  # its tokens for each that chatlab estimates, until a reply has told
     priced: bool = False  # a model that is free counts as priced

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 from chatlab_tui.core.cast import split_model
-from chatlab_tui.core.commands import Ask, Command, Pass, Pause, Regenerate, Start, Stop, WhatIf
+from chatlab_tui.core.commands import Ask, Command, Consent, Pass, Pause, Regenerate, Start, Stop, WhatIf
 from chatlab_tui.core.errors import InputError, explained
 from chatlab_tui.core.events import Event, MessageChanged, Notice, PathChanged, SetupChanged
 from chatlab_tui.core.games.position import Functions
@@ -69,6 +70,8 @@ class Room:
             self.runner.pause()
         elif isinstance(command, Pass):
             self.runner.human_spoke()
+        elif isinstance(command, Consent):
+            self.rounds.caller.consents.give(command)
         elif isinstance(command, Stop):
             self._jobs.clear()
             if self._work and not self._work.done():
@@ -109,8 +112,7 @@ class Room:
         if isinstance(job, WhatIf):
             await what_if.explore(job, rounds, self.runner)
         elif isinstance(job, Ask):
-            ceiling = self.runner.cost_ceiling if len(job.agents) > 1 else None  # a cast can be large
-            with rounds.caller.limited_by(Budget(ceiling, Spend())):
+            with self._spending(job.agents):
                 replies = await rounds.reply([ReplySpec(agent) for agent in job.agents], job.audience)
             if job.audience is None:  # a whisper takes nobody's turn
                 self.runner.count(replies)
@@ -126,10 +128,16 @@ class Room:
                 {old.id: ReplySpec(agent.id, job.model, due=due)},
                 UndoStep(job.author, "regeneration"),
             )
-            new = await rounds.rewrite([old, *rounds.rest_of_round(old)], specs, step)
+            with self._spending([agent.id]):
+                new = await rounds.rewrite([old, *rounds.rest_of_round(old)], specs, step)
             if old.part:
                 with conversation.writing(durable=False):
                     follow_change(conversation, self.runner.functions, new[0])
+
+    def _spending(self, agents: Sequence[str]) -> AbstractContextManager[None]:
+        """The ceiling holds wherever one key press can make many requests."""
+        many = len(agents) > 1 or any(self.conversation.setup.speaker(agent).tools for agent in agents)
+        return self.rounds.caller.limited_by(Budget(self.runner.cost_ceiling if many else None, Spend()))
 
     def _notice_posts(self, event: Event) -> None:
         if self.runner.run and self.runner.run.game and self.runner.run.state == "waiting":

@@ -1,17 +1,93 @@
-"""What is stored about tools: how a model was told of them, how a reply used them, and what the user allows."""
+"""What is stored about tools: what a model was offered, how a reply used them, and what the user allows."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+FILES, WEB = "files", "web"  # the built-in tools; any other name is an MCP server's
+MAX_SEARCHES = 5  # of the web, in one request
+CallState = Literal["queued", "waiting", "running", "done", "failed", "refused", "stopped"]
+_STATE_WORDS: dict[CallState, str] = {"waiting": "waiting for consent", "done": ""}
 
 
 class ToolSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """A tool as a request describes it."""
+    """A tool as a request describes it. The one called WEB is the provider's own search."""
 
     name: str
+    description: str = ""
+    parameters: dict[str, Any] = {}  # a JSON schema
+
+
+class ToolCall(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    id: str
+    name: str
+    arguments: str = ""  # as the model wrote them, which should be JSON
+    state: CallState = "queued"
+    result: str = ""
+    kind: str = ""  # of a program's own call, such as "coder/edit". Its name is then only a title.
+
+    @property
+    def subject(self) -> str:
+        """What a consent for the whole conversation covers."""
+        return self.kind or self.name
+
+    @property
+    def state_words(self) -> str:
+        return _STATE_WORDS.get(self.state, self.state)
+
+    def ended(self) -> "ToolCall":
+        """As it stands once its reply is over."""
+        if self.state == "running":
+            return replace(self, state="stopped", result="No result came. It may have run.")
+        if self.state in ("queued", "waiting"):
+            return replace(self, state="stopped", result="It was not run.")
+        return self
+
+
+class Step(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    text: str = ""  # what the model said before these calls
+    calls: tuple[ToolCall, ...] = ()
+
+
+class Source(Struct, frozen=True, omit_defaults=True):
+    """A page that a reply cites."""
+
+    url: str
+    title: str = ""
 
 
 class ToolUse(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The steps of a reply before its final text."""
 
+    steps: tuple[Step, ...] = ()
+    sources: tuple[Source, ...] = ()
+    missing: tuple[str, ...] = ()  # for each tool that the agent had to do without, why
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [call for step in self.steps for call in step.calls]
+
+    def ended(self) -> "ToolUse":
+        steps = (replace(step, calls=tuple(call.ended() for call in step.calls)) for step in self.steps)
+        return replace(self, steps=tuple(steps))
+
 
 class Access(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """What the user has opened to this conversation's agents. No file can set it."""
+
+    folder: str = ""  # absolute
+    allowed: tuple[str, ...] = ()  # the subjects of calls that need not ask again
+
+
+class Tool(NamedTuple):
+    """One that chatlab runs. `run` takes the arguments, and fails with a ToolError."""
+
+    spec: ToolSpec
+    run: Callable[[dict[str, Any]], Awaitable[str]]
+    allowed: bool  # by the config, so it runs without asking
+
+
+# The tools behind one name in an agent's `tools`, given the conversation's folder. Fails with a ToolError.
+FindTools = Callable[[str, str], Awaitable[list[Tool]]]

@@ -14,6 +14,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     cache_write: int = 0
     reasoning: int = 0
     estimated: bool = False  # the server gave no count
+    searches: int = 0  # of the web, each of which has a fee
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(
@@ -23,6 +24,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
             self.cache_write + other.cache_write,
             self.reasoning + other.reasoning,
             self.estimated or other.estimated,
+            self.searches + other.searches,
         )
 
 

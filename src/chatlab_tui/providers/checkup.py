@@ -57,6 +57,9 @@ async def check_provider(gateway: Gateway, config: Config, name: str, live: bool
     source = api_keys.key_source(name, provider)
     checks = [Check("ok", f"key found ({source})")] if source and not provider.api_key_cmd else []
     wanted = models_in_use(config, name) or ([DEFAULT_MODELS[name]] if name in DEFAULT_MODELS else [])
+    if provider.cloud:
+        checks.append(Check("-", f"at {shown_url(base_url(name, provider))}; only --live can check a cloud"))
+        return checks + [await _try_reply(gateway, name, model_id) for model_id in wanted[:live]]
     try:
         listed = await gateway.list_models(name, refresh=True)
     except ProviderError as error:
@@ -70,6 +73,11 @@ async def check_provider(gateway: Gateway, config: Config, name: str, live: bool
         present = list(model_files.downloaded())
         checks.append(Check("ok", f"embedded runtime installed, {plural(len(present), 'model')} downloaded"))
         checks += map(_check_file, wanted)
+    elif provider.command:
+        present = [listed[0].id]
+        checks.append(
+            Check("ok", f"{provider.command[0]} {'starts' if provider.kind == 'acp' else 'is installed'}")
+        )
     else:
         if provider.api_key_cmd:
             checks.append(Check("ok", f"key found ({source})"))

@@ -19,7 +19,7 @@ from chatlab_tui.core.requests import Bill, ModelInfo, Profile, Request, StreamE
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers import prices
 from chatlab_tui.providers.model_lists import ModelLists
-from chatlab_tui.providers.registry import KINDS
+from chatlab_tui.providers.registry import kind_of
 from chatlab_tui.providers.vendor import Vendor
 
 T = TypeVar("T")
@@ -168,7 +168,7 @@ def _connect(name: str, provider: Provider) -> Vendor:
     try:
         if api_keys.key_source(name, provider) is None:
             api_keys.find_key(name, provider)  # a missing key is reported without the wait for an SDK
-        return KINDS[provider.kind or ""].connect(name, provider)
+        return kind_of(provider).connect(name, provider)
     except InputError as error:
         raise ProviderError("setup", str(error)) from None
 

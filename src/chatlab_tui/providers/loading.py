@@ -20,7 +20,18 @@ def importing() -> Iterator[None]:
 @cache
 def _silence_sdks() -> None:
     """Their logs and warnings would be drawn over the conversation, and debug logs hold whole requests."""
-    for package in ("openai", "anthropic", "google_genai", "httpx2", "httpcore2"):
+    packages = (
+        "openai",
+        "anthropic",
+        "google_genai",
+        "google",
+        "botocore",
+        "httpx2",
+        "httpcore2",
+        "acp",
+        "mcp",
+    )
+    for package in (*packages, "client"):  # the last is mcp's too
         logger = logging.getLogger(package)
         logger.propagate = False
         logger.addHandler(logging.NullHandler())

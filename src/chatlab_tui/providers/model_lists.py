@@ -23,7 +23,7 @@ class _Listing(Struct, frozen=True):
 
 class ModelLists:
     def __init__(self) -> None:
-        self._listings: dict[tuple[str, Provider], _Listing] = {}
+        self._listings: dict[str, _Listing] = {}  # by identity
         self._started = time.time()
 
     def last(self, name: str, provider: Provider) -> list[ModelInfo]:
@@ -31,7 +31,7 @@ class ModelLists:
 
     def fresh(self, name: str, provider: Provider) -> list[ModelInfo]:
         """Empty if the provider should be asked. One on this machine is quick to ask, and changes often."""
-        if provider.kind == "local" or _is_own_server(provider):
+        if provider.kind == "local" or provider.is_program or _is_own_server(provider):
             return []
         age = time.time() - self._listing(name, provider).fetched
         return self.last(name, provider) if 0 <= age < FRESH_SECONDS else []
@@ -45,25 +45,29 @@ class ModelLists:
         return listing.models.get(model_id)
 
     def save(self, name: str, provider: Provider, models: list[ModelInfo]) -> None:
-        listing = self._listings[name, provider] = _Listing(time.time(), {m.id: m for m in models})
+        listing = self._listings[_identity(name, provider)] = _Listing(time.time(), {m.id: m for m in models})
         with suppress(OSError):  # only a cache
             paths.write_private(_file(name, provider), msgspec.json.encode(listing))
 
     def _listing(self, name: str, provider: Provider) -> _Listing:
-        if (name, provider) not in self._listings:
+        if (identity := _identity(name, provider)) not in self._listings:
             try:
                 listing = msgspec.json.decode(_file(name, provider).read_bytes(), type=_Listing)
             except (OSError, ValueError, msgspec.DecodeError):
                 listing = _Listing()
-            self._listings.setdefault((name, provider), listing)
-        return self._listings[name, provider]
+            self._listings.setdefault(identity, listing)
+        return self._listings[identity]
 
 
 def _is_own_server(provider: Provider) -> bool:
     return provider.kind == "compatible" and on_this_machine(provider.base_url or "")
 
 
-def _file(name: str, provider: Provider) -> Path:
+def _identity(name: str, provider: Provider) -> str:
     """A provider that is pointed elsewhere starts a new list."""
-    identity = ascii((name, provider.kind, base_url(name, provider)))
+    return ascii((name, provider.kind, base_url(name, provider)))
+
+
+def _file(name: str, provider: Provider) -> Path:
+    identity = _identity(name, provider)
     return paths.cache_folder() / "model-lists" / f"{hashlib.sha256(identity.encode()).hexdigest()[:16]}.json"

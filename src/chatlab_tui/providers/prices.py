@@ -10,7 +10,7 @@ from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.http.addresses import base_url, on_this_machine
 from chatlab_tui.providers.loading import importing
-from chatlab_tui.providers.registry import KINDS
+from chatlab_tui.providers.registry import kind_of
 
 # Their names in genai-prices. It is always told which, or it would give a local model a hosted price.
 _LISTS_BY_NAME = {"openrouter": "openrouter", "groq": "groq", "xai": "x-ai", "deepseek": "deepseek"}
@@ -29,7 +29,7 @@ def find_tariff(config: Config, model: str) -> Tariff:
     """Slow the first time, so call it off the event loop."""
     name, model_id = split_model(model)
     provider = config.all_providers[name]
-    if price_list := KINDS[provider.kind or ""].price_list or _LISTS_BY_NAME.get(name):
+    if price_list := kind_of(provider).price_list or _LISTS_BY_NAME.get(name):
         tariff = _listed(price_list, model_id.removeprefix("models/"))
     else:
         # A local Ollama passes its cloud models on to a paid service.
@@ -59,6 +59,7 @@ def _at_rates(rates: Price, usage: Usage) -> float:
         + usage.cached * (rates.input if rates.cached is None else rates.cached)
         + usage.cache_write * (rates.input if rates.cache_write is None else rates.cache_write)
         + usage.output * rates.output
+        + usage.searches * rates.search * 1000
     ) / 1e6
 
 
@@ -72,6 +73,7 @@ def _listed(price_list: str, model_id: str) -> Tariff:
             output_tokens=usage.output,
             cache_read_tokens=usage.cached,
             cache_write_tokens=usage.cache_write,
+            **({"web_searches": usage.searches} if usage.searches else {}),
         )
         return genai_prices.calc_price(counts, model_id, provider_id=price_list)
 

@@ -7,6 +7,7 @@ from chatlab_tui.config.providers import Provider
 from chatlab_tui.providers.loading import importing
 
 if TYPE_CHECKING:
+    from chatlab_tui.providers.endpoints.base import Endpoint
     from chatlab_tui.providers.vendor import Vendor
 
 
@@ -39,6 +40,40 @@ def _gemini(name: str, provider: Provider) -> "Vendor":
     return RemoteVendor(GENERATE_CONTENT, GeminiEndpoint(name, provider))
 
 
+def _on_cloud(name: str, provider: Provider) -> "Vendor":
+    with importing():
+        from chatlab_tui.providers.dialects import anthropic, chat_completions, gemini
+        from chatlab_tui.providers.remote import RemoteVendor
+
+        endpoint: type[Endpoint]
+        if provider.kind == "openai":
+            from chatlab_tui.providers.endpoints.cloud_openai import OpenAICloudEndpoint
+
+            dialect, endpoint = chat_completions.OPENAI, OpenAICloudEndpoint
+        elif provider.kind == "anthropic":
+            from chatlab_tui.providers.endpoints.cloud_anthropic import AnthropicCloudEndpoint
+
+            dialect = anthropic.BY_CLOUD.get(provider.cloud or "", anthropic.MESSAGES)
+            endpoint = AnthropicCloudEndpoint
+        else:
+            from chatlab_tui.providers.endpoints.cloud_gemini import GeminiCloudEndpoint
+
+            dialect, endpoint = gemini.GENERATE_CONTENT, GeminiCloudEndpoint
+    return RemoteVendor(dialect, endpoint(name, provider))
+
+
+def _command(name: str, provider: Provider) -> "Vendor":
+    with importing():
+        from chatlab_tui.providers.programs.command import CommandVendor
+    return CommandVendor(name, provider)
+
+
+def _acp(name: str, provider: Provider) -> "Vendor":
+    with importing():
+        from chatlab_tui.providers.programs.acp_vendor import AcpVendor
+    return AcpVendor(name, provider)
+
+
 def _compatible(name: str, provider: Provider) -> "Vendor":
     with importing():
         from chatlab_tui.providers.remote import compatible_vendor
@@ -57,4 +92,15 @@ KINDS = {
     "gemini": Kind(_gemini, "google"),
     "compatible": Kind(_compatible),
     "local": Kind(_embedded),
+    "command": Kind(_command),
+    "acp": Kind(_acp),
 }
+_ON_CLOUDS = {
+    "azure": Kind(_on_cloud, "azure"),
+    "bedrock": Kind(_on_cloud, "aws"),
+    "vertex": Kind(_on_cloud, "google"),
+}
+
+
+def kind_of(provider: Provider) -> Kind:
+    return _ON_CLOUDS[provider.cloud] if provider.cloud else KINDS[provider.kind or ""]

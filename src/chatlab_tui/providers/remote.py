@@ -7,12 +7,15 @@ from contextlib import aclosing, contextmanager, suppress
 import httpx2
 import msgspec
 import socksio
+from msgspec.structs import replace
 
 from chatlab_tui.config import api_keys
-from chatlab_tui.config.providers import LOCAL_SERVERS, Provider
+from chatlab_tui.config.providers import LOCAL_SERVERS, Provider, is_openrouter
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.requests import Accepted, Bill, ModelInfo, Profile, Request, StreamEvent
+from chatlab_tui.providers.dialects import responses
 from chatlab_tui.providers.dialects.base import Body, Dialect, StreamDecoder, decode, encode, merged
+from chatlab_tui.providers.dialects.calls import CallDecoder
 from chatlab_tui.providers.dialects.chat_completions import COMPATIBLE
 from chatlab_tui.providers.dialects.meanings import has_own_rates
 from chatlab_tui.providers.dialects.media import within
@@ -48,23 +51,31 @@ class RemoteVendor:
         self._name, self._url = endpoint.name, shown_url(endpoint.url)
 
     def profile(self, model_id: str) -> Profile:
-        return self._dialect.profile(model_id)
+        return replace(
+            self._dialect.profile(model_id), no_search=_why_no_search(self._name, self._endpoint.provider)
+        )
 
-    def _encoded(self, model_id: str, request: Request) -> bytes:
-        body = self._dialect.body(model_id, request, self._endpoint.provider)
+    def _encoded(self, dialect: Dialect, model_id: str, request: Request) -> bytes:
+        body = dialect.body(model_id, request, self._endpoint.provider)
+        if request.tools:
+            body = dialect.tools.body(body, request, self._endpoint.provider)
         return encode(merged({k: v for k, v in body.items() if v is not None}, request.settings.extra))
 
     async def stream(self, model_id: str, request: Request) -> AsyncGenerator[StreamEvent, None]:
+        needs_responses = responses.is_needed(model_id, request, self._endpoint.provider)
+        dialect = responses.RESPONSES if needs_responses else self._dialect
         if request.media:
             content = await asyncio.to_thread(
-                lambda: self._encoded(model_id, within(self._dialect.limits, request))
+                lambda: self._encoded(dialect, model_id, within(dialect.limits, request))
             )
         else:
-            content = self._encoded(model_id, request)
-        decoder = self._dialect.decoder()
+            content = self._encoded(dialect, model_id, request)
+        decoder = (
+            CallDecoder(dialect.decoder(), dialect.tools.reader()) if request.tools else dialect.decoder()
+        )
         with self._explained(model_id):
             try:
-                async with aclosing(self._endpoint.payloads(model_id, content)) as payloads:
+                async with aclosing(self._endpoint.payloads(dialect.path, model_id, content)) as payloads:
                     async for payload in payloads:
                         if payload is None:
                             yield Accepted()
@@ -165,9 +176,24 @@ class RemoteVendor:
 
     def _key_fix(self) -> str:
         source = api_keys.key_source(self._name, self._endpoint.provider)
+        if source is None and self._endpoint.provider.cloud:
+            return "Check your cloud credentials, and that they may use this model."
         if source is None:
             return f"Give {self._name} an api_key_env, or paste a key with /connect."
         return f"Check the key ({source}), or paste another with /connect."
+
+
+def _why_no_search(name: str, provider: Provider) -> str:
+    if provider.kind == "gemini":
+        return (
+            "Google's terms forbid storing, analysing or passing on what Gemini writes from its search, "
+            "as chatlab does with every reply."
+        )
+    if provider.kind == "openai" and provider.api == "chat":
+        return f'{name} is set to api = "chat", and only the Responses API can search.'
+    if not provider.cloud and (provider.kind in ("openai", "anthropic") or is_openrouter(provider)):
+        return ""
+    return f"{name} has no web search: OpenAI, Anthropic and OpenRouter do."
 
 
 def _asks_for_own_rates(extra: Body) -> bool:

@@ -3,31 +3,27 @@ import stat
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from itertools import chain, count, cycle
 
 import click
-from msgspec.structs import replace
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.app.session import Session
 from chatlab_tui.cli import arguments
 from chatlab_tui.cli.answers import AnswerPrinter, GamePrinter
+from chatlab_tui.cli.casting import joined, opening_for
 from chatlab_tui.cli.inputs import given_files
 from chatlab_tui.cli.printing import Printer
 from chatlab_tui.cli.process.headless import run_headless
-from chatlab_tui.config.opening import blank_conversation, own_name
 from chatlab_tui.config.protocols import bundled_protocol, load_protocol
 from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.attachments import File, is_long, reader_of
-from chatlab_tui.core.cast import MAX_NAME, Setup, Speaker, split_model
+from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import RunStopped
 from chatlab_tui.core.games.position import players_of
-from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.editing import checked_text
 from chatlab_tui.core.history.reading import Reader
-from chatlab_tui.text import one_line
 
 
 @click.command("ask")
@@ -49,6 +45,8 @@ from chatlab_tui.text import one_line
     shell_complete=arguments.complete_id,
     help="Go on with this one.",
 )
+@arguments.folder
+@arguments.allow
 @arguments.python
 @arguments.output_format
 def command(
@@ -60,6 +58,8 @@ def command(
     council: bool,
     latest: bool,
     conversation_id: str | None,
+    folder: str,
+    allow: tuple[str, ...],
     python: tuple[str, ...],
     output: str,
 ) -> int:
@@ -74,11 +74,11 @@ def command(
         raise click.UsageError("Give only one of --scenario, -c and --conversation.")
     if council and protocol is not None:
         raise click.UsageError("Give only one of --council and --protocol.")
-    lab = Lab().load_python(python)
+    lab = Lab().load_python(python).allowing(allow, folder)
     for model in models:
         with located("--model"):
             lab.config.check_model(model)
-    opening = None if latest or conversation_id is not None else _opening(lab, scenario, models)
+    opening = None if latest or conversation_id is not None else opening_for(lab, scenario, models)
     adding: Sequence[str]
     if opening:
         setup, adding = opening.setup, ()
@@ -109,7 +109,9 @@ def command(
         conversation = await (session.start(opening) if opening else session.open(conversation_id))
         conversation.set_human_present(False)
         conversation.fill_models(lab.config.reachable_models())
-        agents = _joined(conversation, adding) or conversation.reader.setup.unmuted
+        agents = joined(conversation, adding) or conversation.reader.setup.unmuted
+        if folder:
+            conversation.open_folder(folder)
         question = conversation.editor.post(text, files=attached)
         if rules:
             conversation.begin(rules, players=[agent.id for agent in agents])
@@ -133,38 +135,6 @@ def _question(text: str, names: Sequence[str]) -> tuple[str, list[File]]:
     if not (text.strip() or files):
         raise click.UsageError('There is no question. Give one, as in: chatlab ask "Why is the sky blue?"')
     return checked_text(text, bool(files)), files
-
-
-def _name_for(model: str, setup: Setup) -> str:
-    name = one_line(split_model(model)[1], MAX_NAME - 10)
-    return next(n for n in chain([name], (f"{name} {number}" for number in count(2))) if not setup.find(n))
-
-
-def _opening(lab: Lab, scenario: str | None, models: Sequence[str]) -> Archive:
-    """A scenario keeps its cast, who take the models in turn."""
-    if scenario is not None:
-        opening = lab.from_scenario(scenario, models[0] if models else "")
-        setup = opening.setup
-        for agent, model in zip(setup.agents, cycle(models)):
-            setup = setup.including(replace(agent, model=model))
-        return replace(opening, setup=setup)
-    if not models:
-        return blank_conversation(lab.config)
-    setup = Setup(rules=lab.config.run)
-    for model in models:
-        setup = setup.including(setup.newcomer(_name_for(model, setup), model=model))
-    user = setup.newcomer(own_name(setup, lab.config.user.name), human=True)
-    return Archive(setup=setup.including(user))
-
-
-def _joined(conversation: OpenConversation, models: Sequence[str]) -> list[Speaker]:
-    """An agent for each model: one of the cast, or else a new one."""
-    agents: list[Speaker] = []
-    for model in models:
-        setup = conversation.reader.setup
-        known = next((agent for agent in setup.agents if agent.model == model and agent not in agents), None)
-        agents.append(known or conversation.editor.add_agent(_name_for(model, setup), model=model))
-    return agents
 
 
 def _printer(reader: Reader, question: int, named: bool, output: str, game: bool) -> Printer:

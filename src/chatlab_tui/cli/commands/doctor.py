@@ -9,7 +9,7 @@ import click
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli.output import say
 from chatlab_tui.cli.terminal_checks import check_terminal
-from chatlab_tui.core.errors import StoreError
+from chatlab_tui.core.errors import StoreError, ToolError
 from chatlab_tui.paths import config_file, database_file, log_file
 from chatlab_tui.providers.checkup import Check, check_provider
 from chatlab_tui.text import one_line, plural
@@ -18,13 +18,13 @@ from chatlab_tui.text import one_line, plural
 @click.command("doctor")
 @click.option("--live", is_flag=True, help="Also ask each provider for one tiny reply, which it may bill.")
 def command(live: bool) -> int:
-    """Check each provider (key found, reachable, model exists) and what this terminal supports.
+    """Check each provider (key found, reachable, model exists), each MCP server, and what this terminal supports.
 
     Exits with 1 if something that you have set up does not work.
     """
 
     lab = Lab()
-    width = max(map(len, lab.config.all_providers))
+    width = max(map(len, [*lab.config.all_providers, *lab.config.tools]))
     checks = _show("config", [_config()], width) + _show("database", [_database(lab)], width)
     checks += _show("log", [_log()], width)
     say("")
@@ -70,11 +70,32 @@ async def _providers(lab: Lab, live: bool, width: int) -> list[Check]:
         tasks = {
             n: asyncio.create_task(check_provider(gateway, config, n, live)) for n in config.all_providers
         }
-        for name, task in tasks.items():
+        servers = {name: asyncio.create_task(_server(lab, name)) for name in config.tools}
+        for name, task in (*tasks.items(), *servers.items()):
             checks += _show(name, await task, width)
     finally:
-        await gateway.close()
+        await asyncio.gather(gateway.close(), lab.close_tools())
     return checks
+
+
+async def _server(lab: Lab, name: str) -> list[Check]:
+    """It is started and asked for its tools. None is called."""
+    try:
+        tools = await lab.find_tools(name, "")
+    except ToolError as error:
+        return [Check("FAIL", str(error))]
+    from chatlab_tui.tools.mcp_client import wire_name
+
+    offered, allow = [tool.spec.name for tool in tools], lab.config.tools[name].allow
+    free, names = sum(tool.allowed for tool in tools), ", ".join(n.removeprefix(f"{name}__") for n in offered)
+    checks = [
+        Check("ok", f"MCP server with {plural(len(tools), 'tool')}, {free} allowed without asking: {names}")
+    ]
+    return checks + [
+        Check("warn", f'"{entry}" is under allow, but is none of its tools')
+        for entry in ([allow] if isinstance(allow, str) else allow)
+        if entry != "*" and wire_name(name, entry) not in offered
+    ]
 
 
 def _show(subject: str, checks: list[Check], width: int) -> list[Check]:

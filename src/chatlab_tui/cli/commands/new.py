@@ -11,14 +11,24 @@ from chatlab_tui.config.opening import with_post
 @arguments.model
 @arguments.files
 @arguments.name
+@arguments.folder
+@arguments.allow
 @arguments.python
-def command(scenario: str, model: str, files: tuple[str, ...], name: str, python: tuple[str, ...]) -> None:
+def command(
+    scenario: str,
+    model: str,
+    files: tuple[str, ...],
+    name: str,
+    folder: str,
+    allow: tuple[str, ...],
+    python: tuple[str, ...],
+) -> None:
     """Start a conversation from a scenario.
 
     SCENARIO is a TOML file, or one of the names that `chatlab scenarios` lists.
     """
 
-    lab = Lab().load_python(python)
+    lab = Lab().load_python(python).allowing(allow, folder)
     archive = lab.from_scenario(scenario, model)
     archive = with_post(archive, lab.config.user.name, files_for_the_screen(files))
     if model:
@@ -26,4 +36,4 @@ def command(scenario: str, model: str, files: tuple[str, ...], name: str, python
 
         need_terminal()
         download_if_needed(lab, model)
-    show(lab, archive, name)
+    show(lab, archive, name, folder=folder)

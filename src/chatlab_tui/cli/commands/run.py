@@ -32,17 +32,26 @@ def _warn_of_input() -> bool:
 )
 @arguments.model
 @arguments.files
+@arguments.folder
+@arguments.allow
 @arguments.python
 @arguments.output_format
 def command(
-    scenario: str, turns: int | None, model: str, files: tuple[str, ...], python: tuple[str, ...], output: str
+    scenario: str,
+    turns: int | None,
+    model: str,
+    files: tuple[str, ...],
+    folder: str,
+    allow: tuple[str, ...],
+    python: tuple[str, ...],
+    output: str,
 ) -> int:
     """Run a scenario with no UI, and store the result.
 
     SCENARIO is a TOML file, or one of the names that `chatlab scenarios` lists.
     """
 
-    lab = Lab().load_python(python)
+    lab = Lab().load_python(python).allowing(allow, folder)
     archive = lab.from_scenario(scenario, model)
     archive = with_post(archive, lab.config.user.name, given_files(files))
     turns = archive.setup.turns if turns is None else turns
@@ -54,6 +63,8 @@ def command(
     warned = archive.setup.rules.human_seat or "-" in files or _warn_of_input()
     session = Session(lab)
     conversation = session.thread.submit(session.start, archive, keep_if_empty=True).result()
+    if folder:
+        session.thread.submit(conversation.open_folder, folder).result()
     printer = Printer(conversation.reader, jsonl=output == "jsonl")
     code = run_headless(session, conversation, partial(conversation.run, turns), printer)
     if not warned:

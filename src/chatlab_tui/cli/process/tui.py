@@ -53,10 +53,12 @@ def open_blank() -> None:
     show(lab, archive, files=files_for_the_screen())
 
 
-def show(lab: "Lab", what: "Archive | str | None", name: str = "", files: "Sequence[File]" = ()) -> None:
+def show(
+    lab: "Lab", what: "Archive | str | None", name: str = "", files: "Sequence[File]" = (), folder: str = ""
+) -> None:
     """`what` is a new conversation, the start of a stored one's id, or None for the latest.
 
-    `files` go in the draft.
+    `files` go in the draft, and a `folder` is opened to the agents.
     """
     gc.disable()  # importing Textual makes many objects and no garbage
     from chatlab_tui.app.session import Session
@@ -71,6 +73,8 @@ def show(lab: "Lab", what: "Archive | str | None", name: str = "", files: "Seque
     conversation = session.thread.submit(session.open if stored else session.start, what).result()
     if files:
         session.thread.submit(conversation.attach, files).result()
+    if folder:
+        session.thread.submit(conversation.open_folder, folder).result()
     app = ChatlabApp(session, conversation, keymap)
     _favour_typing()
     try:

@@ -35,6 +35,6 @@ def recover(conversation: Conversation) -> None:
         for row in store.unfinished():
             saved = with_chunks(row, store.chunks(row.id))
             assert saved.generation
-            conversation.finish(
-                replace(saved, status="interrupted", generation=replace(saved.generation, notice=_NOTICE))
-            )
+            use = saved.generation.tool_use
+            made = replace(saved.generation, notice=_NOTICE, tool_use=use and use.ended())
+            conversation.finish(replace(saved, status="interrupted", generation=made))

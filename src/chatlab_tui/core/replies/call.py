@@ -13,9 +13,11 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.prompts.trimming import MAX_TOKEN_RATIO, request_tokens
-from chatlab_tui.core.replies.attempt import Attempt
+from chatlab_tui.core.replies.attempt import Attempt, all_tokens
 from chatlab_tui.core.replies.budget import Bills, Budget
-from chatlab_tui.core.requests import Delta, Models, Profile, Request, Waiting
+from chatlab_tui.core.replies.consent import Consents
+from chatlab_tui.core.requests import Delta, Models, Permission, Profile, Request, Waiting
+from chatlab_tui.core.tool_types import MAX_SEARCHES, FindTools, ToolCall
 from chatlab_tui.core.usage import Spend, Usage
 
 MAX_RETRIES = 3
@@ -26,7 +28,7 @@ MAX_REPLY_SECONDS = 1800.0
 _OVERFLOW_RETRIES = 6
 _THROTTLED_RETRIES = 11  # a crowd of requests needs more tries at a rate limit than one chat
 _LONG_REPLY = 16_000  # tokens; taken as the most, for a request that sets no limit
-_LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "maxOutputTokens")
+_LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
 # Parts of a request, in the order in which they are given up.
 _OPTIONAL = {"schema": "schema", "pdf": "PDFs' pages", "image": "pictures"}
 
@@ -45,6 +47,8 @@ def _without(profile: Profile, parts: Collection[str]) -> Profile:
 
 def _suspect(request: Request, error: ProviderError) -> str | None:
     """An optional part that may be why this was rejected. Servers have no common word for that."""
+    if request.exchanges:  # it was taken with all its parts, and may not change now
+        return None
     present = [*(media.attachment.kind for media in request.media), *["schema"] * bool(request.schema)]
     suspects = (*error.blamed, *(_OPTIONAL if error.fault == "request" else ()))
     return next((part for part in suspects if part in present), None)
@@ -57,6 +61,8 @@ class Caller:
         self.models, self._budgets, self._throttle = models, [budget] if budget else [], throttle
         self._bills = budget.bills if budget else {}
         self.on_hold: Callable[[bool], object] = lambda held: None  # whether a request waits for its turn
+        self.find_tools: FindTools | None = None
+        self.consents = Consents()
         self._held = 0
         self.mentioned: set[str] = set()  # warnings that are given only once
         self.prompt_limits: dict[str, int] = {}  # by model: what overflow errors have taught
@@ -189,10 +195,13 @@ class Caller:
                     if isinstance(event, Waiting):
                         tell(event.notice)
                         continue
+                    if isinstance(event, Permission):
+                        event.answer(await attempt.permit(event.call) if attempt.permit else False)
+                        continue
                     attempt.take(event)
                     if attempt.size > MAX_REPLY:
                         return
-                    if isinstance(event, Delta):
+                    if isinstance(event, Delta | ToolCall):
                         tell("")
         except TimeoutError:
             raise ProviderError("protocol", "the reply did not end in time.") from None
@@ -209,7 +218,7 @@ class Caller:
             n for table in tables for name in _LIMIT_FIELDS if isinstance(n := table.get(name), int) and n > 0
         ]
         reply = max(*limits, request.settings.max_tokens or 0, 0) or _LONG_REPLY
-        usage = Usage(MAX_TOKEN_RATIO * request_tokens(request), reply)
+        usage = Usage(MAX_TOKEN_RATIO * all_tokens(request), reply, searches=MAX_SEARCHES * request.searches)
         if (listed := self.models.price(request.model, usage)) is None:
             return bills.most_for(usage) if bills else math.inf
         return max(listed, bills.dearest if bills else 0)

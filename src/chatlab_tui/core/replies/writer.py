@@ -16,19 +16,23 @@ from chatlab_tui.core.history.checkpoints import chunk_between
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Message, Status
 from chatlab_tui.core.prompts.planning import attached_kinds, build_request, plan_request
+from chatlab_tui.core.prompts.trimming import estimate_tokens
 from chatlab_tui.core.prompts.views import RENDERERS
 from chatlab_tui.core.recipes import Recipe
 from chatlab_tui.core.replies import call
 from chatlab_tui.core.replies.attempt import Attempt
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.replies.cleaning import Cleaner, LabelForm
-from chatlab_tui.core.requests import Profile
+from chatlab_tui.core.replies.tool_offer import offer_for
+from chatlab_tui.core.replies.tool_steps import MAX_STEPS, ToolSteps
+from chatlab_tui.core.requests import Profile, Request
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.text import well_formed
 
 FRAME_SECONDS = 0.085
 CHECKPOINT_SECONDS = 0.4
 _UNWATCHED_SECONDS = 0.8  # between checkpoints, where there are no frames to draw
+_ROOM_FOR_RESULTS = 30_000  # tokens that an agent with tools keeps free, up to a third of its window
 _STATUS_BY_FAULT: dict[Fault, Status] = {"budget": "stopped", "declined": "refused"}
 
 
@@ -43,6 +47,9 @@ class ReplyWriter:
         self._conversation, self._base, self._system = conversation, base, system
         self._attempts: list[Attempt] = []
         self._recipe: Recipe | None = None  # of the last attempt
+        self._tools: ToolSteps | None = None
+        self._next: Request | None = None  # once a step has been taken
+        self._answered: list[Attempt] = []  # the steps before the last attempt
         self._notice = ""
         self._saved = row
         self._frame: asyncio.TimerHandle | None = None
@@ -63,12 +70,9 @@ class ReplyWriter:
         try:
             if not model:
                 raise ProviderError("setup", "no model is set. Choose one in the agent's settings.")
-            attempt = await caller.call(
-                model, partial(self._prepare, caller), self._count, self._changed, self._objection
-            )
-            status, notice, _ = _classify(attempt, self._agent.name)
+            status, notice = await self._take_steps(caller)
         except ProviderError as error:
-            begun = bool(self._attempts and self._attempts[-1].size)
+            begun = bool(self._next or (self._attempts and self._attempts[-1].size))
             status = _STATUS_BY_FAULT.get(error.fault, "interrupted" if begun else "failed")
             notice, self._blank = f"{self._agent.name}: {error}", replace(self._blank, fault=error.fault)
             if error.fault == "overflow":
@@ -83,7 +87,24 @@ class ReplyWriter:
             self._notice = notice
             self.message = replace(self._snapshot(final=True), status=status)
 
+    async def _take_steps(self, caller: Caller) -> tuple[Status, str]:
+        model, prepare = self._blank.model, partial(self._prepare, caller)
+        self._tools = tools = ToolSteps(self._conversation, self.message, caller.consents, self._record)
+        if self._agent.tools:
+            profile, folder = await caller.profile(model), self._conversation.setup.access.folder
+            tools.offer = await offer_for(self._agent, profile, caller.find_tools, folder)
+        while True:
+            attempt = await caller.call(model, prepare, self._count, self._changed, self._objection)
+            if not attempt.exchange:
+                return _classify(attempt, self._agent.name)[:2]
+            self._notice, self._next = "", await tools.run(attempt)
+            if self._next is None:
+                return "truncated", f"{self._agent.name} was still calling tools after {MAX_STEPS} steps."
+            self._answered.append(attempt)
+
     def _how_to_shorten(self) -> str:
+        if self._next:
+            return "The tools' results filled its window. Ask for less at a time."
         kept = self._conversation.path(self._base).kept()
         if files := [file for m in kept if m.reaches(self.message.speaker) for file in m.attachments]:
             largest = max(files, key=lambda file: file.media_tokens).name
@@ -96,13 +117,28 @@ class ReplyWriter:
         self.message = replace(self.message, status="stopped")
 
     def _prepare(self, caller: Caller, profile: Profile, learnt: int | None) -> Attempt:
+        """After a step the request only grows, because a vendor's signatures cover all that came before."""
+        request, agent = self._next or self._plan(caller, profile, learnt), self._agent
+        recipe = self._recipe
+        assert recipe and self._tools
+        shown: LabelForm = "none" if recipe.view == "direct" else "bare" if recipe.playscript else "brackets"
+        others = [name for key, name in self._conversation.setup.labels.items() if key != agent.id]
+        self._attempts.append(attempt := Attempt(request, Cleaner(agent.name, others, shown)))
+        attempt.permit = partial(self._tools.permit, attempt)
+        return attempt
+
+    def _plan(self, caller: Caller, profile: Profile, learnt: int | None) -> Request:
         """Read afresh for each try: a message may have been edited or purged during a wait."""
         conversation = self._conversation
         conversation.catch_up()
         agent, setup, path = self._agent, conversation.setup, conversation.path(self._base)
-        self._recipe = recipe = plan_request(
-            path, agent, setup, profile, conversation.position, learnt, self.message.part
-        )
+        if specs := self._tools.offer.specs if self._tools else ():
+            profile = replace(profile, playscript=False)  # whose prefill leaves no place for a call
+            if window := agent.context_tokens or profile.context_window:
+                room = min(estimate_tokens(str(specs)) + _ROOM_FOR_RESULTS, window // 3)
+                agent = replace(agent, context_tokens=window - room)
+        recipe = plan_request(path, agent, setup, profile, conversation.position, learnt, self.message.part)
+        self._recipe = recipe = replace(recipe, tools=specs) if specs and not recipe.constraint else recipe
         kinds = attached_kinds(path.kept(), agent.id) - {*recipe.media}
         self._blank = replace(
             self._blank, unseen=tuple(kind for kind in get_args(MediaKind) if kind in kinds)
@@ -112,20 +148,20 @@ class ReplyWriter:
             if warning not in caller.mentioned:
                 caller.mentioned.add(warning)
                 conversation.emit(Notice(warning, "warning"))
-        request = replace(
+        return replace(
             build_request(path, agent, setup, recipe),
             cache_key=f"{conversation.store.id}-{agent.id}",
             continued=recipe.view != "script",  # whose one message is rewritten at each turn
+            tools=recipe.tools,
+            folder=setup.access.folder,
         )
-        shown: LabelForm = "none" if recipe.view == "direct" else "bare" if recipe.playscript else "brackets"
-        others = [name for speaker_id, name in setup.labels.items() if speaker_id != agent.id]
-        self._attempts.append(Attempt(request, Cleaner(agent.name, others, shown)))
-        return self._attempts[-1]
 
     def _count(self, spend: Spend) -> None:
         self.spend += spend
 
     def _objection(self, attempt: Attempt) -> str:
+        if attempt.exchange or attempt.steps:  # a program would make its calls a second time
+            return ""
         _, notice, worth_repeating = _classify(attempt, self._agent.name)
         return notice if worth_repeating else ""
 
@@ -156,20 +192,28 @@ class ReplyWriter:
 
     def _save(self) -> None:
         self._checkpoint = None
-        store, now, saved = self._conversation.store, self.message, self._saved
-        assert now.generation and saved.generation
         try:
-            with store.transaction(durable=False):
-                if now.generation.recipe != saved.generation.recipe:
-                    # So that the request of a reply that a crash interrupts can still be inspected.
-                    bare = replace(self._blank, recipe=now.generation.recipe)
-                    store.update(replace(store.message(now.id), generation=bare))
-                store.add_chunk(chunk_between(saved, now))
-            self._saved = now
+            self._store(durable=False)
         except StoreError as error:
             if not self._warned_of_store:
                 self._warned_of_store = True
                 self._conversation.emit(Notice(f"This reply is not being saved. {error}", "error"))
+
+    def _record(self) -> None:
+        self.message = self._snapshot(final=False)
+        self._store(durable=True)
+        self._conversation.show(self.message)
+
+    def _store(self, durable: bool) -> None:
+        store, now, saved = self._conversation.store, self.message, self._saved
+        assert now.generation and saved.generation
+        with store.transaction(durable):
+            if now.generation.recipe != saved.generation.recipe:
+                # So that the request of a reply that a crash interrupts can still be inspected.
+                bare = replace(self._blank, recipe=now.generation.recipe)
+                store.update(replace(store.message(now.id), generation=bare))
+            store.add_chunk(chunk_between(saved, now))
+        self._saved = now
 
     def _snapshot(self, final: bool) -> Message:
         row = self._conversation.live.get(self.message.id, self.message)
@@ -181,11 +225,13 @@ class ReplyWriter:
             self._recipe = replace(
                 self._recipe, digest=RENDERERS[self._recipe.version].digest(attempt.request)
             )
-        cleaned = attempt.cleaned(final)
+        cleaned, use = attempt.cleaned(final), self._tools.use(attempt) if self._tools else None
+        thoughts = [step.cleaned().reasoning for step in self._answered if step is not attempt]
         generation = replace(
             generation,
             raw=attempt.raw,
-            reasoning=cleaned.reasoning,
+            reasoning="\n\n".join(filter(None, (*thoughts, cleaned.reasoning))),
+            tool_use=use.ended() if use and final else use,
             cut_at=cleaned.cut_at,
             recipe=self._recipe,
         )

@@ -14,6 +14,8 @@ from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.tool_types import Step, ToolUse
+from chatlab_tui.core.tool_words import call_line, footnotes
 from chatlab_tui.formats.export import captions
 from chatlab_tui.text import as_typed, looks, visible
 from chatlab_tui.text.colors import SHADES
@@ -94,13 +96,24 @@ def _article(message: Message, setup: Setup, read: ReadContent | None) -> str:
     if message.generation and message.generation.reasoning:
         parts.append(f"<details><summary>Reasoning</summary>{_plain(message.generation.reasoning)}</details>")
     parts += (_file(file, read) for file in message.attachments)
+    use = (message.generation and message.generation.tool_use) or ToolUse()
+    parts += map(_step, use.steps)
     typed = as_typed.is_as_typed(message.text, setup.speaker(message.speaker).human)
     parts.append(f'<div class="text" dir="auto">{(_as_typed if typed else _prose)(message.text)}</div>')
+    parts += (f'<p class="remarks">{_text(line)}</p>' for line in footnotes(use))
     if key := captions.labels(message, setup):
         parts.append(f'<p class="remarks">{_text(key)}</p>')
     if notice := captions.notice(message):
         parts.append(f'<p class="notice">{_text(notice)}</p>')
     return "\n".join(parts) + "\n</article>\n"
+
+
+def _step(step: Step) -> str:
+    html = f'<p class="remarks plain">{_text(step.text)}</p>' if step.text else ""
+    for call in step.calls:
+        inside = "".join(f"<pre>{_text(text)}</pre>" for text in (call.arguments, call.result) if text)
+        html += f'<details class="call"><summary>{_text(call_line(call))}</summary>{inside}</details>'
+    return html
 
 
 def _colors(speaker: Speaker) -> str:

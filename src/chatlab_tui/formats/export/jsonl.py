@@ -9,6 +9,7 @@ from chatlab_tui.core.game_types import Outcome, Part
 from chatlab_tui.core.games.replies import answer_of
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Generation, Message
+from chatlab_tui.core.tool_types import ToolUse
 from chatlab_tui.formats.json_text import dumps
 
 
@@ -34,7 +35,7 @@ def message_line(message: Message, setup: Setup, conversation_id: str) -> str:
     """Every key is always there, null where it does not apply. No line end."""
     speaker, reply = setup.speaker(message.speaker), message.generation or Generation(model="")
     audience, part = message.audience, message.part
-    names = setup.distinct_names
+    names, use = setup.distinct_names, reply.tool_use or ToolUse()
     return dumps(
         {
             "type": "message",
@@ -58,6 +59,12 @@ def message_line(message: Message, setup: Setup, conversation_id: str) -> str:
             "cost": reply.cost,
             "seconds": reply.seconds,
             "unseen": reply.unseen,
+            "tool_calls": [
+                {"name": call.name, "arguments": call.arguments, "state": call.state, "result": call.result}
+                for call in use.calls
+            ],
+            "sources": [asdict(source) for source in use.sources],
+            "missing_tools": use.missing,
             "error": reply.notice or None,
             "phase": part.phase if part and part.is_reply else None,
             "round": part.round if part and part.is_reply else None,

@@ -8,6 +8,8 @@ from markdown_it.token import Token
 
 from chatlab_tui.core.attachments import reader_of
 from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.tool_types import ToolUse
+from chatlab_tui.core.tool_words import footnotes, outcome
 from chatlab_tui.formats.export import captions
 from chatlab_tui.text import as_typed, fenced, one_line, visible
 
@@ -35,7 +37,14 @@ def write(archive: Archive) -> str:
             parts.append(f"Attached: **{_literal(one_line(file.name))}** ({file.facts})")
             if file.kind == "text":
                 parts.append(fenced(visible(file.words(read)).removesuffix("\n"), "diff" * file.diff))
+        use = (message.generation and message.generation.tool_use) or ToolUse()
+        for step in use.steps:
+            parts.append(step.text and f"*{_literal(one_line(step.text))}*")
+            for call in step.calls:
+                parts.append(f"Tool: **{_literal(one_line(call.name))}** ({outcome(call)})")
+                parts += (fenced(visible(text)) for text in (call.arguments, call.result) if text)
         parts.append((_as_typed if typed else _contained)(message.text))
+        parts += map(_literal, footnotes(use))
         parts.append((key := captions.labels(message, setup)) and f"*{_literal(key)}*")
         parts.append(notice and f"> chatlab: {_literal(notice)}")
     return "\n\n".join(part for part in parts if part.strip()) + "\n"

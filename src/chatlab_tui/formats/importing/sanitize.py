@@ -1,4 +1,4 @@
-"""A conversation from someone else may do no more than a scenario: name no file, and point nowhere.
+"""A conversation from someone else may do no more than a scenario: name no file, point nowhere, open nothing.
 
 Settings that break this rule are replaced, not refused, since the file may be the user's own backup.
 """
@@ -11,6 +11,7 @@ from chatlab_tui.config.sharing import check_leave, check_shared_extra, names_a_
 from chatlab_tui.core.cast import Rules, Setup, Speaker, split_model
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.changes import Change
+from chatlab_tui.core.tool_types import Access
 from chatlab_tui.formats.importing.builder import ImportContext
 from chatlab_tui.text import one_line
 
@@ -22,7 +23,9 @@ class Sanitizer:
         self._context = context
         self._spare = {agent.id: context.spare_model(number) for number, agent in enumerate(setup.agents)}
         speakers = tuple(self._safe(speaker, speaker.id) for speaker in setup.speakers)
-        self.setup = replace(setup, speakers=speakers, rules=self._safe(setup.rules, ""))
+        self.setup = replace(setup, speakers=speakers, rules=self._safe(setup.rules, ""), access=Access())
+        if setup.access != Access():
+            context.remark("Its folder is closed, and its tool calls will ask for consent again.")
 
     def _safe(self, thing: T, target: str) -> T:
         return replace(thing, **_safe_fields(asdict(thing), self._spare.get(target, ""), self._context))
@@ -36,6 +39,12 @@ class Sanitizer:
 
 def _safe_fields(fields: dict[str, Any], spare: str, context: ImportContext) -> dict[str, Any]:
     safe = dict(fields)
+    if "access" in fields:
+        safe["access"] = {}
+    if tools := fields.get("tools"):
+        safe["tools"] = type(tools)(name for name in tools if name in context.config.allow_tools)
+        for name in (name for name in tools if name not in safe["tools"]):
+            context.remark(f"Left out the tool {one_line(name, 40)}, which is not in your allow_tools.")
     for key, stand_in in (("model", spare), ("moderator", "")):
         if (model := fields.get(key)) and (reason := _objection(model, context)):
             safe[key] = stand_in
@@ -55,6 +64,9 @@ def _safe_fields(fields: dict[str, Any], spare: str, context: ImportContext) -> 
 
 def _objection(model: str, context: ImportContext) -> str:
     config = context.config
+    provider = config.providers.get(name := split_model(model)[0])
+    if provider and provider.is_program and name not in config.allow_tools and model not in context.models:
+        return "is a program that is not in your allow_tools"
     if model in context.models or any(model == agent.model for agent in config.agents):
         return ""
     if names_a_file(model, config):

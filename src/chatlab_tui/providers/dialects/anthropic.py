@@ -15,11 +15,13 @@ from chatlab_tui.core.requests import (
     StreamEvent,
 )
 from chatlab_tui.core.usage import Usage
+from chatlab_tui.providers.dialects.anthropic_tools import TOOLS
 from chatlab_tui.providers.dialects.base import DONE, Body, Dialect, decode, wire_messages
 from chatlab_tui.providers.dialects.meanings import finish, has_own_rates
 from chatlab_tui.providers.dialects.media import Limits, media_type
 from chatlab_tui.providers.http.faults import HttpError
 
+VERSION = "2026-10-21"  # the one whose events this reads
 DEFAULT_MAX_TOKENS = 8192  # the API needs one, and thinking spends it too
 _LIMITS = Limits(request_bytes=90_000_000, picture_bytes=7_400_000, side_of_many=2000)
 
@@ -87,6 +89,10 @@ class _CacheWrites(Struct):
     ephemeral_1h_input_tokens: int | None = None
 
 
+class _ServerTools(Struct):
+    web_search_requests: int | None = None
+
+
 class _Counts(Struct):
     input_tokens: int | None = None  # without the two below
     cache_read_input_tokens: int | None = None
@@ -94,6 +100,7 @@ class _Counts(Struct):
     output_tokens: int | None = None
     output_tokens_details: _OutputDetails | None = None
     cache_creation: _CacheWrites | None = None
+    server_tool_use: _ServerTools | None = None
     service_tier: str | None = None
     speed: str | None = None
 
@@ -105,9 +112,9 @@ class _Counts(Struct):
     def usage(self) -> Usage:
         cached, stored = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
         thinking = (self.output_tokens_details or _OutputDetails()).thinking_tokens or 0
-        return Usage(
-            (self.input_tokens or 0) + cached + stored, self.output_tokens or 0, cached, stored, thinking
-        )
+        searches = (self.server_tool_use or _ServerTools()).web_search_requests or 0
+        read = (self.input_tokens or 0) + cached + stored
+        return Usage(read, self.output_tokens or 0, cached, stored, thinking, searches=searches)
 
 
 class _Refusal(Struct):
@@ -168,4 +175,14 @@ class _Decoder:
         return events
 
 
-MESSAGES = Dialect(_body, _Decoder, _models_page, _profile, _LIMITS)
+def _vertex_body(model_id: str, request: Request, provider: Provider) -> Body:
+    """The model is in the address there, and the version in the body."""
+    return _body(model_id, request, provider) | {"model": None, "anthropic_version": VERSION}
+
+
+MESSAGES = Dialect(_body, _Decoder, _models_page, TOOLS, "/v1/messages", _profile, _LIMITS)
+_ON_CLOUDS = _LIMITS._replace(picture_bytes=3_700_000)
+BY_CLOUD = {
+    "bedrock": MESSAGES._replace(limits=_ON_CLOUDS),
+    "vertex": MESSAGES._replace(limits=_ON_CLOUDS, body=_vertex_body),
+}

@@ -12,7 +12,15 @@ import msgspec
 from msgspec import Struct
 
 from chatlab_tui.config.providers import Provider
-from chatlab_tui.core.requests import Media, ModelInfo, Profile, Request, RequestMessage, StreamEvent
+from chatlab_tui.core.requests import (
+    Exchange,
+    Media,
+    ModelInfo,
+    Profile,
+    Request,
+    RequestMessage,
+    StreamEvent,
+)
 from chatlab_tui.providers.dialects.media import Limits
 from chatlab_tui.text import well_formed
 
@@ -30,10 +38,29 @@ class StreamDecoder(Protocol):
     def take(self, payload: bytes) -> list[StreamEvent]: ...
 
 
+class CallReader(Protocol):
+    """Reads the tool calls of one reply, from the same events as its decoder."""
+
+    def take(self, event: Body) -> list[StreamEvent]:
+        """The vendor's own searches, and its citations."""
+
+    def exchange(self) -> Exchange | None:
+        """Once the reply has ended: what it asks chatlab to do."""
+
+
+class ToolFormat(NamedTuple):
+    """What a dialect adds for a request with tools. Others do not pay for it."""
+
+    body: Callable[[Body, Request, Provider], Body]  # with the tools and the steps so far
+    reader: Callable[[], CallReader]
+
+
 class Dialect(NamedTuple):
     body: Callable[[str, Request, Provider], Body]  # without `extra`; members that are None are left out
     decoder: Callable[[], StreamDecoder]
     models_page: Callable[[bytes], tuple[list[ModelInfo], str]]  # with the next page's cursor, if any
+    tools: ToolFormat
+    path: str  # below the endpoint's address, where that does not depend on the model
     profile: Callable[[str], Profile] = lambda model_id: Profile(media=("image", "pdf"))
     limits: Limits = Limits(request_bytes=50_000_000)
 
@@ -45,11 +72,11 @@ class WireMessage(Struct, gc=False):
     content: str | list[Body]
 
 
-def wire_messages(request: Request, part: Callable[[Media], Body]) -> list[WireMessage]:
+def wire_messages(request: Request, part: Callable[[Media], Body], text: str = "text") -> list[WireMessage]:
     """`part` spells a picture or a PDF. Without one, content is plain text, which every server takes."""
 
     def parts(message: RequestMessage) -> list[Body]:
-        return [{"type": "text", "text": p} if isinstance(p, str) else part(p) for p in message.parts()]
+        return [{"type": text, "text": p} if isinstance(p, str) else part(p) for p in message.parts()]
 
     return [WireMessage(m.role, parts(m) if m.media else m.content) for m in request.messages]
 
@@ -70,6 +97,18 @@ def encode(body: object) -> bytes:
         return msgspec.json.encode(body)
     except UnicodeEncodeError:
         return well_formed(json.dumps(msgspec.to_builtins(body), ensure_ascii=False)).encode()
+
+
+def as_json(value: object) -> str:
+    return value if isinstance(value, str) else encode(value or {}).decode()
+
+
+def object_in(arguments: str) -> Body:
+    """Empty if they are not a JSON object. The model is told of that in the call's result."""
+    try:
+        return decode(arguments.encode(errors="replace"), Body)
+    except msgspec.DecodeError:
+        return {}
 
 
 def merged(body: Body, extra: Body) -> Body:

@@ -11,10 +11,12 @@ from chatlab_tui.core.attachments import MediaKind
 from chatlab_tui.core.requests import Bill, Delta, Media, ModelInfo, Profile, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.dialects.base import DONE, Body, Dialect, WireMessage, decode, wire_messages
+from chatlab_tui.providers.dialects.chat_completions_tools import TOOLS
 from chatlab_tui.providers.dialects.meanings import finish, has_own_rates
 from chatlab_tui.providers.dialects.media import data_url
 from chatlab_tui.providers.http.faults import HttpError
 
+_PATH = "/chat/completions"
 # OpenAI's list does not say what a model is for.
 _NOT_FOR_CHAT = re.compile(r"\b(embedding|tts|whisper|transcribe|dall-e|image|moderation|realtime|sora)\b")
 
@@ -227,5 +229,5 @@ class _Decoder:
 
 
 # Few other servers take PDFs, and some drop them without a word.
-COMPATIBLE = Dialect(_body, _Decoder, _models_page, lambda model_id: Profile(media=("image",)))
-OPENAI = Dialect(_openai_body, _Decoder, _openai_models_page)
+COMPATIBLE = Dialect(_body, _Decoder, _models_page, TOOLS, _PATH, lambda model_id: Profile(media=("image",)))
+OPENAI = Dialect(_openai_body, _Decoder, _openai_models_page, TOOLS, _PATH)

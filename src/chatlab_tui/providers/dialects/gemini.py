@@ -6,6 +6,7 @@ from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.requests import Bill, Delta, Finish, ModelInfo, Request, RequestMessage, StreamEvent
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.dialects.base import DONE, Body, Dialect, decode
+from chatlab_tui.providers.dialects.gemini_tools import TOOLS
 from chatlab_tui.providers.dialects.meanings import finish, has_own_rates
 from chatlab_tui.providers.dialects.media import Limits, media_type
 from chatlab_tui.providers.http.faults import HttpError, quoted
@@ -134,4 +135,4 @@ class _Decoder:
         return events
 
 
-GENERATE_CONTENT = Dialect(_body, _Decoder, _models_page, limits=Limits(request_bytes=70_000_000))
+GENERATE_CONTENT = Dialect(_body, _Decoder, _models_page, TOOLS, "", limits=Limits(request_bytes=70_000_000))

@@ -23,6 +23,7 @@ _PROFILE = Profile(
     playscript=True,
     grammar=True,
     priced=True,
+    no_search="the embedded model has no web search.",
 )
 
 

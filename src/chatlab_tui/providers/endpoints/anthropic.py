@@ -4,9 +4,10 @@ import anthropic
 import httpx2
 
 from chatlab_tui.config.providers import Provider
+from chatlab_tui.providers.dialects.anthropic import VERSION
 from chatlab_tui.providers.endpoints.base import Endpoint
 
-_VERSION = {"anthropic-version": "2026-10-21"}  # the one whose events the dialect reads
+_VERSION = {"anthropic-version": VERSION}
 
 
 class AnthropicEndpoint(Endpoint):
@@ -25,8 +26,8 @@ class AnthropicEndpoint(Endpoint):
     def _own_headers(self) -> dict[str, str]:
         return _VERSION | super()._own_headers()
 
-    async def _post(self, model_id: str, content: bytes) -> httpx2.Response:
-        return await self._sdk.post("/v1/messages", cast_to=httpx2.Response, content=content, stream=True)
+    async def _post(self, path: str, model_id: str, content: bytes) -> httpx2.Response:
+        return await self._sdk.post(path, cast_to=httpx2.Response, content=content, stream=True)
 
     async def _get_models(self, cursor: str) -> httpx2.Response:
         options: anthropic.RequestOptions = {

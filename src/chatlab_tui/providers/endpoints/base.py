@@ -36,7 +36,7 @@ class Endpoint:
         except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
             fix = "Check its base_url, and the proxy and SSL_CERT variables."
             raise ProviderError("setup", f"cannot set up {name} ({type(error).__name__}). {fix}") from None
-        if not owns_environment(name, provider):
+        if not (owns_environment(name, provider) or provider.cloud):  # a cloud's SDK signs its headers
             self.http.event_hooks["request"].append(self._replace_headers)
         if query:
             self.http.event_hooks["request"].append(self._add_query)
@@ -57,9 +57,9 @@ class Endpoint:
             | self._own_headers()
         )
 
-    async def _post(self, model_id: str, content: bytes) -> httpx2.Response:
+    async def _post(self, path: str, model_id: str, content: bytes) -> httpx2.Response:
         """The response, still unread."""
-        request = self.http.build_request("POST", f"{self.url}/chat/completions", content=content)
+        request = self.http.build_request("POST", f"{self.url}{path}", content=content)
         return await self.http.send(request, stream=True)
 
     async def _get_models(self, cursor: str) -> httpx2.Response:
@@ -77,9 +77,9 @@ class Endpoint:
                     raise
         return await read_at_most(await self._get_models(cursor), _LIST_BYTES)
 
-    async def payloads(self, model_id: str, content: bytes) -> AsyncGenerator[bytes | None, None]:
+    async def payloads(self, path: str, model_id: str, content: bytes) -> AsyncGenerator[bytes | None, None]:
         """Send a request's body. Gives None when it is accepted, and then the data of each event."""
-        response, splitter, pacer = await self._post(model_id, content), EventSplitter(), _Pacer()
+        response, splitter, pacer = await self._post(path, model_id, content), EventSplitter(), _Pacer()
         try:
             yield None
             chunks = response.aiter_bytes()

@@ -73,7 +73,7 @@ class GeminiEndpoint(Endpoint):
         request = self.http.build_request(addressed.method, addressed.url, headers=headers, content=content)
         return await self.http.send(request, stream=True)
 
-    async def _post(self, model_id: str, content: bytes) -> httpx2.Response:
+    async def _post(self, path: str, model_id: str, content: bytes) -> httpx2.Response:
         if model_id not in self._addressed:
             self._addressed[model_id] = await _request_of(self._generate(model_id))
         return await self._send(self._addressed[model_id], content)

@@ -23,11 +23,22 @@ def owns_environment(name: str, provider: Provider) -> bool:
 
 
 def base_url(name: str, provider: Provider) -> str:
-    """Empty for the embedded model."""
+    """Empty for the embedded model and for programs."""
+    if provider.cloud and not provider.base_url:
+        return _on_cloud(provider)
     if provider.base_url or provider.kind not in _HOMES:
         return provider.base_url or ""
     variable, home = _HOMES[provider.kind]
     return (os.environ.get(variable, "").strip() if owns_environment(name, provider) else "") or home
+
+
+def _on_cloud(provider: Provider) -> str:
+    region = provider.region or ""
+    if provider.cloud == "bedrock":
+        path = "anthropic" if provider.kind == "anthropic" else "openai/v1"
+        return f"https://bedrock-mantle.{region}.api.aws/{path}"
+    hosts = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
+    return f"https://{hosts.get(region, f'{region}-aiplatform')}.googleapis.com/v1"
 
 
 def checked_url(name: str, provider: Provider) -> str:

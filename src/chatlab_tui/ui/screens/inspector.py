@@ -18,6 +18,8 @@ from chatlab_tui.core.inspection import Inspection
 from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.core.prompts.trimming import request_tokens
 from chatlab_tui.core.requests import Media
+from chatlab_tui.core.tool_types import WEB, ToolUse
+from chatlab_tui.core.tool_words import footnotes, outcome
 from chatlab_tui.text import dollars, one_line, plural
 from chatlab_tui.ui.screens.sections import Section, Sections
 from chatlab_tui.ui.widgets.dialog import Page
@@ -46,6 +48,14 @@ def request_sections(seen: Inspection, sent: bool) -> Iterator[Section]:
         check = "DIFFERS from what was sent" + " (a purge)" * ("purged" in seen.left_out)
     yield Section("Request", check, _facts(model=request.model, view=seen.recipe.view, **settings, stop=stop))
     yield Section("system", "" if request.system else "none", request.system)
+    if tools := seen.recipe.tools:
+        described = (
+            f"{t.name}: {t.description}\n{msgspec.json.encode(t.parameters).decode()}"
+            for t in tools
+            if t.name != WEB
+        )
+        searches = [f"{WEB}: the provider's own search"] * any(tool.name == WEB for tool in tools)
+        yield Section("tools", plural(len(tools), "tool"), "\n\n".join([*described, *searches]))
     # Not strict: the embedded model's script is a last run of pieces that is sent as the prefill.
     for turn, (_, run) in zip(request.messages, groupby(seen.pieces, lambda piece: piece.role), strict=False):
         sources = [names[piece.message.speaker] if piece.message else "a cue" for piece in run]
@@ -59,6 +69,15 @@ def request_sections(seen: Inspection, sent: bool) -> Iterator[Section]:
 
 
 def reply_sections(message: Message, reply: Generation) -> Iterator[Section]:
+    use = reply.tool_use or ToolUse()
+    for number, step in enumerate(use.steps, 1):
+        if step.text:
+            yield Section(f"Step {number}", "heard by no other agent", step.text)
+        for call in step.calls:
+            about = f"{one_line(call.name, 80)}, {outcome(call)}"
+            yield Section(f"Step {number}", about, f"{call.arguments}\n\n{call.result}".strip())
+    if notes := footnotes(use):
+        yield Section("Sources" if use.sources else "Tools", "", "\n".join(notes))
     yield Section("Raw reply", f"cut at {reply.cut_at}'s label" if reply.cut_at else "", reply.raw)
     if reply.reasoning:
         yield Section("Reasoning", "sent to no agent", reply.reasoning)
@@ -68,6 +87,7 @@ def reply_sections(message: Message, reply: Generation) -> Iterator[Section]:
         counts = {
             "input": f"{usage.input:,} tokens, {usage.cached:,} cached" + " (estimated)" * usage.estimated,
             "output": f"{usage.output:,} tokens, {usage.reasoning:,} of reasoning",
+            "searches": f"{usage.searches or ''}",
             "cost": dollars(reply.cost),
         }
     timing = {

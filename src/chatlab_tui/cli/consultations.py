@@ -1,0 +1,134 @@
+"""Questions that another program asks. Each is an ordinary conversation, which goes on between its polls."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.app.open_conversation import OpenConversation
+from chatlab_tui.app.session import Session
+from chatlab_tui.cli.casting import joined, opening_for
+from chatlab_tui.config.protocols import bundled_protocol
+from chatlab_tui.config.sharing import check_shared_model
+from chatlab_tui.core.commands import Stop
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.events import RunStopped
+from chatlab_tui.core.games.position import opening as game_opening
+from chatlab_tui.core.history.editing import checked_text
+from chatlab_tui.core.messages import Message
+from chatlab_tui.core.replies.budget import Budget
+from chatlab_tui.core.usage import Spend
+from chatlab_tui.formats.export.jsonl import outcome_fields
+from chatlab_tui.text import dollars
+
+MAX_MODELS = 10
+
+
+class Answer(Struct):
+    agent: str
+    model: str
+    phase: str | None
+    status: str
+    text: str
+    error: str | None
+
+
+class Report(Struct, kw_only=True):
+    id: str
+    status: Literal["running", "done", "stopped", "failed"]
+    detail: str
+    verdict: str | None = None
+    results: object = None
+    answers: list[Answer] = []
+    cost: float | None
+
+
+class _Job(Struct):
+    conversation: OpenConversation
+    question: int
+    work: "asyncio.Task[RunStopped]"
+
+
+class Consultations:
+    """Use it on one event loop. A program can ask in a loop, so the ceiling is for all questions together."""
+
+    def __init__(self, lab: Lab, folder: str) -> None:
+        self._lab, self._folder, self._budget = lab, folder, Budget(lab.config.cost_ceiling, Spend())
+        self.session = Session(lab, budget=self._budget)
+        self._jobs: dict[str, _Job] = {}
+
+    async def begin(self, question: str, models: Sequence[str], council: bool, earlier: str = "") -> str:
+        """Gives the conversation's id. `earlier` is one of this server's own, to go on with."""
+        question, lab = checked_text(question), self._lab
+        self._check(models)
+        opening = opening_for(lab, None, models)
+        if not (earlier or (opening.setup.unmuted and all(agent.model for agent in opening.setup.unmuted))):
+            raise InputError("There is no model to ask. Name some, or have the user set chatlab up.")
+        if council:  # before anything is stored
+            game_opening(bundled_protocol("council"), opening.setup, "", 1)
+        if earlier and not self._job(earlier).work.done():
+            raise InputError("That conversation is still running. Get its result first.")
+        conversation = await (self.session.open(earlier) if earlier else self.session.start(opening))
+        conversation.set_human_present(False)
+        agents = joined(conversation, models) if earlier and models else conversation.reader.setup.unmuted
+        if self._folder:
+            conversation.open_folder(self._folder)
+        post, ids = conversation.editor.post(question), [agent.id for agent in agents]
+        if council:
+            conversation.begin(bundled_protocol("council"), players=ids)
+        work = asyncio.create_task(conversation.run() if council else conversation.ask_all(ids))
+        self._jobs[conversation.id] = _Job(conversation, post.id, work)
+        await asyncio.sleep(
+            0
+        )  # so that it has work before the session turns to another, and closes idle ones
+        return conversation.id
+
+    def _check(self, models: Sequence[str]) -> None:
+        if self._budget.exhausted:
+            limit = dollars(self._budget.limit)
+            raise InputError(f"The user's cost ceiling of {limit} has been reached. Only they can raise it.")
+        if len(models) > MAX_MODELS:
+            raise InputError(f"Name at most {MAX_MODELS} models.")
+        for model in models:  # the caller is a model itself, and is trusted like a shared file
+            check_shared_model(model, self._lab.config)
+
+    def _job(self, conversation_id: str) -> _Job:
+        if conversation_id not in self._jobs:
+            raise InputError("This server has begun no conversation with that id.")
+        return self._jobs[conversation_id]
+
+    def stop(self, conversation_id: str) -> None:
+        if not (job := self._job(conversation_id)).work.done():
+            job.conversation.send(Stop())
+
+    async def report(self, conversation_id: str, seconds: float) -> Report:
+        """Waits at most this long for the end."""
+        job = self._job(conversation_id)
+        await asyncio.wait([job.work], timeout=seconds)
+        reader = job.conversation.reader
+        spend = sum(reader.spend().values(), Spend())
+        cost, watch = None if spend.unpriced else spend.cost, f"The user can join: chatlab open {reader.id}"
+        if not job.work.done():
+            return Report(
+                id=reader.id, status="running", detail=f"Call result with this id. {watch}", cost=cost
+            )
+        stop, replies = job.work.result(), [m for m in reader.scan(job.question) if m.generation]
+        is_whole = stop.reason == "done" if stop.run.game else stop.reason == "turns"
+        return Report(
+            id=reader.id,
+            status="done" if is_whole else "failed" if stop.reason == "error" else "stopped",
+            detail=f"{stop.detail} {watch}".strip(),
+            verdict=replies[-1].text if stop.reason == "done" and replies else None,
+            results=outcome_fields(stop.outcome)["results"] or None,
+            answers=[_answer(reply, reader.setup.speaker(reply.speaker).name) for reply in replies],
+            cost=cost,
+        )
+
+
+def _answer(reply: Message, name: str) -> Answer:
+    made = reply.generation
+    assert made
+    phase = reply.part.phase if reply.part else None
+    return Answer(name, made.model, phase, reply.status, reply.text, made.notice or None)

@@ -1,0 +1,50 @@
+"""Tools in Gemini's generateContent API."""
+
+from chatlab_tui.config.providers import Provider
+from chatlab_tui.core.requests import Exchange, Request, StreamEvent
+from chatlab_tui.core.tool_types import ToolCall
+from chatlab_tui.providers.dialects.base import Body, ToolFormat, as_json
+
+
+def _response(call: ToolCall) -> Body:
+    answer = {"name": call.name, "response": {"output" if call.state == "done" else "error": call.result}}
+    return {"functionResponse": answer | ({"id": call.id} if call.id else {})}
+
+
+def _body(body: Body, request: Request, provider: Provider) -> Body:
+    declarations = [
+        {"name": t.name, "description": t.description, "parametersJsonSchema": t.parameters}
+        for t in request.functions
+    ]
+    contents = list(body["contents"])
+    for exchange in request.exchanges:
+        contents.append({"role": "model", "parts": exchange.native})
+        contents.append({"role": "user", "parts": [*map(_response, exchange.calls)]})
+    return body | {
+        "contents": contents,
+        "tools": [{"functionDeclarations": declarations}],
+        "toolConfig": {"functionCallingConfig": {"mode": "NONE"}} if request.must_answer else None,
+    }
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._parts: list[Body] = []  # never merged: a signature belongs to the part that it came on
+
+    def take(self, event: Body) -> list[StreamEvent]:
+        content = (event.get("candidates") or [{}])[0].get("content") or {}
+        self._parts += (part for part in content.get("parts") or () if any(part.values()))
+        return []
+
+    def exchange(self) -> Exchange | None:
+        calls = tuple(
+            ToolCall(
+                id=str(call.get("id") or ""), name=str(call["name"]), arguments=as_json(call.get("args"))
+            )
+            for part in self._parts
+            if (call := part.get("functionCall"))
+        )
+        return Exchange(calls, self._parts) if calls else None
+
+
+TOOLS = ToolFormat(_body, _Reader)

@@ -1,0 +1,162 @@
+"""OpenAI's Responses API, with nothing stored at the vendor."""
+
+import re
+from pathlib import PurePath
+from typing import Any
+
+from msgspec import Struct
+
+from chatlab_tui.config.providers import Provider
+from chatlab_tui.core.requests import Bill, Delta, Media, Request, StreamEvent
+from chatlab_tui.core.usage import Usage
+from chatlab_tui.providers.dialects.base import DONE, Body, decode, encode, wire_messages
+from chatlab_tui.providers.dialects.chat_completions import OPENAI
+from chatlab_tui.providers.dialects.meanings import finish, has_own_rates
+from chatlab_tui.providers.dialects.media import data_url
+from chatlab_tui.providers.dialects.responses_tools import TOOLS
+from chatlab_tui.providers.http.faults import HttpError
+
+_ONLY_HERE = re.compile(r"^(gpt|o\d).*-(pro|codex|cyber|rosalind|law|healthcare|deep-research|daybreak)\b")
+_TOOLS_ONLY_HERE = re.compile(r"\bgpt-(5\.[6-9]|[6-9]|\d\d(?!-turbo))")
+
+
+def is_needed(model_id: str, request: Request, provider: Provider) -> bool:
+    """Gateways and `extra` tables are written for Chat Completions, so that serves wherever it can."""
+    if provider.api or provider.kind != "openai":
+        return provider.api == "responses"
+    calls_here = request.tools and _TOOLS_ONLY_HERE.search(model_id)
+    return bool(request.searches or calls_here or _ONLY_HERE.search(model_id))
+
+
+def _part(media: Media) -> Body:
+    if media.attachment.format:
+        return {"type": "input_image", "image_url": data_url(media), "detail": "auto"}
+    name = PurePath(media.attachment.name).stem + ".pdf"
+    return {"type": "input_file", "filename": name, "file_data": data_url(media)}
+
+
+def _body(model_id: str, request: Request, provider: Provider) -> Body:
+    settings, form = request.settings, {"type": "json_schema", "name": "answer", "strict": True}
+    return {
+        "model": model_id,
+        "instructions": request.system or None,
+        "input": wire_messages(request, _part, "input_text"),
+        "stream": True,
+        "store": False,
+        "temperature": settings.temperature,
+        "max_output_tokens": settings.max_tokens,
+        "reasoning": {"effort": settings.effort} if settings.effort else None,
+        "text": request.schema and {"format": form | {"schema": request.schema}},
+        "prompt_cache_key": request.cache_key or None,
+    }
+
+
+class _Details(Struct):
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    reason: str | None = None
+
+
+class _Counts(Struct):
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    input_tokens_details: _Details | None = None
+    output_tokens_details: _Details | None = None
+
+    def usage(self, searches: int) -> Usage:
+        read, written = self.input_tokens_details or _Details(), self.output_tokens_details or _Details()
+        counts = (read.cached_tokens, read.cache_write_tokens, written.reasoning_tokens)
+        cached, stored, reasoning = (count or 0 for count in counts)
+        return Usage(
+            self.input_tokens or 0, self.output_tokens or 0, cached, stored, reasoning, searches=searches
+        )
+
+
+class _Content(Struct):
+    text: str | None = None
+    refusal: str | None = None
+
+
+class _Action(Struct):
+    type: str = "search"
+
+
+class _Item(Struct):
+    type: str = ""
+    content: list[_Content] | None = None
+    action: _Action | None = None
+
+    @property
+    def has_fee(self) -> bool:
+        """Opening a page that a search has found is free."""
+        return self.type == "web_search_call" and (self.action or _Action()).type == "search"
+
+
+class _Response(Struct):
+    status: str | None = None
+    output: list[_Item] | None = None
+    usage: _Counts | None = None
+    incomplete_details: _Details | None = None
+    service_tier: str | None = None
+    error: Any = None
+
+
+class _Event(_Response):
+    """Or a whole response, from a proxy that does not stream."""
+
+    type: str = ""
+    delta: Any = None
+    item: _Item | None = None
+    response: _Response | None = None
+
+
+class _Decoder:
+    finished = over = _refused = False
+    _searches = 0
+
+    def take(self, payload: bytes) -> list[StreamEvent]:
+        if payload == DONE:
+            self.over = True
+            return []
+        event = decode(payload, _Event)
+        if error := event.error or (event.response and event.response.error):
+            raise HttpError(None, encode({"error": error}))
+        match event.type.removeprefix("response."):
+            case "error":
+                raise HttpError(None, payload)
+            case "output_text.delta" | "refusal.delta" as kind if isinstance(event.delta, str):
+                self._refused |= kind == "refusal.delta"
+                return [Delta(event.delta)]
+            case "reasoning_summary_text.delta" | "reasoning_text.delta" if isinstance(event.delta, str):
+                return [Delta(reasoning=event.delta)]
+            case "reasoning_summary_part.done":
+                return [Delta(reasoning="\n\n")]
+            case "output_item.done" if event.item and event.item.has_fee:
+                self._searches += 1
+                return [Usage(searches=self._searches)]  # so that a reply that is stopped still counts it
+            case "completed" | "incomplete" | "failed" as status:
+                return self._ending(event.response or _Response(), status)
+            case "" if event.status and event.output is not None:
+                self._searches = sum(item.has_fee for item in event.output)
+                parts = [
+                    part for item in event.output if item.type == "message" for part in item.content or ()
+                ]
+                self._refused = any(part.refusal for part in parts)
+                return [
+                    *(Delta(p.text or p.refusal or "") for p in parts),
+                    *self._ending(event, event.status),
+                ]
+        return []
+
+    def _ending(self, response: _Response, status: str) -> list[StreamEvent]:
+        self.finished = self.over = True
+        events: list[StreamEvent] = []
+        if response.usage and (usage := response.usage.usage(self._searches)) != Usage():
+            events.append(usage)
+        events += [Bill(None)] * has_own_rates(response.service_tier)
+        reason = "refusal" if self._refused else (response.incomplete_details or _Details()).reason or status
+        return [*events, finish(reason, otherwise="complete" if status == "completed" else "truncated")]
+
+
+RESPONSES = OPENAI._replace(body=_body, decoder=_Decoder, tools=TOOLS, path="/responses")

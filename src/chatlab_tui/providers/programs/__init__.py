@@ -1,0 +1,1 @@
+"""Programs as participants: any command, and coding agents over the Agent Client Protocol."""

@@ -1,0 +1,99 @@
+"""chatlab's side of the Agent Client Protocol: what an agent reports and asks, as a stream's events."""
+
+import asyncio
+from typing import Any
+
+from acp import schema
+from msgspec.structs import replace
+
+from chatlab_tui.config.api_keys import redact
+from chatlab_tui.config.programs import is_allowed
+from chatlab_tui.config.providers import Provider
+from chatlab_tui.core.requests import Bill, Delta, Permission, StreamEvent
+from chatlab_tui.core.tool_types import CallState, ToolCall
+from chatlab_tui.providers.dialects.base import as_json
+
+_STATES: dict[str | None, CallState] = {"completed": "done", "failed": "failed"}
+_Report = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
+
+
+class Listener:
+    """It offers the agent no files and no terminal of chatlab's."""
+
+    def __init__(self, name: str, provider: Provider) -> None:
+        self._name, self._allow = name, provider.allow or ()
+        self.events: asyncio.Queue[StreamEvent | None] | None = None  # of the turn in progress
+        self._calls: dict[str, ToolCall] = {}
+        self._cost = self._cost_before = 0.0  # the agent gives its session's total
+
+    def begin_turn(self) -> asyncio.Queue[StreamEvent | None]:
+        self.events, self._calls, self._cost_before = asyncio.Queue(), {}, self._cost
+        return self.events
+
+    async def session_update(self, session_id: str, update: object, **_: Any) -> None:
+        if self.events is None:
+            return
+        match update:
+            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+                self.events.put_nowait(Delta(text))
+            case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)):
+                self.events.put_nowait(Delta(reasoning=text))
+            case schema.ToolCallStart() | schema.ToolCallProgress():
+                self.events.put_nowait(self._updated(update))
+            case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=total)) if (
+                self._cost < total < 1e6
+            ):
+                self._cost = total
+                self.events.put_nowait(Bill(total - self._cost_before))
+
+    async def request_permission(
+        self,
+        session_id: str,
+        tool_call: schema.ToolCallUpdate,
+        options: list[schema.PermissionOption],
+        **_: Any,
+    ) -> schema.RequestPermissionResponse:
+        """Never "always", which an agent would write into its own settings."""
+        call = self._updated(tool_call)
+        granted = is_allowed(call.kind.rpartition("/")[2], self._allow)
+        if self.events is not None and not granted:
+            answer: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+            self.events.put_nowait(
+                Permission(call, lambda given: None if answer.done() else answer.set_result(given))
+            )
+            granted = await answer
+        wanted = "allow_once" if granted else "reject_once"
+        if option := next((option for option in options if option.kind == wanted), None):
+            chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
+            return schema.RequestPermissionResponse(outcome=chosen)
+        return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+    def _updated(self, report: _Report) -> ToolCall:
+        """A report holds only what has changed."""
+        key = report.tool_call_id
+        call = self._calls.get(key) or ToolCall(
+            id=key, name="a tool", kind=f"{self._name}/other", state="running"
+        )
+        shown = "\n".join(filter(None, map(_as_text, report.content or ())))
+        call = replace(
+            call,
+            name=report.title or call.name,
+            kind=f"{self._name}/{report.kind}" if report.kind else call.kind,
+            arguments=as_json(report.raw_input) if report.raw_input else call.arguments,
+            state=_STATES.get(report.status, call.state),
+        )
+        if call.state == "running":  # what it shows meanwhile is what it means to do, such as a diff
+            call = replace(call, arguments=call.arguments or shown)
+        elif result := shown or (report.raw_output and as_json(report.raw_output)):
+            call = replace(call, result=redact(result))
+        self._calls[key] = call
+        return call
+
+
+def _as_text(content: object) -> str:
+    match content:
+        case schema.ContentToolCallContent(content=schema.TextContentBlock(text=text)):
+            return text
+        case schema.FileEditToolCallContent():
+            return f"{content.path}:\n{content.new_text}"
+    return ""

@@ -1,0 +1,1 @@
+"""The tools that chatlab runs for agents: reading a folder, and MCP servers."""
