@@ -1,27 +1,27 @@
 """The clients against servers that others wrote: llama.cpp with a real model, and aimock."""
 
-import json
-import os
-import re
-import shutil
-import subprocess
 import sys
-from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 
 from chatlab_tui.files.reading import from_bytes, from_text
 from tests.support.asking import error_of
 from tests.support.media import pdf, picture
+from tests.support.servers import aimock_serving, serving
 from tests.support.small_model import small_gguf  # noqa: F401
-from tests.support.waiting import wait_until
+from tests.support.tooling import TIME, calls, room  # noqa: F401
 
 pytestmark = [pytest.mark.xdist_group("inference"), pytest.mark.timeout(600)]
 
-AIMOCK = "@copilotkit/aimock@1.44.0"
-AIMOCK_HOME = Path(__file__).resolve().parents[2] / ".cache" / "aimock-1.44.0"
 FIXTURES = [
+    {"match": {"userMessage": "the time", "hasToolResult": True}, "response": {"content": "It is late."}},
+    {
+        "match": {"userMessage": "the time"},
+        "response": {
+            "toolCalls": [{"name": "time__get_current_time", "arguments": '{"timezone": "Asia/Tokyo"}'}]
+        },
+        "chunkSize": 3,
+    },
     {"match": {"userMessage": "ponder"}, "response": {"content": "Decided.", "reasoning": "Weighing it up."}},
     {"match": {"userMessage": "ramble"}, "response": {"content": "And then", "finishReason": "length"}},
     {
@@ -55,53 +55,9 @@ sys.stdin.read()
 KEY = "key-for-this-test"
 
 
-def unavailable(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-
-
-@contextmanager
-def serving(command, log, announcement):
-    """Gives the URL that the server prints after `announcement`."""
-    with (
-        log.open("wb") as file,
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=file, stderr=file) as server,
-    ):
-
-        def url():
-            printed = log.read_text(errors="replace")
-            assert server.poll() is None, printed[-2000:]
-            return re.search(announcement + r" (http://127\.0\.0\.1:\d+)\s", printed)
-
-        try:
-            yield wait_until(url)[1]
-        finally:
-            server.kill()
-
-
 @pytest.fixture(scope="module")
 def aimock(tmp_path_factory):
-    script = AIMOCK_HOME / "node_modules" / ".bin" / "llmock"
-    if not (shutil.which("node") and shutil.which("npm")):
-        unavailable("aimock needs node and npm.")
-    if not script.exists():
-        AIMOCK_HOME.mkdir(parents=True, exist_ok=True)
-        install = [
-            "npm",
-            "install",
-            "--no-audit",
-            "--no-fund",
-            "--ignore-scripts",
-            "--prefix",
-            AIMOCK_HOME,
-            AIMOCK,
-        ]
-        done = subprocess.run(install, capture_output=True, text=True)
-        if done.returncode:
-            unavailable(f"npm could not install {AIMOCK}: {done.stderr[-300:]}")
-    folder = tmp_path_factory.mktemp("aimock")
-    (folder / "fixtures.json").write_text(json.dumps({"fixtures": FIXTURES}))
-    command = ["node", script, "-h", "127.0.0.1", "-p", "0", "-f", folder / "fixtures.json"]
-    with serving(command, folder / "log", "listening on") as url:
+    with aimock_serving(FIXTURES, tmp_path_factory.mktemp("aimock")) as url:
         yield url
 
 
@@ -186,3 +142,17 @@ async def test_llama_without_vision_answers_all_the_same(seat, llama, kind):
     table.me.post("What is this?", files=FILES[1:])
     message = await table.ask("Ann")
     assert message.text and message.generation.unseen == ("image", "pdf")
+
+
+@pytest.mark.parametrize(
+    ("kind", "model"),
+    [("openai", "m"), ("openai", "gpt-6-luna"), ("anthropic", "m"), ("gemini", "m"), ("compatible", "m")],
+)
+async def test_aimock_calls_a_tool(room, aimock, kind, model):  # noqa: F811
+    tools = {"time": TIME | {"allow": "*"}}
+    table = await room(
+        f"other/{model}", ["time"], say="What is the time?", providers=provider(kind, aimock), tools=tools
+    )
+    reply = await table.ask("Ann")
+    assert (reply.status, reply.text) == ("complete", "It is late.")
+    assert [(state, "+09:00" in result) for _, state, result in calls(reply)] == [("done", True)]

@@ -30,6 +30,7 @@ COMMANDS = {  # each has a module in `commands/`, with a click command called `c
     "protocols": "List the bundled protocols and referees, or print one.",
     "scenarios": "List the bundled scenarios, or print one.",
     "models": "List the models that you can reach, with their prices.",
+    "mcp": "Serve ask and the council to a coding agent, over MCP.",
     "doctor": "Check keys, providers, models and this terminal.",
     "completion": "Print the tab-completion script for a shell.",
 }

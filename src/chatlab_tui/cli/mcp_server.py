@@ -63,7 +63,7 @@ def _server(lab: Lab, consultations: Consultations) -> MCPServer[Any]:
     async def council(
         question: _Question, models: _Models = (), wait: _Wait = _WAIT_SECONDS
     ) -> dict[str, Any]:
-        """Have several models answer, rank each other's answers and give one verdict. It costs more than ask."""
+        """Have several models answer, rank each other and give one verdict. It costs more than ask."""
         with _worded():
             begun = await consultations.begin(question, models, council=True)
         return await result(begun, wait)

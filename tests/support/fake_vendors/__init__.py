@@ -9,8 +9,20 @@
 Once the script runs out, `fake.answer(request)` replies, by default with ever different sentences.
 """
 
-from tests.support.fake_vendors.script import CUT, STALL, Answer, Fail, Page, Raw, Received, Think, Tokens
+from tests.support.fake_vendors.script import (
+    CUT,
+    STALL,
+    Answer,
+    Call,
+    Fail,
+    Page,
+    Raw,
+    Received,
+    Search,
+    Think,
+    Tokens,
+)
 from tests.support.fake_vendors.server import KEYS, MODELS, VENDORS, FakeVendors
 
 __all__ = ["CUT", "KEYS", "MODELS", "STALL", "VENDORS", "Answer", "Fail", "FakeVendors"]
-__all__ += ["Page", "Raw", "Received", "Think", "Tokens"]
+__all__ += ["Call", "Page", "Raw", "Received", "Search", "Think", "Tokens"]

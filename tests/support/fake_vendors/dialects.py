@@ -375,6 +375,3 @@ class Gemini:
             for m in models[start : start + size]
         ]
         return {"models": page} | ({"nextPageToken": str(start + size)} if start + size < len(models) else {})
-
-
-DIALECTS = {"openai": OpenAI, "anthropic": Anthropic, "gemini": Gemini, "compatible": Compatible}

@@ -16,6 +16,23 @@ class Think:
 
 
 @dataclass
+class Call:
+    """A step: the model calls a tool. Arguments that are a text are sent as they are."""
+
+    name: str
+    arguments: dict | str = field(default_factory=dict)
+
+
+@dataclass
+class Search:
+    """A step: the vendor searches the web, and the text that follows cites this page."""
+
+    query: str
+    url: str
+    title: str = "A page"
+
+
+@dataclass
 class Raw:
     """A step: these bytes, as they are."""
 
@@ -79,6 +96,10 @@ class Received:
     system: str = ""
     messages: list = field(default_factory=list)  # (role, text), the roles being "user" and "assistant"
     media: list = field(default_factory=list)  # (media type, bytes); in a text, each stands as <its type>
+    tools: list = field(default_factory=list)  # names; the vendor's search is "web"
+    results: list = field(default_factory=list)  # the texts of this reply's tool results so far
+    may_call: bool = True
+    prefix: str = ""  # a hash of all that a signature covers
     status: int = 200
     abandoned: bool = False  # the client left before the end
 

@@ -19,19 +19,21 @@ from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.providers import BUILT_IN, DEFAULT_MODELS, LOCAL_SERVERS
 from chatlab_tui.core.requests import ModelInfo
 from tests.support.fake_vendors import script
-from tests.support.fake_vendors.dialects import DIALECTS
 from tests.support.fake_vendors.script import (
     CUT,
     STALL,
     Answer,
+    Call,
     Fail,
     Page,
     Raw,
     Received,
     Rejected,
+    Search,
     Think,
     Tokens,
 )
+from tests.support.fake_vendors.tools import DIALECTS, Responses
 
 VENDORS = tuple(DIALECTS)
 KEYS = {vendor: f"sk-planted-{vendor}-7f3a9c51" for vendor in DEFAULT_MODELS}
@@ -159,7 +161,7 @@ class _Handler(BaseHTTPRequestHandler):
         if vendor not in DIALECTS:
             return self._page(Page("404 page not found", 404))
         self.dialect, headers = (
-            DIALECTS[vendor](),
+            Responses() if path == "v1/responses" else DIALECTS[vendor](),
             {name.lower(): value for name, value in self.headers.items()},
         )
         self.received = request = Received(
@@ -241,6 +243,8 @@ class _Handler(BaseHTTPRequestHandler):
                 if self.fake.pace:
                     self.fake.closed.wait(self.fake.pace)
                 self._write(dialect.text(text) if step is text else dialect.thought(text))
+            elif isinstance(step, Call | Search):
+                self._write(dialect.call(step) if isinstance(step, Call) else dialect.search(step))
             elif isinstance(step, Raw):
                 self._write(step.data)
             elif isinstance(step, Fail):

@@ -18,7 +18,7 @@ from chatlab_tui.text import one_line, plural
 @click.command("doctor")
 @click.option("--live", is_flag=True, help="Also ask each provider for one tiny reply, which it may bill.")
 def command(live: bool) -> int:
-    """Check each provider (key found, reachable, model exists), each MCP server, and what this terminal supports.
+    """Check each provider (key found, reachable, model exists), each MCP server and this terminal.
 
     Exits with 1 if something that you have set up does not work.
     """

@@ -122,7 +122,9 @@ class SeatReader(Reader):
         if message.id == table.prompt and table.appendix:
             return replace(message, text=f"{message.text}\n\n{table.appendix}")
         made = message.generation
-        return replace(message, generation=made and replace(made, raw="", reasoning="", recipe=None))
+        return replace(
+            message, generation=made and replace(made, raw="", reasoning="", recipe=None, tool_use=None)
+        )
 
     def _seen(self, messages: Iterable[Message]) -> Iterator[Message]:
         return filter(None, map(self.seen, messages))

@@ -146,7 +146,9 @@ class Editor:
         ]
 
     def _erase(self, message: Message) -> None:
-        reply = message.generation and replace(message.generation, raw="", reasoning="", notice="")
+        reply = message.generation and replace(
+            message.generation, raw="", reasoning="", notice="", tool_use=None
+        )
         self._store.update(replace(message, text="", attachments=(), purged=True, generation=reply))
         self._store.drop_contents(message.id)
         self._store.drop_edits(message.id)

@@ -22,6 +22,7 @@ from chatlab_tui.ui.actions import (
     runs,
     screen,
     talking,
+    tools,
 )
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.keymap import Action, Scope
@@ -109,6 +110,12 @@ GROUPS = {
         _taking(cast.premise, "[TEXT]", "Change what every agent is told"),
         _plain(library.connect, "Set up a model: embedded, a server or a key"),
     ),
+    "Tools": (
+        _taking(tools.tools, "[NAMES|none]", "Show or set the chosen agent's tools"),
+        _taking(tools.folder, "[DIR|none]", "Let agents read the files in a folder"),
+        _plain(tools.consent, "Answer the tool call that is waiting"),
+        _plain(tools.revoke, "Have the tools that you allowed here ask again"),
+    ),
     "Runs": (
         _taking(runs.run, "[TURNS]", "Let the agents talk, pause them, or go on", "ctrl+r"),
         _plain(runs.pause, "Hold the run after this reply"),
@@ -155,7 +162,7 @@ GROUPS = {
         _plain(screen.find_newer, "Find it further down", "N", ON),
         _plain(screen.command, "Type a command for the selected message", ":", ON),
         _plain(screen.raw, "Show raw text or Markdown", "f4"),
-        _plain(screen.reasoning, "Unfold or fold reasoning", "z", ON),
+        _plain(screen.reasoning, "Unfold or fold reasoning and tool calls", "z", ON),
         _plain(screen.stats, "Show tokens, speed and cost under replies", "s", ON),
         _plain(screen.watch, "Hide or show the input area", "f2"),
         _taking(screen.theme, "[NAME]", "Change the theme", choices=lambda: (t.name for t in THEMES)),

@@ -28,6 +28,7 @@ from chatlab_tui.core.history.store import Draft
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import one_line, visible
 from chatlab_tui.ui.chat import status
+from chatlab_tui.ui.chat.consent import ConsentAsker
 from chatlab_tui.ui.chat.edits import edit_of
 from chatlab_tui.ui.chat.input_area import InputArea, Prompt
 from chatlab_tui.ui.compat.terminal import link_is_behind
@@ -57,6 +58,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.seeing_as: Speaker | None = None
         self.external_editor: asyncio.subprocess.Process | None = None
         self.onlookers: list[Callable[[Event], None]] = []  # other screens that follow the room
+        self.consent = ConsentAsker(self, session)
         self._chosen = conversation.draft.agent
         self._draft_timer: Timer | None = None
         self._prompted_from_transcript = False
@@ -89,6 +91,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     def _listen(self) -> None:
         loop, conversation = asyncio.get_running_loop(), self.conversation
         conversation.mailbox.wake = lambda: loop.call_soon_threadsafe(self.call_later, self._on_news)
+        conversation.ask_consent_here()
         recent = conversation.reader.before(None, 50)
         self.input.set_history(
             [m.text for m in recent if m.speaker == conversation.editor.id and m.audience is None]
@@ -136,6 +139,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
                 self._show(event)
             if not all(isinstance(e, MessageChanged) and _only_grew(e.message) for e in news):
                 self.refresh_bars()
+            if self.consent.follow(self.conversation, is_typing=bool(self.input.composer.text)):
+                self.show_notice("A tool call is waiting for you. /consent shows it.")
         except ChatlabError as error:
             self.show_notice(str(error), "error")
 

@@ -12,6 +12,7 @@ from chatlab_tui.text.lines import Line, clipped, printable, wrapped
 from chatlab_tui.text.markdown.document import Document
 from chatlab_tui.ui.transcript.file_line import file_line
 from chatlab_tui.ui.transcript.header import figures, header, memory_rule, phase_rule, place_mark
+from chatlab_tui.ui.transcript.tool_lines import footnote_lines, step_lines
 
 MAX_NOTICE = 2000
 _BLANK = Line()
@@ -73,6 +74,7 @@ class Card:
         finished = message.status != "streaming"
         self._body.update(text, finished, finished and is_as_typed(text, bool(speaker and speaker.human)))
         parting = [_BLANK] if thoughts and text else []
+        parting += step_lines(reply, width, options.unfolded)
         self.body_row = len(head) + len(thoughts) + len(parting)
         files = [Line(file_line(message.attachments, width))] if message.attachments else []
         self.files_row = self.body_row + len(self.body) if files else None
@@ -86,6 +88,10 @@ class Card:
                 return line._replace(margin=(("  ", 0),)) if part is self._reasoning.lines else line
             index -= len(part)
         return _BLANK
+
+    def folds_at(self, index: int) -> bool:
+        """On the line of its reasoning, and on its tool calls."""
+        return index == self.fold_row or self.body_row - len(self._parts[2]) <= index < self.body_row
 
     def step_at(self, index: int, column: int) -> int:
         """-1 on the header's ‹, 1 on its ›, and 0 elsewhere. The cells beside an arrow count as well."""
@@ -108,7 +114,7 @@ class Card:
 
     def _tail(self, message: Message, options: CardOptions) -> list[Line]:
         reply, stats = message.generation, options.stats
-        lines: list[Line] = []
+        lines = [*footnote_lines(reply, self._width)]
         if message.part and message.part.form.authors and message.status != "streaming":
             key = label_key(message.part.form, options.setup.labels)
             lines += wrapped(((printable(one_line(key)), looks.MUTED),), self._width)

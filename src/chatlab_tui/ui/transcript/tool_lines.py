@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
-from chatlab_tui.core.tool_types import ToolCall, ToolUse
+from chatlab_tui.core.messages import Generation
+from chatlab_tui.core.tool_types import ToolCall
 from chatlab_tui.core.tool_words import footnotes, outcome
 from chatlab_tui.text import looks, one_line
 from chatlab_tui.text.lines import Line, cells, clipped, printable, wrapped
@@ -29,9 +30,9 @@ def _call(call: ToolCall, width: int, unfolded: bool) -> list[Line]:
     return [line, *_block(call.arguments, width, "  "), *_block(call.result, width, "  │ ")]
 
 
-def step_lines(use: ToolUse | None, width: int, unfolded: bool) -> list[Line]:
+def step_lines(reply: Generation | None, width: int, unfolded: bool) -> list[Line]:
     lines: list[Line] = []
-    for step in use.steps if use else ():
+    for step in reply.tool_use.steps if reply and reply.tool_use else ():
         if unfolded:
             lines += _block(step.text, width, "")
         elif step.text:
@@ -40,7 +41,8 @@ def step_lines(use: ToolUse | None, width: int, unfolded: bool) -> list[Line]:
     return lines
 
 
-def footnote_lines(use: ToolUse | None, width: int) -> Iterator[Line]:
+def footnote_lines(reply: Generation | None, width: int) -> Iterator[Line]:
+    use = reply.tool_use if reply else None
     for number, note in enumerate(footnotes(use) if use else ()):
         ink = looks.MUTED if use and number < len(use.sources) else looks.WARNING
         yield from wrapped(((printable(note[:_SHOWN]), ink),), width)

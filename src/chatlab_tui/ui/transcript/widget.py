@@ -306,7 +306,7 @@ class Transcript(Widget, can_focus=True):
             file := file_at(message.attachments, self._card_width, offset.x - 1)
         ):
             self.post_message(self.Opened(file.name))
-        elif index == card.fold_row:
+        elif card.folds_at(index):
             self._toggled ^= {message.id}
             self._view.following = False
         elif event.chain > 1:

@@ -1,0 +1,125 @@
+"""Who may let a call run, and what is kept of it."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tomli_w
+from msgspec.structs import replace
+
+from chatlab_tui.app.lab import Lab
+from chatlab_tui.app.session import Session
+from chatlab_tui.config.protocols import bundled_protocol
+from chatlab_tui.core.commands import Ask, Start, Stop
+from chatlab_tui.formats.export import html, jsonl, md
+from tests.support.fake_vendors import Call
+from tests.support.table import Table
+from tests.support.tooling import answer, calls, helper, notes
+from tests.support.waiting import until
+
+
+def echo(text):
+    return Call("t__echo", {"text": text})
+
+
+@pytest.fixture
+async def table(room):
+    return await room(uses=["t"], tools={"t": helper("tool_server")})
+
+
+def ask(table):
+    table.room.send(Ask((table.id("Ann"),)))
+
+
+async def test_once_no_and_for_the_conversation(table, fake):
+    fake.say([echo("a"), echo("b")], [echo("c"), echo("d")], "Done.", [echo("e")], "Again.", [echo("f")])
+    ask(table)
+    asked = [(await answer(table, choice)).arguments for choice in ("once", "no", "conversation")]
+    await table.room.idle()
+    assert asked == [f'{{"text": "{text}"}}' for text in "abc"]
+    assert fake.requests[2].results == ["a", "The user refused this call.", "c", "d"]
+    await table.ask("Ann")
+    table.room.revoke_consents()
+    ask(table)
+    await answer(table, "no")
+    await table.room.idle()
+    assert notes() == ["a", "c", "d", "e"]
+
+
+@pytest.mark.parametrize(("deed", "state"), [("stop", "stopped"), ("leave", "refused")])
+async def test_a_waiting_call_ends_with_a_stop_or_when_the_person_leaves(table, fake, deed, state):
+    fake.say([echo("a")])
+    ask(table)
+    await until(lambda: table.room.waiting_calls)
+    table.room.send(Stop()) if deed == "stop" else await table.session.finish_work()
+    await table.room.idle()
+    assert (calls(table.last)[0][1], notes(), table.room.waiting_calls) == (state, [], [])
+
+
+async def test_another_window_sees_the_steps_and_can_answer(table, fake):
+    fake.say([echo("a")], [echo("b")], "Done.")
+    ask(table)
+    await answer(table, "no")
+    session = Session(Lab(), "Guest")
+    guest = Table(await session.open(table.room.id))
+    await until(lambda: [place for _, place, _ in guest.room.waiting_calls] == [1])
+    assert [state for _, state, _ in calls(guest.room.waiting_calls[0][0])] == ["refused", "waiting"]
+    await answer(guest, "once")
+    await table.room.idle()
+    await session.end()
+    assert notes() == ["b"]
+
+
+async def test_a_call_is_stored_before_it_runs_and_a_crash_does_not_repeat_it(fake):
+    fake.write_config(tools={"t": helper("tool_server", allow="*")})
+    Path("s.toml").write_text(
+        tomli_w.dumps({"agents": [{"name": "Ann", "model": "lab/tiny", "tools": ["t"]}]})
+    )
+    fake.say([echo("a"), Call("t__hang"), echo("b")])
+    command = [sys.executable, "-m", "chatlab_tui", "run", "s.toml", "--turns", "1", "--allow", "t"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL) as process:
+        await until(lambda: "hang" in notes())
+        process.kill()
+    session = Session(Lab())
+    table = Table(await session.open(None))
+    crashed = table.last
+    await table.do(Start())
+    await session.end()
+    assert crashed.status == "interrupted" and table.last.status == "complete"
+    assert [result for _, _, result in calls(crashed)] == [
+        "a",
+        "No result came. It may have run.",
+        "It was not run.",
+    ]
+    assert notes() == ["a", "hang"]
+
+
+async def test_exports_show_calls_as_text_and_a_purge_erases_them(table, fake, tmp_path):
+    fake.say([echo("<b>walrus</b>\x1b[2J")], "Done.")
+    ask(table)
+    await answer(table, "once")
+    await table.room.idle()
+    library = table.session.lab.library
+    archive = library.archive(library.open(table.room.id))
+    assert "<pre>&lt;b&gt;walrus&lt;/b&gt;␛[2J</pre>" in html.write(archive)
+    assert "```\n<b>walrus</b>␛[2J\n```" in md.write(archive)
+    assert '"name": "t__echo"' in jsonl.write(archive, "id").replace('":"', '": "')
+    table.me.purge(table.last.id)
+    assert not [
+        file for file in tmp_path.glob("chatlab.db*") if file.is_file() and b"walrus" in file.read_bytes()
+    ]
+
+
+async def test_a_player_is_neither_asked_about_nor_shown_the_calls_of_another(table, fake):
+    fake.say([echo("a")], "My answer.")
+    table.me.take_seat(table.id("Bob"))
+    table.room.begin(bundled_protocol("council"))
+    table.room.send(Start())
+    await until(lambda: table.room.activity.run and table.room.activity.run.state == "waiting")
+    table.room.answer("Mine.", table.id("Bob"))
+    table.reader.revealed = True
+    reply = next(message for message in table.reader.scan() if message.generation)
+    table.reader.revealed = False
+    assert calls(reply)[0][1] == "refused"
+    assert table.reader.seen(replace(reply, id=999)).generation.tool_use is None

@@ -1,0 +1,152 @@
+"""Programs as participants."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from chatlab_tui.core.commands import Ask, Regenerate, Stop
+from tests.support.tooling import answer, calls, helper, is_running, notes
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def bot(room):
+    def bot(code, say="Hello", **more):
+        table = {"kind": "command", "command": [sys.executable, "-c", f"import json, os, sys, time\n{code}"]}
+        return room("bot/default", say=say, providers={"bot": table | more})
+
+    return bot
+
+
+@pytest.fixture
+def coder(room):
+    def coder(say="Hello", screen=True, **more):
+        return room(
+            "coder/default",
+            say=say,
+            screen=screen,
+            providers={"coder": helper("acp_agent", kind="acp", **more)},
+        )
+
+    return coder
+
+
+def told():
+    return [note for note in map(json.loads, notes()) if "prompt" in note]
+
+
+async def test_a_command_gets_the_conversation_and_no_key(bot):
+    table = await bot("print(json.dumps([json.load(sys.stdin), os.environ.get('OPENAI_API_KEY')]))", "Hé")
+    reply = await table.ask("Ann")
+    given, key = json.loads(reply.text)
+    assert (
+        given["messages"] == [{"role": "user", "content": "[User]: Hé"}] and "You are Ann" in given["system"]
+    )
+    assert (key, reply.status, reply.generation.cost) == (None, "complete", None)
+
+
+async def test_a_command_need_not_read_and_is_found_beside_the_config(room, tmp_path, monkeypatch):
+    (tmp_path / "bot").write_text("#!/bin/sh\necho Hi\n")
+    (tmp_path / "bot").chmod(0o700)
+    monkeypatch.chdir("/")
+    table = await room(
+        "bot/x", say="long " * 100_000, providers={"bot": {"kind": "command", "command": ["./bot"]}}
+    )
+    assert (await table.ask("Ann")).text == "Hi"
+
+
+@pytest.mark.parametrize(
+    ("code", "more", "said"),
+    [
+        ("open('notes', 'a').write('ran\\n'); sys.exit('No licence')", {}, "status 1. It said: No licence"),
+        ("time.sleep(999)", {"timeout": 0.2}, "silent for 0.2 s"),
+        ("", {"command": ["no-such-program"]}, "cannot run no-such-program"),
+    ],
+)
+async def test_a_command_that_fails_is_not_run_again(bot, code, more, said):
+    reply = await (await bot(code, **more)).ask("Ann")
+    assert reply.status == "failed" and said in reply.generation.notice and len(notes()) <= 1
+
+
+async def test_stop_ends_a_command(bot):
+    table = await bot("print(os.getpid(), flush=True); time.sleep(999)")
+    table.room.send(Ask((table.id("Ann"),)))
+    await until(lambda: table.last.text.isdigit())
+    await table.do(Stop())
+    await until(lambda: not is_running(int(table.last.text)))
+
+
+async def test_an_agent_goes_on_until_its_history_is_no_longer_true(coder, project):
+    table = await coder()
+    await table.ask("Ann")
+    table.me.post("More")
+    second = await table.ask("Ann")
+    table.me.edit(1, "Edited")
+    third = await table.ask("Ann")
+    table.room.open_folder(str(project))
+    await table.do(Regenerate(third.id, table.me.id))
+    first, more, edited, again = told()
+    assert (second.text, more["prompt"], more["pid"]) == ("Turn 2.", "[User]: More", first["pid"])
+    assert third.text == "Turn 1." and third.generation.cost is None
+    assert all(part in edited["prompt"] for part in ("You are Ann", "Edited", "<you>\nTurn 2.\n</you>"))
+    assert "Hello" not in edited["prompt"] and again["prompt"] == edited["prompt"]
+    assert (first["mode"], first["key"], again["cwd"]) == ("plan", None, str(project))
+    await table.session.end()
+    await until(lambda: not any(is_running(note["pid"]) for note in told()))
+    assert not Path(first["cwd"]).exists()
+
+
+@pytest.mark.parametrize(
+    ("choice", "outcome", "state"),
+    [
+        ("once", "allow_once", "done"),
+        ("conversation", "allow_once", "done"),
+        ("no", "reject_once", "refused"),
+    ],
+)
+async def test_its_requests_go_through_consent(coder, choice, outcome, state):
+    table = await coder("Please edit")
+    table.room.send(Ask((table.id("Ann"),)))
+    call = await answer(table, choice)
+    await table.room.idle()
+    assert (call.name, call.subject, call.arguments) == ("Edit a.py", "coder/edit", '{"path":"a.py"}')
+    assert (table.last.text, calls(table.last)[0][1]) == (f"Told {outcome}.", state)
+    assert (await table.ask("Ann")).text == "Turn 2."
+
+
+@pytest.mark.parametrize(("allow", "outcome"), [(["read"], "reject_once"), (["edit"], "allow_once")])
+async def test_with_nobody_there_only_the_config_allows(coder, allow, outcome):
+    assert (
+        await (await coder("Please edit", screen=False, allow=allow)).ask("Ann")
+    ).text == f"Told {outcome}."
+
+
+async def test_stop_cancels_and_ends_an_agent(coder):
+    table = await coder("Please hang")
+    table.room.send(Ask((table.id("Ann"),)))
+    await until(lambda: table.last.text == "Working")
+    await table.do(Stop())
+    await until(lambda: not is_running(told()[0]["pid"]))
+    assert table.last.status == "stopped" and "cancelled" in notes()[-1]
+
+
+async def test_a_reported_cost_is_counted_by_the_turn(coder):
+    table = await coder(env={"COST": "1"})
+    assert [(await table.ask("Ann")).generation.cost for _ in range(2)] == [0.25, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("more", "said"),
+    [
+        ({"say": "Please die"}, "coder has ended"),
+        ({"env": {"MODES": "yolo wild"}}, "no mode that is known to be safe"),
+        ({"mode": "calm"}, "It offers: yolo, default, plan"),
+        ({"command": ["sh", "-c", "echo Unknown flag >&2"]}, "It said: Unknown flag"),
+    ],
+)
+async def test_an_agent_that_fails_says_why(coder, more, said, capfd):
+    reply = await (await coder(**more)).ask("Ann")
+    assert reply.status == "failed" and said in reply.generation.notice and len(told()) <= 1
+    assert capfd.readouterr().err == ""

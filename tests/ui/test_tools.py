@@ -1,0 +1,49 @@
+"""Tools on the screen."""
+
+from pathlib import Path
+
+from chatlab_tui.ui.chat.consent import ConsentDialog
+from tests.support.fake_vendors import Call
+from tests.support.openings import archive
+from tests.support.tooling import helper, notes
+from tests.support.ui import window
+
+
+async def test_a_folder_is_read_and_the_calls_fold(fake):
+    Path("a.py").write_text("x = [bold]1[/]\x1b[2J")
+    fake.say([Call("read_file", {"path": "a.py"})], "It is one.")
+    async with window(archive(model="lab/tiny"), size=(100, 40)) as w:
+        await w.say("/folder nowhere")
+        await w.shows("no such folder")
+        w.chat.input.composer.fill("")
+        await w.say("/folder .")
+        await w.shows("Ann and Bob can read")
+        await w.say("What is x?")
+        await w.shows('▸ read_file {"path": "a.py"} · 1 line', "It is one.")
+        await w.settled()
+        await w.press("tab", "z")
+        await w.shows("▾ read_file", "x = [bold]1[/]␛[2J")
+        await w.press("i")
+        await w.shows("3 tools", "read_file: Read a text file")
+
+
+async def test_consent_is_never_given_by_typing(fake):
+    fake.write_config(tools={"t": helper("tool_server")})
+    fake.say([Call("t__echo", {"text": text}) for text in ("[red]one", "two", "three")], "Done.")
+    async with window(archive(model="lab/tiny")) as w:
+        await w.say("/tools t")
+        await w.say("Go")
+        await w.on_screen(ConsentDialog)
+        await w.shows("Ann asks to use a tool", '"text": "[red]one"')
+        await w.press(*"yes1", "enter")
+        await w.shows('"text": "two"', "Yes, once")
+        await w.press("escape")
+        await w.shows("/consent shows it")
+        await w.say("/consent")
+        await w.on_screen(ConsentDialog)
+        await w.press("down", "enter")
+        await w.shows('{"text": "two"} · 1 line', "Yes, once")
+        await w.app.chat.session.thread.call(w.chat.session.finish_work)
+        await w.lacks("Yes, once")
+        await w.shows("Done.", "refused")
+    assert notes() == ["two"]
