@@ -7,6 +7,7 @@ from msgspec import Struct
 from chatlab_tui.core.attachments import MediaKind
 from chatlab_tui.core.cast import View
 from chatlab_tui.core.game_types import Part
+from chatlab_tui.core.tool_types import ToolSpec
 
 
 class ModelSettings(Struct, frozen=True, omit_defaults=True):
@@ -39,6 +40,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     system: str | None = None  # in place of the agent's own prompt
     settings: ModelSettings = ModelSettings()
     trim: Trim | None = None
+    tools: tuple[ToolSpec, ...] = ()
     media: tuple[MediaKind, ...] = ()  # what is sent in the vendor's own form
     summary: int = 0  # the message that stands in the gap
     directions: tuple[int, ...] = ()

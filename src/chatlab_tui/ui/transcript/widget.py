@@ -326,7 +326,7 @@ class Transcript(Widget, can_focus=True):
             self.post_message(self.Stepped(step))
         elif index == card.files_row and (file := file_at(message.attachments, card.width, x)):
             self.post_message(self.Opened(file.name))
-        elif index == card.fold_row:
+        elif card.folds_at(index):
             self._toggled ^= {message.id}
             self._view.following = False
         elif event.chain > 1:
