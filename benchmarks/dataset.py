@@ -90,7 +90,9 @@ async def measure(command: list[str], rows: int) -> Used:
         with tempfile.TemporaryDirectory() as name:
             folder, port = Path(name), server.sockets[0].getsockname()[1]
             # Every other target is the mock's answer, so both programs must report 50%.
-            lines = ({"input": f"Question {n}: what is 3 + 4?", "target": str(7 + n % 2)} for n in range(rows))
+            lines = (
+                {"input": f"Question {n}: what is 3 + 4?", "target": str(7 + n % 2)} for n in range(rows)
+            )
             (folder / "rows.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
             (folder / "config.toml").write_text(CONFIG.format(port=port))
             (folder / "sweep.toml").write_text(EXPERIMENT)
