@@ -97,10 +97,10 @@ def test_a_terminal_gets_markdown_as_it_comes_over_a_line_for_each_agent(fake):
     gate = threading.Event()
     fake.answer = lambda request: [f"# On {request.model}\n\n**So** far", gate, " and \x1b[2Jdone."]
     with Terminal("ask", "Hi", "-mlab/one", "-mlab/two") as terminal:
-        terminal.shows("On one\n\nSo far", "◐ one  writing", "◐ two  writing")
+        terminal.shows("On one\n━━━━━━\n\nSo far", "◐ one  writing", "◐ two  writing")
         gate.set()
         assert terminal.exit_code() == 0
-        answers = [f"▌{name}\nOn {name}\n\nSo far and ␛[2Jdone.\n\n" for name in ("one", "two")]
+        answers = [f"▌{name}\nOn {name}\n━━━━━━\n\nSo far and ␛[2Jdone.\n\n" for name in ("one", "two")]
         assert terminal.text.startswith("".join(answers)) and "writing" not in terminal.text
 
 

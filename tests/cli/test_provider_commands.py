@@ -84,7 +84,7 @@ def test_models_of_one_provider(chatlab, fake):
     code, out, _ = chatlab("models", "anthropic")
     assert code == 0
     assert out.splitlines()[1:] == [
-        "anthropic/dear 200.0k 3 15 shutdown 2027-01-22",
+        "anthropic/dear 200k 3 15 shutdown 2027-01-22",
         "anthropic/odd␛[31m unknown unknown",
     ]
 

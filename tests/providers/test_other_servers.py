@@ -141,7 +141,7 @@ async def test_llama_without_vision_answers_all_the_same(seat, llama, kind):
     table = await seat("other/m", provider(kind, llama), agents=BRIEF)
     table.me.post("What is this?", files=FILES[1:])
     message = await table.ask("Ann")
-    assert message.text and message.generation.unseen == ("image", "pdf")
+    assert message.text and message.generation.unseen == ("image", "pdf"), message.generation.notice
 
 
 @pytest.mark.parametrize(

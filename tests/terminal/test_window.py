@@ -54,7 +54,8 @@ def test_plain_terminals_with_no_mouse_and_resizes(fake, env):
         terminal.shows("Second.", "Finished")
         for size in ((60, 16), (160, 50)):
             terminal.resize(*size)
-            terminal.shows("╭" + "─" * (size[0] - 4) + "╮", "end.", "Second.")
+            left, line, right = "╭─╮" if env.get("TERM") == "tmux-256color" else "┏━┓"
+            terminal.shows(left + line * (size[0] - 4) + right, "end.", "Second.")
         rows = terminal.text.splitlines()
         colors = [
             terminal.screen.buffer[next(y for y, row in enumerate(rows) if row.startswith(f"▌ {name}"))][2].fg

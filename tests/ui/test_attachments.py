@@ -31,7 +31,7 @@ def drafted(w):
 async def test_attach_send_view_save_remove_and_undo():
     async with window(models=Scripted()) as w:
         await w.say("/attach src/cache.py shot.png *.pdf")
-        await w.shows("▸ src/cache.py  2 lines", "tokens")
+        await w.shows("▸ cache.py  2 lines", "+ 2 more", "tokens")
         await w.say("Review")
         await w.settled()
         assert "return 1" in str(w.sent) and drafted(w) == []

@@ -59,7 +59,7 @@ async def test_the_home_leads_to_a_scenario_and_typing_starts_a_conversation():
 async def test_blind_answers_stand_in_columns_beside_the_panel():
     async with three((160, 36)) as ui:
         await asked(ui)
-        await ui.shows("26% of 16k")
+        await until(lambda: ui.text.count("26% of 16k") == 3)
         assert_snapshot(ui, "columns")
         await ui.pilot.click(ui.chat.transcript, offset=(50, 5))
         assert ui.chat.transcript.selected.text == ANSWERS["Bob"]

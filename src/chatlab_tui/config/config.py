@@ -216,7 +216,9 @@ def load_config(path: Path, kinds: Collection[str]) -> Config:
             setup = Setup(speakers=(Setup().newcomer(config.user.name, human=True),))
         with_agents(setup, config.agents)
         models = {f"agents #{n}.model": agent.model for n, agent in enumerate(config.agents, 1)}
+        models |= {f"agents #{n}.memory_model": a.memory_model for n, a in enumerate(config.agents, 1)}
         models |= {"default_model": config.default_model, "run.moderator": config.run.moderator}
+        models["run.memory_model"] = config.run.memory_model
         for key, model in (models | {f"prices.{model}": model for model in config.prices}).items():
             if model:
                 with located(key):

@@ -117,7 +117,7 @@ def test_the_command_line_shows_progress_on_stderr(hub, capfd):
     hub.files[FILE] = WEIGHTS
     download_if_needed(Lab(), MODEL)
     out, err = capfd.readouterr()
-    assert out == "" and "4 MB of 4 MB" in err and "\x1b" not in err
+    assert out == "" and "4.1 MB of 4.1 MB" in err and "\x1b" not in err
 
 
 def test_other_kinds_and_own_files_need_no_download(hub, tmp_path):

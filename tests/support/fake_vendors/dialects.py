@@ -69,6 +69,7 @@ class OpenAI:
     reasons = (("stop", "stop"), ("length", "length"), ("refusal", "content_filter"))
     parameters = (
         "model messages stream stream_options temperature top_p seed max_completion_tokens reasoning_effort "
+        "response_format "
         "prompt_cache_key verbosity service_tier frequency_penalty presence_penalty metadata store"
     )
 
@@ -297,7 +298,12 @@ class Gemini:
             raise Rejected("Not found", 404)
         body = request.body
         only(body, "contents systemInstruction generationConfig safetySettings")
-        only(body.get("generationConfig", {}), "temperature topP topK seed maxOutputTokens thinkingConfig")
+        config = body.get("generationConfig", {})
+        only(config, "temperature topP topK seed maxOutputTokens thinkingConfig responseMimeType responseJsonSchema")
+        require(
+            "responseJsonSchema" not in config or config.get("responseMimeType") == "application/json",
+            "A response schema needs the MIME type application/json.",
+        )
         roles = {"user": "user", "model": "assistant"}
         request.model = path[1]
         request.messages = [(roles.get(c["role"]), self._text(request, c)) for c in body["contents"]]

@@ -45,7 +45,7 @@ def _safe_fields(fields: dict[str, Any], spare: str, context: ImportContext) -> 
         safe["tools"] = type(tools)(name for name in tools if name in context.config.allow_tools)
         for name in (name for name in tools if name not in safe["tools"]):
             context.remark(f"Left out the tool {one_line(name, 40)}, which is not in your allow_tools.")
-    for key, stand_in in (("model", spare), ("moderator", "")):
+    for key, stand_in in (("model", spare), ("moderator", ""), ("memory_model", "")):
         if (model := fields.get(key)) and (reason := _objection(model, context)):
             safe[key] = stand_in
             outcome = f"{stand_in} takes its place" if stand_in else "it is left unset"

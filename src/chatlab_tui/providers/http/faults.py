@@ -134,9 +134,14 @@ def explain(error: HttpError, name: str, url: str, model_id: str, key_fix: str) 
         f"{name} {problem}{code}{said} {fix}".strip(),
         retry_after=wait,
         retry={"true": True, "false": False}.get(error.headers.get("x-should-retry", "")),
-        blamed=_blamed(words.replace(model_id, ""), status, fault),
+        blamed=_blamed(_without_name(words, model_id), status, fault),
         context_window=int(size[size.lastindex or 0]) if size else None,
     )
+
+
+def _without_name(words: str, model_id: str) -> str:
+    """A model may have "vision" in its id, or an id so short that it is part of other words."""
+    return re.sub(rf"(?<!\w){re.escape(model_id)}(?!\w)", "", words)
 
 
 def _blamed(words: str, status: int, fault: Fault) -> tuple[str, ...]:
