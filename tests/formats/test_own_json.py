@@ -139,8 +139,8 @@ async def test_a_file_cannot_name_a_path_or_a_url_even_through_undo(library, loa
         me = room.editor
         me.change_speaker("s1", model="local//tmp/a.gguf", extra={"hook": "http://localhost/a"})
         me.change_speaker("s1", model="theirs/model", extra={})
-        me.change_rules(moderator="local/b.gguf")
+        me.change_rules(moderator="local/b.gguf", memory_model="local/c.gguf")
     imported = load(as_json(library.archive(store)))
     assert [agent.model for agent in imported.archives[0].setup.agents] == ["ollama/mine", "ollama/kept"]
     assert not re.search("gguf|localhost", as_json(imported.archives[0]))
-    assert len(imported.notes) == 4
+    assert len(imported.notes) == 5

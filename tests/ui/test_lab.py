@@ -81,10 +81,14 @@ async def test_the_inspector_shows_the_past_request_and_previews_the_next():
         await ui.settled()
         await ui.press("tab", "home", "e", "s", "ctrl+s", "end", "i")
         await ui.on_screen(Inspector)
-        await ui.shows("matches the hash", "│ [User]: question\n", "notes, 1 message", "│ [Bob]: No.", "│ hm")
+        await ui.shows(
+            "exactly what was sent", "│ [User]: question\n", "notes, 1 message", "│ [Bob]: No.", "│ hm"
+        )
         await ui.shows("finish reason stop", "$0.0010")
         await ui.press("left")
-        await ui.shows("The next request for Bob", "merged from 2: User, Ann", "[User]: questions")
+        await ui.shows(
+            "The next request for Bob", "2 messages merged into one turn: User, Ann", "[User]: questions"
+        )
 
 
 async def test_a_whisper_its_reply_a_note_and_a_hidden_message_reach_only_whom_they_should():

@@ -14,36 +14,41 @@ from chatlab_tui.log import log_thread_errors
 
 INTERRUPTED = 130
 _YOUNG_OBJECTS = 50_000
-COMMANDS = {  # each has a module in `commands/`, with a click command called `command`
+_EVERYDAY = {
     "ask": "Ask one or more models, with files or piped input.",
-    "new": "Start a conversation from a scenario.",
+    "new": "Start a conversation from a scenario or a saved cast.",
     "open": "Reopen a conversation, even one that is running.",
-    "run": "Run a scenario with no UI, and store the result.",
-    "stop": "Stop a run in another process.",
-    "list": "List conversations, with what is running and its spend.",
+    "list": "List conversations, with what is running and its cost.",
     "search": "Find messages in all conversations.",
     "export": "Print a conversation as a page, data or a scenario.",
     "import": "Bring in chats from other apps, data sets and cards.",
+    "sweep": "Run an experiment: a scenario, varied and scored.",
+    "models": "List the models that you can reach, with their prices.",
+    "doctor": "Check keys, providers, tools and this terminal.",
+}
+_OTHERS = {
+    "run": "Run a scenario with no UI, and store the result.",
+    "stop": "Stop a run in another process.",
     "delete": "Delete conversations for good.",
     "backup": "Copy the database to a file, even while it is in use.",
-    "sweep": "Run an experiment: a scenario, varied and judged.",
     "judge": "Ask a model one question about stored conversations.",
-    "protocols": "List the bundled protocols and referees, or print one.",
     "scenarios": "List the bundled scenarios, or print one.",
-    "models": "List the models that you can reach, with their prices.",
+    "protocols": "List the bundled protocols and referees, or print one.",
     "mcp": "Serve ask and the council to a coding agent, over MCP.",
-    "doctor": "Check keys, providers, models and this terminal.",
     "completion": "Print the tab-completion script for a shell.",
 }
+COMMANDS = _EVERYDAY | _OTHERS  # each has a module in `commands/`, with a click command called `command`
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, commands in (("Start here", _EVERYDAY), ("More commands", _OTHERS)):
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(10), summary) for name, summary in commands.items()])
+        click.Command.format_options(self, ctx, formatter)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in COMMANDS:

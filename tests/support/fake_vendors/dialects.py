@@ -299,7 +299,10 @@ class Gemini:
         body = request.body
         only(body, "contents systemInstruction generationConfig safetySettings")
         config = body.get("generationConfig", {})
-        only(config, "temperature topP topK seed maxOutputTokens thinkingConfig responseMimeType responseJsonSchema")
+        only(
+            config,
+            "temperature topP topK seed maxOutputTokens thinkingConfig responseMimeType responseJsonSchema",
+        )
         require(
             "responseJsonSchema" not in config or config.get("responseMimeType") == "application/json",
             "A response schema needs the MIME type application/json.",

@@ -35,6 +35,7 @@ class AgentPanel(VerticalScroll, can_focus=False, inherit_bindings=False):
     AgentPanel {
         height: auto;
         max-height: 55vh;
+        max-width: 110;
         padding: 0 1;
         border: round $edge;
         layout: grid;

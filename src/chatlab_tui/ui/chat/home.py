@@ -24,7 +24,7 @@ from chatlab_tui.text.lines import cells
 from chatlab_tui.ui.keymap import Keymap
 from chatlab_tui.ui.widgets.bars import colored, muted, spread
 
-_WIDTH = 92
+_WIDTH = 104
 
 
 class Link(NamedTuple):
@@ -120,7 +120,7 @@ class Home(Widget):
                 ("@file", "attach a file"),
                 ("/", "all commands"),
             ]
-        per_row = 3 if width >= 90 else 2
+        per_row = 3 if width >= 90 and len(keys) > 2 else 2
         for first in range(0, len(keys), per_row):
             cells = (
                 Content.styled(f"{name:>7} ", "bold $accent") + Content(words)
@@ -128,11 +128,13 @@ class Home(Widget):
             )
             yield Content().join(cell.truncate(width // per_row, pad=True) for cell in cells)
 
-    def _rows(self, width: int, roomy: bool) -> Iterator[tuple[Content, Link | None]]:
-        setup, gap = self._setup, [(Content(), None)] * roomy
+    def _rows(self, width: int, roomy: bool, spaced: bool) -> Iterator[tuple[Content, Link | None]]:
+        setup, gap = self._setup, [(Content(), None)] * spaced
         if setup.premise:
-            yield from ((Content(line), None) for line in textwrap.wrap(one_line(setup.premise, 600), width))
-            yield Content(), None
+            premise = one_line(setup.premise, 600)
+            lines = textwrap.wrap(premise, width, max_lines=None if spaced else 2, placeholder="…")
+            yield from ((Content(line), None) for line in lines)
+            yield from gap
         elif roomy:
             yield (
                 Content.styled("chatlab  ", "bold")
@@ -142,11 +144,8 @@ class Home(Widget):
             yield from gap
         yield self._heading("Cast", f"/add, or {self._key('settings')} to change", width), None
         names = max((cells(one_line(agent.name, 24)) for agent in setup.agents), default=0) + 4
-        shown = (
-            setup.agents
-            if len(setup.agents) <= (8 if roomy or setup.premise else 3) + 1
-            else setup.agents[: 8 if roomy else 3]
-        )
+        most = 8 if roomy or (setup.premise and spaced) else 3
+        shown = setup.agents if len(setup.agents) <= most + 1 else setup.agents[:most]
         for agent in shown:
             name = colored(self, agent, f"● {one_line(agent.name, 24)}", bold=True).truncate(names, pad=True)
             yield (
@@ -195,7 +194,10 @@ class Home(Widget):
 
     def render(self) -> Content:
         width, height = min(self.size.width - 4, _WIDTH), self.size.height
-        rows = list(self._rows(max(width, 20), roomy=height >= 30))
+        roomy = height >= 30
+        rows = list(self._rows(max(width, 20), roomy, spaced=True))
+        if not roomy and len(rows) > height:
+            rows = list(self._rows(max(width, 20), roomy, spaced=False))
         at = next((index for index, (_, link) in enumerate(rows) if link and link is self.link), 0)
         first = max(0, min(at - height + 3, len(rows) - height))
         if len(rows) > first + height:

@@ -1,6 +1,7 @@
 """Beside the transcript, on a wide screen: each agent's state, and where a game stands."""
 
 import math
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import NamedTuple
@@ -55,7 +56,7 @@ def _standings(reader: SeatReader, recent: Sequence[Message]) -> Iterator[_Stand
     parts = [message.part for message in reversed(recent) if message.part]
     parts = list(takewhile(lambda part: part.kind != "start", parts))
     if parts and (phase := game_status(reader.setup, reader.path())):
-        yield _Standing("Now", tuple((words, "") for words in phase.split(" · ")))
+        yield _Standing("Now", tuple((line, "") for line in textwrap.wrap(phase, WIDTH - 3)))
     # A referee may score in secret.
     if scores := not (reader.seat and reader.setup.protocol and reader.setup.protocol.referee) and next(
         (p.scores for p in parts if p.scores), None
@@ -64,9 +65,8 @@ def _standings(reader: SeatReader, recent: Sequence[Message]) -> Iterator[_Stand
             "Scores", tuple((name, str(scores[name])) for name in sorted(scores, key=lambda n: -scores[n]))
         )
     if (part := next((part for part in parts if part.tally), None)) and part.tally:
-        yield _Standing(
-            f"Last {part.phase}", tuple((key, f"{total:.3g}") for key, total in part.tally.totals.items())
-        )
+        totals = tuple((key, f"{total:.3g}") for key, total in part.tally.totals.items())
+        yield _Standing(f"Result of {part.phase}", totals)
 
 
 class SidePanel(Widget):
@@ -98,19 +98,23 @@ class SidePanel(Widget):
             lower += (
                 spread(Content(one_line(name)), Content(value), self.size.width) for name, value in rows
             )
-        roomy = 1 + 4 * len(agents) + len(lower) <= self.size.height
-        cast = [line for agent in agents for line in self._lines(agent, roomy)]
-        return Content("\n").join([self._heading("Cast"), *cast[: len(cast) - roomy], *lower])
+        rows_each = max(1, (self.size.height - 1 - len(lower)) // max(1, len(agents)))
+        cast = [line for agent in agents for line in self._lines(agent)[:rows_each]]
+        if cast and not cast[-1].plain:
+            cast.pop()
+        return Content("\n").join([self._heading("Cast"), *cast, *lower])
 
     def _heading(self, text: str) -> Content:
         return muted(self, one_line(text).upper()).stylize("bold")
 
-    def _lines(self, agent: _Agent, roomy: bool) -> list[Content]:
+    def _lines(self, agent: _Agent) -> list[Content]:
+        """The most telling first, since a large cast has no room for the last."""
         speaker, width = agent.speaker, self.size.width
         name = colored(self, speaker, f"{agent.mark} {one_line(speaker.name)}", bold=True)
         state = Content.styled(agent.state, "$error" if agent.mark == "✗" else "$accent")
         first = spread(name, state if agent.state else muted(self, agent.cost), width)
-        model = muted(self, "  " + (one_line(speaker.model.rpartition("/")[2]) or "no model"))
+        provider, _, model_id = one_line(speaker.model).rpartition("/")
+        model = muted(self, "  " + ((provider if model_id == speaker.name else model_id) or "no model"))
         if agent.tokens is None:
             fill = muted(self, f"  {short_count(agent.window)} context" if agent.window else "")
         elif agent.window:
@@ -121,4 +125,4 @@ class SidePanel(Widget):
             fill = Content("  ") + bar + muted(self, f" {share:.0%} of {short_count(agent.window)}")
         else:
             fill = muted(self, f"  {short_count(agent.tokens)} tokens in context")
-        return [first, model, *[fill] * bool(fill.plain), Content()] if roomy else [first]
+        return [first, model, *[fill] * bool(fill.plain), Content()]

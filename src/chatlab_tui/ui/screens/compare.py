@@ -18,7 +18,7 @@ from chatlab_tui.ui.transcript import FixedSource, Transcript
 from chatlab_tui.ui.widgets.dialog import Page
 
 _NARROWEST = 36  # cells; with less for each, the columns are stacked
-_LOWEST = 6  # rows; with less for each, only those near the chosen one are shown
+_LOWEST = 10  # rows; with less for each, only those near the chosen one are shown
 
 
 class CompareScreen(Page[int]):
@@ -43,7 +43,7 @@ class CompareScreen(Page[int]):
         ("enter", "carry_on"),
     ]
     heading = "What if"
-    hints = (("←→", "choose"), ("enter", "carry on with it"), ("pageup", "scroll"), ("esc", "back"))
+    hints = (("←→", "choose"), ("enter", "keep this one"), ("pageup", "scroll"), ("esc", "back"))
 
     def __init__(
         self,

@@ -12,15 +12,35 @@ from textual.widgets import Static
 from chatlab_tui.ui.keymap import Keymap
 from chatlab_tui.ui.widgets.dialog import Page
 
+# What most people need, by the name of its action.
+_FIRST = {
+    "send": "Ask the chosen agent. @Name asks another, and @path attaches a file",
+    "all": "Ask every agent at once",
+    "next": "Choose the next agent",
+    "settings": "Change its model and prompt. /add NAME adds an agent",
+    "run": "Let the agents talk, or pause them",
+    "stop": "Stop, and keep what has been written",
+    "history": "Go to the transcript: {edit} edits, {delete} deletes, {regenerate} retries, {undo} undoes",
+    "council": "Have all answer, rank each other, and give one verdict",
+    "browse": "Search and open your conversations",
+    "quit": "Quit. Everything is saved as you go",
+}
 _INTRODUCTION = (
     "Keys marked • work on the transcript, which {history} reaches. Commands are typed in the input bar, "
     "and act on the last message; after {command} on the transcript, on the selected one. "
-    "@Name in a draft asks that agent, and @path attaches a file. ↑ in an empty bar recalls what you sent."
+    "↑ in an empty bar recalls what you sent, and {palette} searches this list."
 )
 
 
 class HelpScreen(Page[None]):
-    DEFAULT_CSS = "HelpScreen VerticalScroll { padding: 0 1; } HelpScreen Static { margin-top: 1; }"
+    DEFAULT_CSS = """
+    HelpScreen {
+        VerticalScroll { padding: 0 1; }
+        Static { margin-top: 1; max-width: 110; }
+        .title { color: $primary; text-style: bold; }
+        #first, #introduction { margin-top: 0; }
+    }
+    """
     BINDINGS = [("f1,q", "cancel")]
     heading = "Keys and commands"
     hints = (("↑↓ pagedown", "scroll"), ("esc", "close"))
@@ -37,11 +57,27 @@ class HelpScreen(Page[None]):
         for title, actions in self._keymap.groups.items():
             if table.rows:
                 table.add_row()
-            table.add_row("", Text(title, "bold blue"))
+            table.add_row("", Text(title.upper(), "bold"))
             for action in actions:
                 keys = " ".join(self._keymap.names_of(action.name))
                 mark = "• " if keys and action.scope == "transcript" else ""
                 command = Text.assemble(f"/{action.name} ", (action.argument, "dim"))
                 table.add_row(Text(mark + keys, "bold"), command, Text(action.summary))
-        introduction = _INTRODUCTION.format(history=key("history"), command=f'"{key("command")}"')
-        yield VerticalScroll(Static(introduction, markup=False), Static(table))
+        introduction = _INTRODUCTION.format(
+            history=key("history"), command=f'"{key("command")}"', palette=key("palette")
+        )
+        yield VerticalScroll(
+            Static("Start here", classes="title"),
+            Static(self._first_things(), id="first"),
+            Static("Everything", classes="title"),
+            Static(introduction, markup=False, id="introduction"),
+            Static(table),
+        )
+
+    def _first_things(self) -> Table:
+        keys = {name: self._keymap.name_of(name) for name in self._keymap.by_name}
+        table = Table.grid(padding=(0, 1))
+        table.add_column(min_width=8, no_wrap=True)
+        for name, summary in _FIRST.items():
+            table.add_row(Text(keys[name], "bold"), Text(summary.format_map(keys)))
+        return table

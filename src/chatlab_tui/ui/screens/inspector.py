@@ -43,7 +43,7 @@ def request_sections(seen: Inspection, sent: bool) -> Iterator[Section]:
     if not sent:
         check = f"about {request_tokens(request):,} tokens"
     elif seen.exact:
-        check = "matches the hash of what was sent"
+        check = "exactly what was sent"
     else:
         check = "DIFFERS from what was sent" + " (a purge)" * ("purged" in seen.left_out)
     yield Section("Request", check, _facts(model=request.model, view=seen.recipe.view, **settings, stop=stop))
@@ -58,8 +58,9 @@ def request_sections(seen: Inspection, sent: bool) -> Iterator[Section]:
         yield Section("tools", plural(len(tools), "tool"), "\n\n".join([*described, *searches]))
     # Not strict: the embedded model's script is a last run of pieces that is sent as the prefill.
     for turn, (_, run) in zip(request.messages, groupby(seen.pieces, lambda piece: piece.role), strict=False):
-        sources = [names[piece.message.speaker] if piece.message else "a cue" for piece in run]
-        origin = f"merged from {len(sources)}: " * (len(sources) > 1) + ", ".join(sources[:_LISTED])
+        sources = [names[piece.message.speaker] if piece.message else "chatlab" for piece in run]
+        merged = f"{len(sources)} messages merged into one turn: " * (len(sources) > 1)
+        origin = merged + ", ".join(sources[:_LISTED])
         yield Section(turn.role, origin, "".join(map(_shown, turn.parts())))
     if request.prefill:
         yield Section("assistant", "begun for the model", request.prefill)

@@ -15,6 +15,8 @@ from chatlab_tui.ui.widgets.bars import muted
 from chatlab_tui.ui.widgets.dialog import Dialog
 from chatlab_tui.ui.widgets.form import Line
 
+_TALLEST, _FRAME_ROWS = 20, 8
+
 
 class Entry(NamedTuple):
     value: str
@@ -23,9 +25,10 @@ class Entry(NamedTuple):
 
 
 class Menu(Dialog[str]):
-    DEFAULT_CSS = "Menu OptionList { height: 12; max-height: 50vh; margin-top: 1; }"
+    DEFAULT_CSS = "Menu OptionList { margin-top: 1; }"
     BINDINGS = [("up", "move(-1)"), ("down", "move(1)")]
     hints = (("↑↓", "choose"), ("enter", "go"), ("esc", "close"))
+    widest = 112  # for the notes
 
     def __init__(self, heading: str, entries: Sequence[Entry]) -> None:
         super().__init__()
@@ -39,6 +42,11 @@ class Menu(Dialog[str]):
 
     def on_mount(self) -> None:
         self.on_input_changed()
+
+    def on_resize(self) -> None:
+        self._list.styles.height = max(
+            3, min(len(self._entries), _TALLEST, self.app.size.height - _FRAME_ROWS)
+        )
 
     def on_input_changed(self) -> None:
         query = self._filter.value.strip().lower()
@@ -78,10 +86,8 @@ class Menu(Dialog[str]):
 def palette_menu(keymap: Keymap[Any]) -> Menu:
     entries = []
     for action in keymap.by_name.values():
-        keys = keymap.names_of(action.name)
-        entries.append(
-            Entry(action.name, f"/{action.name}", action.summary + (f" · {keys[0]}" if keys else ""))
-        )
+        key = next(iter(keymap.names_of(action.name)), "")
+        entries.append(Entry(action.name, f"/{action.name}", f"{key:10}{action.summary}"))
     return Menu("Commands", entries)
 
 

@@ -56,7 +56,7 @@ class ModelPicker(Dialog[str]):
         ("pagedown", f"move({_PAGE})"),
     ]
     heading = "Model"
-    hints = (("↑↓", "choose"), ("enter", "use it"), ("esc", "close"))
+    hints: Iterable[tuple[str, str]] = (("↑↓", "choose"), ("enter", "use it"), ("esc", "close"))
     placeholder = "Type to search, or any provider/model"
 
     def __init__(

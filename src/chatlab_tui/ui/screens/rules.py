@@ -13,7 +13,7 @@ from chatlab_tui.ui.widgets.dialog import Dialog
 from chatlab_tui.ui.widgets.form import Choice, Line, Row, as_text, from_text
 
 _LINES = {
-    "turns": ("Turns", "10, or in a game no limit"),
+    "turns": ("Turns", "10; no limit in a game"),
     "max_cost": ("Cost limit, $", "none"),
     "max_seconds": ("Time limit, s", "none"),
     "stop_phrases": ("Stop phrases", "none; separate them with commas"),
@@ -22,12 +22,12 @@ _LINES = {
     "moderator": ("Moderator's model", "the first agent's"),
     "memory_model": ("Summaries' model", "each agent's own"),
     "private": ("In private, among", "everyone, in public"),
-    "seed": ("Seed of random order", "this conversation's own"),
+    "seed": ("Random seed", "this conversation's own"),
 }
 _CHOICES = {
     "order": ("Order", get_args(Order)),
-    "stop_on_loop": ("Stop on a loop", ("yes", "no")),
-    "memory": ("Older messages", get_args(Memory)),
+    "stop_on_loop": ("Stop if they repeat", ("yes", "no")),
+    "memory": ("What no longer fits", get_args(Memory)),
     "human_seat": ("Wait for me each round", ("no", "yes")),
 }
 
@@ -63,8 +63,9 @@ class RulesForm(Dialog[dict[str, Any]]):
         typed = {name: field.value for name, field in self.fields.items() if field.value != self._shown[name]}
         try:
             changed = {name: from_text(Rules, name, text) for name, text in typed.items()}
-            if moderator := patched(self._rules, changed).moderator:
-                self._config.check_model(moderator)
+            rules = patched(self._rules, changed)
+            for model in filter(None, (rules.moderator, rules.memory_model)):
+                self._config.check_model(model)
         except InputError as error:
             self.complain(error)
         else:

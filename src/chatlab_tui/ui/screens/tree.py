@@ -10,6 +10,7 @@ from chatlab_tui.core.games.record import phase_heading
 from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.text import one_line, plural, preview
+from chatlab_tui.text.lines import cells
 from chatlab_tui.ui.widgets.bars import colored, muted
 from chatlab_tui.ui.widgets.dialog import Page
 from chatlab_tui.ui.widgets.rows import Rows
@@ -54,6 +55,7 @@ class TreeScreen(Page[int]):
         branches = 1 + sum(guide.endswith("╴") for guide, _ in self.rows)
         self.heading = f"Tree: {plural(len(self.rows), 'message')}, {plural(branches, 'branch', 'branches')}"
         start = next((index for index, (_, message) in enumerate(self.rows) if message.id == here), 0)
+        self._names_width = max((cells(one_line(s.name, 12)) for s in reader.setup.speakers), default=0)
         self._list = Rows(len(self.rows), self._draw, start)
 
     def body(self) -> Iterable[Widget]:
@@ -63,7 +65,8 @@ class TreeScreen(Page[int]):
         guide, message = self.rows[index]
         speaker, current = self._reader.setup.speaker(message.speaker), self._reader.on_path(message.id)
         text = preview(message.gist, 300) or f"({'purged' if message.purged else message.status})"
-        name = colored(self, speaker, f"{'●' if current else '○'} {one_line(speaker.name, 20)}  ")
+        name = colored(self, speaker, f"{'●' if current else '○'} {one_line(speaker.name, 20)}")
+        name = name.pad_right(2 + max(0, self._names_width + 2 - name.cell_length))
         marks = Content.styled(self._marks(message), "italic $warning")
         return muted(self, guide) + name + marks + (Content(text) if current else muted(self, text))
 

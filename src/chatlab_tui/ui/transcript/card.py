@@ -39,6 +39,7 @@ class Card:
         self._shown: tuple[Message, CardOptions] | None = None
         self._parts: tuple[list[Line], ...] = ()
         self.color, self.gutter, self.tinted = "grey", " ", False
+        self._quiet = False
         self.height = 0
         self.header_row = 0  # rows above it are rules
         self.fold_row: int | None = None
@@ -57,6 +58,7 @@ class Card:
         speaker = next((s for s in options.setup.speakers if s.id == message.speaker), None)
         self.gutter, self.color = gutter_of(message, speaker)
         self.tinted = bool(speaker and speaker.human and message.audience != ())
+        self._quiet = bool(message.part and message.part.question)  # so that the answers stand out
         head = memory_rule(options.memory[0], width) if options.memory else []
         head += phase_rule(message, width) if message.part and message.part.question else []
         self.header_row, self.fold_row = len(head), None
@@ -95,6 +97,11 @@ class Card:
         for part in self._parts:
             if index < len(part):
                 line = part[index]
+                if self._quiet and part is self.body:
+                    spans = (
+                        (text, look if look & looks.INK else look | looks.MUTED) for text, look in line.spans
+                    )
+                    return line._replace(spans=tuple(spans))
                 return line._replace(margin=(("  ", 0),)) if part is self._reasoning.lines else line
             index -= len(part)
         return _BLANK

@@ -104,7 +104,8 @@ def header(
     place = place_mark(message, alternatives, width)
     room = width - cells(place)
     notes = _marks(message)
-    if message.generation and (model := _label(message.generation.model.rstrip("/").rpartition("/")[2])):
+    model = _label(message.generation.model.rstrip("/").rpartition("/")[2]) if message.generation else ""
+    if model not in ("", name):  # `ask -m` names an agent after its model
         spare = room - span_cells(who) - len(gap) - sum(len(word) + 3 for word, _ in notes)
         if spare >= min(_SHORTEST_MODEL, cells(model)):
             notes[:0] = clipped(((model, looks.MUTED),), spare)

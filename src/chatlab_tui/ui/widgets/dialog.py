@@ -16,7 +16,6 @@ from chatlab_tui.text import one_line, visible
 from chatlab_tui.ui.widgets.bars import HintBar, TitleBar
 
 T = TypeVar("T")
-_FRAME_WIDTH = 76
 _LEAST_SPARE = 7  # columns; in fewer, what lies behind a frame shows as stray letters
 
 
@@ -104,10 +103,12 @@ class Dialog(Overlay[T]):
     }
     """
 
+    widest = 76
+
     @property
     def frame_width(self) -> int:
         width = self.app.size.width
-        return width if width - _FRAME_WIDTH < _LEAST_SPARE else _FRAME_WIDTH
+        return width if width - self.widest < _LEAST_SPARE else self.widest
 
     def on_resize(self) -> None:
         for frame in self.query("#frame"):
@@ -147,7 +148,7 @@ class Confirm(Dialog[bool]):
 
     def __init__(self, question: str, deed: str) -> None:
         super().__init__()
-        self._question, self.hints = question, [("y", deed), ("n", "leave it")]
+        self._question, self.hints = question, [("y", deed), ("n", "cancel")]
 
     def body(self) -> Iterable[Widget]:
         yield Static(Content(visible(self._question)))

@@ -46,9 +46,8 @@ class Listing(Rows, can_focus=False):
         )
         cost = f"{dollars(info.spend.cost) if info.spend.cost else '':>9}" * (width >= 70)
         facts = muted(self, f"{info.length:>6,} msg{cost} {age(info.updated):>8}")
-        return Content(one_line(info.title, 200)), agents.truncate(
-            width // 4, ellipsis=True, pad=True
-        ) + facts
+        agents = agents.truncate(max(8, (width - 30) // 3), ellipsis=True, pad=True)
+        return Content(one_line(info.title, 200)), agents + facts
 
     def _hit(self, hit: Hit) -> tuple[Content, Content]:
         snippet = Content(hit.snippet)

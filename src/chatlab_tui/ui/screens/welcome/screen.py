@@ -45,7 +45,7 @@ class WelcomeScreen(Page[Connection]):
     """
     BINDINGS = [(str(n + 1), f"choose({n})") for n in range(3)]
     heading = "chatlab"
-    hints = (("↑↓", "choose"), ("enter", "go"), ("1 2 3", "go at once"), ("esc", "not now"))
+    hints = (("↑↓ 1 2 3", "choose"), ("enter", "continue"), ("esc", "not now"))
 
     def __init__(self, session: Session) -> None:
         super().__init__()

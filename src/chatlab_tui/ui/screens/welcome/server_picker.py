@@ -16,8 +16,9 @@ class ServerPicker(ModelPicker):
     ServerPicker OptionList { height: 7; max-height: 25vh; }
     ServerPicker #about { height: auto; min-height: 3; margin: 1 0; text-wrap: wrap; }
     """
+    BINDINGS = [("ctrl+r", "rescan")]
     heading = "A local server"
-    hints = (("↑↓", "choose"), ("enter", "connect, or rescan"), ("esc", "back"))
+    hints = (("↑↓", "choose"), ("enter", "connect"), ("^r", "rescan"), ("esc", "back"))
     placeholder = "Type to search, or another server's address, such as localhost:8000"
 
     def __init__(self, session: Session) -> None:
@@ -49,7 +50,11 @@ class ServerPicker(ModelPicker):
             await self._look_at(typed)
         elif typed or any(self.listed.values()):
             await super().submit()
-        elif not self.asking:
+        else:
+            self.action_rescan()
+
+    def action_rescan(self) -> None:
+        if not self.asking:
             for name in list(self.listed):
                 self.ask(name)
             self.show_matches()
