@@ -56,7 +56,9 @@ class Agent:
             return schema.PromptResponse(stop_reason="cancelled")
         if text.endswith("edit"):
             await self.say("I will edit it.")
-            await self.say(f"Told {await self.edit()}.")
+            if (told := await self.edit()) == "reject_once" and os.environ.get("GIVES_UP"):
+                return schema.PromptResponse(stop_reason="cancelled")
+            await self.say(f"Told {told}.")
         else:
             await self.say(f"Turn {self.turns}.")
         if os.environ.get("COST"):

@@ -76,7 +76,7 @@ async def test_an_import_grants_itself_nothing_even_by_undo(room, fake, project)
 def test_ask_reads_a_folder(fake, project):
     fake.say([Call("read_file", {"path": "cache.py"})], "It can race.")
     done = chatlab("ask", "Safe?", "-m", "lab/tiny", "--folder", "project")
-    assert done.stdout == "It can race.\n" and 'read_file {"path": "cache.py"} · 2 lines' in done.stderr
+    assert done.stdout == "It can race.\n" and "read_file cache.py · 2 lines" in done.stderr
     assert "no such folder" in chatlab("ask", "Safe?", "-m", "lab/tiny", "--folder", "nowhere").stderr
 
 

@@ -123,6 +123,17 @@ async def test_with_nobody_there_only_the_config_allows(coder, allow, outcome):
     ).text == f"Told {outcome}."
 
 
+async def test_an_agent_that_gives_up_at_a_refusal_is_told_to_go_on(coder):
+    reply = await (await coder("Please edit", screen=False, env={"GIVES_UP": "1"})).ask("Ann")
+    assert (reply.status, reply.text, calls(reply)[0][1]) == ("complete", "Turn 2.", "refused")
+    assert "refused" in told()[1]["prompt"]
+
+
+async def test_plan_is_not_the_strictest_mode_where_a_model_would_approve_its_commands(coder):
+    await (await coder(env={"MODES": "default plan auto"})).ask("Ann")
+    assert told()[0]["mode"] == "default"
+
+
 async def test_stop_cancels_and_ends_an_agent(coder):
     table = await coder("Please hang")
     table.room.send(Ask((table.id("Ann"),)))

@@ -15,7 +15,9 @@ from tests.support.waiting import until
 # The server takes no host to listen on.
 ON_LOOPBACK = """
 const { Server } = require("net"), listen = Server.prototype.listen;
-Server.prototype.listen = function (port, ...rest) { return listen.call(this, Number(port), "127.0.0.1", ...rest); };
+Server.prototype.listen = function (port, ...rest) {
+  return listen.call(this, Number(port), "127.0.0.1", ...rest);
+};
 """
 
 

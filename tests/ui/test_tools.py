@@ -19,7 +19,7 @@ async def test_a_folder_is_read_and_the_calls_fold(fake):
         await w.say("/folder .")
         await w.shows("Ann and Bob can read")
         await w.say("What is x?")
-        await w.shows('▸ read_file {"path": "a.py"} · 1 line', "It is one.")
+        await w.shows("▸ read_file a.py · 1 line", "It is one.")
         await w.settled()
         await w.press("tab", "z")
         await w.shows("▾ read_file", "x = [bold]1[/]␛[2J")
@@ -30,7 +30,7 @@ async def test_a_folder_is_read_and_the_calls_fold(fake):
 async def test_consent_is_never_given_by_typing(fake):
     fake.write_config(tools={"t": helper("tool_server")})
     fake.say([Call("t__echo", {"text": text}) for text in ("[red]one", "two", "three")], "Done.")
-    async with window(archive(model="lab/tiny")) as w:
+    async with window(archive(model="lab/tiny"), size=(80, 40)) as w:
         await w.say("/tools t")
         await w.say("Go")
         await w.on_screen(ConsentDialog)
@@ -42,7 +42,7 @@ async def test_consent_is_never_given_by_typing(fake):
         await w.say("/consent")
         await w.on_screen(ConsentDialog)
         await w.press("down", "enter")
-        await w.shows('{"text": "two"} · 1 line', "Yes, once")
+        await w.shows("t__echo two · 1 line", "Yes, once")
         await w.app.chat.session.thread.call(w.chat.session.finish_work)
         await w.lacks("Yes, once")
         await w.shows("Done.", "refused")

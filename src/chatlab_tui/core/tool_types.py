@@ -34,6 +34,11 @@ class ToolCall(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return self.kind or self.name
 
     @property
+    def deed(self) -> str:
+        """What a program's own call does, such as "edit"."""
+        return self.kind.rpartition("/")[2]
+
+    @property
     def state_words(self) -> str:
         return _STATE_WORDS.get(self.state, self.state)
 

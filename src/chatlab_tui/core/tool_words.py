@@ -1,7 +1,9 @@
 """A reply's tools in words, the same on the screen, in the shell and in exports."""
 
+import json
+
 from chatlab_tui.core.tool_types import Source, ToolCall, ToolUse
-from chatlab_tui.text import one_line, plural
+from chatlab_tui.text import one_line, plural, well_formed
 
 
 def outcome(call: ToolCall) -> str:
@@ -9,8 +11,22 @@ def outcome(call: ToolCall) -> str:
     return call.state_words or (plural(lines, "line") if lines else "done")
 
 
+def gist(call: ToolCall) -> tuple[str, str]:
+    """For one line: the tool, and what it is given. A program's title says that already."""
+    if call.kind:
+        first, _, rest = call.name.partition(" ")
+        return (first, rest) if call.deed in (first.lower(), "other") else (call.deed, call.name)
+    try:
+        given = json.loads(call.arguments)
+        words = {k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in given.items()}
+    except (ValueError, AttributeError, RecursionError):
+        return call.name, call.arguments
+    return call.name, well_formed(", ".join(f"{k}: {v}" if len(words) > 1 else v for k, v in words.items()))
+
+
 def call_line(call: ToolCall) -> str:
-    return f"{one_line(call.name, 80)} {one_line(call.arguments, 100)}".rstrip() + f" · {outcome(call)}"
+    name, given = gist(call)
+    return f"{one_line(name, 80)} {one_line(given, 100)}".rstrip() + f" · {outcome(call)}"
 
 
 def source_line(number: int, source: Source) -> str:

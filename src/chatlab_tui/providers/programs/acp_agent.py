@@ -20,15 +20,13 @@ from chatlab_tui.providers.programs.process import last_words, running
 
 T = TypeVar("T")
 DEFAULT_MODEL = "default"
-_STRICT_MODES = (
-    "read-only",
-    "plan",
-    "ask",
-    "default",
-)  # the strictest first; the protocol does not rank them
+# The strictest first; the protocol does not rank them.
+_STRICT_MODES = ("read-only", "plan", "ask", "default")
 _ENDINGS: dict[str, FinishKind] = {"end_turn": "complete", "refusal": "refused", "cancelled": "interrupted"}
 _SIGN_IN_NEEDED = -32000
 _CANCEL_SECONDS = 1
+_MAX_REMINDERS = 3
+_GO_ON = "That call was refused. Answer without it."
 
 
 class Agent:
@@ -79,7 +77,7 @@ class Agent:
         offered = [mode.id for mode in session.modes.available_modes] if session.modes else offered
         if not (offered or self._provider.mode):
             return
-        mode = self._provider.mode or next((mode for mode in _STRICT_MODES if mode in offered), "")
+        mode = self._provider.mode or _strictest(offered)
         if mode not in offered:
             problem = f'has no mode "{mode}"' if mode else "has no mode that is known to be safe"
             fix = (
@@ -94,17 +92,21 @@ class Agent:
             )
 
     async def prompt(self, text: str) -> AsyncGenerator[StreamEvent, None]:
-        events, block = self._listener.begin_turn(), schema.TextContentBlock(type="text", text=text)
-        self._turn = asyncio.create_task(self._link.prompt(session_id=self._session, prompt=[block]))
-        self._turn.add_done_callback(lambda _: events.put_nowait(None))
-        while (event := await self._answer(events.get())) is not None:
-            yield event
-        response = await self._answer(self._turn)
+        events, usages = self._listener.begin_turn(), list[Usage]()
+        for words in (text, *[_GO_ON] * _MAX_REMINDERS):
+            block, self._listener.has_refused = schema.TextContentBlock(type="text", text=words), False
+            self._turn = asyncio.create_task(self._link.prompt(session_id=self._session, prompt=[block]))
+            self._turn.add_done_callback(lambda _: events.put_nowait(None))
+            while (event := await self._answer(events.get())) is not None:
+                yield event
+            response = await self._answer(self._turn)
+            usages += [_usage(response.usage)] if response.usage else []
+            # Codex takes a refusal as the end of its turn, and would leave the room without a reply.
+            if not (response.stop_reason == "cancelled" and self._listener.has_refused):
+                break
         self._listener.events = None
-        if counts := response.usage:
-            cached, stored = counts.cached_read_tokens or 0, counts.cached_write_tokens or 0
-            read = max(counts.total_tokens - counts.output_tokens, counts.input_tokens)
-            yield Usage(read, counts.output_tokens, cached, stored, counts.thought_tokens or 0)
+        if usages:
+            yield sum(usages, Usage())
         yield Finish(_ENDINGS.get(response.stop_reason, "truncated"), response.stop_reason)
 
     async def _answer(self, work: Awaitable[T]) -> T:
@@ -143,6 +145,18 @@ class Agent:
     async def close(self) -> None:
         self._listener.events = None
         await self._stack.aclose()
+
+
+def _strictest(offered: list[str]) -> str:
+    """Beside an "auto", as in Claude Code, "plan" has a model approve commands in the user's place."""
+    safe = {*offered} - ({"plan"} if "auto" in offered else set())
+    return next((mode for mode in _STRICT_MODES if mode in safe), "")
+
+
+def _usage(counts: schema.Usage) -> Usage:
+    cached, stored = counts.cached_read_tokens or 0, counts.cached_write_tokens or 0
+    read = max(counts.total_tokens - counts.output_tokens, counts.input_tokens)
+    return Usage(read, counts.output_tokens, cached, stored, counts.thought_tokens or 0)
 
 
 def _choices(session: schema.NewSessionResponse, category: str) -> tuple[str, list[str]]:

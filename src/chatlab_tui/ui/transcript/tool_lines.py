@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from chatlab_tui.core.messages import Generation
 from chatlab_tui.core.tool_types import ToolCall
-from chatlab_tui.core.tool_words import footnotes, outcome
+from chatlab_tui.core.tool_words import footnotes, gist, outcome
 from chatlab_tui.text import looks, one_line
 from chatlab_tui.text.lines import Line, cells, clipped, printable, wrapped
 
@@ -21,8 +21,9 @@ def _block(text: str, width: int, bar: str) -> Iterator[Line]:
 
 @lru_cache(maxsize=256)  # a streaming reply is laid out again at each frame
 def _call(call: ToolCall, width: int, unfolded: bool) -> list[Line]:
-    name, ending = f"{'▾' if unfolded else '▸'} {printable(one_line(call.name, 80))}", f" · {outcome(call)}"
-    asked = "" if unfolded else f" {printable(one_line(call.arguments, width))}".rstrip()
+    tool, given = gist(call)
+    name, ending = f"{'▾' if unfolded else '▸'} {printable(one_line(tool, 80))}", f" · {outcome(call)}"
+    asked = f" {printable(one_line(given, width))}".rstrip()
     start = clipped(((name, looks.LINK), (asked, looks.MUTED)), max(width - cells(ending), 8))
     line = Line(clipped((*start, (ending, _INKS.get(call.state, looks.MUTED))), width))
     if not unfolded:
