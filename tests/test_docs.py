@@ -12,6 +12,7 @@ from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.config import Config, Interface, Price, User, load_config
 from chatlab_tui.config.opening import blank_conversation
+from chatlab_tui.config.programs import ToolServer
 from chatlab_tui.config.protocols import ProtocolKeys
 from chatlab_tui.config.providers import BUILT_IN, DEFAULT_MODELS, Provider
 from chatlab_tui.config.scenarios import Opener, Scenario, bundled
@@ -63,6 +64,7 @@ def test_the_commands_and_flags_of_the_manual_and_of_the_code_are_the_same():
         ("config.md", [Config, User, Interface]),
         ("providers.md", [Provider, Price]),
         ("scenarios.md", [Scenario, AgentSpec, Opener, Rules]),
+        ("tools.md", [ToolServer]),
         ("games.md", [Phase, ProtocolKeys]),
     ],
 )
