@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from chatlab_tui.config.api_keys import keep_secret
 from chatlab_tui.core.errors import ToolError
 from chatlab_tui.tools.folder import MAX_MATCHES, folder_tools
 from tests.support.media import pdf
@@ -38,6 +39,15 @@ async def test_what_cannot_be_reached(call, name, tmp_path):
 async def test_listing_and_searching_pass_over_the_same(call):
     assert await call("list_files") == "cache.py  36 bytes\nsame.py  36 bytes"
     assert await call("search_files", text="secret") == "Nothing matches."
+
+
+async def test_chatlabs_own_files_and_keys_in_use_are_not_given(call, project, monkeypatch):
+    monkeypatch.setenv("CHATLAB_CONFIG", str(project / "config.toml"))
+    monkeypatch.setenv("CHATLAB_DB", str(project / "talk"))
+    keep_secret("secret-in-use")
+    for name in ("config.toml", "keys.toml", "talk", "talk-wal", "talk.py"):
+        (project / name).write_text("key = secret-in-use")
+    assert await call("search_files", text="key =") == "talk.py:1: key = [key]"
 
 
 async def test_a_long_file_is_read_in_parts(call, project):

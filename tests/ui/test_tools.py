@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from chatlab_tui.ui.chat import bell
 from chatlab_tui.ui.chat.consent import ConsentDialog
 from tests.support.fake_vendors import Call
 from tests.support.openings import archive
@@ -27,6 +28,22 @@ async def test_a_folder_is_read_and_the_calls_fold(fake):
         await w.shows("3 tools", "read_file: Read a text file")
 
 
+async def test_long_arguments_scroll_above_the_answers_and_ring_the_bell(fake, monkeypatch):
+    monkeypatch.setattr(bell, "AWAY_SECONDS", -1)
+    monkeypatch.setattr(bell, "ring", lambda app, text: rung.append(text))
+    fake.write_config(tools={"t": helper("tool_server")})
+    fake.say([Call("t__echo", {"text": "\n".join(f"row {n}" for n in range(20)), "times": 2})])
+    rung = []
+    async with window(archive(model="lab/tiny")) as w:
+        await w.say("/tools t")
+        await w.say("Go")
+        await w.shows("│   row 0 ", "│   row 1 ", "Yes, once")
+        assert "times: 2" not in w.text
+        await w.press("pagedown")
+        await w.shows("times: 2", "Yes, once")
+        assert rung == ["A tool call is waiting for you."]
+
+
 async def test_consent_is_never_given_by_typing(fake):
     fake.write_config(tools={"t": helper("tool_server")})
     fake.say([Call("t__echo", {"text": text}) for text in ("[red]one", "two", "three")], "Done.")
@@ -34,9 +51,9 @@ async def test_consent_is_never_given_by_typing(fake):
         await w.say("/tools t")
         await w.say("Go")
         await w.on_screen(ConsentDialog)
-        await w.shows("Ann asks to use a tool", '"text": "[red]one"')
+        await w.shows("Ann asks to use a tool", "text: [red]one")
         await w.press(*"yes1", "enter")
-        await w.shows('"text": "two"', "Yes, once")
+        await w.shows("text: two", "Yes, once")
         await w.press("escape")
         await w.shows("/consent shows it")
         await w.say("/consent")

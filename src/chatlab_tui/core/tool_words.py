@@ -1,9 +1,9 @@
 """A reply's tools in words, the same on the screen, in the shell and in exports."""
 
-import json
+import msgspec
 
 from chatlab_tui.core.tool_types import Source, ToolCall, ToolUse
-from chatlab_tui.text import one_line, plural, well_formed
+from chatlab_tui.text import one_line, plural
 
 
 def outcome(call: ToolCall) -> str:
@@ -16,12 +16,26 @@ def gist(call: ToolCall) -> tuple[str, str]:
     if call.kind:
         first, _, rest = call.name.partition(" ")
         return (first, rest) if call.deed in (first.lower(), "other") else (call.deed, call.name)
+    pairs = _arguments(call)
+    return call.name, ", ".join(f"{key}: {value}" if len(pairs) > 1 else value for key, value in pairs)
+
+
+def argument_text(call: ToolCall) -> str:
+    """One argument a line. Code and other long values keep their own lines, indented."""
+    rows = []
+    for key, value in _arguments(call):
+        block = f"\n{value}".replace("\n", "\n  ") if "\n" in value else f" {value}"
+        rows.append(f"{one_line(key)}:{block}" if key else value)
+    return "\n".join(rows)
+
+
+def _arguments(call: ToolCall) -> list[tuple[str, str]]:
+    """What is no JSON object comes as it is, without a name."""
     try:
-        given = json.loads(call.arguments)
-        words = {k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for k, v in given.items()}
-    except (ValueError, AttributeError, RecursionError):
-        return call.name, call.arguments
-    return call.name, well_formed(", ".join(f"{k}: {v}" if len(words) > 1 else v for k, v in words.items()))
+        given = msgspec.json.decode(call.arguments, type=dict[str, object])
+        return [(k, v if isinstance(v, str) else msgspec.json.encode(v).decode()) for k, v in given.items()]
+    except (msgspec.DecodeError, RecursionError):
+        return [("", call.arguments)]
 
 
 def call_line(call: ToolCall) -> str:
@@ -36,4 +50,4 @@ def source_line(number: int, source: Source) -> str:
 def footnotes(use: ToolUse) -> list[str]:
     """What goes below the reply's text: its sources, and the tools that it lacked."""
     sources = [source_line(number, source) for number, source in enumerate(use.sources, 1)]
-    return [*sources, *(one_line(f"Without {problem}") for problem in use.missing)]
+    return [*sources, *(one_line(f"Without the tool {problem}") for problem in use.missing)]

@@ -10,6 +10,8 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
+from chatlab_tui import paths
+from chatlab_tui.config.api_keys import redact
 from chatlab_tui.core.attachments import reader_of
 from chatlab_tui.core.errors import InputError, ToolError
 from chatlab_tui.core.replies.attempt import MAX_RESULT
@@ -47,11 +49,15 @@ class _Folder:
 
     def __init__(self, top: str) -> None:
         self._top, self._ignored = Path(os.path.realpath(top)), Ignored()
+        # These hold keys, and what was whispered to other agents.
+        self._own = {os.path.realpath(file) for file in (paths.config_file(), paths.keys_file())}
+        self._database = os.path.realpath(paths.database_file())
 
     def _is_open(self, path: Path) -> bool:
         """Both the name and whatever it leads to must be inside, and neither hidden nor ignored."""
         for each in {Path(os.path.normpath(path)), Path(os.path.realpath(path))}:
-            if not each.is_relative_to(self._top):
+            is_own = str(each) in self._own or f"{each}-".startswith(f"{self._database}-")
+            if is_own or not each.is_relative_to(self._top):
                 return False
             way = self._top
             for part in each.relative_to(self._top).parts:
@@ -62,7 +68,7 @@ class _Folder:
     def _found(self, name: str) -> Path:
         path = Path(os.path.normpath(self._top / name))
         if "\0" in name or not self._is_open(path):
-            raise ToolError(f"{name}: this is outside the folder, or a dotfile, or ignored by git.")
+            raise ToolError(f"{name}: outside the folder, a dotfile, ignored by git, or chatlab's own.")
         if not (path.is_dir() or path.is_file()):
             raise ToolError(f"{name}: there is no such file or folder.")
         return path
@@ -136,7 +142,7 @@ def folder_tools(top: str) -> list[Tool]:
             given = {key: value for key, value in arguments.items() if value is not None}
             try:
                 asked = msgspec.convert(given, shape, strict=False)
-                return await asyncio.to_thread(lambda: work(_Folder(top), asked))
+                return await asyncio.to_thread(lambda: redact(work(_Folder(top), asked)))
             except (msgspec.ValidationError, InputError) as error:
                 raise ToolError(str(error)) from None
             except OSError as error:

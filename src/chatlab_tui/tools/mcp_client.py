@@ -55,7 +55,7 @@ class Server:
             Tool(
                 ToolSpec(
                     name=wire_name(self._name, tool.name),
-                    description=well_formed(tool.description or ""),
+                    description=well_formed(redact(tool.description or "")),
                     parameters={"type": "object", "properties": {}}
                     | {key: value for key, value in tool.input_schema.items() if key != "$schema"},
                 ),

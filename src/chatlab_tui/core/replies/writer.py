@@ -92,7 +92,12 @@ class ReplyWriter:
         self._tools = tools = ToolSteps(self._conversation, self.message, caller.consents, self._record)
         if self._agent.tools:
             profile, folder = await caller.profile(model), self._conversation.setup.access.folder
-            tools.offer = await offer_for(self._agent, profile, caller.find_tools, folder)
+            slow = asyncio.get_running_loop().call_later(1, self._changed, "Starting its tools…")
+            try:
+                tools.offer = await offer_for(self._agent, profile, caller.find_tools, folder)
+            finally:
+                slow.cancel()
+            self._changed("")
         while True:
             attempt = await caller.call(model, prepare, self._count, self._changed, self._objection)
             if not attempt.exchange:

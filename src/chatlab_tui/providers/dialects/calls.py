@@ -27,8 +27,7 @@ class CallDecoder:
 
     def _ending(self, finish: Finish) -> list[StreamEvent]:
         """The calls of a reply that was cut off or refused are never made."""
-        if (finish.kind == "complete" or finish.reason in _FOR_CALLS) and (
-            exchange := self._reader.exchange()
-        ):
+        is_whole = finish.kind == "complete" or finish.reason.lower() in _FOR_CALLS
+        if is_whole and (exchange := self._reader.exchange()):
             return [exchange, Finish("complete", finish.reason)]
         return [finish]

@@ -83,13 +83,13 @@ class Listener:
         shown = "\n".join(filter(None, map(_as_text, report.content or ())))
         call = replace(
             call,
-            name=report.title or call.name or report.kind or "a tool",
+            name=redact(report.title or call.name or report.kind or "a tool"),
             kind=f"{self._name}/{report.kind}" if report.kind else call.kind,
-            arguments=as_json(report.raw_input) if report.raw_input else call.arguments,
+            arguments=redact(as_json(report.raw_input)) if report.raw_input else call.arguments,
             state=_STATES.get(report.status, call.state),
         )
         if call.state == "running":  # what it shows meanwhile is what it means to do, such as a diff
-            call = replace(call, arguments=call.arguments or shown)
+            call = replace(call, arguments=call.arguments or redact(shown))
         elif result := shown or self._printed[key] or (report.raw_output and as_json(report.raw_output)):
             call = replace(call, result=redact(result))
         self._calls[key] = call

@@ -1,10 +1,8 @@
 """Asking the person whether a tool call may run."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from typing import Any
 
-import msgspec
 from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
@@ -17,24 +15,20 @@ from chatlab_tui.app.session import Session
 from chatlab_tui.core.commands import Answer, Consent
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.tool_types import ToolCall
+from chatlab_tui.core.tool_words import argument_text
 from chatlab_tui.text import one_line, visible
 from chatlab_tui.ui.widgets.dialog import Dialog
 
 _ANSWERS: tuple[Answer, ...] = ("no", "once", "conversation")
+_OTHER_ROWS = 10
 _Key = tuple[str, int, int]  # a conversation, a message and a call
-
-
-def _laid_out(arguments: str) -> str:
-    with suppress(msgspec.DecodeError, RecursionError):
-        return msgspec.json.format(arguments, indent=2)
-    return arguments or "(no arguments)"
 
 
 class ConsentDialog(Dialog[Answer]):
     """No letter answers it, and Enter alone refuses: it may open just as someone begins to type."""
 
     DEFAULT_CSS = """
-    ConsentDialog VerticalScroll { height: auto; max-height: 40vh; margin-bottom: 1; }
+    ConsentDialog VerticalScroll { height: auto; margin-bottom: 1; }
     ConsentDialog OptionList { height: 3; }
     """
     BINDINGS = [Binding("pageup", "page(-1)", priority=True), Binding("pagedown", "page(1)", priority=True)]
@@ -47,12 +41,14 @@ class ConsentDialog(Dialog[Answer]):
 
     def body(self) -> Iterable[Widget]:
         call = self._call
-        shown = Content.styled(one_line(call.name), "bold") + Content(
-            f"\n{visible(_laid_out(call.arguments))}"
-        )
-        yield VerticalScroll(Static(shown))
+        given = Content(f"\n{visible(argument_text(call)) or '(no arguments)'}")
+        yield VerticalScroll(Static(Content.styled(one_line(call.name), "bold") + given))
         always = f"Yes, and every {one_line(call.subject, 64)} call in this conversation"
         yield OptionList(*map(Content, ("No", "Yes, once", always)))
+
+    def on_resize(self) -> None:
+        for arguments in self.query(VerticalScroll):  # so that the answers stay in sight
+            arguments.styles.max_height = max(2, self.app.size.height - _OTHER_ROWS)
 
     def action_page(self, direction: int) -> None:
         arguments = self.query_one(VerticalScroll)
@@ -65,15 +61,19 @@ class ConsentDialog(Dialog[Answer]):
 class ConsentAsker:
     """Shows each waiting call in turn, and takes its dialog away if another window answers first."""
 
-    def __init__(self, screen: Screen[Any], session: Session) -> None:
-        self._screen, self._session = screen, session
+    def __init__(self, screen: Screen[Any], session: Session, call_back: Callable[[str], None]) -> None:
+        self._screen, self._session, self._call_back = screen, session, call_back
+        self._known: set[_Key] = set()
         self._shown: tuple[_Key, ConsentDialog] | None = None
         self._put_off: set[_Key] = set()
 
     def follow(self, conversation: OpenConversation, is_typing: bool) -> bool:
         """Whether a call waits that is not being shown."""
         waiting = {(conversation.id, m.id, place): (m, call) for m, place, call in conversation.waiting_calls}
-        self._put_off &= waiting.keys()
+        if waiting.keys() - self._known:
+            self._call_back("A tool call is waiting for you.")
+        self._known = set(waiting)
+        self._put_off &= self._known
         if self._shown:
             if self._shown[0] not in waiting:
                 self._shown[1].finish(None)

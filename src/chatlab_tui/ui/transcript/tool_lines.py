@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from chatlab_tui.core.messages import Generation
 from chatlab_tui.core.tool_types import ToolCall
-from chatlab_tui.core.tool_words import footnotes, gist, outcome
+from chatlab_tui.core.tool_words import argument_text, footnotes, gist, outcome
 from chatlab_tui.text import looks, one_line
 from chatlab_tui.text.lines import Line, cells, clipped, printable, wrapped
 
@@ -23,12 +23,12 @@ def _block(text: str, width: int, bar: str) -> Iterator[Line]:
 def _call(call: ToolCall, width: int, unfolded: bool) -> list[Line]:
     tool, given = gist(call)
     name, ending = f"{'▾' if unfolded else '▸'} {printable(one_line(tool, 80))}", f" · {outcome(call)}"
-    asked = f" {printable(one_line(given, width))}".rstrip()
+    asked = "" if unfolded and not call.kind else f" {printable(one_line(given, width))}".rstrip()
     start = clipped(((name, looks.LINK), (asked, looks.MUTED)), max(width - cells(ending), 8))
     line = Line(clipped((*start, (ending, _INKS.get(call.state, looks.MUTED))), width))
     if not unfolded:
         return [line]
-    return [line, *_block(call.arguments, width, "  "), *_block(call.result, width, "  │ ")]
+    return [line, *_block(argument_text(call), width, "  "), *_block(call.result, width, "  │ ")]
 
 
 def step_lines(reply: Generation | None, width: int, unfolded: bool) -> list[Line]:
