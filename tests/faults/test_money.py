@@ -12,7 +12,7 @@ from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.session import Session
 from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.usage import Spend
-from tests.support.fake_vendors import CUT, MODELS, VENDORS, Answer, Fail, Raw, Tokens
+from tests.support.fake_vendors import CUT, MODELS, VENDORS, Answer, Call, Fail, Raw, Tokens
 from tests.support.fake_vendors.script import sentence
 
 PRICES = {model: {"input": 1.0, "output": 10.0} for model in MODELS.values()}
@@ -47,6 +47,8 @@ class Till:
         size = dice.randint(*self.sizes)
         self.bills.append((request.tokens + 10 * size) / 1e6)
         finish = fault if fault in ("length", "refusal") else "stop"
+        if request.tools and dice.random() < 0.7:
+            text = [Call("list_files")]
         return Answer("" if fault == "empty" else text, finish, Tokens(request.tokens, size))
 
     def check(self, reported, limit):
@@ -80,6 +82,17 @@ async def run_to_the_limit(conversation):
 async def test_a_run(fake, order, seed):
     till = Till(fake, seed, cuts=bool(seed))
     till.check(await play(run_to_the_limit, order=order, max_cost=0.25), 0.25)
+
+
+@pytest.mark.parametrize("order", ["round-robin", "parallel"])
+async def test_a_run_with_tools(fake, order):
+    async def read_to_the_limit(conversation):
+        conversation.open_folder(str(Path.cwd()))
+        await run_to_the_limit(conversation)
+
+    till = Till(fake, 0)
+    till.check(await play(read_to_the_limit, order=order, max_cost=0.5), 0.5)
+    assert any(request.results for request in fake.requests)
 
 
 @pytest.mark.parametrize("limit", [0.000001, 0.3])

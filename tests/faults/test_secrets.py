@@ -13,7 +13,8 @@ from chatlab_tui.config.scenarios import load_scenario
 from chatlab_tui.core.commands import Ask, Regenerate, Start, WhatIf
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.store import Draft
-from chatlab_tui.core.requests import Delta
+from chatlab_tui.core.requests import Delta, Exchange
+from chatlab_tui.core.tool_types import ToolCall
 from chatlab_tui.files.reading import from_text
 from chatlab_tui.formats.export import exported
 from chatlab_tui.formats.importing.detect import ImportFile
@@ -27,12 +28,15 @@ SECRET = re.compile(r"(?:whisper|thought)\d+z")
 class Gossips(Scripted):
     """Each agent's prompt names it for good, whatever it is called. Every reply has reasoning."""
 
-    def __init__(self, dice):
+    def __init__(self, dice, with_calls):
         super().__init__()
-        self.dice = dice
+        self.dice, self.with_calls = dice, with_calls
 
     def answer(self, request):
         number = len(self.requests)
+        if self.with_calls and request.cache_key and not request.exchanges:  # a moderator has no cache key
+            call = ToolCall(id="1", name=f"thought{number}z", arguments=f'{{"a": "thought{number}z"}}')
+            return [f"First, thought{number}z.", Exchange((call,), []), DONE]
         reply = self.dice.choice(MARKED).replace("40", f"thought{number}z").replace("90", f"said{number}z")
         return [Delta(reasoning=f"thought{number}z"), reply, DONE]
 
@@ -40,7 +44,7 @@ class Gossips(Scripted):
 class Game:
     def __init__(self, seed, sit, library, folder):
         self.dice, self.sit, self.library, self.folder = random.Random(seed), sit, library, folder
-        self.models, self.numbers = Gossips(self.dice), iter(range(10**6))
+        self.models, self.numbers = Gossips(self.dice, seed % 3 == 1), iter(range(10**6))
         self.with_files = seed % 2 == 0
         self.meant_for, self.purged, self.checked, self.heard = {}, 0, 0, 0
 
@@ -150,6 +154,7 @@ async def test_under_random_operations(seed, sit, library, tmp_path):
             await move()
         game.check()
     assert game.heard and game.checked > 30
+    assert any(request.exchanges for request in game.models.requests) == game.models.with_calls
 
 
 @pytest.mark.parametrize("form", ["jsonl", "scenario"])

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.session import Session
 from chatlab_tui.config.protocols import bundled_protocol
-from chatlab_tui.core.commands import Ask, Start, Stop
-from chatlab_tui.formats.export import html, jsonl, md
+from chatlab_tui.core.commands import Ask, Regenerate, Start, Stop, WhatIf
+from chatlab_tui.formats.export import exported, html, jsonl, md
+from chatlab_tui.formats.importing.detect import ImportFile
 from tests.support.fake_vendors import Call
 from tests.support.table import Table
 from tests.support.tooling import answer, calls, helper, notes
@@ -109,6 +110,60 @@ async def test_exports_show_calls_as_text_and_a_purge_erases_them(table, fake, t
     assert not [
         file for file in tmp_path.glob("chatlab.db*") if file.is_file() and b"walrus" in file.read_bytes()
     ]
+
+
+async def test_rewriting_history_keeps_calls_and_repeats_none(table, fake):
+    fake.say([echo("a")], "Done.", [echo("b")], "Again.")
+    ask(table)
+    await answer(table, "conversation")
+    await table.room.idle()
+    first, me = table.last, table.me
+    me.edit(first.id, "Edited.")
+    me.delete(first.id)
+    me.undo()
+    me.branch(1)
+    me.jump(first.id)
+    assert (table.last.text, calls(table.last)) == ("Edited.", [("t__echo", "done", "a")])
+    table.room.revoke_consents()
+    me.undo()
+    table.room.send(Regenerate(first.id, me.id))
+    await answer(table, "once")
+    await table.room.idle()
+    assert (calls(table.last), notes()) == ([("t__echo", "done", "b")], ["a", "b"])
+    assert fake.requests[2].results == []
+
+
+async def test_deleting_a_reply_withdraws_its_question(table, fake):
+    fake.say([echo("a")])
+    ask(table)
+    await until(lambda: table.room.waiting_calls)
+    table.me.delete(table.last.id)
+    await table.room.idle()
+    table.me.undo()
+    assert (calls(table.last)[0][1], table.room.waiting_calls, notes()) == ("stopped", [], [])
+
+
+async def test_each_branch_of_a_what_if_asks_for_itself(table, fake):
+    fake.answer = lambda request: "Done." if request.results else [echo("a")]
+    table.room.send(WhatIf(message=1, turns=1, times=2))
+    for choice in ("once", "no"):
+        await answer(table, choice)
+    await table.room.idle()
+    states = sorted(calls(message)[0][1] for message in table.reader.tree() if message.generation)
+    assert (states, notes()) == (["done", "refused"], ["a"])
+
+
+async def test_calls_survive_export_and_import_and_one_that_waited_never_runs(table, fake, tmp_path):
+    fake.say([echo("a"), echo("b")])
+    ask(table)
+    await answer(table, "once")
+    await until(lambda: table.room.waiting_calls)
+    library, config = table.session.lab.library, table.session.lab.config
+    (tmp_path / "chat").write_text(exported(library.archive(library.open()), "c", "json", config))
+    (archive,) = ImportFile(tmp_path / "chat", config)
+    copy = Table(await table.session.start(archive))
+    assert calls(copy.last) == [("t__echo", "done", "a"), ("t__echo", "stopped", "It was not run.")]
+    assert (copy.room.waiting_calls, notes()) == ([], ["a"])
 
 
 async def test_a_player_is_neither_asked_about_nor_shown_the_calls_of_another(table, fake):

@@ -1,7 +1,10 @@
 """MCP servers: real ones, and one that misbehaves."""
 
+import json
 import os
 import socket
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from msgspec.structs import force_setattr
@@ -74,6 +77,38 @@ async def test_a_server_lives_from_first_need_to_the_end_and_gets_only_its_own_s
     assert first == second and secrets == ["None", "[key]"] and is_running(int(pid))
     await table.session.end()
     await until(lambda: not is_running(int(pid)))
+
+
+class Blabber(BaseHTTPRequestHandler):
+    """Refuses everything, and repeats the credentials."""
+
+    def do_POST(self):
+        asked = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        error = {"code": -32001, "message": f"Not {self.headers['authorization']}"}
+        self.send_response(200)
+        self.send_header("content-type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"jsonrpc": "2.0", "id": asked.get("id"), "error": error}).encode())
+
+
+async def test_no_secret_of_a_server_is_stored_or_sent_to_a_model(room, fake, tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Blabber) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url, env = f"http://127.0.0.1:{server.server_port}/mcp", {"MY_TOKEN": "walrus-2"}
+        tools = {
+            "http": {"url": url, "headers": {"Authorization": "Bearer walrus-1"}},
+            "loud": {"command": ["sh", "-c", "echo Bad $MY_TOKEN >&2"], "env": env},
+            "t": helper("tool_server", allow="*", env=env),
+        }
+        table = await room(uses=list(tools), tools=tools)
+        fake.say(lambda request: [Call(next(name for name in request.tools if "about" in name))])
+        reply = await table.ask("Ann")
+        server.shutdown()
+    assert all("[key]" in said for said in (*reply.generation.tool_use.missing, calls(reply)[0][2]))
+    assert len(reply.generation.tool_use.missing) == 2 and "walrus" not in str(fake.requests)
+    assert not [
+        file for file in tmp_path.glob("chatlab.*") if file.is_file() and b"walrus" in file.read_bytes()
+    ]
 
 
 async def test_a_server_that_dies_is_an_error_for_the_model_and_is_started_again(room, fake):

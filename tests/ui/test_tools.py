@@ -44,6 +44,23 @@ async def test_long_arguments_scroll_above_the_answers_and_ring_the_bell(fake, m
         assert rung == ["A tool call is waiting for you."]
 
 
+async def test_a_what_if_asks_over_its_own_page(fake):
+    fake.write_config(tools={"t": helper("tool_server")})
+    fake.answer = lambda request: "Done." if request.results else [Call("t__echo", {"text": "a"})]
+    async with window(archive(messages=[("User", "Go")], model="lab/tiny"), size=(100, 40)) as w:
+        await w.say("/tools t")
+        await w.press("tab", "w")
+        await w.shows("What if, after")
+        await w.press("enter")
+        await w.shows("Ann asks to use a tool")
+        await w.press("down", "down", "enter")
+        await w.lacks("waiting for consent")
+        await w.lacks("asks to use a tool")
+        await w.settled()
+        await w.shows("What if", "Done.")
+    assert notes() == ["a"] * 3
+
+
 async def test_consent_is_never_given_by_typing(fake):
     fake.write_config(tools={"t": helper("tool_server")})
     fake.say([Call("t__echo", {"text": text}) for text in ("[red]one", "two", "three")], "Done.")

@@ -216,4 +216,8 @@ def _fill(store: SqliteConversationStore, archive: Archive, marks: bytearray) ->
 
 
 def ended(message: Message) -> Message:
-    return replace(message, status="interrupted") if message.status == "streaming" else message
+    if message.status != "streaming":
+        return message
+    if (made := message.generation) and made.tool_use:
+        made = replace(made, tool_use=made.tool_use.ended())
+    return replace(message, status="interrupted", generation=made)

@@ -9,7 +9,7 @@ class Consents:
     def __init__(self) -> None:
         self.has_screen = False  # on which a question could be shown
         self._human_present = True
-        self._waiting: dict[tuple[int, int], asyncio.Future[Answer | None]] = {}
+        self._waiting: dict[tuple[int, int], tuple[str, asyncio.Future[Answer | None]]] = {}
 
     @property
     def can_ask(self) -> bool:
@@ -20,18 +20,24 @@ class Consents:
         for key in () if present else self._waiting:
             self._settle(key, None)
 
-    async def ask(self, message: int, call: int) -> Answer | None:
+    async def ask(self, message: int, call: int, subject: str) -> Answer | None:
         """None if the person leaves without answering."""
-        self._waiting[message, call] = asyncio.get_running_loop().create_future()
+        question: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
+        self._waiting[message, call] = subject, question
         try:
-            return await self._waiting[message, call]
+            return await question
         finally:
             del self._waiting[message, call]
 
     def give(self, consent: Consent) -> None:
-        """Of several windows, the first to answer decides."""
-        self._settle((consent.message, consent.call), consent.answer)
+        """Of several windows, the first to answer decides. A yes for good covers others who wait too."""
+        asked = self._waiting.get(key := (consent.message, consent.call))
+        if asked is None or asked[1].done():
+            return
+        alike = [other for other, (subject, _) in self._waiting.items() if subject == asked[0]]
+        for each in alike if consent.answer == "conversation" else [key]:
+            self._settle(each, consent.answer)
 
     def _settle(self, key: tuple[int, int], answer: Answer | None) -> None:
-        if (question := self._waiting.get(key)) and not question.done():
+        if not (question := self._waiting[key][1]).done():
             question.set_result(answer)

@@ -104,7 +104,7 @@ class ToolSteps:
             return _NOBODY
         note(replace(call, state="waiting"))
         self._record()
-        answer = await self._consents.ask(self._row.id, place)
+        answer = await self._consents.ask(self._row.id, place, call.subject)
         if answer == "conversation":
             with conversation.writing():
                 access = conversation.setup.access

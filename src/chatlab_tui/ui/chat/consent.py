@@ -67,7 +67,7 @@ class ConsentAsker:
         self._shown: tuple[_Key, ConsentDialog] | None = None
         self._put_off: set[_Key] = set()
 
-    def follow(self, conversation: OpenConversation, is_typing: bool) -> bool:
+    def follow(self, conversation: OpenConversation, may_open: bool) -> bool:
         """Whether a call waits that is not being shown."""
         waiting = {(conversation.id, m.id, place): (m, call) for m, place, call in conversation.waiting_calls}
         if waiting.keys() - self._known:
@@ -79,7 +79,7 @@ class ConsentAsker:
                 self._shown[1].finish(None)
             return False
         key = next((key for key in waiting if key not in self._put_off), None)
-        if key is None or is_typing or self._screen.app.screen is not self._screen:
+        if key is None or not may_open:
             return bool(waiting)
         message, call = waiting[key]
 
@@ -99,4 +99,4 @@ class ConsentAsker:
         if not conversation.waiting_calls:
             raise InputError("No tool call is waiting for consent.")
         self._put_off.clear()
-        self.follow(conversation, is_typing=False)
+        self.follow(conversation, may_open=True)

@@ -199,7 +199,9 @@ class ChatScreen(Screen[None], inherit_bindings=False):
                 self._show(event)
             if not all(isinstance(e, MessageChanged) and _only_grew(e.message) for e in news):
                 self.refresh_bars()
-            if self.consent.follow(self.conversation, is_typing=bool(self.input.composer.text)):
+            # A what-if's page follows the room too, and would otherwise wait with no way to answer.
+            is_free = bool(self.onlookers) or (self.app.screen is self and not self.input.composer.text)
+            if self.consent.follow(self.conversation, may_open=is_free):
                 self.show_notice("A tool call is waiting for you. /consent shows it.")
         except ChatlabError as error:
             self.show_notice(str(error), "error")
