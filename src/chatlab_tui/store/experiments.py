@@ -12,6 +12,7 @@ from chatlab_tui.core.commands import Command, Pause, Stop
 from chatlab_tui.core.errors import InputError, StoreError
 from chatlab_tui.core.experiment_types import Design, Trial, TrialResult, Verdict
 from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.history.changes import Change
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.store.conversation import SqliteConversationStore
@@ -60,9 +61,13 @@ class TrialStore(SqliteConversationStore):
     def steered(self) -> bool:
         """Whether a person has added, changed or asked for anything."""
         last = self._db.value("SELECT last_written FROM runs WHERE conversation = ?", self.key)
-        return last != self.next_id() - 1 or any(
-            change.step or change.kind not in ("message", "head") for change in self.manual_changes(0)
-        )
+        return last != self.next_id() - 1 or any(map(self._is_a_persons, self.manual_changes(0)))
+
+    def _is_a_persons(self, change: Change) -> bool:
+        """By itself, a run only adds messages, moves its head, and seats a game's referee."""
+        if change.step or change.kind != "speaker":
+            return bool(change.step) or change.kind not in ("message", "head")
+        return not self.setup().speaker(change.target).referee
 
     def save_result(self, result: TrialResult | None) -> None:
         with self.transaction(durable=False):
