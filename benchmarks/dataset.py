@@ -90,12 +90,15 @@ async def measure(command: list[str], rows: int) -> Used:
         with tempfile.TemporaryDirectory() as name:
             folder, port = Path(name), server.sockets[0].getsockname()[1]
             # Every other target is the mock's answer, so both programs must report 50%.
-            lines = ({"input": f"Question {n}: what is 3 + 4?", "target": str(7 + n % 2)} for n in range(rows))
+            lines = (
+                {"input": f"Question {n}: what is 3 + 4?", "target": str(7 + n % 2)} for n in range(rows)
+            )
             (folder / "rows.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
             (folder / "config.toml").write_text(CONFIG.format(port=port))
             (folder / "sweep.toml").write_text(EXPERIMENT)
             (folder / "task.py").write_text(TASK)
             variables = {"HOME": name, "CHATLAB_CONFIG": "config.toml", "CHATLAB_DB": "chatlab.db"}
+            variables |= {key: os.environ[key] for key in os.environ.keys() & {"PYTHONPATH"}}
             variables |= {"MOCK_BASE_URL": f"http://127.0.0.1:{port}/v1", "MOCK_API_KEY": "mock"}
             with (folder / "out").open("w") as out:
                 child = subprocess.Popen(command, cwd=folder, env=variables, stdout=out, stderr=out)

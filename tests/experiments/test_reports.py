@@ -4,19 +4,10 @@ import json
 from html.parser import HTMLParser
 
 import pytest
-from click.testing import CliRunner
 
-from chatlab_tui.cli.commands.sweep import command
 from tests.support.fake_vendors import Fail
 
 HOSTILE = "=1+1 <script>x</script> [/INST] \x1b]0;x\x07"
-
-
-def sweep(*options):
-    result = CliRunner().invoke(
-        command, ["test.toml", *options], standalone_mode=False, catch_exceptions=False
-    )
-    return result.return_value, result.stdout
 
 
 @pytest.fixture
@@ -29,8 +20,8 @@ def swept(bench, fake):
     fake.answer = lambda request: Fail(400)
 
 
-def test_the_table_has_each_conditions_figures_and_a_failure_sets_the_exit_code(swept):
-    code, text = sweep()
+def test_the_table_has_each_conditions_figures_and_a_failure_sets_the_exit_code(bench, swept):
+    code, text = bench.command()
     lines = [" ".join(line.split()) for line in text.splitlines()]
     assert code == 1 and "\x1b" not in text
     assert "3 of 4 runs finished · 1 failed · $0" in lines
@@ -41,14 +32,14 @@ def test_the_table_has_each_conditions_figures_and_a_failure_sets_the_exit_code(
     assert lines[-1].endswith("nothing to score 1 unusable")
 
 
-def test_a_narrow_terminal_gets_numbered_conditions(swept, monkeypatch):
+def test_a_narrow_terminal_gets_numbered_conditions(bench, swept, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    lines = sweep()[1].splitlines()
+    lines = bench.command()[1].splitlines()
     assert "1  kind" in lines and max(map(len, lines)) <= 80
 
 
-def test_csv_has_a_row_a_run_and_no_formula(swept):
-    rows = list(csv.DictReader(io.StringIO(sweep("--format", "csv")[1])))
+def test_csv_has_a_row_a_run_and_no_formula(bench, swept):
+    rows = list(csv.DictReader(io.StringIO(bench.command("--format", "csv")[1])))
     assert [(row["state"], row["deal"], row["turns_"]) for row in rows] == [
         ("finished", "yes", "-2"),
         ("finished", "no", "4"),
@@ -59,8 +50,8 @@ def test_csv_has_a_row_a_run_and_no_formula(swept):
     assert rows[2]["tone"].startswith("'=1+1") and rows[2]["deal_reason"].startswith("'=1+1")
 
 
-def test_jsonl_is_exact(swept):
-    lines = [json.loads(line) for line in sweep("--format", "jsonl")[1].splitlines()]
+def test_jsonl_is_exact(bench, swept):
+    lines = [json.loads(line) for line in bench.command("--format", "jsonl")[1].splitlines()]
     assert [line["type"] for line in lines] == ["run"] * 4 + ["condition"] * 2
     assert lines[2]["condition"] == {"tone": HOSTILE} and lines[2]["verdicts"]["deal"]["reason"] == HOSTILE
     assert lines[4]["judges"]["deal"]["estimates"]["yes"]["interval"] == pytest.approx(
@@ -69,8 +60,8 @@ def test_jsonl_is_exact(swept):
     assert "400" in lines[3]["error"]
 
 
-def test_the_page_holds_charts_and_transcripts_and_text_stays_text(swept):
-    tags, parser, page = [], HTMLParser(), sweep("--format", "html")[1]
+def test_the_page_holds_charts_and_transcripts_and_text_stays_text(bench, swept):
+    tags, parser, page = [], HTMLParser(), bench.command("--format", "html")[1]
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.feed(page)
     assert not [tag for tag, found in tags if tag in ("script", "link") or "src" in found]
@@ -81,9 +72,9 @@ def test_the_page_holds_charts_and_transcripts_and_text_stays_text(swept):
 def test_a_dry_run_counts_what_is_left_and_sends_nothing(bench, fake):
     table = {"repeats": 3, "vary": {"n": [2, 4]}, "judges": [bench.judge()]}
     bench.write(run={"turns": "{{n}}", "order": "moderator"}, sweep=table)
-    code, text = sweep("--dry-run")
+    code, text = bench.command("--dry-run")
     assert (code, fake.requests) == (0, [])
     assert "2 conditions × 3 repeats = 6 runs." in text
     assert "At most 42 requests (18 replies, 18 moderator's choices, 6 verdicts)" in text
-    assert sweep()[0] == 0 and len(fake.requests) == 42
-    assert "At most 0 requests" in sweep("--dry-run")[1]
+    assert bench.command()[0] == 0 and len(fake.requests) == 42
+    assert "At most 0 requests" in bench.command("--dry-run")[1]

@@ -1,4 +1,12 @@
+from itertools import combinations
+from random import Random
+
+import numpy
 import pytest
+from scipy import stats
+from statsmodels.regression.linear_model import OLS
+from statsmodels.stats.inter_rater import cohens_kappa
+from statsmodels.stats.proportion import proportion_confint
 
 from chatlab_tui.experiments.reports import statistics
 
@@ -35,3 +43,98 @@ def test_a_mean_matches_rs_paired_t_test_on_students_sleep_data():
 
 def test_one_score_has_no_interval():
     assert statistics.mean([7]) == statistics.Estimate(7, None)
+
+
+def rows_of(seed, draw):
+    """Rows of unlike sizes and levels, so that a row's runs are not independent."""
+    random = Random(seed)
+    levels = [random.random() for _ in range(random.randint(5, 40))]
+    return [[draw(random, level) for _ in range(random.randint(1, 6))] for level in levels]
+
+
+def passes(random, level):
+    return float(random.random() < level)
+
+
+def clustered_fit(rows):
+    groups = [number for number, row in enumerate(rows) for _ in row]
+    model = OLS(numpy.concatenate(rows), numpy.ones(len(groups)))
+    return model.fit(cov_type="cluster", cov_kwds={"groups": groups}, use_t=True)
+
+
+@pytest.mark.parametrize("freedom", [1, 2, 7, 60, 499, 500, 501, 5000])
+def test_critical_values_match_scipy(freedom):
+    assert statistics.t_critical(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), abs=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_clustered_mean_matches_statsmodels(seed):
+    rows = rows_of(seed, lambda random, level: random.gauss(10 * level, 1))
+    found, fit = statistics.clustered_mean(rows), clustered_fit(rows)
+    assert (found.value, found.error) == pytest.approx((fit.params[0], fit.bse[0]))
+    assert found.interval == pytest.approx(tuple(fit.conf_int()[0]))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_clustered_share_has_the_error_of_statsmodels(seed):
+    rows = rows_of(seed, passes)
+    assert statistics.clustered_share(rows).error == pytest.approx(clustered_fit(rows).bse[0])
+
+
+@pytest.mark.parametrize(("hits", "copies"), [(0, 1), (7, 1), (20, 1), (7, 5), (20, 5)])
+def test_runs_that_only_copy_their_row_leave_the_interval_as_wide(hits, copies):
+    found = statistics.clustered_share([[float(row < hits)] * copies for row in range(20)])
+    assert found.interval == pytest.approx(proportion_confint(hits, 20, method="wilson"), abs=1e-9)
+
+
+def test_a_clustered_shares_interval_holds_the_truth_about_95_times_in_100():
+    random, held = Random(1), 0
+    for _ in range(1000):
+        levels = [random.betavariate(0.8, 0.2) for _ in range(20)]  # whose mean is 0.8
+        low, high = statistics.clustered_share(
+            [[passes(random, p) for _ in range(4)] for p in levels]
+        ).interval
+        held += low <= 0.8 <= high
+    assert 920 <= held <= 980
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_differences_match_scipys_t_tests(seed):
+    random = Random(seed)
+    a = {row: random.gauss(0, 3) for row in range(25)}
+    b = {row: a.get(row, 0) + random.gauss(1, 1) for row in range(29, 4, -1)}
+    paired, pairs = statistics.paired_difference(a, b)
+    test = stats.ttest_rel(*([side[row] for row in range(5, 25)] for side in (a, b)))
+    assert pairs == 20 and paired.value / paired.error == pytest.approx(test.statistic)
+    assert paired.interval == pytest.approx(tuple(test.confidence_interval()))
+
+    first, second = [*a.values()], [*b.values()][:8]
+    unpaired, welch = (
+        statistics.unpaired_difference(first, second),
+        stats.ttest_ind(first, second, equal_var=False),
+    )
+    assert unpaired.value / unpaired.error == pytest.approx(welch.statistic)
+    assert unpaired.interval == pytest.approx(
+        stats.t.interval(0.95, int(welch.df), unpaired.value, unpaired.error)
+    )
+
+
+def test_pass_k_is_the_share_of_all_choices_of_k_runs_that_pass():
+    rows = rows_of(3, passes)
+    found = statistics.pass_k(rows)
+    assert len(found) == 6
+    for k, chance in enumerate(found, 1):
+        enough = [row for row in rows if len(row) >= k]
+        assert chance == pytest.approx(
+            numpy.mean([stats.hypergeom.pmf(k, len(r), sum(r), k) for r in enough])
+        )
+        assert chance == pytest.approx(
+            numpy.mean([numpy.mean([*map(all, combinations(r, k))]) for r in enough])
+        )
+
+
+def test_kappa_matches_statsmodels():
+    table = [[20, 3, 1], [5, 11, 2], [0, 4, 9]]
+    pairs = [(a, b) for a, row in enumerate(table) for b, count in enumerate(row) for _ in range(count)]
+    assert statistics.kappa(pairs) == pytest.approx(cohens_kappa(table).kappa)
+    assert statistics.kappa([("yes", "yes")] * 3) is None

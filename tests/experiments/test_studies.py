@@ -91,7 +91,11 @@ def test_a_chatbot_fails_the_build_until_it_is_mended_and_run_afresh(fake, libra
     def answer(request):
         if request.model == "phi4":
             return "###STOP###" if len(request.messages) > 1 else re.search(r"order \d+", request.system)[0]
-        return "Reason: <Sic> \x1b.\nAnswer: no" if "Bot: No" in heard(request) and "meet" in heard(request) else "yes"
+        return (
+            "Reason: <Sic> \x1b.\nAnswer: no"
+            if "Bot: No" in heard(request) and "meet" in heard(request)
+            else "yes"
+        )
 
     fake.answer, study = answer, SUPPORT.replace("repeats = 4", "repeats = 2")
     Path("customers.csv").write_text("goal\n" + "".join(f"refund order {n}\n" for n in range(20)))

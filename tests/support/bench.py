@@ -1,12 +1,15 @@
+import json
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import tomli_w
+from click.testing import CliRunner
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.session import Session
+from chatlab_tui.cli.commands.sweep import command
 from chatlab_tui.experiments.design.grid import load_grid
 from chatlab_tui.experiments.reports.results import Results
 from chatlab_tui.experiments.running.sweep import Sweep
@@ -24,6 +27,14 @@ class Bench:
         cast = [{"model": model} | ({"name": a, "system": a} if isinstance(a, str) else a) for a in agents]
         data = {"agents": cast, "run": {"turns": 2} | (run or {}), "sweep": sweep or {}} | more
         self.path.write_text(tomli_w.dumps(data), encoding="utf-8")
+
+    def quiz(self, dataset, model="lab/tiny", **sweep):
+        """Ann is asked each row's `question`, once; by default her result is compared with its `gold`."""
+        scores = [{"name": "correct", "answer": "result", "equals": "{{gold}}"}]
+        table = {"dataset": dataset, "scores": scores, "concurrency": 1} | sweep
+        self.write(
+            ["Ann"], {"turns": 1}, table, model, messages=[{"speaker": "User", "text": "{{question}}"}]
+        )
 
     @staticmethod
     def judge(**fields):
@@ -44,6 +55,16 @@ class Bench:
         finally:
             await lab.models.close()
         return Results(lab, grid.design)
+
+    def command(self, *options):
+        """`chatlab sweep` in this process: its exit code and its standard output."""
+        arguments = [str(self.path), *options]
+        ran = CliRunner().invoke(command, arguments, standalone_mode=False, catch_exceptions=False)
+        return ran.return_value, ran.stdout
+
+    def records(self, kind, *options):
+        lines = map(json.loads, self.command("--format", "jsonl", *options)[1].splitlines())
+        return [line for line in lines if line["type"] == kind]
 
     def start(self, *options):
         command = [sys.executable, "-m", "chatlab_tui", "sweep", str(self.path), *options]

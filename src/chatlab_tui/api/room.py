@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, overload
 
 import msgspec
 
@@ -79,18 +79,21 @@ class Room:
     def _after(self, message_id: int | None) -> list[Message]:
         return [public_message(message, self._reader) for message in self._reader.scan(message_id)]
 
-    def _call(self, work: Callable[..., Awaitable[T] | T], *arguments: Any) -> T:
+    @overload
+    def _call(self, work: Callable[..., Awaitable[T]], *arguments: Any) -> T: ...
+    @overload
+    def _call(self, work: Callable[..., T], *arguments: Any) -> T: ...
+    def _call(self, work: Callable[..., Any], *arguments: Any) -> Any:
         if not self._close.alive:
             raise InputError("This room is closed.")
         thread = self._session.thread
         try:
-            result: T = thread.submit(work, *arguments).result()  # type: ignore[assignment]
+            return thread.submit(work, *arguments).result()
         except KeyboardInterrupt:
             with suppress(ChatlabError):
                 thread.submit(self._conversation.send, commands.Stop()).result()
                 thread.submit(self._conversation.idle).result()
             raise
-        return result
 
     def _ids(self, names: str | Iterable[str]) -> tuple[str, ...]:
         wanted = [names] if isinstance(names, str) else names

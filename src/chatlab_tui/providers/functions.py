@@ -89,7 +89,7 @@ class FunctionGateway(Gateway):
             raise ProviderError("setup", str(error)) from None
         return _PROFILE
 
-    def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:  # type: ignore[override]
+    def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
         name = self._config.function_of(request.model)
         return self._reply(name, request) if name else super().stream(request)
 

@@ -1,3 +1,4 @@
+from chatlab_tui.experiments.reports.rows import finding_records, run_record
 from chatlab_tui.ui.screens.results.screen import ResultsScreen
 from tests.support.fake_vendors import Fail
 from tests.support.ui import window
@@ -37,3 +38,37 @@ async def test_without_experiments_it_says_how_to_start_one():
         await ui.shows("No experiments yet")
         await ui.press("down", "enter", "left", "space", "escape")
         await ui.lacks("No experiments yet")
+
+
+async def test_runs_are_filtered_and_labelled_and_the_judges_agreement_is_shown(bench, fake):
+    rows = [{"question": text} for text in ("Plums?", "[/b]Pears?", "Figs?")]
+    bench.quiz(rows, scores=[], judges=[bench.judge()])
+    fake.say("Purple.", "yes", "Green.", "yes", "Brown.", "no")
+    await bench.sweep()
+
+    async def keep(query):
+        await ui.press("/", "ctrl+u", *query, "enter")
+
+    async with window(size=(100, 30)) as ui:
+        await ui.say("/results")
+        await ui.on_screen(ResultsScreen)
+        await ui.shows("3 of 3 runs finished")
+        await keep("deal=yes")
+        await ui.shows("2 runs match")
+        await ui.press("down", "down")
+        await ui.shows("Agreed?  1 yes  2 no", "Purple.")
+        await ui.press("1", "2")
+        await ui.shows("agrees with 1 of your 2 labels", "you: yes", "you: no")
+        await keep("label=differs")
+        await ui.shows("1 run matches", "[/b]Pears?")
+        await keep("brown label=none")
+        await ui.shows("1 run matches", "deal: no")
+        await ui.press("down", "down", "1", "x", "2")
+        await ui.shows("agrees with 2 of your 3 labels", "kappa 0.40")
+        await ui.press("escape")
+        await ui.lacks("matches")
+    # A reworded judge, which here always says yes, is measured against the same labels.
+    bench.quiz(rows, scores=[], judges=[bench.judge(question="Really?")])
+    results = await bench.sweep()
+    assert [run_record(run)["labels"]["deal"] for run in results.runs()] == ["yes", "no", "no"]
+    assert [(found["agreed"], found["labelled"]) for _, found in finding_records(results)] == [(1, 3)]

@@ -61,7 +61,8 @@ def command(
     if everything and ids:
         raise InputError("Give either ids or --all.")
     wanted = [info.id for info in lab.library.listing() if info.length] if everything else ids
-    stores = list({store.id: store for store in map(lab.library.open, wanted or [None])}.values())
+    opened = map(lab.library.open, wanted) if wanted else [lab.library.open()]
+    stores = list({store.id: store for store in opened}.values())
     download_if_needed(lab, given["model"])
     budget = Budget(lowest_limit(max_cost, lab.config.cost_ceiling), Spend())
     runs = asyncio.run(_run(lab, judge, stores, budget))

@@ -174,7 +174,8 @@ def _matrix(results: Results, figures: Figures) -> Matrix | None:
         f"{figures.score.name}: {first} (down) by {second} (across)",
         _meaning(results.design, figures.score),
         f"{first} \\ {second}",
-        *([name for (name,) in labels([[value] for value in side])] for side in (down, across)),
+        [name for (name,) in labels([[value] for value in down])],
+        [name for (name,) in labels([[value] for value in across])],
         [[_bar((), figures, at[one, other]) for other in across] for one in down],
     )
 

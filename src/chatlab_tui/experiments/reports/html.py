@@ -74,7 +74,9 @@ def _judge_chart(results: Results, tallies: list[JudgeTally]) -> Chart:
     ends = [end for tally in tallies for end in tally.judge.scale or (0, 1)]
     axis = (str(min(ends)), str(max(ends))) if tallies[0].judge.scale else ("0%", "100%")
     title, factors = f"{tallies[0].judge.name}: {wording.questions(tallies)}", results.design.factors
-    return Chart(title, wording.method(tallies), [*factors, "answer"], bars, min(ends), max(ends), axis, min(ends))
+    return Chart(
+        title, wording.method(tallies), [*factors, "answer"], bars, min(ends), max(ends), axis, min(ends)
+    )
 
 
 def _words_chart(results: Results) -> Chart | None:
@@ -100,9 +102,7 @@ def _method(design: Design) -> Iterator[str]:
     facts = [f"Models: {listed(sorted(models))}.", f"{plural(design.repeats, 'repeat')} of each condition."]
     if design.dataset:
         digest = fingerprint([row.values for row in design.rows])
-        facts.append(
-            f"{plural(len(design.rows), 'row')} from {design.dataset} (hash {digest})."
-        )
+        facts.append(f"{plural(len(design.rows), 'row')} from {design.dataset} (hash {digest}).")
     yield f"<h2>How to repeat it</h2><p>{text(' '.join(facts))} Made by chatlab {version('chatlab-tui')}.</p>"
     for heading, source in design.sources.items():
         yield f'<details class="text"><summary>{text(heading)}</summary>'

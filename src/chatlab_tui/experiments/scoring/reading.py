@@ -1,9 +1,7 @@
 """What a score finds in a finished run. No model is asked."""
 
 import json
-import math
 from collections.abc import Sequence
-from numbers import Real
 
 from msgspec.structs import replace
 
@@ -90,8 +88,8 @@ async def _called(score: Score, functions: Functions, *arguments: object) -> Rea
         return Reading(value)
     if isinstance(value, str):
         return _found(well_formed(value))
-    if isinstance(value, Real) and math.fabs(min(max(value, -1e300), 1e300)) <= 1e15:
-        return Reading(value if type(value) is int else float(value))
+    if isinstance(value, int | float) and abs(value) <= 1e15:
+        return Reading(value)
     wanted = "a number of up to 15 digits, text, True, False or None"
     return Reading(problem=f"{score.function} returned {type(value).__name__}, not {wanted}.", failed=True)
 

@@ -96,7 +96,7 @@ def line(widget: Widget, row: Row) -> Content:
     why = next((verdict.reason for _, verdict in verdicts if verdict), trial.result.detail)
     why = why or ", ".join(map(str, run.row.values.values()))
     answers = "".join(f" {one_line(said, 40):<16}" for said in _run_scores(run)) + answers
-    labels = [_shown(label) for judge in run.condition.judges if (label := run.label(judge)) is not None]
+    labels = [_shown(given) for given in map(run.label, run.condition.judges) if given is not None]
     own = Content.styled(one_line(f"you: {', '.join(labels)}", 40) + " " if labels else "", "$accent")
     return start + answers + " " + own + muted(widget, preview(why, 200))
 
