@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from chatlab_tui import paths
 from chatlab_tui.core.errors import InputError, did_you_mean
 
 T = TypeVar("T")
+type_info = cache(inspect.type_info)  # it takes a millisecond, and a sweep checks a scenario for every run
 MAX_BYTES = 256 * 1024 * 1024
 # tomllib needs memory as the square of a key's parts.
 _DEEP_KEY = re.compile(
@@ -119,7 +121,7 @@ def typed(data: object, kind: type[T], within: type | None = None) -> T:
 
     `within` is the shape of the whole file, if `data` is only a part of it.
     """
-    _check(data, inspect.type_info(kind), "", within or kind)
+    _check(data, type_info(kind), "", within or kind)
     try:
         return msgspec.convert(data, kind)
     except msgspec.ValidationError as error:
@@ -146,13 +148,13 @@ def _homes(key: str, kind: inspect.Type, path: str = "", heading: str = "") -> I
 
 def _stray_key(key: str, known: Iterable[str], whole: type) -> str:
     hint = did_you_mean(key, known)
-    if homes := " or ".join(_homes(key, inspect.type_info(whole))):
+    if homes := " or ".join(_homes(key, type_info(whole))):
         return f'"{key}" is in the wrong place. Move it {homes}. {hint if hint.endswith("?") else ""}'.strip()
     return f'unknown key "{key}". {hint}'
 
 
 def _is_top_text(key: str, whole: type) -> bool:
-    kind = inspect.type_info(whole)
+    kind = type_info(whole)
     fields = kind.fields if isinstance(kind, inspect.StructType) else ()
     return any(field.encode_name == key and isinstance(field.type, inspect.StrType) for field in fields)
 

@@ -232,7 +232,9 @@ class Database:
         if self._unwritable:
             raise self._unwritable
         self.check_place()
-        self.rows(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        if durable != getattr(self._local, "durable", False):  # SQLite compiles a pragma anew each time
+            self.rows(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._local.durable = durable
         self.rows("BEGIN IMMEDIATE")
         self._local.writing = True
         try:

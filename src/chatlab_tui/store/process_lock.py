@@ -38,6 +38,8 @@ class ProcessLock:
         return f"{self._name}.{os.urandom(4).hex()}"
 
     def alive(self, token: str) -> bool:
+        if self._held and token.startswith(f"{self._name}."):
+            return True
         path = self._folder / Path(token).stem
         try:
             with path.open("rb") as file:

@@ -1,17 +1,16 @@
 """`{{name}}` in the strings of an experiment's file."""
 
 from collections.abc import Collection, Iterator, Mapping
-from functools import cache
 from typing import Any
 
 from msgspec import inspect
 
 from chatlab_tui.config.scenarios import Scenario
+from chatlab_tui.config.toml_files import type_info
 from chatlab_tui.core.experiment_types import PLACEHOLDER, Value, filled_text
 
 _ANYTHING = inspect.AnyType()
 _TEXT = (inspect.StrType, inspect.LiteralType)
-_type_info = cache(inspect.type_info)
 
 
 def names_in(data: object, without: Collection[str] = ()) -> Iterator[str]:
@@ -29,7 +28,7 @@ def names_in(data: object, without: Collection[str] = ()) -> Iterator[str]:
 
 def filled(data: Any, values: Mapping[str, Value], kind: type = Scenario) -> Any:
     """`data`, which is to be read as `kind`, with the values in place. A value is never filled in itself."""
-    return _fill(data, values, _type_info(kind))
+    return _fill(data, values, type_info(kind))
 
 
 def _fill(data: Any, values: Mapping[str, Value], kind: inspect.Type) -> Any:

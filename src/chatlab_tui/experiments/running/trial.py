@@ -26,16 +26,17 @@ async def play(store: TrialStore, conversation: OpenConversation) -> None:
     """Run the missing turns and store the result, also when cancelled. The caller has claimed it."""
     reader, stopped = conversation.reader, None
     try:
-        store.save_result(None)
         rounds = _whole_rounds(reader)
         # Only the messages say how far it came, because they alone survive `kill -9`.
         seconds = sum(max(m.generation.seconds or 0 for m in replies if m.generation) for replies in rounds)
         done, cost = sum(map(len, rounds)), sum(reader.spend().values(), Spend()).cost
         turns, game = reader.setup.turns, reader.setup.protocol is not None
         allow_loops = not reader.setup.rules.stop_on_loop
-        store.ownership.save_run(
-            Run(turns=turns, done=done, cost=cost, seconds=seconds, allow_loops=allow_loops, game=game)
-        )
+        with store.transaction(durable=False):
+            store.save_result(None)
+            store.ownership.save_run(
+                Run(turns=turns, done=done, cost=cost, seconds=seconds, allow_loops=allow_loops, game=game)
+            )
         async with conversation:
             stopped = await conversation.run()
     finally:
