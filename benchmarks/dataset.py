@@ -1,7 +1,8 @@
 """A dataset's sweep beside Inspect AI: python -m benchmarks.dataset [cpu] [memory]
 
 Each row is one question, one reply and one score. Both programs ask the same mock, which answers at once.
-CPU time and peak memory are those of the whole process, start-up and report included.
+CPU time and peak memory are those of the whole process, start-up and report included: the median of three,
+taking turns.
 """
 
 import argparse
@@ -12,13 +13,14 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from benchmarks.apps import App
 from benchmarks.report import bounded, compared, table
 from benchmarks.sweep import CONFIG, HEAD, chunk, event
 
-ROWS, MANY_ROWS, CONCURRENCY = 2000, 20_000, 50
+ROWS, MANY_ROWS, CONCURRENCY, ROUNDS = 2000, 20_000, 50, 3
 MAX_RATIO, MAX_MEGABYTES = 0.12, 150
 REPLY = ("Adding them up ", "gives seven.\n", "result: 7")
 USAGE = {"prompt_tokens": 30, "completion_tokens": 9, "total_tokens": 39}
@@ -117,8 +119,11 @@ def main() -> int:
     chatlab = [sys.executable, "-m", "chatlab_tui", "sweep", "sweep.toml"]
     if "cpu" in wanted:
         (peer := Inspect()).install()
-        theirs = asyncio.run(measure([str(peer.folder / "bin/python"), "task.py"], ROWS))
-        ours, work = asyncio.run(measure(chatlab, ROWS)), f"{ROWS:,} one-turn runs"
+        commands, work = (chatlab, [str(peer.folder / "bin/python"), "task.py"]), f"{ROWS:,} one-turn runs"
+        for command in commands:  # so that neither is measured while it compiles its bytecode
+            asyncio.run(measure(command, 2))
+        rounds = [[asyncio.run(measure(command, ROWS)) for command in commands] for _ in range(ROUNDS)]
+        ours, theirs = (Used(*map(median, zip(*own, strict=True))) for own in zip(*rounds, strict=True))
         results.append(compared(f"{work}, CPU", ours.seconds, "Inspect", theirs.seconds, "s", MAX_RATIO))
         results.append(compared(f"{work}, memory", ours.megabytes, "Inspect", theirs.megabytes, "MB", None))
     if "memory" in wanted:

@@ -126,11 +126,11 @@ def _with_opening(setup: Setup, scenario: Scenario, user_name: str, read_files: 
         nonlocal setup
         if name not in ids:
             speaker = setup.find(name) or (user if name.strip().casefold() == "user" else None)
-            hint = did_you_mean(name, (s.name for s in setup.present))
             # A new name is a human, such as a narrator, unless it looks like a slip for someone's.
             if speaker is None and may_be_new and not _is_slip(name, setup):
                 setup = setup.including(speaker := setup.newcomer(name, human=True))
             if speaker is None:
+                hint = did_you_mean(name, (s.name for s in setup.present))
                 raise InputError(f'nobody is called "{name}". {hint} List another person under "humans".')
             ids[name] = speaker.id
         return ids[name]

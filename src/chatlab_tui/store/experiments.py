@@ -50,7 +50,7 @@ class TrialStore(SqliteConversationStore):
 
     def __init__(self, database: Database, key: int, conversation_id: str) -> None:
         super().__init__(database, key, conversation_id)
-        self.ownership = _TrialOwnership(database, key)
+        self.ownership, self.snapshot = _TrialOwnership(database, key), database.snapshot
 
     def insert(self, message: Message, on_path: bool) -> None:
         super().insert(message, on_path)
@@ -151,6 +151,7 @@ class Experiments:
         return [(self._db.decode(_DESIGN, body), updated) for body, updated in rows]
 
     def add_run(self, experiment: str, condition: str, row: str, repeat: int, archive: Archive) -> TrialStore:
+        """It is claimed for this process."""
         with self._db.transaction(durable=False):
             created = self._library.create(archive, experiment)
             self._db.rows(
@@ -158,7 +159,9 @@ class Experiments:
                 "VALUES (?, ?, ?, ?, ?)",
                 *(created.key, experiment, _cell(condition, row), repeat, len(archive.messages)),
             )
-        return TrialStore(self._db, created.key, created.id)
+            store = TrialStore(self._db, created.key, created.id)
+            store.ownership.claim()
+        return store
 
     def include(self, experiment: str, condition: str, store: SqliteConversationStore) -> Trial:
         """The run that a conversation is. An ordinary one joins `experiment` as it stands, its id its row."""

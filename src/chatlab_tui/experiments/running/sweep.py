@@ -202,7 +202,7 @@ class Sweep:
                 return
             conversation = self._session.trial(store, Caller(self._models, self.budget, self._throttle))
             conversation.listen(partial(self._follow, place))
-            await play(store, conversation)
+            await play(store, conversation, condition.scores)
             if store.ownership.stop_asked:
                 self._stop()
                 return
@@ -243,8 +243,7 @@ class Sweep:
             store.hand_over()
             self._warn(f"Someone took over {store.id}. It is in `chatlab list` now; a new run replaces it.")
         opening = self._grid.opening(condition, repeat, row)
-        store = self._experiments.add_run(self.design.id, condition.key, row.key, repeat, opening)
-        return store if store.ownership.claim() else None
+        return self._experiments.add_run(self.design.id, condition.key, row.key, repeat, opening)
 
     async def _watch_for_stop(self) -> None:
         working = asyncio.gather(*self._workers, return_exceptions=True)

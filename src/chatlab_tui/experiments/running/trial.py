@@ -2,31 +2,31 @@
 
 import re
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Sequence
 from itertools import groupby
 
 from msgspec.structs import replace
 
 from chatlab_tui.app.open_conversation import OpenConversation
-from chatlab_tui.core.errors import StoreError
+from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.events import Run, RunStopped
-from chatlab_tui.core.experiment_types import Incident, TrialResult
+from chatlab_tui.core.experiment_types import Incident, Score, TrialResult
 from chatlab_tui.core.games.replay import is_given
-from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.running.steps import counts, is_bare_refusal, is_broken, round_of
 from chatlab_tui.core.usage import Spend
+from chatlab_tui.experiments.scoring.reading import read
 from chatlab_tui.store.experiments import TrialStore
 
 # Scripts without spaces count a word for each character.
 _PIECE = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+")
 
 
-async def play(store: TrialStore, conversation: OpenConversation) -> None:
+async def play(store: TrialStore, conversation: OpenConversation, scores: Sequence[Score]) -> None:
     """Run the missing turns and store the result, also when cancelled. The caller has claimed it."""
     reader, stopped = conversation.reader, None
     try:
-        rounds = _whole_rounds(reader)
+        rounds = _whole_rounds(reader.setup, list(reader.scan()))
         # Only the messages say how far it came, because they alone survive `kill -9`.
         seconds = sum(max(m.generation.seconds or 0 for m in replies if m.generation) for replies in rounds)
         done, cost = sum(map(len, rounds)), sum(reader.spend().values(), Spend()).cost
@@ -40,14 +40,19 @@ async def play(store: TrialStore, conversation: OpenConversation) -> None:
         async with conversation:
             stopped = await conversation.run()
     finally:
-        store.save_result(_result(store, reader, stopped))
-        with suppress(StoreError):
+        with store.snapshot():
+            result = _result(store, reader.setup, path := list(reader.scan()), stopped)
+        if result.state == "finished":  # while it is at hand; a function's score waits until it is stored
+            readings = {s.key: read(s, reader.setup, path) for s in scores if s.key and not s.function}
+            result = replace(result, readings=readings)
+        with store.transaction(durable=False):
+            store.save_result(result)
             store.ownership.release()
 
 
-def _whole_rounds(reader: Reader) -> list[list[Message]]:
-    rounds = groupby((message for message in reader.scan() if message.generation), round_of)
-    if reader.setup.protocol:  # where each reply stands by itself
+def _whole_rounds(setup: Setup, path: Sequence[Message]) -> list[list[Message]]:
+    rounds = groupby((message for message in path if message.generation), round_of)
+    if setup.protocol:  # where each reply stands by itself
         return [replies for _, found in rounds if (replies := list(filter(is_given, found)))]
     return [replies for _, found in rounds if counts(replies := list(found), whole_rounds=True)]
 
@@ -71,10 +76,10 @@ def _incidents(store: TrialStore) -> dict[Incident, int]:
     return dict(+found)
 
 
-def _result(store: TrialStore, reader: Reader, stopped: RunStopped | None) -> TrialResult:
-    replies = [reply for replies in _whole_rounds(reader) for reply in replies]
+def _result(store: TrialStore, setup: Setup, path: Sequence[Message], stopped: RunStopped | None) -> TrialResult:
+    replies = [reply for replies in _whole_rounds(setup, path) for reply in replies]
     words = {
-        a.name: sum(count_words(m.text) for m in replies if m.speaker == a.id) for a in reader.setup.unmuted
+        a.name: sum(count_words(m.text) for m in replies if m.speaker == a.id) for a in setup.unmuted
     }
     spend, head, position = sum(store.spend().values(), Spend()), store.head(), store.position()
     result = TrialResult(
@@ -91,7 +96,7 @@ def _result(store: TrialStore, reader: Reader, stopped: RunStopped | None) -> Tr
     # The sweep's own cost limit only pauses a trial.
     if not stopped or stopped.reason == "user" or (stopped.reason, stopped.run.state) == ("cost", "paused"):
         return result
-    if refusal := next(filter(is_bare_refusal, reader.scan()), None):
+    if refusal := next(filter(is_bare_refusal, path), None):
         return replace(
             result, state="refused", detail=refusal.generation.notice if refusal.generation else ""
         )
