@@ -16,8 +16,10 @@ from chatlab_tui.config.protocols import ProtocolKeys
 from chatlab_tui.config.providers import BUILT_IN, DEFAULT_MODELS, Provider
 from chatlab_tui.config.scenarios import Opener, Scenario, bundled
 from chatlab_tui.core.cast import COLORS, Rules
+from chatlab_tui.core.experiment_types import Judge
 from chatlab_tui.core.game_types import Phase
-from chatlab_tui.experiments.design.grid import load_grid
+from chatlab_tui.experiments.design.grid import SweepTable, load_grid
+from chatlab_tui.experiments.design.scores import ScoreTable
 from chatlab_tui.providers.registry import KINDS
 from chatlab_tui.ui.actions.table import GROUPS
 from chatlab_tui.ui.keymap import Keymap
@@ -64,11 +66,12 @@ def test_the_commands_and_flags_of_the_manual_and_of_the_code_are_the_same():
         ("providers.md", [Provider, Price]),
         ("scenarios.md", [Scenario, AgentSpec, Opener, Rules]),
         ("games.md", [Phase, ProtocolKeys]),
+        ("experiments.md", [SweepTable, ScoreTable, Judge]),
     ],
 )
 def test_every_key_is_documented(page, tables):
     for key in (key for table in tables for key in table.__struct_fields__):
-        assert re.search(rf"[`\[]{key}[`\].]|^{key} =|like {key}", TEXTS[page], re.MULTILINE), key
+        assert re.search(rf"[`\[.]{key}[`\].]|(^|`){key} =|like {key}", TEXTS[page], re.MULTILINE), key
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -19,6 +20,14 @@ def test_importing_the_package_loads_nothing_else():
     code = "import sys, chatlab_tui; print([m for m in sys.modules if m.startswith('chatlab_tui.')])"
     assert python(code).stdout == "[]\n"
     assert all(getattr(chatlab, name) for name in chatlab.__all__)
+
+
+def test_every_public_name_field_and_method_is_documented():
+    page = (Path(__file__).parents[2] / "docs/python-api.md").read_text(encoding="utf-8")
+    names = [*chatlab.__all__, *(name for name in vars(chatlab.Room) if not name.startswith("_"))]
+    for kind in (getattr(chatlab, name) for name in chatlab.__all__):
+        names += getattr(kind, "__dataclass_fields__", ())
+    assert [name for name in names if f"`{name}`" not in page and f"`{name}(" not in page] == []
 
 
 def test_a_run_yields_its_opening_its_replies_and_its_end(fake, library):

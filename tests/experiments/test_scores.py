@@ -53,7 +53,7 @@ def test_a_function_that_raises_fails_only_its_run_and_a_mended_score_costs_no_r
     "fault", ["raise ValueError('bad')", "raise SystemExit(9)", "next(iter([]))", "return 4"]
 )
 def test_an_agent_that_raises_fails_only_its_run(bench, fault):
-    bot = f"def bot(messages):\n    if 'Q1' in messages[-1]['content']:\n        {fault}\n    return 'result: 4'\n"
+    bot = f"def bot(messages):\n    if 'Q1' in str(messages):\n        {fault}\n    return 'result: 4'\n"
     Path("own.py").write_text(bot)
     bench.quiz(questions(4, 4, 4), model="python/bot")
     runs = bench.records("run", "--python", "own.py")
