@@ -51,7 +51,9 @@ def test_a_council_is_compared_with_each_model_alone_and_with_its_first_vote(fak
     assert [(g["by"]["half"], g["mean"]) for g in groups[-2:]] == [(0, 1), (1, 0.6)]
     text = " ".join(sweep(study, "--dataset", "q.csv", "--report")[1].split())
     assert "correct: highest with council, at 80% [49%, 94%] (2 missing). That is +20 points" in text
-    assert "could be chance" in text and "times as much" in text and len(fake.requests) == 120
+    assert "over alone (openai/gpt-6-luna), which could be chance, at " in text and "times the cost" in text
+    assert "It is +30 points [-5, +65] over vote" in text and "could be chance · 7 missing" in text
+    assert len(fake.requests) == 120
 
 
 def test_a_tournament_ranks_models_across_seats(fake):

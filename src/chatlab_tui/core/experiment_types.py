@@ -121,8 +121,11 @@ class Condition(Struct, frozen=True, omit_defaults=True, dict=True):
     @property
     def short_label(self) -> str:
         """Without the names of values that speak for themselves."""
-        parts = (v if isinstance(v, str) and v else f"{name}={as_text(v)}" for name, v in self.values.items())
-        return ", ".join(parts) or "all runs"
+        values = list(self.values.items())
+        own = as_text(values.pop(0)[1]) if self.variant else ""  # the name of its table
+        is_plain = len(values) == 1 and isinstance(values[0][1], str) and values[0][1]
+        rest = ", ".join(as_text(v) if is_plain else f"{name}={as_text(v)}" for name, v in values)
+        return f"{own} ({rest})" if own and rest else own or rest or "all runs"
 
 
 def as_text(value: Value) -> str:

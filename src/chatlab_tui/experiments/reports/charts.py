@@ -190,7 +190,9 @@ def _differences(results: Results, figures: Figures) -> Chart | None:
             estimate, remarks = found.difference, f"{found.pairs:,} rows" * bool(found.pairs)
             shown = figures.value(estimate.value, "+"), figures.interval(estimate, "+")
             doubt = "" if findings.is_clear(found) else "could be chance"
-            bars.append(Bar([a.short_label, b.short_label], estimate, *shown, remarks, doubt))
+            counts = figures.caveats(*(findings.summaries[side.key][name] for side in (a, b)))
+            caveats = " · ".join(filter(None, (doubt, counts)))
+            bars.append(Bar([a.short_label, b.short_label], estimate, *shown, remarks, caveats))
     parts = (
         "In percentage points." * figures.binary,
         "Paired by row, with 95% t intervals" if results.design.dataset else "With 95% Welch intervals",

@@ -1,7 +1,9 @@
 """The sentences that a report leads with."""
 
 from collections.abc import Iterator
+from itertools import islice
 
+from chatlab_tui.core.experiment_types import Condition
 from chatlab_tui.experiments.reports.figures import Figures
 from chatlab_tui.experiments.reports.findings import Requirement
 from chatlab_tui.experiments.reports.results import Results
@@ -53,7 +55,9 @@ def _best_model(results: Results, figures: Figures) -> str:
     first, second = (standing.summary.estimate for standing in standings[:2])
     if first and second and first.value == second.value:
         return f"across seats, the highest are {listed(places)}."
-    return f"across seats, the highest is {places[0]}; then {listed(places[1:])}."
+    ahead, behind = (estimate and estimate.interval for estimate in (first, second))
+    doubt = " The first two intervals overlap." * bool(ahead and behind and ahead[0] <= behind[1])
+    return f"across seats, the highest is {places[0]}; then {listed(places[1:])}.{doubt}"
 
 
 def _best_condition(results: Results, figures: Figures) -> str:
@@ -67,12 +71,19 @@ def _best_condition(results: Results, figures: Figures) -> str:
             f"{_figure(figures, top)}, from {plural(top.n, 'run')}" + f" of {label}" * bool(best.values) + "."
         )
     second, below = others[0]
-    line, other = f"highest with {label}, at {_figure(figures, top)}.", one_line(second.short_label, 80)
     if top.estimate and below.estimate and top.estimate.value == below.estimate.value:
-        line = f"{label} and {other} tie for the highest, at {figures.value(top.estimate.value)}."
-    elif found := findings.compare(name, best, second):
-        doubt = "" if findings.is_clear(found) else ", which could be chance"
-        line += f" That is {figures.whole(found.difference, '+')} over the next, {other}{doubt}."
-    if top.cost and below.cost:
-        line += f" A run of it costs {top.cost / below.cost:.2g} times as much."
-    return line
+        other = one_line(second.short_label, 80)
+        return f"{label} and {other} tie for the highest, at {figures.value(top.estimate.value)}."
+    # The best of each other kind of condition, since those are what the experiment sets against each other.
+    rivals: dict[str, tuple[Condition, Summary]] = {}
+    for pair in others:
+        rivals.setdefault(pair[0].variant, pair)
+    lines = [f"highest with {label}, at {_figure(figures, top)}."]
+    for rival, summary in islice(rivals.values(), 2):
+        if found := findings.compare(name, best, rival):
+            doubt = "" if findings.is_clear(found) else ", which could be chance"
+            times = top.cost / summary.cost if top.cost and summary.cost else 0
+            cost = f", at {times:,.{(times < 10) + (times < 1)}f} times the cost" * bool(times)
+            lead = f"{figures.whole(found.difference, '+')} over {one_line(rival.short_label, 80)}"
+            lines.append(f"{'It' if lines[1:] else 'That'} is {lead}{doubt}{cost}.")
+    return " ".join(lines)

@@ -41,14 +41,7 @@ class Figures(NamedTuple):
         unit = " points" * (self.binary and sign == "+")
         return f"{self.value(estimate.value, sign)}{unit} {self.interval(estimate, sign)}".strip()
 
-    def caveats(self, summary: Summary) -> str:
-        counts = {
-            "missing": summary.missing * (not self.score.otherwise),
-            "refused": summary.refused,
-            "cut": summary.cut,
-            "left out": summary.left_out,
-        }
-        parts = [f"{count:,} {what}" for what, count in counts.items() if count]
-        if self.score.otherwise and summary.missing:
-            parts.insert(0, f"{summary.missing:,} {self.score.otherwise}")
-        return ", ".join(parts)
+    def caveats(self, *summaries: Summary) -> str:
+        names = (self.score.otherwise or "missing", "refused", "cut", "left out")
+        counts = map(sum, zip(*((s.missing, s.refused, s.cut, s.left_out) for s in summaries), strict=True))
+        return ", ".join(f"{count:,} {name}" for name, count in zip(names, counts, strict=True) if count)

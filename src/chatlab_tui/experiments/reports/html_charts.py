@@ -40,8 +40,8 @@ def _figure(bar: Bar) -> str:
 
 
 def _remarks(bar: Bar) -> str:
-    caveats = bar.caveats and f'<span class="caveat">{text(bar.caveats)}</span>'
-    return " · ".join(filter(None, (text(bar.remarks), caveats)))
+    parts = (("", bar.remarks), ("caveat", bar.caveats))
+    return " ".join(f'<span class="{kind}">{text(words)}</span>' for kind, words in parts if words)
 
 
 def _marks(chart: Chart, bar: Bar) -> str:
