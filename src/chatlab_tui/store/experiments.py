@@ -12,6 +12,7 @@ from chatlab_tui.core.commands import Command, Pause, Stop
 from chatlab_tui.core.errors import InputError, StoreError
 from chatlab_tui.core.experiment_types import Design, Trial, TrialResult, Verdict
 from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.history.changes import Change
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.store.conversation import SqliteConversationStore
@@ -49,7 +50,7 @@ class TrialStore(SqliteConversationStore):
 
     def __init__(self, database: Database, key: int, conversation_id: str) -> None:
         super().__init__(database, key, conversation_id)
-        self.ownership = _TrialOwnership(database, key)
+        self.ownership, self.snapshot = _TrialOwnership(database, key), database.snapshot
 
     def insert(self, message: Message, on_path: bool) -> None:
         super().insert(message, on_path)
@@ -60,9 +61,13 @@ class TrialStore(SqliteConversationStore):
     def steered(self) -> bool:
         """Whether a person has added, changed or asked for anything."""
         last = self._db.value("SELECT last_written FROM runs WHERE conversation = ?", self.key)
-        return last != self.next_id() - 1 or any(
-            change.step or change.kind not in ("message", "head") for change in self.manual_changes(0)
-        )
+        return last != self.next_id() - 1 or any(map(self._is_a_persons, self.manual_changes(0)))
+
+    def _is_a_persons(self, change: Change) -> bool:
+        """By itself, a run only adds messages, moves its head, and seats a game's referee."""
+        if change.step or change.kind != "speaker":
+            return bool(change.step) or change.kind not in ("message", "head")
+        return not self.setup().speaker(change.target).referee
 
     def save_result(self, result: TrialResult | None) -> None:
         with self.transaction(durable=False):
@@ -146,6 +151,7 @@ class Experiments:
         return [(self._db.decode(_DESIGN, body), updated) for body, updated in rows]
 
     def add_run(self, experiment: str, condition: str, row: str, repeat: int, archive: Archive) -> TrialStore:
+        """It is claimed for this process."""
         with self._db.transaction(durable=False):
             created = self._library.create(archive, experiment)
             self._db.rows(
@@ -153,7 +159,9 @@ class Experiments:
                 "VALUES (?, ?, ?, ?, ?)",
                 *(created.key, experiment, _cell(condition, row), repeat, len(archive.messages)),
             )
-        return TrialStore(self._db, created.key, created.id)
+            store = TrialStore(self._db, created.key, created.id)
+            store.ownership.claim()
+        return store
 
     def include(self, experiment: str, condition: str, store: SqliteConversationStore) -> Trial:
         """The run that a conversation is. An ordinary one joins `experiment` as it stands, its id its row."""
