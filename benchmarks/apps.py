@@ -57,8 +57,8 @@ class App:
 class Chatlab(App):
     name, package, ready = "chatlab", str(ROOT), "Benchbot"
 
-    def __init__(self, stored: int = 0, kind: str = "compatible") -> None:
-        self.stored, self.kind = stored, kind
+    def __init__(self, stored: int = 0, kind: str = "compatible", agents: int = 1) -> None:
+        self.stored, self.kind, self.agents = stored, kind, agents
 
     def install(self) -> None:
         """Always afresh, and as a user gets it: from a wheel, with bytecode."""
@@ -78,7 +78,8 @@ class Chatlab(App):
 
     def _configure(self, home: Path, url: str) -> None:
         provider = f'kind = "{self.kind}"\nbase_url = "{url}/v1"\napi_key_env = "MOCK_KEY"\n'
-        _write(home / "config.toml", f"[providers.mock]\n{provider}{AGENT}")
+        others = "".join(AGENT.replace("Benchbot", f"Other{n}") for n in range(1, self.agents))
+        _write(home / "config.toml", f"[providers.mock]\n{provider}{AGENT}{others}")
 
     def _database(self, url: str) -> Path:
         home = INSTALLED / "histories" / str(self.stored)

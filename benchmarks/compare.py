@@ -21,6 +21,7 @@ GROUPS: dict[str, tuple[Callable[[], Iterator[Result]], list[type[App]]]] = {
     "history": (browsing.history, []),
     "depth": (depth.depth, []),
     "stream": (streaming.stream, [Aichat]),
+    "columns": (streaming.columns, []),
     "typing": (streaming.typing, [Floor]),
     "long": (streaming.long, []),
     "idle": (starting.idle, []),

@@ -11,6 +11,7 @@ from benchmarks.apps import INSTALLED, Chatlab
 from benchmarks.driving import Chat, launched
 from benchmarks.report import Result, bounded, compared
 from benchmarks.server import MODEL
+from benchmarks.starting import launches
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.changes import Change
@@ -60,6 +61,8 @@ def _timed(chat: Chat, typed: str, marker: str) -> float:
 
 
 def depth() -> Iterator[Result]:
+    empty, opened = launches(Chatlab(), _Deep(1_000_000))
+    yield compared("Open 1,000,000 messages", opened[0], "empty", empty[0], "ms", 1.15)
     with launched(_Deep(1000)) as short, launched(_Deep(1_000_000)) as long:
         times: dict[tuple[str, Chat], list[float]] = {}
         time.sleep(2)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from benchmarks import texts
 from benchmarks.apps import App, Chatlab
 from benchmarks.server import Plan, Server
-from benchmarks.terminal import PATIENCE, Terminal, now
+from benchmarks.terminal import COLUMNS, PATIENCE, Terminal, now
 
 # No program draws these, so one of them in the output is an echo.
 PROBES = "".join(map(chr, (*range(0x430, 0x44E), *range(0x561, 0x587), *range(0x100, 0x130))))
@@ -99,9 +99,9 @@ def scratch() -> Iterator[tuple[Path, Server]]:
 
 
 @contextmanager
-def launched(app: App) -> Iterator[Chat]:
+def launched(app: App, columns: int = COLUMNS) -> Iterator[Chat]:
     """The program in an empty home, with its own server, as soon as it has echoed a key."""
     with scratch() as (home, server):
         command = app.prepare(home, server.url)
-        with Terminal(command, app.environment(home), home) as terminal:
+        with Terminal(command, app.environment(home), home, columns) as terminal:
             yield Chat(app, terminal, server)

@@ -26,13 +26,13 @@ data = json.loads(body)
 for line in sys.stdin.buffer:
     time.sleep(0.3)
     started = time.monotonic()
-    connection.request("POST", "/", json.dumps(data).encode() if line.strip() == b"encode" else body)
+    connection.request("POST", "/", json.dumps(data).encode())
     connection.getresponse().read()
     print(started, flush=True)
 """
 
 
-def _plain_post(server: Server, body: bytes, encode: bool) -> float:
+def _plain_post(server: Server, body: bytes) -> float:
     command = [sys.executable, "-c", _PLAIN_CLIENT, str(server.server_port), str(len(body))]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as client:
         assert client.stdin and client.stdout
@@ -40,7 +40,7 @@ def _plain_post(server: Server, body: bytes, encode: bool) -> float:
         times = []
         for _ in range(SENDS):
             plan = server.expect([texts.END])
-            client.stdin.write(b"encode\n" if encode else b"send\n")
+            client.stdin.write(b"\n")
             client.stdin.flush()
             started = float(client.stdout.readline())
             times.append(plan.arrived - started)
@@ -64,10 +64,9 @@ def vendors() -> Iterator[Result]:
             body = chat.server.plan.body
             request = json.loads(body)
             assert len(request.get("messages") or request["contents"]) > HISTORY, "the history was trimmed"
-            plain, encoded = (_plain_post(chat.server, body, encode) for encode in (False, True))
+            encoded = _plain_post(chat.server, body)
         work = f"The same with 2,000 messages, {kind}"
-        yield compared(work, seconds, "posting the bytes", plain, "ms", 5)
-        yield compared(work, seconds, "`json.dumps` and posting", encoded, "ms", None)
+        yield compared(work, seconds, "`json.dumps` and posting", encoded, "ms", 2)
 
 
 def meanwhile() -> Iterator[Result]:

@@ -28,7 +28,7 @@ def launches(*apps: App, rounds: int = LAUNCHES) -> list[tuple[float, float]]:
 
 def launch() -> Iterator[Result]:
     (seconds, megabytes), (floor_seconds, _) = launches(Chatlab(), Floor())
-    yield compared("Launch to the first echoed key", seconds, "floor", floor_seconds, "ms", 1.7)
+    yield compared("Launch to the first echoed key", seconds, "floor", floor_seconds, "ms", 1.3)
     yield bounded("Memory at that key", megabytes, "MB", 55)
 
 

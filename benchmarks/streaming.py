@@ -1,5 +1,6 @@
 """Rows about replies as they stream."""
 
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
@@ -8,10 +9,15 @@ from benchmarks import texts
 from benchmarks.apps import Aichat, App, Chatlab, Elia, Floor
 from benchmarks.driving import Streamed, launched
 from benchmarks.report import Result, amount, bounded, compared
+from benchmarks.server import Plan
 from benchmarks.starting import launches
 
 LONG = 20_000
 NEVER = float("inf")
+
+
+WIDE = 160  # columns, of which three answers and the side panel need 146
+ASK_ALL = "\x0c"
 
 
 def _streamed(app: App, tokens: list[str], typing: bool = False) -> Streamed:
@@ -22,9 +28,26 @@ def _streamed(app: App, tokens: list[str], typing: bool = False) -> Streamed:
 
 def stream() -> Iterator[Result]:
     ours, theirs = (_streamed(app, texts.reply()) for app in (Chatlab(), Aichat()))
-    yield compared("Stream 2,000 tokens: CPU", ours.cpu, "aichat", theirs.cpu, "s", 5)
-    yield compared("Stream 2,000 tokens: output", ours.kilobytes, "aichat", theirs.kilobytes, "kB", 2)
+    yield compared("Stream 2,000 tokens: CPU", ours.cpu, "aichat", theirs.cpu, "s", 1.8)
+    yield compared("Stream 2,000 tokens: output", ours.kilobytes, "aichat", theirs.kilobytes, "kB", 1)
     yield bounded("Stream 2,000 tokens: last token drawn after", ours.lag or NEVER, "ms", 0.1)
+
+
+def columns() -> Iterator[Result]:
+    sent = []
+    for agents in (1, 3):
+        replies = [texts.reply(seed=seed) for seed in range(agents)]
+        with launched(Chatlab(agents=agents), WIDE) as chat:
+            chat.warm_up()
+            chat.server.plan = Plan(replies.pop)
+            chat.write("go on")
+            size = chat.terminal.bytes
+            chat.terminal.send(ASK_ALL)
+            time.sleep(len(texts.reply()) / chat.server.plan.rate)
+            chat.terminal.settle(2)
+            assert not replies, "not every agent was asked"
+            sent.append((chat.terminal.bytes - size) / 1000)
+    yield compared("Three such answers in columns: output", sent[1], "one", sent[0], "kB", 3.5)
 
 
 def typing() -> Iterator[Result]:

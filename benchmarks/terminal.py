@@ -32,14 +32,16 @@ _UNKNOWN_TO_PYTE = re.compile(rb"\x1b\[[<>=][0-9;]*u|\x1b_.*?\x1b\\")
 
 
 class Terminal:
-    def __init__(self, command: Sequence[str | Path], environment: dict[str, str], home: Path) -> None:
+    def __init__(
+        self, command: Sequence[str | Path], environment: dict[str, str], home: Path, columns: int = COLUMNS
+    ) -> None:
         self._fd, far_end = os.openpty()
-        self._screen = pyte.Screen(COLUMNS, ROWS)
+        self._screen = pyte.Screen(columns, ROWS)
         self._emulator = pyte.ByteStream(self._screen)
         self._emulating, self._arrival = threading.Lock(), threading.Condition()
         self._chunks: list[tuple[float, bytes]] = []
         self._emulated = self.bytes = 0
-        self.resize(COLUMNS)
+        self.resize(columns)
         self.started = now()
         self.process = subprocess.Popen(
             ["setsid", "--ctty", *command],
@@ -75,7 +77,10 @@ class Terminal:
 
     def _cursor(self) -> bytes:
         self.text()
-        return b"\x1b[%d;%dR" % (self._screen.cursor.y + 1, min(self._screen.cursor.x + 1, COLUMNS))
+        return b"\x1b[%d;%dR" % (
+            self._screen.cursor.y + 1,
+            min(self._screen.cursor.x + 1, self._screen.columns),
+        )
 
     def send(self, keys: str) -> float:
         sent = now()
@@ -92,8 +97,8 @@ class Terminal:
             new = self._chunks[self._emulated :]
             self._emulated += len(new)
             self._emulator.feed(_UNKNOWN_TO_PYTE.sub(b"", b"".join(data for _, data in new)))
-            rows = self._screen.buffer
-            return "\n".join("".join(rows[y][x].data for x in range(COLUMNS)).rstrip() for y in range(ROWS))
+            rows, columns = self._screen.buffer, range(self._screen.columns)
+            return "\n".join("".join(rows[y][x].data for x in columns).rstrip() for y in range(ROWS))
 
     def seen(self, text: str, since: float, timeout: float) -> float | None:
         """When `text` first arrived after `since`. It must have been drawn in one piece."""

@@ -47,10 +47,10 @@ _SHAPES: dict[str, tuple[str, Callable[[random.Random, int], str]]] = {
 }
 
 
-def reply(shape: str = "mixed", tokens: int = 2000) -> list[str]:
+def reply(shape: str = "mixed", tokens: int = 2000, seed: int = 1) -> list[str]:
     """Exactly that many tokens, of which the last is END."""
     text, part = _SHAPES[shape]
-    rng, number, count = random.Random(1), 0, 0
+    rng, number, count = random.Random(seed), 0, 0
     while count < tokens:
         number += 1
         text += (more := part(rng, number))

@@ -8,7 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from chatlab_tui.files.reading import from_text
 from chatlab_tui.store.library import Library
+from tests.faults import busy_victim
+from tests.support.games import sent
 from tests.support.openings import archive
 from tests.support.scripted import Scripted
 from tests.support.table import opened
@@ -52,3 +55,33 @@ async def test_kill_9_loses_no_acknowledged_message_and_at_most_a_second_of_a_st
                 assert f"w{number}" in messages[row].text.split()
                 streams_checked += 1
     assert kept and streams_checked
+
+
+@pytest.mark.timeout(1800)
+async def test_a_game_with_a_file_tools_and_summaries_goes_on_after_kill_9(tmp_path, request):
+    dice, library, cut_short = random.Random(9), Library(tmp_path / "chatlab.db"), 0
+    for _ in range(60 if request.config.getoption("--long") else 4):
+        async with opened(library.create(busy_victim.opening()), Scripted()) as room:
+            room.editor.post("The rules.", files=[from_text("Mind the ANVIL.", "rules.txt")])
+            for agent in room.reader.setup.agents:
+                room.editor.change_speaker(agent.id, tools=("marks",))
+
+        command, environment = [sys.executable, "-m", busy_victim.__name__], {"PYTHONPATH": str(ROOT)}
+        with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | environment) as victim:
+            called = [victim.stdout.readline() for _ in range(dice.randint(1, 40))]
+            time.sleep(dice.uniform(0, 0.02))
+            victim.kill()
+            called = [line.decode().strip() for line in (*called, *victim.stdout)]
+
+        assert library.database.value("PRAGMA integrity_check") == "ok"
+        async with busy_victim.opened(library.open(), called.append) as room:
+            await room.idle()
+            cut_short += any(message.status == "interrupted" for message in room.reader.tree())
+            stop = await room.run()
+            assert (stop.reason, stop.outcome.scores) == ("done", {"Ann": 0, "Bob": 10 * busy_victim.ROUNDS})
+            replies = [m for m in room.reader.tree() if m.generation and m.generation.tool_use]
+            stored = [json.loads(c.arguments)["id"] for m in replies for c in m.generation.tool_use.calls]
+            assert len(called) == len(set(called)) and set(called) <= set(stored)
+            last = room.past_request(replies[-1].id)
+            assert last.exact and "ANVIL" in sent(last.request) and "So far, a game." in sent(last.request)
+    assert cut_short

@@ -11,7 +11,9 @@ import tomli_w
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.session import Session
 from chatlab_tui.core.commands import WhatIf
+from chatlab_tui.core.game_types import GameProtocol, Phase
 from chatlab_tui.core.usage import Spend
+from chatlab_tui.files.reading import from_text
 from tests.support.fake_vendors import CUT, MODELS, VENDORS, Answer, Call, Fail, Raw, Tokens
 from tests.support.fake_vendors.script import sentence
 
@@ -93,6 +95,21 @@ async def test_a_run_with_tools(fake, order):
     till = Till(fake, 0)
     till.check(await play(read_to_the_limit, order=order, max_cost=0.5), 0.5)
     assert any(request.results for request in fake.requests)
+
+
+@pytest.mark.parametrize("seed", range(2))
+async def test_a_game_with_a_file_and_summaries(fake, seed):
+    async def vote_to_the_limit(conversation):
+        conversation.editor.post("The motion.", files=[from_text("Tea for all.", "motion.txt")])
+        for agent in conversation.reader.setup.agents:
+            conversation.editor.change_speaker(agent.id, context_tokens=1000)
+        phase = Phase(name="vote", together=True, answer={"vote": ("yes", "no")}, tally="vote")
+        conversation.begin(GameProtocol(phases=(phase,), rounds=400))
+        await run_to_the_limit(conversation)
+
+    till = Till(fake, seed, faults=0.1)
+    till.check(await play(vote_to_the_limit, memory="summary", max_cost=4), 4)
+    assert any("You keep the record" in request.system for request in fake.requests)
 
 
 @pytest.mark.parametrize("limit", [0.000001, 0.3])

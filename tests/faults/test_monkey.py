@@ -2,14 +2,18 @@
 
 import asyncio
 import random
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from textual import events
 
 from chatlab_tui.core.errors import ProviderError
-from chatlab_tui.core.requests import Delta
+from chatlab_tui.core.requests import Delta, Exchange
+from chatlab_tui.core.tool_types import ToolCall
 from chatlab_tui.ui.actions.table import GROUPS
 from chatlab_tui.ui.keymap import Keymap
+from tests.support.games import any_legal_answer, prompt_of
 from tests.support.openings import archive
 from tests.support.scripted import DONE, Scripted
 from tests.support.ui import window
@@ -35,6 +39,10 @@ ARGUMENTS = [
     "order random",
     "md",
     "view direct",
+    "notes.txt",
+    ".",
+    "vote Tea?",
+    "mill: It burned.",
 ]
 PIECES = [
     "word ",
@@ -60,6 +68,12 @@ class Rambler(Scripted):
             yield Delta(self.dice.choice(PIECES), reasoning="hm " * (self.dice.random() < 0.05))
         if self.dice.random() < 0.1:
             raise ProviderError("server", "[/INST] broke")
+        if request.tools and self.dice.random() < 0.5:
+            name = self.dice.choice(["read_file", "list_files", "[/b]\x1b[2J"])
+            yield Exchange((ToolCall(id="1", name=name, arguments='{"path": "notes.txt"}'),), [])
+        elif self.dice.random() < 0.7:
+            with suppress(TypeError):  # a question in a form that it does not know
+                yield Delta("\n" + any_legal_answer("It", prompt_of(request), request))
         yield DONE
 
     def cached_models(self, provider):
@@ -79,7 +93,13 @@ async def test_random_use_never_crashes(seed, monkeypatch):
     monkeypatch.setattr("chatlab_tui.ui.actions.library.connect", lambda chat: asyncio.sleep(0))
     monkeypatch.setenv("VISUAL", "true")
     commands = [action.name for action in Keymap(GROUPS, {}).by_name.values() if action.name not in LEFT_OUT]
-    async with window(archive(messages=[("User", "Go"), ("Ann", "On")]), models=Rambler(seed)) as ui:
+    Path("notes.txt").write_text("".join(PIECES))
+    agents = [{"name": name, "context_tokens": 1500, "memory": "summary"} for name in ("Ann", "Bob", "Cy")]
+    async with window(archive(agents, [("User", "Go"), ("Ann", "On")]), models=Rambler(seed)) as ui:
+        for line in [[], ["/folder .", "/attach notes.txt"], ["/attach notes.txt", "/council Tea?"]][
+            seed % 3
+        ]:
+            await ui.say(line)
         await ui.say("/run 1000")
         for _ in range(150):
             roll, (width, height) = dice.random(), ui.app.size

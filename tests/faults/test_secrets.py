@@ -4,6 +4,7 @@ import json
 import random
 import re
 from contextlib import suppress
+from itertools import filterfalse
 
 import pytest
 
@@ -12,41 +13,56 @@ from chatlab_tui.config.opening import opening_of
 from chatlab_tui.config.scenarios import load_scenario
 from chatlab_tui.core.commands import Ask, Regenerate, Start, WhatIf
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.game_types import GameProtocol, Phase
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.core.requests import Delta, Exchange
 from chatlab_tui.core.tool_types import ToolCall
 from chatlab_tui.files.reading import from_text
 from chatlab_tui.formats.export import exported
 from chatlab_tui.formats.importing.detect import ImportFile
+from tests.support.games import sent
 from tests.support.reasoning import MARKED
 from tests.support.scripted import DONE, Scripted
 
 CONFIG = Config(default_model="ollama/m")
-SECRET = re.compile(r"(?:whisper|thought)\d+z")
+SECRET = re.compile(r"(?:whisper|thought|ballot)\d+z")
+
+
+def is_summary(request):
+    return "You keep the record" in request.system
 
 
 class Gossips(Scripted):
     """Each agent's prompt names it for good, whatever it is called. Every reply has reasoning."""
 
-    def __init__(self, dice, with_calls):
+    def __init__(self, dice, with_calls, long_winded):
         super().__init__()
-        self.dice, self.with_calls = dice, with_calls
+        self.dice, self.with_calls, self.long_winded = dice, with_calls, long_winded
+        self.voting, self.meant_for = False, {}
 
     def answer(self, request):
         number = len(self.requests)
+        if is_summary(request):  # which passes on all that it should not have been told
+            return (
+                " ".join(dict.fromkeys(re.findall(r"(?:whisper|thought|ballot|doomed)\d+z", sent(request))))
+                or "No."
+            )
+        if self.voting:
+            self.meant_for[secret := f"ballot{number}z"] = set(re.findall(r"soul\d+z", request.system))
+            return f"I think {secret}.\nvote: yes"
         if self.with_calls and request.cache_key and not request.exchanges:  # a moderator has no cache key
             call = ToolCall(id="1", name=f"thought{number}z", arguments=f'{{"a": "thought{number}z"}}')
             return [f"First, thought{number}z.", Exchange((call,), []), DONE]
         reply = self.dice.choice(MARKED).replace("40", f"thought{number}z").replace("90", f"said{number}z")
-        return [Delta(reasoning=f"thought{number}z"), reply, DONE]
+        return [Delta(reasoning=f"thought{number}z"), reply + " word" * 60 * self.long_winded, DONE]
 
 
 class Game:
     def __init__(self, seed, sit, library, folder):
         self.dice, self.sit, self.library, self.folder = random.Random(seed), sit, library, folder
-        self.models, self.numbers = Gossips(self.dice, seed % 3 == 1), iter(range(10**6))
+        self.models, self.numbers = Gossips(self.dice, seed % 3 == 1, seed % 4 > 1), iter(range(10**6))
         self.with_files = seed % 2 == 0
-        self.meant_for, self.purged, self.checked, self.heard = {}, 0, 0, 0
+        self.meant_for, self.purged, self.checked, self.heard = self.models.meant_for, 0, 0, 0
 
     def files(self, word):
         return [from_text(f"A {word} file", f"{word}.txt")] * self.with_files
@@ -72,6 +88,14 @@ class Game:
     async def talk(self):
         self.table.me.change_rules(order=self.dice.choice(["random", "parallel", "moderator"]))
         await self.table.do(Start(3))
+
+    async def secret_ballot(self):
+        phase = Phase(name="ballot", together=True, to=(), answer={"vote": ("yes", "no")}, tally="vote")
+        self.table.room.begin(GameProtocol(phases=(phase,)))
+        self.models.voting = True
+        await self.table.do(Start())
+
+        self.models.voting = False
 
     async def regenerate(self):
         await self.table.do(Regenerate(self.message.id, self.table.me.id, self.agent.id))
@@ -104,7 +128,8 @@ class Game:
         message = me.post(f"Some {word} words", files=self.files(word))
         me.edit(message.id, f"Other {word} words")
         self.table.room.save_draft(Draft(editing=message.id, edit=f"Unsaved {word}"))
-        await self.talk()
+        for _ in range(4 if self.models.long_winded else 1):  # long enough for a summary to take it in
+            await self.talk()
         assert me.purge(message.id)
         for file in self.folder.glob("chatlab.db*"):
             assert file.is_dir() or word[2:].encode() not in file.read_bytes()
@@ -128,7 +153,7 @@ class Game:
                 conversation.change("speaker", agent.id, system=known.system if known else self.soul())
 
     def check(self):
-        for request in self.models.requests[self.checked :]:
+        for request in filterfalse(is_summary, self.models.requests[self.checked :]):
             for secret in SECRET.findall(
                 json.dumps([request.system, *(m.content for m in request.messages)])
             ):
@@ -146,14 +171,20 @@ def pytest_generate_tests(metafunc):
 async def test_under_random_operations(seed, sit, library, tmp_path):
     game = Game(seed, sit, library, tmp_path)
     cast = [{"name": name, "system": game.soul()} for name in ("Ann", "Bob", "Cy")]
+    if remembers := game.models.long_winded:
+        cast = [agent | {"memory": "summary", "context_tokens": 1500} for agent in cast]
     game.table = await sit(models=game.models, agents=cast, messages=[("User", "Begin.")])
     moves = [game.whisper, game.talk, game.tinker] * 3
     moves += [game.regenerate, game.what_if, game.replace_agent, game.purge, game.export_and_import]
-    for move in [game.whisper, *game.dice.choices(moves, k=70), game.purge]:
+    moves += [game.secret_ballot] * remembers
+    start = [game.whisper, *[game.secret_ballot, game.purge, game.purge] * remembers]
+    for move in [*start, *game.dice.choices(moves, k=70), game.purge]:
         with suppress(InputError, IndexError):  # a move that cannot be made just now
             await move()
         game.check()
     assert game.heard and game.checked > 30
+    assert any(map(is_summary, game.models.requests)) == remembers
+    assert any(secret.startswith("ballot") for secret in game.meant_for) == remembers
     assert any(request.exchanges for request in game.models.requests) == game.models.with_calls
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -16,7 +16,8 @@ from chatlab_tui import paths
 from chatlab_tui.core.errors import InputError, did_you_mean
 
 T = TypeVar("T")
-type_info = cache(inspect.type_info)  # it takes a millisecond, and a sweep checks a scenario for every run
+# It takes a millisecond, and a sweep checks a scenario for every run.
+type_info: Callable[[type], inspect.Type] = cache(inspect.type_info)
 MAX_BYTES = 256 * 1024 * 1024
 # tomllib needs memory as the square of a key's parts.
 _DEEP_KEY = re.compile(

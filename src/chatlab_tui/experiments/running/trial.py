@@ -76,11 +76,11 @@ def _incidents(store: TrialStore) -> dict[Incident, int]:
     return dict(+found)
 
 
-def _result(store: TrialStore, setup: Setup, path: Sequence[Message], stopped: RunStopped | None) -> TrialResult:
+def _result(
+    store: TrialStore, setup: Setup, path: Sequence[Message], stopped: RunStopped | None
+) -> TrialResult:
     replies = [reply for replies in _whole_rounds(setup, path) for reply in replies]
-    words = {
-        a.name: sum(count_words(m.text) for m in replies if m.speaker == a.id) for a in setup.unmuted
-    }
+    words = {a.name: sum(count_words(m.text) for m in replies if m.speaker == a.id) for a in setup.unmuted}
     spend, head, position = sum(store.spend().values(), Spend()), store.head(), store.position()
     result = TrialResult(
         state="unfinished",
