@@ -34,20 +34,21 @@ def stream() -> Iterator[Result]:
 
 
 def columns() -> Iterator[Result]:
+    """The answers fit on the screen. Longer ones would flatter the columns, which do not scroll."""
     sent = []
     for agents in (1, 3):
-        replies = [texts.reply(seed=seed) for seed in range(agents)]
+        replies = [texts.reply(tokens=150, seed=seed) for seed in range(agents)]
         with launched(Chatlab(agents=agents), WIDE) as chat:
             chat.warm_up()
             chat.server.plan = Plan(replies.pop)
             chat.write("go on")
             size = chat.terminal.bytes
             chat.terminal.send(ASK_ALL)
-            time.sleep(len(texts.reply()) / chat.server.plan.rate)
+            time.sleep(150 / chat.server.plan.rate)
             chat.terminal.settle(2)
             assert not replies, "not every agent was asked"
             sent.append((chat.terminal.bytes - size) / 1000)
-    yield compared("Three such answers in columns: output", sent[1], "one", sent[0], "kB", 3.5)
+    yield compared("Three answers of 150 tokens in columns: output", sent[1], "one", sent[0], "kB", 3.5)
 
 
 def typing() -> Iterator[Result]:

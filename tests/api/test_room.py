@@ -109,7 +109,7 @@ def test_mistakes_are_input_errors():
 
 def test_a_sweep_of_a_dict_yields_scores_and_comparisons_and_gives_flat_rows():
     experiment = {
-        "agents": [{"name": "Ann", "model": "python/{{bot}}"}],
+        "agents": [{"name": "Ann", "model": "python/{{bot}}", "temperature": None}],
         "messages": [{"speaker": "User", "text": "{{text}}"}],
         "run": {"turns": 1},
         "sweep": {

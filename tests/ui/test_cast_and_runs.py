@@ -185,8 +185,10 @@ async def test_the_palette_runs_an_action_and_asks_for_its_argument():
 
 
 async def test_help_lists_every_action():
-    async with window(models=Scripted(), size=(160, 140)) as ui:
+    async with window(models=Scripted(), size=(160, 170)) as ui:
         await ui.press("f1")
+        await ui.shows("Start here", "Everything")
+        assert len(ui.text.partition("Start here")[2].partition("Everything\n")[0].strip().splitlines()) == 10
         await ui.shows(*(f"/{action.name} " for action in Keymap(GROUPS, {}).by_name.values()))
 
 

@@ -27,7 +27,7 @@ async def test_regenerate_step_through_alternatives_and_jump_in_the_tree():
         await ui.shows("‹ 1/3 ›", "follow-up")
         await ui.press("t")
         await ui.on_screen(TreeScreen)
-        await ui.shows("5 messages, 3 branches", "├╴● Ann  first", "│ ● Bob  follow-up", "○ Bob  third")
+        await ui.shows("5 messages, 3 branches", "├╴● Ann   first", "│ ● Bob   follow-up", "○ Bob   third")
         await ui.press("down", "down", "enter")
         await ui.shows("‹ 2/3 ›")
         await ui.press("u")

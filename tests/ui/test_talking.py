@@ -190,6 +190,8 @@ async def test_keys_can_be_remapped_and_help_shows_them():
         await ui.press("f5", "tab", "d")
         assert (ui.lines, ui.app.theme) == ([("User", "kept")], "light")
         await ui.press("tab", "X", "f1")
+        await ui.shows("X deletes")
+        await ui.press("pagedown")
         await ui.shows("F5", "/post")
         assert ui.lines == []
 

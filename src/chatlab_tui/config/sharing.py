@@ -8,13 +8,14 @@ from typing import Any
 from chatlab_tui.config.config import Config
 from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.text.patterns import lazy_pattern
 
-_HUB_MODEL = re.compile(r"\w[\w.-]*/\w[\w.-]*(:\w[\w./-]*\.gguf)?")
-_SECRET_FIELD = re.compile(
+_HUB_MODEL = lazy_pattern(r"\w[\w.-]*/\w[\w.-]*(:\w[\w./-]*\.gguf)?")
+_SECRET_FIELD = lazy_pattern(
     r"(api_?key|authorization|secret|password|_(url|path|file)|^(url|path|file))$", re.I
 )
 # Request fields, without case or underscores, that only shape the sampling or the reasoning.
-_HARMLESS = re.compile(
+_HARMLESS = lazy_pattern(
     "temperature|top[pka]|minp|typical(p)?|tfsz|topnsigma|seed|randomseed|minkeep|samplers|mirostat(tau|eta|mode)?"
     "|(frequency|presence|repeat|repetition|length)penalty|repeatlastn|dynatemp(range|exponent)"
     "|dry(multiplier|base|allowedlength|penaltylastn|sequencebreakers)|xtc(probability|threshold)"
@@ -24,7 +25,7 @@ _HARMLESS = re.compile(
     "|thinking(budget|level)|budgettokens|type|display|enabled|exclude|summary|clearthinking"
 )
 # These hold further fields.
-_TABLES = re.compile("generationconfig|thinking(config)?|reasoning|outputconfig|chattemplatekwargs|options")
+_TABLES = lazy_pattern("generationconfig|thinking(config)?|reasoning|outputconfig|chattemplatekwargs|options")
 
 
 def _needing_leave(extra: dict[str, Any], config: Config) -> Iterator[str]:

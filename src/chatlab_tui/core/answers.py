@@ -10,30 +10,31 @@ from typing import Literal, NamedTuple, cast
 
 from chatlab_tui.core.game_types import Field, FieldValue
 from chatlab_tui.text import fold
+from chatlab_tui.text.patterns import lazy_pattern
 
 Answer = str | float
 _Weight = Literal["final", "asked for", "other", "aside"]
 
 _KEYS = ["answer", "verdict", "score", "rating", "choice", "vote", "next speaker", "next_speaker"]
 _KEYS += ["overall", "total", "decision", "conclusion"]
-_FINAL = re.compile(r"\b(final|revised|correct|corrected|updated|actual)\b", re.I)
+_FINAL = lazy_pattern(r"\b(final|revised|correct|corrected|updated|actual)\b", re.I)
 _COLON = r"[*_]{0,3}[ \t]{0,9}[:：](?:[*_]{1,3}(?=\s))?\s{0,9}"
-_LABEL = re.compile(
+_LABEL = lazy_pattern(
     r"(?:^[ \t#>*_-]{0,9}|(?:(?<=[.!?] )|(?<=[.!?][\"”'’)] ))[*_]{0,3})(?:my )?((?:[\w'’]{1,20} ){0,2}?)"
     rf"({'|'.join(_KEYS)}){_COLON}(?=(.{{1,400}}))",
     re.I | re.M,
 )
-_QUOTING = re.compile(r"\b(wrote|said|says|writes|replied|reads):\s*\Z", re.I)
-_MARKED = re.compile(
+_QUOTING = lazy_pattern(r"\b(wrote|said|says|writes|replied|reads):\s*\Z", re.I)
+_MARKED = lazy_pattern(
     r"\$?\\boxed\{((?:[^{}]|\{[^{}]{0,200}\}){1,200})\}\$?|<answer>\s*([^<]{1,400}?)\s*</answer>", re.I
 )
-_STATED = re.compile(
+_STATED = lazy_pattern(
     r"(?P<opens>(?:^|(?<=[.!?] ))(?:(?:so|thus|therefore|hence),? )?)?"
     rf"\b(?:the|my) (?:final |correct |right )?(?:{'|'.join(_KEYS)}) "
     rf"(?:is|should be|would be):? (?=(.{{1,400}}))",
     re.I | re.M,
 )
-_RETRACTION = re.compile(
+_RETRACTION = lazy_pattern(
     r"(?:^|[.!?,;:(—–-] ?)(?:(?:but|no|oh|well),? )?"
     r"(?:wait\b(?! for| until)|actually\b|hmm|oops|sorry\b|correction|edit:|update:)"
     r"|on (?:second thought|reflection)|scratch that|make that|take (?:that|it) back|\bI meant?\b"
@@ -41,34 +42,34 @@ _RETRACTION = re.compile(
     r"|\blooking again|\brevised to\b",
     re.I | re.M,
 )
-_REASON = re.compile(rf"^[ \t#>*_-]{{0,9}}(?:reason(?:ing)?|explanation){_COLON}", re.I | re.M)
-_REASON_LINE = re.compile(_REASON.pattern + r".*", re.I | re.M)
-_ANSWER_LINE = re.compile(rf"^[ \t#*_-]{{0,9}}answer{_COLON}(.+)", re.I | re.M)
+_REASON = lazy_pattern(rf"^[ \t#>*_-]{{0,9}}(?:reason(?:ing)?|explanation){_COLON}", re.I | re.M)
+_REASON_LINE = lazy_pattern(_REASON.pattern + r".*", re.I | re.M)
+_ANSWER_LINE = lazy_pattern(rf"^[ \t#*_-]{{0,9}}answer{_COLON}(.+)", re.I | re.M)
 _DRESSING = " \t*_`\"'“”‘’«»[]<>.!。"
 _CLAUSE_END = r"[*_`\"'”’\]]*(?:[.,;:!](?:\s|$)|[。，]| [-–—(]|—| because\b)"
-_CLAUSE_BREAK = re.compile(r"[.,;:!?](?:\s|$)|[。，()\n—–]| - | (?=(?:or|and|but)\b)")
-_CONCLUDES = re.compile(
+_CLAUSE_BREAK = lazy_pattern(r"[.,;:!?](?:\s|$)|[。，()\n—–]| - | (?=(?:or|and|but)\b)")
+_CONCLUDES = lazy_pattern(
     r"^(?:or|and|but|maybe|perhaps|possibly|probably|rather|so|thus|hence)\b|\b(?:i|it['’]?s|is)\b"
 )
 _ANY_NUMBER = (-math.inf, math.inf)
 _COUNTING = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _NUMBER = r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|[-+]?\.\d+"
-_SCORE = re.compile(
+_SCORE = lazy_pattern(
     rf"[$€£¥]? ?({_NUMBER})[*_]*(?: ?(%)| ?[$€£]| (?:points?|dollars|euros|usd|eur))?"
     rf"(?: ?(?:/|out of) ?(?:{_NUMBER}))?(?:$|{_CLAUSE_END}(?!\s*\d+\W*$))"
 )
-_TOP = re.compile(rf"(?:/|\bout of|\(of|\bmax\w*:?(?: of)?|\(\d+ ?(?:to|[-–])) ?({_NUMBER})")
-_NAMED_SCALE = re.compile(
+_TOP = lazy_pattern(rf"(?:/|\bout of|\(of|\bmax\w*:?(?: of)?|\(\d+ ?(?:to|[-–])) ?({_NUMBER})")
+_NAMED_SCALE = lazy_pattern(
     rf"scale (?:of |from )?(?:[\d.]+ ?)?(?:to|[-–]) ?({_NUMBER})|(?<![\d.])(\d+)(?:[- ](?:point|star))? scale"
     r"|\([01] ?(?:to|[-–]) ?(\d+)\)|(?<!\d )out of (\d+)"
 )
-_AGAINST = re.compile(
+_AGAINST = lazy_pattern(
     r"\b(?:not|never|except|but|besides|than|already|just|enough|no|nobody|else)\b|n['’]t\b"
 )
 
 
-_TURNS = re.compile(r"\b(?:but|however|at first|initially|although)\b", re.I)
-_WHY = re.compile(r"\W*(?:because|since|as|who)\b|[*_]* ?[-–—(]")
+_TURNS = lazy_pattern(r"\b(?:but|however|at first|initially|although)\b", re.I)
+_WHY = lazy_pattern(r"\W*(?:because|since|as|who)\b|[*_]* ?[-–—(]")
 _IS_CHOSEN = r"(?=\W*$|\W* (?:should|must|is next|next|goes|speaks|to speak|has the floor)\b)"
 
 

@@ -1,18 +1,18 @@
 """The full-text index. It keeps no text of its own, so removing a row means naming its words again."""
 
-import re
 from collections.abc import Iterable
 
 from chatlab_tui.core.messages import Message
 from chatlab_tui.store.database import Database
 from chatlab_tui.text import fold
+from chatlab_tui.text.patterns import lazy_pattern
 
 # Thai, Lao, Burmese, Khmer, kana, Han and Hangul: no spaces to split on, or endings glued to the word.
-_UNSPACED = re.compile(
+_UNSPACED = lazy_pattern(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3\U00020000-\U0003ffff]"
 )
 # Punctuation, symbols and emoji, which FTS5 would drop. As ranges, so that every Python agrees on them.
-_SIGN = re.compile(
+_SIGN = lazy_pattern(
     "[!-/:-@\\[-`{-~\xa1-\xbf\xd7\xf7\u0589\u05be\u060c\u061b\u061f\u06d4\u0964\u0965\u2010-\u2027"
     "\u2030-\u205e\u20a0-\u20cf\u2100-\u2bff\u2e00-\u2e7f\u3001-\u303f\U0001f000-\U0001faff]"
 )

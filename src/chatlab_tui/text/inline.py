@@ -4,9 +4,10 @@ import re
 
 from chatlab_tui.text import looks, maths
 from chatlab_tui.text.looks import Span, Spans, merged
+from chatlab_tui.text.patterns import lazy_pattern
 
-_ANY_MARKUP = re.compile(r"[*_`~\\$]|\]\(|://")
-_TOKEN = re.compile(
+_ANY_MARKUP = lazy_pattern(r"[*_`~\\$]|\]\(|://")
+_TOKEN = lazy_pattern(
     r"""(?=[*_`~\\\[!h$])(?:
       \\\((?P<maths>.{1,500}?)\\\)
     | (?:\\\[|\$\$)(?P<display>[^$]{1,500}?)(?:\\\]|\$\$)
@@ -22,7 +23,7 @@ _TOKEN = re.compile(
     )""",
     re.VERBOSE,
 )
-_FILE_PATTERN = re.compile(r"\*\.\w|\*\*/")
+_FILE_PATTERN = lazy_pattern(r"\*\.\w|\*\*/")
 _MAX_OPEN = 8  # emphasis nested deeper is shown as written, which keeps the work linear
 
 

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any
 
-_SIGN = re.compile(r"\\[A-Za-z{]|[\^=<>]|_[{\w]\b|_\{")
-_WORD = re.compile(r"(?<![\\{A-Za-z])[A-Za-z]{4,}")
-_TEXT = re.compile(r"\\(?:text\w*|math\w+|operatorname)\{[^{}]*\}|\\(?:begin|end)\{\w+\*?\}")
-_SCRIPT = re.compile(r"(?<!\\)([_^])\s*(?:\{((?:[^{}]|\{[^{}]*\})*)\}|(\\[A-Za-z]+|[^\s\\{}]))")
+from chatlab_tui.text.patterns import lazy_pattern
+
+_SIGN = lazy_pattern(r"\\[A-Za-z{]|[\^=<>]|_[{\w]\b|_\{")
+_WORD = lazy_pattern(r"(?<![\\{A-Za-z])[A-Za-z]{4,}")
+_TEXT = lazy_pattern(r"\\(?:text\w*|math\w+|operatorname)\{[^{}]*\}|\\(?:begin|end)\{\w+\*?\}")
+_SCRIPT = lazy_pattern(r"(?<!\\)([_^])\s*(?:\{((?:[^{}]|\{[^{}]*\})*)\}|(\\[A-Za-z]+|[^\s\\{}]))")
 _RAISED = dict(
     zip(
         "0123456789+-−=()abcdefghijklmnoprstuvwxyzT∘′*",

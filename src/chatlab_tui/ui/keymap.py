@@ -15,6 +15,7 @@ S = TypeVar("S")  # the screen that actions work on
 Scope = Literal["input", "transcript", "anywhere"]
 _ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "Esc"}
 _ALIASES = {"esc": "escape", "return": "enter", "pgup": "pageup", "pgdn": "pagedown", "del": "delete"}
+_KNOWN = [member.value for member in Keys]
 _SAME_AS = {"ctrl+m": "Enter", "ctrl+i": "Tab", "ctrl+h": "Backspace"}
 
 
@@ -35,12 +36,11 @@ def _key(written: str) -> str:
         return character_to_key(written)
     key = re.sub(r"\s*[+-]\s*", "+", written.strip().lower()).replace("control+", "ctrl+")
     key = _ALIASES.get(key, key)
-    known = [member.value for member in Keys]
     if key in _SAME_AS:
         raise InputError(f'terminals send "{written}" as {_SAME_AS[key]}. Choose another key.')
     base = re.sub(r"^((ctrl|alt|shift)\+)+", "", key)
-    if base not in known and len(base) != 1:
-        raise InputError(f'"{written}" is not a key. {did_you_mean(key, known).partition("Choose")[0]}')
+    if base not in _KNOWN and len(base) != 1:
+        raise InputError(f'"{written}" is not a key. {did_you_mean(key, _KNOWN).partition("Choose")[0]}')
     return key
 
 

@@ -5,7 +5,7 @@ from textual.color import Color
 from textual.theme import Theme
 
 from chatlab_tui.text.colors import SHADES
-from chatlab_tui.ui.compat.helpers import keep_default_colors
+from chatlab_tui.ui.compat.helpers import keep_default_colors, start_with_theme
 
 _STEADY = {"input-cursor-text-style": "none", "block-cursor-text-style": "none"}
 
@@ -81,7 +81,7 @@ def use_themes(app: App[None], name: str) -> None:
     for theme in THEMES:
         app.register_theme(theme)
     few_colors = app.no_color or app.console.color_system in ("standard", "windows")
-    app.theme = "terminal" if few_colors else name
+    start_with_theme(app, "terminal" if few_colors else name)
     keep_default_colors(app)
 
 

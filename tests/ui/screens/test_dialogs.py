@@ -16,7 +16,7 @@ async def test_the_tree_drops_markdown_marks_and_tells_what_is_private():
     ]
     async with window(archive(messages=messages), models=Scripted()) as ui:
         await ui.press("tab", "t")
-        await ui.shows("Ann  A bold move", "(whisper to Bob) psst", "(note) remember", "(hidden) oops")
+        await ui.shows("Ann   A bold move", "(whisper to Bob) psst", "(note) remember", "(hidden) oops")
 
 
 async def test_the_what_if_form_starts_with_the_next_speaker_and_says_what_enter_does():
@@ -36,11 +36,11 @@ async def test_finished_what_ifs_show_their_starts_and_how_many_there_are():
         await ui.on_screen(WhatIfForm)
         await ui.press("1", "tab", "8", "enter")
         await ui.on_screen(CompareScreen)
-        await ui.shows("done", "1/8", "3/8")
-        await until(lambda: ui.text.count("opening") == 3, lambda: ui.text)
+        await ui.shows("done", "1/8", "2/8")
+        await until(lambda: ui.text.count("opening") == 2, lambda: ui.text)
         await ui.press("left")
         await ui.shows("8/8")
-        await until(lambda: ui.text.count("opening") == 3, lambda: ui.text)
+        await until(lambda: ui.text.count("opening") == 2, lambda: ui.text)
 
 
 async def test_a_dialog_fills_the_width_rather_than_leave_slivers():

@@ -1,4 +1,5 @@
 import random
+import re
 
 import pyte
 import pytest
@@ -13,6 +14,8 @@ WORDS = [
     "`code` ",
     "李白 ",
     "x",
+    "~~gone~~ ",
+    "*so* ",
     "\n",
     "\n\n",
     "\n- ",
@@ -25,11 +28,21 @@ WORDS = [
 def cells_after(*outputs):
     screen = pyte.Screen(60, 13)
     pyte.Stream(screen).feed("".join(outputs).replace("\n", "\r\n"))
-    return [[screen.buffer[y][x] for x in range(60)] for y in range(13)]
+    return [[as_seen(screen.buffer[y][x]) for x in range(60)] for y in range(13)]
+
+
+def as_seen(cell):
+    """Of a plain blank, only the background shows."""
+    is_blank = cell.data == " " and not (cell.reverse or cell.underscore or cell.strikethrough)
+    return cell.bg if is_blank else cell
 
 
 @pytest.mark.parametrize("theme", ["dark", "terminal"])
-async def test_partial_updates_leave_the_screen_as_a_full_one_would_in_fewer_bytes(theme, monkeypatch):
+@pytest.mark.parametrize("erases", [True, False])
+async def test_partial_updates_leave_the_screen_as_a_full_one_would_in_fewer_bytes(
+    theme, erases, monkeypatch
+):
+    monkeypatch.setattr("chatlab_tui.ui.compat.frames._ERASES_IN_COLOR", erases)
     async with transcript_app(many(5), focused=True) as (app, transcript, pilot):
         app.theme = theme
         await pilot.pause()
@@ -51,3 +64,4 @@ async def test_partial_updates_leave_the_screen_as_a_full_one_would_in_fewer_byt
                     compositor.render_full_update().render_segments(console)
                 )
         assert len("".join(sent[1:])) < stock
+        assert bool(re.search(r"\x1b\[\d+X", "".join(sent))) == erases

@@ -13,14 +13,15 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.replies import reasoning_marks as marks
 from chatlab_tui.text import well_formed
+from chatlab_tui.text.patterns import lazy_pattern
 
 LabelForm = Literal["none", "brackets", "bare"]  # how the agent was shown the others' names
 
-_FENCE = re.compile(r"[ \t]*(?:[-*+] +|\d+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})(.*)", re.DOTALL)
-_DRESS = re.compile(r"[\s*_\[\]]")
-_GOES_ON = re.compile(r"[.,;:]| [a-z]")
-_LEADS_ON = re.compile(r"(\b(and|or|with|in|to|the|is|use|then|tags?)|[:,]) *$")
-_NEVER = re.compile("(?!)")
+_FENCE = lazy_pattern(r"[ \t]*(?:[-*+] +|\d+[.)] +)?(`{3,}(?=[^`]*$)|~{3,})(.*)", re.DOTALL)
+_DRESS = lazy_pattern(r"[\s*_\[\]]")
+_GOES_ON = lazy_pattern(r"[.,;:]| [a-z]")
+_LEADS_ON = lazy_pattern(r"(\b(and|or|with|in|to|the|is|use|then|tags?)|[:,]) *$")
+_NEVER = lazy_pattern("(?!)")
 _LONGEST_LABEL = 400
 
 

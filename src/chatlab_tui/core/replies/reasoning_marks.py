@@ -2,6 +2,8 @@
 
 import re
 
+from chatlab_tui.text.patterns import lazy_pattern
+
 _TAGS = ("think", "thinking", "thought", "thoughts", "reasoning", "scratchpad", "inner_monologue")
 _SPELLED = [
     *(case(tag) for tag in _TAGS for case in (str.lower, str.title, str.upper)),
@@ -49,20 +51,20 @@ def _any_of(*marks: str) -> str:
     return "|".join(map(re.escape, sorted(marks, key=len, reverse=True)))
 
 
-OPENING = re.compile(_any_of(*PAIRS))
-FIRST_OPENING = re.compile(r"analysis(?=[A-Z][a-z']* \w)")
-LONE_CLOSING = re.compile(_any_of(*_LONE_CLOSINGS))
-CLOSINGS = {opening: re.compile(_any_of(*closings)) for opening, closings in (PAIRS | FIRST_PAIRS).items()}
-WRAPPER = re.compile(_any_of(*_WRAPPERS))
-PLAIN_WRAPPER = re.compile(_any_of(*_PLAIN_WRAPPERS))
-ANY_MARK = re.compile(
+OPENING = lazy_pattern(_any_of(*PAIRS))
+FIRST_OPENING = lazy_pattern(r"analysis(?=[A-Z][a-z']* \w)")
+LONE_CLOSING = lazy_pattern(_any_of(*_LONE_CLOSINGS))
+CLOSINGS = {opening: lazy_pattern(_any_of(*closings)) for opening, closings in (PAIRS | FIRST_PAIRS).items()}
+WRAPPER = lazy_pattern(_any_of(*_WRAPPERS))
+PLAIN_WRAPPER = lazy_pattern(_any_of(*_PLAIN_WRAPPERS))
+ANY_MARK = lazy_pattern(
     "|".join((*(p.pattern for p in (OPENING, FIRST_OPENING, LONE_CLOSING, WRAPPER)), GRANITE[0]))
 )
 _ENDS = (*_WRAPPERS.values(), *_PLAIN_WRAPPERS.values())
 _MARKS = {*PAIRS, *(mark for marks in PAIRS.values() for mark in marks), *_WRAPPERS, *_PLAIN_WRAPPERS, *_ENDS}
 _BEGINNINGS = {mark[:length] for mark in _MARKS for length in range(1, len(mark))}
 _LONGEST = max(map(len, _MARKS))
-_SIGN = re.compile(r"[<\[◁]")
+_SIGN = lazy_pattern(r"[<\[◁]")
 
 
 def without_partial(text: str) -> str:

@@ -10,9 +10,10 @@ from chatlab_tui.core.cast import Rules, Setup
 from chatlab_tui.core.events import Run, StopReason
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import dollars, fold, plural
+from chatlab_tui.text.patterns import lazy_pattern
 
 _SAME = 0.7  # share of word pairs in common
-_GOODBYE = re.compile(
+_GOODBYE = lazy_pattern(
     r"\b(good-? ?bye|bye|farewell|adieu|so long[,.!]|take care\b(?! of| to| that| not| with| when)"
     r"|take care of yourself|good ?night|godspeed|safe travels|signing off|all the best|best wishes|be well"
     r"|(best of|good) luck[.!]|see you\b(?! have| are| were| think|'| still| do)"
@@ -26,11 +27,11 @@ _GOODBYE = re.compile(
     r"|au revoir|a bientot|adios|hasta (luego|pronto)|auf wiedersehen|tschuss|ciao|arrivederci|tchau"
     r"|до свидания)|再见|再見|保重|さようなら|またね|안녕히|👋"
 )
-_COURTESY = re.compile(
+_COURTESY = lazy_pattern(
     r"\b(thanks?|you too|likewise|cheers|same to you|and to you|welcome|pleasure|any ?time|indeed|will do"
     r"|appreciate|merci|gracias|danke)\b|谢谢|^\W+$"
 )
-_ARGUES = re.compile(r"[?？]|\b(but|however|because|wrong|disagree)\b")
+_ARGUES = lazy_pattern(r"[?？]|\b(but|however|because|wrong|disagree)\b")
 
 
 class End(Struct, frozen=True):

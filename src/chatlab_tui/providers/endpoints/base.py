@@ -15,7 +15,7 @@ from chatlab_tui.providers.http.sse import EventSplitter
 from chatlab_tui.providers.http.transport import Transport, read_at_most
 
 _PROMPT_READS = 30
-_GATHER_SECONDS = 0.04
+_GATHER_SECONDS = 0.06
 _LIST_BYTES = 30_000_000
 
 

@@ -1,14 +1,14 @@
 """The quotes and list items that a line of Markdown stands in."""
 
-import re
 from typing import NamedTuple
 
 from chatlab_tui.text import looks
 from chatlab_tui.text.looks import Span, Spans, merged
+from chatlab_tui.text.patterns import lazy_pattern
 
-_QUOTE = re.compile(r" {0,3}>(?: |$|(?=[>A-Za-z*]))")
-_ITEM = re.compile(r"( *)([-*+•]|\d{1,9}[.)])(?: {1,3}|$)(?:\[([ xX])\] )?")
-_RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *")
+_QUOTE = lazy_pattern(r" {0,3}>(?: |$|(?=[>A-Za-z*]))")
+_ITEM = lazy_pattern(r"( *)([-*+•]|\d{1,9}[.)])(?: {1,3}|$)(?:\[([ xX])\] )?")
+_RULE = lazy_pattern(r" {0,3}([-*_])(?: *\1){2,} *")
 _BULLETS = "•◦▪"
 
 

@@ -4,7 +4,6 @@ A step takes a line, a piece of a long line, a few lines of code or a table row.
 at the end of the text is settled: more text cannot change it. Each update starts after the last such step.
 """
 
-import re
 from typing import NamedTuple
 
 from chatlab_tui.text import looks, maths
@@ -22,6 +21,7 @@ from chatlab_tui.text.markdown.containers import (
     stay,
 )
 from chatlab_tui.text.markdown.syntax import highlight
+from chatlab_tui.text.patterns import lazy_pattern
 
 PIECE = 1500  # characters of a long line that one step takes
 CODE_LINES = 16  # highlighted together; more while a string or comment is open
@@ -31,8 +31,8 @@ MAX_HIGHLIGHTED_LINE = 400  # some lexers are quadratic in a line's length
 READING_WIDTH = 96  # of prose; code and tables take all that there is
 SIZING_ROWS = 12  # of an open table, which decide its column widths
 
-_FENCE = re.compile(r"( *)(`{3,}(?=[^`]*$)|~{3,}(?=[^~]*$)) *([^ ]*)")
-_HEADING = re.compile(r" {0,3}(#{1,6}) +(?=\S)")
+_FENCE = lazy_pattern(r"( *)(`{3,}(?=[^`]*$)|~{3,}(?=[^~]*$)) *([^ ]*)")
+_HEADING = lazy_pattern(r" {0,3}(#{1,6}) +(?=\S)")
 _HEADING_LOOKS = {
     1: looks.BOLD | looks.SPEAKER,
     2: looks.BOLD | looks.SPEAKER,

@@ -1,9 +1,11 @@
 """Small things that Textual does not offer in public."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from textual.app import App
 from textual.filter import Monochrome, NoColor
+from textual.geometry import Region
 from textual.keys import _character_to_key
 from textual.screen import Screen
 from textual.widget import Widget
@@ -40,3 +42,23 @@ def is_selecting(screen: Screen[Any]) -> bool:
 def write_to_terminal(app: App[Any], codes: str) -> None:
     if app._driver:
         app._driver.write(codes)
+
+
+def paint_now(widget: Widget, regions: Sequence[Region]) -> None:
+    """As `refresh`, without its three messages and a timer, which cost as much as a small paint does."""
+    screen = widget.screen
+    is_behind = screen._layout_required or screen._repaint_required or screen._dirty_widgets
+    if is_behind or widget.app.screen is not screen or widget.app._batch_count:
+        widget.refresh(*regions)
+        return
+    widget._set_dirty(*regions)
+    screen._compositor.update_widgets({widget})
+    screen._compositor_refresh()
+
+
+def start_with_theme(app: App[None], name: str) -> None:
+    """Before the app runs. Setting a theme would otherwise have all styles parsed and applied twice."""
+    queued = list(app._next_callbacks)
+    app.theme = name
+    app._next_callbacks[:] = queued
+    app.stylesheet.set_variables(app.get_css_variables())

@@ -20,7 +20,7 @@ from chatlab_tui.core.messages import Message
 from chatlab_tui.core.recipes import Trim
 from chatlab_tui.text import fold, looks
 from chatlab_tui.text.lines import Line, marked
-from chatlab_tui.ui.compat.helpers import is_selecting, repaint_all
+from chatlab_tui.ui.compat.helpers import is_selecting, paint_now, repaint_all
 from chatlab_tui.ui.transcript.bands import Band
 from chatlab_tui.ui.transcript.card import Card, CardOptions
 from chatlab_tui.ui.transcript.file_line import file_at
@@ -364,7 +364,9 @@ class Transcript(Widget, can_focus=True):
                 if before != after:
                     start, end = after.changed_cells(before, now.width)
                     changed.append(Region(column * now.width + start, y, end - start, 1))
-        if changed:
+        if changed and streaming and self.is_attached:
+            paint_now(self, changed)
+        elif changed:
             self.refresh(*changed)
 
     def _compose_rows(self, streaming: bool = False) -> None:
