@@ -8,7 +8,7 @@ import pytest
 
 from chatlab_tui.config.scenarios import bundled
 from tests.support.fake_vendors import KEYS, MODELS, Fail
-from tests.support.terminal import CHATLAB, chatlab
+from tests.support.terminal import CHATLAB, Terminal, chatlab
 
 
 def jsonl(done):
@@ -124,3 +124,12 @@ def test_the_shell_completes_commands_scenarios_and_ids():
     assert complete("sw") == ["plain,sweep"]
     assert complete("new", "wat") == ["plain,waterloo"]
     assert complete("open", stored[:1]) == [f"plain,{stored}"]
+
+
+def test_on_a_terminal_a_row_of_the_list_is_cut_and_in_a_pipe_it_is_whole():
+    chatlab("run", "waterloo", "--turns", 0)
+    with Terminal("list", size=(60, 10)) as terminal:
+        terminal.process.wait()
+        terminal.shows("Waterloo", "…")
+        assert len(terminal.text.strip().splitlines()) == 2
+    assert "Wellington" in chatlab("list").stdout

@@ -94,3 +94,13 @@ def test_doctor_checks_servers_and_programs(fake):
     said = " ".join((done := chatlab("doctor")).stdout.split())
     assert done.returncode == 1 and "gone FAIL" in said and "bot ok echo is installed" in said
     assert "time ok MCP server with 2 tools" in said and '"convert" is under allow' in said
+
+
+def test_a_sweep_takes_leave_and_a_folder_as_flags(bench, fake):
+    fake.write_config(tools={"time": TIME})
+    Path("notes.txt").write_text("An anvil.")
+    fake.say([Call("read_file", {"path": "notes.txt"})])
+    bench.write([{"name": "Ann", "tools": ["time"]}, {"name": "Bob", "tools": ["web"]}], run={"turns": 1})
+    assert "add --allow time --allow web," in chatlab("sweep", str(bench.path)).stderr
+    done = chatlab("sweep", str(bench.path), "--allow", "time", "--allow", "web", "--folder", ".")
+    assert done.returncode == 0 and "An anvil." in fake.requests[1].results[0]

@@ -1,4 +1,5 @@
 import threading
+import tomllib
 
 import pytest
 
@@ -8,6 +9,7 @@ from chatlab_tui.ui.screens.inspector import Inspector
 from chatlab_tui.ui.screens.tree import TreeScreen
 from chatlab_tui.ui.screens.what_if import WhatIfForm
 from chatlab_tui.ui.widgets.dialog import Confirm
+from tests.support.games import Players, any_legal_answer, cast
 from tests.support.openings import archive
 from tests.support.scripted import DONE, Scripted
 from tests.support.ui import window
@@ -199,3 +201,17 @@ async def test_after_a_purge_no_revision_can_be_recalled():
         await ui.shows("purged")
         await ui.press("tab", "up", "up", "ctrl+z")
         assert ui.draft == ""
+
+
+async def test_an_experiment_keeps_a_council_that_was_called_and_names_the_flags_it_needs(tmp_path):
+    async with window(
+        archive(cast("Ann", "Bob", "Cy")), models=Players(any_legal_answer), size=(160, 30)
+    ) as ui:
+        await ui.say("/council Tea?")
+        await ui.settled()
+        await ui.say("/folder .")
+        await ui.say("/experiment e.toml")
+        await ui.shows("from 1 opening message.", "chatlab sweep e.toml --folder DIR")
+    saved = tomllib.loads((tmp_path / "e.toml").read_text())
+    assert [phase["name"] for phase in saved["phases"]] == ["answer", "review", "verdict"]
+    assert [message["text"] for message in saved["messages"]] == ["Tea?"]

@@ -209,3 +209,11 @@ async def test_a_cancelled_edit_can_be_recalled_and_a_first_name_will_do():
         await ui.press("tab", "e", *" @karl", "escape", "tab", "up", "enter")
         await ui.settled()
         assert [name for name, _ in ui.lines] == ["Ann", "User", "Karl Marx"]
+
+
+async def test_a_command_that_changes_the_conversation_is_not_left_behind_as_a_draft():
+    async with window(archive(messages=[("User", "Hi")]), models=Scripted()) as ui:
+        first = ui.chat.conversation
+        await ui.say("/again")
+        await ui.settled()
+        assert ui.chat.conversation is not first and first.draft.text == ""

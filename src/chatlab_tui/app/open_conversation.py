@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from chatlab_tui.app.mailbox import Mailbox
 from chatlab_tui.core import inspection
 from chatlab_tui.core.attachments import Attachment, File, check_amount, loaded
+from chatlab_tui.core.cast import folder_readers
 from chatlab_tui.core.commands import Ask, Start
 from chatlab_tui.core.errors import ChatlabError, InputError, StoreError
 from chatlab_tui.core.events import Activity, Run, RunStopped
@@ -121,9 +122,8 @@ class OpenConversation:
         with conversation.writing():
             agents = conversation.setup.agents
             conversation.change("setup", access=replace(conversation.setup.access, folder=folder))
-            if folder and not any(FILES in agent.tools for agent in agents):
-                for agent in agents:
-                    conversation.change("speaker", agent.id, tools=(*agent.tools, FILES))
+            for agent in folder_readers(agents) if folder else ():
+                conversation.change("speaker", agent.id, tools=(*agent.tools, FILES))
 
     def revoke_consents(self) -> None:
         with self._conversation.writing():

@@ -1,15 +1,25 @@
 """Writing to the terminal: results to stdout, everything else to stderr, and never a control code."""
 
 import os
+import shutil
 import sys
 from contextlib import suppress
 
 from chatlab_tui.text import visible
+from chatlab_tui.text.columns import cut_to
 
 
 def say(text: str, end: str = "\n") -> None:
     sys.stdout.buffer.write((visible(text) + end).encode())
     sys.stdout.buffer.flush()
+
+
+def say_rows(text: str) -> None:
+    """On a terminal, a row that is too long is cut, since wrapping would break its columns."""
+    if sys.stdout.isatty():
+        columns = shutil.get_terminal_size().columns
+        text = "\n".join(cut_to(row, columns) for row in text.split("\n"))
+    say(text)
 
 
 def report(text: str) -> None:

@@ -11,7 +11,11 @@ from chatlab_tui.config.agents import AgentSpec, with_agents
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.protocols import protocol_of
 from chatlab_tui.config.scenarios import Scenario
-from chatlab_tui.config.sharing import check_leave, check_shared_model, check_shared_tools
+from chatlab_tui.config.sharing import (
+    check_leave,
+    check_shared_model,
+    check_tools_allowed,
+)
 from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.attachments import Blob, File, check_amount
 from chatlab_tui.core.cast import Setup, check_extra
@@ -71,7 +75,8 @@ def opening_of(
             check_leave(spec.extra, config)
     for number, spec in enumerate(specs, 1):
         with located(f"agents #{number}.tools"):
-            check_shared_tools(spec.tools, config)
+            config.check_tools(spec.tools)
+    check_tools_allowed([name for spec in specs for name in spec.tools], config)
     if model:
         specs = tuple(replace(spec, model=model, memory_model="") for spec in specs)
         rules = replace(rules, moderator="", memory_model="")

@@ -78,7 +78,11 @@ def is_on_hub(model_id: str) -> bool:
 
 def check_shared_tools(names: Sequence[str], config: Config) -> None:
     config.check_tools(names)
-    _check_allowed(names, "the tool", config)
+    check_tools_allowed(names, config)
+
+
+def check_tools_allowed(names: Sequence[str], config: Config) -> None:
+    _check_allowed(list(dict.fromkeys(names)), "the tool", config)
 
 
 def check_shared_program(model: str, config: Config) -> None:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.game_types import GameProtocol
-from chatlab_tui.core.tool_types import Access
+from chatlab_tui.core.tool_types import FILES, Access
 
 View = Literal["group", "direct", "script"]
 Order = Literal["round-robin", "random", "mention", "moderator", "parallel"]
@@ -234,3 +234,8 @@ def mentions(text: str, speakers: Iterable[Speaker], sign: str = "") -> list[Spe
     ending = r"(?!\.[A-Za-z]{1,5}\b|/\w)" if sign else ""  # @claude.md is a file
     found = re.finditer(f"(?<!{letter}){re.escape(sign)}(?:{names})(?!{letter}){ending}", text, re.IGNORECASE)
     return [known[by_length[(match.lastindex or 1) - 1]] for match in found]
+
+
+def folder_readers(agents: Sequence[Speaker]) -> Sequence[Speaker]:
+    """Those who get the tool for a folder as it is opened: all, unless some have it already."""
+    return () if any(FILES in agent.tools for agent in agents) else agents

@@ -2,12 +2,19 @@
 
 import unicodedata
 from collections.abc import Sequence
+from itertools import accumulate
 
 from chatlab_tui.text import one_line
 
 
 def width(text: str) -> int:
     return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def cut_to(text: str, columns: int) -> str:
+    if width(text) <= columns:
+        return text
+    return text[: sum(end < columns for end in accumulate(map(width, text)))] + "…"
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

@@ -25,7 +25,7 @@ from chatlab_tui.experiments.scoring.runs import Run
 from chatlab_tui.formats.json_text import dumps
 from chatlab_tui.store.conversation import SqliteConversationStore
 from chatlab_tui.text import dollars, one_line, well_formed
-from chatlab_tui.text.columns import table as table
+from chatlab_tui.text.columns import table
 
 
 @click.command("judge")

@@ -1,11 +1,10 @@
 import click
 
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.cli.output import report, say
+from chatlab_tui.cli.output import report, say, say_rows
 from chatlab_tui.core.history.listing import ConversationInfo
 from chatlab_tui.formats.json_text import dumps
 from chatlab_tui.text import one_line
-from chatlab_tui.text.columns import table as table
 from chatlab_tui.text.columns import table_under
 
 
@@ -24,7 +23,7 @@ def command(limit: int | None, name: str) -> None:
         say("\n".join(map(_line, infos)))
     else:
         headings = ("ID", "UPDATED", "MESSAGES", "SPENT", "STATE", "TITLE", "AGENTS")
-        say(table_under(headings, list(map(_row, infos))))
+        say_rows(table_under(headings, list(map(_row, infos))))
 
 
 def _row(info: ConversationInfo) -> tuple[str, ...]:

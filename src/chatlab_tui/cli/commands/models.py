@@ -11,7 +11,6 @@ from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.checkup import is_relied_on, lacks_key
 from chatlab_tui.providers.prices import find_tariff
 from chatlab_tui.text import one_line, short_count
-from chatlab_tui.text.columns import table as table
 from chatlab_tui.text.columns import table_under
 
 _HEADINGS = ("MODEL", "WINDOW", "$/M IN", "$/M OUT", "NOTE")

@@ -1,12 +1,12 @@
 import click
 
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.cli.output import report, say
+from chatlab_tui.cli.output import report, say, say_rows
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.listing import Hit
 from chatlab_tui.formats.json_text import dumps
 from chatlab_tui.text import one_line
-from chatlab_tui.text.columns import table as table
+from chatlab_tui.text.columns import table
 
 
 @click.command("search")
@@ -28,7 +28,10 @@ def command(text: tuple[str, ...], limit: int, experiments: bool, name: str) -> 
         report("No message matches.")
         return
     shown = hits[:limit]
-    say("\n".join(map(_line, shown)) if name == "jsonl" else table(list(map(_row, shown))))
+    if name == "jsonl":
+        say("\n".join(map(_line, shown)))
+    else:
+        say_rows(table(list(map(_row, shown))))
     if len(hits) > limit:
         report(f"These are the newest {limit:,}. For more, raise --limit.")
 

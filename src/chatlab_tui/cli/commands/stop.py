@@ -9,7 +9,7 @@ from chatlab_tui.cli.output import report, say
 from chatlab_tui.core.commands import Stop
 from chatlab_tui.core.errors import ChatlabError, InputError
 from chatlab_tui.store.experiments import Experiments
-from chatlab_tui.text.columns import table as table
+from chatlab_tui.text.columns import table
 
 _PATIENCE_SECONDS = 15
 

@@ -23,7 +23,7 @@ from chatlab_tui.experiments.reports.table import condition_columns
 from chatlab_tui.experiments.running.sweep import Sweep
 from chatlab_tui.experiments.scoring.reading import read_stored
 from chatlab_tui.text import dollars, one_line, plural
-from chatlab_tui.text.columns import table as table
+from chatlab_tui.text.columns import table
 
 BELOW_THRESHOLD = 3
 
@@ -38,6 +38,8 @@ BELOW_THRESHOLD = 3
 @click.option("--dry-run", is_flag=True, help="Show the grid and the number of requests; send none.")
 @click.option("--report", "only_report", is_flag=True, help="Report the stored results; send nothing.")
 @click.option("--fresh", is_flag=True, help="Run everything again. The old results are kept apart.")
+@arguments.folder
+@arguments.allow
 @arguments.python
 def command(
     file: str,
@@ -49,6 +51,8 @@ def command(
     dry_run: bool,
     only_report: bool,
     fresh: bool,
+    folder: str,
+    allow: tuple[str, ...],
     python: tuple[str, ...],
 ) -> int:
     """Run an experiment: a scenario, varied, scored and judged.
@@ -59,8 +63,8 @@ def command(
 
     if only_report and (fresh or dry_run):
         raise InputError("--report shows what is stored, so it goes with neither --fresh nor --dry-run.")
-    lab = Lab().load_python(python)
-    grid = load_grid(file, lab.config, model, dataset)
+    lab = Lab().load_python(python).allowing(allow, folder)
+    grid = load_grid(file, lab.config, model, dataset, folder)
     with located("--by"):
         design = grouped_by(grid.design, by) if by else grid.design
     if dry_run:

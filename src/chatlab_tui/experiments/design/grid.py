@@ -17,7 +17,7 @@ from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import files_in, opening_of
 from chatlab_tui.config.sharing import check_leave, check_shared_extra, check_shared_model
 from chatlab_tui.config.toml_files import find_file, located, read_toml, typed
-from chatlab_tui.core.cast import Amount, Setup, check_extra
+from chatlab_tui.core.cast import Amount, Setup, check_extra, folder_readers
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.experiment_types import (
     NO_ROW,
@@ -34,6 +34,7 @@ from chatlab_tui.core.history.changes import plain
 from chatlab_tui.core.history.editing import MAX_MESSAGE
 from chatlab_tui.core.prompts import views
 from chatlab_tui.core.replies.budget import lowest_limit
+from chatlab_tui.core.tool_types import FILES, Access
 from chatlab_tui.experiments.design import placeholders, scores
 from chatlab_tui.experiments.design.dataset import Dataset, dataset_of, read_dataset
 from chatlab_tui.experiments.design.placeholders import names_in
@@ -71,19 +72,24 @@ def bundled() -> dict[str, Path]:
     return scenarios.bundled_experiments()
 
 
-def load_grid(source: str | dict[str, Any], config: Config, model: str = "", dataset: str = "") -> "Grid":
-    """From a file, a bundled name or a file's data. `model` and `dataset` replace the file's own."""
+def load_grid(
+    source: str | dict[str, Any], config: Config, model: str = "", dataset: str = "", readable: str = ""
+) -> "Grid":
+    """From a file, a bundled name or a file's data. `model` and `dataset` replace the file's own.
+
+    `readable` is a folder that the user opens to the agents.
+    """
     if model:
         with located("--model"):
             config.check_model(model)
     with located(dataset):
         given = read_dataset(paths.expanded(dataset)) if dataset else None
     if isinstance(source, dict):
-        return Grid(source, "Experiment", config, model, dataset=given)
+        return Grid(source, "Experiment", config, model, dataset=given, readable=readable)
     path = find_file(source, bundled(), "experiment")
     data = read_toml(path)
     with located(path):
-        return Grid(data, path.stem, config, model, path.parent, given)
+        return Grid(data, path.stem, config, model, path.parent, given, readable)
 
 
 def grouped_by(design: Design, factors: Sequence[str]) -> Design:
@@ -104,6 +110,7 @@ class Grid:
         model: str = "",
         folder: Path = Path(),
         dataset: Dataset | None = None,
+        readable: str = "",
     ) -> None:
         if "sweep" not in data:
             raise InputError("there is no [sweep] table. Add one, with a line such as: repeats = 10")
@@ -115,7 +122,7 @@ class Grid:
         self.referees: set[str] = set()
         self._config, self._model, self._spare = config, model, config.reachable_models()
         self._borrows_models = False
-        self._folder, self._read_files = folder, files_in(folder)
+        self._folder, self._read_files, self._readable = folder, files_in(folder), readable
         self._default_judge = ""  # one for all conditions, or their verdicts could not be compared
         self._protocols: dict[str, str] = {}  # the phases of those that are named, as TOML
         self._lacks: dict[str, list[str]] = {score.name: [] for score in table.scores}  # for each condition
@@ -136,6 +143,7 @@ class Grid:
             id=fingerprint(
                 self._content(scenario, None if table.conditions else conditions[0].values),
                 *(model, self._borrows_models and self._spare, config.user.name),
+                *filter(None, [readable]),
             ),
             title=PLACEHOLDER.sub(r"‹\1›", title) if title and isinstance(title, str) else name,
             repeats=table.repeats,
@@ -348,7 +356,12 @@ class Grid:
         # Each row and repeat gets a random order of its own, and the same one in every condition.
         seed = None if rules.seed is None else zlib.crc32(f"{rules.seed}:{row.key}{repeat}".encode())
         rules = replace(rules, seed=seed, human_seat=False, pause_seconds=0)
-        return replace(archive, setup=replace(archive.setup, rules=rules))
+        setup = replace(archive.setup, rules=rules)
+        if self._readable:
+            readers = {agent.id for agent in folder_readers(setup.agents)}
+            speakers = (replace(s, tools=(*s.tools, FILES)) if s.id in readers else s for s in setup.speakers)
+            setup = replace(setup, access=Access(folder=self._readable), speakers=tuple(speakers))
+        return replace(archive, setup=setup)
 
     def _warn_of_replaced_values(self) -> None:
         played = [variant.scenario for variant in self._variants.values()]

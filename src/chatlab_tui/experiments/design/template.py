@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import tomli_w
+from msgspec.structs import replace
 
 from chatlab_tui.config.config import Config
 from chatlab_tui.core.attachments import ReadContent
@@ -33,6 +34,8 @@ _JUDGE = """
 
 def experiment_toml(setup: Setup, messages: Sequence[Message], config: Config, read: ReadContent) -> str:
     """It runs as it is, so braces that the conversation already holds are given themselves as a value."""
+    if deal := next((message.part.deal for message in messages if message.part), None):
+        setup = replace(setup, protocol=deal.protocol)  # such as a council that was called with /council
     scenario = scenario_toml(setup, messages, config, read)
     own_braces = {found[1]: [found[0]] for found in PLACEHOLDER.finditer(scenario)}
     listed = "".join(tomli_w.dumps({name: values}) for name, values in own_braces.items())

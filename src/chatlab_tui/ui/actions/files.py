@@ -9,6 +9,7 @@ from pathlib import Path
 from chatlab_tui.app import library
 from chatlab_tui.config.scenarios import bundled, bundled_experiments
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.tool_types import FILES
 from chatlab_tui.formats.export import EXTENSIONS
 from chatlab_tui.paths import casts_folder, replacing, typed_path
 from chatlab_tui.text import plural
@@ -37,7 +38,7 @@ async def write_file(chat: ChatScreen, name: str, content: str | bytes, advice: 
             _write_whole(path, content.encode() if isinstance(content, str) else content)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from None
-        chat.show_notice(f"Saved {path}. {advice.format(path)}")
+        chat.show_notice(f"Saved {path}. {advice.replace('{}', str(path), 1)}")
 
     await write(replace=False)
 
@@ -91,5 +92,8 @@ async def experiment(chat: ChatScreen, file: str) -> None:
         opening = list(takewhile(lambda message: message.generation is None, chat.conversation.reader.scan()))
     text = experiment_toml(chat.setup, opening, chat.lab.config, chat.conversation.reader.content)
     name = _toml_name(file) or _file_name(chat, "-experiment.toml")
-    start = f"Each run starts from {plural(len(opening), 'opening message')}."
-    await write_file(chat, name, text, start + " Say what to vary, then: chatlab sweep {}")
+    count = sum(1 for _ in takewhile(lambda message: not message.part, opening))
+    start = f"Each run starts from {plural(count, 'opening message')}."
+    tools = {name for agent in chat.setup.agents for name in agent.tools} - {*chat.lab.config.allow_tools}
+    flags = [" --folder DIR" if name == FILES else f" --allow {name}" for name in sorted(tools)]
+    await write_file(chat, name, text, start + " Say what to vary, then: chatlab sweep {}" + "".join(flags))

@@ -160,7 +160,9 @@ class ChatScreen(Screen[None], inherit_bindings=False):
     def show_conversation(self, conversation: OpenConversation) -> None:
         """Show another conversation."""
         self.stop_errand()
+        command, self.input.in_flight = self.input.in_flight, []  # which has now done its work
         self.save_draft()
+        self.input.in_flight = command
         self.conversation.mailbox.wake = lambda: None
         left_running = self.conversation.owned
         self.conversation, self._chosen, self.seeing_as = conversation, conversation.draft.agent, None
