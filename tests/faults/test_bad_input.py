@@ -2,9 +2,11 @@
 
 import json
 import tomllib
+from functools import reduce
+from operator import getitem
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from chatlab_tui.app.lab import Lab
@@ -14,7 +16,7 @@ from chatlab_tui.config.scenarios import bundled, bundled_experiments, parse_sce
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import Notice
 from chatlab_tui.experiments.design.grid import Grid, load_grid
-from tests.support.damage import damaged
+from tests.support.damage import damaged, places
 from tests.support.fake_vendors import MODELS, VENDORS, Page
 
 CONFIG = Config(default_model="ollama/m")
@@ -69,6 +71,7 @@ EVENTS = {
 @given(st.data())
 def test_a_scenario_with_a_wrong_value(data):
     table = data.draw(damaged(data.draw(st.sampled_from(TABLES))))
+    assume(all(reduce(getitem, place, table) is not None for place in places(table)))  # TOML has no null
     try:
         grid = Grid(table, "x", CONFIG) if "sweep" in table else None
         opening = (

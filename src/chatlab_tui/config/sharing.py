@@ -76,11 +76,6 @@ def is_on_hub(model_id: str) -> bool:
     return bool(shaped) and not model_id.partition(":")[0].lower().endswith(".gguf")
 
 
-def check_shared_tools(names: Sequence[str], config: Config) -> None:
-    config.check_tools(names)
-    check_tools_allowed(names, config)
-
-
 def check_tools_allowed(names: Sequence[str], config: Config) -> None:
     _check_allowed(list(dict.fromkeys(names)), "the tool", config)
 

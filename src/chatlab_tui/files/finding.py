@@ -32,10 +32,6 @@ class Found(Struct, frozen=True):
         return f"{told} Skipped {plural(len(self.skipped), 'file')}, such as {self.skipped[0]}"
 
 
-def is_pattern(name: str) -> bool:
-    return bool(_WILD.search(name)) and not os.path.lexists(expanded(name))
-
-
 def find(name: str, within: Path | None = None) -> Found:
     """`within` is the folder of a shared file, which may name nothing outside it and no dotfile."""
     if not name or "\0" in name:

@@ -1,11 +1,8 @@
 """The user's Python functions as models, called python/NAME, and the one way to call such a function."""
 
-import asyncio
 import inspect
-import threading
 import traceback
 from collections.abc import AsyncGenerator, Callable, Iterable
-from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from pathlib import PurePath
@@ -17,6 +14,7 @@ from chatlab_tui.core.games.position import Functions
 from chatlab_tui.core.requests import Delta, Finish, Profile, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.gateway import Gateway
+from chatlab_tui.providers.threads import in_thread, result_of
 from chatlab_tui.text import one_line
 
 # A program under test should get what its users would write, with no names in front and no added prompt.
@@ -36,28 +34,10 @@ async def call_function(name: str, functions: Functions, *arguments: object, **n
     function = functions[name]
     try:
         call = partial(function, *arguments, **named)
-        result = call() if inspect.iscoroutinefunction(function) else await _in_thread(call)
+        result = call() if inspect.iscoroutinefunction(function) else await result_of(in_thread(call))
         return await result if inspect.isawaitable(result) else result
     except (Exception, SystemExit) as error:
         raise ProviderError("request", f"{name} raised {_described(error, function)}") from None
-
-
-async def _in_thread(call: Callable[[], Any]) -> Any:
-    """A daemon thread for each call: a function that hangs must not hold up the others, or quitting."""
-    ended: Future[tuple[Any, BaseException | None]] = Future()
-    ended.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            ended.set_result((call(), None))
-        except BaseException as error:  # as a result, because a future cannot carry a StopIteration
-            ended.set_result((None, error))
-
-    threading.Thread(target=run, name="function", daemon=True).start()
-    result, error = await asyncio.wrap_future(ended)
-    if error:
-        raise error
-    return result
 
 
 def _described(error: BaseException, function: Callable[..., Any]) -> str:

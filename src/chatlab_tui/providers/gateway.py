@@ -1,12 +1,10 @@
 """Every provider behind one object. Importing this loads no SDK and no price list."""
 
 import asyncio
-import threading
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator
 from concurrent.futures import Future
 from contextlib import aclosing, asynccontextmanager
 from functools import partial
-from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -20,9 +18,9 @@ from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers import prices
 from chatlab_tui.providers.model_lists import ModelLists
 from chatlab_tui.providers.registry import kind_of
+from chatlab_tui.providers.threads import in_thread, result_of
 from chatlab_tui.providers.vendor import Vendor
 
-T = TypeVar("T")
 _LISTING_SECONDS = 3
 
 
@@ -31,7 +29,7 @@ class _Link:
 
     def __init__(self, name: str, provider: Provider) -> None:
         self.provider = provider
-        self.connected = _in_thread(lambda: _connect(name, provider))
+        self.connected = in_thread(lambda: _connect(name, provider))
         self.users = 0
 
     async def close(self) -> None:
@@ -60,7 +58,7 @@ class Gateway:
         pricing = self._tariff(model)  # begun first, or it would queue behind other providers' SDKs
         async with self._vendor(name) as vendor:
             own = vendor.profile(model_id)
-        tariff = await _result_of(pricing)
+        tariff = await result_of(pricing)
         listed = self._lists.entry(name, provider, model_id)
         if not (listed or tariff.context_window) and provider.kind == "compatible":
             if name not in self._listing:
@@ -148,7 +146,7 @@ class Gateway:
 
     def _tariff(self, model: str) -> Future[prices.Tariff]:
         if model not in self._tariffs:
-            self._tariffs[model] = _in_thread(partial(prices.find_tariff, self._config, model))
+            self._tariffs[model] = in_thread(partial(prices.find_tariff, self._config, model))
         return self._tariffs[model]
 
     @asynccontextmanager
@@ -158,7 +156,7 @@ class Gateway:
             link = self._links[name] = _Link(name, self._provider(name))
         link.users += 1
         try:
-            yield await _result_of(link.connected)
+            yield await result_of(link.connected)
         finally:
             link.users -= 1
             await self._close_retired()
@@ -171,22 +169,3 @@ def _connect(name: str, provider: Provider) -> Vendor:
         return kind_of(provider).connect(name, provider)
     except InputError as error:
         raise ProviderError("setup", str(error)) from None
-
-
-def _in_thread(work: Callable[[], T]) -> Future[T]:
-    """A daemon thread, unlike an executor's, does not hold up quitting."""
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()  # so that one waiter's cancellation leaves it to the others
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="provider set-up", daemon=True).start()
-    return future
-
-
-async def _result_of(future: Future[T]) -> T:
-    return future.result() if future.done() else await asyncio.wrap_future(future)

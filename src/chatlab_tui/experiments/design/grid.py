@@ -385,13 +385,4 @@ def _names_under(scenarios: Sequence[dict[str, Any]], keys: Sequence[str]) -> It
 def _as_toml(data: dict[str, Any]) -> str:
     """Without rows, which a design holds apart."""
     sweep = {key: value for key, value in data["sweep"].items() if key != "dataset" or isinstance(value, str)}
-    return tomli_w.dumps(_without_none(data | {"sweep": sweep}), multiline_strings=True)
-
-
-def _without_none(data: Any) -> Any:
-    """A dict from Python may hold None, which TOML says by leaving the key out."""
-    if isinstance(data, dict):
-        return {key: _without_none(value) for key, value in data.items() if value is not None}
-    if isinstance(data, list | tuple):
-        return [_without_none(value) for value in data if value is not None]
-    return data
+    return tomli_w.dumps(data | {"sweep": sweep}, multiline_strings=True)

@@ -88,7 +88,7 @@ def _meaning(design: Design, score: Score) -> str:
     source = (source or "points") + f" of {score.who}" * bool(score.who and not score.family)
     if score.equals is None:
         return f"The mean of {source}."
-    return f"The share of runs in which {source} equals {score.equals}; a missing answer does not."
+    return f"The share of runs in which {source} equals {score.equals}; a missing answer counts as 0."
 
 
 def _caption(design: Design, figures: Figures) -> str:

@@ -12,8 +12,6 @@ CONFIDENCE = 0.95
 _Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
 _MANY = 500  # degrees of freedom
 
-Clusters = Mapping[Hashable, Sequence[float]]  # the values of each row; without a dataset, of each run
-
 
 class Estimate(Struct, frozen=True):
     value: float
