@@ -125,3 +125,36 @@ def test_a_sweep_of_a_dict_yields_scores_and_comparisons_and_gives_flat_rows():
     row = chatlab.rows(experiment)[1]
     assert (row["bot"], row["text"], row["size"], row["transcript_"]) == ("echo", "abc", 10, 2)
     assert [message["speaker"] for message in row["transcript"]] == ["User", "Ann"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda room: room.post(None),
+        lambda room: room.post("Hi", to=[1]),
+        lambda room: room.ask(["Ann"]),
+        lambda room: room.edit("1", "Hi"),
+        lambda room: room.run("2"),
+        lambda room: chatlab.Room(None),
+        lambda room: chatlab.run(CAST, model=5),
+        lambda room: chatlab.run(CAST, functions=[echo]),
+        lambda room: chatlab.sweep("haggle", dataset=5),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_an_input_error(call):
+    with chatlab.Room(CAST, functions=FUNCTIONS) as room, pytest.raises(chatlab.InputError):
+        call(room)
+
+
+def test_an_async_function_that_uses_its_own_room_is_told_and_does_not_hang():
+    async def meddles(messages):
+        return room.post("Me too").text
+
+    with chatlab.Room(CAST, functions=FUNCTIONS | {"echo": meddles}) as room:
+        assert "cannot use the room that called it" in room.ask("Ann").error
+
+
+def test_a_dataset_may_be_a_list():
+    experiment = CAST | {"premise": "{{topic}}", "run": {"turns": 1}, "sweep": {}}
+    events = chatlab.sweep(experiment, functions=FUNCTIONS, dataset=[{"topic": "tea"}, {"topic": "rain"}])
+    assert sorted(e.row["topic"] for e in events if isinstance(e, chatlab.RunResult)) == ["rain", "tea"]

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from chatlab_tui import cli
 from chatlab_tui.cli.commands.judge import command
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.store.experiments import Experiments
 from tests.support.fake_vendors import Fail
 from tests.support.openings import archive
 
@@ -44,6 +45,15 @@ def test_each_verdict_is_paid_for_once_and_the_conversations_stay_listed(stored,
     assert next(csv.DictReader(io.StringIO(judge("--format", "csv")[1])))["reason"].startswith("'=I read")
     judge(question="Another question?")
     assert len(fake.requests) == 3
+
+
+def test_each_question_has_its_own_name_so_that_labels_stay_apart(stored, library):
+    for question in ("Tea?", "Coffee?", "Tea?"):
+        judge(question=question)
+    judges = Experiments(library).design("judged").conditions[0].judges
+    assert {j.name: j.question for j in judges} == {"verdict": "Tea?", "verdict2": "Coffee?"}
+    with pytest.raises(InputError, match="--python FILE"):
+        judge("--model", "python/bot")
 
 
 def test_an_imported_conversation_is_judged_and_its_system_prompt_shown_only_if_asked(fake):

@@ -49,6 +49,8 @@ def test_a_dataset_as_people_save_it_is_the_same_experiment(bench, name):
         ("a.jsonl", b'{"question": "Who?", "gold": 1}\n\n{"question": }\n', "line 3 is not valid JSON"),
         ("a.jsonl", b'{"question": "Who?", "gold": 1}\n{"question": "Why?"}\n', 'line 2 has no "gold"'),
         ("a.json", b'[\n{"question": "Who?", "gold": 1},\n]', "is not valid JSON"),
+        ("a.json", b'{\n  "data": [{"question": "Who?"}]\n}', "an object of several lines"),
+        ("a.jsonl", b'```json\n{"question": "Who?", "gold": 1}\n```', "line 1 is not valid JSON"),
         ("a.json", b'["Who?"]', "row 1 must hold named values"),
         pytest.param("a.json", b"[" * 100_000, "nested too deeply", id="deep"),
     ],
@@ -92,3 +94,12 @@ def test_only_new_questions_are_sent_when_rows_are_added_moved_or_corrected(benc
     bench.quiz([{"question": "C?", "gold": 9}, {"question": "B?", "gold": 7}, {"question": "A?", "gold": 7}])
     assert [run["scores"]["correct"] for run in bench.records("run")] == [0, 1, 1]
     assert len(fake.requests) == 3
+
+
+def test_code_in_a_cell_keeps_its_indentation(bench):
+    rows = [{"question": "    if x:\n        return 1\n", "gold": 1}]
+    Path("code.jsonl").write_text(json.dumps(rows[0]))
+    Path("code.csv").write_text(f'question,gold\n"{rows[0]["question"]}",1\n')
+    for name in ("code.jsonl", "code.csv"):
+        bench.quiz(name)
+        assert [row.values for row in bench.grid().design.rows] == rows

@@ -133,7 +133,7 @@ def test_a_report_says_when_results_are_from_an_earlier_sweep(bench, format):
     assert "--fresh" not in bench.command("--format", format)[1]
     bench.quiz(questions(4, 5))
     assert (
-        "1 run came from an earlier sweep. To run everything again, add --fresh."
+        "1 run came from an earlier sweep. To run everything again, sweep with --fresh."
         in (bench.command("--format", format)[1])
     )
     assert "--fresh" not in bench.command("--format", format, "--fresh")[1]
@@ -157,3 +157,49 @@ def test_rows_answers_and_names_stay_text_in_every_report(bench, fake):
     cells = [cell for row in csv.reader(io.StringIO(reports["csv"])) for cell in row if "cmd()" in cell]
     assert len(cells) > 10 and not [cell for cell in cells if cell.startswith("=")]
     assert "<img src=x> ]]>" in ElementTree.fromstring(reports["junit"]).findall(".//failure")[1].text
+
+
+OWN = """
+import asyncio, time
+print("loaded")
+def talks(messages):
+    print("thinking")
+    return "result: 4"
+def fails(messages):
+    raise KeyboardInterrupt
+async def cancels(messages):
+    (task := asyncio.create_task(asyncio.sleep(9))).cancel()
+    await task
+async def hangs(messages):
+    await asyncio.sleep(1000)
+"""
+
+
+def test_what_a_function_prints_stays_out_of_the_report(bench):
+    Path("own.py").write_text(OWN)
+    bench.quiz(questions(4), "python/talks")
+    assert [run["scores"] for run in bench.records("run", "--python", "own.py")] == [{"correct": 1}]
+
+
+@pytest.mark.parametrize(("name", "error"), [("fails", "KeyboardInterrupt"), ("cancels", "CancelledError")])
+def test_whatever_a_function_raises_fails_its_run(bench, name, error):
+    Path("own.py").write_text(OWN)
+    bench.quiz(questions(4), f"python/{name}")
+    (run,) = bench.records("run", "--python", "own.py")
+    assert run["state"] == "failed" and error in run["error"]
+
+
+def test_a_bot_that_never_answers_fails_and_is_not_judged(bench):
+    Path("own.py").write_text(OWN)
+    agents = [{"name": "Ann", "model": "python/talks"}, {"name": "Bot", "model": "python/hangs"}]
+    bench.write(agents, {"max_seconds": 1}, {"judges": [bench.judge(require=1)]})
+    (run,) = bench.records("run", "--python", "own.py")
+    assert (run["state"], run["verdicts"]) == ("failed", {}) and "Bot said nothing" in run["error"]
+
+
+def test_four_runs_against_four_that_all_differ_are_not_put_down_to_chance(bench, fake):
+    fake.answer = lambda request: f"result: {int('kind' in str(request.body))}"
+    for repeats, doubted in ((3, True), (4, False)):
+        table = {"repeats": repeats, "vary": {"tone": ["kind", "rude"]}, "scores": [CORRECT | {"equals": 1}]}
+        bench.write([{"name": "Ann", "system": "{{tone}}"}], {"turns": 1}, table)
+        assert ("could be chance" in bench.command()[1]) == doubted

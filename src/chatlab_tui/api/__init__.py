@@ -9,7 +9,7 @@ import msgspec
 
 from chatlab_tui.api.background import Background
 from chatlab_tui.api.events import Comparison, ConditionResult, Message, Notice, RunResult, Standing, Stop
-from chatlab_tui.api.inputs import FileName, Source, grid_of, lab_with, opening
+from chatlab_tui.api.inputs import Rows, Source, grid_of, lab_with, opening
 from chatlab_tui.api.room import Room as Room
 from chatlab_tui.api.room import public_message, public_stop
 from chatlab_tui.app.engine_thread import EngineThread
@@ -73,7 +73,7 @@ def sweep(
     *,
     model: str | None = None,
     functions: Functions | None = None,
-    dataset: FileName | None = None,
+    dataset: Rows | None = None,
     fresh: bool = False,
 ) -> Iterator[_SweepEvent]:
     """Run or resume an experiment, given as a file, a bundled name or a dict.
@@ -97,7 +97,7 @@ def sweep(
             await session.end()
         results = Results(lab, grid.design, running.earlier)
         if note := wording.earlier_note(results):
-            put(Notice(text=note.replace("add --fresh", "pass fresh=True")))
+            put(Notice(text=note.replace("--fresh", "fresh=True")))
         for group in results.groups:
             put(msgspec.convert(condition_record(results, group), ConditionResult))
         for kind, record in finding_records(results):
@@ -117,7 +117,7 @@ def rows(
     *,
     model: str | None = None,
     functions: Functions | None = None,
-    dataset: FileName | None = None,
+    dataset: Rows | None = None,
     transcripts: bool = True,
 ) -> list[dict[str, Any]]:
     """The stored runs of an experiment, one flat dict each, for a data frame. It sends nothing.

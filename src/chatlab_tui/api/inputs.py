@@ -1,7 +1,7 @@
 """What a caller gives the API, as the rest of chatlab takes it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,16 +17,25 @@ from chatlab_tui.text import well_formed
 
 FileName = str | os.PathLike[str]
 Source = FileName | Mapping[str, Any]  # a path, a bundled name, or a dict shaped like the file
+Rows = FileName | Sequence[Mapping[str, Any]]
 _DEEPEST = 30
 
 
+def check_type(name: str, value: object, kind: Any, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(f"`{name}` must be {wanted}, not {type(value).__name__}.")
+
+
 def lab_with(functions: Functions | None) -> Lab:
+    check_type("functions", functions, Mapping | None, "a dict of functions by name")
     lab = Lab()
     lab.functions |= functions or {}
     return lab
 
 
-def _as_read(source: Source) -> str | dict[str, Any]:
+def _as_read(name: str, source: Source, model: str | None) -> str | dict[str, Any]:
+    check_type(name, source, str | os.PathLike | Mapping, "a path, a bundled name or a dict")
+    check_type("model", model, str | None, 'text, such as "PROVIDER/ID"')
     found: str | dict[str, Any] = _as_toml(source, 0) if isinstance(source, Mapping) else os.fspath(source)
     return found
 
@@ -46,12 +55,16 @@ def _as_toml(value: object, depth: int) -> Any:
 
 
 def opening(lab: Lab, scenario: Source, model: str | None, turns: int | None = None) -> Archive:
-    archive = lab.from_scenario(_as_read(scenario), model or "")
+    archive = lab.from_scenario(_as_read("scenario", scenario, model), model or "")
     check_functions((lab.config.function_of(agent.model) for agent in archive.setup.unmuted), lab.functions)
     rules = archive.setup.rules
     rules = patched(rules, {"turns": rules.turns if turns is None else turns, "human_seat": False})
     return replace(archive, setup=replace(archive.setup, rules=rules))
 
 
-def grid_of(lab: Lab, experiment: Source, model: str | None, dataset: FileName | None) -> Grid:
-    return load_grid(_as_read(experiment), lab.config, model or "", os.fspath(dataset or ""))
+def grid_of(lab: Lab, experiment: Source, model: str | None, dataset: Rows | None) -> Grid:
+    check_type("dataset", dataset, str | os.PathLike | list | tuple | None, "a path or a list of dicts")
+    rows = os.fspath(dataset) if isinstance(dataset, str | os.PathLike) else dataset
+    return load_grid(
+        _as_read("experiment", experiment, model), lab.config, model or "", "" if rows is None else rows
+    )

@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar, overload
 import msgspec
 
 from chatlab_tui.api.events import Message, Stop
-from chatlab_tui.api.inputs import Source, lab_with, opening
+from chatlab_tui.api.inputs import Source, check_type, lab_with, opening
 from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.app.session import Session
 from chatlab_tui.core import commands, events, messages
@@ -87,6 +87,10 @@ class Room:
         if not self._close.alive:
             raise InputError("This room is closed.")
         thread = self._session.thread
+        if thread.is_current:  # it would wait for itself
+            raise InputError(
+                "An async function cannot use the room that called it. Make it a plain function."
+            )
         try:
             return thread.submit(work, *arguments).result()
         except KeyboardInterrupt:
@@ -96,10 +100,13 @@ class Room:
             raise
 
     def _ids(self, names: str | Iterable[str]) -> tuple[str, ...]:
-        wanted = [names] if isinstance(names, str) else names
-        return tuple(dict.fromkeys(self._reader.setup.named(name).id for name in wanted))
+        wanted = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+        for name in wanted:
+            check_type("name", name, str, "text")
+        return tuple(dict.fromkeys(self._reader.setup.named(str(name)).id for name in wanted))
 
     def _message_id(self, message: Message | int) -> int:
+        check_type("message", message, Message | int, "a Message or its id")
         if isinstance(message, Message) and message.conversation != self.id:
             raise InputError("That message belongs to another conversation.")
         number = message.id if isinstance(message, Message) else message
@@ -111,11 +118,14 @@ class Room:
         self, text: str, *, speaker: str | None = None, to: str | Iterable[str] | None = None
     ) -> Message:
         """Add a message, as you or as anyone in the cast. `to` makes it a whisper. Nobody replies yet."""
+        check_type("text", text, str, "text")
+        check_type("speaker", speaker, str | None, "a name")
         author, audience = self._ids(speaker)[0] if speaker else "", None if to is None else self._ids(to)
         return public_message(self._call(self._editor.post, text, author, audience), self._reader)
 
     def ask(self, agent: str) -> Message:
         """One agent's reply. If its model fails, the message has an `error`."""
+        check_type("agent", agent, str, "a name")
         return self.ask_all([agent])[0]
 
     def ask_all(self, agents: Iterable[str] | None = None) -> list[Message]:
@@ -142,6 +152,7 @@ class Room:
 
     def edit(self, message: Message | int, text: str) -> Message:
         """Change a message in place. In a game, what follows from it changes too."""
+        check_type("text", text, str, "text")
         self._call(self._editor.edit, number := self._message_id(message), text)
         return public_message(self._reader.message(number), self._reader)
 

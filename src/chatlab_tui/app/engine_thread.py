@@ -22,6 +22,10 @@ class EngineThread:
         self._thread = threading.Thread(target=self._main, name="engine", daemon=True)
         self._thread.start()
 
+    @property
+    def is_current(self) -> bool:
+        return threading.current_thread() is self._thread
+
     def _main(self) -> None:
         async def serve() -> None:
             await self._closing.wait()
@@ -64,5 +68,5 @@ class EngineThread:
     def close(self) -> None:
         """Cancel the calls that are left, and return once they have cleaned up."""
         self._loop.call_soon_threadsafe(self._closing.set)
-        if threading.current_thread() is not self._thread:  # the garbage collector runs on any thread
+        if not self.is_current:  # the garbage collector runs on any thread
             self._thread.join()

@@ -7,12 +7,20 @@ import click
 from click.shell_completion import CompletionItem
 
 from chatlab_tui.app.lab import Lab
+from chatlab_tui.cli.output import prints_aside
 from chatlab_tui.config.programs import checked_folder
 from chatlab_tui.config.scenarios import bundled
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import ChatlabError, InputError
 from chatlab_tui.paths import expanded
 from chatlab_tui.text import one_line
+
+
+def _with_python(context: click.Context, option: click.Parameter, files: tuple[str, ...]) -> tuple[str, ...]:
+    if files:
+        context.with_resource(prints_aside())
+    return files
+
 
 HOW_TO_GET_A_MODEL = (
     "Give one with --model PROVIDER/ID, set a vendor's API key, "
@@ -50,6 +58,7 @@ python = click.option(
     "--python",
     multiple=True,
     type=click.Path(readable=False),
+    callback=_with_python,
     metavar="FILE",
     help="Run this file, and offer its functions as agents, referees and scores.",
 )

@@ -3,7 +3,8 @@
 import os
 import shutil
 import sys
-from contextlib import suppress
+from contextlib import AbstractContextManager, redirect_stdout, suppress
+from typing import TextIO, cast
 
 from chatlab_tui.text import visible
 from chatlab_tui.text.columns import cut_to
@@ -25,6 +26,24 @@ def say_rows(text: str) -> None:
 def report(text: str) -> None:
     with suppress(OSError):  # the terminal may be gone
         print(visible(text), file=sys.stderr, flush=True)
+
+
+class _PrintsAside:
+    """Standard output, where chatlab writes only bytes. So text is from the user's code, and no result."""
+
+    def __init__(self) -> None:
+        self._stdout = sys.stdout
+
+    def write(self, text: str) -> int:
+        return sys.stderr.write(text)
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._stdout, name)
+
+
+def prints_aside() -> AbstractContextManager[object]:
+    """Sends what `print` writes to stderr."""
+    return redirect_stdout(cast(TextIO, _PrintsAside()))
 
 
 class ProgressLine:

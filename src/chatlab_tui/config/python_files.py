@@ -24,7 +24,9 @@ def functions_in(path: Path) -> dict[str, Callable[..., Any]]:
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     except SyntaxError as error:
         raise InputError(f"{error.filename or path}: line {error.lineno}: {error.msg}.") from None
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
         place = f"line {lines[-1]}: " if lines else ""
         raise InputError(f"{path}: {place}{type(error).__name__}: {one_line(str(error), 300)}") from None

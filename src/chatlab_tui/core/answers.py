@@ -8,6 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import Literal, NamedTuple, cast
 
+from chatlab_tui.core.free_answers import COUNTING, NUMBER, bare, quantity, unescaped
 from chatlab_tui.core.game_types import Field, FieldValue
 from chatlab_tui.text import fold
 from chatlab_tui.text.patterns import lazy_pattern
@@ -52,15 +53,13 @@ _CONCLUDES = lazy_pattern(
     r"^(?:or|and|but|maybe|perhaps|possibly|probably|rather|so|thus|hence)\b|\b(?:i|it['’]?s|is)\b"
 )
 _ANY_NUMBER = (-math.inf, math.inf)
-_COUNTING = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
-_NUMBER = r"[-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d+)?|[-+]?\.\d+"
 _SCORE = lazy_pattern(
-    rf"[$€£¥]? ?({_NUMBER})[*_]*(?: ?(%)| ?[$€£]| (?:points?|dollars|euros|usd|eur))?"
-    rf"(?: ?(?:/|out of) ?(?:{_NUMBER}))?(?:$|{_CLAUSE_END}(?!\s*\d+\W*$))"
+    rf"[$€£¥]? ?({NUMBER})[*_]*(?: ?(%)| ?[$€£]| (?:points?|dollars|euros|usd|eur))?"
+    rf"(?: ?(?:/|out of) ?(?:{NUMBER}))?(?:$|{_CLAUSE_END}(?!\s*\d+\W*$))"
 )
-_TOP = lazy_pattern(rf"(?:/|\bout of|\(of|\bmax\w*:?(?: of)?|\(\d+ ?(?:to|[-–])) ?({_NUMBER})")
+_TOP = lazy_pattern(rf"(?:/|\bout of|\(of|\bmax\w*:?(?: of)?|\(\d+ ?(?:to|[-–])) ?({NUMBER})")
 _NAMED_SCALE = lazy_pattern(
-    rf"scale (?:of |from )?(?:[\d.]+ ?)?(?:to|[-–]) ?({_NUMBER})|(?<![\d.])(\d+)(?:[- ](?:point|star))? scale"
+    rf"scale (?:of |from )?(?:[\d.]+ ?)?(?:to|[-–]) ?({NUMBER})|(?<![\d.])(\d+)(?:[- ](?:point|star))? scale"
     r"|\([01] ?(?:to|[-–]) ?(\d+)\)|(?<!\d )out of (\d+)"
 )
 _AGAINST = lazy_pattern(
@@ -84,8 +83,7 @@ class _Candidate(NamedTuple):
 
 def comparable(text: str) -> str:
     """Without case, accents, or the dress of Markdown and LaTeX."""
-    plain = re.sub(r"\\(?:text\w*|math\w*)\{([^{}]*)\}|\\([_*$%#&.\[\]-])|\{(,)\}", r"\1\2\3", text)
-    return " ".join(fold(plain).strip(_DRESSING).split())
+    return " ".join(fold(unescaped(text)).strip(_DRESSING).split())
 
 
 def read_answer(
@@ -157,11 +155,11 @@ def _field_candidates(text: str, field: Field, others: Sequence[str]) -> list[_C
     if marked := [candidate for candidate in _marked(text) if candidate.weight in ("final", "asked for")]:
         return [candidate for candidate in marked if candidate.weight == "final"] or marked
     said = comparable(text).removeprefix("response ")
-    bare = {
+    is_alone = {
         "choice": said in {comparable(str(choice)) for choice in field.choices},
         "ranking": "\n" not in text and len(text) <= sum(len(str(choice)) + 12 for choice in field.choices),
     }.get(field.kind, _SCORE.fullmatch(_in_digits(text[:100])) and len(text) <= 100)
-    return [_Candidate("other", text, "")] if bare else []
+    return [_Candidate("other", text, "")] if is_alone else []
 
 
 def _field_value(said: str, field: Field) -> FieldValue | None:
@@ -172,12 +170,25 @@ def _field_value(said: str, field: Field) -> FieldValue | None:
         return by_text.get(_choice(said, list(by_text)) or "")
     if field.kind == "ranking":
         return _ranking(said, list(by_text))
+    if field.kind == "text":
+        return _free_value(said)
     number = _score(said, _ANY_NUMBER, "")
-    if field.kind == "text" and (number is None or not _SCORE.fullmatch(_in_digits(said))):
-        return " ".join(said.strip(_DRESSING).split())[:200] or None
     if number is None or abs(number) > 1e15:
         return None
     return int(number) if number.is_integer() else number
+
+
+def _free_value(said: str) -> FieldValue | None:
+    """A number, if it has no unit and a float can hold it."""
+    found = quantity(said)
+    if (
+        not found
+        or found.unit
+        or len(found.number.as_tuple().digits) > 15
+        or abs(found.number.adjusted()) > 14
+    ):
+        return bare(said)[:200] if said.strip(" \t*_`\"'.") else None
+    return found.value
 
 
 def _ranking(said: str, choices: Sequence[str]) -> tuple[str, ...] | None:
@@ -271,7 +282,7 @@ def _choice(answer: str, choices: Sequence[str]) -> str | None:
 def _in_digits(text: str) -> str:
     said = comparable(re.sub(r"^([\s*_]*)\.(?=\d)", r"\g<1>0.", text)).replace("−", "-")
     said = re.sub(r"^-([$€£¥])", r"\1-", said)
-    return re.sub(rf"\b({'|'.join(_COUNTING)})\b", lambda word: str(_COUNTING.index(word[1])), said)
+    return re.sub(rf"\b({'|'.join(COUNTING)})\b", lambda word: str(COUNTING.index(word[1])), said)
 
 
 def _score(answer: str, scale: Sequence[float], whole: str) -> float | None:

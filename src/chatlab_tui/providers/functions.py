@@ -1,5 +1,6 @@
 """The user's Python functions as models, called python/NAME, and the one way to call such a function."""
 
+import asyncio
 import inspect
 import traceback
 from collections.abc import AsyncGenerator, Callable, Iterable
@@ -10,7 +11,7 @@ from typing import Any
 
 from chatlab_tui.config.config import Config
 from chatlab_tui.core.errors import InputError, ProviderError, did_you_mean
-from chatlab_tui.core.games.position import Functions
+from chatlab_tui.core.games.position import HOW_TO_GIVE, Functions
 from chatlab_tui.core.requests import Delta, Finish, Profile, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.gateway import Gateway
@@ -25,8 +26,9 @@ def check_functions(names: Iterable[str], functions: Functions) -> None:
     for name in sorted(set(names) - {""}):
         if not callable(functions.get(name)):
             hint = did_you_mean(name, functions.keys() - {name})
-            fix = "Give the file that defines it with --python FILE."
-            raise InputError(" ".join(filter(None, (f'there is no function called "{name}".', hint, fix))))
+            raise InputError(
+                " ".join(filter(None, (f'there is no function called "{name}".', hint, HOW_TO_GIVE)))
+            )
 
 
 async def call_function(name: str, functions: Functions, *arguments: object, **named: object) -> Any:
@@ -36,7 +38,11 @@ async def call_function(name: str, functions: Functions, *arguments: object, **n
         call = partial(function, *arguments, **named)
         result = call() if inspect.iscoroutinefunction(function) else await result_of(in_thread(call))
         return await result if inspect.isawaitable(result) else result
-    except (Exception, SystemExit) as error:
+    except (
+        BaseException
+    ) as error:  # pytest.fail raises no Exception, nor does a task that the function cancelled
+        if isinstance(error, GeneratorExit) or ((task := asyncio.current_task()) and task.cancelling()):
+            raise
         raise ProviderError("request", f"{name} raised {_described(error, function)}") from None
 
 

@@ -53,6 +53,8 @@ async def test_runs_are_filtered_and_labelled_and_the_judges_agreement_is_shown(
         await ui.say("/results")
         await ui.on_screen(ResultsScreen)
         await ui.shows("3 of 3 runs finished")
+        await keep("dael=yes")
+        await ui.shows('Nothing here is called "dael"')
         await keep("deal=yes")
         await ui.shows("2 runs match")
         await ui.press("down", "down")

@@ -20,9 +20,10 @@ from chatlab_tui.experiments.reports.csv import csv_line
 from chatlab_tui.experiments.reports.results import tally_of
 from chatlab_tui.experiments.reports.rows import verdict_record
 from chatlab_tui.experiments.reports.table import tally_rows
-from chatlab_tui.experiments.running.judging import judge_stored
+from chatlab_tui.experiments.running.judging import judge_stored, name_for
 from chatlab_tui.experiments.scoring.runs import Run
 from chatlab_tui.formats.json_text import dumps
+from chatlab_tui.providers.functions import check_functions
 from chatlab_tui.store.conversation import SqliteConversationStore
 from chatlab_tui.text import dollars, one_line, well_formed
 from chatlab_tui.text.columns import table
@@ -35,7 +36,7 @@ from chatlab_tui.text.columns import table
 @click.option("--model", default="", metavar="PROVIDER/ID", help="The judge. By default, the default model.")
 @click.option("--choice", "choices", multiple=True, help="An allowed answer. By default, yes and no.")
 @click.option("--scale", type=(int, int), metavar="LOW HIGH", help="Ask for a score instead.")
-@click.option("--name", default="verdict", show_default=True, help="The judge's name in /results.")
+@click.option("--name", default="", help="The judge's name in /results. By default, one for each question.")
 @click.option("--sees-prompts", is_flag=True, help="Show the judge the premise and the system prompts.")
 @click.option("--temperature", type=float)
 @click.option("--max-tokens", type=int)
@@ -79,8 +80,10 @@ def _judge(lab: Lab, given: dict[str, Any]) -> Judge:
         raise InputError(f"The judge has no model. {arguments.HOW_TO_GET_A_MODEL}")
     with located("--model"):
         lab.config.check_model(model)
+        check_functions([lab.config.function_of(model)], lab.functions)
     choices = [*map(well_formed, given["choices"])] or ([] if given["scale"] else ["yes", "no"])
     texts = {key: well_formed(value) for key, value in given.items() if isinstance(value, str)}
+    texts["name"] = texts["name"] or name_for(lab, texts["question"])
     judge = typed(
         given | texts | {"model": model, "choices": choices, "scale": [*(given["scale"] or ())]}, Judge
     )

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from chatlab_tui.core.answers import comparable
 from chatlab_tui.core.errors import InputError, did_you_mean
+from chatlab_tui.core.free_answers import same_answer
 from chatlab_tui.core.game_types import Choice, Field, Form, Part, Question, Tally, label_of
 from chatlab_tui.core.games.replay import Halt, Replay, Ruling
 from chatlab_tui.core.games.replies import GameAnswer, as_words
@@ -208,7 +209,7 @@ class Game:
 
 def matches(answer: GameAnswer, until: Mapping[str, Choice]) -> bool:
     return bool(until) and all(
-        comparable(as_words(answer[name])) == comparable(str(value)) for name, value in until.items()
+        same_answer(as_words(answer[name]), str(value)) for name, value in until.items()
     )
 
 

@@ -34,12 +34,13 @@ class Position(Struct, frozen=True):
     departs_at: Message | None = None  # it, and all that follows, must leave the path first
 
 
+HOW_TO_GIVE = "Give the file that defines it with --python FILE or, from Python, pass it in `functions`."
+
+
 def find_referee(name: str, functions: Functions) -> Referee:
     if name not in functions and name not in BUNDLED_REFEREES:
-        raise InputError(
-            f'there is no referee called "{name}". {did_you_mean(name, [*functions, *BUNDLED_REFEREES])} '
-            "Give the file that defines it with --python FILE."
-        )
+        hint = did_you_mean(name, [*functions, *BUNDLED_REFEREES])
+        raise InputError(f'there is no referee called "{name}". {hint} {HOW_TO_GIVE}'.replace("  ", " "))
     referee: Referee = functions.get(name) or getattr(
         import_module(f"chatlab_tui.core.games.bundled.{name}"), name
     )
@@ -80,7 +81,9 @@ def position_of(record: Sequence[Entry], functions: Functions) -> Position:
         raise ChatlabError(f"{whose} {halt}") from None
     except InputError as error:
         raise ChatlabError(f"{whose} cannot go on{_place(error, protocol)}: {error}") from None
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:
         said = one_line(str(error), 200)
         raise ChatlabError(
             f"{whose} raised {type(error).__name__}{_place(error, protocol)}{said and ': '}{said}"

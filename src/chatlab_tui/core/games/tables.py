@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from chatlab_tui.core.answers import comparable
+from chatlab_tui.core.free_answers import same_answer
 from chatlab_tui.core.game_types import FieldValue, Tally
 from chatlab_tui.text import listed, one_line
 
@@ -23,15 +23,17 @@ def count(values: Sequence[FieldValue | None]) -> tuple[Tally, str]:
     given = [value for value in values if value is not None]
     ranked = any(isinstance(value, tuple) for value in given)
     places: dict[str, list[int]] = {}
-    first_spelling: dict[str, str | int | float] = {}
+    # The first spelling of each answer, unless someone gave it as a plain number.
+    spellings: dict[str, str | int | float] = {str(v): v for v in given if isinstance(v, int | float)}
     for value in given:
         for place, item in enumerate(value if isinstance(value, tuple) else (value,), 1):
-            spelled = first_spelling.setdefault(comparable(str(item)) or str(item), item)
-            places.setdefault(str(spelled), []).append(place)
+            known = (spelled for spelled in spellings if same_answer(spelled, str(item)))
+            spellings.setdefault(spelled := next(known, str(item)), item)
+            places.setdefault(spelled, []).append(place)
     totals = {key: tidy(sum(found) / len(found)) if ranked else len(found) for key, found in places.items()}
     totals = dict(sorted(totals.items(), key=lambda pair: pair[1], reverse=not ranked))
     best = [key for key, total in totals.items() if total == next(iter(totals.values()))]
-    winner = next((item for item in first_spelling.values() if [str(item)] == best), None)
+    winner = spellings[best[0]] if len(best) == 1 else None
     if not best:
         result = "Nobody gave a readable answer."
     elif winner is None:

@@ -17,6 +17,7 @@ MAX_BYTES = 100_000_000
 MAX_ROWS = 100_000
 MAX_COLUMNS = 200
 _NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")
+_JSON_FORMS = "Give one object on each line, or one array of objects."
 _DECIMAL_COMMA = re.compile(r"-?[\d.]*\d,\d+")
 
 
@@ -64,10 +65,13 @@ def read_dataset(path: Path) -> Dataset:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
-    opens = "" if path.suffix.lower() in (".csv", ".tsv") else text.lstrip()[:1]
+    suffix = path.suffix.lower()
+    opens = "" if suffix in (".csv", ".tsv") else text.lstrip()[:1]
     if opens == "[":
         return dataset_of(_json(text, 1), path.name)
-    if opens == "{":
+    if re.match(r"\s*\{\s*\n", text) and opens:
+        raise InputError(f"it opens with an object of several lines. {_JSON_FORMS}")
+    if opens == "{" or suffix in (".json", ".jsonl", ".ndjson"):
         return _dataset(path.name, _json_lines(text))
     header = next((line for line in io.StringIO(text) if line.strip(' \t\n,;"')), "")
     delimiter = max(",;\t", key=re.sub(r'"[^"]*"', "", header).count)
@@ -83,9 +87,9 @@ def _dataset(name: str, items: Iterable[tuple[str, object]]) -> Dataset:
     for place, item in items:
         if not isinstance(item, dict):
             raise InputError(f'{place} must hold named values, such as {{"question": "…"}}.')
-        names = (well_formed(key).strip() for key in item)
+        names = (well_formed(str(key)).strip() for key in item)
         values = {columns.setdefault(n, n): _value(v) for n, v in zip(names, item.values(), strict=True)}
-        if any(value != "" for value in values.values()):
+        if any(str(value).strip() for value in values.values()):
             records.append(Record(place, values))
         if len(records) > MAX_ROWS or len(columns) > MAX_COLUMNS:
             raise InputError(f"a dataset holds at most {MAX_ROWS:,} rows and {MAX_COLUMNS} columns.")
@@ -100,8 +104,8 @@ def _value(cell: object) -> Value:
     """CSV has only text, so in every format a cell is a number if it reads back as it was written."""
     if isinstance(cell, list | dict):
         cell = json.dumps(cell, ensure_ascii=False, default=str)
-    text = "" if cell is None else as_text(cell) if isinstance(cell, Value) else str(cell)
-    text = well_formed(text).strip()
+    text = "" if cell is None or cell != cell else as_text(cell) if isinstance(cell, Value) else str(cell)
+    text = well_formed(text)
     if found := _NUMBER.fullmatch(text):
         number = float(text) if found[1] else int(text)
         return number if str(number) == text else text
@@ -114,8 +118,7 @@ def _json(text: str, first_line: int) -> list[object]:
     except json.JSONDecodeError as error:
         line = first_line + error.lineno - 1
         raise InputError(
-            f"line {line} is not valid JSON ({error.msg}, column {error.colno}). "
-            "Give one object on each line, or one array of objects."
+            f"line {line} is not valid JSON ({error.msg}, column {error.colno}). {_JSON_FORMS}"
         ) from None
     except (RecursionError, ValueError):
         raise InputError(f"line {first_line}: it is nested too deeply, or holds too long a number.") from None
@@ -126,6 +129,11 @@ def _json_lines(text: str) -> Iterator[tuple[str, object]]:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
             yield f"line {number}", _json(line, number)
+
+
+def _trimmed(cell: str) -> str:
+    """A cell of several lines may be code, whose indentation counts."""
+    return cell if "\n" in cell.strip() else cell.strip()
 
 
 def _csv(text: str, delimiter: str) -> Iterator[tuple[str, object]]:
@@ -150,7 +158,7 @@ def _csv(text: str, delimiter: str) -> Iterator[tuple[str, object]]:
             elif [cell.strip() for cell in cells] == names:
                 raise InputError(f"{place} repeats the names of the columns. Remove it.")
             else:
-                yield place, {name: cell for name, cell in zip(names, cells, strict=False) if name}
+                yield place, {name: _trimmed(cell) for name, cell in zip(names, cells, strict=False) if name}
     except csv.Error:
         raise InputError(
             f"line {start}: a quotation mark is not closed, or text follows it. In a cell, double it."

@@ -73,7 +73,11 @@ def bundled() -> dict[str, Path]:
 
 
 def load_grid(
-    source: str | dict[str, Any], config: Config, model: str = "", dataset: str = "", readable: str = ""
+    source: str | dict[str, Any],
+    config: Config,
+    model: str = "",
+    dataset: str | Sequence[object] = "",
+    readable: str = "",
 ) -> "Grid":
     """From a file, a bundled name or a file's data. `model` and `dataset` replace the file's own.
 
@@ -82,8 +86,12 @@ def load_grid(
     if model:
         with located("--model"):
             config.check_model(model)
-    with located(dataset):
-        given = read_dataset(paths.expanded(dataset)) if dataset else None
+    if isinstance(dataset, str):
+        with located(dataset):
+            given = read_dataset(paths.expanded(dataset)) if dataset else None
+    else:
+        with located("dataset"):
+            given = dataset_of(dataset, "the rows that were passed")
     if isinstance(source, dict):
         return Grid(source, "Experiment", config, model, dataset=given, readable=readable)
     path = find_file(source, bundled(), "experiment")
@@ -189,7 +197,7 @@ class Grid:
             rows = dataset.rows(sorted(self._columns.intersection(names_in([played, self._measures]))), sent)
             for score in self.table.scores:
                 if isinstance(score.equals, str) and (alone := PLACEHOLDER.fullmatch(score.equals)):
-                    for place, _ in (r for r in dataset.records if r.values.get(alone[1]) == ""):
+                    for place, _ in (r for r in dataset.records if not str(r.values[alone[1]]).strip()):
                         raise InputError(f'{place}: "{alone[1]}" is empty, and "{score.name}" needs it.')
         return rows
 

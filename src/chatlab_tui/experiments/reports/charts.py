@@ -189,7 +189,7 @@ def _differences(results: Results, figures: Figures) -> Chart | None:
         if found := findings.compare(name, a, b):
             estimate, remarks = found.difference, f"{found.pairs:,} rows" * bool(found.pairs)
             shown = figures.value(estimate.value, "+"), figures.interval(estimate, "+")
-            doubt = "" if findings.is_clear(found) else "could be chance"
+            doubt = "" if found.is_clear else "could be chance"
             counts = figures.caveats(*(findings.summaries[side.key][name] for side in (a, b)))
             caveats = " · ".join(filter(None, (doubt, counts)))
             bars.append(Bar([a.short_label, b.short_label], estimate, *shown, remarks, caveats))

@@ -81,7 +81,7 @@ def _best_condition(results: Results, figures: Figures) -> str:
     lines = [f"highest with {label}, at {_figure(figures, top)}."]
     for rival, summary in islice(rivals.values(), 2):
         if found := findings.compare(name, best, rival):
-            doubt = "" if findings.is_clear(found) else ", which could be chance"
+            doubt = "" if found.is_clear else ", which could be chance"
             times = top.cost / summary.cost if top.cost and summary.cost else 0
             cost = f", at {times:,.{(times < 10) + (times < 1)}f} times the cost" * bool(times)
             lead = f"{figures.whole(found.difference, '+')} over {one_line(rival.short_label, 80)}"

@@ -38,8 +38,9 @@ class Figures(NamedTuple):
         return f"[{', '.join(self.value(end, sign) for end in ends)}]" if ends else ""
 
     def whole(self, estimate: Estimate, sign: str = "-") -> str:
-        unit = " points" * (self.binary and sign == "+")
-        return f"{self.value(estimate.value, sign)}{unit} {self.interval(estimate, sign)}".strip()
+        value = self.value(estimate.value, sign)
+        unit = (" point" if value in ("+1", "-1") else " points") * (self.binary and sign == "+")
+        return f"{value}{unit} {self.interval(estimate, sign)}".strip()
 
     def caveats(self, *summaries: Summary) -> str:
         names = (self.score.otherwise or "missing", "refused", "cut", "left out")

@@ -14,6 +14,7 @@ from chatlab_tui.experiments.scoring.runs import Run
 
 MAX_ALL_PAIRS = 50  # conditions; of more, each is compared only with the first
 _SURE_PAIRS = 6  # all falling one way, the fewest that a sign test accepts
+_SURE_RUNS = 4  # on each side and with no overlap, the fewest that a rank test accepts
 
 
 class Comparison(NamedTuple):
@@ -21,6 +22,7 @@ class Comparison(NamedTuple):
     b: Condition
     difference: Estimate  # a less b
     pairs: int  # the rows that both have; 0 without a dataset
+    is_clear: bool  # its interval excludes 0
 
 
 class Standing(NamedTuple):
@@ -93,17 +95,11 @@ class Findings:
         first, second = self._means(name, a), self._means(name, b)
         if self._design.dataset:
             paired = statistics.paired_difference(first, second)
-            return paired and Comparison(a, b, *paired)
+            return paired and Comparison(a, b, *paired, _is_clear(paired[0], paired[1] >= _SURE_PAIRS))
         if not (first and second):
             return None
-        return Comparison(a, b, statistics.unpaired_difference([*first.values()], [*second.values()]), 0)
-
-    def is_clear(self, comparison: Comparison) -> bool:
-        """Whether its interval excludes 0. A few runs that all differ alike give one of no width."""
-        found = comparison.difference
-        if not found.interval or found.interval[0] <= 0 <= found.interval[1]:
-            return False
-        return bool(found.error) or (comparison.pairs or self._design.repeats) >= _SURE_PAIRS
+        found = statistics.unpaired_difference([*first.values()], [*second.values()])
+        return Comparison(a, b, found, 0, _is_clear(found, min(len(first), len(second)) >= _SURE_RUNS))
 
     def comparisons(self, name: str) -> Iterator[Comparison]:
         conditions = [condition for condition, _ in self.having(name)]
@@ -139,3 +135,9 @@ class Findings:
 
 def _rank(summary: Summary) -> float:
     return -summary.estimate.value if summary.estimate else float("inf")
+
+
+def _is_clear(difference: Estimate, many: bool) -> bool:
+    """A few runs that all differ alike give an interval of no width, which shows nothing."""
+    ends = difference.interval
+    return ends is not None and not ends[0] <= 0 <= ends[1] and (bool(difference.error) or many)

@@ -104,7 +104,7 @@ def finding_records(results: Results) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each with its type. An experiment with no scores and no labels has none."""
     findings, design = results.findings, results.design
     for name in findings.scores:
-        for a, b, difference, pairs in findings.comparisons(name):
+        for a, b, difference, pairs, _ in findings.comparisons(name):
             sides = {"score": name, "a": dict(a.values), "b": dict(b.values), "difference": difference.value}
             yield (
                 "comparison",

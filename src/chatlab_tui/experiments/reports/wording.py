@@ -34,7 +34,7 @@ def earlier_note(results: Results) -> str:
     if not results.earlier:
         return ""
     some = "These results" if results.earlier >= results.design.size else plural(results.earlier, "run")
-    return f"{some} came from an earlier sweep. To run everything again, add --fresh."
+    return f"{some} came from an earlier sweep. To run everything again, sweep with --fresh."
 
 
 def notes(results: Results) -> Iterator[str]:
@@ -156,5 +156,5 @@ def ending(trial: Trial) -> str:
     result = trial.result
     if not trial.finished:
         return result.state
-    why = "" if result.reason == "turns" else f" ({result.reason})"
+    why = "" if result.reason in ("turns", None) else f" ({result.reason})"
     return plural(result.turns, "turn") + why

@@ -46,6 +46,10 @@ _USUAL_GAME = 100  # turns; a guess at what a referee will ask for
 
 
 Job = tuple[Condition, Row, int]  # with a repeat
+_OLD_LOOP_RULE = (
+    "Version 0.1 ended some of these runs as loops, which a sweep now does only with stop_on_loop = true. "
+    "To run them all by one rule, add --fresh."
+)
 
 
 def check_names(grid: Grid, lab: Lab) -> None:
@@ -145,6 +149,11 @@ class Sweep:
             if not (condition and row and trial.ended and trial.repeat <= design.repeats):
                 continue
             self.earlier += 1
+            if (
+                trial.result.reason == "loop"
+                and not self._grid.opening(condition, 1).setup.rules.stop_on_loop
+            ):
+                self._warn(_OLD_LOOP_RULE)
             if not trial.unasked(condition.judges_of(row)):
                 settled.add((condition.key, row.key, trial.repeat))
                 self._announce(condition, row, await self._scored(condition, row, trial))

@@ -42,6 +42,9 @@ async def play(store: TrialStore, conversation: OpenConversation, scores: Sequen
     finally:
         with store.snapshot():
             result = _result(store, reader.setup, path := list(reader.scan()), stopped)
+        if scores and result.reason == "time" and (silent := _never_answered(store)):  # or silence could pass
+            detail = f"{reader.setup.labels[silent]} said nothing within max_seconds."
+            result = replace(result, state="failed", detail=detail)
         if result.state == "finished":  # while it is at hand; a function's score waits until it is stored
             readings = {s.key: read(s, reader.setup, path) for s in scores if s.key and not s.function}
             result = replace(result, readings=readings)
@@ -74,6 +77,13 @@ def _incidents(store: TrialStore) -> dict[Incident, int]:
         else:
             found["rerun"] += is_broken(message)
     return dict(+found)
+
+
+def _never_answered(store: TrialStore) -> str:
+    """A speaker who was asked, and gave not one word in the whole run."""
+    asked = [message for message in store.all_messages() if message.generation]
+    spoke = {message.speaker for message in asked if message.text}
+    return next((message.speaker for message in asked if message.speaker not in spoke), "")
 
 
 def _result(

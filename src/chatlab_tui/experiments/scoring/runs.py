@@ -1,12 +1,10 @@
 """A trial with its row, its verdicts and its scores: a run, as reports show it."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chatlab_tui.core.answers import comparable, read_field
 from chatlab_tui.core.experiment_types import (
     Condition,
     Judge,
@@ -19,7 +17,7 @@ from chatlab_tui.core.experiment_types import (
     as_text,
     filled_text,
 )
-from chatlab_tui.core.game_types import Field
+from chatlab_tui.core.free_answers import quantity, same_answer
 
 
 class Scored(NamedTuple):
@@ -71,22 +69,15 @@ def _scored(score: Score, run: Run) -> Scored | None:
     if score.equals is None:
         return _as_number(reading)
     wanted = filled_text(score.equals, run.row.values | run.condition.values)
-    said = as_text(reading.value)
-    return Scored(int(said == wanted or _meaning(said) == _meaning(wanted)), reading.value)
-
-
-@lru_cache(maxsize=4096)
-def _meaning(text: str) -> object:
-    """So that "1,000" is 1000, and "paris." is "Paris"."""
-    value = read_field(f"value: {text}", Field("value", "text")) if "\n" not in text else None
-    return value if isinstance(value, int | float) else comparable(text) or text
+    return Scored(int(same_answer(as_text(reading.value), wanted)), reading.value)
 
 
 def _as_number(reading: Reading) -> Scored:
-    value = _meaning(reading.value) if isinstance(reading.value, str) else reading.value
-    if not isinstance(value, int | float):
+    if isinstance(reading.value, int | float):
+        return Scored(+reading.value, reading.value)
+    if not (found := quantity(str(reading.value))) or abs(found.number) > 1e15:
         return Scored(None, problem=f'"{reading.value}" is no number')
-    return Scored(+value, reading.value)
+    return Scored(found.value, reading.value)
 
 
 def _judged(score: Score, run: Run) -> Scored | None:

@@ -1,8 +1,9 @@
 """Choosing runs by what is typed: words, and terms such as `tone=kind`, `deal!=yes` or `label=differs`."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 
+from chatlab_tui.core.errors import did_you_mean
 from chatlab_tui.core.experiment_types import as_text
 from chatlab_tui.experiments.reports import wording
 from chatlab_tui.experiments.scoring.runs import Run
@@ -47,3 +48,11 @@ def run_filter(query: str, holding: Callable[[str], Collection[str]]) -> Callabl
         )
 
     return keeps
+
+
+def unknown_name(query: str, runs: Iterable[Run]) -> str:
+    """What to say of the first term whose name none of these runs has."""
+    known = {name for run in runs for name in (*_facts(run), *(fold(s.name) for s in run.condition.scores))}
+    for name in (name for name, *_ in _TERM.findall(query) if name and known and fold(name) not in known):
+        return f'Nothing here is called "{name}". {did_you_mean(name, known)}'.strip()
+    return ""

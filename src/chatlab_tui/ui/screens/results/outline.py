@@ -24,6 +24,7 @@ class Row(NamedTuple):
     results: Results | None = None  # None while the experiment is folded
     group: Group | None = None
     run: Run | None = None
+    title: str = ""  # of a conversation that was judged, and is no run of a sweep
 
     @property
     def trial(self) -> Trial | None:
@@ -39,7 +40,10 @@ class Row(NamedTuple):
 
 
 def outline(
-    experiments: list[Listed], unfolded: dict[str, Results], keeps: Callable[[Run], bool] | None
+    experiments: list[Listed],
+    unfolded: dict[str, Results],
+    keeps: Callable[[Run], bool] | None,
+    titles: dict[str, str],
 ) -> Iterator[Row]:
     for listed in experiments:
         yield Row(listed, results := unfolded.get(listed.design.id))
@@ -47,7 +51,7 @@ def outline(
             runs = list(filter(keeps, group.runs)) if keeps else group.runs
             if runs or not keeps:
                 yield Row(listed, results, group)
-            yield from (Row(listed, results, group, run) for run in runs)
+            yield from (Row(listed, results, group, run, titles.get(run.row.key, "")) for run in runs)
 
 
 def label_keys(judge: Judge) -> dict[str, str | float]:
@@ -67,7 +71,7 @@ def _shown(label: str | float) -> str:
 
 
 def line(widget: Widget, row: Row) -> Content:
-    listed, results, group, run = row
+    listed, results, group, run, about = row
     if group is None or results is None:
         size = wording.headline(results) if results else plural(listed.design.size, "run")
         when = (
@@ -93,8 +97,12 @@ def line(widget: Widget, row: Row) -> Content:
     answers = "".join(
         f" {one_line(f'{name}: {wording.answer(v)}', 40):<{len(name) + 6}}" for name, v in verdicts
     )
-    why = next((verdict.reason for _, verdict in verdicts if verdict), trial.result.detail)
-    why = why or ", ".join(map(str, run.row.values.values()))
+    about = about or ", ".join(map(str, run.row.values.values()))
+    why = next(
+        (verdict.reason for _, verdict in verdicts if verdict),
+        "" if trial.finished and about else trial.result.detail,
+    )
+    why = " · ".join(filter(None, (one_line(about, 40 if why else 200), why)))
     answers = "".join(f" {one_line(said, 40):<16}" for said in _run_scores(run)) + answers
     labels = [_shown(given) for given in map(run.label, run.condition.judges) if given is not None]
     own = Content.styled(one_line(f"you: {', '.join(labels)}", 40) + " " if labels else "", "$accent")
@@ -148,7 +156,12 @@ def _about_run(widget: Widget, results: Results, run: Run, labelled: Judge | Non
     if labelled:
         own, keys = run.label(labelled), Content()
         for key, label in label_keys(labelled).items():
-            keys += Content.styled(one_line(f"{key} {_shown(label)}", 30), "reverse" * (label == own)) + "  "
+            keys += (
+                Content.styled(
+                    one_line(" ".join(dict.fromkeys((key, _shown(label)))), 30), "reverse" * (label == own)
+                )
+                + "  "
+            )
         yield Content(one_line(labelled.question, 300) + "  ") + keys.stylize_before("$accent")
         yield from map(Content, filter(None, [one_line(wording.agreement_line(results, labelled))]))
     if scores := " · ".join(_run_scores(run)):
@@ -171,7 +184,7 @@ def _about_condition(widget: Widget, results: Results, group: Group) -> Iterator
     yield Content.styled(one_line(group.condition.label, 1000), "bold")
     yield from (Content(one_line(mean)) for mean in _means(results, group))
     for heading, (cell,) in wording.facts([group]).items():
-        yield muted(widget, f"{heading:<13}") + one_line(cell)
+        yield muted(widget, f"{heading:<15}") + one_line(cell)
     for tally in group.tallies:
         yield from _chart(widget, [tally], [""])
 

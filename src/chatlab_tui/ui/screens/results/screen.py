@@ -14,8 +14,9 @@ from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.core.experiment_types import Judge
 from chatlab_tui.experiments.reports.results import Listed, Results, stored_experiments
+from chatlab_tui.experiments.running.judging import JUDGED
 from chatlab_tui.text import plural
-from chatlab_tui.ui.screens.results.filtering import run_filter
+from chatlab_tui.ui.screens.results.filtering import run_filter, unknown_name
 from chatlab_tui.ui.screens.results.outline import Row, details, label_keys, line, outline
 from chatlab_tui.ui.transcript import FixedSource, Transcript
 from chatlab_tui.ui.widgets.dialog import Page
@@ -135,7 +136,11 @@ class ResultsScreen(Page[tuple[str, int | None]]):
 
         for results in self._results.values():
             _ = results.findings  # worked out here, off the screen's thread
-        return list(outline(self._experiments, self._results, run_filter(query, holding) if query else None))
+        titles = (
+            {info.id: info.title for info in self._lab.library.listing()} if JUDGED in self._results else {}
+        )
+        keeps = run_filter(query, holding) if query else None
+        return list(outline(self._experiments, self._results, keeps, titles))
 
     async def _load(self, again: bool = True) -> None:
         async with self._loading:
@@ -147,6 +152,11 @@ class ResultsScreen(Page[tuple[str, int | None]]):
                 query
             )
             self.title_bar.show(self.heading, *found, plural(len(self._experiments), "experiment"))
+            firsts = (
+                run for results in self._results.values() for g in results.groups for run in g.runs[-1:]
+            )
+            if query and (problem := unknown_name(query, firsts)):
+                self.inform(problem)
 
     def action_filter(self) -> None:
         self._filter.display = True
