@@ -76,6 +76,7 @@ def test_a_scenarios_agents_take_the_models_in_turn(fake):
         (["Hi", "-f", "gone.py"], "gone.py: No such file"),
         (["Hi", "-f", "-"], "stdin: this is empty"),
         ([], "There is no question"),
+        (["Hi", "-f", "config.toml", __file__], "test_ask.py is a file, but has no -f"),
         (["Hi", "-m", "nowhere/x"], 'no provider called "nowhere"'),
         (["Hi", "-c"], "no conversations yet"),
         (["Hi", "-c", "--scenario", "debate"], "only one of"),
@@ -85,6 +86,13 @@ def test_bad_input_sends_and_stores_nothing(fake, library, arguments, cause):
     done = chatlab("ask", *arguments)
     assert (done.returncode, done.stdout, fake.requests, library.listing()) == (2, "", [], [])
     assert cause in done.stderr
+
+
+def test_what_was_not_attached_is_said_and_a_follow_ups_cost_is_the_total(fake):
+    Path("a.py").write_text("pass")
+    first, second = chatlab("ask", "Explain @a.py.", input=""), chatlab("ask", "-c", "More")
+    assert "The pipe was empty" in first.stderr and "add: -f a.py" in first.stderr
+    assert "in all" not in first.stderr and "in all" in second.stderr
 
 
 def test_an_endless_pipe_is_refused(fake):

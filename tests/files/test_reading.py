@@ -2,6 +2,7 @@
 
 import io
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -80,6 +81,20 @@ def test_names_that_give_nothing(name, cause, tmp_path, monkeypatch):
     (tmp_path / "bare").mkdir()
     monkeypatch.chdir("bare")
     assert cause in complaint(find, name)
+
+
+@pytest.mark.parametrize("own_list", ["home/git/ignore", "named"])
+def test_the_users_own_ignores_and_a_worktrees_count(monkeypatch, tmp_path, own_list):
+    settings = "[user]\nname = A\nemail = a@example.com\n"
+    settings += f"[core]\nexcludesFile = {tmp_path / own_list}" * (own_list == "named")
+    plant(gitconfig=settings, **{own_list: "secret.*"})
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "home"))
+    for step in ("init repo", "-C repo commit --allow-empty -m first", "-C repo worktree add ../tree"):
+        subprocess.run(["git", *step.split()], check=True, capture_output=True)
+    plant(**{f"tree/{name}": "x" for name in ("a.py", "secret.txt", "mine.txt")})
+    plant(**{"repo/.git/info/exclude": "mine.txt"})
+    assert [file.attachment.name for file in find("tree").files] == ["tree/a.py"]
 
 
 def test_a_folder_is_read_as_git_sees_it():

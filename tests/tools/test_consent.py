@@ -14,7 +14,7 @@ from chatlab_tui.config.protocols import bundled_protocol
 from chatlab_tui.core.commands import Ask, Regenerate, Start, Stop, WhatIf
 from chatlab_tui.formats.export import exported, html, jsonl, md
 from chatlab_tui.formats.importing.detect import ImportFile
-from tests.support.fake_vendors import Call
+from tests.support.fake_vendors import Call, Fail
 from tests.support.table import Table
 from tests.support.tooling import answer, calls, helper, notes
 from tests.support.waiting import until
@@ -85,15 +85,34 @@ async def test_a_call_is_stored_before_it_runs_and_a_crash_does_not_repeat_it(fa
     session = Session(Lab())
     table = Table(await session.open(None))
     crashed = table.last
+    fake.say([echo("a"), Call("t__hang"), echo("b")], [echo("a")], "Done.")
     await table.do(Start())
+    resumed = table.room.past_request(table.last.id)
+    await table.ask("Ann")
     await session.end()
+    told = fake.requests[1].messages[-1][1]
+    assert resumed.exact and '"a"} -> a\n' in told and "It may have run" in told
+    assert "cut off" not in str(fake.requests[-1].messages)
+    stored, unknown, first, insisted = fake.requests[3].results
+    assert (
+        stored.startswith("[Not run again") and stored.endswith("\na") and unknown.endswith("may have run.")
+    )
+    assert (first, insisted) == ("b", "a")
     assert crashed.status == "interrupted" and table.last.status == "complete"
     assert [result for _, _, result in calls(crashed)] == [
         "a",
         "No result came. It may have run.",
         "It was not run.",
     ]
-    assert notes() == ["a", "hang"]
+    assert notes() == ["a", "hang", "b", "a"]
+
+
+def test_a_resumed_sweep_does_not_repeat_a_call(bench, fake):
+    fake.write_config(tools={"t": helper("tool_server", allow="*")}, allow_tools=["t"])
+    bench.write([{"name": "Ann", "tools": ["t"]}], {"turns": 1})
+    fake.say([echo("a")], Fail(400), [echo("a")], Fail(400), [echo("a")], "Done.")
+    assert [bench.command()[0] for _ in range(3)] == [1, 1, 0]
+    assert notes() == ["a"] and fake.requests[-1].results[0].endswith("It gave:]\na")
 
 
 async def test_exports_show_calls_as_text_and_a_purge_erases_them(table, fake, tmp_path):

@@ -41,6 +41,8 @@ def given_files(names: Sequence[str], piped: bool = False) -> list[File]:
         elif sys.stdin.isatty() or _has_input() or "-" in names:
             read = [reading.read_stream(sys.stdin.buffer, "stdin")]
         else:
+            if stat.S_ISFIFO(os.fstat(0).st_mode):  # as when `git diff` has found no change
+                report("The pipe was empty, so nothing is attached from it.")
             continue
         files |= {(file.attachment.name, file.attachment.digest): file for file in read}
     check_amount([file.attachment for file in files.values()])

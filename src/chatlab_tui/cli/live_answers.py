@@ -102,8 +102,8 @@ def _state(message: Message) -> str:
     if message.status != "streaming":
         return f"done, {words}" if message.status == "complete" else message.status
     doing = f"writing, {words}" if message.text else "thinking" if made.reasoning else "waiting"
-    if made.tool_use and made.tool_use.calls and not message.text:
-        doing = f"using {printable(one_line(made.tool_use.calls[-1].name, 40))}"
+    if message.calls and not message.text:
+        doing = f"using {printable(one_line(message.calls[-1].name, 40))}"
     return printable(one_line(made.notice)) or f"{doing} · {max(0, time.time() - message.created):.0f} s"
 
 

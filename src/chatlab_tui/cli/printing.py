@@ -24,6 +24,7 @@ class Printer:
         self._live = not jsonl and sys.stdout.isatty()
         self._last = after
         self._begun: tuple[int, str] | None = None  # the message on the open line, and its text so far
+        self._had_spent = any(spend.requests for spend in reader.spend().values())
         self._notice = ""
         self._told: set[str] = set()
 
@@ -113,5 +114,9 @@ class Printer:
         detail = (
             "The run stopped on that error." if self._notice and stop.detail == self._notice else stop.detail
         )
-        totals = f" {short_count(spend.tokens)} tokens, {spend.price_text}." if spend.requests else ""
+        totals = (
+            f" {short_count(spend.tokens)} tokens, {spend.price_text}{' in all' * self._had_spent}."
+            if spend.requests
+            else ""
+        )
         report(f"{detail}{totals} Saved: chatlab open {self._reader.id}".lstrip())

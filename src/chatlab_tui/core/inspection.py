@@ -58,7 +58,7 @@ def _inspect(path: MessagePath, agent: Speaker, setup: Setup, recipe: Recipe) ->
     seen, cast = version_2_games.staged(messages, agent, setup, recipe)
     shown = {message.id for message in seen}
     for message in messages:
-        if message.id in (recipe.summary, *recipe.directions):
+        if message.id in recipe.named:
             continue
         reason = _why_left_out(message, agent) or "kept from it by the game" * (message.id not in shown)
         if reason and not message.is_trimmed_by(trim):

@@ -8,7 +8,7 @@ from chatlab_tui.core.attachments import Attachment, MediaKind
 from chatlab_tui.core.errors import Fault
 from chatlab_tui.core.game_types import Part
 from chatlab_tui.core.recipes import Recipe, Trim
-from chatlab_tui.core.tool_types import ToolUse
+from chatlab_tui.core.tool_types import ToolCall, ToolUse
 from chatlab_tui.core.usage import Usage
 
 Status = Literal["streaming", "complete", "stopped", "truncated", "refused", "interrupted", "failed"]
@@ -103,6 +103,10 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
         if self.audience is None:
             return True
         return bool(self.audience) and (listener == self.speaker or listener in self.audience)
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return self.generation.tool_use.calls if self.generation and self.generation.tool_use else []
 
     @property
     def by_referee(self) -> bool:

@@ -44,7 +44,13 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     media: tuple[MediaKind, ...] = ()  # what is sent in the vendor's own form
     summary: int = 0  # the message that stands in the gap
     directions: tuple[int, ...] = ()
+    cut_off: tuple[int, ...] = ()  # the agent's unfinished replies, whose calls it is told of
     lore: tuple[int, ...] = ()  # places in the shared lore and then the agent's own
     asked: Part | None = None  # in a game: the reply's own part
     constraint: Literal["schema", "grammar"] | None = None  # that holds it to its fields
     digest: str = ""
+
+    @property
+    def named(self) -> list[int]:
+        """The messages that it brings into the request, though they are no lines of the chat."""
+        return [*filter(None, (self.summary, *self.directions, *self.cut_off))]

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 FILES, WEB = "files", "web"  # the built-in tools; any other name is an MCP server's
 MAX_SEARCHES = 5  # of the web, in one request
 CallState = Literal["queued", "waiting", "running", "done", "failed", "refused", "stopped"]
+_NO_RESULT = "No result came. It may have run."
 _STATE_WORDS: dict[CallState, str] = {"waiting": "waiting for consent", "done": ""}
 
 
@@ -42,10 +43,14 @@ class ToolCall(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def state_words(self) -> str:
         return _STATE_WORDS.get(self.state, self.state)
 
+    @property
+    def may_have_run(self) -> bool:
+        return self.state in ("running", "done") or self.result == _NO_RESULT
+
     def ended(self) -> "ToolCall":
         """As it stands once its reply is over."""
         if self.state == "running":
-            return replace(self, state="stopped", result="No result came. It may have run.")
+            return replace(self, state="stopped", result=_NO_RESULT)
         if self.state in ("queued", "waiting"):
             return replace(self, state="stopped", result="It was not run.")
         return self

@@ -2,6 +2,7 @@
 
 import os
 import re
+import subprocess
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,10 +28,31 @@ class Ignored:
     def _rules_in(self, folder: Path) -> _Rules:
         if folder not in self._rules:
             is_top = folder == folder.parent or os.path.lexists(folder / ".git")
-            lines = [*_lines(folder / ".git/info/exclude"), *_lines(folder / ".gitignore")]
+            files = [*(_excludes(folder) if os.path.lexists(folder / ".git") else ()), folder / ".gitignore"]
+            lines = [line for file in files for line in _lines(file)]
             own = [(folder, GitIgnoreSpec.from_lines(filter(_is_valid, lines)))] if lines else []
             self._rules[folder] = own + ([] if is_top else self._rules_in(folder.parent))
         return self._rules[folder]
+
+
+def _excludes(top: Path) -> list[Path]:
+    """The user's own list, and then the repository's, which a worktree or a submodule keeps elsewhere."""
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+    return [
+        top / (_ask_git(top, "config", "--path", "core.excludesFile") or default),
+        top / (_ask_git(top, "rev-parse", "--git-path", "info/exclude") or ".git/info/exclude"),
+    ]
+
+
+def _ask_git(top: Path, *words: str) -> str:
+    """Only for questions that run no hook or filter of the repository. Empty without git."""
+    try:
+        told = subprocess.run(
+            ["git", *words], cwd=top, stdin=subprocess.DEVNULL, capture_output=True, timeout=5, check=False
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return os.fsdecode(told.stdout).removesuffix("\n")
 
 
 def _lines(file: Path) -> list[str]:

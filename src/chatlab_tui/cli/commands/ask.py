@@ -13,6 +13,7 @@ from chatlab_tui.cli import arguments
 from chatlab_tui.cli.answers import AnswerPrinter, GamePrinter
 from chatlab_tui.cli.casting import joined, opening_for
 from chatlab_tui.cli.inputs import given_files
+from chatlab_tui.cli.output import report
 from chatlab_tui.cli.printing import Printer
 from chatlab_tui.cli.process.headless import run_headless
 from chatlab_tui.config.protocols import bundled_protocol, load_protocol
@@ -24,6 +25,7 @@ from chatlab_tui.core.events import RunStopped
 from chatlab_tui.core.games.position import players_of
 from chatlab_tui.core.history.editing import checked_text
 from chatlab_tui.core.history.reading import Reader
+from chatlab_tui.text import one_line
 
 
 @click.command("ask")
@@ -98,6 +100,7 @@ def command(
             if council
             else load_protocol(named, None if adding else players_of(setup))
         )
+    _check_stray_files(words, files)
     text, attached = _question(" ".join(words), files)
     for model in models:
         if getattr(lab.config.all_providers.get(split_model(model)[0]), "kind", "") == "local":
@@ -124,6 +127,19 @@ def command(
         conversation.run if rules else partial(conversation.ask_all, agents)
     )
     return run_headless(session, conversation, work, printer)
+
+
+def _check_stray_files(words: Sequence[str], names: Sequence[str]) -> None:
+    """A shell spreads `-f *.py` over several arguments, and all but the first would become the question."""
+    is_file = os.path.isfile  # pathlib raises on a name that is too long
+    if names and (stray := next((word for word in words if word not in names and is_file(word)), None)):
+        raise click.UsageError(
+            f'{one_line(stray)} is a file, but has no -f. Put a pattern in quotes, as in -f "*.py", '
+            "and the question too."
+        )
+    for word in " ".join(words).split()[:500]:
+        if word.startswith("@") and is_file(name := word[1:].rstrip(".,;:!?")) and name not in names:
+            report(f"{one_line(name)} is only named. To attach it, add: -f {one_line(name)}")
 
 
 def _question(text: str, names: Sequence[str]) -> tuple[str, list[File]]:

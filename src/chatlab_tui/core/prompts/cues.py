@@ -1,4 +1,4 @@
-"""Choosing what goes near the end of a request besides the chat: directions, and facts that have come up."""
+"""Choosing what goes near the end of a request besides the chat: directions, facts and calls made."""
 
 import math
 import re
@@ -25,6 +25,14 @@ def directions_for(path: MessagePath, kept: Iterable[Message], agent_id: str) ->
     )
     found = {message.id: message for message in chain(kept, since) if message.is_direction_for(agent_id)}
     return [found[message_id] for message_id in sorted(found)]
+
+
+def cut_off_for(path: MessagePath, agent_id: str) -> list[Message]:
+    """Its replies since the last finished one that have made calls. Told nothing, it would repeat them."""
+    own = (m for m in islice(reversed(path), _LOOKED_AT) if m.speaker == agent_id and m.generation)
+    unfinished = takewhile(lambda m: m.status != "complete", own)
+    found = (m for m in unfinished if not (m.deleted or m.hidden) and any(c.may_have_run for c in m.calls))
+    return [*found][::-1]
 
 
 def _last_mention(fact: Fact, said: str) -> float:

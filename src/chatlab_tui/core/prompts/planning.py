@@ -10,8 +10,8 @@ from chatlab_tui.core.cast import Setup, Speaker, View
 from chatlab_tui.core.game_types import Part
 from chatlab_tui.core.history.path import MessagePath
 from chatlab_tui.core.messages import ROOT, Message
-from chatlab_tui.core.prompts import views
-from chatlab_tui.core.prompts.cues import directions_for, lore_for
+from chatlab_tui.core.prompts import version_2, views
+from chatlab_tui.core.prompts.cues import cut_off_for, directions_for, lore_for
 from chatlab_tui.core.prompts.summaries import end_of, summary_room, valid_summary
 from chatlab_tui.core.prompts.trimming import (
     estimate_tokens,
@@ -102,11 +102,14 @@ def plan_request(
     budget = _budget(path, agent, profile, settings, learnt)
     directions, lore = directions_for(path, kept, agent.id), lore_for(path, agent, setup, budget)
     cued = replace(recipe, directions=tuple(message.id for message in directions), lore=tuple(sorted(lore)))
+    if cut_off := cut_off_for(path, agent.id):
+        cued = replace(cued, cut_off=tuple(message.id for message in cut_off))
     if budget is None:
         return cued
     room = summary_room(budget)
     budget -= request_tokens(views.RENDERERS[recipe.version].request([], agent, setup, recipe, path.content))
     budget -= sum(lore.values()) + sum(estimate_tokens(message.text) + _PER_CUE for message in directions)
+    budget -= estimate_tokens(version_2.calls_made(cut_off)) if cut_off else 0
     trim = find_trim(path, agent.id, max(budget, 1), recipe.media)
     if not (trim and setup.memory_model(agent)) or _hides_phases(path, asked):
         return replace(cued, trim=trim)
@@ -153,7 +156,7 @@ def summary_due(
 def messages_for(path: MessagePath, agent: Speaker, recipe: Recipe) -> list[Message]:
     """What its view needs, with those that the recipe names even if they lie in the gap."""
     messages = remembered(path, agent.id, recipe.trim)
-    named = {recipe.asked.prompt if recipe.asked else 0, recipe.summary, *recipe.directions} - {0}
+    named = {recipe.asked.prompt if recipe.asked else 0, *recipe.named} - {0}
     if named and (missing := named - {message.id for message in messages}):
         return sorted([*messages, *map(path.message, missing)], key=lambda message: message.id)
     return messages

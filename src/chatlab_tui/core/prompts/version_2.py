@@ -1,4 +1,4 @@
-"""Version 2 of the views: version 1, with files, games, summaries, directions and lore.
+"""Version 2 of the views: version 1, with files, games, summaries, directions, lore and cut-off calls.
 
 It words all that version 1 could hold in the same way.
 
@@ -20,6 +20,8 @@ from chatlab_tui.core.prompts import version_1, version_2_games
 from chatlab_tui.core.recipes import Recipe
 from chatlab_tui.core.requests import Media, Piece, Request, RequestMessage
 from chatlab_tui.text import fenced
+
+_CALLS_TOLD, _TOLD_LENGTH = 20, 200
 
 
 def with_files(
@@ -60,11 +62,21 @@ def _moved(media: Sequence[Media], by: int) -> list[Media]:
     return [replace(each, at=each.at + by) for each in media]
 
 
+def calls_made(replies: Sequence[Message]) -> str:
+    def short(text: str) -> str:
+        return text[:_TOLD_LENGTH] + "…" * (len(text) > _TOLD_LENGTH)
+
+    calls = [call for reply in replies for call in reply.calls][-_CALLS_TOLD:]
+    lines = "\n".join(f"{short(call.name)} {short(call.arguments)} -> {short(call.result)}" for call in calls)
+    lead = "Your last reply was cut off after these tool calls. Go on from there, and do nothing twice."
+    return f"({lead}\n{fenced(lines)})"
+
+
 def pieces(
     messages: Sequence[Message], agent: Speaker, setup: Setup, recipe: Recipe, read: ReadContent
 ) -> list[Piece]:
     result = _pieces(*version_2_games.staged(messages, agent, setup, recipe), agent, recipe, read)
-    if not (recipe.summary or recipe.directions or recipe.lore):
+    if not (recipe.named or recipe.lore):
         return result
     by_id, role = {message.id: message for message in messages}, result[-1].role
     gap = next((at for at, p in enumerate(result) if p.text == version_1.GAP_CUE and not p.message), None)
@@ -75,6 +87,8 @@ def pieces(
     role = "assistant" if recipe.playscript else role
     if known := "\n".join(facts[place].text for place in recipe.lore if place < len(facts)):
         result.append(Piece(role, f"(Facts that you know, to use only where they matter: {known})"))
+    if cut_off := [*filter(None, map(by_id.get, recipe.cut_off))]:
+        result.append(Piece(role, calls_made(cut_off)))
     for direction in filter(None, map(by_id.get, recipe.directions)):
         lead = f"A direction for {agent.name}" if recipe.playscript else "A direction for your next message"
         result.append(Piece(role, f"({lead}, to follow without mentioning it: {direction.text})", direction))
@@ -109,7 +123,7 @@ def request(
     messages: Sequence[Message], agent: Speaker, setup: Setup, recipe: Recipe, read: ReadContent
 ) -> Request:
     seen, cast = version_2_games.staged(messages, agent, setup, recipe)
-    if not (recipe.media or recipe.summary or recipe.directions or recipe.lore):
+    if not (recipe.media or recipe.named or recipe.lore):
         made = version_1.request(_in_words(seen, agent, recipe, read)[0], agent, cast, recipe)
     else:
         made, parts = version_1.request([], agent, cast, recipe), pieces(messages, agent, setup, recipe, read)

@@ -26,6 +26,7 @@ class ReplySpec(Struct, frozen=True):
     model: str | None = None
     system: str | None = None
     moderator_failed: bool = False
+    resumes: Message | None = None  # the unfinished reply that it replaces, whose calls must not run again
 
     due: Due | None = None  # in a game
 
@@ -130,7 +131,7 @@ class Rounds:
         row = conversation.add(
             spec.agent, "", parent, status="streaming", audience=audience, generation=blank, part=part
         )
-        return ReplyWriter(conversation, row, base, spec.system)
+        return ReplyWriter(conversation, row, base, spec.system, spec.resumes)
 
     def rest_of_round(self, reply: Message) -> list[Message]:
         """The answers after this one in its blind round. They never saw it, so a new one keeps them."""

@@ -17,6 +17,7 @@ from chatlab_tui.core.tool_types import Source, Step, ToolCall, ToolUse
 MAX_STEPS = 20  # requests for one reply
 MAX_CALLS = 16  # in one step
 _LAST_STEP = "\n\n[No more calls are possible in this reply. Answer with what you have.]"
+_NOT_AGAIN = "[Not run again: you made this call before your reply was cut off. It gave:]"
 _DENIED = "The user refused this call."
 _NOBODY = "This call needs the user's consent, and nobody can give it now. It was not run."
 
@@ -28,6 +29,7 @@ class ToolSteps:
         """`record` shows the reply as it stands and stores it for good, or raises."""
         self._conversation, self._row, self._consents, self._record = conversation, row, consents, record
         self.offer = Offer()
+        self.made_before: list[ToolCall] = []  # by replies that were cut off, which this one takes up
         self._steps: list[Step] = []
         self._sources: list[Source] = []
         self._taken: Attempt | None = None  # the last whose steps are among these
@@ -67,10 +69,13 @@ class ToolSteps:
     async def _call(self, index: int, call: ToolCall) -> None:
         if (tool := self.offer.tools.get(call.name)) is None:
             raise ToolError(f"There is no such tool. {did_you_mean(call.name, self.offer.tools)}".strip())
-        try:
-            arguments = msgspec.json.decode(call.arguments.strip() or "{}", type=dict[str, object])
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise ToolError(f"The arguments must be a JSON object: {error}.") from None
+        arguments = _arguments(call)
+        for made in self.made_before:
+            if made.name == call.name and made.may_have_run and _same(made, arguments):
+                self.made_before.remove(made)  # a model that has read this and asks again means it
+                result = f"{_NOT_AGAIN}\n{made.ended().result.removeprefix(_NOT_AGAIN).lstrip()}"
+                self._set(index, replace(call, state="done", result=result))
+                return
         place = _count(self._steps[:-1]) + index
         if not tool.allowed and (refusal := await self._refusal(call, place, lambda c: self._set(index, c))):
             self._set(index, replace(call, state="refused", result=refusal))
@@ -111,6 +116,20 @@ class ToolSteps:
                 allowed = tuple(dict.fromkeys((*access.allowed, call.subject)))
                 conversation.change("setup", access=replace(access, allowed=allowed))
         return {None: _NOBODY, "no": _DENIED}.get(answer, "")
+
+
+def _arguments(call: ToolCall) -> dict[str, object]:
+    try:
+        return msgspec.json.decode(call.arguments.strip() or "{}", type=dict[str, object])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ToolError(f"The arguments must be a JSON object: {error}.") from None
+
+
+def _same(made: ToolCall, arguments: dict[str, object]) -> bool:
+    try:
+        return _arguments(made) == arguments
+    except ToolError:  # an imported call may hold anything
+        return False
 
 
 def _count(steps: Sequence[Step]) -> int:

@@ -39,12 +39,15 @@ _STATUS_BY_FAULT: dict[Fault, Status] = {"budget": "stopped", "declined": "refus
 class ReplyWriter:
     """Fills in `row`, a streaming message that is already stored. Cancelling `write` stops the reply."""
 
-    def __init__(self, conversation: Conversation, row: Message, base: int, system: str | None) -> None:
+    def __init__(
+        self, conversation: Conversation, row: Message, base: int, system: str | None, resumes: Message | None
+    ) -> None:
         """The agent sees the path up to `base`. `system` stands in for its own prompt."""
         assert row.generation
         self.message, self._blank = row, row.generation
         self.spend = Spend()
         self._conversation, self._base, self._system = conversation, base, system
+        self._resumes = resumes
         self._attempts: list[Attempt] = []
         self._recipe: Recipe | None = None  # of the last attempt
         self._tools: ToolSteps | None = None
@@ -144,6 +147,9 @@ class ReplyWriter:
                 agent = replace(agent, context_tokens=window - room)
         recipe = plan_request(path, agent, setup, profile, conversation.position, learnt, self.message.part)
         self._recipe = recipe = replace(recipe, tools=specs) if specs and not recipe.constraint else recipe
+        if self._tools:
+            cut_off = filter(None, (*map(path.message, recipe.cut_off), self._resumes))
+            self._tools.made_before = [made for reply in cut_off for made in reply.calls]
         kinds = attached_kinds(path.kept(), agent.id) - {*recipe.media}
         self._blank = replace(
             self._blank, unseen=tuple(kind for kind in get_args(MediaKind) if kind in kinds)

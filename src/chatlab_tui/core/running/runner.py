@@ -230,7 +230,10 @@ class Runner:
             await self._wait(rest)
         elif isinstance(step, Repeat):
             again = ((m, m.generation) for m in step.replies if m.generation and not is_turn(m))
-            specs = {m.id: ReplySpec(m.speaker, moderator_failed=made.moderator_failed) for m, made in again}
+            specs = {
+                m.id: ReplySpec(m.speaker, moderator_failed=made.moderator_failed, resumes=m)
+                for m, made in again
+            }
             self.count(await rounds.rewrite(step.replies, specs))
         elif isinstance(step, Speak):
             self.count(

@@ -34,7 +34,7 @@ def _ruling(part: Part) -> dict[str, Any]:
 def message_line(message: Message, setup: Setup, conversation_id: str) -> str:
     """Every key is always there, null where it does not apply. No line end."""
     speaker, reply = setup.speaker(message.speaker), message.generation or Generation(model="")
-    audience, part = message.audience, message.part
+    audience, part, summary = message.audience, message.part, message.summary
     names, use = setup.distinct_names, reply.tool_use or ToolUse()
     return dumps(
         {
@@ -51,12 +51,13 @@ def message_line(message: Message, setup: Setup, conversation_id: str) -> str:
             "human": speaker.human,
             "audience": None if audience is None else [names[s] for s in audience],
             "human_audience": [names[s] for s in audience or () if setup.speaker(s).human],
+            "aside": message.aside or None,
             "hidden": message.hidden,
             "edited": message.edited,
             "created": message.created,
-            "model": reply.model or None,
+            "model": summary.model if summary else reply.model or None,
             "usage": reply.usage and asdict(reply.usage),
-            "cost": reply.cost,
+            "cost": summary.cost if summary else reply.cost,
             "seconds": reply.seconds,
             "unseen": reply.unseen,
             "tool_calls": [

@@ -156,7 +156,7 @@ def _check_message(message: Message, earlier: Sequence[int], speakers: set[str])
     _check_subject(message)
     if recipe := message.generation and message.generation.recipe:
         _check_reference(recipe.base, earlier, "base")
-        for named_id in (recipe.summary, *recipe.directions, *(recipe.trim.whispers if recipe.trim else ())):
+        for named_id in (*recipe.named, *(recipe.trim.whispers if recipe.trim else ())):
             _check_reference(named_id, earlier, "recipe")
         _require(all(place >= 0 for place in recipe.lore), '"lore" cannot be negative.')
         _require(recipe.version <= views.VERSION, "a newer chatlab wrote this reply. Upgrade to import it.")

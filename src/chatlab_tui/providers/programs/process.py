@@ -30,7 +30,9 @@ class Running(NamedTuple):
 def check_installed(name: str, provider: Provider) -> None:
     program = located_command(provider.command or ())[0]
     if not shutil.which(program, path=_environment(name, provider).get("PATH")):
-        raise ProviderError("setup", f"cannot run {program}. Install it, or correct the command of {name}.")
+        is_there = "/" in program and Path(program).is_file()
+        remedy = "Make it executable" if is_there else "Install it"
+        raise ProviderError("setup", f"cannot run {program}. {remedy}, or correct the command of {name}.")
 
 
 def _environment(name: str, provider: Provider) -> dict[str, str]:

@@ -12,7 +12,7 @@ from chatlab_tui.ui.actions.messages import editable
 from chatlab_tui.ui.actions.talking import leading_listeners
 from chatlab_tui.ui.chat.screen import ChatScreen
 
-_CONTINUE = "Your last message was cut off. Carry on from exactly where it stopped, and repeat none of it."
+_CONTINUE = "Carry on from exactly where it stopped, and repeat none of it."
 
 
 async def _direct(chat: ChatScreen, argument: str, standing: bool) -> None:
@@ -60,7 +60,10 @@ async def continue_(chat: ChatScreen) -> None:
         )
     if message.part:
         raise InputError(f"In a game, {chat.keymap.name_of('regenerate')} has an answer written again.")
-    await chat.call(chat.conversation.editor.direct, _CONTINUE, [message.speaker])
+    lead = (
+        "Your last message needs more." if message.status == "complete" else "Your last message was cut off."
+    )
+    await chat.call(chat.conversation.editor.direct, f"{lead} {_CONTINUE}", [message.speaker])
     await chat.send(Ask((message.speaker,), message.audience))
     chat.transcript.to_end()
 

@@ -75,7 +75,7 @@ def invitation_to_play(reader: SeatReader, activity: Activity, run_key: str) -> 
         lines = (f"{field.name}: {choices[field.name] or field.kind}" for field in fields)
         return f"Your turn. {'   '.join(lines) or 'Write what you say'}"
     return (
-        "It is not your turn yet"
+        "It is not your turn"
         if activity.busy
         else f"{run_key} {'plays on' if reader.before(None, 1) else 'starts the game'}"
     )
