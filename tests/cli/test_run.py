@@ -42,6 +42,17 @@ def test_every_bundled_scenario_runs(fake, name):
     assert not any("$900" in str(r.messages) and "$1,300" in str(r.messages) for r in fake.requests)
 
 
+def test_a_summary_and_a_direction_are_printed_as_what_they_are(fake, tmp_path):
+    fake.answer = lambda request: f"Point {len(fake.requests)}. " + "And so on. " * 30
+    (story := tmp_path / "story.toml").write_text("""
+        agents = [{ name = "Ann", context_tokens = 800, max_tokens = 120 }, { name = "Bob" }]
+        messages = [{ speaker = "User", text = "Rhyme.", direction = true }]
+        run = { turns = 14, memory = "summary", stop_on_loop = false }
+    """)
+    printed = chatlab("run", story, "--model", MODELS["compatible"]).stdout
+    assert set(re.findall(r"^\w+ \(.*?\)", printed, re.MULTILINE)) == {"User (direction)", "Ann (summary)"}
+
+
 def test_no_turns_stores_the_opening_and_needs_no_model():
     assert chatlab("run", "waterloo", "--turns", 0).returncode == 0
     assert "who deserved to win" in chatlab("export", "--format", "md").stdout

@@ -95,7 +95,7 @@ class Printer:
         if message.audience is None or (message.by_referee and not message.audience):
             return one_line(name)
         listeners = ", ".join(setup.speaker(s).name for s in message.listeners)
-        return one_line(f"{name} (whisper to {listeners})" if message.audience else f"{name} (note)")
+        return one_line(f"{name} ({f'whisper to {listeners}' if listeners else message.aside or 'note'})")
 
     def print_stop(self, stop: RunStopped) -> None:
         spend = sum(self._reader.spend().values(), Spend())
