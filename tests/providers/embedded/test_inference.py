@@ -92,6 +92,19 @@ async def test_each_agent_keeps_its_prompt_while_the_other_speaks(local):
     assert all(usage.cached >= usage.input - 2 for usage in used)
 
 
+async def test_more_replies_at_once_than_there_are_slots_each_go_on_from_their_own_prompt(local):
+    words = ["apple", "river", "tiger", "piano", "glass", "cloud", "horse", "lemon", "chair", "ocean"]
+
+    async def echoed(word, tokens):
+        request = ask(f"{word} " * 60, cache_key=word, max_tokens=tokens)
+        deltas = await local.events(replace(request, prefill=f"{word} {word} {word}"), Delta)
+        return set("".join(delta.text for delta in deltas).split())
+
+    for word in words:  # so that llama.cpp has put some prompts aside
+        await echoed(word, 1)
+    assert await asyncio.gather(*(echoed(word, 25) for word in words)) == [{word} for word in words]
+
+
 async def test_a_crash_is_named_and_the_next_request_restarts_it(local):
     with pytest.raises(ProviderError, match="stopped running") as caught:
         async with aclosing(local.stream(ask(max_tokens=2000, ignore_eos=True))) as events:

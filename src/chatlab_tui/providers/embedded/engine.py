@@ -3,8 +3,8 @@
 import asyncio
 import secrets
 import tempfile
-from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -27,20 +27,25 @@ class Engine:
         self._name, self._provider, self._path, self._title = name, provider, path, title
         self._client: RemoteVendor | None = None
         self._starting: asyncio.Task[RemoteVendor | ProviderError] | None = None
-        self._slots: dict[str, int] = {}  # by cache key, the least recently used first
+        # Each free slot's last cache key, the least recently used first.
+        self._free: dict[int, str | None] = dict.fromkeys(range(SLOTS))
+        self._vacancy = asyncio.Semaphore(SLOTS)
 
     async def stream(self, model_id: str, request: Request) -> AsyncGenerator[StreamEvent, None]:
         self.users += 1
         try:
-            if not (self.child and self.child.alive and (client := self._client)):
-                yield Waiting(f"Loading {self._title}…")
-                client = await self._started()
-                yield Waiting("Reading the conversation…")
-            extra = request.settings.extra | {"id_slot": self._slot(request.cache_key)}
-            request = replace(request, settings=replace(request.settings, extra=extra))
-            async with aclosing(client.stream(model_id, request)) as events:
-                async for event in events:
-                    yield event
+            if self._vacancy.locked():
+                yield Waiting(f"Waiting its turn: {self._title} writes {SLOTS} replies at a time…")
+            async with self._slot(request.cache_key) as slot:
+                if not (self.child and self.child.alive and (client := self._client)):
+                    yield Waiting(f"Loading {self._title}…")
+                    client = await self._started()
+                    yield Waiting("Reading the conversation…")
+                extra = request.settings.extra | {"id_slot": slot}
+                request = replace(request, settings=replace(request.settings, extra=extra))
+                async with aclosing(client.stream(model_id, request)) as events:
+                    async for event in events:
+                        yield event
         except ProviderError as error:
             if error.fault == "connection" and self.child and await self.child.died():
                 problem = f"{self._title} stopped running, perhaps for lack of memory. It will be restarted."
@@ -56,16 +61,21 @@ class Engine:
                 await self._starting
         await self._stop()
 
-    def _slot(self, cache_key: str) -> int:
-        """Each agent returns to the slot that has already read its history."""
-        if cache_key in self._slots:
-            slot = self._slots.pop(cache_key)
-        elif len(self._slots) < SLOTS:
-            slot = len(self._slots)
-        else:
-            slot = self._slots.pop(next(iter(self._slots)))
-        self._slots[cache_key] = slot
-        return slot
+    @asynccontextmanager
+    async def _slot(self, cache_key: str) -> AsyncIterator[int]:
+        """A free slot: if it can, the one that has already read this agent's history.
+
+        llama.cpp must never be asked for a busy one. It would put the new request's cached prompt under the
+        reply that is being written, which would then go on from another agent's secrets.
+        """
+        async with self._vacancy:
+            own = (slot for slot, key in self._free.items() if key == cache_key)
+            slot = next(own, next(iter(self._free)))
+            del self._free[slot]
+            try:
+                yield slot
+            finally:
+                self._free[slot] = cache_key
 
     async def _started(self) -> RemoteVendor:
         if self._starting is None or self._starting.done():
