@@ -140,6 +140,7 @@ class Design(Struct, frozen=True, omit_defaults=True, kw_only=True):
     repeats: int
     conditions: tuple[Condition, ...]
     model: str = ""  # what replaced every model
+    replaced: tuple[str, ...] = ()  # the factors that then name models which took no part
     prompts: tuple[int, int] = (1, 1)  # the versions of the views and of the judges' prompt
     rows: tuple[Row, ...] = (NO_ROW,)
     dataset: str = ""  # its name; empty if there is none
@@ -158,6 +159,12 @@ class Design(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def factors(self) -> list[str]:
         return list(dict.fromkeys(name for condition in self.conditions for name in condition.values))
+
+    @property
+    def replacement_notes(self) -> list[str]:
+        return [
+            f'Every model is {self.model}, so the values of "{n}" make no difference.' for n in self.replaced
+        ]
 
     @property
     def columns(self) -> list[str]:

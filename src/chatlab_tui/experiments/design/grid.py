@@ -157,6 +157,7 @@ class Grid:
             repeats=table.repeats,
             conditions=conditions,
             model=model,
+            replaced=self._model_factors() if model else (),
             prompts=(views.WORDING, PROMPT_VERSION),
             rows=self._rows,
             dataset=dataset.name if dataset else "",
@@ -164,8 +165,7 @@ class Grid:
         )
         with located("sweep.by"):
             self.design = grouped_by(design, table.by)
-        if model:
-            self._warn_of_replaced_values()
+        self.warnings += design.replacement_notes
 
     def _own_dataset(self) -> Dataset | None:
         if (given := self.table.dataset) == "":
@@ -371,14 +371,11 @@ class Grid:
             setup = replace(setup, access=Access(folder=self._readable), speakers=tuple(speakers))
         return replace(archive, setup=setup)
 
-    def _warn_of_replaced_values(self) -> None:
+    def _model_factors(self) -> tuple[str, ...]:
+        """Those whose values do nothing but name a model."""
         played = [variant.scenario for variant in self._variants.values()]
         still_used = set(names_in([played, self._measures], without=("model", "moderator")))
-        self.warnings += [
-            f'Every model is {self._model}, so the values of "{name}" make no difference.'
-            for name in self.table.vary
-            if name not in still_used
-        ]
+        return tuple(name for name in self.table.vary if name not in still_used)
 
 
 def _names_under(scenarios: Sequence[dict[str, Any]], keys: Sequence[str]) -> Iterator[str]:

@@ -15,6 +15,7 @@ _MOST = 4  # sentences of a kind
 
 def conclusions(results: Results) -> Iterator[str]:
     findings = results.findings
+    yield from results.design.replacement_notes  # first, or what follows would credit a model that never ran
     unmet = [requirement for requirement in findings.requirements if not requirement.met]
     shown = unmet[:_MOST] or (findings.requirements if len(findings.requirements) <= _MOST else [])
     yield from (requirement_line(results, requirement) for requirement in shown)
