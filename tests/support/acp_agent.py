@@ -64,7 +64,9 @@ class Agent:
         if os.environ.get("COST"):
             cost = schema.Cost(amount=0.25 * self.turns, currency="USD")
             await self.update(schema.UsageUpdate(session_update="usage_update", used=1, size=9, cost=cost))
-        return schema.PromptResponse(stop_reason="end_turn")
+        return schema.PromptResponse(
+            stop_reason="end_turn", usage=json.loads(os.environ.get("USAGE", "null"))
+        )
 
     async def edit(self):
         call = {"tool_call_id": "t1", "title": "Edit a.py", "kind": "edit", "raw_input": {"path": "a.py"}}

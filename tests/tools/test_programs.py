@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from chatlab_tui.core.commands import Ask, Regenerate, Stop
+from chatlab_tui.core.usage import Usage
 from tests.support.tooling import answer, calls, helper, is_running, notes
 from tests.support.waiting import until
 
@@ -146,6 +147,19 @@ async def test_stop_cancels_and_ends_an_agent(coder):
 async def test_a_reported_cost_is_counted_by_the_turn(coder):
     table = await coder(env={"COST": "1"})
     assert [(await table.ask("Ann")).generation.cost for _ in range(2)] == [0.25, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("counts", "usage"),
+    [
+        ({"inputTokens": 70, "outputTokens": 30}, Usage(70, 30)),
+        ({"inputTokens": 10, "outputTokens": 30, "cachedReadTokens": 60}, Usage(70, 30, cached=60)),
+    ],
+)
+async def test_an_agents_input_counts_its_cached_tokens_once(coder, counts, usage):
+    table = await coder(env={"USAGE": json.dumps(counts | {"totalTokens": 100})})
+    reply = await table.ask("Ann")
+    assert (reply.status, reply.generation.usage) == ("complete", usage)
 
 
 @pytest.mark.parametrize(
