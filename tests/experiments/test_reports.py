@@ -32,6 +32,15 @@ def test_the_table_has_each_conditions_figures_and_a_failure_sets_the_exit_code(
     assert lines[-1].endswith("nothing to score 1 unusable")
 
 
+@pytest.mark.parametrize("form", ["table", "html"])
+def test_a_report_credits_no_model_before_it_says_that_the_model_flag_replaced_it(bench, fake, form):
+    table = {"vary": {"m": ["no/a", "no/b"]}, "scores": [{"name": "n", "answer": "result"}]}
+    bench.write(model="{{m}}", run={"turns": 1}, sweep=table)
+    fake.answer = lambda request: "result: 3"
+    text = bench.command("--model", "lab/one", "--format", form)[1]
+    assert text.index("Every model is lab/one") < text.index("no/a")
+
+
 def test_a_narrow_terminal_gets_numbered_conditions(bench, swept, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     lines = bench.command()[1].splitlines()
