@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -15,6 +16,8 @@ from msgspec.structs import replace
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.providers import BUILT_IN
 from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.core.game_types import Field, Form
+from chatlab_tui.core.prompts.version_2_games import _grammar
 from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.requests import Delta, Finish, Request, RequestMessage, Waiting
 from chatlab_tui.core.usage import Usage
@@ -191,3 +194,17 @@ async def test_waterloo_is_whole_lines_that_the_inspector_can_rebuild(small_gguf
 async def test_requests_in_quick_succession_survive_the_server_closing_its_connection(local):
     for _ in range(60):
         assert await local.events(ask("Hi", max_tokens=1), Finish)
+
+
+@pytest.mark.parametrize(
+    ("words", "fields", "line"),
+    [
+        (20, (), "The train leaves at 9:40 today."),
+        (20, (), "The rope is 0.25 metres long."),
+        (0, (Field("time", "text"),), "time: 9:40"),
+    ],
+)
+async def test_a_games_grammar_lets_the_model_write_times_and_decimals(local, words, fields, line):
+    grammar = _grammar(Form(fields), words)
+    request = ask(f"Repeat this exactly.\n\n{line}\n{line}\n{line}", max_tokens=16, grammar=grammar)
+    assert re.search(r"9:40|0\.25", "".join(event.text for event in await local.events(request, Delta)))

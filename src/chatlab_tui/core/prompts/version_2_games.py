@@ -181,8 +181,8 @@ def _schema(form: Form) -> dict[str, Any]:
 
 
 def _grammar(form: Form, words: int | None) -> str:
-    """A few sentences with no colon, which could pass for a field, and then the fields."""
-    rules = [r"sentence ::= [^\n.!?: <\[] [^\n.!?:]{2,250} [.!?]"]
+    """A few sentences and then the fields. A colon could pass for a field, so only a time may have one."""
+    rules = [r"sentence ::= [^\n.!?: <\[] ([^\n.!?:] | [.:] [0-9]){2,250} [.!?]"]
     parts = [] if words == 0 else [f'sentence (" " sentence){{0,{min((words or 60) // 20, 9)}}}']
     for number, field in enumerate(form.fields):
         choices = [json.dumps(str(choice), ensure_ascii=False) for choice in field.choices]
@@ -195,7 +195,9 @@ def _grammar(form: Form, words: int | None) -> str:
         elif choices:
             value = f"({' | '.join(choices)})"
             value += f' (", " {value}){{{len(choices) - 1}}}' * (field.kind == "ranking")
+        elif field.kind == "number":
+            value = '"-"? [0-9]{1,10} ("." [0-9]{1,4})?'
         else:
-            value = '"-"? [0-9]{1,10} ("." [0-9]{1,4})?' if field.kind == "number" else r"[^\n:]{1,60}"
+            value = r'([^\n:] | ":" [0-9]){1,60}'
         parts.append(f"{json.dumps(field.name + ': ', ensure_ascii=False)} {value}")
     return "\n".join(["root ::= " + ' "\\n" '.join(parts), *rules])
