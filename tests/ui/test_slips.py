@@ -30,6 +30,19 @@ async def test_an_unsaved_edit_comes_back_as_what_it_was(keys, title):
         assert "secret" in str((ui.lines, ui.reader.setup))
 
 
+async def test_the_input_bar_looks_like_an_edit_only_while_one_is_open():
+    async with window(models=Scripted()) as ui:
+        await ui.say("/system")
+        await ui.shows("┏")
+        await ui.press("escape")
+        await ui.lacks("┏")
+        await ui.say("/system")
+        await ui.shows("┏")
+        session = ui.chat.session
+        ui.chat.show_conversation(await session.thread.call(session.start, archive()))
+        await ui.lacks("┏")
+
+
 async def test_a_purge_takes_another_windows_unsaved_edit_with_it(tmp_path):
     async with window(archive(messages=[("Ann", "A heron")]), models=Scripted()) as ui:
         await ui.press("tab", "e", "s")

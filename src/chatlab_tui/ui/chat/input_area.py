@@ -125,6 +125,7 @@ class InputArea(Vertical):
         self.composer.load_text(visible(text))
         self.composer.move_cursor(self.composer.document.end)
         self.composer.border_title = Content(one_line(title)) if title else None
+        self.composer.set_class(bool(self.prompt and self.prompt.edits), "-editing")
         self.completions.show([])
 
     def set_history(self, lines: list[str]) -> None:

@@ -416,7 +416,6 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._prompted_from_transcript = self.focused is self.transcript or self.transcript.keep_selection
         self.transcript.keep_selection = self._prompted_from_transcript
         self.input.open_prompt(prompt)
-        self.input.composer.set_class(prompt.edits is not None, "-editing")
         self.to_composer()
         self.input.update_completions(self.setup)
 
@@ -438,7 +437,6 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def close_prompt(self) -> None:
         self.input.close_prompt()
-        self.input.composer.remove_class("-editing")
         if self._prompted_from_transcript:
             self.to_transcript()
         self.transcript.keep_selection = False
