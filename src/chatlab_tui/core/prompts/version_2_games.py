@@ -181,7 +181,7 @@ def _schema(form: Form) -> dict[str, Any]:
 
 
 def _grammar(form: Form, words: int | None) -> str:
-    """A few sentences and then the fields. A colon could pass for a field, so only a time may have one."""
+    """A few sentences and then the fields. A colon could pass for a field, so it needs a digit: 9:40."""
     rules = [r"sentence ::= [^\n.!?: <\[] ([^\n.!?:] | [.:] [0-9]){2,250} [.!?]"]
     parts = [] if words == 0 else [f'sentence (" " sentence){{0,{min((words or 60) // 20, 9)}}}']
     for number, field in enumerate(form.fields):
