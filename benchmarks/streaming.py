@@ -56,7 +56,7 @@ def typing() -> Iterator[Result]:
         floor.terminal.settle()
         at_rest = median(floor.echoes(24, 0.37))
     echo = _streamed(Chatlab(), texts.reply(), typing=True).echo
-    yield compared("Key echo while that streams", echo or NEVER, "idle floor", at_rest, "ms", 3)
+    yield compared("Key echo while a reply streams", echo or NEVER, "idle floor", at_rest, "ms", 3)
 
 
 def long() -> Iterator[Result]:
