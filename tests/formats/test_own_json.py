@@ -120,7 +120,7 @@ def test_a_damaged_file_is_refused_or_else_works(library, load):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 2', '"version": 3', "a newer chatlab"),
+        ('"version": 3', '"version": 4', "a newer chatlab"),
         ('"parent": 0', '"parent": 1', '"parent" is not the id of an earlier message'),
         ('"head": 1', '"head": 5', '"head" is not the id'),
         ('"speaker": "s3"', '"speaker": "s9"', "not a speaker"),

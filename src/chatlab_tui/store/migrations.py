@@ -165,4 +165,8 @@ def _format_2(connection: sqlite3.Connection) -> None:
             connection.execute(sql, (first, key))
 
 
-MIGRATIONS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (_FORMAT_1, _format_2)
+def _format_3(connection: sqlite3.Connection) -> None:
+    """A protocol may name its output."""
+
+
+MIGRATIONS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (_FORMAT_1, _format_2, _format_3)

@@ -6,7 +6,7 @@ from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.formats.json_text import dumps
 
 NAME = "chatlab"
-VERSION = 2
+VERSION = 3
 
 
 def write(archive: Archive) -> str:
