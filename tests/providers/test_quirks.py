@@ -17,7 +17,6 @@ from chatlab_tui.core.usage import Spend
 from tests.support.asking import error_of, text_of
 from tests.support.fake_vendors import KEYS, MODELS, STALL, VENDORS, Answer, Fail, Page, Raw, Tokens
 
-MORE_REASONS = {"interrupted": "server_busy oom unfinished DEADLINE_EXCEEDED", "refused": "nsfw copyright"}
 JSON = {"content-type": "application/json"}
 
 
@@ -56,28 +55,29 @@ def router(fake):
     return {"providers": {"openrouter": {"base_url": fake.url("compatible")}}}
 
 
-async def test_no_finish_reason_that_names_a_failure_is_complete(fake, seat):
+async def test_only_a_known_good_ending_is_complete(fake, seat):
     table = await seat()
     for status, reasons in {
-        "complete": "stop eos eos_token end_turn COMPLETE stop_sequence normal",
-        "interrupted": "aborted abort cancelled timeout network_error insufficient_system_resource",
-        "refused": "sensitive content_filter content_filtered SAFETY guardrail_intervened ERROR_TOXIC",
-        "truncated": "length model_length MAX_TOKENS model_context_window_exceeded repetition token_limit",
-        "failed": "error tool_calls malformed_function_call server_error failed",
+        "complete": "stop eos eos_token end_turn COMPLETE completed stop_sequence normal",
+        "interrupted": "other engine_dead abort timeout sensitive nonstop stopped_early incomplete 0",
+        "refused": "content_filter SAFETY",
+        "truncated": "length model_length MAX_TOKENS model_context_window_exceeded",
+        "failed": "error tool_calls",
     }.items():
-        for reason in reasons.split() + MORE_REASONS.get(status, "").split():
+        for reason in reasons.split():
             fake.say(Answer("Some words", finish=reason))
-            assert (reason, (await table.ask("Ann")).status) == (reason, status)
-    fake.say(
-        events(
-            {
-                "choices": [
-                    {"delta": {"content": "So"}, "finish_reason": "stop", "native_finish_reason": "SAFETY"}
-                ]
-            }
-        )
-    )
-    assert (await table.ask("Ann")).status == "refused"
+            reply = await table.ask("Ann")
+            assert (reason, reply.status, reply.text) == (reason, status, "Some words")
+            assert status != "interrupted" or reason in reply.generation.notice
+
+
+@pytest.mark.parametrize(
+    ("native", "status"), [("completed", "complete"), ("SAFETY", "refused"), ("OTHER", "interrupted")]
+)
+async def test_a_routers_stop_does_not_hide_the_vendors_own_reason(fake, seat, native, status):
+    choice = {"delta": {"content": "So"}, "finish_reason": "stop", "native_finish_reason": native}
+    fake.say(events({"choices": [choice]}))
+    assert (await (await seat()).ask("Ann")).status == status
 
 
 WHOLE = {

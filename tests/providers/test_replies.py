@@ -148,20 +148,21 @@ async def test_stream_usage_can_be_turned_off(seat, fake):
 
 REASONS = {
     "openai": {"complete": "stop", "truncated": "length", "refused": "content_filter"}
-    | {"failed": "tool_calls function_call"},
+    | {"failed": "tool_calls function_call", "interrupted": "other engine_dead"},
     "compatible": {"complete": "eos end_turn", "truncated": "model_length", "failed": "error"},
     "anthropic": {
         "complete": "end_turn stop_sequence",
         "truncated": "max_tokens model_context_window_exceeded pause_turn",
         "refused": "refusal",
-        "failed": "tool_use schema_enforcement_failed something_new",
+        "failed": "tool_use",
+        "interrupted": "schema_enforcement_failed something_new",
     },
     "gemini": {
         "complete": "STOP",
         "truncated": "MAX_TOKENS CONTINUATION",
         "refused": "SAFETY RECITATION LANGUAGE BLOCKLIST PROHIBITED_CONTENT SPII MODEL_ARMOR ESCALATION "
-        "PUP_LIMITED_DISABLED IMAGE_SAFETY IMAGE_PROHIBITED_CONTENT IMAGE_RECITATION",
-        "failed": "OTHER MALFORMED_RESPONSE MISSING_THOUGHT_SIGNATURE MALFORMED_FUNCTION_CALL NO_IMAGE "
+        "PUP_LIMITED_DISABLED",
+        "interrupted": "OTHER MALFORMED_RESPONSE MISSING_THOUGHT_SIGNATURE MALFORMED_FUNCTION_CALL NO_IMAGE "
         "UNEXPECTED_TOOL_CALL TOO_MANY_TOOL_CALLS IMAGE_OTHER SOMETHING_NEW",
     },
 }

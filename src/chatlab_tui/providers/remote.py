@@ -17,8 +17,8 @@ from chatlab_tui.providers.dialects import responses
 from chatlab_tui.providers.dialects.base import Body, Dialect, StreamDecoder, decode, encode, merged
 from chatlab_tui.providers.dialects.calls import CallDecoder
 from chatlab_tui.providers.dialects.chat_completions import COMPATIBLE
-from chatlab_tui.providers.dialects.meanings import has_own_rates
 from chatlab_tui.providers.dialects.media import within
+from chatlab_tui.providers.dialects.service_tiers import has_own_rates
 from chatlab_tui.providers.endpoints.base import Endpoint, NotEvents
 from chatlab_tui.providers.http.addresses import shown_url
 from chatlab_tui.providers.http.faults import HttpError, explain, quoted

@@ -17,8 +17,9 @@ from chatlab_tui.core.requests import (
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.dialects.anthropic_tools import TOOLS
 from chatlab_tui.providers.dialects.base import DONE, Body, Dialect, decode, wire_messages
-from chatlab_tui.providers.dialects.meanings import finish, has_own_rates
+from chatlab_tui.providers.dialects.endings import finish
 from chatlab_tui.providers.dialects.media import Limits, media_type
+from chatlab_tui.providers.dialects.service_tiers import has_own_rates
 from chatlab_tui.providers.http.faults import HttpError
 
 VERSION = "2026-10-21"  # the one whose events this reads
@@ -169,9 +170,7 @@ class _Decoder:
                 events.append(Bill(None))
         if part.stop_reason:
             self.finished = True
-            events.append(
-                finish(part.stop_reason, otherwise="failed", explanation=str(part.stop_details or ""))
-            )
+            events.append(finish(part.stop_reason, explanation=str(part.stop_details or "")))
         return events
 
 

@@ -4,8 +4,7 @@ import msgspec
 
 from chatlab_tui.core.requests import Finish, StreamEvent
 from chatlab_tui.providers.dialects.base import DONE, Body, CallReader, StreamDecoder, decode
-
-_FOR_CALLS = ("tool_calls", "tool_use", "function_call", "pause_turn")
+from chatlab_tui.providers.dialects.endings import allows_calls
 
 
 class CallDecoder:
@@ -27,7 +26,6 @@ class CallDecoder:
 
     def _ending(self, finish: Finish) -> list[StreamEvent]:
         """The calls of a reply that was cut off or refused are never made."""
-        is_whole = finish.kind == "complete" or finish.reason.lower() in _FOR_CALLS
-        if is_whole and (exchange := self._reader.exchange()):
+        if allows_calls(finish) and (exchange := self._reader.exchange()):
             return [exchange, Finish("complete", finish.reason)]
         return [finish]

@@ -8,12 +8,13 @@ from msgspec import Struct
 
 from chatlab_tui.config.providers import Provider, is_openrouter
 from chatlab_tui.core.attachments import MediaKind
-from chatlab_tui.core.requests import Bill, Delta, Media, ModelInfo, Profile, Request, StreamEvent
+from chatlab_tui.core.requests import Bill, Delta, Finish, Media, ModelInfo, Profile, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.dialects.base import DONE, Body, Dialect, WireMessage, decode, wire_messages
 from chatlab_tui.providers.dialects.chat_completions_tools import TOOLS
-from chatlab_tui.providers.dialects.meanings import finish, has_own_rates
+from chatlab_tui.providers.dialects.endings import finish
 from chatlab_tui.providers.dialects.media import data_url
+from chatlab_tui.providers.dialects.service_tiers import has_own_rates
 from chatlab_tui.providers.http.faults import HttpError
 
 _PATH = "/chat/completions"
@@ -200,11 +201,9 @@ class _Decoder:
     def take(self, payload: bytes) -> list[StreamEvent]:
         if payload == DONE:
             self.over = True
-            return (
-                []
-                if self.finished
-                else [finish("refusal" if self._refused else "[DONE]", otherwise="complete")]
-            )
+            if self.finished:
+                return []
+            return [finish("refusal") if self._refused else Finish("complete", "[DONE]")]
         chunk = decode(payload, _Chunk)
         if chunk.error or chunk.object == "error" or (chunk.choices and chunk.choices[0].error):
             raise HttpError(None, payload)
@@ -217,8 +216,7 @@ class _Decoder:
             if reason := choice.finish_reason or (choice.message and not choice.delta and "stop"):
                 self.finished = True
                 reasons = ("refusal" if self._refused else reason, choice.native_finish_reason)
-                # Servers have many words for an ordinary end, such as "eos".
-                events.append(finish(*reasons, otherwise="complete"))
+                events.append(finish(*reasons))
         if chunk.usage and (usage := chunk.usage.usage()) != Usage():
             events.append(usage)
         if chunk.usage and (billed := chunk.usage.billed()) is not None:

@@ -6,9 +6,10 @@ from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.requests import Bill, Delta, Finish, ModelInfo, Request, RequestMessage, StreamEvent
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.dialects.base import DONE, Body, Dialect, decode
+from chatlab_tui.providers.dialects.endings import finish
 from chatlab_tui.providers.dialects.gemini_tools import TOOLS
-from chatlab_tui.providers.dialects.meanings import finish, has_own_rates
 from chatlab_tui.providers.dialects.media import Limits, media_type
+from chatlab_tui.providers.dialects.service_tiers import has_own_rates
 from chatlab_tui.providers.http.faults import HttpError, quoted
 
 
@@ -131,7 +132,7 @@ class _Decoder:
             events.append(Finish("refused", quoted(blocked, 60)))
         elif (reason := candidate.finish_reason) and reason != "FINISH_REASON_UNSPECIFIED":
             self.finished = True
-            events.append(finish(reason, otherwise="failed", explanation=candidate.finish_message or ""))
+            events.append(finish(reason, explanation=candidate.finish_message or ""))
         return events
 
 

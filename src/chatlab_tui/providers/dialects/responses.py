@@ -11,9 +11,10 @@ from chatlab_tui.core.requests import Bill, Delta, Media, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.dialects.base import DONE, Body, decode, encode, wire_messages
 from chatlab_tui.providers.dialects.chat_completions import OPENAI
-from chatlab_tui.providers.dialects.meanings import finish, has_own_rates
+from chatlab_tui.providers.dialects.endings import finish
 from chatlab_tui.providers.dialects.media import data_url
 from chatlab_tui.providers.dialects.responses_tools import TOOLS
+from chatlab_tui.providers.dialects.service_tiers import has_own_rates
 from chatlab_tui.providers.http.faults import HttpError
 
 _ONLY_HERE = re.compile(r"^(gpt|o\d).*-(pro|codex|cyber|rosalind|law|healthcare|deep-research|daybreak)\b")
@@ -155,8 +156,8 @@ class _Decoder:
         if response.usage and (usage := response.usage.usage(self._searches)) != Usage():
             events.append(usage)
         events += [Bill(None)] * has_own_rates(response.service_tier)
-        reason = "refusal" if self._refused else (response.incomplete_details or _Details()).reason or status
-        return [*events, finish(reason, otherwise="complete" if status == "completed" else "truncated")]
+        reason = "refusal" if self._refused else (response.incomplete_details or _Details()).reason
+        return [*events, finish(reason, status)]
 
 
 RESPONSES = OPENAI._replace(body=_body, decoder=_Decoder, tools=TOOLS, path="/responses")
