@@ -3,6 +3,7 @@
 import io
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -182,3 +183,74 @@ def test_a_photograph_is_sent_upright():
     data = picture((40, 30), "JPEG", exif=exif)
     assert from_bytes(data, "a.jpg").attachment.format == "other"
     assert Image.open(io.BytesIO(fitted(data, 100, 10**6)[0])).size == (30, 40)
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "cause"),
+    [("MAX_SECONDS", 1e-6, "could not be read in"), ("MAX_MEMORY_BYTES", 1_000_000, "crashed its reader")],
+)
+def test_a_pdf_is_read_under_limits(monkeypatch, capfd, limit, value, cause):
+    if limit == "MAX_MEMORY_BYTES" and sys.platform != "linux":
+        pytest.skip("Only Linux limits a process's memory.")
+    monkeypatch.setattr(pdfs, limit, value)
+    assert cause in complaint(from_bytes, pdf("a") + b" " * 20_000_000, "a.pdf")
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "[[:alpha:]].txt",
+        "[![:digit:]]*\n![[:upper:]]*",
+        "[[]x]\n[a&&b].txt\n[z-a]\n[a--b]\n[\n\\",
+        "*\n!*/\n!*.py",
+        "sub/\n!sub/a.txt",
+        "sub/*\n!sub/deep",
+        "sub/**\n!sub/a.txt",
+        "/a.txt  \n**/deep/*.py\n\\#x\n\\!x\n{a,1}.txt\nend\\ ",
+        "sub/**/b.py\ndeep/\n#x\ncaf\udce9.txt",
+    ],
+    ids=ascii,
+)
+def test_git_itself_ignores_the_same_files(rules):
+    planted = ["a.txt", "1.txt", "B.txt", "[x]", "#x", "!x", "end ", "sub/a.txt", "sub/b.py", "sub/deep/b.py"]
+    plant(**{f"repo/{name}": "x" for name in [*planted, "sub/deep/c.txt", "Z.py", "caf\udce9.txt"]})
+    plant(**{"repo/.gitignore": os.fsencode(rules)})
+    subprocess.run(["git", "init", "-q", "repo"], check=True)
+    command = ["git", "-C", "repo", "ls-files", "-z", "--others", "--exclude-standard"]
+    listed = subprocess.check_output(command).decode(errors="backslashreplace").split("\0")
+    expected = {f"repo/{name.strip()}" for name in listed if name not in ("", ".gitignore")}
+    assert set(names("repo")) == expected
+    below = {name for name in expected if name.startswith("repo/sub/")}
+    if rules.startswith("*\n"):  # a list of what to keep holds in a folder that is named, too
+        assert set(names("repo/sub")) == below
+
+
+@pytest.mark.parametrize("name", [".", "*", "**/*"])
+def test_chatlabs_own_files_are_skipped(name):
+    own = ("config.toml", "keys.toml", "keys.toml~", "chatlab.db", "chatlab.db-wal")
+    plant(**dict.fromkeys([*own, "a.txt"], "x"))
+    Path("link").symlink_to("keys.toml")
+    assert names(name) == names(name, Path()) == ["a.txt"]
+    assert "Skipped 6 files" in find(name).summary
+
+
+def test_by_name_the_user_can_attach_the_config_and_nobody_the_keys():
+    plant(**{"config.toml": "x", "keys.toml": "x"})
+    assert names("config.toml") == ["config.toml"]
+    assert "never attached" in complaint(find, "keys.toml")
+    assert "cannot read chatlab's" in complaint(find, "config.toml", Path())
+    assert "cannot read chatlab's" in complaint(finding.path_within, "keys.toml", Path())
+
+
+def test_a_scenario_gets_nothing_that_git_ignores():
+    plant(**{"play/.gitignore": "creds.json\nprivate/", "play/private/b.json": "x", "play/creds.json": "x"})
+    plant(**{"play/a.json": "x", ".gitignore": "play/"})
+    Path("play/link.json").symlink_to("creds.json")
+    for name in ("*.json", "**/*.json", "."):
+        assert names(name, Path("play")) == ["a.json"]
+    for name in ("creds.json", "link.json", "private", "private/*", "private/b.json"):
+        assert "what git ignores" in complaint(find, name, Path("play"))
+    for name in ("creds.jso[n]", "*/b.json"):
+        assert "no file matches" in complaint(find, name, Path("play"))

@@ -6,7 +6,9 @@ import pytest
 
 from chatlab_tui.config.api_keys import keep_secret
 from chatlab_tui.core.errors import ToolError
-from chatlab_tui.tools.folder import MAX_MATCHES, folder_tools
+from chatlab_tui.tools import folder_search
+from chatlab_tui.tools.folder import folder_tools
+from chatlab_tui.tools.folder_search import MAX_MATCHES
 from tests.support.media import pdf
 
 
@@ -64,3 +66,48 @@ async def test_a_pdf_gives_its_text_and_a_binary_file_an_error(call, project):
     assert "Tides" in await call("read_file", path="a.pdf")
     with pytest.raises(ToolError, match="binary"):
         await call("read_file", path="a.bin")
+
+
+@pytest.mark.parametrize(
+    ("before", "line"),
+    [("hay\n" * 1_250_000, 1_250_001), ("h" * (2_000_000 - 3), 1)],
+    ids=["lines", "one line"],
+)
+async def test_a_large_file_is_searched_to_its_end(call, project, before, line):
+    (project / "big.txt").write_text(f"{before}Needle" + "h" * 2_100_000)
+    found = await call("search_files", text="needle")
+    assert found.startswith(f"big.txt:{line}: ") and "Needle" in found and "\n" not in found
+
+
+async def test_what_is_not_searched_is_named(call, project, monkeypatch):
+    monkeypatch.setattr(folder_search, "MAX_BYTES", 1000)
+    (project / "a.pdf").write_bytes(pdf("Needle"))
+    (project / "b.txt").write_text("Needle", "utf-16")
+    (project / "c.txt").write_text("Needle" * 200)
+    assert await call("search_files", text="needle") == (
+        "Nothing matches in the files that were searched.\n[Not searched: a.pdf (a PDF, which read_file can "
+        "read), b.txt (not UTF-8 text), c.txt (one search reads 1 kB at most).]"
+    )
+
+
+async def test_a_search_gives_no_part_of_a_key(call, project):
+    keep_secret("sk-0123456789")
+    (project / "a.txt").write_text("Needle" + "." * 145 + "sk-0123456789")
+    assert (await call("search_files", text="needle")).endswith(".[key]")
+    assert await call("search_files", text="sk-01") == "Nothing matches."
+
+
+@pytest.mark.parametrize("rule", ["project/", "/project", "project/*", "project/**", "*"])
+async def test_a_folder_that_its_repository_ignores_is_open_once_it_is_named(call, project, tmp_path, rule):
+    (project / ".git").rename(tmp_path / ".git")
+    (tmp_path / ".gitignore").write_text(f"{rule}\n*.pem\n")
+    (project / "deep").mkdir()
+    for name in ("deep/a.txt", "deep/b.pem"):
+        (project / name).write_text("secret")
+    assert await call("search_files", text="secret") == "deep/a.txt:1: secret"
+
+
+async def test_a_name_that_is_not_utf8_is_listed_and_read(call, project):
+    (project / os.fsdecode(b"caf\xe9.txt")).write_text("Menu")
+    assert r"caf\xe9.txt  4 bytes" in await call("list_files")
+    assert await call("read_file", path=r"caf\xe9.txt") == "1  Menu"

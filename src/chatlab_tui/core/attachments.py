@@ -2,9 +2,12 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
+from itertools import count
+from pathlib import PurePath
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.text import byte_size, plural
@@ -73,6 +76,35 @@ class File(Struct, frozen=True):
 
     attachment: Attachment
     contents: tuple[Blob, ...]
+    source: str = ""  # the real path that it was read from, which is never stored
+
+
+def with_files(held: Sequence[File], added: Iterable[File]) -> list[File]:
+    """Add files to those of one message, each under a name of its own.
+
+    A file that is read again replaces its earlier version. Another file of the same name gets a number.
+    """
+    by_name = {file.attachment.name: file for file in held}
+    for file in added:
+        name = _name_among(file, by_name)
+        by_name[name] = replace(file, attachment=replace(file.attachment, name=name))
+    return list(by_name.values())
+
+
+def _name_among(file: File, by_name: dict[str, File]) -> str:
+    name = file.attachment.name
+    suffix = PurePath(name).suffix[-20:]
+    stem = name.removesuffix(suffix)[-950:]  # which leaves room for the number
+    numbers = count(2)
+    while name in by_name and not _is_same_file(file, by_name[name]):
+        name = f"{stem} ({next(numbers)}){suffix}"
+    return name
+
+
+def _is_same_file(one: File, other: File) -> bool:
+    if one.source and other.source:
+        return one.source == other.source
+    return one.attachment.digest == other.attachment.digest
 
 
 def loaded(attachment: Attachment, read: ReadContent) -> File:

@@ -2,20 +2,24 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
-from fnmatch import fnmatchcase
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from chatlab_tui.core.attachments import MAX_FILES, MAX_TOTAL_BYTES, File, amount
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.files.reading import read_path
+from chatlab_tui.files.own_files import OwnFiles
+from chatlab_tui.files.reading import read_path, shown_name
 from chatlab_tui.paths import expanded
 from chatlab_tui.text import byte_size, one_line, plural
 
+if TYPE_CHECKING:
+    from chatlab_tui.files.ignoring import IgnoreRules
+
 _MAX_VISITED = 50_000  # entries of folders
-_WILD = re.compile(r"[*?]|\[.+\]")
+_WILDCARD = re.compile(r"[*?]|\[.+\]")
 
 
 class Found(Struct, frozen=True):
@@ -26,42 +30,35 @@ class Found(Struct, frozen=True):
 
     @property
     def summary(self) -> str:
-        told = f"{self.name}: {amount([file.attachment for file in self.files])}."
+        attachments = [file.attachment for file in self.files]
+        summary = f"{shown_name(self.name)}: {amount(attachments)}."
         if not self.skipped:
-            return told
-        return f"{told} Skipped {plural(len(self.skipped), 'file')}, such as {self.skipped[0]}"
+            return summary
+        return f"{summary} Skipped {plural(len(self.skipped), 'file')}, such as {self.skipped[0]}"
 
 
 def find(name: str, within: Path | None = None) -> Found:
-    """`within` is the folder of a shared file, which may name nothing outside it and no dotfile."""
+    """Read the files that `name` means.
+
+    `within` is the folder of a shared file that gives the name. Such a file gets nothing outside that
+    folder, no dotfile, nothing that git ignores and none of chatlab's own files.
+    """
     if not name or "\0" in name:
         raise InputError(f'"{one_line(name)}" is not the name of a file.')
     try:
-        return _find(name, within)
+        path, pattern = _split_pattern(name, within)
+        if within is not None:
+            _check_inside(name, path, within)
+            _check_not_ignored(name, path, within)
+        if pattern or path.is_dir():
+            return _read_many(name, path, pattern, within)
+        return _read_one(name, path, within)
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}.") from None
 
 
-def _find(name: str, within: Path | None) -> Found:
-    path = expanded(name) if within is None else within / name
-    pattern = list[str]()
-    if not os.path.lexists(path):
-        parts = Path(name).parts
-        wild = next((index for index, part in enumerate(parts) if _WILD.search(part)), len(parts))
-        pattern = list(parts[wild:])
-        path = path.parents[len(pattern) - 1] if pattern else path
-    if within is not None:
-        _check_inside(name, path, within)
-    if pattern or path.is_dir():
-        return _several(name, path, pattern, within)
-    # A pipe that the user names is `<(command)`. A device, or a shared file's pipe, may never end.
-    if path.exists() and not path.is_file() and (within or not path.is_fifo()):
-        raise InputError(f"{name}: this is not a file.")
-    return Found(name, [read_path(path, _short_name(path, within))])
-
-
 def path_within(name: str, folder: Path) -> Path:
-    """The one file that a shared file in `folder` names."""
+    """Return the one file that a shared file in `folder` names."""
     if "\0" not in name:
         _check_inside(name, folder / name, folder)
     if not os.path.isfile(folder / name):  # noqa: PTH113  (pathlib raises on a name that is too long)
@@ -69,9 +66,39 @@ def path_within(name: str, folder: Path) -> Path:
     return folder / name
 
 
+def _split_pattern(name: str, within: Path | None) -> tuple[Path, tuple[str, ...]]:
+    """Return the path before the first wildcard, and the parts from there on. A real name is no pattern."""
+    path = expanded(name) if within is None else within / name
+    if os.path.lexists(path):
+        return path, ()
+    parts = Path(name).parts
+    for index, part in enumerate(parts):
+        if _WILDCARD.search(part):
+            pattern = parts[index:]
+            return path.parents[len(pattern) - 1], pattern
+    return path, ()
+
+
 def _check_inside(name: str, path: Path, folder: Path) -> None:
     if name.startswith("~") or not _is_inside(path, folder) or _has_dotfile(Path(name)):
         raise InputError(f"{name}: a scenario reads only files in its own folder or below, and no dotfile.")
+    if path in OwnFiles():
+        raise InputError(f"{name}: a scenario cannot read chatlab's config, keys or database.")
+
+
+def _check_not_ignored(name: str, path: Path, folder: Path) -> None:
+    if _ignore_rules(folder).ignores_any_part(_real(path)):
+        raise InputError(f"{name}: a scenario cannot attach what git ignores. To send it, give it with -f.")
+
+
+def _ignore_rules(folder: Path) -> "IgnoreRules":
+    from chatlab_tui.files.ignoring import IgnoreRules
+
+    return IgnoreRules(_real(folder))
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # Path.resolve raises on a loop of links
 
 
 def _has_dotfile(path: Path) -> bool:
@@ -79,65 +106,116 @@ def _has_dotfile(path: Path) -> bool:
 
 
 def _is_inside(path: Path, folder: Path) -> bool:
-    real, top = Path(os.path.realpath(path)), Path(os.path.realpath(folder))
+    real = _real(path)
+    top = _real(folder)
     return real.is_relative_to(top) and not _has_dotfile(real.relative_to(top))
 
 
-def _short_name(path: Path, within: Path | None, top: Path | None = None) -> str:
-    """Models are told no more of this machine's folders than lies below the working one, or `top`."""
-    whole, here, above = (Path(os.path.normpath(p.absolute())) for p in (path, within or Path(), top or path))
-    return str(whole.relative_to(here if whole.is_relative_to(here) else above.parent))
+def _name_for_models(path: Path, named: Path, within: Path | None) -> str:
+    """Return the path from the working folder or, outside that, from what the user `named`."""
+    whole = _absolute(path)
+    working_folder = _absolute(within or Path())
+    if whole.is_relative_to(working_folder):
+        return str(whole.relative_to(working_folder))
+    return str(whole.relative_to(_absolute(named).parent))
 
 
-def _several(name: str, folder: Path, pattern: list[str], within: Path | None) -> Found:
-    from chatlab_tui.files.ignoring import Ignored
+def _absolute(path: Path) -> Path:
+    return Path(os.path.normpath(path.absolute()))
 
-    # As in a shell, `*.log` means the logs even if git ignores them.
-    ignored = Ignored() if not pattern or "**" in pattern else lambda path: False
-    real, files, skipped, size = Path(os.path.realpath(folder)), list[File](), [], 0
-    for path in _walk(name, real, pattern, ignored) if real.is_dir() else ():
-        if path.is_symlink() and not _is_inside(path, within or real):
+
+def _read_one(name: str, path: Path, within: Path | None) -> Found:
+    # A pipe that the user names is `<(command)`. A device, or a shared file's pipe, may never end.
+    is_users_pipe = within is None and path.is_fifo()
+    if path.exists() and not (path.is_file() or is_users_pipe):
+        raise InputError(f"{name}: this is not a file.")
+    if OwnFiles().is_keys_file(path):
+        raise InputError(f"{name}: this holds your API keys, which are never attached.")
+    return Found(name, [read_path(path, _name_for_models(path, path, within))])
+
+
+def _read_many(name: str, folder: Path, pattern: tuple[str, ...], within: Path | None) -> Found:
+    real_folder = _real(folder)
+    own_files = OwnFiles()
+    files: list[File] = []
+    skipped: list[str] = []
+    size = 0
+    for path in _matching_files(name, real_folder, pattern, within):
+        file_name = _name_for_models(folder / path.relative_to(real_folder), folder, within)
+        if path in own_files:
+            skipped.append(f"{shown_name(file_name)}: this is chatlab's own config, keys or database.")
             continue
         try:
-            files.append(read_path(path, _short_name(folder / path.relative_to(real), within, folder)))
+            file = read_path(path, file_name)
         except InputError as error:
             skipped.append(str(error))
             continue
-        if len(files) > MAX_FILES or (size := size + files[-1].attachment.size) > MAX_TOTAL_BYTES:
+        files.append(file)
+        size += file.attachment.size
+        if len(files) > MAX_FILES or size > MAX_TOTAL_BYTES:
             limits = f"{MAX_FILES} files and {byte_size(MAX_TOTAL_BYTES)}"
             raise InputError(f"{name}: more than a message can hold ({limits}). Name a part of it.")
-    if not files:
-        nothing = (
-            "no file matches." if pattern else "this folder is empty, but for dotfiles and ignored files."
-        )
-        raise InputError(
-            f"{name}: " + (f"nothing here can be attached. {skipped[0]}" if skipped else nothing)
-        )
-    return Found(name, files, not pattern, skipped)
+
+    if files:
+        return Found(name, files, is_folder=not pattern, skipped=skipped)
+    if skipped:
+        raise InputError(f"{name}: nothing here can be attached. {skipped[0]}")
+    if pattern:
+        raise InputError(f"{name}: no file matches.")
+    raise InputError(f"{name}: this folder is empty, but for dotfiles and ignored files.")
 
 
-def _walk(name: str, top: Path, pattern: list[str], ignored: Callable[[Path], bool]) -> Iterator[Path]:
-    """In order of name. No link to a folder is followed, and only a pattern with a dot finds a dotfile."""
-    pending, visited = [(top, {0})], 0  # each with the parts of the pattern that may come next
-    pattern = [*pattern, "*"] if pattern[-1:] == ["**"] else pattern or ["**", "*"]
+def _matching_files(name: str, folder: Path, pattern: tuple[str, ...], within: Path | None) -> Iterator[Path]:
+    """Yield the files that match, less those that git ignores and links that lead to what is left out."""
+    top = _real(within or folder)
+    rules = None
+    # As in a shell, the user's own `*.log` means the logs even if git ignores them.
+    if within is not None or not pattern or "**" in pattern:
+        rules = _ignore_rules(top)
+    for path in _walk(name, folder, pattern or ("**",), rules):
+        if path.is_symlink():
+            if not _is_inside(path, top):
+                continue
+            if rules and rules.ignores_any_part(_real(path)):
+                continue
+        yield path
+
+
+def _walk(name: str, top: Path, pattern: tuple[str, ...], rules: "IgnoreRules | None") -> Iterator[Path]:
+    """Yield in order of name. No link to a folder is followed, and a wildcard finds no dotfile."""
+    from wcmatch import glob
+
+    flags = glob.GLOBSTAR | glob.CASE
+    wanted = glob.compile("/".join(pattern), flags=flags)
+    beginnings = ["/".join(pattern[:length]) for length in range(1, len(pattern))]
+    if pattern[-1] == "**":
+        beginnings.append("/".join(pattern))
+    on_the_way = glob.compile(beginnings, flags=flags, limit=0)
+
+    pending = _entries(top)
+    visited = len(pending)
     while pending:
-        path, places = pending.pop()
-        if path != top and (path.is_symlink() or not path.is_dir()):
-            if len(pattern) in places and path.is_file():
-                yield path
-            continue
-        places = places - {len(pattern)}
-        for place, part in enumerate(pattern):  # "**" may stand for no folder at all
-            places |= {place + 1} if part == "**" and place in places else set()
-        entries = (
-            sorted(path.iterdir(), reverse=True) if places and os.access(path, os.R_OK | os.X_OK) else []
-        )
-        if (visited := visited + len(entries)) > _MAX_VISITED:
+        if visited > _MAX_VISITED:
             raise InputError(
                 f"{name}: there are more than {_MAX_VISITED:,} files to look at. Name a part of it."
             )
-        for entry in entries:
-            fitting = (p for p in places if fnmatchcase(entry.name, pattern[p]))
-            shown = (p for p in fitting if pattern[p].startswith(".") or not entry.name.startswith("."))
-            if (after := {p + (pattern[p] != "**") for p in shown}) and not ignored(entry):
-                pending.append((entry, after))
+        path = pending.pop()
+        is_folder = path.is_dir() and not path.is_symlink()
+        matcher = on_the_way if is_folder else wanted
+        if not matcher.match(str(path.relative_to(top))):
+            continue
+        if rules and rules.ignores(path):
+            continue
+        if is_folder:
+            entries = _entries(path)
+            visited += len(entries)
+            pending += entries
+        elif path.is_file():
+            yield path
+
+
+def _entries(folder: Path) -> list[Path]:
+    """Return a folder's entries from last to first, or none if it cannot be read."""
+    if not folder.is_dir() or not os.access(folder, os.R_OK | os.X_OK):
+        return []
+    return sorted(folder.iterdir(), reverse=True)

@@ -1,32 +1,36 @@
-"""The text of a PDF."""
+"""The text of a PDF. A child process reads it, because a PDF can hang or crash its reader."""
 
-import threading
-from contextlib import closing
-
-import pypdfium2  # type: ignore[import-untyped]
+import json
+import signal
+import subprocess
+import sys
 
 from chatlab_tui.core.errors import InputError
 
 MAX_PAGES = 1000
-_one_at_a_time = threading.Lock()  # PDFium is not safe in two threads
+MAX_SECONDS = 30
+MAX_MEMORY_BYTES = 2_000_000_000
 
 
-def page_texts(data: bytes, limit: int) -> list[str]:
-    """`limit` is in characters, for all pages together."""
-    texts, size = [], 0
-    try:
-        with _one_at_a_time, closing(pypdfium2.PdfDocument(data)) as document:
-            if len(document) > MAX_PAGES:
-                raise InputError(f"it has {len(document):,} pages, and the limit is {MAX_PAGES:,}.")
-            for page in document:
-                with closing(page):
-                    text = page.get_textpage().get_text_range()
-                # U+FFFE stands for the hyphen of a word that was broken across lines.
-                texts.append(text.replace("\r\n", "\n").replace("\ufffe", "").replace("\0", "").strip())
-                if (size := size + len(text)) > limit:
-                    raise InputError(f"its text is longer than the limit of {limit:,} characters.")
-    except pypdfium2.PdfiumError as error:
-        if "password" in str(error).lower():
-            raise InputError("this PDF needs a password. Save a copy without one.") from None
-        raise InputError("this PDF is damaged or cut off.") from None
-    return texts
+def page_texts(data: bytes, max_characters: int) -> list[str]:
+    """Return the text of each page. `max_characters` is for all pages together."""
+    limits = {
+        "pages": MAX_PAGES,
+        "characters": max_characters,
+        "seconds": MAX_SECONDS,
+        "memory": MAX_MEMORY_BYTES,
+    }
+    # -P keeps it from importing anything in the user's folder.
+    command = [sys.executable, "-P", "-m", f"{__package__}.pdf_reader", json.dumps(limits)]
+    reader = subprocess.run(
+        command, input=data, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, check=False
+    )
+    if reader.returncode == -signal.SIGALRM:
+        raise InputError(f"this PDF could not be read in {MAX_SECONDS:g} s.")
+    if reader.returncode:
+        raise InputError("this PDF crashed its reader. It is damaged, or needs too much memory.")
+    answer = json.loads(reader.stdout)
+    if "problem" in answer:
+        raise InputError(answer["problem"])
+    pages: list[str] = answer["pages"]
+    return pages

@@ -9,17 +9,25 @@ from chatlab_tui.core.attachments import PictureFormat
 from chatlab_tui.core.errors import InputError
 
 MAX_PIXELS = 150_000_000
-_READ = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF")  # not EPS, for which Pillow runs Ghostscript
-_SENT: dict[str | None, PictureFormat] = {"PNG": "png", "JPEG": "jpeg", "WEBP": "webp"}
+_READ_FORMATS = (
+    "PNG",
+    "JPEG",
+    "WEBP",
+    "GIF",
+    "BMP",
+    "TIFF",
+    "AVIF",
+)  # not EPS, for which Pillow runs Ghostscript
+_SENT_FORMATS: dict[str | None, PictureFormat] = {"PNG": "png", "JPEG": "jpeg", "WEBP": "webp"}
 _TOO_LARGE = f"this picture has more than the limit of {MAX_PIXELS // 10**6} megapixels."
 
 warnings.filterwarnings("ignore", module=r"PIL\b")  # they would be drawn over the conversation
 
 
 def _decoded(data: bytes, side: int) -> tuple[Image.Image, tuple[int, int]]:
-    """With its full size. A JPEG is decoded at no more than it takes to fill `side`."""
+    """Return the picture and its full size. A JPEG is decoded no larger than it takes to fill `side`."""
     try:
-        picture = Image.open(io.BytesIO(data), formats=_READ)
+        picture = Image.open(io.BytesIO(data), formats=_READ_FORMATS)
         size = picture.size
         if size[0] * size[1] > MAX_PIXELS:
             raise Image.DecompressionBombError
@@ -34,17 +42,20 @@ def _decoded(data: bytes, side: int) -> tuple[Image.Image, tuple[int, int]]:
 
 
 def measure(data: bytes) -> tuple[PictureFormat, int, int]:
+    """Return the format, the width and the height. The format is "other" if vendors need it converted."""
     picture, (width, height) = _decoded(data, 1)
     # Vendors refuse animations, and ignore how a camera says that it was held.
-    unusual = (
-        getattr(picture, "is_animated", False) or picture.getexif().get(ExifTags.Base.Orientation, 1) != 1
-    )
-    return "other" if unusual else _SENT.get(picture.format, "other"), width, height
+    is_animated = getattr(picture, "is_animated", False)
+    is_turned = picture.getexif().get(ExifTags.Base.Orientation, 1) != 1
+    if is_animated or is_turned:
+        return "other", width, height
+    return _SENT_FORMATS.get(picture.format, "other"), width, height
 
 
 def shrunk(data: bytes, width: int, height: int) -> Image.Image:
-    """Upright, on white, and within this size."""
-    picture = ImageOps.exif_transpose(_decoded(data, max(width, height))[0])
+    """Return the picture upright, on white, and within this size."""
+    picture, _ = _decoded(data, max(width, height))
+    picture = ImageOps.exif_transpose(picture)
     if picture.mode.startswith("I"):  # 16 bits of grey, which converting would clip to white
         picture = picture.convert("I").point(lambda level: level / 256)
     picture = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
@@ -55,13 +66,15 @@ def shrunk(data: bytes, width: int, height: int) -> Image.Image:
 
 
 def fitted(data: bytes, side: int, size: int) -> tuple[bytes, PictureFormat]:
-    """With at most `side` pixels each way, in at most `size` bytes."""
+    """Encode the picture with at most `side` pixels each way, in at most `size` bytes."""
     picture = shrunk(data, side, side)
     # Lettering stays sharp in a PNG, and a photograph is small in a JPEG.
     format: PictureFormat = "png" if picture.getcolors(4096) else "jpeg"
     while True:
-        picture.save(output := io.BytesIO(), format, quality=88)
+        output = io.BytesIO()
+        picture.save(output, format, quality=88)
         if output.tell() <= size or picture.size == (1, 1):
             return output.getvalue(), format
-        smaller = max(1, int(max(picture.size) * min(0.9, (size / output.tell()) ** 0.5)))
+        scale = min(0.9, (size / output.tell()) ** 0.5)
+        smaller = max(1, int(max(picture.size) * scale))
         picture.thumbnail((smaller, smaller))

@@ -1,8 +1,11 @@
 """A file's bytes as an attachment. Its kind is told from its content, never from its name."""
 
+import os
 import re
 from pathlib import Path
 from typing import IO
+
+from msgspec.structs import replace
 
 from chatlab_tui.core.attachments import Attachment, Blob, File
 from chatlab_tui.core.errors import InputError
@@ -13,21 +16,46 @@ from chatlab_tui.text.as_typed import has_diff
 MAX_TEXT_BYTES = 2_000_000
 MAX_MEDIA_BYTES = 40_000_000
 _PICTURE = re.compile(
-    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|II\*\0|MM\0\*|....ftypavif", re.DOTALL
+    rb"""
+      \x89PNG
+    | \xff\xd8\xff      # JPEG
+    | GIF8[79]a
+    | RIFF....WEBP
+    | BM....\0\0\0\0
+    | II\*\0 | MM\0\*   # TIFF
+    | ....ftypavif
+    """,
+    re.DOTALL | re.VERBOSE,
 )
 _PDF = b"%PDF-"
+_MAX_NAME = 1000  # characters
+# Python holds a byte of a name that is not UTF-8 as the character U+DC00 plus that byte.
+_RAW_BYTE = re.compile("[\udc80-\udcff]")
+_ESCAPED_BYTE = re.compile(r"\\x([89a-f][0-9a-f])")
+
+
+def shown_name(name: str) -> str:
+    r"""Return a file's name as text. A byte that is not UTF-8 is written like \xe9."""
+    return _RAW_BYTE.sub(lambda match: rf"\x{ord(match[0]) - 0xDC00:x}", name)
+
+
+def name_on_disk(shown: str) -> str:
+    """Undo `shown_name`."""
+    return _ESCAPED_BYTE.sub(lambda match: chr(0xDC00 + int(match[1], 16)), shown)
 
 
 def read_path(path: Path, name: str) -> File:
+    name = shown_name(name)
     try:
         with path.open("rb") as opened:
-            return read_stream(opened, name)
+            file = read_stream(opened, name)
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}.") from None
+    return replace(file, source=os.path.realpath(path))
 
 
 def read_stream(stream: IO[bytes], name: str) -> File:
-    """Reads no further than it takes to see that the limit is passed."""
+    """Read a file, but no further than it takes to see that it is too large."""
     data = stream.read(MAX_TEXT_BYTES + 1)
     if len(data) > MAX_TEXT_BYTES and _is_media(data):
         data += stream.read(MAX_MEDIA_BYTES)
@@ -39,14 +67,16 @@ def _is_media(data: bytes) -> bool:
 
 
 def from_bytes(data: bytes, name: str) -> File:
-    """An InputError names the file and the cause."""
-    name = one_line(well_formed(name)[-1000:]) or "file"
+    """Make an attachment, or raise an InputError that names the file and the cause."""
+    name = one_line(well_formed(name)[-_MAX_NAME:]) or "file"
     try:
         if not _is_media(data):
             return _text_file(data, name)
         if len(data) > MAX_MEDIA_BYTES:
             raise InputError(f"larger than the limit of {byte_size(MAX_MEDIA_BYTES)} for a picture or a PDF.")
-        return (_pdf_file if data.startswith(_PDF) else _picture_file)(Blob(data), name)
+        if data.startswith(_PDF):
+            return _pdf_file(Blob(data), name)
+        return _picture_file(Blob(data), name)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
 
@@ -74,10 +104,11 @@ def _text_file(data: bytes, name: str) -> File:
     if not text.strip():
         raise InputError("this is empty.")
     content = Blob(text.encode(), searchable=True)
+    digest = content.digest
     attachment = Attachment(
         name=name,
         kind="text",
-        digest=(digest := content.digest),
+        digest=digest,
         size=len(content.data),
         text=digest,
         tokens=estimate_tokens(text),
