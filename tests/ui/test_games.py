@@ -1,4 +1,9 @@
-from tests.support.games import Players, any_legal_answer, cast, sent
+import pytest
+
+from chatlab_tui.ui.actions.table import GROUPS
+from chatlab_tui.ui.keymap import Action, Keymap
+from chatlab_tui.ui.screens.browse.screen import BrowseScreen
+from tests.support.games import Players, any_legal_answer, bundled_opening, cast, sent
 from tests.support.openings import archive
 from tests.support.scripted import Scripted
 from tests.support.ui import window
@@ -120,3 +125,88 @@ async def test_two_people_play_from_two_windows():
             await bob.say("F")
             await bob.shows("F has the most votes", "The game is over.")
         assert not ann.lab.models.requests
+
+
+ALLOWED_TO_PLAYERS = {
+    "yes": """send post whisper note newline editor attach view unattach copy code inspect tree next previous
+        agent settings model connect consent revoke run pause stop order seat rules detach play
+        reveal browse new title results history escape write up down top bottom page-up
+        page-down find find-older find-newer command raw reasoning stats watch panel theme
+        palette help interrupt quit""",
+    "own seat": "preview see-as system set",
+    "own message": "edit",
+}
+
+
+def test_a_player_may_use_only_the_actions_that_are_listed_here():
+    listed = {name: permission for permission, names in ALLOWED_TO_PLAYERS.items() for name in names.split()}
+    actions = Keymap(GROUPS, {}).by_name.values()
+    assert {action.name: action.player for action in actions if action.player != "no"} == listed
+
+
+async def test_a_new_action_is_denied_to_a_player_until_the_table_allows_it():
+    ran = []
+
+    async def peek(chat, argument):
+        ran.append(argument)
+
+    async with window(table_of_three(), models=Players(plotting), name="Ann") as ui:
+        ui.chat.keymap.by_name["peek"] = Action("peek", peek, "Peek", "[TEXT]")
+        await ui.say("/peek now")
+        await ui.shows("more than Ann may know")
+        ui.chat.input.composer.fill("")
+        await ui.say("/reveal")
+        await ui.say("/peek later")
+        assert ran == ["later"]
+
+
+async def test_a_player_cannot_reach_a_denied_action_by_a_key_a_menu_or_the_panel():
+    async with window(table_of_three(), models=Players(plotting), name="Ann", size=(110, 50)) as ui:
+        await ui.press("ctrl+r")
+        await ui.shows("your turn")
+        conversation_id = ui.reader.id
+        await ui.press("escape", "tab", "u")  # undo would give the seat back
+        await ui.shows("allows /undo")
+        await ui.press("e")  # the referee's question
+        await ui.shows("allows /edit")
+        await ui.press("tab", "escape")
+        await ui.say("/new same cast")
+        await ui.shows("allows /again")
+        ui.chat.input.composer.fill("")
+        await ui.press("ctrl+n", "ctrl+t", "tab", "tab", "x", "escape")
+        await ui.shows("allows /set")
+        assert ui.reader.id == conversation_id and ui.reader.restricted
+        assert ui.lab.library.open(conversation_id).setup().named("Bob").system == "Secret of Bob."
+
+
+async def werewolf_left_by_hazel():
+    async with window(bundled_opening("werewolf"), models=Players(any_legal_answer), name="Hazel") as ui:
+        await ui.press("ctrl+r")
+        await ui.shows("your turn")
+        return ui.reader.id
+
+
+@pytest.mark.parametrize(
+    ("name", "told"), [("Hazel", ["Hazel"]), ("Birch", ["Birch"]), ("", []), ("Hazle", [])]
+)
+async def test_whoever_comes_back_to_a_game_sees_no_role_but_their_own(name, told):
+    async with window(await werewolf_left_by_hazel(), models=Scripted(), name=name, size=(90, 80)) as ui:
+        await ui.shows("The werewolf game begins")
+        roles = [m for m in ui.reader.scan() if "secret role" in m.text]
+        assert [ui.reader.setup.speaker(m.audience[0]).name for m in roles] == told
+        assert ui.text.count("secret role") == len(told)
+        await ui.say("/reveal")
+        await ui.press("tab", "home")
+        await until(lambda: ui.text.count("secret role") == 8)
+
+
+async def test_the_browse_screen_shows_no_secret_of_a_game_that_a_person_plays():
+    game_id = await werewolf_left_by_hazel()
+    async with window(models=Scripted(), size=(90, 80)) as ui:
+        await ui.press("f3")
+        screen = await ui.on_screen(BrowseScreen)
+        await ui.paste(game_id)
+        await ui.shows("The werewolf game begins")
+        assert "secret role" not in ui.text
+        screen.search.value = "secret role"
+        await ui.shows("Nothing matches.")

@@ -13,6 +13,7 @@ from chatlab_tui.config.opening import opening_of
 from chatlab_tui.config.scenarios import load_scenario, saved_casts
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import InputError, did_you_mean
+from chatlab_tui.core.games.seat import SeatReader
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.listing import ConversationInfo, Hit, word_start
 from chatlab_tui.core.messages import Message
@@ -40,8 +41,24 @@ def find(lab: Lab, listed: list[ConversationInfo], query: str) -> list[Entry]:
         by_id = len(terms[0]) > 2 and info.id.startswith(query.strip())
         if by_id or all(start.search(label) for start in starts):
             found.append(info)
-    titles, hits = {info.id: info.title for info in listed}, lab.library.search(query, MAX_HITS)
+    titles = {info.id: info.title for info in listed}
+    hits = _without_game_secrets(lab, lab.library.search(query, MAX_HITS))
     return found + [replace(hit, title=hit.title or titles.get(hit.conversation, "")) for hit in hits]
+
+
+def _public_reader(lab: Lab, conversation_id: str) -> SeatReader:
+    """A reader that hides a game's secrets while people play it, since whoever looks may be one of them."""
+    return SeatReader(Conversation(lab.library.open(conversation_id)))
+
+
+def _without_game_secrets(lab: Lab, hits: list[Hit]) -> list[Hit]:
+    readers = {found: _public_reader(lab, found) for found in {hit.conversation for hit in hits}}
+    kept = []
+    for hit in hits:
+        reader = readers[hit.conversation]
+        if not reader.restricted or (hit.on_path and not reader.message(hit.message).deleted):
+            kept.append(hit)
+    return kept
 
 
 def find_agent(lab: Lab, name: str) -> Speaker:
@@ -49,7 +66,7 @@ def find_agent(lab: Lab, name: str) -> Speaker:
     homes = {agent: info.id for info in reversed(lab.library.listing()) for agent in info.agents}
     if not (found := next((known for known in homes if known.casefold() == name.casefold()), None)):
         raise InputError(f'No conversation has an agent called "{name}". {did_you_mean(name, homes)}')
-    return lab.library.open(homes[found]).setup().named(found)
+    return _public_reader(lab, homes[found]).setup.named(found)
 
 
 def saved_agents(config: Config) -> dict[str, tuple[str, AgentSpec]]:
@@ -69,19 +86,21 @@ def known_agents(lab: Lab, current_id: str) -> list[tuple[str, AgentSpec]]:
     found = saved_agents(lab.config)
     for info in lab.library.listing(_CONVERSATIONS_OFFERED):
         if info.id != current_id and any(name.casefold() not in found for name in info.agents):
-            for agent in lab.library.open(info.id).setup().agents:
+            for agent in _public_reader(lab, info.id).setup.agents:
                 found.setdefault(agent.name.casefold(), (one_line(info.title, 24), AgentSpec.of(agent)))
     return list(found.values())
 
 
 def preview(lab: Lab, conversation_id: str, message_id: int | None) -> tuple[Setup, list[Message]]:
     """The end of the transcript, or the stretch around a message on any branch."""
-    conversation = Conversation(store := lab.library.open(conversation_id))
+    store = lab.library.open(conversation_id)
+    conversation = Conversation(store)
+    reader = SeatReader(conversation)
     later = (
         store.page(message_id, _PREVIEW, backwards=False) if message_id and store.on_path(message_id) else []
     )
     earlier = (message for message in reversed(conversation.path(message_id)) if not message.deleted)
-    return conversation.setup, [*islice(earlier, _PREVIEW), *later]
+    return reader.setup, [*islice(reader.all_seen(earlier), _PREVIEW), *reader.all_seen(later)]
 
 
 def rename(lab: Lab, conversation_id: str, title: str) -> None:

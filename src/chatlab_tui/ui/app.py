@@ -15,7 +15,8 @@ from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.app.session import Session
 from chatlab_tui.log import log_loop_error
 from chatlab_tui.ui import key_routing
-from chatlab_tui.ui.actions import attachments, branches, cast, library
+from chatlab_tui.ui.actions import library
+from chatlab_tui.ui.actions.commands import perform_named
 from chatlab_tui.ui.chat import status
 from chatlab_tui.ui.chat.home import Home
 from chatlab_tui.ui.chat.screen import ChatScreen
@@ -101,12 +102,15 @@ class ChatlabApp(RemoteApp):
     def _show_wait(self, waiting: bool) -> None:
         self.chat.hint_bar.wait_for("another program to unlock the database" * waiting)
 
+    async def _perform(self, name: str, argument: str = "") -> None:
+        await self._unless_held_up(perform_named(self.chat, name, argument))
+
     async def on_transcript_stepped(self, event: Transcript.Stepped) -> None:
-        await self._unless_held_up((branches.older if event.offset < 0 else branches.newer)(self.chat))
+        await self._perform("older" if event.offset < 0 else "newer")
 
     async def on_transcript_opened(self, event: Transcript.Opened) -> None:
         self.chat.to_transcript()
-        await self._unless_held_up(attachments.view(self.chat, event.name))
+        await self._perform("view", event.name)
 
     async def on_home_chosen(self, event: Home.Chosen) -> None:
         await self._unless_held_up(library.follow_link(self.chat, event.link))
@@ -117,8 +121,8 @@ class ChatlabApp(RemoteApp):
     async def on_tabs_chosen(self, event: Tabs.Chosen) -> None:
         chat = self.chat
         if event.agent_id is None:
-            await self._unless_held_up(cast.add(chat, ""))
+            await self._perform("add")
         elif chat.chosen and event.agent_id == chat.chosen.id:
-            await self._unless_held_up(cast.settings(chat))
+            await self._perform("settings")
         else:
-            await self._unless_held_up(cast.agent(chat, chat.setup.speaker(event.agent_id).name))
+            await self._perform("agent", chat.setup.speaker(event.agent_id).name)

@@ -6,9 +6,9 @@ from textual import events
 from textual.widgets import Input, TextArea
 
 from chatlab_tui.ui.actions.attachments import take_off_last, take_paste
-from chatlab_tui.ui.actions.cast import model
-from chatlab_tui.ui.actions.commands import perform
+from chatlab_tui.ui.actions.commands import perform, perform_named
 from chatlab_tui.ui.actions.library import follow_link
+from chatlab_tui.ui.actions.permissions import is_allowed
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.widgets.composer import type_into
 from chatlab_tui.ui.widgets.form import Choice
@@ -33,6 +33,7 @@ async def route(chat: ChatScreen, event: events.Key | events.Paste) -> bool:
     if chat.focused is None or (isinstance(event, events.Paste) and scope == "transcript"):
         chat.to_composer()
         scope = "input"
+    may_attach = isinstance(event, events.Paste) and is_allowed(chat, chat.keymap.by_name["attach"])
     if isinstance(event, events.Key):
         if not event.is_printable or scope == "transcript":
             chat.hint_bar.clear(keep_warnings=event.is_printable)
@@ -41,7 +42,7 @@ async def route(chat: ChatScreen, event: events.Key | events.Paste) -> bool:
         if scope == "transcript" and event.is_printable and not chat.seeing_as and chat.input.display:
             chat.to_composer()  # it is the start of a sentence, whose other letters must not act as commands
             scope = "input"
-    elif scope == "input" and await take_paste(chat, event.text):
+    elif scope == "input" and may_attach and await take_paste(chat, event.text):
         return True
     field = chat.focused
     if not isinstance(field, TextArea | Input):
@@ -101,7 +102,7 @@ async def _panel_key(chat: ChatScreen, panel: "AgentPanel", key: str) -> bool:
         chat.set_focus(panel.beside(focused, moves[key]))
     elif key == "enter" and focused is not panel.system:
         if not await panel.apply() and focused is panel.fields["model"]:
-            await model(chat, "")
+            await perform_named(chat, "model")
     elif key in ("left", "right", "space") and isinstance(focused, Choice):
         focused.action_step(-1 if key == "left" else 1)
     else:

@@ -13,6 +13,8 @@ from chatlab_tui.ui.compat.helpers import character_to_key
 
 S = TypeVar("S")  # the screen that actions work on
 Scope = Literal["input", "transcript", "anywhere"]
+# "own seat" allows an action on the user's own agent, and "own message" on a message that they wrote.
+Permission = Literal["no", "yes", "own seat", "own message"]
 _ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "Esc"}
 _ALIASES = {"esc": "escape", "return": "enter", "pgup": "pageup", "pgdn": "pagedown", "del": "delete"}
 _KNOWN = [member.value for member in Keys]
@@ -24,10 +26,11 @@ class Action(Generic[S]):
     name: str  # of its slash command, and under [keys] in the config
     run: Callable[[S, str], Awaitable[None]]
     summary: str
-    keys: str
-    scope: Scope
     argument: str = ""  # in brackets if it can be left out
+    keys: str = ""
+    scope: Scope = "anywhere"
     choices: Callable[[], Iterable[str]] = tuple
+    player: Permission = "no"  # for anyone from whom a game's secrets are hidden
 
 
 def _key(written: str) -> str:

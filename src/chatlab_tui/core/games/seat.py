@@ -1,13 +1,13 @@
-"""Reading a conversation as one who holds a seat in its game, and may know only what that seat does."""
+"""Reading a conversation during a game that people play, without learning the game's secrets."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Setup, Speaker
-from chatlab_tui.core.game_types import label_of
+from chatlab_tui.core.game_types import Form, label_of
 from chatlab_tui.core.games.record import last_of_game, open_game, open_prompt
 from chatlab_tui.core.games.replay import Due, replies_due
 from chatlab_tui.core.history.conversation import Conversation
@@ -15,150 +15,219 @@ from chatlab_tui.core.history.reading import SCAN_PAGE, Reader
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts import version_2_games
 
-_AROUND = 2000  # messages that are looked at for the open question
+_RECENT_MESSAGES = 2000  # how far back the open question can withhold messages
+_NOBODY = "nobody"  # an id that no speaker has, and so no audience includes
 
 
-class _Table(Struct, frozen=True):
-    """What a seat's view depends on, at one position of the log."""
+class _GameView(Struct, frozen=True):
+    """What a person's view of a game depends on, at one position of the log."""
 
-    seat: Speaker
-    start: int  # of the game; 0 before it has begun
-    prompt: int  # the open question
+    seat_id: str  # _NOBODY for a spectator
+    start: int  # the game's first message; 0 before it has begun
+    prompt: int  # the open question; 0 if there is none
     turn: Due | None
-    withheld: frozenset[int]  # by that question
-    appendix: str  # to its prompt
+    withheld: frozenset[int]  # messages that the seat would hear, but for the open question
+    appendix: str  # what the seat is shown under that question
 
 
 class SeatReader(Reader):
-    """It is an ordinary reader until its person plays, and again once the game is over or `revealed`."""
+    """A reader that is restricted while a game is on in which any person holds a seat.
 
-    def __init__(self, conversation: Conversation, person: str) -> None:
+    The holder of a seat then sees what that seat may know. Anyone else sees only what is public, because
+    they may be a player who came back under another name. Setting `revealed` lifts the restriction.
+    """
+
+    def __init__(self, conversation: Conversation, person: str = _NOBODY) -> None:
         super().__init__(conversation)
         self.revealed = False
+        # One who joins a game's scenario by name may mean to play, so is restricted before anyone is seated.
+        self.joined_by_name = False
         self._person = person
-        self._known: tuple[int, _Table | None] = (-1, None)
-
-    @property
-    def held(self) -> Speaker | None:
-        """The person's seat, whether or not a game is on."""
-        return next(
-            (s for s in self._conversation.setup.speakers if s.player == self._person and not s.removed), None
-        )
-
-    @property
-    def _table(self) -> _Table | None:
-        if (seat := self.held) is None:
-            return None
-        # The store may be ahead of the room, and it is the store that is read.
-        if self._known[0] != (position := self._store.position()):
-            self._known = position, self._look(seat)
-        return self._known[1]
-
-    def _look(self, seat: Speaker) -> _Table | None:
-        setup, path = self._store.setup(), self.path()
-        start = open_game(setup, reversed(path))
-        if start is None and not (setup.protocol and last_of_game(reversed(path))[0] is None):
-            return None
-        prompt, recent = open_prompt(setup, path), list(islice(reversed(path), _AROUND))[::-1]
-        question = prompt.part.question if prompt and prompt.part else None
-        form = question.forms.get(seat.id) if question else None
-        # A reply that is still being written is judged as it will be when it has ended.
-        recent = [replace(m, status="complete", text="…") if m.status == "streaming" else m for m in recent]
-        shown = {m.id: m for m in version_2_games.shown(recent, seat.id, prompt if form else None)}
-        appendix = []
-        if prompt and question and form:
-            others = [m for m in shown.values() if m.part and m.part.is_reply and m.speaker != seat.id]
-            for index, author in enumerate(form.authors):
-                said = (m.text for m in others if m.speaker == author and m.id > (start or 0))
-                appendix.append("\n\n".join((f"**Response {label_of(index)}**", *said)))
-            for message in others if question.anonymous else ():
-                del shown[message.id]
-            appendix.append(version_2_games.form_cue(form, question.words))
-        withheld = frozenset(m.id for m in recent if m.part and m.id not in shown and m.reaches(seat.id))
-        turn = next((due for due in replies_due(setup, path) if due.speaker == seat.id), None)
-        return _Table(seat, start or 0, prompt.id if prompt else 0, turn, withheld, "\n\n".join(appendix))
+        self._cached_for: tuple[int, str] | None = None  # a position of the log, and a seat
+        self._cached_view: _GameView | None = None
 
     @property
     def seat(self) -> Speaker | None:
-        """The seat that limits this view just now."""
-        return table.seat if not self.revealed and (table := self._table) else None
+        """The agent whose seat this person holds, whether or not a game is on."""
+        for speaker in self._conversation.setup.speakers:
+            if speaker.player == self._person and not speaker.removed:
+                return speaker
+        return None
+
+    @property
+    def restricted(self) -> bool:
+        """Whether a game's secrets are hidden from this reader just now."""
+        return self._restriction is not None
+
+    @property
+    def in_game(self) -> bool:
+        """Whether this person is a player or a spectator of a game that is on, revealed or not."""
+        return self._game_view is not None
 
     @property
     def playing(self) -> bool:
-        return self._table is not None
+        """Whether this person holds a seat in a game that is on."""
+        return self.seat is not None and self.in_game
 
     @property
     def turn(self) -> Due | None:
         """The answer that the game waits for from this person."""
-        return table.turn if (table := self._table) else None
+        view = self._game_view
+        return view.turn if view else None
 
     @property
-    def outlook(self) -> object:
-        """When this changes, so may the view of any message."""
-        return (table.seat.id, table.prompt) if not self.revealed and (table := self._table) else None
+    def visibility_key(self) -> tuple[str, int] | None:
+        """A value that changes whenever messages may have become visible or hidden."""
+        view = self._restriction
+        return (view.seat_id, view.prompt) if view else None
+
+    @property
+    def _restriction(self) -> _GameView | None:
+        return None if self.revealed else self._game_view
+
+    @property
+    def _game_view(self) -> _GameView | None:
+        setup = self._conversation.setup
+        has_players = any(speaker.player and not speaker.removed for speaker in setup.speakers)
+        if not has_players and not (self.joined_by_name and setup.protocol):
+            return None
+        seat = self.seat
+        seat_id = seat.id if seat else _NOBODY
+        # The store may be ahead of the room, and it is the store that is read.
+        key = (self._store.position(), seat_id)
+        if key != self._cached_for:
+            self._cached_view = self._read_game_view(seat_id)
+            self._cached_for = key
+        return self._cached_view
+
+    def _read_game_view(self, seat_id: str) -> _GameView | None:
+        setup = self._store.setup()
+        path = self.path()
+        start = open_game(setup, reversed(path))
+        if start is None:
+            last_played, _ = last_of_game(reversed(path))
+            about_to_begin = setup.protocol is not None and last_played is None
+            if not about_to_begin:
+                return None
+            start = 0
+
+        prompt = open_prompt(setup, path)
+        question = prompt.part.question if prompt and prompt.part else None
+        form = question.forms.get(seat_id) if question else None
+        recent = [_as_if_finished(message) for message in islice(reversed(path), _RECENT_MESSAGES)]
+        recent.reverse()
+        shown = version_2_games.shown(recent, seat_id, prompt if form else None)
+        shown_ids = {message.id for message in shown}
+
+        appendix = ""
+        if question and form:
+            others_replies = [m for m in shown if m.part and m.part.is_reply and m.speaker != seat_id]
+            responses = _labelled_responses(form, [m for m in others_replies if m.id > start])
+            appendix = "\n\n".join([*responses, version_2_games.form_cue(form, question.words)])
+            if question.anonymous:  # the appendix has them, without their authors' names
+                shown_ids -= {message.id for message in others_replies}
+
+        return _GameView(
+            seat_id=seat_id,
+            start=start,
+            prompt=prompt.id if prompt else 0,
+            turn=next((due for due in replies_due(setup, path) if due.speaker == seat_id), None),
+            withheld=frozenset(
+                m.id for m in recent if m.part and m.id not in shown_ids and m.reaches(seat_id)
+            ),
+            appendix=appendix,
+        )
 
     @property
     def setup(self) -> Setup:
+        """The setup. While restricted, the other agents' prompts, roles and facts are blank."""
         setup = self._conversation.setup
-        if not (seat := self.seat):
+        view = self._restriction
+        if view is None:
             return setup
-        speakers = (s if s.id == seat.id else replace(s, system="", role="", lore=()) for s in setup.speakers)
+        speakers = []
+        for speaker in setup.speakers:
+            if speaker.id == view.seat_id:
+                speakers.append(speaker)
+            else:
+                speakers.append(replace(speaker, system="", role="", lore=()))
         return replace(setup, speakers=tuple(speakers))
 
     def seen(self, message: Message) -> Message | None:
-        if self.revealed or not (table := self._table):
+        """The message as this person may see it, or None if they may not."""
+        view = self._restriction
+        if view is None or message.speaker == view.seat_id:
             return message
-        seat, part, audience = table.seat.id, message.part, message.audience
-        if message.speaker == seat:
-            return message
-        if audience is None or seat in audience:
-            known = message.id not in table.withheld and not message.hidden
-        elif part:
-            known = part.kind == "start"
-        else:  # what the person wrote before the game may be another seat's brief
-            known = self._person in (message.speaker, *audience) and 0 < table.start < message.id
-        if not known:
+        if not self._may_know(message, view):
             return None
-        if message.id == table.prompt and table.appendix:
-            return replace(message, text=f"{message.text}\n\n{table.appendix}")
-        made = message.generation
-        return replace(
-            message, generation=made and replace(made, raw="", reasoning="", recipe=None, tool_use=None)
-        )
+        if message.id == view.prompt and view.appendix:
+            return replace(message, text=f"{message.text}\n\n{view.appendix}")
+        if message.generation is None:
+            return message
+        generation = replace(message.generation, raw="", reasoning="", recipe=None, tool_use=None)
+        return replace(message, generation=generation)
 
-    def _seen(self, messages: Iterable[Message]) -> Iterator[Message]:
-        return filter(None, map(self.seen, messages))
+    def _may_know(self, message: Message, view: _GameView) -> bool:
+        audience = message.audience
+        if audience is None or view.seat_id in audience:
+            return message.id not in view.withheld and not message.hidden
+        if message.part:
+            return message.part.kind == "start"
+        # What the person wrote before the game may be another seat's brief.
+        during_the_game = 0 < view.start < message.id
+        return during_the_game and self._person in (message.speaker, *audience)
+
+    def all_seen(self, messages: Iterable[Message]) -> Iterator[Message]:
+        """Those of `messages` that this person may see, as they may see them."""
+        for message in messages:
+            if seen := self.seen(message):
+                yield seen
+
+    def _seen_or_blank(self, message: Message) -> Message:
+        return self.seen(message) or replace(message, text="", deleted=True, generation=None, attachments=())
 
     def scan(
         self, start: int | None = None, backwards: bool = False, size: int = SCAN_PAGE
     ) -> Iterator[Message]:
         messages = super().scan(start, backwards, size)
-        return self._seen(messages) if self.seat else messages
+        return self.all_seen(messages) if self.restricted else messages
 
     def before(self, message_id: int | None, limit: int) -> list[Message]:
-        if not self.seat:
+        if not self.restricted:
             return super().before(message_id, limit)
-        return list(islice(self.scan(message_id, backwards=True, size=limit + 20), limit))[::-1]
+        newest_first = self.scan(message_id, backwards=True, size=limit + 20)
+        return list(islice(newest_first, limit))[::-1]
 
     def after(self, message_id: int | None, limit: int) -> list[Message]:
-        return (
-            list(islice(self.scan(message_id, size=limit + 20), limit))
-            if self.seat
-            else super().after(message_id, limit)
-        )
-
-    def _or_gone(self, message: Message) -> Message:
-        return self.seen(message) or replace(message, text="", deleted=True, generation=None, attachments=())
+        if not self.restricted:
+            return super().after(message_id, limit)
+        return list(islice(self.scan(message_id, size=limit + 20), limit))
 
     def message(self, message_id: int) -> Message:
-        return self._or_gone(super().message(message_id))
+        return self._seen_or_blank(super().message(message_id))
 
     def tree(self) -> list[Message]:
-        """Other branches may hold the end of this very game, so a seat sees only the path."""
+        """Other branches may hold the end of this very game, so a restricted reader sees only the path."""
         messages = super().tree()
-        if not self.seat:
+        if not self.restricted:
             return messages
-        return [self._or_gone(m) if self.on_path(m.id) else replace(m, deleted=True) for m in messages]
+        return [self._seen_or_blank(m) if self.on_path(m.id) else replace(m, deleted=True) for m in messages]
 
     def with_files(self) -> list[Message]:
-        return list(self._seen(super().with_files()))
+        return list(self.all_seen(super().with_files()))
+
+
+def _as_if_finished(message: Message) -> Message:
+    """A reply that is still being written is judged as it will be when it has ended."""
+    if message.status == "streaming":
+        return replace(message, status="complete", text="…")
+    return message
+
+
+def _labelled_responses(form: Form, replies: Sequence[Message]) -> list[str]:
+    """The replies that a form asks about, as "Response A", "Response B" and so on."""
+    responses = []
+    for index, author in enumerate(form.authors):
+        texts = [reply.text for reply in replies if reply.speaker == author]
+        responses.append("\n\n".join([f"**Response {label_of(index)}**", *texts]))
+    return responses

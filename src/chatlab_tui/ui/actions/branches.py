@@ -73,7 +73,6 @@ async def what_if(chat: ChatScreen) -> None:
     from chatlab_tui.ui.screens.compare import CompareScreen
     from chatlab_tui.ui.screens.what_if import WhatIfForm
 
-    chat.need_full_view()
     message, agent, stop_key = editable(chat), chat.agent(), chat.keymap.name_of("stop")
     if chat.conversation.activity.busy:
         raise InputError("Wait for the reply, or pause the run, before a what-if.")

@@ -20,8 +20,9 @@ from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.paths import typed_path
 from chatlab_tui.text import fold, one_line
+from chatlab_tui.ui.actions.commands import perform_named
 from chatlab_tui.ui.actions.directing import model_for_errands
-from chatlab_tui.ui.actions.messages import see_as
+from chatlab_tui.ui.actions.permissions import check_allowed
 from chatlab_tui.ui.chat.completion import known_models
 from chatlab_tui.ui.chat.edits import edit_of
 from chatlab_tui.ui.chat.screen import ChatScreen
@@ -35,7 +36,7 @@ async def _choose(chat: ChatScreen, chosen: Speaker) -> None:
     await chat.input.apply_settings()
     chat.choose(chosen.id)
     if chat.seeing_as:
-        await see_as(chat, chosen.name)
+        await perform_named(chat, "see-as", chosen.name)
 
 
 async def _step(chat: ChatScreen, offset: int) -> None:
@@ -61,7 +62,7 @@ async def _show_panel(chat: ChatScreen) -> None:
     area, chosen = chat.input, chat.agent()
     area.display = True
     if area.panel is None:
-        panel = AgentPanel(partial(change_agent, chat))
+        panel = AgentPanel(partial(_change_in_panel, chat))
         await area.mount(panel, after=area.tabs)
         area.panel = panel
     area.panel.show(chosen)
@@ -81,8 +82,6 @@ async def settings(chat: ChatScreen) -> None:
 
 
 async def change_agent(chat: ChatScreen, changed: Speaker, **fields: Any) -> None:
-    if fields.keys() & {"system", "role"}:
-        chat.need_full_view(changed)
     if fields.get("memory_model"):
         chat.lab.config.check_model(fields["memory_model"])
     if model := fields.get("model"):
@@ -90,6 +89,12 @@ async def change_agent(chat: ChatScreen, changed: Speaker, **fields: Any) -> Non
     await chat.call(chat.conversation.editor.change_speaker, changed.id, **fields)
     if model:
         await _offer_download(chat, model)
+
+
+async def _change_in_panel(chat: ChatScreen, changed: Speaker, **fields: Any) -> None:
+    """A field of the panel does what /set does, and so needs the same permission."""
+    check_allowed(chat, chat.keymap.by_name["set"])
+    await change_agent(chat, changed, **fields)
 
 
 async def _offer_download(chat: ChatScreen, model: str) -> None:
@@ -180,7 +185,6 @@ async def _offer_agents(chat: ChatScreen) -> None:
 async def cast_(chat: ChatScreen, description: str) -> None:
     from chatlab_tui.app import errands
 
-    chat.need_full_view()
     model = model_for_errands(chat)
 
     async def work() -> None:
@@ -192,7 +196,6 @@ async def cast_(chat: ChatScreen, description: str) -> None:
 
 
 async def recruit(chat: ChatScreen, name: str) -> None:
-    chat.need_full_view()
     found = await asyncio.to_thread(library.find_agent, chat.lab, name)
     await _add(chat, AgentSpec.of(found))
     chat.show_notice(f"Added {found.name}.")
@@ -235,8 +238,6 @@ async def _rewrite(chat: ChatScreen, what: Draft, text: str) -> None:
     if not text:
         chat.begin_edit(what)
         return
-    if what.subject == "system":
-        chat.need_full_view(chat.agent())
     edit = edit_of(chat.lab, chat.conversation, what)
     await chat.call(edit.save, text)
     chat.show_notice(edit.done)

@@ -3,6 +3,7 @@
 import re
 
 from chatlab_tui.core.errors import ChatlabError, InputError, did_you_mean
+from chatlab_tui.ui.actions.permissions import check_allowed
 from chatlab_tui.ui.chat.input_area import Prompt
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.keymap import Action
@@ -24,12 +25,19 @@ def parse_command(chat: ChatScreen, line: str) -> tuple[Action[ChatScreen], str]
 
 
 async def perform(chat: ChatScreen, action: Action[ChatScreen], argument: str = "") -> None:
+    """Run an action if the user may. Keys, commands, menus and clicks all come through here."""
     if argument and not action.argument:
         raise InputError(f"/{action.name} takes nothing after it.")
-    if action.argument and not re.fullmatch(r"(\[.*\] ?)+", action.argument) and not argument:
+    check_allowed(chat, action, argument)
+    needs_argument = action.argument and not re.fullmatch(r"(\[.*\] ?)+", action.argument)
+    if needs_argument and not argument:
         ask_for_command(chat, f"/{action.name} ")
     else:
         await action.run(chat, argument)
+
+
+async def perform_named(chat: ChatScreen, name: str, argument: str = "") -> None:
+    await perform(chat, chat.keymap.by_name[name], argument)
 
 
 def ask_for_command(chat: ChatScreen, start: str) -> None:

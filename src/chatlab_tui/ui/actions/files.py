@@ -55,7 +55,6 @@ def _file_name(chat: ChatScreen, suffix: str) -> str:
 async def save(chat: ChatScreen, file: str) -> None:
     from chatlab_tui.formats.export.scenario import scenario_toml
 
-    chat.need_full_view()
     chat.agent()
     text = scenario_toml(chat.setup, [], chat.lab.config, chat.conversation.reader.content)
     if re.fullmatch(r"\w[\w -]{0,80}", name := file.strip()):
@@ -70,7 +69,6 @@ async def save(chat: ChatScreen, file: str) -> None:
 
 
 async def export(chat: ChatScreen, argument: str) -> None:
-    chat.need_full_view()
     argument, public = re.subn(r"(?<!\S)--public(?:\s+|\Z)", "", argument)
     name, _, file = argument.strip().partition(" ")
     file, flag, named = f" {file}".partition(" --agent ")
@@ -82,7 +80,6 @@ async def export(chat: ChatScreen, argument: str) -> None:
 async def experiment(chat: ChatScreen, file: str) -> None:
     from chatlab_tui.experiments.design.template import experiment_toml
 
-    chat.need_full_view()
     chat.agent()
     # The runs start where this conversation did, or at the selected message.
     if chat.focused is chat.transcript:

@@ -61,7 +61,7 @@ async def merge(chat: ChatScreen, advice: str) -> None:
 
 async def play(chat: ChatScreen, name: str) -> None:
     reader = chat.conversation.reader
-    held = reader.held
+    held = reader.seat
     seat = None if held and (not name or chat.agent(name).id == held.id) else chat.agent(name)
     reader.revealed = False
     await chat.call(chat.conversation.editor.take_seat, seat and seat.id)
@@ -80,7 +80,7 @@ async def play(chat: ChatScreen, name: str) -> None:
 
 async def reveal(chat: ChatScreen) -> None:
     reader = chat.conversation.reader
-    if not reader.playing:
+    if not reader.in_game:
         raise InputError("You see everything already. /play takes a seat in a game.")
     reader.revealed = not reader.revealed
     chat.follow_seat()
@@ -88,5 +88,5 @@ async def reveal(chat: ChatScreen) -> None:
     chat.show_notice(
         "Showing everything. /reveal hides it again."
         if reader.revealed
-        else "Showing only what your seat may know."
+        else "The secrets of the game are hidden again."
     )

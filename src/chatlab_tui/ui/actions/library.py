@@ -5,7 +5,8 @@ from msgspec.structs import replace
 from chatlab_tui.config.opening import blank_conversation, same_cast
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.ui.actions.branches import show_message
-from chatlab_tui.ui.actions.cast import add
+from chatlab_tui.ui.actions.commands import perform_named
+from chatlab_tui.ui.actions.permissions import check_allowed
 from chatlab_tui.ui.actions.runs import run
 from chatlab_tui.ui.chat.home import Link
 from chatlab_tui.ui.chat.screen import ChatScreen
@@ -25,9 +26,10 @@ async def _go_to(chat: ChatScreen, place: tuple[str, int | None]) -> None:
 async def follow_link(chat: ChatScreen, link: Link) -> None:
     """From the home."""
     if link.kind == "conversation":
+        check_allowed(chat, chat.keymap.by_name["browse"])
         await _go_to(chat, (link.target, None))
     elif link.kind == "scenario":
-        await new(chat, link.target)
+        await perform_named(chat, "new", link.target)
     else:
         chat.input.composer.fill("/council " if link.target == "council" else f"/protocol {link.target} ")
         chat.show_notice(f"Type your question after it, and press {chat.keymap.name_of('send')}.")
@@ -36,10 +38,7 @@ async def follow_link(chat: ChatScreen, link: Link) -> None:
 async def browse(chat: ChatScreen) -> None:
     from chatlab_tui.ui.screens.browse.screen import BrowseScreen
 
-    reader = chat.conversation.reader
-    await chat.open(
-        BrowseScreen(chat.lab, reader.id, secret=reader.seat is not None), lambda place: _go_to(chat, place)
-    )
+    await chat.open(BrowseScreen(chat.lab, chat.conversation.id), lambda place: _go_to(chat, place))
 
 
 async def results(chat: ChatScreen) -> None:
@@ -51,7 +50,7 @@ async def results(chat: ChatScreen) -> None:
 async def new(chat: ChatScreen, scenario: str) -> None:
     async def start(name: str) -> None:
         if name == SAME_CAST:
-            await again(chat)
+            await perform_named(chat, "again")
             return
         archive = chat.lab.from_scenario(name) if name else blank_conversation(chat.lab.config)
         in_use = [agent.model for agent in chat.setup.agents if agent.model]
@@ -68,7 +67,6 @@ async def new(chat: ChatScreen, scenario: str) -> None:
 
 
 async def again(chat: ChatScreen) -> None:
-    chat.need_full_view()
     chat.show_conversation(
         await chat.session.thread.call(chat.session.start, same_cast(chat.setup, chat.lab.config))
     )
@@ -101,7 +99,7 @@ async def connect(chat: ChatScreen) -> None:
             await new(chat, scenario)
             await run(chat, "")
         else:
-            await add(chat, "Assistant")
+            await perform_named(chat, "add", "Assistant")
 
     async def connected(connection: welcome.Connection) -> None:
         if first:

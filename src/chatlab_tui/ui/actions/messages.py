@@ -139,7 +139,6 @@ async def inspect(chat: ChatScreen) -> None:
 async def preview(chat: ChatScreen, name: str) -> None:
     from chatlab_tui.ui.screens.inspector import Inspector
 
-    chat.need_full_view(chat.agent(name))
     await chat.open(Inspector(chat.session, chat.conversation, agent=chat.agent(name)))
 
 
@@ -147,7 +146,7 @@ async def see_as(chat: ChatScreen, name: str) -> None:
     if chat.seeing_as and not name:
         see_everything(chat)
         return
-    chat.need_full_view(agent := chat.agent(name))
+    agent = chat.agent(name)
     setup, messages = inspection.as_known(await chat.call(chat.conversation.next_request, agent.id))
     chat.seeing_as = agent
     chat.transcript.set_source(FixedSource(setup, messages))

@@ -67,5 +67,4 @@ async def seat(chat: ChatScreen) -> None:
 async def cost(chat: ChatScreen) -> None:
     from chatlab_tui.ui.screens.costs import CostsDialog
 
-    chat.need_full_view()  # who has made more requests has had more to do at night
     await chat.open(CostsDialog(chat.setup, chat.conversation.reader.spend()))

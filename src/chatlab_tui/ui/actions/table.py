@@ -1,10 +1,11 @@
 """The one table behind keys, slash commands, the palette and the help screen.
 
 An action has the name of its function, with dashes. Users' configs hold these names, so they never change.
+During a game, a player may use only the actions whose `player` column says so (see `permissions.py`).
 """
 
 from collections.abc import Awaitable, Callable, Iterable
-from typing import get_args
+from typing import TypedDict, Unpack, get_args
 
 from chatlab_tui.config.protocols import bundled_protocols
 from chatlab_tui.config.scenarios import known_scenarios
@@ -25,171 +26,343 @@ from chatlab_tui.ui.actions import (
     tools,
 )
 from chatlab_tui.ui.chat.screen import ChatScreen
-from chatlab_tui.ui.keymap import Action, Scope
+from chatlab_tui.ui.keymap import Action, Permission, Scope
 from chatlab_tui.ui.theme import THEMES
 
-IN: Scope = "input"
-ON: Scope = "transcript"
-_AGENT_KEYS, _RULE_KEYS = list(cast.SETTINGS), list(Rules.__struct_fields__)
+
+class _Columns(TypedDict, total=False):
+    """The optional fields of an `Action`."""
+
+    keys: str
+    scope: Scope
+    choices: Callable[[], Iterable[str]]
+    player: Permission
 
 
-def _name(function: Callable[..., object]) -> str:
+def _name_of(function: Callable[..., object]) -> str:
     return function.__name__.rstrip("_").replace("_", "-")
 
 
-def _plain(
-    run: Callable[[ChatScreen], Awaitable[None]], summary: str, keys: str = "", scope: Scope = "anywhere"
+def _action(
+    run: Callable[[ChatScreen], Awaitable[None]], summary: str, **columns: Unpack[_Columns]
 ) -> Action[ChatScreen]:
-    return Action(_name(run), lambda chat, _: run(chat), summary, keys, scope)
+    return Action(_name_of(run), lambda chat, _: run(chat), summary, **columns)
 
 
-def _taking(
+def _with_argument(
     run: Callable[[ChatScreen, str], Awaitable[None]],
     argument: str,
     summary: str,
-    keys: str = "",
-    scope: Scope = "anywhere",
-    choices: Callable[[], Iterable[str]] = tuple,
+    **columns: Unpack[_Columns],
 ) -> Action[ChatScreen]:
-    return Action(_name(run), run, summary, keys, scope, argument, choices)
+    return Action(_name_of(run), run, summary, argument, **columns)
 
 
 GROUPS = {
     "Talking": (
-        _taking(talking.send, "[TEXT]", "Post the draft, if any; the chosen agent replies", "enter", IN),
-        _taking(talking.post, "[TEXT]", "Post the draft, with no reply", "ctrl+s", IN),
-        _taking(talking.all_, "[TEXT]", "Ask every agent at once, each blind to the others", "ctrl+l", IN),
-        _taking(talking.whisper, "NAMES [TEXT]", "Say something to some agents only"),
-        _taking(talking.note, "TEXT", "Add a note that no agent sees"),
-        _taking(talking.as_, "AGENT TEXT", "Write a message as an agent"),
-        _plain(directing.continue_, "Have a reply that was cut off go on"),
-        _plain(talking.newline, "Start a new line", "ctrl+j", IN),
-        _plain(talking.editor, "Write in $EDITOR", "ctrl+o", IN),
+        _with_argument(
+            talking.send,
+            "[TEXT]",
+            "Post the draft, if there is one, and let the chosen agent reply",
+            keys="enter",
+            scope="input",
+            player="yes",
+        ),
+        _with_argument(
+            talking.post,
+            "[TEXT]",
+            "Post the draft without asking for a reply",
+            keys="ctrl+s",
+            scope="input",
+            player="yes",
+        ),
+        _with_argument(
+            talking.all_,
+            "[TEXT]",
+            "Ask every agent at once; none sees the others' replies",
+            keys="ctrl+l",
+            scope="input",
+        ),
+        _with_argument(talking.whisper, "NAMES [TEXT]", "Say something to some agents only", player="yes"),
+        _with_argument(talking.note, "TEXT", "Add a note that no agent sees", player="yes"),
+        _with_argument(talking.as_, "AGENT TEXT", "Write a message as an agent"),
+        _action(directing.continue_, "Continue a reply that was cut off"),
+        _action(talking.newline, "Start a new line", keys="ctrl+j", scope="input", player="yes"),
+        _action(talking.editor, "Write in $EDITOR", keys="ctrl+o", scope="input", player="yes"),
     ),
     "Attachments": (
-        _taking(attachments.attach, "PATH", "Attach files, a folder or a pattern to the draft"),
-        _taking(attachments.view, "[NAME]", "Open an attached file", "o", ON),
-        _taking(attachments.unattach, "[NAME]", "Remove a file from the draft or its message"),
+        _with_argument(
+            attachments.attach, "PATH", "Attach files, a folder or a pattern to the draft", player="yes"
+        ),
+        _with_argument(
+            attachments.view, "[NAME]", "Open an attached file", keys="o", scope="transcript", player="yes"
+        ),
+        _with_argument(
+            attachments.unattach, "[NAME]", "Remove a file from the draft or its message", player="yes"
+        ),
     ),
     "Messages": (
-        _plain(messages.edit, "Edit the message", "e", ON),
-        _plain(messages.delete, "Delete the message", "d delete", ON),
-        _plain(messages.undo, "Undo your last change", "u", ON),
-        _plain(messages.redo, "Redo it", "U", ON),
-        _taking(messages.copy, "[FILE]", "Copy the message, or save it to a file", "y", ON),
-        _taking(
-            messages.code, "[NUMBER] [FILE]", "Copy one of its code blocks, or save it to a file", "c", ON
+        _action(messages.edit, "Edit the message", keys="e", scope="transcript", player="own message"),
+        _action(messages.delete, "Delete the message", keys="d delete", scope="transcript"),
+        _action(messages.undo, "Undo your last change", keys="u", scope="transcript"),
+        _action(messages.redo, "Redo the change that you undid", keys="U", scope="transcript"),
+        _with_argument(
+            messages.copy,
+            "[FILE]",
+            "Copy the message, or save it to a file",
+            keys="y",
+            scope="transcript",
+            player="yes",
         ),
-        _plain(messages.hide, "Hide the message from agents, or show it again", "x", ON),
-        _plain(messages.pin, "Pin the message, so that trimming keeps it", "p", ON),
-        _plain(messages.purge, "Erase the message's text and files for good"),
-        _plain(messages.inspect, "Show what was sent for this reply", "i", ON),
-        _taking(messages.preview, "[AGENT]", "Show what an agent would be sent next", "I", ON),
-        _taking(messages.see_as, "[AGENT]", "Show the transcript as an agent knows it", "a", ON),
+        _with_argument(
+            messages.code,
+            "[NUMBER] [FILE]",
+            "Copy a code block of the message, or save it to a file",
+            keys="c",
+            scope="transcript",
+            player="yes",
+        ),
+        _action(
+            messages.hide, "Hide the message from agents, or show it again", keys="x", scope="transcript"
+        ),
+        _action(
+            messages.pin,
+            "Pin the message so that agents never forget it, or unpin it",
+            keys="p",
+            scope="transcript",
+        ),
+        _action(messages.purge, "Erase the message's text and files permanently"),
+        _action(
+            messages.inspect, "Show what was sent for this reply", keys="i", scope="transcript", player="yes"
+        ),
+        _with_argument(
+            messages.preview,
+            "[AGENT]",
+            "Show what an agent would be sent next",
+            keys="I",
+            scope="transcript",
+            player="own seat",
+        ),
+        _with_argument(
+            messages.see_as,
+            "[AGENT]",
+            "Show the transcript as an agent knows it",
+            keys="a",
+            scope="transcript",
+            player="own seat",
+        ),
     ),
     "Branches": (
-        _taking(branches.regenerate, "[AGENT|MODEL]", "Write another reply in its place", "r", ON),
-        _taking(branches.regenerate_with, "AGENT|MODEL", "The same, with another agent or model", "R", ON),
-        _plain(branches.branch, "Start a new branch after the message", "b", ON),
-        _plain(branches.fork, "Edit the message into a new branch", "E", ON),
-        _plain(branches.older, "Show the previous alternative", "left h", ON),
-        _plain(branches.newer, "Show the next alternative", "right l", ON),
-        _plain(branches.tree, "Show every branch, and jump anywhere", "t", ON),
-        _plain(branches.what_if, "Rerun the next turns several times, side by side", "w", ON),
+        _with_argument(
+            branches.regenerate,
+            "[AGENT|MODEL]",
+            "Get another reply in place of this one",
+            keys="r",
+            scope="transcript",
+        ),
+        _with_argument(
+            branches.regenerate_with,
+            "AGENT|MODEL",
+            "Get another reply from a different agent or model",
+            keys="R",
+            scope="transcript",
+        ),
+        _action(branches.branch, "Start a new branch after the message", keys="b", scope="transcript"),
+        _action(branches.fork, "Edit the message into a new branch", keys="E", scope="transcript"),
+        _action(branches.older, "Show the previous alternative", keys="left h", scope="transcript"),
+        _action(branches.newer, "Show the next alternative", keys="right l", scope="transcript"),
+        _action(
+            branches.tree,
+            "Show all branches, and go to any message",
+            keys="t",
+            scope="transcript",
+            player="yes",
+        ),
+        _action(
+            branches.what_if, "Rerun the next turns several times, side by side", keys="w", scope="transcript"
+        ),
     ),
     "The cast": (
-        _plain(cast.next_, "Choose the next agent", "ctrl+n"),
-        _plain(cast.previous, "Choose the previous agent", "shift+tab"),
-        _taking(cast.agent, "AGENT", "Choose an agent by name"),
-        _plain(cast.settings, "Show or hide the agent's settings", "ctrl+t"),
-        _taking(cast.add, "[NAME [MODEL]|FILE]", "Add an agent: new, saved, or from a file"),
-        _taking(cast.cast_, "DESCRIPTION", "Have a model draft a premise and a cast"),
-        _taking(cast.recruit, "NAME", "Add an agent from another conversation"),
-        _taking(cast.remove, "[AGENT]", "Remove an agent; its messages stay"),
-        _taking(cast.rename, "NAME", "Rename the chosen agent"),
-        _taking(cast.model, "[MODEL]", "Change its model"),
-        _taking(cast.system, "[TEXT]", "Change its system prompt"),
-        _taking(cast.set_, "KEY [VALUE]", "Change any of its settings", choices=_AGENT_KEYS.copy),
-        _taking(cast.mute, "[AGENT]", "Leave an agent out of runs, or take it back"),
-        _taking(cast.move, "left|right", "Move its tab, and so its turn", choices=lambda: ("left", "right")),
-        _taking(cast.premise, "[TEXT]", "Change what every agent is told"),
-        _plain(library.connect, "Set up a model: embedded, a server or a key"),
+        _action(cast.next_, "Choose the next agent", keys="ctrl+n", player="yes"),
+        _action(cast.previous, "Choose the previous agent", keys="shift+tab", player="yes"),
+        _with_argument(cast.agent, "AGENT", "Choose an agent by name", player="yes"),
+        _action(cast.settings, "Show or hide the agent's settings", keys="ctrl+t", player="yes"),
+        _with_argument(cast.add, "[NAME [MODEL]|FILE]", "Add a new agent, a saved one, or those in a file"),
+        _with_argument(cast.cast_, "DESCRIPTION", "Ask a model to draft a premise and a cast"),
+        _with_argument(cast.recruit, "NAME", "Add an agent from another conversation"),
+        _with_argument(cast.remove, "[AGENT]", "Remove an agent, but keep its messages"),
+        _with_argument(cast.rename, "NAME", "Rename the chosen agent"),
+        _with_argument(cast.model, "[MODEL]", "Change the chosen agent's model", player="yes"),
+        _with_argument(cast.system, "[TEXT]", "Change the chosen agent's system prompt", player="own seat"),
+        _with_argument(
+            cast.set_,
+            "KEY [VALUE]",
+            "Change a setting of the chosen agent",
+            choices=lambda: cast.SETTINGS,
+            player="own seat",
+        ),
+        _with_argument(cast.mute, "[AGENT]", "Leave an agent out of runs (on or off)"),
+        _with_argument(
+            cast.move,
+            "left|right",
+            "Move the chosen agent in the speaking order",
+            choices=lambda: ("left", "right"),
+        ),
+        _with_argument(cast.premise, "[TEXT]", "Change the premise, which every agent is told"),
+        _action(library.connect, "Set up the embedded model, a server or an API key", player="yes"),
     ),
     "Tools": (
-        _taking(tools.tools, "[NAMES|none]", "Show or set the chosen agent's tools"),
-        _taking(tools.folder, "[DIR|none]", "Let agents read the files in a folder"),
-        _plain(tools.consent, "Answer the tool call that is waiting"),
-        _plain(tools.revoke, "Have the tools that you allowed here ask again"),
+        _with_argument(tools.tools, "[NAMES|none]", "Show or set the chosen agent's tools"),
+        _with_argument(tools.folder, "[DIR|none]", "Let agents read the files in a folder"),
+        _action(tools.consent, "Approve or refuse the tool call that is waiting", player="yes"),
+        _action(tools.revoke, "Withdraw your approval of tools in this conversation", player="yes"),
     ),
     "Runs": (
-        _taking(runs.run, "[TURNS]", "Let the agents talk, pause them, or resume", "ctrl+r"),
-        _plain(runs.pause, "Pause the run after this reply"),
-        _plain(runs.stop, "Stop now, and keep what has been written", "ctrl+g"),
-        _taking(runs.order, "ORDER", "Set who speaks next in a run", choices=lambda: get_args(Order)),
-        _plain(runs.seat, "Have runs wait for you once a round, or not"),
-        _taking(runs.rules, "[KEY VALUE]", "Change the limits of runs", choices=_RULE_KEYS.copy),
-        _plain(runs.cost, "Show tokens and cost by agent"),
-        _plain(screen.detach, "Leave, and let the run go on"),
+        _with_argument(
+            runs.run,
+            "[TURNS]",
+            "Start, pause or resume a run, in which the agents talk",
+            keys="ctrl+r",
+            player="yes",
+        ),
+        _action(runs.pause, "Pause the run after this reply", player="yes"),
+        _action(runs.stop, "Stop now, and keep what has been written", keys="ctrl+g", player="yes"),
+        _with_argument(
+            runs.order,
+            "ORDER",
+            "Set the order in which agents speak in a run",
+            choices=lambda: get_args(Order),
+            player="yes",
+        ),
+        _action(runs.seat, "Wait for me each round (on or off)", player="yes"),
+        _with_argument(
+            runs.rules,
+            "[KEY VALUE]",
+            "Change the rules and limits of runs",
+            choices=lambda: Rules.__struct_fields__,
+            player="yes",
+        ),
+        _action(runs.cost, "Show tokens and cost by agent"),
+        _action(screen.detach, "Quit, but keep the run going in the background", player="yes"),
     ),
     "Directing and memory": (
-        _taking(directing.direct, "[NAMES] TEXT", "Instruct agents for one turn, outside the chat"),
-        _taking(directing.direct_always, "[NAMES] TEXT", "The same, for every turn from now on"),
-        _taking(directing.undirect, "[AGENT]", "Withdraw directions"),
-        _taking(directing.private, "[NAMES]", "Keep runs to some agents, unheard by the others"),
-        _taking(directing.lore, "[KEYWORDS: TEXT]", "Add a fact that is sent when it comes up, or list them"),
-        _plain(directing.memory, "Have agents get summaries of what they forget, or not"),
-        _plain(directing.summary, "Sum up the conversation so far, for you"),
+        _with_argument(directing.direct, "[NAMES] TEXT", "Give agents a direction for their next turn"),
+        _with_argument(
+            directing.direct_always, "[NAMES] TEXT", "Give agents a direction for every turn from now on"
+        ),
+        _with_argument(directing.undirect, "[AGENT]", "Withdraw directions"),
+        _with_argument(
+            directing.private, "[NAMES]", "Let only these agents talk, where the others cannot hear"
+        ),
+        _with_argument(
+            directing.lore,
+            "[KEYWORDS: TEXT]",
+            "Add a fact that is sent when a keyword comes up, or list the facts",
+        ),
+        _action(directing.memory, "Give agents summaries of what they forget (on or off)"),
+        _action(directing.summary, "Write a summary of the conversation that only you see"),
     ),
     "Councils and games": (
-        _taking(games.council, "[TEXT]", "Have all answer blind, rank each other, and give a verdict"),
-        _taking(games.merge, "[TEXT]", "Have the chosen agent merge the last blind answers"),
-        _taking(
+        _with_argument(
+            games.council, "[TEXT]", "Hold a council: the agents answer, rank the answers and give a verdict"
+        ),
+        _with_argument(games.merge, "[TEXT]", "Ask the chosen agent to merge the last blind answers"),
+        _with_argument(
             games.protocol,
             "NAME [TEXT]",
-            "Follow a protocol, bundled or from a file",
+            "Run a bundled protocol, or one from a file",
             choices=bundled_protocols,
         ),
-        _taking(games.play, "[AGENT]", "Take an agent's seat in games, or give it back"),
-        _plain(games.reveal, "While you play, see everything, or stop seeing it"),
+        _with_argument(games.play, "[AGENT]", "Take an agent's seat in games, or give it back", player="yes"),
+        _action(games.reveal, "Show the secrets of the game (on or off)", player="yes"),
     ),
     "Conversations and files": (
-        _plain(library.browse, "List, search and open conversations", "f3"),
-        _taking(
+        _action(library.browse, "List, search and open conversations", keys="f3", player="yes"),
+        _with_argument(
             library.new,
             "[SCENARIO]",
             "Start a conversation, blank or from a scenario",
             choices=known_scenarios,
+            player="yes",
         ),
-        _plain(library.again, "Start a conversation with the same cast"),
-        _taking(library.title, "TEXT", "Rename this conversation"),
-        _taking(files.save, "[NAME|FILE]", "Keep the cast under a name, or save it to a file"),
-        _taking(files.export, "FORMAT [FILE]", "Write this conversation to a file", choices=EXTENSIONS.keys),
-        _taking(files.experiment, "[FILE]", "Save the cast and opening as an experiment"),
-        _plain(library.results, "Browse the runs of experiments"),
+        _action(library.again, "Start a conversation with the same cast"),
+        _with_argument(library.title, "TEXT", "Rename this conversation", player="yes"),
+        _with_argument(files.save, "[NAME|FILE]", "Save the cast under a name, or to a file"),
+        _with_argument(
+            files.export, "FORMAT [FILE]", "Write this conversation to a file", choices=EXTENSIONS.keys
+        ),
+        _with_argument(files.experiment, "[FILE]", "Save the cast and opening as an experiment"),
+        _action(library.results, "Browse the runs of experiments", player="yes"),
     ),
     "The screen": (
-        _plain(screen.history, "Go to the transcript", "tab", IN),
-        _plain(screen.escape, "Stop, from the input bar", "escape", IN),
-        _plain(screen.write, "Go back to the input bar", "tab escape", ON),
-        _plain(screen.up, "Select the message above", "up k", ON),
-        _plain(screen.down, "Select the message below", "down j", ON),
-        _plain(screen.top, "Go to the first message", "home g", ON),
-        _plain(screen.bottom, "Go to the last message, and follow", "end G", ON),
-        _plain(screen.page_up, "Scroll up", "pageup"),
-        _plain(screen.page_down, "Scroll down", "pagedown"),
-        _taking(screen.find, "[TEXT]", "Find text in this conversation", "/", ON),
-        _plain(screen.find_older, "Find it further up", "n", ON),
-        _plain(screen.find_newer, "Find it further down", "N", ON),
-        _plain(screen.command, "Type a command for the selected message", ":", ON),
-        _plain(screen.raw, "Show raw text or Markdown", "f4"),
-        _plain(screen.reasoning, "Unfold or fold reasoning, tool calls and summaries", "z", ON),
-        _plain(screen.stats, "Show tokens, speed and cost under replies", "s", ON),
-        _plain(screen.watch, "Hide or show the input area", "f2"),
-        _plain(screen.panel, "Hide or show the side panel", "f8"),
-        _taking(screen.theme, "[NAME]", "Change the theme", choices=lambda: (t.name for t in THEMES)),
-        _plain(screen.palette, "Search all commands", "ctrl+p"),
-        _plain(screen.help_, "List every key and command", "f1"),
-        _plain(screen.interrupt, "Copy the selected text, or else stop", "ctrl+c"),
-        _plain(screen.quit_, "Stop, save and quit", "ctrl+q"),
+        _action(screen.history, "Go to the transcript", keys="tab", scope="input", player="yes"),
+        _action(
+            screen.escape,
+            "Stop the reply or the run, from the input bar",
+            keys="escape",
+            scope="input",
+            player="yes",
+        ),
+        _action(
+            screen.write, "Go back to the input bar", keys="tab escape", scope="transcript", player="yes"
+        ),
+        _action(screen.up, "Select the message above", keys="up k", scope="transcript", player="yes"),
+        _action(screen.down, "Select the message below", keys="down j", scope="transcript", player="yes"),
+        _action(screen.top, "Go to the first message", keys="home g", scope="transcript", player="yes"),
+        _action(
+            screen.bottom,
+            "Go to the last message, and follow new ones",
+            keys="end G",
+            scope="transcript",
+            player="yes",
+        ),
+        _action(screen.page_up, "Scroll up", keys="pageup", player="yes"),
+        _action(screen.page_down, "Scroll down", keys="pagedown", player="yes"),
+        _with_argument(
+            screen.find,
+            "[TEXT]",
+            "Find text in this conversation",
+            keys="/",
+            scope="transcript",
+            player="yes",
+        ),
+        _action(screen.find_older, "Find the previous match", keys="n", scope="transcript", player="yes"),
+        _action(screen.find_newer, "Find the next match", keys="N", scope="transcript", player="yes"),
+        _action(
+            screen.command,
+            "Type a command for the selected message",
+            keys=":",
+            scope="transcript",
+            player="yes",
+        ),
+        _action(screen.raw, "Show raw text or Markdown", keys="f4", player="yes"),
+        _action(
+            screen.reasoning,
+            "Unfold or fold reasoning, tool calls and summaries",
+            keys="z",
+            scope="transcript",
+            player="yes",
+        ),
+        _action(
+            screen.stats,
+            "Show tokens, speed and cost under replies",
+            keys="s",
+            scope="transcript",
+            player="yes",
+        ),
+        _action(screen.watch, "Hide or show the input area", keys="f2", player="yes"),
+        _action(screen.panel, "Hide or show the side panel", keys="f8", player="yes"),
+        _with_argument(
+            screen.theme, "[NAME]", "Change the theme", choices=lambda: (t.name for t in THEMES), player="yes"
+        ),
+        _action(screen.palette, "Search all commands", keys="ctrl+p", player="yes"),
+        _action(screen.help_, "List every key and command", keys="f1", player="yes"),
+        _action(
+            screen.interrupt,
+            "Copy the selected text, or stop if none is selected",
+            keys="ctrl+c",
+            player="yes",
+        ),
+        _action(screen.quit_, "Stop, save and quit", keys="ctrl+q", player="yes"),
     ),
 }

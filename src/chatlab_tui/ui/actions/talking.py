@@ -11,6 +11,7 @@ from chatlab_tui.core.commands import Ask, Pass, Start
 from chatlab_tui.core.errors import HeldBack, InputError, nearest
 from chatlab_tui.ui.actions.attachments import attach_mentioned
 from chatlab_tui.ui.actions.commands import parse_command, perform
+from chatlab_tui.ui.actions.permissions import check_allowed
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.widgets.composer import Composer
 
@@ -27,6 +28,7 @@ async def _submit_draft(chat: ChatScreen, action: Callable[[ChatScreen, str], Aw
         if not (command := parse_command(chat, draft)):
             await action(chat, draft[1:] if re.match(r"//[A-Za-z]", draft) else draft)
         elif command[0].run is whisper and command[1]:
+            check_allowed(chat, *command)
             await whisper(
                 chat, command[1], "nobody" if action is post else "all" if action is all_ else "one"
             )
@@ -86,7 +88,7 @@ async def send(chat: ChatScreen, text: str) -> None:
         return
     activity = chat.conversation.activity
     waiting = activity.run is not None and activity.run.state == "waiting" and not activity.run.game
-    if (reader := chat.conversation.reader).playing and (seat := reader.held):
+    if (reader := chat.conversation.reader).playing and (seat := reader.seat):
         if not (text or reader.turn or activity.busy):
             await chat.send(Start())
         elif not (text and await _answer(chat, text, seat)):

@@ -75,7 +75,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self._chosen = conversation.draft.agent
         self._draft_timer: Timer | None = None
         self._prompted_from_transcript = False
-        self._outlook = conversation.reader.outlook
+        self._visibility_key = conversation.reader.visibility_key
 
     def compose(self) -> ComposeResult:
         yield self._title_bar
@@ -181,10 +181,16 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             )
 
     def _resume_edit(self) -> None:
-        if (draft := self.conversation.draft).edit or draft.editing:
-            with suppress(InputError):  # a seat has been taken since
-                self.begin_edit(draft)
-            self.input.composer.fill(draft.edit)
+        draft = self.conversation.draft
+        if not (draft.edit or draft.editing):
+            return
+        if self.conversation.reader.restricted:  # the edit may be of something that is now a secret
+            self.input.remember(draft.edit)
+            self.show_notice("You had an edit open. ↑ in the empty input bar recalls what you typed.")
+            return
+        with suppress(InputError):
+            self.begin_edit(draft)
+        self.input.composer.fill(draft.edit)
 
     def _on_news(self) -> None:
         if not link_is_behind(self.app):  # else the news waits in the mailbox, until the link catches up
@@ -209,18 +215,19 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             self.show_notice(str(error), "error")
 
     def follow_seat(self) -> None:
-        if self._outlook != (outlook := self.conversation.reader.outlook):
-            self._outlook = outlook
-            if not self.seeing_as:
-                self.transcript.apply(PathChanged())
-
-    def need_full_view(self, agent: Speaker | None = None) -> None:
-        """Refuse what would show a player too much. Their own `agent` holds no secret."""
-        if (seat := self.conversation.reader.seat) and not (agent and agent.id == seat.id):
-            raise InputError(f"That would show more than {seat.name} may know. /reveal shows everything.")
+        """Read the transcript again if a game has changed which messages the user may see."""
+        reader = self.conversation.reader
+        if reader.visibility_key == self._visibility_key:
+            return
+        self._visibility_key = reader.visibility_key
+        if not self.seeing_as:
+            self.transcript.apply(PathChanged())
+        elif reader.restricted and self.seeing_as.player != self.conversation.editor.id:
+            self.seeing_as = None
+            self.transcript.set_source(reader)
 
     def _show(self, event: Event) -> None:
-        if isinstance(event, MessageChanged) and self._outlook:
+        if isinstance(event, MessageChanged) and self._visibility_key:
             if not (seen := self.conversation.reader.seen(event.message)):
                 return
             event = MessageChanged(seen, event.on_path)
@@ -266,8 +273,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         title = (
             f"As {self.seeing_as.name} knows it" if self.seeing_as else self.conversation_title or "chatlab"
         )
-        if seat := reader.seat:
-            title += f" · playing {seat.name}"
+        if reader.restricted:
+            title += f" · playing {reader.seat.name}" if reader.seat else " · public view"
         self._title_bar.show(title, *status.totals(reader))
         self.input.tabs.show(setup.agents, chosen.id if chosen else "", status.run_state(activity, reader))
         self.input.files.show([file.attachment for file in self.conversation.files])
@@ -303,6 +310,8 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             return f"Letters act on the selected message. {key('write')} comes back here to write"
         if conversation.reader.playing:
             return status.invitation_to_play(conversation.reader, conversation.activity, key("run"))
+        if conversation.reader.restricted:
+            return "You see what is public. To play, open this with --as NAME; to see it all, /reveal"
         if conversation.files and self.chosen:
             name = one_line(self.chosen.name, 24)
             return f"Write your question. {key('send')} asks {name}, and {key('all')} asks every agent"
@@ -420,10 +429,6 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.input.update_completions(self.setup)
 
     def begin_edit(self, what: Draft) -> None:
-        if what.subject == "system":
-            self.need_full_view(self.setup.speaker(what.edited_agent))
-        elif what.editing and self.conversation.reader.message(what.editing).by_referee:
-            self.need_full_view()
         edit = edit_of(self.lab, self.conversation, what)
 
         async def save(text: str) -> None:

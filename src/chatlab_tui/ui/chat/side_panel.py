@@ -39,7 +39,7 @@ class _Standing(NamedTuple):
 def _agents(
     reader: SeatReader, recent: Sequence[Message], windows: Mapping[str, int | None]
 ) -> Iterator[_Agent]:
-    spend = {} if reader.seat else reader.spend()
+    spend = {} if reader.restricted else reader.spend()
     for agent in reader.setup.agents:
         own = [message for message in recent if message.speaker == agent.id and message.generation]
         mark, state = _STATES.get(own[-1].status, ("●", "")) if own else ("●", "")
@@ -58,7 +58,7 @@ def _standings(reader: SeatReader, recent: Sequence[Message]) -> Iterator[_Stand
     if parts and (phase := game_status(reader.setup, reader.path())):
         yield _Standing("Now", tuple((line, "") for line in textwrap.wrap(phase, WIDTH - 3)))
     # A referee may score in secret.
-    if scores := not (reader.seat and reader.setup.protocol and reader.setup.protocol.referee) and next(
+    if scores := not (reader.restricted and reader.setup.protocol and reader.setup.protocol.referee) and next(
         (p.scores for p in parts if p.scores), None
     ):
         yield _Standing(

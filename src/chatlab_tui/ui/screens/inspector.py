@@ -124,10 +124,10 @@ class Inspector(Page[None]):
     ) -> None:
         super().__init__()
         self._thread, self._conversation = session.thread, conversation
-        seat = conversation.reader.seat
+        reader = conversation.reader
         self._subjects: list[Message | Speaker] = [
             *([message] if message else []),
-            *(a for a in conversation.reader.setup.agents if not seat or a.id == seat.id),
+            *(a for a in reader.setup.agents if not reader.restricted or a.player == conversation.editor.id),
         ]
         self._at = self._subjects.index(agent) if agent else 0
         self.view = Sections()
@@ -154,7 +154,7 @@ class Inspector(Page[None]):
             name = conversation.reader.setup.speaker(subject.speaker).name
             past = await self._thread.call(conversation.past_request, subject.id)
             self.title_bar.show(f"What was sent for {name}'s reply" if past else f"{name}'s message")
-            hidden = subject.generation and conversation.reader.seat
+            hidden = subject.generation and conversation.reader.restricted
             sections = (
                 [*request_sections(past, sent=True)]
                 if past

@@ -64,10 +64,8 @@ class BrowseScreen(Page[tuple[str, int | None]]):
         ("esc", "close"),
     )
 
-    def __init__(self, lab: Lab, current_id: str, secret: bool = False) -> None:
-        """If the open conversation is `secret`, as a game is from its player, nothing of it is shown."""
+    def __init__(self, lab: Lab, current_id: str) -> None:
         super().__init__()
-        self._secret = current_id if secret else ""
         self._lab, self._library, self._current_id = lab, lab.library, current_id
         self._conversations: list[ConversationInfo] = []
         self.search = Line(placeholder="Type to search every conversation")
@@ -98,7 +96,6 @@ class BrowseScreen(Page[tuple[str, int | None]]):
             if changed or not self._conversations:
                 self._conversations = await asyncio.to_thread(self._library.listing)
             entries = await asyncio.to_thread(library.find, self._lab, self._conversations, query)
-            entries = [e for e in entries if not (isinstance(e, Hit) and e.conversation == self._secret)]
             stay = self.listing.cursor if query == self._listed else 0
             index = next((at for at, entry in enumerate(entries) if place_of(entry)[0] == select), stay)
             self._listed = query
@@ -117,7 +114,7 @@ class BrowseScreen(Page[tuple[str, int | None]]):
                 return
             self._previewed, source = entry, FixedSource(Setup())
             try:
-                if entry and place_of(entry)[0] != self._secret:
+                if entry:
                     source = FixedSource(
                         *await asyncio.to_thread(library.preview, self._lab, *place_of(entry))
                     )
