@@ -69,7 +69,7 @@ class Score(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True):
     who: str = ""
     model: str = ""  # that of `who`
     family: str = ""  # the name in the file, where that made a score for each of several seats
-    equals: str | None = None  # not yet filled in
+    equals: str | float | None = None  # a text is not yet filled in
     otherwise: str = ""  # what it means to have no value
     require: float | None = None
 

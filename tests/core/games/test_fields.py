@@ -41,7 +41,7 @@ RESULT, BID = Field("result", "text"), Field("bid", "choice", (0, 1, 2))
         (PRICE, "price: 1e999", None),
         (PRICE, "I paid 47 for it.", None),
         (RESULT, "result: **Paris**.", "Paris"),
-        (RESULT, "result: 18.0", 18),
+        (RESULT, "result: 18.0", "18.0"),
         (RESULT, "result: 3/4", "3/4"),
         (RESULT, "Paris, I suppose.", None),
         (RANKING, "ranking: B, A, C", ("Bob", "Ann", "Cyd")),

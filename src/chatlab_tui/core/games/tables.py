@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from chatlab_tui.core.free_answers import same_answer
+from chatlab_tui.core.free_answers import first_spellings
 from chatlab_tui.core.game_types import FieldValue, Tally
 from chatlab_tui.text import listed, one_line
 
@@ -19,27 +19,52 @@ def tidy(number: float) -> int | float:
 
 
 def count(values: Sequence[FieldValue | None]) -> tuple[Tally, str]:
-    """Plurality, or mean rank for rankings, and what to announce."""
+    """Counts the answers by plurality, or rankings by mean rank. Returns the tally and its announcement."""
     given = [value for value in values if value is not None]
     ranked = any(isinstance(value, tuple) for value in given)
-    places: dict[str, list[int]] = {}
-    # The first spelling of each answer, unless someone gave it as a plain number.
-    spellings: dict[str, str | int | float] = {str(v): v for v in given if isinstance(v, int | float)}
-    for value in given:
-        for place, item in enumerate(value if isinstance(value, tuple) else (value,), 1):
-            known = (spelled for spelled in spellings if same_answer(spelled, str(item)))
-            spellings.setdefault(spelled := next(known, str(item)), item)
-            places.setdefault(spelled, []).append(place)
-    totals = {key: tidy(sum(found) / len(found)) if ranked else len(found) for key, found in places.items()}
+    places = _places(given)
+
+    totals: dict[str, int | float] = {}
+    for answer, found in places.items():
+        totals[str(answer)] = tidy(sum(found) / len(found)) if ranked else len(found)
     totals = dict(sorted(totals.items(), key=lambda pair: pair[1], reverse=not ranked))
-    best = [key for key, total in totals.items() if total == next(iter(totals.values()))]
-    winner = spellings[best[0]] if len(best) == 1 else None
+
+    best_total = next(iter(totals.values()), None)
+    best = [answer for answer in places if totals[str(answer)] == best_total]
+    winner = best[0] if len(best) == 1 else None
+    tally = Tally(winner, totals, missing=len(values) - len(given))
+    return tally, _announcement(tally, [str(answer) for answer in best], ranked)
+
+
+def _places(values: Sequence[FieldValue]) -> dict[str | int | float, list[int]]:
+    """Returns each answer's places in the rankings. A single answer is a ranking of one."""
+    rankings = [value if isinstance(value, tuple) else (value,) for value in values]
+    answers = [answer for ranking in rankings for answer in ranking]
+    # An answer goes by its first spelling, unless someone gave it as a plain number.
+    numbers = {str(answer): answer for answer in answers if not isinstance(answer, str)}
+    spellings = first_spellings([*numbers, *map(str, answers)])
+
+    places: dict[str | int | float, list[int]] = {}
+    for ranking in rankings:
+        for place, answer in enumerate(ranking, 1):
+            spelling = spellings[str(answer)]
+            places.setdefault(numbers.get(spelling, spelling), []).append(place)
+    return places
+
+
+def _announcement(tally: Tally, best: Sequence[str], ranked: bool) -> str:
     if not best:
-        result = "Nobody gave a readable answer."
-    elif winner is None:
-        result = f"It is a tie between {listed(best)}."
+        return "Nobody gave a readable answer."
+    if ranked:
+        rows = [(answer, f"{total:.2f}") for answer, total in tally.totals.items()]
+        table = markdown_table(("Answer", "Mean rank"), rows)
     else:
-        result = f"{winner} {'ranks first' if ranked else 'has the most votes'}."
-    rows = [(key, f"{total:.2f}" if ranked else total) for key, total in totals.items()]
-    shown = markdown_table(("Answer", "Mean rank" if ranked else "Votes"), rows) if rows else ""
-    return Tally(winner, totals, len(values) - len(given)), f"{shown}\n\n{result}".strip()
+        table = markdown_table(("Answer", "Votes"), tally.totals.items())
+
+    if tally.winner is None:
+        result = f"It is a tie between {listed(best)}."
+    elif ranked:
+        result = f"{tally.winner} ranks first."
+    else:
+        result = f"{tally.winner} has the most votes."
+    return f"{table}\n\n{result}"

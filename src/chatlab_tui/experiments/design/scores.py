@@ -105,7 +105,7 @@ def scores_of(tables: Sequence[ScoreTable], setup: Setup) -> Iterator[Score]:
                 all_of=table.all_of,
                 who=seat,
                 model=models.get(seat, ""),
-                equals=None if table.equals is None else as_text(table.equals),
+                equals=_expected(table.equals),
                 otherwise=table.otherwise,
                 require=table.require,
             )
@@ -135,3 +135,10 @@ def judged_scores(judges: Sequence[Judge], tables: Sequence[ScoreTable]) -> Iter
         decides = judge.choices and (judge.equals or judge.require is not None or judge.name in criteria)
         equals = (judge.equals or judge.choices[0]) if decides else None
         yield Score(name=judge.name, judged=True, equals=equals, require=judge.require)
+
+
+def _expected(equals: Value | None) -> str | float | None:
+    """A decimal number stays one, because 2.50 equals 2.5, whereas the text "3.10" is not "3.1"."""
+    if equals is None or isinstance(equals, float):
+        return equals
+    return as_text(equals)

@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chatlab_tui.core.experiment_types import (
+    PLACEHOLDER,
     Condition,
     Judge,
     Reading,
@@ -17,7 +18,7 @@ from chatlab_tui.core.experiment_types import (
     as_text,
     filled_text,
 )
-from chatlab_tui.core.free_answers import quantity, same_answer
+from chatlab_tui.core.free_answers import is_expected, number_in
 
 
 class Scored(NamedTuple):
@@ -66,18 +67,30 @@ def _scored(score: Score, run: Run) -> Scored | None:
         return None
     if reading.value is None:
         return Scored(None if score.equals is None else 0, problem=score.otherwise or reading.problem)
+    values = run.row.values | run.condition.values
+    question = "\n".join(value for value in values.values() if isinstance(value, str))
     if score.equals is None:
-        return _as_number(reading)
-    wanted = filled_text(score.equals, run.row.values | run.condition.values)
-    return Scored(int(same_answer(as_text(reading.value), wanted)), reading.value)
+        return _as_number(reading, question)
+    answer = reading.value if isinstance(reading.value, float) else as_text(reading.value)
+    return Scored(int(is_expected(answer, _expected(score.equals, values), question)), reading.value)
 
 
-def _as_number(reading: Reading) -> Scored:
+def _expected(equals: str | float, values: dict[str, Value]) -> str | float:
+    """Fills in the placeholders. A decimal number stays one, so that it is compared as one."""
+    if not isinstance(equals, str):
+        return equals
+    alone = PLACEHOLDER.fullmatch(equals)
+    value = values.get(alone[1]) if alone else None
+    return value if isinstance(value, float) else filled_text(equals, values)
+
+
+def _as_number(reading: Reading, question: str) -> Scored:
     if isinstance(reading.value, int | float):
         return Scored(+reading.value, reading.value)
-    if not (found := quantity(str(reading.value))) or abs(found.number) > 1e15:
+    number = number_in(str(reading.value), question)
+    if number is None or abs(number) > 1e15:
         return Scored(None, problem=f'"{reading.value}" is no number')
-    return Scored(found.value, reading.value)
+    return Scored(int(number) if number == int(number) else float(number), reading.value)
 
 
 def _judged(score: Score, run: Run) -> Scored | None:
