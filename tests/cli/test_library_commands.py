@@ -4,9 +4,12 @@ import subprocess
 import sys
 
 import pytest
+from msgspec.structs import replace
 
 from chatlab_tui.cli.commands import import_
 from chatlab_tui.core.events import Run
+from chatlab_tui.core.messages import Generation, Summary
+from chatlab_tui.core.tool_types import Source, Step, ToolCall, ToolUse
 from chatlab_tui.core.usage import Spend, Usage
 from chatlab_tui.store import bulk
 from tests.support.openings import archive
@@ -94,3 +97,83 @@ def test_delete_asks_first(chatlab, library, store, monkeypatch, terminal, answe
 
 def test_the_bundled_experiment_is_listed_and_printed(chatlab):
     assert "haggle" in chatlab("scenarios")[1] and "[sweep]" in chatlab("scenarios", "haggle")[1]
+
+
+SECRETS = [
+    "HIDDEN",
+    "WHISPER",
+    "NOTE",
+    "DIRECTION",
+    "SUMMARY",
+    "REASONING",
+    "BEFORE",
+    "CALL",
+    "RESULT",
+    "ERROR",
+]
+
+
+@pytest.fixture
+def secretive(library):
+    original = archive(
+        [{"name": "Ann", "system": "SYSTEM"}],
+        [
+            {"speaker": "User", "text": "HIDDEN", "hidden": True},
+            {"speaker": "User", "text": "WHISPER", "to": ["Ann"]},
+            {"speaker": "User", "text": "NOTE", "to": []},
+            {"speaker": "User", "text": "DIRECTION", "direction": True},
+            {"speaker": "Ann", "text": "SUMMARY", "to": []},
+            ("User", "Aloud?"),
+            ("Ann", "Aloud."),
+        ],
+    )
+    call = ToolCall(id="1", name="read", arguments="CALL", state="done", result="RESULT")
+    use = ToolUse(steps=(Step(text="BEFORE", calls=(call,)),), sources=(Source("https://cited.example"),))
+    reply = Generation(model="x/y", reasoning="REASONING", notice="ERROR", tool_use=use)
+    original.messages[4] = replace(original.messages[4], summary=Summary(until=2, model="x/y"))
+    original.messages[6] = replace(original.messages[6], generation=reply)
+    return library.create(original)
+
+
+@pytest.mark.parametrize("form", ["md", "html"])
+def test_an_export_to_read_holds_what_was_public_and_counts_the_rest(chatlab, secretive, form):
+    code, out, err = chatlab("export", "--format", form)
+    count = (
+        "Left out as private: 1 hidden message, 1 whisper, 1 note, 1 direction, 1 summary, "
+        "1 passage of reasoning, 1 tool call and 1 notice."
+    )
+    assert code == 0 and "Aloud." in out and "cited.example" in out and count in out and count in err
+    assert [secret for secret in (*SECRETS, "SYSTEM") if secret in out] == []
+    assert chatlab("export", "--format", form, "--public")[1] == out
+    everything = chatlab("export", "--format", form, "--all")[1]
+    assert [secret for secret in SECRETS if secret in everything] == SECRETS
+    assert chatlab("export", "--format", form, "--all", "--public")[0] == 2
+
+
+def test_data_is_whole_and_a_training_example_holds_only_what_its_agent_was_sent(chatlab, secretive):
+    def held(*flags):
+        out = chatlab("export", "--format", *flags)[1]
+        return [secret for secret in SECRETS if secret in out]
+
+    assert held("json") == SECRETS and held("jsonl")[:5] == SECRETS[:5]
+    assert held("openai") == held("sharegpt") == ["WHISPER"]
+    assert held("json", "--public") == held("jsonl", "--public") == held("openai", "--public") == []
+
+
+def test_a_copy_does_not_take_its_title_from_a_hidden_message(library, secretive):
+    assert library.duplicate(secretive).setup().title == "Untitled (copy)"
+
+
+@pytest.mark.parametrize(
+    ("flags", "mode"),
+    [("md", 0o644), ("json --public", 0o644), ("md --all", 0o600), ("jsonl", 0o600), ("openai", 0o600)],
+)
+def test_a_redirected_export_with_private_text_is_for_its_owner(
+    chatlab, secretive, tmp_path, monkeypatch, flags, mode
+):
+    path = tmp_path / "out"
+    with path.open("w") as file, monkeypatch.context() as patch:
+        path.chmod(0o644)
+        patch.setattr(sys, "stdout", file)
+        chatlab("export", "--format", *flags.split())
+    assert "Aloud." in path.read_text() and path.stat().st_mode & 0o777 == mode

@@ -194,3 +194,10 @@ def test_a_replys_headings_rank_below_the_speakers():
     tokens = MarkdownIt().parse(text := export(archive(messages=[("Ann", reply)]), "md"))
     assert [token.tag for token in tokens if token.type == "heading_open"] == ["h1", "h3", "h4", "h5", "h5"]
     assert "\n# a comment\n" in text
+
+
+@pytest.mark.parametrize("status", ["stopped", "truncated", "refused", "interrupted"])
+def test_a_reply_that_did_not_end_well_is_not_learned(status):
+    talk = archive(messages=[("User", "One?"), ("Ann", "Hal"), ("User", "Two?"), ("Ann", "Whole.")])
+    talk.messages[1] = replace(talk.messages[1], status=status)
+    assert [text for role, text in turns_of(export(talk, "openai")) if role == "assistant"] == ["Whole."]

@@ -135,6 +135,11 @@ async def test_a_public_export_holds_nothing_private():
         for name in EXTENSIONS:
             await ui.say(f"/export {name} --public out.{name}")
             assert "Hi." in (text := Path(f"out.{name}").read_text()) and "SECRET" not in text
+        await ui.say("/export html shared.html")
+        await ui.shows("1 whisper")
+        await ui.say("/export html mine.html --all")
+        assert "SECRET" not in Path("shared.html").read_text() and "SECRET" in Path("mine.html").read_text()
+        assert Path("mine.html").stat().st_mode & 0o777 == 0o600
         assert Path("out.md").read_text().startswith("# Hello there.")
         assert len(next(iter(ImportFile(Path("out.json"), ui.lab.config))).path()) == 2
 

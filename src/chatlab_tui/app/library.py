@@ -17,7 +17,7 @@ from chatlab_tui.core.games.seat import SeatReader
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.listing import ConversationInfo, Hit, word_start
 from chatlab_tui.core.messages import Message
-from chatlab_tui.formats.export import exported
+from chatlab_tui.formats.export import Export, Scope, export_archive
 from chatlab_tui.text import fold, one_line, well_formed
 
 MAX_HITS = 200
@@ -110,11 +110,6 @@ def rename(lab: Lab, conversation_id: str, title: str) -> None:
         conversation.change("setup", title=well_formed(title).strip())
 
 
-def export(lab: Lab, id_prefix: str | None, format: str, agent: str | None, public: bool = False) -> str:
+def export(lab: Lab, id_prefix: str | None, format: str, agent: str | None, scope: Scope | None) -> Export:
     store = lab.library.open(id_prefix)
-    archive = lab.library.archive(store)
-    if public:
-        from chatlab_tui.formats.export.public import public_part
-
-        archive = public_part(archive, keep_parts=format != "json")
-    return exported(archive, store.id, format, lab.config, agent)
+    return export_archive(lab.library.archive(store), store.id, format, lab.config, agent, scope)

@@ -10,7 +10,7 @@ from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import Activity
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.checkpoints import with_chunks
-from chatlab_tui.core.history.listing import ConversationInfo, Hit
+from chatlab_tui.core.history.listing import ConversationInfo, Hit, conversation_title
 from chatlab_tui.core.prompts.version_1 import GAP_CUE, GO_ON_CUE, OPEN_CUE
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.store import bulk, contents, search
@@ -108,7 +108,8 @@ class Library:
 
     def duplicate(self, store: SqliteConversationStore) -> SqliteConversationStore:
         archive = self.archive(store)
-        title = f"{self.info(store).title} (copy)"
+        # A title is public, so it is not taken from the list, which may show a hidden message.
+        title = f"{conversation_title(archive.setup, archive.path()) or 'Untitled'} (copy)"
         return self.open(*self.create_all([replace(archive, setup=replace(archive.setup, title=title))]))
 
     def running(self) -> list[SqliteConversationStore]:

@@ -1,8 +1,6 @@
 """Writing a conversation as a file: one module a format, each imported only when it is used."""
 
-from collections.abc import Callable
-from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from chatlab_tui.core.errors import InputError, did_you_mean
 
@@ -20,21 +18,94 @@ EXTENSIONS = {
     "sharegpt": ".sharegpt.jsonl",
 }
 TRAINING = ("openai", "sharegpt")
+_FOR_SHARING = ("md", "html")  # these hold only what was public, unless the user asks for all
+_TRANSCRIPT_ONLY = ("md", "html", "jsonl")  # the others also hold prompts, which are private
+
+Scope = Literal["public", "all"]
+
+
+class Export(NamedTuple):
+    text: str
+    private: bool  # whether it may hold private text, so that a file of it is for its owner alone
+    remark: str  # what the user is told of its private text; empty if there is nothing to tell
+
+
+def chosen_scope(public: bool, everything: bool) -> Scope | None:
+    """Returns what the flags `--public` and `--all` ask for."""
+    if public and everything:
+        raise InputError("Give --public or --all, not both.")
+    if public:
+        return "public"
+    return "all" if everything else None
+
+
+def export_archive(
+    archive: "Archive",
+    conversation_id: str,
+    format: str,
+    config: "Config",
+    agent: str | None = None,
+    scope: Scope | None = None,
+) -> Export:
+    """Exports the public part or all of a conversation. With no `scope`, the format decides."""
+    from chatlab_tui.formats.export.public import describe_private, public_part
+
+    if scope is None:
+        scope = "public" if format in _FOR_SHARING else "all"
+    private = describe_private(archive)
+
+    if scope == "public":
+        left_out = f"Left out as private: {private}." if private else ""
+        public = public_part(archive, keep_parts=format != "json")
+        text = exported(public, conversation_id, format, config, agent, left_out)
+        remark = f"{left_out} To include them, add --all." if left_out else ""
+        return Export(text, private=False, remark=remark)
+
+    text = exported(archive, conversation_id, format, config, agent)
+    return Export(text, private=bool(private) or format not in _TRANSCRIPT_ONLY, remark="")
 
 
 def exported(
-    archive: "Archive", conversation_id: str, format: str, config: "Config", agent: str | None = None
+    archive: "Archive",
+    conversation_id: str,
+    format: str,
+    config: "Config",
+    agent: str | None = None,
+    left_out: str = "",
 ) -> str:
-    """The whole file, ending in a newline unless empty, and safe to print. `agent` is a name."""
-    if format not in EXTENSIONS:
-        raise InputError(f'There is no format "{format}". {did_you_mean(format, EXTENSIONS)}')
-    if agent is not None and format not in TRAINING:
-        raise InputError(f"Only the {' and '.join(TRAINING)} formats are written from one agent's side.")
-    if format in TRAINING:
-        from chatlab_tui.formats.export.training import write_openai, write_sharegpt
+    """Writes all of the archive in one format. The text is safe to print, and ends in a newline.
 
-        return (write_openai if format == "openai" else write_sharegpt)(archive, agent)
-    write: Callable[..., str] = import_module(f"{__name__}.{format}").write
-    if format == "scenario":
-        return write(archive, config)
-    return write(archive, conversation_id) if format == "jsonl" else write(archive)
+    `agent` is a name. `left_out` is a sentence for the top of a file that people read.
+    """
+    if agent is not None and format in EXTENSIONS and format not in TRAINING:
+        raise InputError(f"Only the {' and '.join(TRAINING)} formats are written from one agent's side.")
+    match format:
+        case "md":
+            from chatlab_tui.formats.export import md
+
+            return md.write(archive, left_out)
+        case "html":
+            from chatlab_tui.formats.export import html
+
+            return html.write(archive, left_out)
+        case "jsonl":
+            from chatlab_tui.formats.export import jsonl
+
+            return jsonl.write(archive, conversation_id)
+        case "json":
+            from chatlab_tui.formats.export import json
+
+            return json.write(archive)
+        case "scenario":
+            from chatlab_tui.formats.export import scenario
+
+            return scenario.write(archive, config)
+        case "openai":
+            from chatlab_tui.formats.export import training
+
+            return training.write_openai(archive, agent)
+        case "sharegpt":
+            from chatlab_tui.formats.export import training
+
+            return training.write_sharegpt(archive, agent)
+    raise InputError(f'There is no format "{format}". {did_you_mean(format, EXTENSIONS)}')

@@ -42,7 +42,7 @@ def page(title: str, body: str, style: str = "") -> str:
     )
 
 
-def write(archive: Archive) -> str:
+def write(archive: Archive, left_out: str = "") -> str:
     setup, title = archive.setup, captions.title(archive)
     cast = "".join(
         f'<li class="voice" style="{_colors(agent)}"><b dir="auto">{_text(agent.name)}</b> '
@@ -50,9 +50,12 @@ def write(archive: Archive) -> str:
         for agent in setup.agents
     )
     premise = f'<div class="premise text" dir="auto">{_prose(setup.premise)}</div>' if setup.premise else ""
+    facts = captions.facts(archive)
+    if left_out:
+        facts += f" · {left_out}"
     header = (
         f'<header class="masthead"><h1 dir="auto">{_text(title)}</h1>\n'
-        f'<p class="remarks">{_text(captions.facts(archive))}</p>\n'
+        f'<p class="remarks">{_text(facts)}</p>\n'
         f'<ul class="cast">{cast}</ul>\n{premise}</header>'
     )
     return page(title, f"{header}\n{transcript_html(setup, archive.path(), reader_of(archive.contents))}")

@@ -23,9 +23,9 @@ _ACTIVE = re.compile(r"(\\.|(?<!`)(`+)[^`]+\2(?!`))|<(?=[A-Za-z/!?])|(?<=!)\[|^\
 _MAX_PARSED = 100_000  # characters; the parser is quadratic at worst
 
 
-def write(archive: Archive) -> str:
+def write(archive: Archive, left_out: str = "") -> str:
     setup, read = archive.setup, reader_of(archive.contents)
-    parts = [f"# {_literal(captions.title(archive))}", captions.facts(archive)]
+    parts = [f"# {_literal(captions.title(archive))}", captions.facts(archive), left_out]
     if setup.premise.strip():
         parts.append("> " + _contained(setup.premise).replace("\n", "\n> "))
     for message in archive.path():
@@ -33,6 +33,8 @@ def write(archive: Archive) -> str:
         remarks, notice = captions.remarks(message), captions.notice(message)
         parts.append(f"### {_literal(captions.byline(message, setup))}")
         parts.append(remarks and f"*{_literal(remarks)}*")
+        if message.generation and message.generation.reasoning:
+            parts += ["Reasoning:", fenced(visible(message.generation.reasoning))]
         for file in message.attachments:
             parts.append(f"Attached: **{_literal(one_line(file.name))}** ({file.facts})")
             if file.kind == "text":

@@ -1,33 +1,75 @@
-"""A conversation without what was said or set up in private."""
+"""The public part of a conversation, and a count of the rest."""
+
+from collections import Counter
 
 from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import ROOT, Generation, Message
+from chatlab_tui.core.tool_types import ToolUse
+from chatlab_tui.text import listed, plural
+
+_PLURALS = {"summary": "summaries", "passage of reasoning": "passages of reasoning"}
+
+
+def _private_kind(message: Message) -> str:
+    """Returns what the message is counted as, if it is private. For a public one it is empty."""
+    if message.audience is not None:
+        return message.aside or "private message"
+    return "hidden message" if message.hidden else ""
+
+
+def describe_private(archive: Archive) -> str:
+    """Counts what is private in the transcript, as in "2 whispers and 1 note". It is empty if nothing is."""
+    counts: Counter[str] = Counter()
+    for message in archive.path():
+        if kind := _private_kind(message):
+            counts[kind] += 1
+        elif reply := message.generation:
+            counts["passage of reasoning"] += bool(reply.reasoning)
+            counts["tool call"] += len(message.calls)
+            counts["notice"] += bool(reply.notice) + len(reply.tool_use.missing if reply.tool_use else ())
+    return listed([plural(count, kind, _PLURALS.get(kind, "")) for kind, count in counts.items() if count])
+
+
+def _public_generation(reply: Generation) -> Generation:
+    """Names each field that stays, so that a new one is private until it is added here."""
+    sources = reply.tool_use.sources if reply.tool_use else ()
+    return Generation(
+        model=reply.model,
+        usage=reply.usage,
+        cost=reply.cost,
+        seconds=reply.seconds,
+        cut_at=reply.cut_at,
+        unseen=reply.unseen,
+        tool_use=ToolUse(sources=sources) if sources else None,
+    )
 
 
 def public_part(archive: Archive, keep_parts: bool) -> Archive:
-    """No whisper, note, hidden message, reasoning, system prompt, other branch or earlier wording.
+    """Returns what was said to everyone on the current path, without prompts or the log.
 
     A game cannot be played on from this, so a file that can be imported does not `keep_parts`.
     """
-    messages = list[Message]()
+    messages: list[Message] = []
+    head = ROOT
     for message in archive.path():
-        if message.audience is None and not message.hidden:
-            made = message.generation
-            made = made and Generation(
-                model=made.model, usage=made.usage, cost=made.cost, seconds=made.seconds
-            )
-            parent, part = messages[-1].id if messages else ROOT, message.part if keep_parts else None
-            messages.append(replace(message, parent=parent, generation=made, part=part))
+        if _private_kind(message):
+            continue
+        generation = _public_generation(message.generation) if message.generation else None
+        part = message.part if keep_parts else None
+        messages.append(replace(message, parent=head, generation=generation, part=part))
+        head = message.id
+
     digests = {digest for message in messages for file in message.attachments for digest in file.digests}
-    speakers = tuple(replace(speaker, system="", role="", lore=()) for speaker in archive.setup.speakers)
+    setup = archive.setup
+    speakers = tuple(replace(speaker, system="", role="", lore=(), extra={}) for speaker in setup.speakers)
     return Archive(
-        setup=Setup(title=archive.setup.title, premise=archive.setup.premise, speakers=speakers),
+        setup=Setup(title=setup.title, premise=setup.premise, speakers=speakers),
         messages=messages,
         contents=[content for content in archive.contents if content.digest in digests],
-        head=messages[-1].id if messages else ROOT,
+        head=head,
         spend=archive.spend,
         created=archive.created,
     )

@@ -3,8 +3,10 @@
 from msgspec import Struct
 
 from chatlab_tui.core.attachments import reader_of
+from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts import views
 from chatlab_tui.core.recipes import Recipe
 from chatlab_tui.core.requests import RequestMessage
@@ -18,6 +20,11 @@ class Example(Struct, frozen=True):
     messages: tuple[RequestMessage, ...]
 
 
+def _learnable(path: list[Message], agent: Speaker) -> list[Message]:
+    """Leaves out the agent's own replies that did not end well, unless a person has edited them."""
+    return [m for m in path if m.speaker != agent.id or m.status == "complete" or m.edited]
+
+
 def examples(archive: Archive, name: str | None) -> list[Example]:
     """One for each agent who has spoken, or for the one called `name`."""
     setup, path = archive.setup, archive.path()
@@ -29,7 +36,7 @@ def examples(archive: Archive, name: str | None) -> list[Example]:
         # The script view has no assistant turns to learn from.
         view = agent.view if agent.view == "direct" else None
         recipe = Recipe(position=0, base=archive.head, version=views.VERSION, view=view or "group", model="")
-        request = views.RENDERERS[recipe.version].request(path, agent, setup, recipe, read)
+        request = views.RENDERERS[recipe.version].request(_learnable(path, agent), agent, setup, recipe, read)
         # A request ends with what the agent has yet to answer.
         if answered := request.messages[:-1]:
             found.append(Example(request.system, answered))

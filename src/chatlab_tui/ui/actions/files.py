@@ -9,24 +9,37 @@ from pathlib import Path
 from chatlab_tui.app import library
 from chatlab_tui.config.scenarios import bundled, bundled_experiments
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.messages import Message
 from chatlab_tui.core.tool_types import FILES
-from chatlab_tui.formats.export import EXTENSIONS
+from chatlab_tui.formats.export import EXTENSIONS, chosen_scope
 from chatlab_tui.paths import casts_folder, replacing, typed_path
 from chatlab_tui.text import plural
 from chatlab_tui.ui.chat.screen import ChatScreen
 
 
-def _write_whole(path: Path, data: bytes) -> None:
+def _write_whole(path: Path, data: bytes, private: bool) -> None:
     if path.exists() and not path.is_file():  # a device or a pipe must stay what it is
         path.write_bytes(data)
         return
-    with replacing(path, path.stat().st_mode & 0o777 if path.exists() else 0o666) as draft:
+    if private:
+        mode = 0o600
+    elif path.exists():
+        mode = path.stat().st_mode & 0o777
+    else:
+        mode = 0o666
+    with replacing(path, mode) as draft:
         draft.write_bytes(data)
 
 
-async def write_file(chat: ChatScreen, name: str, content: str | bytes, advice: str = "") -> None:
-    """Asks before replacing a file."""
+async def write_file(
+    chat: ChatScreen, name: str, content: str | bytes, advice: str = "", private: bool = True
+) -> None:
+    """Saves a file, and asks before replacing one. A private file can be read only by its owner.
+
+    `advice` is added to the notice, with the path in place of `{}`.
+    """
     path = typed_path(name)
+    data = content.encode() if isinstance(content, str) else content
 
     async def write(replace: bool) -> None:
         try:
@@ -35,7 +48,7 @@ async def write_file(chat: ChatScreen, name: str, content: str | bytes, advice: 
 
                 await chat.open(Confirm(f"{path} exists. Replace it?", "replace it"), write)
                 return
-            _write_whole(path, content.encode() if isinstance(content, str) else content)
+            _write_whole(path, data, private)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from None
         chat.show_notice(f"Saved {path}. {advice.replace('{}', str(path), 1)}")
@@ -43,54 +56,84 @@ async def write_file(chat: ChatScreen, name: str, content: str | bytes, advice: 
     await write(replace=False)
 
 
-def _toml_name(typed: str) -> str:
-    return typed and str(path if (path := typed_path(typed)).suffix else f"{path}.toml")
-
-
-def _file_name(chat: ChatScreen, suffix: str) -> str:
+def _default_name(chat: ChatScreen, suffix: str) -> str:
     stem = re.sub(r"\W+", "-", chat.conversation_title.lower())[:60].strip("-")
     return (stem or f"chatlab-{chat.conversation.reader.id}") + suffix
 
 
+def _toml_name(chat: ChatScreen, typed: str, default_suffix: str) -> str:
+    if not typed:
+        return _default_name(chat, default_suffix)
+    path = typed_path(typed)
+    return str(path) if path.suffix else f"{path}.toml"
+
+
 async def save(chat: ChatScreen, file: str) -> None:
+    """Saves the cast under a name or, if `file` looks like a path, to that file."""
     from chatlab_tui.formats.export.scenario import scenario_toml
 
-    chat.agent()
+    chat.agent()  # fails if there is none
     text = scenario_toml(chat.setup, [], chat.lab.config, chat.conversation.reader.content)
-    if re.fullmatch(r"\w[\w -]{0,80}", name := file.strip()):
-        if name in bundled() | bundled_experiments():
-            raise InputError(f'"{name}" is the name of a bundled scenario. Choose another.')
-        with suppress(OSError):  # writing will say what is wrong
-            casts_folder().mkdir(parents=True, exist_ok=True)
-        await write_file(chat, str(casts_folder() / f"{name}.toml"), text, f"Start from it with: /new {name}")
+    name = file.strip()
+    if not re.fullmatch(r"\w[\w -]{0,80}", name):
+        advice = "It holds the cast; /export scenario adds the messages. Start from it with: chatlab new {}"
+        await write_file(chat, _toml_name(chat, file, ".toml"), text, advice)
         return
-    advice = "It holds the cast; /export scenario adds the messages. Start from it with: chatlab new {}"
-    await write_file(chat, _toml_name(file) or _file_name(chat, ".toml"), text, advice)
+
+    if name in bundled() | bundled_experiments():
+        raise InputError(f'"{name}" is the name of a bundled scenario. Choose another.')
+    with suppress(OSError):  # writing will say what is wrong
+        casts_folder().mkdir(parents=True, exist_ok=True)
+    await write_file(chat, str(casts_folder() / f"{name}.toml"), text, f"Start from it with: /new {name}")
+
+
+def _take_flag(argument: str, flag: str) -> tuple[str, bool]:
+    """Returns the argument without the flag, and whether the flag was there."""
+    rest, count = re.subn(rf"(?<!\S){flag}(?:\s+|\Z)", "", argument)
+    return rest, count > 0
 
 
 async def export(chat: ChatScreen, argument: str) -> None:
-    argument, public = re.subn(r"(?<!\S)--public(?:\s+|\Z)", "", argument)
-    name, _, file = argument.strip().partition(" ")
-    file, flag, named = f" {file}".partition(" --agent ")
-    agent = chat.agent(named).name if flag else None
-    text = await asyncio.to_thread(library.export, chat.lab, chat.conversation.id, name, agent, bool(public))
-    await write_file(chat, file.strip() or _file_name(chat, EXTENSIONS[name]), text)
+    """`argument` is FORMAT [FILE] [--agent NAME], with `--all` or `--public` anywhere."""
+    argument, public = _take_flag(argument, "--public")
+    argument, everything = _take_flag(argument, "--all")
+    scope = chosen_scope(public, everything)
+    format, _, rest = argument.strip().partition(" ")
+    file, agent_flag, agent_name = f" {rest}".partition(" --agent ")
+    agent = chat.agent(agent_name).name if agent_flag else None
+
+    result = await asyncio.to_thread(library.export, chat.lab, chat.conversation.id, format, agent, scope)
+    name = file.strip() or _default_name(chat, EXTENSIONS[format])
+    await write_file(chat, name, result.text, result.remark, result.private)
+
+
+def _opening(chat: ChatScreen) -> list[Message]:
+    """Returns the messages up to the selected one or, if none is selected, those before the first reply."""
+    messages = chat.conversation.reader.scan()
+    if chat.focused is chat.transcript:
+        last = chat.message().id
+        return list(takewhile(lambda message: message.id <= last, messages))
+    return list(takewhile(lambda message: message.generation is None, messages))
+
+
+def _sweep_command(chat: ChatScreen) -> str:
+    """Returns the command that runs the experiment, with the flags that its agents' tools need."""
+    tools = {name for agent in chat.setup.agents for name in agent.tools}
+    command = "chatlab sweep {}"
+    for name in sorted(tools - set(chat.lab.config.allow_tools)):
+        command += " --folder DIR" if name == FILES else f" --allow {name}"
+    return command
 
 
 async def experiment(chat: ChatScreen, file: str) -> None:
     from chatlab_tui.experiments.design.template import experiment_toml
 
-    chat.agent()
-    # The runs start where this conversation did, or at the selected message.
-    if chat.focused is chat.transcript:
-        last = chat.message().id
-        opening = list(takewhile(lambda message: message.id <= last, chat.conversation.reader.scan()))
-    else:
-        opening = list(takewhile(lambda message: message.generation is None, chat.conversation.reader.scan()))
+    chat.agent()  # fails if there is none
+    opening = _opening(chat)
     text = experiment_toml(chat.setup, opening, chat.lab.config, chat.conversation.reader.content)
-    name = _toml_name(file) or _file_name(chat, "-experiment.toml")
-    count = sum(1 for _ in takewhile(lambda message: not message.part, opening))
-    start = f"Each run starts from {plural(count, 'opening message')}."
-    tools = {name for agent in chat.setup.agents for name in agent.tools} - {*chat.lab.config.allow_tools}
-    flags = [" --folder DIR" if name == FILES else f" --allow {name}" for name in sorted(tools)]
-    await write_file(chat, name, text, start + " Say what to vary, then: chatlab sweep {}" + "".join(flags))
+    before_game = list(takewhile(lambda message: not message.part, opening))
+    advice = (
+        f"Each run starts from {plural(len(before_game), 'opening message')}. "
+        f"Say what to vary, then: {_sweep_command(chat)}"
+    )
+    await write_file(chat, _toml_name(chat, file, "-experiment.toml"), text, advice)
