@@ -9,14 +9,13 @@ import pytest
 
 from chatlab_tui import cli
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.config import Config, Interface, Price, User, load_config
 from chatlab_tui.config.opening import blank_conversation
 from chatlab_tui.config.programs import ToolServer
 from chatlab_tui.config.protocols import ProtocolKeys
 from chatlab_tui.config.providers import BUILT_IN, DEFAULT_MODELS, Provider
 from chatlab_tui.config.scenarios import Opener, Scenario, bundled
-from chatlab_tui.core.cast import COLORS, Rules
+from chatlab_tui.core.cast import COLORS, AgentSettings, Rules
 from chatlab_tui.core.experiment_types import Judge
 from chatlab_tui.core.game_types import Phase
 from chatlab_tui.experiments.design.grid import SweepTable, load_grid
@@ -65,7 +64,7 @@ def test_the_commands_and_flags_of_the_manual_and_of_the_code_are_the_same():
     [
         ("config.md", [Config, User, Interface]),
         ("providers.md", [Provider, Price]),
-        ("scenarios.md", [Scenario, AgentSpec, Opener, Rules]),
+        ("scenarios.md", [Scenario, AgentSettings, Opener, Rules]),
         ("tools.md", [ToolServer]),
         ("games.md", [Phase, ProtocolKeys]),
         ("experiments.md", [SweepTable, ScoreTable, Judge]),
@@ -80,7 +79,7 @@ def test_every_key_is_documented(page, tables):
     ("page", "tables"),
     [
         ("config.md", [Config, Interface]),
-        ("scenarios.md", [Scenario, AgentSpec, Opener, Rules]),
+        ("scenarios.md", [Scenario, AgentSettings, Opener, Rules]),
     ],
 )
 def test_every_documented_key_exists(page, tables):

@@ -6,11 +6,11 @@ import pytest
 from chatlab_tui import paths
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.config import api_keys
-from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import blank_conversation, opening_of
 from chatlab_tui.config.scenarios import bundled, parse_scenario
 from chatlab_tui.core.attachments import reader_of
+from chatlab_tui.core.cast import AgentSettings
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.formats.export import exported
 from chatlab_tui.formats.export.scenario import scenario_toml
@@ -163,7 +163,7 @@ def test_a_failing_key_command_does_not_show_its_output():
 
 
 def test_saving_leaves_out_what_a_shared_file_may_not_hold():
-    agent = AgentSpec(
+    agent = AgentSettings(
         name="Ann", model="local//models/x.gguf", extra={"top_p": 1, "api_key": "k", "hook": "http://x"}
     )
     saved = scenario_toml(blank_conversation(Config(agents=(agent,))).setup, [], Config(), reader_of([]))

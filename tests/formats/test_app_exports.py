@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.config import Config
 from chatlab_tui.core.attachments import reader_of
-from chatlab_tui.core.cast import Rules
+from chatlab_tui.core.cast import AgentSettings, Rules
 from chatlab_tui.core.commands import Ask
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.formats.export import exported
@@ -378,7 +377,9 @@ def test_a_damaged_export_is_refused_or_else_gives_a_sound_conversation(load, da
 
 
 def test_an_agent_gets_a_model_of_its_own_vendor_if_the_user_has_one(load):
-    config = Config(agents=(AgentSpec(name="A", model="openai/a"), AgentSpec(name="B", model="anthropic/b")))
+    config = Config(
+        agents=(AgentSettings(name="A", model="openai/a"), AgentSettings(name="B", model="anthropic/b"))
+    )
     archives = load(CLAUDE, CHATGPT, STUDIO, config=config).archives
     assert [archive.setup.agents[0].model for archive in archives] == ["anthropic/b", "openai/a", "openai/a"]
 

@@ -3,6 +3,8 @@ import threading
 import pytest
 
 from chatlab_tui.app.lab import Lab
+from chatlab_tui.config.scenarios import load_scenario
+from chatlab_tui.core.cast import TYPED_SETTINGS, AgentSettings
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.ui.actions.cast import settings
 from chatlab_tui.ui.actions.table import GROUPS
@@ -214,3 +216,36 @@ async def test_a_wrong_field_does_not_cost_the_prompt():
         ui.chat.input.panel.fields["temperature"].value = "0,7"
         await ui.press("escape")
         assert ui.chat.chosen.system == "Kept"
+
+
+# For every setting that can be typed: what is typed, and what is stored.
+SETTINGS = {
+    "name": ("Anne", "Anne"),
+    "model": ("ollama/other", "ollama/other"),
+    "system": ("Be odd.", "Be odd."),
+    "view": ("script", "script"),
+    "color": ("pink", "pink"),
+    "muted": ("yes", True),
+    "temperature": ("0.5", 0.5),
+    "max_tokens": ("99", 99),
+    "effort": ("low", "low"),
+    "context_tokens": ("4000", 4000),
+    "extra": ('{"top_p": 1}', {"top_p": 1}),
+    "role": ("chair", "chair"),
+    "tools": ("web", ("web",)),
+    "memory": ("summary", "summary"),
+    "memory_model": ("ollama/small", "ollama/small"),
+}
+
+
+async def test_every_setting_can_be_set_and_then_shows_in_the_form_and_in_a_scenario_file(tmp_path):
+    assert set(SETTINGS) == set(TYPED_SETTINGS)
+    async with window(models=Scripted(), size=(100, 40)) as ui:
+        for name, (typed, _) in SETTINGS.items():
+            await ui.say(f"/set {name} {typed}")
+        await ui.say(f"/save {tmp_path / 'cast.toml'}")
+        await ui.press("ctrl+t")
+        await ui.shows(*(typed for typed, _ in SETTINGS.values()))
+        expected = AgentSettings(**{name: stored for name, (_, stored) in SETTINGS.items()})
+        assert ui.reader.setup.agents[0].settings == expected
+        assert load_scenario(tmp_path / "cast.toml").agents[0] == expected

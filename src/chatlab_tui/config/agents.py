@@ -1,48 +1,33 @@
-"""The `[[agents]]` table, which the config and scenarios share."""
+"""Adding the `[[agents]]` tables of the config or of a scenario to a conversation's setup."""
 
 from collections.abc import Sequence
 from itertools import cycle
-from typing import Any
 
-import msgspec
-from msgspec import Struct
 from msgspec.structs import asdict
 
 from chatlab_tui.config.toml_files import located
-from chatlab_tui.core.cast import Fact, Memory, Setup, Speaker, Temperature, Tokens, View
+from chatlab_tui.core.cast import AgentSettings, Setup
+from chatlab_tui.core.history.changes import plain
+
+AgentSpec = AgentSettings
 
 
-class AgentSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    name: str
-    model: str = ""
-    system: str = ""
-    role: str = ""
-    view: View | None = None
-    color: str = ""
-    muted: bool = False
-    tools: tuple[str, ...] = ()
-    temperature: Temperature | None = None
-    max_tokens: Tokens | None = None
-    effort: str | None = None
-    context_tokens: Tokens | None = None
-    extra: dict[str, Any] = {}
-
-    memory: Memory | None = None
-    memory_model: str = ""
-    lore: tuple[Fact, ...] = ()
-
-    @staticmethod
-    def of(agent: Speaker) -> "AgentSpec":
-        return msgspec.convert(agent, AgentSpec, from_attributes=True)
-
-
-def with_agents(setup: Setup, specs: Sequence[AgentSpec], models: Sequence[str] = ()) -> Setup:
-    """`setup` with these agents added. Those without a model take `models` in turn."""
-    spare = cycle(models or [""])
-    for number, spec in enumerate(specs, 1):
+def with_agents(setup: Setup, agents: Sequence[AgentSettings], models: Sequence[str] = ()) -> Setup:
+    """Return `setup` with these agents added. Those without a model take `models` in turn."""
+    spare_models = cycle(models or [""])
+    for number, agent in enumerate(agents, 1):
         with located(f"agents #{number}"):
-            # Through JSON, because TOML's dates could not be stored or sent.
-            extra = msgspec.json.decode(msgspec.json.encode(spec.extra))
-            fields = asdict(spec) | {"model": spec.model.strip() or next(spare), "extra": extra}
+            fields = asdict(agent)
+            fields["model"] = agent.model.strip() or next(spare_models)
+            fields["extra"] = plain(agent.extra)  # TOML's dates could not be stored or sent
             setup = setup.including(setup.newcomer(**fields))
     return setup
+
+
+def models_by_key(agents: Sequence[AgentSettings]) -> dict[str, str]:
+    """Every model that these tables name, under a key such as "agents #2.model" for error messages."""
+    found = {}
+    for number, agent in enumerate(agents, 1):
+        for name, model in agent.models.items():
+            found[f"agents #{number}.{name}"] = model.strip()
+    return found

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from chatlab_tui.config.agents import AgentSpec, with_agents
+from chatlab_tui.config.agents import models_by_key, with_agents
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.protocols import protocol_of
 from chatlab_tui.config.scenarios import Scenario
@@ -18,7 +18,7 @@ from chatlab_tui.config.sharing import (
 )
 from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.attachments import Blob, File, check_amount
-from chatlab_tui.core.cast import Setup, check_extra
+from chatlab_tui.core.cast import MODEL_SETTINGS, Setup, check_extra
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.games.position import players_of
 from chatlab_tui.core.history.archive import Archive
@@ -78,11 +78,11 @@ def opening_of(
             config.check_tools(spec.tools)
     check_tools_allowed([name for spec in specs for name in spec.tools], config)
     if model:
-        specs = tuple(replace(spec, model=model, memory_model="") for spec in specs)
+        only_this_model = dict.fromkeys(MODEL_SETTINGS, "") | {"model": model}
+        specs = tuple(replace(spec, **only_this_model) for spec in specs)
         rules = replace(rules, moderator="", memory_model="")
     else:
-        named = {f"agents #{n}.model": spec.model.strip() for n, spec in enumerate(specs, 1)}
-        named |= {f"agents #{n}.memory_model": spec.memory_model for n, spec in enumerate(specs, 1)}
+        named = models_by_key(specs)
         for key, value in (
             named | {"run.moderator": rules.moderator, "run.memory_model": rules.memory_model}
         ).items():
@@ -108,7 +108,7 @@ def blank_conversation(config: Config) -> Archive:
 def same_cast(setup: Setup, config: Config) -> Archive:
     """A new conversation with these agents, premise and rules, and nothing said."""
     blank = Setup(premise=setup.premise, lore=setup.lore, rules=setup.rules, protocol=setup.protocol)
-    agents = [AgentSpec.of(agent) for agent in setup.agents]
+    agents = [agent.settings for agent in setup.agents]
     return _with_opening(with_agents(blank, agents), Scenario(), config.user.name, files_in(Path()))
 
 

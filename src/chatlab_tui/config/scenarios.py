@@ -5,11 +5,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.protocols import RunTable
 from chatlab_tui.config.sharing import check_shared_extra
 from chatlab_tui.config.toml_files import find_file, located, read_toml, typed
-from chatlab_tui.core.cast import Fact
+from chatlab_tui.core.cast import AgentSettings, Fact
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.game_types import Phase
 from chatlab_tui.paths import casts_folder
@@ -34,7 +33,7 @@ class Scenario(Struct, frozen=True, omit_defaults=True, kw_only=True):
     description: str = ""  # for lists; no agent sees it
     premise: str = ""
     humans: tuple[str, ...] = ()  # other people who speak in the opening
-    agents: tuple[AgentSpec, ...] = ()
+    agents: tuple[AgentSettings, ...] = ()
     messages: tuple[Opener, ...] = ()
     lore: tuple[Fact, ...] = ()
     phases: tuple[Phase, ...] = ()

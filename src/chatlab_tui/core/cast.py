@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any, Literal
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -42,32 +43,80 @@ class Fact(Struct, frozen=True, omit_defaults=True, kw_only=True):
     text: str
 
 
-class Speaker(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """An agent or a human. Messages point at the id, so a name can change freely."""
+@dataclass(frozen=True)
+class Setting:
+    """What a field of `AgentSettings` says of itself, beyond its type. All of it is optional."""
+
+    label: str = ""  # in the form; by default, the field's name
+    hint: str = "default"  # what the form shows while the field is empty
+    choices: tuple[str, ...] = ()  # values to offer, where the type does not list them
+    wide: bool = False  # takes two places in the form
+    typed: bool = True  # False: only a file can set it, not the form or /set
+    is_model: bool = False  # names a model, so it is checked, and shared files may not name just any
+
+
+class AgentSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What a user can set for an agent, and the one place to add such a setting.
+
+    This is the `[[agents]]` table of the config and of scenarios. The stored `Speaker`, the form (in this
+    order), `/set` and the scenario export all derive from it.
+    """
+
+    name: Annotated[str, Setting(hint="")]
+    model: Annotated[str, Setting(hint="Enter opens the list", wide=True, is_model=True)] = ""
+    system: Annotated[str, Setting("Prompt", "Who this agent is, and how it should speak")] = ""
+    view: View | None = None  # None: the provider's default
+    color: Annotated[str, Setting("Colour", choices=COLORS)] = ""
+    muted: bool = False
+    temperature: Annotated[Temperature | None, Setting("Temp.")] = None
+    max_tokens: Tokens | None = None
+    effort: str | None = None
+    context_tokens: Annotated[Tokens | None, Setting("Context", "auto")] = None
+    extra: Annotated[dict[str, Any], Setting(hint="none, or such as: top_p = 0.9", wide=True)] = {}
+    role: Annotated[str, Setting(hint="none")] = ""  # by which a protocol may call on it
+    tools: Annotated[tuple[str, ...], Setting(hint="none, or such as: files, web", wide=True)] = ()
+    memory: Memory | None = None  # None: as the rules say
+    memory_model: Annotated[str, Setting("Summariser", "as the rules say", wide=True, is_model=True)] = ""
+    lore: Annotated[tuple[Fact, ...], Setting(typed=False)] = ()
+
+    @staticmethod
+    def of(agent: "Speaker") -> "AgentSettings":
+        return agent.settings
+
+    @property
+    def models(self) -> dict[str, str]:
+        """The models that these settings name, by the name of the setting."""
+        return {name: getattr(self, name) for name in MODEL_SETTINGS if getattr(self, name)}
+
+
+def _described_settings() -> dict[str, Setting]:
+    described = {}
+    for name, annotation in AgentSettings.__annotations__.items():
+        marks = [mark for mark in get_args(annotation) if isinstance(mark, Setting)]
+        described[name] = marks[0] if marks else Setting()
+    return described
+
+
+AGENT_SETTINGS = _described_settings()
+MODEL_SETTINGS = tuple(name for name, setting in AGENT_SETTINGS.items() if setting.is_model)
+TYPED_SETTINGS = tuple(name for name, setting in AGENT_SETTINGS.items() if setting.typed)
+
+
+class Speaker(AgentSettings, frozen=True, omit_defaults=True, kw_only=True):
+    """An agent or a human in one conversation. Messages point at the id, so a name can change freely."""
 
     id: str
-    name: str
     color: str
     rank: int = 0
     human: bool = False
     removed: bool = False  # kept, because its past turns still need a name
     referee: bool = False  # speaks for a game's rules, and is no part of the cast
-    model: str = ""
-    system: str = ""
-    role: str = ""  # by which a protocol may call on it
     player: str = ""  # the human who holds this agent's seat in games
-    view: View | None = None  # None: the provider's default
-    muted: bool = False
-    tools: tuple[str, ...] = ()
-    temperature: Temperature | None = None
-    max_tokens: Tokens | None = None
-    effort: str | None = None
-    context_tokens: Tokens | None = None
-    extra: dict[str, Any] = {}
 
-    memory: Memory | None = None  # None: as the rules say
-    memory_model: str = ""
-    lore: tuple[Fact, ...] = ()
+    @property
+    def settings(self) -> AgentSettings:
+        """The agent without its place in this conversation, to be saved or used in another."""
+        return AgentSettings(**{name: getattr(self, name) for name in AGENT_SETTINGS})
 
 
 class Rules(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -193,7 +242,7 @@ class Setup(Struct, frozen=True, omit_defaults=True, kw_only=True):
         if speaker.color not in COLORS and not re.fullmatch("#[0-9a-fA-F]{6}", speaker.color):
             hint = did_you_mean(speaker.color, COLORS)
             raise InputError(f'"{speaker.color}" is not a colour. {hint} A value like "#ff8800" also works.')
-        for model in filter(None, (speaker.model, speaker.memory_model)):
+        for model in speaker.models.values():
             split_model(model)
         check_extra(speaker.extra)
 

@@ -10,7 +10,6 @@ import msgspec
 import tomli_w
 from msgspec.structs import asdict, replace
 
-from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import own_name
 from chatlab_tui.config.protocols import RunTable
@@ -70,10 +69,9 @@ def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config, rea
         humans=tuple(sorted({names[s] for s in outside_cast} - {"User"})),
         agents=tuple(
             replace(
-                AgentSpec.of(a),
-                model=shareable(a.model),
-                memory_model=shareable(a.memory_model),
+                a.settings,
                 extra=_shareable_extra(a.extra),
+                **{name: shareable(model) for name, model in a.models.items()},
             )
             for a in setup.agents
         ),

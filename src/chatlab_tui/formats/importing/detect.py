@@ -9,9 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.toml_files import MAX_BYTES, located
+from chatlab_tui.core.cast import AgentSettings
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.formats.importing import (
@@ -243,10 +243,10 @@ def _turns(nodes: Iterable[Node], context: ImportContext) -> Iterator[chat_messa
     return filter(None, read)
 
 
-def read_agents(path: Path, config: Config) -> tuple[list[AgentSpec], list[str]]:
+def read_agents(path: Path, config: Config) -> tuple[list[AgentSettings], list[str]]:
     """The agents of a character card, or of any file that imports, and sentences on what was skipped."""
     imported = ImportFile(path, config)
     agents = {agent.name: agent for archive in imported for agent in archive.setup.agents}
     if not agents:
         raise InputError(f"{path}: there is no agent in this file.")
-    return [AgentSpec.of(agent) for agent in agents.values()], imported.notes
+    return [agent.settings for agent in agents.values()], imported.notes

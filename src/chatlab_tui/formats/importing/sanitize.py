@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from msgspec.structs import asdict, replace
 
 from chatlab_tui.config.sharing import check_leave, check_shared_extra, names_a_file
-from chatlab_tui.core.cast import Rules, Setup, Speaker, split_model
+from chatlab_tui.core.cast import MODEL_SETTINGS, Rules, Setup, Speaker, split_model
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.changes import Change
 from chatlab_tui.core.tool_types import Access
@@ -45,7 +45,8 @@ def _safe_fields(fields: dict[str, Any], spare: str, context: ImportContext) -> 
         safe["tools"] = type(tools)(name for name in tools if name in context.config.allow_tools)
         for name in (name for name in tools if name not in safe["tools"]):
             context.remark(f"Left out the tool {one_line(name, 40)}, which is not in your allow_tools.")
-    for key, stand_in in (("model", spare), ("moderator", ""), ("memory_model", "")):
+    for key in (*MODEL_SETTINGS, "moderator"):
+        stand_in = spare if key == "model" else ""
         if (model := fields.get(key)) and (reason := _objection(model, context)):
             safe[key] = stand_in
             outcome = f"{stand_in} takes its place" if stand_in else "it is left unset"

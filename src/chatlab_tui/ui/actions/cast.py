@@ -9,12 +9,11 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from chatlab_tui.app import library
-from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import opening_of
 from chatlab_tui.config.scenarios import load_scenario
 from chatlab_tui.config.toml_files import located
-from chatlab_tui.core.cast import Speaker, split_model
+from chatlab_tui.core.cast import MODEL_SETTINGS, TYPED_SETTINGS, AgentSettings, Speaker, split_model
 from chatlab_tui.core.downloads import title_of
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.history.store import Draft
@@ -28,8 +27,6 @@ from chatlab_tui.ui.chat.edits import edit_of
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.compat.helpers import remove_now
 from chatlab_tui.ui.widgets.form import from_text
-
-SETTINGS = tuple(key for key in AgentSpec.__struct_fields__ if key != "lore")
 
 
 async def _choose(chat: ChatScreen, chosen: Speaker) -> None:
@@ -82,12 +79,12 @@ async def settings(chat: ChatScreen) -> None:
 
 
 async def change_agent(chat: ChatScreen, changed: Speaker, **fields: Any) -> None:
-    if fields.get("memory_model"):
-        chat.lab.config.check_model(fields["memory_model"])
-    if model := fields.get("model"):
-        chat.lab.config.check_model(model)
+    for name in MODEL_SETTINGS:
+        if fields.get(name):
+            chat.lab.config.check_model(fields[name])
+    chat.lab.config.check_tools(fields.get("tools", ()))
     await chat.call(chat.conversation.editor.change_speaker, changed.id, **fields)
-    if model:
+    if model := fields.get("model"):
         await _offer_download(chat, model)
 
 
@@ -110,13 +107,13 @@ async def _offer_download(chat: ChatScreen, model: str) -> None:
         await chat.open(DownloadScreen(chat.lab, model), arrived)
 
 
-async def _add(chat: ChatScreen, spec: AgentSpec) -> None:
+async def _add(chat: ChatScreen, spec: AgentSettings) -> None:
     fallback = chat.chosen.model if chat.chosen else next(iter(chat.lab.config.reachable_models()), "")
     fields = asdict(spec) | {"model": spec.model or fallback, "color": ""}
     await _choose(chat, await chat.call(chat.conversation.editor.add_agent, **fields))
 
 
-def _cast_in(path: Path, config: Config) -> tuple[list[AgentSpec], list[str]]:
+def _cast_in(path: Path, config: Config) -> tuple[list[AgentSettings], list[str]]:
     if path.suffix.lower() != ".toml":
         from chatlab_tui.formats.importing.detect import read_agents
 
@@ -124,7 +121,7 @@ def _cast_in(path: Path, config: Config) -> tuple[list[AgentSpec], list[str]]:
     scenario = load_scenario(path)
     with located(path):
         return [
-            AgentSpec.of(agent) for agent in opening_of(replace(scenario, messages=()), config).setup.agents
+            agent.settings for agent in opening_of(replace(scenario, messages=()), config).setup.agents
         ], []
 
 
@@ -140,7 +137,7 @@ async def add(chat: ChatScreen, name: str) -> None:
         chat.show_notice(" ".join([f"Added {', '.join(spec.name for spec in specs)}.", *skipped]))
     elif "/" in last.strip("/") and (words or last.partition("/")[0] in config.all_providers):
         config.check_model(last)
-        await _add(chat, AgentSpec(name=" ".join(words) or last.rpartition("/")[2], model=last))
+        await _add(chat, AgentSettings(name=" ".join(words) or last.rpartition("/")[2], model=last))
         await _offer_download(chat, last)
         chat.show_notice(f"Added {chat.agent().name}, on {last}.")
     elif name and (saved := await asyncio.to_thread(library.saved_agents, config)).get(name.casefold()):
@@ -148,7 +145,7 @@ async def add(chat: ChatScreen, name: str) -> None:
         await _add(chat, spec)
         chat.show_notice(f'Added {spec.name}, from your cast "{cast_name}".')
     elif name:
-        await _add(chat, AgentSpec(name=name))
+        await _add(chat, AgentSettings(name=name))
         chat.show_notice(f"Added {name}. {chat.keymap.name_of('settings')} sets its model and prompt.")
     else:
         await _offer_agents(chat)
@@ -156,7 +153,7 @@ async def add(chat: ChatScreen, name: str) -> None:
 
 async def _add_blank(chat: ChatScreen) -> None:
     names = (f"Agent {number}" for number in count(len(chat.setup.agents) + 1))
-    await _add(chat, AgentSpec(name=next(name for name in names if not chat.setup.find(name))))
+    await _add(chat, AgentSettings(name=next(name for name in names if not chat.setup.find(name))))
     await _show_panel(chat)
     await chat.app.run_action("select_all", chat.focused)
 
@@ -197,7 +194,7 @@ async def cast_(chat: ChatScreen, description: str) -> None:
 
 async def recruit(chat: ChatScreen, name: str) -> None:
     found = await asyncio.to_thread(library.find_agent, chat.lab, name)
-    await _add(chat, AgentSpec.of(found))
+    await _add(chat, found.settings)
     chat.show_notice(f"Added {found.name}.")
 
 
@@ -258,8 +255,8 @@ def key_and_value(argument: str, known: tuple[str, ...]) -> tuple[str, str]:
 
 
 async def set_(chat: ChatScreen, argument: str) -> None:
-    key, value = key_and_value(argument, SETTINGS)
-    await change_agent(chat, chat.agent(), **{key: from_text(Speaker, key, value)})
+    key, value = key_and_value(argument, TYPED_SETTINGS)
+    await change_agent(chat, chat.agent(), **{key: from_text(AgentSettings, key, value)})
     chat.show_notice(f"{chat.agent().name}: {key} is {value or 'the default'}.")
 
 

@@ -9,7 +9,7 @@ from typing import TypedDict, Unpack, get_args
 
 from chatlab_tui.config.protocols import bundled_protocols
 from chatlab_tui.config.scenarios import known_scenarios
-from chatlab_tui.core.cast import Order, Rules
+from chatlab_tui.core.cast import TYPED_SETTINGS, Order, Rules
 from chatlab_tui.formats.export import EXTENSIONS
 from chatlab_tui.ui.actions import (
     attachments,
@@ -198,7 +198,7 @@ GROUPS = {
             cast.set_,
             "KEY [VALUE]",
             "Change a setting of the chosen agent",
-            choices=lambda: cast.SETTINGS,
+            choices=lambda: TYPED_SETTINGS,
             player="own seat",
         ),
         _with_argument(cast.mute, "[AGENT]", "Leave an agent out of runs (on or off)"),

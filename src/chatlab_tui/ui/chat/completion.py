@@ -4,19 +4,20 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
-from typing import Any, NamedTuple, get_args, get_type_hints
+from typing import Any, NamedTuple
 
 from textual.content import Content
 from textual.widget import Widget
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.providers import DEFAULT_MODELS
-from chatlab_tui.core.cast import COLORS, Rules, Setup, Speaker
+from chatlab_tui.core.cast import MODEL_SETTINGS, AgentSettings, Rules, Setup
 from chatlab_tui.core.game_types import Form
 from chatlab_tui.paths import expanded
 from chatlab_tui.text import fold, one_line
 from chatlab_tui.ui.keymap import Action
 from chatlab_tui.ui.widgets.bars import muted
+from chatlab_tui.ui.widgets.form import choices_of
 
 _ROWS = 6
 _MAX_LISTED = 5000  # entries of a folder, since this runs at each key
@@ -82,11 +83,12 @@ def known_models(lab: Lab, setup: Setup) -> list[str]:
     return list(dict.fromkeys((*in_use, *config.reachable_models(), *defaults, *listed)))
 
 
-def _values(name: str) -> Sequence[str]:
-    """Of a setting that has few."""
-    hint = get_type_hints(Speaker).get(name) or get_type_hints(Rules).get(name)
-    words = [word for part in (hint, *get_args(hint)) for word in get_args(part) if isinstance(word, str)]
-    return COLORS if name == "color" else ("yes", "no") if hint is bool else words
+def _setting_choices(name: str) -> Sequence[str]:
+    """The values to offer after `/set NAME` or `/rules NAME`."""
+    for kind in (AgentSettings, Rules):
+        if name in kind.__struct_fields__:
+            return choices_of(kind, name)
+    return ()
 
 
 def _arguments(action: Action[Any], typed: str, setup: Setup, lab: Lab) -> list[Offer]:
@@ -97,9 +99,9 @@ def _arguments(action: Action[Any], typed: str, setup: Setup, lab: Lab) -> list[
         found += _starting(typed, (agent.name for agent in setup.agents))
     found += _starting(typed, action.choices())
     key = done[0] if "KEY" in usage and len(done) == 1 else ""
-    found += _starting(last, _values(key)) if key else ()
+    found += _starting(last, _setting_choices(key)) if key else ()
     names_one = "MODEL" in usage and (done or "NAME" not in usage or "/" in last) and (last or not found)
-    if names_one or key.endswith(("model", "moderator")):
+    if names_one or key in (*MODEL_SETTINGS, "moderator"):
         models = (model for model in known_models(lab, setup) if fold(last) in fold(model) and last != model)
         found += (Offer(last, model, model) for model in models)
     if usage == "PATH" or (last and re.search("FILE|SCENARIO", usage) and ("FORMAT" not in usage or done)):

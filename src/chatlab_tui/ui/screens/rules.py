@@ -10,7 +10,7 @@ from chatlab_tui.core.cast import Memory, Order, Rules
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.changes import patched
 from chatlab_tui.ui.widgets.dialog import Dialog
-from chatlab_tui.ui.widgets.form import Choice, Line, Row, as_text, from_text
+from chatlab_tui.ui.widgets.form import Choice, FormRow, Line, as_text, from_text
 
 _LINES = {
     "turns": ("Turns", "10; no limit in a game"),
@@ -54,7 +54,7 @@ class RulesForm(Dialog[dict[str, Any]]):
 
     def body(self) -> Iterable[Widget]:
         for name, field in self.fields.items():
-            yield Row(((_LINES.get(name) or _CHOICES[name])[0], field), label_width=24)
+            yield FormRow(((_LINES.get(name) or _CHOICES[name])[0], field), label_width=24)
 
     def on_input_submitted(self) -> None:
         self.action_save()

@@ -15,14 +15,14 @@ from chatlab_tui.core.running.steps import Speak, next_step
 from chatlab_tui.text import one_line, visible
 from chatlab_tui.ui.widgets.composer import Composer
 from chatlab_tui.ui.widgets.dialog import Dialog
-from chatlab_tui.ui.widgets.form import Choice, Line, Row, from_text
+from chatlab_tui.ui.widgets.form import Choice, FormRow, Line, from_text
 
 _RECENT = 400  # messages, which is as far back as an order looks
 
 
 class WhatIfForm(Dialog[WhatIf]):
     DEFAULT_CSS = """
-    WhatIfForm Row { margin-top: 1; }
+    WhatIfForm FormRow { margin-top: 1; }
     WhatIfForm Composer { min-height: 2; max-height: 20vh; padding: 0; }
     WhatIfForm Composer:focus { background: $panel; }
     """
@@ -40,10 +40,10 @@ class WhatIfForm(Dialog[WhatIf]):
         self.text.compact = self.system.compact = True
 
     def body(self) -> Iterable[Widget]:
-        yield Row(("Turns", self.turns), ("Times", self.times))
-        yield Row(("Message", self.text))
-        yield Row(("Agent", self.who), ("Model", self.model))
-        yield Row(("Prompt", self.system))
+        yield FormRow(("Turns", self.turns), ("Times", self.times))
+        yield FormRow(("Message", self.text))
+        yield FormRow(("Agent", self.who), ("Model", self.model))
+        yield FormRow(("Prompt", self.system))
 
     def on_mount(self) -> None:
         """Start with the agent who speaks first, where the order settles that without a model or dice."""

@@ -16,7 +16,7 @@ from chatlab_tui.core.errors import ChatlabError, ProviderError
 from chatlab_tui.text import one_line
 from chatlab_tui.ui.widgets.bars import muted
 from chatlab_tui.ui.widgets.dialog import Dialog
-from chatlab_tui.ui.widgets.form import Choice, Line, Row
+from chatlab_tui.ui.widgets.form import Choice, FormRow, Line
 
 _FORGET, _SAVE = "until chatlab closes", "on this machine"
 
@@ -45,9 +45,9 @@ class KeyDialog(Dialog[TakenKey]):
         self._doubted: tuple[str, str] | None = None
 
     def body(self) -> Iterable[Widget]:
-        yield Row(("Key", self._key))
-        yield Row(("For", self._provider))
-        yield Row(("Keep it", self._keep))
+        yield FormRow(("Key", self._key))
+        yield FormRow(("For", self._provider))
+        yield FormRow(("Keep it", self._keep))
         yield self._outcome
 
     def on_mount(self) -> None:
