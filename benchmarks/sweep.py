@@ -20,6 +20,8 @@ CONCURRENCY, TURNS, CHUNKS, REPLY_SECONDS = 200, 10, 20, 2.0
 MIN_THROUGHPUT, MAX_MEGABYTES, MAX_GROWTH = 0.8, 300, 1.5
 HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 CONFIG = """
+cost_ceiling = inf
+
 [providers.mock]
 kind = "compatible"
 base_url = "http://127.0.0.1:{port}/v1"

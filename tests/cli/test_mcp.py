@@ -66,7 +66,7 @@ async def test_long_work_is_polled_while_other_questions_go_on(fake):
 
 
 async def test_the_ceiling_is_for_all_calls_together_and_bad_calls_store_nothing(fake):
-    prices, bot = {"lab/tiny": {"input": 1000, "output": 0}}, {"kind": "command", "command": ["echo"]}
+    prices, bot = {"lab/tiny": {"input": 0, "output": 100_000}}, {"kind": "command", "command": ["echo"]}
     fake.write_config(agents=CAST[:1], cost_ceiling=0.15, prices=prices, providers={"bot": bot})
     fake.answer = lambda request: Answer("Yes.", usage=Tokens(100, 1))
     async with client() as call:

@@ -26,7 +26,7 @@ class Scripted:
         return self.known
 
     def price(self, model, usage):
-        return self.cost
+        return self.cost if usage.output or not self.cost else 0  # all of it is for the output
 
     def cached_models(self, provider):
         return []

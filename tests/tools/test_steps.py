@@ -89,7 +89,7 @@ async def test_a_model_that_never_stops_calling_is_cut_off(reading, fake, model)
 
 
 async def test_the_ceiling_is_checked_at_each_step(reading, fake):
-    table = await reading(cost_ceiling=0.25, prices={"lab/tiny": {"input": 1000, "output": 0}})
+    table = await reading(cost_ceiling=0.25, prices={"lab/tiny": {"input": 0, "output": 20_000}})
     fake.answer = lambda request: Answer([READ], usage=Tokens(100, 5))
     reply = await table.ask("Ann")
     assert (reply.status, len(fake.requests)) == ("stopped", 3) and "cost limit" in reply.generation.notice

@@ -33,14 +33,15 @@ def run(
     turns: int | None = None,
     model: str | None = None,
     functions: Functions | None = None,
+    max_cost: float | None = None,
 ) -> Iterator[Message | Notice | Stop]:
     """Run a scenario, given as a file, a bundled name or a dict, and store it as a conversation.
 
     Yields the opening messages, each reply as it ends, and last a `Stop`. `model` replaces every agent's.
-    `functions` are the agents and referees that it may name.
+    `functions` are the agents and referees that it may name. `max_cost` replaces the cost ceiling.
     Leaving the loop early stops the run. Bad input raises `InputError` at once.
     """
-    session = Session(lab_with(functions), watched=False)
+    session = Session(lab_with(functions, max_cost), watched=False)
     archive = opening(session.lab, scenario, model, turns)
 
     async def work(put: Callable[[Message | Notice | Stop], None]) -> None:
@@ -75,14 +76,16 @@ def sweep(
     functions: Functions | None = None,
     dataset: Rows | None = None,
     fresh: bool = False,
+    max_cost: float | None = None,
 ) -> Iterator[_SweepEvent]:
     """Run or resume an experiment, given as a file, a bundled name or a dict.
 
     Yields a `RunResult` for each run (those finished earlier come first), a `ConditionResult` for each
     condition, any `Comparison` and `Standing`, and last a `Stop`. `model` replaces every agent's and every
-    judge's. Leaving the loop early stops the sweep. Bad input raises `InputError` at once.
+    judge's. `max_cost` replaces the cost ceiling.
+    Leaving the loop early stops the sweep. Bad input raises `InputError` at once.
     """
-    lab = lab_with(functions)
+    lab = lab_with(functions, max_cost)
     session, grid = Session(lab, watched=False), grid_of(lab, experiment, model, dataset)
     check_names(grid, lab)
 

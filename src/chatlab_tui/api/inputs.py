@@ -26,9 +26,12 @@ def check_type(name: str, value: object, kind: Any, wanted: str) -> None:
         raise InputError(f"`{name}` must be {wanted}, not {type(value).__name__}.")
 
 
-def lab_with(functions: Functions | None) -> Lab:
+def lab_with(functions: Functions | None, max_cost: float | None = None) -> Lab:
     check_type("functions", functions, Mapping | None, "a dict of functions by name")
-    lab = Lab()
+    check_type("max_cost", max_cost, int | float | None, "a number of dollars")
+    if max_cost is not None and not max_cost >= 0:  # which also catches NaN
+        raise InputError("`max_cost` must be 0 or more, or math.inf for no limit.")
+    lab = Lab(max_cost=max_cost)
     lab.functions |= functions or {}
     return lab
 

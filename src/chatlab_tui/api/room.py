@@ -46,9 +46,15 @@ class Room:
     """
 
     def __init__(
-        self, scenario: Source, *, model: str | None = None, functions: Functions | None = None
+        self,
+        scenario: Source,
+        *,
+        model: str | None = None,
+        functions: Functions | None = None,
+        max_cost: float | None = None,
     ) -> None:
-        lab = lab_with(functions)
+        """`max_cost` replaces the cost ceiling, for each method that calls models."""
+        lab = lab_with(functions, max_cost)
         archive, self._session = opening(lab, scenario, model), Session(lab)
         self._conversation: OpenConversation = self._session.thread.submit(
             self._session.start, archive

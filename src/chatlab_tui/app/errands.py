@@ -72,7 +72,7 @@ class _Cast(Struct):
 
 
 def _caller(lab: Lab) -> Caller:
-    return Caller(lab.models, Budget(lab.config.cost_ceiling, Spend()))
+    return Caller(lab.models, Budget(lab.cost_limit))
 
 
 async def recap(lab: Lab, opened: OpenConversation, model: str) -> None:

@@ -15,6 +15,7 @@ from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.games.position import find_referee
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.tool_types import FILES, Tool
+from chatlab_tui.core.usage import DEFAULT_CEILING, CostLimit
 from chatlab_tui.store.library import Library
 
 if TYPE_CHECKING:
@@ -26,7 +27,11 @@ if TYPE_CHECKING:
 class Lab:
     """Each part is opened on first use, so that a command pays only for what it needs."""
 
-    def __init__(self, config: Config | None = None, database: Path | None = None) -> None:
+    def __init__(
+        self, config: Config | None = None, database: Path | None = None, max_cost: float | None = None
+    ) -> None:
+        """`max_cost` is the user's own limit for this command, which replaces the cost ceiling."""
+        self.max_cost = max_cost
         self._database = database
         self.functions: dict[str, Callable[..., Any]] = {}  # the user's own, which a scenario may name
         self.python_files: list[str] = []
@@ -39,6 +44,15 @@ class Lab:
         from chatlab_tui.providers.registry import KINDS
 
         return load_config(paths.config_file(), KINDS)
+
+    @property
+    def cost_limit(self) -> CostLimit:
+        """The most that one job may spend. A job's own file may lower it."""
+        if self.max_cost is not None:
+            return CostLimit(self.max_cost, "flag")
+        if self.config.cost_ceiling is not None:
+            return CostLimit(self.config.cost_ceiling, "config")
+        return DEFAULT_CEILING
 
     @cached_property
     def library(self) -> Library:

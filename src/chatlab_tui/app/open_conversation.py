@@ -33,6 +33,7 @@ from chatlab_tui.core.replies.tool_offer import offer_for
 from chatlab_tui.core.room import Room
 from chatlab_tui.core.running.steps import is_turn
 from chatlab_tui.core.tool_types import FILES, ToolCall
+from chatlab_tui.core.usage import UNLIMITED, CostLimit
 from chatlab_tui.store.conversation import SqliteConversationStore
 
 _PRELOADED = 5000  # messages; of a longer path, only the end is read before a model needs it
@@ -48,13 +49,13 @@ class OpenConversation:
         caller: Caller,
         name: str = "",
         whole_rounds: bool = False,
-        cost_ceiling: float | None = None,
+        user_limit: CostLimit = UNLIMITED,
         functions: Functions | None = None,
     ) -> None:
         """With a `name`, that human is here and sees replies grow. Without, it costs far less."""
         self.id, self._store = store.id, store
         self._conversation = Conversation(store, watched=bool(name))
-        self._room = Room(self._conversation, caller, whole_rounds, cost_ceiling, functions)
+        self._room = Room(self._conversation, caller, whole_rounds, user_limit, functions)
         self._ownership = Ownership(self._room)
         self.mailbox, self._functions = Mailbox(), functions or {}
         self.send, self.idle, self.leave = self._ownership.send, self._ownership.idle, self._ownership.leave
@@ -116,6 +117,11 @@ class OpenConversation:
             if call.state == "waiting"
         ]
 
+    @property
+    def cost_questions(self) -> dict[int, str]:
+        """The replies that wait for a Consent to their cost, each with the reason why it is needed."""
+        return dict(self._consents.cost_questions)
+
     def open_folder(self, folder: str) -> None:
         """Let agents read in this checked folder; "" closes it. If none has the tool for that, all get it."""
         conversation = self._conversation
@@ -147,11 +153,13 @@ class OpenConversation:
         await self.idle()
         replies = [message for message in self.reader.scan(before) if message.generation]
         run = Run(turns=len(agents), done=sum(map(is_turn, replies)), seconds=time.monotonic() - started)
+        lacked_money = any(reply.generation and reply.generation.fault == "budget" for reply in replies)
+        budget = self._room.rounds.caller.refused_by
+        by_ceiling = lacked_money and budget is not None and budget.limit.is_ceiling
         if not run.done:
-            return RunStopped("error", "No answer came.", run)
-        return RunStopped(
-            "turns", f"{run.done} of {run.turns} answered." if run.done < run.turns else "", run
-        )
+            return RunStopped("error", "No answer came.", run, by_ceiling=by_ceiling)
+        detail = f"{run.done} of {run.turns} answered." if run.done < run.turns else ""
+        return RunStopped("turns", detail, run, by_ceiling=by_ceiling)
 
     def say(
         self,

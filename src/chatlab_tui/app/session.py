@@ -66,13 +66,13 @@ class Session:
                     if seat.player
                     else own_name(store.setup(), seat.name)
                 )
-            caller, ceiling = Caller(self.lab.models, self._budget), self.lab.config.cost_ceiling
+            caller = Caller(self.lab.models, self._budget)
             caller.find_tools = self.lab.find_tools
             conversation = OpenConversation(
                 store,
                 caller,
                 name if self._watched else "",
-                cost_ceiling=ceiling,
+                user_limit=self.lab.cost_limit,
                 functions=self.lab.functions,
             )
             if seat and not seat.player:

@@ -8,6 +8,7 @@ from importlib import import_module
 
 import click
 
+from chatlab_tui.cli.cost_option import max_cost_option
 from chatlab_tui.cli.output import report
 from chatlab_tui.core.errors import ChatlabError, did_you_mean
 from chatlab_tui.log import log_thread_errors
@@ -67,8 +68,9 @@ class _Commands(click.Group):
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="chatlab-tui", prog_name="chatlab")
+@max_cost_option
 @click.pass_context
-def chatlab(context: click.Context) -> None:
+def chatlab(context: click.Context, max_cost: float | None) -> None:
     """A terminal room where language models and people share one conversation.
 
     With no command, opens a new conversation with the configured cast. What is piped in is attached.
@@ -76,7 +78,9 @@ def chatlab(context: click.Context) -> None:
     if context.invoked_subcommand is None:
         from chatlab_tui.cli.process.tui import open_blank
 
-        open_blank()
+        open_blank(max_cost)
+    elif max_cost is not None:  # given before the command's name
+        context.default_map = {context.invoked_subcommand: {"max_cost": max_cost}}
 
 
 def main() -> None:

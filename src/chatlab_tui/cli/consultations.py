@@ -55,7 +55,9 @@ class Consultations:
     """Use it on one event loop. A program can ask in a loop, so the ceiling is for all questions together."""
 
     def __init__(self, lab: Lab, folder: str) -> None:
-        self._lab, self._folder, self._budget = lab, folder, Budget(lab.config.cost_ceiling, Spend())
+        self._lab = lab
+        self._folder = folder
+        self._budget = Budget(lab.cost_limit)
         self.session = Session(lab, budget=self._budget)
         self._jobs: dict[str, _Job] = {}
 
@@ -86,9 +88,12 @@ class Consultations:
         return conversation.id
 
     def _check(self, models: Sequence[str]) -> None:
-        if self._budget.exhausted:
-            limit = dollars(self._budget.limit)
-            raise InputError(f"The user's cost ceiling of {limit} has been reached. Only they can raise it.")
+        if self._budget.is_spent:
+            limit = dollars(self._budget.limit.dollars)
+            raise InputError(
+                f"The user's cost ceiling of {limit} has been reached. "
+                "Only they can raise it, by starting this server with --max-cost."
+            )
         if len(models) > MAX_MODELS:
             raise InputError(f"Name at most {MAX_MODELS} models.")
         for model in models:  # the caller is a model itself, and is trusted like a shared file

@@ -39,7 +39,10 @@ def _progress_text(sweep: Sweep, seconds: float) -> str:
     parts = [f"{done:,}/{total:,} runs"]
     if sweep.failed:
         parts.append(f"{sweep.failed:,} failed")
-    parts.append(budget.spent.price_text + ("" if budget.limit is None else f" of {dollars(budget.limit)}"))
+    spent = budget.spent.price_text
+    if budget.limit.is_set:
+        spent += f" of {dollars(budget.limit.dollars)}"
+    parts.append(spent)
     if (gained := sweep.progress - sweep.done_before) > 0 and done < total:
         parts.append(f"{_duration(seconds * (total - sweep.progress) / gained)} left")
     return " · ".join(parts)

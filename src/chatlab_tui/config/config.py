@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from chatlab_tui import paths
@@ -56,7 +56,8 @@ class Interface(Struct, frozen=True):
 
 class Config(Struct, frozen=True, kw_only=True):
     default_model: str = ""  # for agents that name none
-    cost_ceiling: Amount | None = None  # dollars for one run, what-if or experiment; no file can lift it
+    # Dollars for one job, which no file can lift. None stands for the default, and `inf` for no ceiling.
+    cost_ceiling: Annotated[float, Meta(ge=0)] | None = None
     allow_extra: tuple[str, ...] = ()  # request fields that shared files may set, beyond the harmless ones
     allow_tools: tuple[str, ...] = ()  # the tools and programs that shared files may name
     user: User = User()

@@ -66,6 +66,7 @@ class RunStopped(Struct, frozen=True):
     run: Run
 
     outcome: Outcome = Outcome()  # of a game, so far
+    by_ceiling: bool = False  # the cost ceiling stopped it, and not a limit of the job's own
 
 
 class Explored(Struct, frozen=True):

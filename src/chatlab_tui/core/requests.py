@@ -103,6 +103,7 @@ class Bill(Struct, frozen=True):
     """What the server says that this request cost. None: it is billed at other rates than the listed ones."""
 
     dollars: float | None
+    so_far: bool = False  # a program is still working, and a later Bill may be higher
 
 
 class Waiting(Struct, frozen=True):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from chatlab_tui.core.cast import split_model
@@ -20,7 +20,7 @@ from chatlab_tui.core.replies.rounds import ReplySpec, Rounds
 from chatlab_tui.core.running import what_if
 from chatlab_tui.core.running.runner import Runner
 from chatlab_tui.core.running.stop_rules import End
-from chatlab_tui.core.usage import Spend
+from chatlab_tui.core.usage import UNLIMITED, CostLimit
 
 Job = Ask | Regenerate | WhatIf
 _STOPPED = End("user", "Stopped.")
@@ -32,12 +32,13 @@ class Room:
         conversation: Conversation,
         caller: Caller,
         whole_rounds: bool = False,
-        cost_ceiling: float | None = None,
+        user_limit: CostLimit = UNLIMITED,
         functions: Functions | None = None,
     ) -> None:
         self.conversation = conversation
         self.rounds = Rounds(conversation, caller)
-        self.runner = Runner(self.rounds, whole_rounds, cost_ceiling, functions)
+        self.runner = Runner(self.rounds, whole_rounds, user_limit, functions)
+        self.rounds.on_spend = self.runner.count_cost
         self.on_job: Callable[[], None] = lambda: None  # as each piece of work begins
         self._jobs: deque[Job] = deque()
         self._work: asyncio.Task[None] | None = None
@@ -112,7 +113,7 @@ class Room:
         if isinstance(job, WhatIf):
             await what_if.explore(job, rounds, self.runner)
         elif isinstance(job, Ask):
-            with self._spending(job.agents):
+            with self._spending():
                 replies = await rounds.reply([ReplySpec(agent) for agent in job.agents], job.audience)
             if job.audience is None:  # a whisper takes nobody's turn
                 self.runner.count(replies)
@@ -128,16 +129,15 @@ class Room:
                 {old.id: ReplySpec(agent.id, job.model, due=due)},
                 UndoStep(job.author, "regeneration"),
             )
-            with self._spending([agent.id]):
+            with self._spending():
                 new = await rounds.rewrite([old, *rounds.rest_of_round(old)], specs, step)
             if old.part:
                 with conversation.writing(durable=False):
                     follow_change(conversation, self.runner.functions, new[0])
 
-    def _spending(self, agents: Sequence[str]) -> AbstractContextManager[None]:
-        """The ceiling holds wherever one key press can make many requests."""
-        many = len(agents) > 1 or any(self.conversation.setup.speaker(agent).tools for agent in agents)
-        return self.rounds.caller.limited_by(Budget(self.runner.cost_ceiling if many else None, Spend()))
+    def _spending(self) -> AbstractContextManager[None]:
+        """Each thing that a person asks for has the whole of the user's limit to itself."""
+        return self.rounds.caller.limited_by(Budget(self.runner.user_limit, may_ask=True))
 
     def _notice_posts(self, event: Event) -> None:
         if self.runner.run and self.runner.run.game and self.runner.run.state == "waiting":

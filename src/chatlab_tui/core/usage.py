@@ -1,5 +1,8 @@
 """Tokens and money."""
 
+import math
+from typing import Literal
+
 from msgspec import Struct
 
 from chatlab_tui.text import dollars
@@ -57,3 +60,42 @@ class Spend(Struct, frozen=True, omit_defaults=True):
         if not self.unpriced:
             return dollars(self.cost)
         return f"{dollars(self.cost)} + unknown" if self.cost else dollars(None)
+
+
+class CostLimit(Struct, frozen=True):
+    """The most that a job may spend, and who set that."""
+
+    dollars: float
+    # The ceiling is the "default" one or the "config"'s. A job's own limit is a "flag" or a "file"'s.
+    source: Literal["default", "config", "flag", "file"]
+
+    @property
+    def is_set(self) -> bool:
+        return self.dollars < math.inf
+
+    @property
+    def is_ceiling(self) -> bool:
+        """Whether this is a safeguard over all jobs, and not an end that was chosen for this one."""
+        return self.source in ("default", "config")
+
+    def lowered_to(self, max_cost: float | None) -> "CostLimit":
+        """Return the limit of a job whose file sets `max_cost`. A file can only lower a limit."""
+        if max_cost is None or max_cost > self.dollars:
+            return self
+        return CostLimit(max_cost, "file")
+
+    def with_advice(self, sentence: str) -> str:
+        """Add how to raise this limit, unless the job's own file set it."""
+        if self.is_ceiling:
+            return f"{sentence} To spend more, pass --max-cost DOLLARS, or set cost_ceiling in the config."
+        if self.source == "flag":
+            return f"{sentence} To spend more, raise --max-cost."
+        return sentence
+
+    @property
+    def reached_text(self) -> str:
+        return self.with_advice(f"Reached the cost limit of {dollars(self.dollars)}.")
+
+
+DEFAULT_CEILING = CostLimit(5, "default")
+UNLIMITED = CostLimit(math.inf, "flag")

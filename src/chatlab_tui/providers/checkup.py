@@ -12,6 +12,7 @@ from chatlab_tui.config.providers import DEFAULT_MODELS, LOCAL_SERVERS
 from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.errors import ProviderError, did_you_mean
 from chatlab_tui.core.replies.attempt import Attempt
+from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.requests import ModelInfo, Request, RequestMessage
 from chatlab_tui.core.usage import Spend
@@ -49,7 +50,9 @@ def is_relied_on(config: Config, name: str) -> bool:
     return name in config.providers and name not in LOCAL_SERVERS and not lacks_key(config, name)
 
 
-async def check_provider(gateway: Gateway, config: Config, name: str, live: bool) -> list[Check]:
+async def check_provider(
+    gateway: Gateway, config: Config, name: str, live: bool, budget: Budget
+) -> list[Check]:
     """A provider that lacks its key is not contacted."""
     provider, relied_on = config.all_providers[name], is_relied_on(config, name)
     if lacks_key(config, name):
@@ -59,7 +62,7 @@ async def check_provider(gateway: Gateway, config: Config, name: str, live: bool
     wanted = models_in_use(config, name) or ([DEFAULT_MODELS[name]] if name in DEFAULT_MODELS else [])
     if provider.cloud:
         checks.append(Check("-", f"at {shown_url(base_url(name, provider))}; only --live can check a cloud"))
-        return checks + [await _try_reply(gateway, name, model_id) for model_id in wanted[:live]]
+        return checks + [await _try_reply(gateway, budget, name, model_id) for model_id in wanted[:live]]
     try:
         listed = await gateway.list_models(name, refresh=True)
     except ProviderError as error:
@@ -67,7 +70,7 @@ async def check_provider(gateway: Gateway, config: Config, name: str, live: bool
             return [Check("-", f"not running at {shown_url(base_url(name, provider))}")]
         checks.append(Check("FAIL" if relied_on else "-", str(error)))
         if live and wanted and error.fault in ("model", "protocol"):  # some servers have no list
-            checks.append(await _try_reply(gateway, name, wanted[0]))
+            checks.append(await _try_reply(gateway, budget, name, wanted[0]))
         return checks
     if provider.kind == "local":
         present = list(model_files.downloaded())
@@ -87,7 +90,7 @@ async def check_provider(gateway: Gateway, config: Config, name: str, live: bool
         present = [] if source else [model.id for model in listed]  # never a paid model that nobody chose
     if live:
         if candidates := wanted or present:
-            checks.append(await _try_reply(gateway, name, candidates[0]))
+            checks.append(await _try_reply(gateway, budget, name, candidates[0]))
         else:
             checks.append(Check("-", "no reply asked for: the config names none of its models"))
     return checks
@@ -117,7 +120,7 @@ def _check_listed(name: str, model_id: str, listed: list[ModelInfo]) -> Check:
     return Check("FAIL", f"model {model_id} is not in its list. {hint}")
 
 
-async def _try_reply(gateway: Gateway, name: str, model_id: str) -> Check:
+async def _try_reply(gateway: Gateway, budget: Budget, name: str, model_id: str) -> Check:
     model, spends = f"{name}/{model_id}", list[Spend]()
     try:
         async with asyncio.timeout(_LIVE_SECONDS):
@@ -126,7 +129,7 @@ async def _try_reply(gateway: Gateway, name: str, model_id: str) -> Check:
                 model=model, messages=(RequestMessage("user", "Say hello."),), settings=settings
             )
             started = time.monotonic()
-            attempt = await Caller(gateway).call(model, lambda *_: Attempt(request), spends.append)
+            attempt = await Caller(gateway, budget).call(model, lambda *_: Attempt(request), spends.append)
     except ProviderError as error:
         return Check("FAIL", str(error))
     except TimeoutError:

@@ -11,7 +11,7 @@ from chatlab_tui.core.experiment_types import Judge
 from chatlab_tui.core.replies.attempt import Attempt
 from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.replies.call import Caller
-from chatlab_tui.core.usage import Spend, Usage
+from chatlab_tui.core.usage import CostLimit
 from chatlab_tui.experiments.judge import ask_judge
 from tests.support.asking import hello
 from tests.support.openings import archive
@@ -51,7 +51,7 @@ async def test_a_judge_pays_for_every_attempt(script, value):
 
 
 async def test_the_end_of_a_budget_is_told_by_its_type_and_not_by_its_words():
-    models, spent = Scripted(), Budget(0.001, Spend.of(Usage(), 0.001))
+    models, spent = Scripted(), Budget(CostLimit(0.001, "file"), 0.001)
     with pytest.raises(ProviderError) as refusal:
         await Caller(models, spent).call("lab/j", lambda *_: Attempt(hello("lab/j")), print)
     assert (refusal.value.fault, await judged(Caller(models, spent)), models.requests) == ("budget", [], [])

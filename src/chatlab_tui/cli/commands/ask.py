@@ -12,6 +12,7 @@ from chatlab_tui.app.session import Session
 from chatlab_tui.cli import arguments
 from chatlab_tui.cli.answers import AnswerPrinter, GamePrinter
 from chatlab_tui.cli.casting import joined, opening_for
+from chatlab_tui.cli.cost_option import max_cost_option
 from chatlab_tui.cli.inputs import given_files
 from chatlab_tui.cli.output import report
 from chatlab_tui.cli.printing import Printer
@@ -47,6 +48,7 @@ from chatlab_tui.text import one_line
     shell_complete=arguments.complete_id,
     help="Go on with this one.",
 )
+@max_cost_option
 @arguments.folder
 @arguments.allow
 @arguments.python
@@ -60,6 +62,7 @@ def command(
     council: bool,
     latest: bool,
     conversation_id: str | None,
+    max_cost: float | None,
     folder: str,
     allow: tuple[str, ...],
     python: tuple[str, ...],
@@ -76,7 +79,7 @@ def command(
         raise click.UsageError("Give only one of --scenario, -c and --conversation.")
     if council and protocol is not None:
         raise click.UsageError("Give only one of --council and --protocol.")
-    lab = Lab().load_python(python).allowing(allow, folder)
+    lab = Lab(max_cost=max_cost).load_python(python).allowing(allow, folder)
     for model in models:
         with located("--model"):
             lab.config.check_model(model)

@@ -7,9 +7,11 @@ import time
 import click
 
 from chatlab_tui.app.lab import Lab
+from chatlab_tui.cli.cost_option import max_cost_option
 from chatlab_tui.cli.output import say
 from chatlab_tui.cli.terminal_checks import check_terminal
 from chatlab_tui.core.errors import StoreError, ToolError
+from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.paths import config_file, database_file, log_file
 from chatlab_tui.providers.checkup import Check, check_provider
 from chatlab_tui.text import one_line, plural
@@ -17,13 +19,14 @@ from chatlab_tui.text import one_line, plural
 
 @click.command("doctor")
 @click.option("--live", is_flag=True, help="Also ask each provider for one tiny reply, which it may bill.")
-def command(live: bool) -> int:
+@max_cost_option
+def command(live: bool, max_cost: float | None) -> int:
     """Check each provider (key found, reachable, model exists), each MCP server and this terminal.
 
     Exits with 1 if something that you have set up does not work.
     """
 
-    lab = Lab()
+    lab = Lab(max_cost=max_cost)
     width = max(map(len, [*lab.config.all_providers, *lab.config.tools]))
     checks = _show("config", [_config()], width) + _show("database", [_database(lab)], width)
     checks += _show("log", [_log()], width)
@@ -66,9 +69,11 @@ async def _providers(lab: Lab, live: bool, width: int) -> list[Check]:
     """All are checked at once, and each is shown as soon as those before it are."""
 
     gateway, config, checks = lab.models, lab.config, []
+    budget = Budget(lab.cost_limit)
     try:
         tasks = {
-            n: asyncio.create_task(check_provider(gateway, config, n, live)) for n in config.all_providers
+            n: asyncio.create_task(check_provider(gateway, config, n, live, budget))
+            for n in config.all_providers
         }
         servers = {name: asyncio.create_task(_server(lab, name)) for name in config.tools}
         for name, task in (*tasks.items(), *servers.items()):

@@ -6,14 +6,14 @@ import click
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli import arguments
+from chatlab_tui.cli.cost_option import max_cost_option
 from chatlab_tui.cli.downloading import download_if_needed
 from chatlab_tui.cli.output import report, say
 from chatlab_tui.cli.sweep_progress import until_signalled
 from chatlab_tui.config.toml_files import located, typed
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.experiment_types import Judge, Verdict
-from chatlab_tui.core.replies.budget import Budget, lowest_limit
-from chatlab_tui.core.usage import Spend
+from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.experiments.design.scores import check_judge
 from chatlab_tui.experiments.reports import wording
 from chatlab_tui.experiments.reports.csv import csv_line
@@ -25,7 +25,7 @@ from chatlab_tui.experiments.scoring.runs import Run
 from chatlab_tui.formats.json_text import dumps
 from chatlab_tui.providers.functions import check_functions
 from chatlab_tui.store.conversation import SqliteConversationStore
-from chatlab_tui.text import dollars, one_line, well_formed
+from chatlab_tui.text import one_line, well_formed
 from chatlab_tui.text.columns import table
 
 
@@ -41,7 +41,7 @@ from chatlab_tui.text.columns import table
 @click.option("--temperature", type=float)
 @click.option("--max-tokens", type=int)
 @click.option("--effort")
-@click.option("--max-cost", type=click.FloatRange(0, 1e9), metavar="DOLLARS")
+@max_cost_option
 @click.option("--format", type=click.Choice(["table", "csv", "jsonl"]), default="table", show_default=True)
 @arguments.python
 def command(
@@ -57,7 +57,7 @@ def command(
     Without ID or --all, about the latest. Verdicts are kept: asking again sends only what is new or changed.
     """
 
-    lab = Lab().load_python(python)
+    lab = Lab(max_cost=max_cost).load_python(python)
     judge = _judge(lab, given)
     if everything and ids:
         raise InputError("Give either ids or --all.")
@@ -65,13 +65,15 @@ def command(
     opened = map(lab.library.open, wanted) if wanted else [lab.library.open()]
     stores = list({store.id: store for store in opened}.values())
     download_if_needed(lab, given["model"])
-    budget = Budget(lowest_limit(max_cost, lab.config.cost_ceiling), Spend())
+    budget = Budget(lab.cost_limit)
     runs = asyncio.run(_run(lab, judge, stores, budget))
     for line in _lines(judge, runs, [lab.library.info(store).title for store in stores], format):
         say(line)
-    if budget.refused:
-        report(f"Reached the cost limit of {dollars(budget.limit)}. The same command goes on.")
+    if budget.has_refused:
+        report(f"{budget.refusal_text} The same command goes on.")
     report(f"Spent {budget.spent.price_text}.")
+    if budget.has_refused and budget.limit.is_ceiling:
+        return 1
     return int(any(verdict.failed for run in runs for verdict in run.verdicts.values()))
 
 

@@ -4,17 +4,19 @@ import click
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli import arguments
+from chatlab_tui.cli.cost_option import max_cost_option
 
 
 @click.command("mcp")
+@max_cost_option
 @arguments.folder
 @arguments.allow
-def command(folder: str, allow: tuple[str, ...]) -> None:
+def command(max_cost: float | None, folder: str, allow: tuple[str, ...]) -> None:
     """Serve ask and the council to a coding agent, over MCP on standard input and output.
 
-    All its calls together spend no more than the config's cost_ceiling.
+    All its calls together share one cost limit: --max-cost, or else the cost ceiling.
     """
-    lab = Lab().allowing(allow)
+    lab = Lab(max_cost=max_cost).allowing(allow)
     from chatlab_tui.cli.mcp_server import serve
 
     asyncio.run(serve(lab, folder))

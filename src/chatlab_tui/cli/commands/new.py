@@ -2,6 +2,7 @@ import click
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli import arguments
+from chatlab_tui.cli.cost_option import max_cost_option
 from chatlab_tui.cli.process.tui import files_for_the_screen, need_terminal, show
 from chatlab_tui.config.opening import with_post
 
@@ -11,6 +12,7 @@ from chatlab_tui.config.opening import with_post
 @arguments.model
 @arguments.files
 @arguments.name
+@max_cost_option
 @arguments.folder
 @arguments.allow
 @arguments.python
@@ -19,6 +21,7 @@ def command(
     model: str,
     files: tuple[str, ...],
     name: str,
+    max_cost: float | None,
     folder: str,
     allow: tuple[str, ...],
     python: tuple[str, ...],
@@ -28,7 +31,7 @@ def command(
     SCENARIO is a TOML file, or one of the names that `chatlab scenarios` lists.
     """
 
-    lab = Lab().load_python(python).allowing(allow, folder)
+    lab = Lab(max_cost=max_cost).load_python(python).allowing(allow, folder)
     archive = lab.from_scenario(scenario, model)
     archive = with_post(archive, lab.config.user.name, files_for_the_screen(files))
     if model:

@@ -9,6 +9,7 @@ import click
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.session import Session
 from chatlab_tui.cli import arguments
+from chatlab_tui.cli.cost_option import max_cost_option
 from chatlab_tui.cli.inputs import given_files
 from chatlab_tui.cli.output import report
 from chatlab_tui.cli.printing import Printer
@@ -32,6 +33,7 @@ def _warn_of_input() -> bool:
 )
 @arguments.model
 @arguments.files
+@max_cost_option
 @arguments.folder
 @arguments.allow
 @arguments.python
@@ -41,6 +43,7 @@ def command(
     turns: int | None,
     model: str,
     files: tuple[str, ...],
+    max_cost: float | None,
     folder: str,
     allow: tuple[str, ...],
     python: tuple[str, ...],
@@ -51,7 +54,7 @@ def command(
     SCENARIO is a TOML file, or one of the names that `chatlab scenarios` lists.
     """
 
-    lab = Lab().load_python(python).allowing(allow, folder)
+    lab = Lab(max_cost=max_cost).load_python(python).allowing(allow, folder)
     archive = lab.from_scenario(scenario, model)
     archive = with_post(archive, lab.config.user.name, given_files(files))
     turns = archive.setup.turns if turns is None else turns

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.session import Session
 from chatlab_tui.cli import arguments
+from chatlab_tui.cli.cost_option import max_cost_option
 from chatlab_tui.cli.downloading import download_if_needed
 from chatlab_tui.cli.output import ProgressLine, report, say
 from chatlab_tui.cli.sweep_progress import show_progress, until_signalled
@@ -38,6 +39,7 @@ BELOW_THRESHOLD = 3
 @click.option("--dry-run", is_flag=True, help="Show the grid and the number of requests; send none.")
 @click.option("--report", "only_report", is_flag=True, help="Report the stored results; send nothing.")
 @click.option("--fresh", is_flag=True, help="Run everything again. The old results are kept apart.")
+@max_cost_option
 @arguments.folder
 @arguments.allow
 @arguments.python
@@ -51,6 +53,7 @@ def command(
     dry_run: bool,
     only_report: bool,
     fresh: bool,
+    max_cost: float | None,
     folder: str,
     allow: tuple[str, ...],
     python: tuple[str, ...],
@@ -63,23 +66,26 @@ def command(
 
     if only_report and (fresh or dry_run):
         raise InputError("--report shows what is stored, so it goes with neither --fresh nor --dry-run.")
-    lab = Lab().load_python(python).allowing(allow, folder)
+    lab = Lab(max_cost=max_cost).load_python(python).allowing(allow, folder)
     grid = load_grid(file, lab.config, model, dataset, folder)
     with located("--by"):
         design = grouped_by(grid.design, by) if by else grid.design
     if dry_run:
-        _show_plan(grid, Results(lab, replace(design, id="") if fresh else design))
+        _show_plan(lab, grid, Results(lab, replace(design, id="") if fresh else design))
         return 0
     if junit:  # now, so that neither a bad path nor an old file outlives the sweep
         _write(junit, "")
     gc.set_threshold(20_000, 1, 1)  # at its usual pace, collecting takes an eighth of a large sweep's time
+    by_ceiling = False
     if only_report:
         asyncio.run(read_stored(lab, design))
         results = Results(lab, design)
         results.earlier = sum(run.trial.ended for run in results.runs())
     else:
         download_if_needed(lab, model)
-        results = Results(lab, design, earlier=asyncio.run(_run(lab, grid, fresh)))
+        sweep = asyncio.run(_run(lab, grid, fresh))
+        results = Results(lab, design, earlier=sweep.earlier)
+        by_ceiling = sweep.by_ceiling
     if junit:
         _write(junit, "".join(f"{line}\n" for line in reports.write(results, "junit")))
     for line in reports.write(results, format):
@@ -90,6 +96,8 @@ def command(
             None, (wording.earlier_note(results), *(requirement_line(results, r) for r in unmet[:5]))
         ):
             report(line)
+    if by_ceiling:
+        return 1
     failed = any(group.failed or any(t.failed for t in group.tallies) for group in results.groups)
     below = any(requirement.met is False for requirement in unmet)
     return BELOW_THRESHOLD if below or (unmet and not failed) else int(failed)
@@ -103,9 +111,7 @@ def _write(path: Path, text: str) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-async def _run(lab: Lab, grid: Grid, fresh: bool) -> int:
-    """Gives the number of runs that earlier sweeps had made."""
-
+async def _run(lab: Lab, grid: Grid, fresh: bool) -> Sweep:
     line = ProgressLine()
 
     def warn(text: str) -> None:
@@ -127,10 +133,10 @@ async def _run(lab: Lab, grid: Grid, fresh: bool) -> int:
         raise click.Abort
     if running.result() == "user":
         report(f"Stopped from another window. {again}")
-    return sweep.earlier
+    return sweep
 
 
-def _show_plan(grid: Grid, results: Results) -> None:
+def _show_plan(lab: Lab, grid: Grid, results: Results) -> None:
 
     design, loads = grid.design, workloads(grid, results)
     for warning in filter(None, (*grid.warnings, grid.lacks_leave)):
@@ -154,4 +160,5 @@ def _show_plan(grid: Grid, results: Results) -> None:
     else:
         say(f"At most {requests}{kinds and f' ({kinds})'}, retries aside.")
     say(f"Models: {one_line(', '.join(sorted(grid.models)))}.")
-    say("No cost limit." if grid.max_cost is None else f"Cost limit: {dollars(grid.max_cost)}.")
+    limit = lab.cost_limit.lowered_to(grid.table.max_cost)
+    say(f"Cost limit: {dollars(limit.dollars)}." if limit.is_set else "No cost limit.")

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
 from contextlib import redirect_stdout
 
 import msgspec
@@ -20,7 +19,14 @@ from chatlab_tui.log import log_thread_errors
 _READY = b"running\n"
 
 
-def spawn(conversation_id: str, config: Config, python_files: Sequence[str] = ()) -> None:
+class _Handover(msgspec.Struct):
+    config: Config
+    keys: dict[str, str]
+    python_files: list[str]
+    max_cost: float | None
+
+
+def spawn(conversation_id: str, lab: Lab) -> None:
     """Returns once the successor is driving. It gets this process's config, whatever became of the file.
 
     That and the keys go through a pipe, because arguments can be read by anyone.
@@ -34,20 +40,20 @@ def spawn(conversation_id: str, config: Config, python_files: Sequence[str] = ()
     )
     assert child.stdin and child.stdout
     with child.stdin:
-        child.stdin.write(msgspec.json.encode((config, api_keys.keys_in_use(), python_files)))
+        handover = _Handover(lab.config, api_keys.keys_in_use(), lab.python_files, lab.max_cost)
+        child.stdin.write(msgspec.msgpack.encode(handover))  # JSON has no `inf`
     if (answer := child.stdout.readline()) != _READY:
         cause = answer.decode(errors="replace").strip()
         raise ChatlabError(f"The run could not be handed on, and is paused. {cause}".strip())
 
 
 def _take_over(conversation_id: str) -> None:
-    config, keys, files = msgspec.json.decode(
-        sys.stdin.buffer.read(), type=tuple[Config, dict[str, str], list[str]]
-    )
-    for name, key in keys.items():
+    handover = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=_Handover)
+    for name, key in handover.keys.items():
         api_keys.use_key(name, key)
     with redirect_stdout(sys.stderr):  # standard output is for the one line of answer
-        session = Session(Lab(config).load_python(files))
+        lab = Lab(handover.config, max_cost=handover.max_cost)
+        session = Session(lab.load_python(handover.python_files))
     conversation = session.thread.submit(session.open, conversation_id).result()
     stop_on_signals(session)
     session.thread.submit(conversation.set_human_present, False).result()

@@ -44,11 +44,11 @@ def files_for_the_screen(names: Sequence[str] = ()) -> "list[File]":
     return files
 
 
-def open_blank() -> None:
+def open_blank(max_cost: float | None) -> None:
     from chatlab_tui.app.lab import Lab
     from chatlab_tui.config.opening import blank_conversation
 
-    lab = Lab()
+    lab = Lab(max_cost=max_cost)
     archive = blank_conversation(lab.config)
     show(lab, archive, files=files_for_the_screen())
 
@@ -131,7 +131,7 @@ def _after_the_screen(session: "Session", ending: str) -> None:
         going_on = session.thread.submit(session.pause_runs).result()
     end_session(session)
     for conversation_id in () if stopped.is_set() else going_on:
-        detach.spawn(conversation_id, session.lab.config, session.lab.python_files)
+        detach.spawn(conversation_id, session.lab)
         report(f"The run goes on. To watch: chatlab open {conversation_id}")
     if ending == "detach" and not going_on:
         report("Saved. No run of this window's is left going. To come back: chatlab open")

@@ -46,6 +46,9 @@ class Attempt:
         self.steps: list[Step] = []  # those that the vendor or the program has made by itself
         self.sources: list[Source] = []
         self.permit: Callable[[ToolCall], Awaitable[bool]] | None = None  # without it, a program is refused
+        # Asks the person whether to send it although it passes the cost limit, given the reason.
+        self.confirm_cost: Callable[[str], Awaitable[bool]] | None = None
+        self.cost_counted = 0.0  # while it was in flight
         self._reported: Usage | None = None
         self._bill: Bill | None = None
         self._raw: list[str] = []

@@ -6,7 +6,7 @@ import random
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, contextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, contextmanager, suppress
 from functools import partial
 
 from msgspec.structs import replace
@@ -14,17 +14,19 @@ from msgspec.structs import replace
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.prompts.trimming import MAX_TOKEN_RATIO, request_tokens
 from chatlab_tui.core.replies.attempt import Attempt, all_tokens
-from chatlab_tui.core.replies.budget import Bills, Budget
+from chatlab_tui.core.replies.budget import Bills, Budget, Estimate, OverBudget
 from chatlab_tui.core.replies.consent import Consents
-from chatlab_tui.core.requests import Delta, Models, Permission, Profile, Request, Waiting
+from chatlab_tui.core.requests import Bill, Delta, Models, Permission, Profile, Request, Waiting
 from chatlab_tui.core.tool_types import MAX_SEARCHES, FindTools, ToolCall
 from chatlab_tui.core.usage import Spend, Usage
+from chatlab_tui.text import dollars
 
 MAX_RETRIES = 3
 FIRST_WAIT = 1.0
 LONGEST_WAIT = 120.0  # a server that asks for more gets no retry
 MAX_REPLY = 500_000  # characters; ends a reply that never would
 MAX_REPLY_SECONDS = 1800.0
+_FINISH_SECONDS = 0.05  # a program often reports its cost just before it says that it has finished
 _OVERFLOW_RETRIES = 6
 _THROTTLED_RETRIES = 11  # a crowd of requests needs more tries at a rate limit than one chat
 _LONG_REPLY = 16_000  # tokens; taken as the most, for a request that sets no limit
@@ -63,6 +65,7 @@ class Caller:
         self.on_hold: Callable[[bool], object] = lambda held: None  # whether a request waits for its turn
         self.find_tools: FindTools | None = None
         self.consents = Consents()
+        self.refused_by: Budget | None = None  # the last budget to refuse or stop a request
         self._held = 0
         self.mentioned: set[str] = set()  # warnings that are given only once
         self.prompt_limits: dict[str, int] = {}  # by model: what overflow errors have taught
@@ -98,13 +101,16 @@ class Caller:
         attempt = prepare(profile, self.prompt_limits.get(model))
         while True:
             try:
-                await self._send(attempt, on_spend, tell)
+                await self._send(attempt, profile, on_spend, tell)
                 if dropped:  # only now is it known that they were the trouble
                     self._refused[model] = [*self._refused.get(model, ()), *dropped]
                 if tries["objection"] or not (problem := objection(attempt)):
                     return attempt
                 tries["objection"] += 1
                 tell(f"{problem} Asking once more.")
+            except OverBudget as error:
+                self.refused_by = error.budget
+                raise
             except ProviderError as error:
                 if attempt.size and on_change:
                     raise
@@ -153,24 +159,79 @@ class Caller:
         await asyncio.sleep(wait)
 
     async def _send(
-        self, attempt: Attempt, on_spend: Callable[[Spend], object], tell: Callable[[str], object]
+        self,
+        attempt: Attempt,
+        profile: Profile,
+        on_spend: Callable[[Spend], object],
+        tell: Callable[[str], object],
     ) -> None:
-        request, budgets = attempt.request, list(self._budgets)
+        model = attempt.request.model
+        budgets = list(self._budgets)
+
+        def count(spend: Spend) -> None:
+            """Add what has not been counted yet of this attempt's cost."""
+            added = replace(spend, cost=spend.cost - attempt.cost_counted)
+            attempt.cost_counted = spend.cost
+            for budget in budgets:
+                budget.spent += added
+            on_spend(added)
+
         async with AsyncExitStack() as waits:
             with self._on_hold():
-                for budget in budgets:
-                    await waits.enter_async_context(budget.holding(partial(self.most_cost, request)))
+                binding = await self._reserve(attempt, profile, budgets, waits)
                 if self._throttle:
-                    await waits.enter_async_context(self._throttle(request.model))
+                    await waits.enter_async_context(self._throttle(model))
             try:
-                await self._read(attempt, tell)
+                await self._read_within(binding, attempt, count, tell)
             finally:
                 if usage := attempt.usage():
-                    spend = attempt.spend(self.models.price(request.model, usage))
-                    self._bills.setdefault(request.model, Bills()).add(spend)
-                    for budget in budgets:
-                        budget.spent += spend
-                    on_spend(spend)
+                    spend = attempt.spend(self.models.price(model, usage))
+                    self._bills.setdefault(model, Bills()).add(spend)
+                    count(spend)
+
+    async def _reserve(
+        self, attempt: Attempt, profile: Profile, budgets: list[Budget], waits: AsyncExitStack
+    ) -> list[Budget]:
+        """Reserve money in each budget. Return the budgets that the person has not chosen to pass."""
+        estimate = partial(self._estimate, attempt.request, profile.token_ratio)
+        binding = []
+        for budget in budgets:
+            try:
+                await waits.enter_async_context(budget.reserving(estimate))
+                binding.append(budget)
+            except OverBudget as error:
+                if not (budget.may_ask and attempt.confirm_cost):
+                    raise
+                if not await attempt.confirm_cost(error.problem):
+                    raise
+        return binding
+
+    async def _read_within(
+        self,
+        budgets: list[Budget],
+        attempt: Attempt,
+        count: Callable[[Spend], None],
+        tell: Callable[[str], object],
+    ) -> None:
+        """Read the reply, and stop it if the cost that it reports on the way passes a limit."""
+        passed: Budget | None = None
+
+        def count_so_far(cost: float) -> None:
+            nonlocal passed
+            count(Spend(cost=cost))
+            if passed is None:
+                passed = next((budget for budget in budgets if budget.left < 0), None)
+                if passed:
+                    cutoff.reschedule(asyncio.get_running_loop().time() + _FINISH_SECONDS)
+
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None) as cutoff:
+                await self._read(attempt, tell, count_so_far)
+        if passed and not attempt.finish:
+            raise passed.refusal(
+                f"stopped after spending {dollars(attempt.cost_counted)}, "
+                f"because the cost limit of {dollars(passed.limit.dollars)} was passed."
+            )
 
     @contextmanager
     def _on_hold(self) -> Iterator[None]:
@@ -184,7 +245,9 @@ class Caller:
             if not self._held:
                 self.on_hold(False)
 
-    async def _read(self, attempt: Attempt, tell: Callable[[str], object]) -> None:
+    async def _read(
+        self, attempt: Attempt, tell: Callable[[str], object], on_cost: Callable[[float], None]
+    ) -> None:
         attempt.started = time.monotonic()
         try:
             async with (
@@ -199,6 +262,8 @@ class Caller:
                         event.answer(await attempt.permit(event.call) if attempt.permit else False)
                         continue
                     attempt.take(event)
+                    if isinstance(event, Bill) and event.so_far and event.dollars:
+                        on_cost(event.dollars)
                     if attempt.size > MAX_REPLY:
                         return
                     if isinstance(event, Delta | ToolCall):
@@ -211,14 +276,27 @@ class Caller:
             raise
 
     def most_cost(self, request: Request) -> float:
-        """A request without a price may yet bring a bill, so the first of them is taken to cost anything."""
-        extra, bills = request.settings.extra, self._bills.get(request.model)
-        tables = (extra, *(table for table in extra.values() if isinstance(table, dict)))
-        limits = [
-            n for table in tables for name in _LIMIT_FIELDS if isinstance(n := table.get(name), int) and n > 0
-        ]
-        reply = max(*limits, request.settings.max_tokens or 0, 0) or _LONG_REPLY
-        usage = Usage(MAX_TOKEN_RATIO * all_tokens(request), reply, searches=MAX_SEARCHES * request.searches)
-        if (listed := self.models.price(request.model, usage)) is None:
-            return bills.most_for(usage) if bills else math.inf
-        return max(listed, bills.dearest if bills else 0)
+        """Return the most that a request can cost, which is infinite while nothing is known."""
+        return self._estimate(request, token_ratio=1).most
+
+    def _estimate(self, request: Request, token_ratio: float) -> Estimate:
+        tokens = all_tokens(request)
+        searches = MAX_SEARCHES if request.searches else 0
+        largest = Usage(MAX_TOKEN_RATIO * tokens, _longest_reply(request), searches=searches)
+        listed = self.models.price(request.model, largest)
+        bills = self._bills.get(request.model)
+        if listed is None:  # it may yet bring a bill
+            return Estimate(input=0, most=bills.most_for(largest) if bills else math.inf)
+        input_cost = self.models.price(request.model, Usage(input=int(tokens * token_ratio))) or 0
+        return Estimate(input_cost, most=max(listed, bills.highest if bills else 0))
+
+
+def _longest_reply(request: Request) -> int:
+    """Return the most tokens that the reply can have, by any limit in its settings or their `extra`."""
+    extra = request.settings.extra
+    limits = [request.settings.max_tokens or 0]
+    for table in (extra, *extra.values()):
+        if isinstance(table, dict):
+            limits += [table[name] for name in _LIMIT_FIELDS if isinstance(table.get(name), int)]
+    longest = max(limits)
+    return longest if longest > 0 else _LONG_REPLY

@@ -1,13 +1,16 @@
-"""The tool calls of one conversation that wait for a person's answer."""
+"""The tool calls and costly requests of one conversation that wait for a person's answer."""
 
 import asyncio
 
 from chatlab_tui.core.commands import Answer, Consent
 
+COST_QUESTION = -1  # in a Consent, in place of a call's position: the answer is about the reply's cost
+
 
 class Consents:
     def __init__(self) -> None:
         self.has_screen = False  # on which a question could be shown
+        self.cost_questions: dict[int, str] = {}  # by reply: why its request passes the cost limit
         self._human_present = True
         self._waiting: dict[tuple[int, int], tuple[str, asyncio.Future[Answer | None]]] = {}
 
@@ -28,6 +31,14 @@ class Consents:
             return await question
         finally:
             del self._waiting[message, call]
+
+    async def ask_about_cost(self, message: int, problem: str) -> bool:
+        """Return whether the person wants this reply's request sent, although it passes the limit."""
+        self.cost_questions[message] = problem
+        try:
+            return await self.ask(message, COST_QUESTION, subject="") == "once"
+        finally:
+            del self.cost_questions[message]
 
     def give(self, consent: Consent) -> None:
         """Of several windows, the first to answer decides. A yes for good covers others who wait too."""

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import islice, takewhile
 
 from msgspec import Struct
@@ -37,6 +39,8 @@ class Rounds:
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self.unsaved: list[ReplyWriter] = []  # ended while the store was failing
         self.spend = Spend()  # since this room was opened
+        self.on_spend: Callable[[], None] = lambda: None
+        self._unsaved_spend: list[tuple[str, Spend]] = []  # each with its speaker's id
         self._summariser = Summariser(conversation, caller, self.add_spend)
         conversation.listeners.append(self._stop_deleted)
 
@@ -131,7 +135,8 @@ class Rounds:
         row = conversation.add(
             spec.agent, "", parent, status="streaming", audience=audience, generation=blank, part=part
         )
-        return ReplyWriter(conversation, row, base, spec.system, spec.resumes)
+        on_spend = partial(self.add_spend, spec.agent)
+        return ReplyWriter(conversation, row, base, spec.system, spec.resumes, on_spend)
 
     def rest_of_round(self, reply: Message) -> list[Message]:
         """The answers after this one in its blind round. They never saw it, so a new one keeps them."""
@@ -166,7 +171,6 @@ class Rounds:
             self._finish(writer)
 
     def _finish(self, writer: ReplyWriter) -> None:
-        self.spend += writer.spend
         self.unsaved.append(writer)
         try:
             self.save()
@@ -176,18 +180,25 @@ class Rounds:
 
     def save(self) -> None:
         conversation = self.conversation
+        self._save_spend()
         while self.unsaved:
             writer = self.unsaved[0]
             with conversation.writing(durable=False):
                 conversation.finish(writer.message)
-                if writer.spend.requests:
-                    conversation.store.add_spend(writer.message.speaker, writer.spend)
             self.unsaved.pop(0)
 
     def add_spend(self, speaker_id: str, spend: Spend) -> None:
-        """For a request that is no reply. A moderator's has the id ""."""
+        """Store a request's cost as it ends, so that no crash loses it. A moderator has the id ""."""
         self.spend += spend
-        self.conversation.store.add_spend(speaker_id, spend)
+        self._unsaved_spend.append((speaker_id, spend))
+        with suppress(StoreError):  # `save` tries again, and reports it
+            self._save_spend()
+        self.on_spend()
+
+    def _save_spend(self) -> None:
+        while self._unsaved_spend:
+            self.conversation.store.add_spend(*self._unsaved_spend[0])
+            self._unsaved_spend.pop(0)
 
     def stop(self, message_id: int) -> None:
         if task := self._tasks.get(message_id):

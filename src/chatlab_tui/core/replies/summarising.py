@@ -17,6 +17,7 @@ from chatlab_tui.core.prompts.summaries import as_line, basis_of, end_of, heard,
 from chatlab_tui.core.prompts.trimming import estimate_tokens, prompt_budget
 from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.replies.attempt import Attempt
+from chatlab_tui.core.replies.budget import OverBudget
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.requests import Profile, Request, RequestMessage
 from chatlab_tui.core.usage import Spend
@@ -111,7 +112,7 @@ class Summariser:
             try:
                 text, summary = await self._next(path, agent, model, *due)
             except ProviderError as error:
-                if error.fault != "budget":
+                if not (isinstance(error, OverBudget) and error.budget.is_spent):  # else the turn says so
                     outcome = "so this turn goes on with plain trimming"
                     conversation.emit(
                         Notice(f"{agent.name}'s summary failed, {outcome}. {model}: {error}", "warning")

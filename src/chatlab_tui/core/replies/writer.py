@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from functools import partial
 from typing import get_args
 
@@ -40,7 +41,13 @@ class ReplyWriter:
     """Fills in `row`, a streaming message that is already stored. Cancelling `write` stops the reply."""
 
     def __init__(
-        self, conversation: Conversation, row: Message, base: int, system: str | None, resumes: Message | None
+        self,
+        conversation: Conversation,
+        row: Message,
+        base: int,
+        system: str | None,
+        resumes: Message | None,
+        on_spend: Callable[[Spend], None],
     ) -> None:
         """The agent sees the path up to `base`. `system` stands in for its own prompt."""
         assert row.generation
@@ -48,6 +55,7 @@ class ReplyWriter:
         self.spend = Spend()
         self._conversation, self._base, self._system = conversation, base, system
         self._resumes = resumes
+        self._on_spend = on_spend
         self._attempts: list[Attempt] = []
         self._recipe: Recipe | None = None  # of the last attempt
         self._tools: ToolSteps | None = None
@@ -133,7 +141,16 @@ class ReplyWriter:
         others = [name for key, name in self._conversation.setup.labels.items() if key != agent.id]
         self._attempts.append(attempt := Attempt(request, Cleaner(agent.name, others, shown)))
         attempt.permit = partial(self._tools.permit, attempt)
+        if self._next is None and caller.consents.can_ask:
+            attempt.confirm_cost = partial(self._confirm_cost, caller)
         return attempt
+
+    async def _confirm_cost(self, caller: Caller, problem: str) -> bool:
+        # Shown on the loop's next pass, by when the question is there for the screen to find.
+        asyncio.get_running_loop().call_soon(self._changed, "Waiting for you to approve its cost…")
+        approved = await caller.consents.ask_about_cost(self.message.id, problem)
+        self._changed("")
+        return approved
 
     def _plan(self, caller: Caller, profile: Profile, learnt: int | None) -> Request:
         """Read afresh for each try: a message may have been edited or purged during a wait."""
@@ -169,6 +186,7 @@ class ReplyWriter:
 
     def _count(self, spend: Spend) -> None:
         self.spend += spend
+        self._on_spend(spend)
 
     def _objection(self, attempt: Attempt) -> str:
         if attempt.exchange or attempt.steps:  # a program would make its calls a second time

@@ -19,7 +19,7 @@ from chatlab_tui.core.games.replay import is_given
 from chatlab_tui.core.games.rulings import BRANCHED, write_rulings
 from chatlab_tui.core.history.path import MessagePath
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.replies.budget import Budget, lowest_limit
+from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.replies.rounds import ReplySpec, Rounds
 from chatlab_tui.core.requests import Models
 from chatlab_tui.core.running.moderator import ask_moderator
@@ -38,11 +38,13 @@ from chatlab_tui.core.running.steps import (
     plays_a_game,
 )
 from chatlab_tui.core.running.stop_rules import End
-from chatlab_tui.core.usage import Spend
+from chatlab_tui.core.usage import UNLIMITED, CostLimit
 
 
-async def unpriced_warnings(models: Models, names: Iterable[str]) -> list[str]:
-    """What to say first, where there is a cost limit."""
+async def unpriced_warnings(models: Models, names: Iterable[str], limit: CostLimit) -> list[str]:
+    """Name the models that a limit which the user has set cannot count."""
+    if not limit.is_set or limit.source == "default":
+        return []
     warnings = []
     for model in sorted(set(names) - {""}):
         with suppress(ProviderError):  # a reply will say what is wrong
@@ -60,11 +62,12 @@ class Runner:
         self,
         rounds: Rounds,
         whole_rounds: bool = False,
-        cost_ceiling: float | None = None,
+        user_limit: CostLimit = UNLIMITED,
         functions: Functions | None = None,
     ) -> None:
         self.functions = functions or {}
-        self.cost_ceiling = cost_ceiling  # the user's own, whatever the conversation's rules say
+        self.user_limit = user_limit  # the ceiling or --max-cost, whatever the conversation's rules say
+        self._budget: Budget | None = None  # of the current step
         self.run: Run | None = None
         self.stopped: RunStopped | None = None
         self.on_progress: Callable[[], None] = lambda: None
@@ -127,7 +130,25 @@ class Runner:
         self._clock, self._cost_counted = now, cost
         return self.run
 
+    def count_cost(self) -> None:
+        """Add what has just been spent to the stored run, so that its limit holds after a crash too."""
+        cost = self._rounds.spend.cost
+        if self.run and self.active and cost != self._cost_counted:
+            self.run = replace(self.run, cost=self.run.cost + cost - self._cost_counted)
+            self._cost_counted = cost
+            self.on_progress()
+
+    def _with_limit(self, end: End) -> End:
+        """Complete an ending for lack of money with the limit that caused it."""
+        budget = self._rounds.caller.refused_by
+        if not end.resumable or budget is None:  # no request was refused: the run has spent its limit
+            return replace(end, detail=self.cost_limit.reached_text, by_ceiling=self.cost_limit.is_ceiling)
+        # A wider budget, such as a sweep's, only pauses the run.
+        return replace(end, resumable=budget is not self._budget, by_ceiling=budget.limit.is_ceiling)
+
     def end(self, end: End) -> None:
+        if end.reason == "cost":
+            end = self._with_limit(end)
         if not self.active:
             self.run = self.run if end.resumable else None
             return
@@ -137,26 +158,30 @@ class Runner:
         outcome = Outcome()
         with suppress(StoreError):  # which may be why the run ends
             outcome = last_outcome(self._path()) if run.game else outcome
-        self.stopped = RunStopped(end.reason, end.detail, paused if self.run else run, outcome)
+        self.stopped = RunStopped(
+            end.reason, end.detail, paused if self.run else run, outcome, end.by_ceiling
+        )
         self._announce(self.stopped)
 
     @property
+    def cost_limit(self) -> CostLimit:
+        return self.user_limit.lowered_to(self._conversation.setup.rules.max_cost)
+
+    @property
     def setup(self) -> Setup:
+        """The conversation's setup, with the cost limit that holds as its `max_cost`."""
         setup = self._conversation.setup
-        limit = lowest_limit(setup.rules.max_cost, self.cost_ceiling)
-        return (
-            setup
-            if limit == setup.rules.max_cost
-            else replace(setup, rules=replace(setup.rules, max_cost=limit))
-        )
+        limit = self.cost_limit
+        if limit.source == "file" or not limit.is_set:
+            return setup
+        return replace(setup, rules=replace(setup.rules, max_cost=limit.dollars))
 
     async def warn_of_unpriced(self, *more_models: str) -> None:
         setup = self.setup
-        if setup.rules.max_cost is not None:
-            models = [setup.rules.moderator, *(agent.model for agent in setup.unmuted), *more_models]
-            models += map(setup.memory_model, setup.unmuted)
-            for warning in await unpriced_warnings(self._rounds.caller.models, models):
-                self._conversation.emit(Notice(warning, "warning"))
+        models = [setup.rules.moderator, *(agent.model for agent in setup.unmuted), *more_models]
+        models += map(setup.memory_model, setup.unmuted)
+        for warning in await unpriced_warnings(self._rounds.caller.models, models, self.cost_limit):
+            self._conversation.emit(Notice(warning, "warning"))
 
     # A what-if overrides these, to run beside the current path.
 
@@ -181,7 +206,8 @@ class Runner:
         return private_circle(self.setup) if self.run and not self.run.game else None
 
     def _spending(self, state: RunState) -> AbstractContextManager[None]:
-        return self._rounds.caller.limited_by(Budget(state.setup.rules.max_cost, Spend(cost=state.run.cost)))
+        self._budget = Budget(self.cost_limit, state.run.cost, may_ask=not state.run.cost)
+        return self._rounds.caller.limited_by(self._budget)
 
     def _announce(self, stopped: RunStopped) -> None:
         self._conversation.emit(stopped)
@@ -254,7 +280,7 @@ class Runner:
                 rounds.caller, state.path, state.setup, partial(rounds.add_spend, "")
             )
         except ProviderError as error:
-            self.end(End("cost", f"The moderator: {error}", resumable=state.setup.rules.max_cost != 0))
+            self.end(End("cost", f"The moderator: {error}", resumable=True))
             return None
         if isinstance(chosen, Speaker):
             return ReplySpec(chosen.id)

@@ -100,7 +100,7 @@ def after_round(state: RunState, replies: Sequence[Message]) -> End | None:
         if is_broken(reply):
             return End("error", notice, resumable=True)
         if _lacked_money(reply):
-            return limit or End("cost", notice, resumable=setup.rules.max_cost != 0)
+            return limit or End("cost", notice, resumable=True)
         return limit or End("user", "Stopped.", resumable=True)
     if said := stop_rules.phrase_said([reply for reply in replies if is_turn(reply)], setup):
         return said
@@ -119,7 +119,7 @@ def _after_game_round(state: RunState, replies: Sequence[Message]) -> End | None
             notice = reply.generation.notice if reply.generation else ""
             if _lacked_money(reply):
                 limit = stop_rules.limit_reached(state.run, state.setup.rules)
-                return limit or End("cost", notice, resumable=state.setup.rules.max_cost != 0)
+                return limit or End("cost", notice, resumable=True)
             stopped = reply.status == "stopped"
             return End("user" if stopped else "error", "Stopped." if stopped else notice, resumable=True)
     return stop_rules.phrase_said([reply for reply in replies if is_turn(reply)], state.setup)

@@ -38,6 +38,7 @@ class End(Struct, frozen=True):
     reason: StopReason
     detail: str  # a sentence for people
     resumable: bool = False
+    by_ceiling: bool = False  # the cost ceiling stopped it, and not a limit of the job's own
 
 
 def limit_reached(run: Run, rules: Rules) -> End | None:

@@ -20,7 +20,6 @@ from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.replies.rounds import ReplySpec, Rounds
 from chatlab_tui.core.running.runner import Runner
 from chatlab_tui.core.running.steps import RunState, plays_a_game
-from chatlab_tui.core.usage import Spend
 
 MAX_TURNS, MAX_TIMES = 50, 8
 
@@ -55,7 +54,7 @@ class _Continuation(Runner):
         report: Callable[[], None],
         runner: Runner,
     ) -> None:
-        super().__init__(rounds, cost_ceiling=runner.cost_ceiling, functions=runner.functions)
+        super().__init__(rounds, user_limit=runner.user_limit, functions=runner.functions)
         self.replies: list[int] = []
         self._plan, self._base, self._seed, self._report = plan, base, seed, report
         self.restore(starting_state(self._conversation.setup, self._conversation.path(base), plan.turns).run)
@@ -125,7 +124,7 @@ async def explore(plan: WhatIf, rounds: Rounds, runner: Runner) -> None:
     report()
     try:
         await runner.warn_of_unpriced(plan.model or "")
-        with rounds.caller.limited_by(Budget(runner.setup.rules.max_cost, Spend())):
+        with rounds.caller.limited_by(Budget(runner.cost_limit)):
             results = await asyncio.gather(*(c.run_to_end() for c in columns), return_exceptions=True)
         for result in results:
             if isinstance(result, Exception):

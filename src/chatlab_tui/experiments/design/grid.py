@@ -33,7 +33,6 @@ from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.changes import plain
 from chatlab_tui.core.history.editing import MAX_MESSAGE
 from chatlab_tui.core.prompts import views
-from chatlab_tui.core.replies.budget import lowest_limit
 from chatlab_tui.core.tool_types import FILES, Access
 from chatlab_tui.experiments.design import placeholders, scores
 from chatlab_tui.experiments.design.dataset import Dataset, dataset_of, read_dataset
@@ -124,7 +123,6 @@ class Grid:
             raise InputError("there is no [sweep] table. Add one, with a line such as: repeats = 10")
         self.table = table = typed({"sweep": data["sweep"]}, _File).sweep
         self.warnings: list[str] = []
-        self.max_cost = lowest_limit(table.max_cost, config.cost_ceiling)
         self.lacks_leave = ""  # why nothing may be sent; results that are stored can still be shown
         self.models: set[str] = set()
         self.referees: set[str] = set()

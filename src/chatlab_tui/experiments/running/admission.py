@@ -28,6 +28,7 @@ class Admission:
 
     def follow(self, place: Place, spent: float) -> None:
         self._spent[place] = spent
+        self._left.set()  # a first bill may have told what runs cost
 
     def _expected(self, condition: str) -> float:
         """A new condition is taken to come as near to its worst case as the latest others did, and more."""
@@ -37,14 +38,14 @@ class Admission:
             (cost, self._worst_case(other)) for other, cost in islice(reversed(self._dearest.items()), 8)
         )
         share = max((2 * cost / worst for cost, worst in others if cost and 0 < worst < math.inf), default=1)
-        return self._worst_case(condition) * min(share, 1)
+        return self._budget.amount_to_reserve(self._worst_case(condition)) * min(share, 1)
 
     def _fits(self, place: Place) -> bool:
-        if not self._spent or self._budget.limit is None or self._budget.exhausted:
+        if not self._spent or not self._budget.limit.is_set or self._budget.is_spent:
             return True
         runs, expected = (*self._spent.items(), (place, 0)), cache(self._expected)
         needed = sum(max(0, expected(condition) - spent) for (condition, *_), spent in runs)
-        return self._budget.spent.cost + needed <= self._budget.limit
+        return needed <= self._budget.left
 
     @asynccontextmanager
     async def admitted(self, place: Place) -> AsyncIterator[None]:

@@ -77,7 +77,7 @@ async def judge_stored(
     if experiments.is_running(JUDGED):
         raise InputError("Another `chatlab judge` is running. Wait, or end it with: chatlab stop")
     await lab.models.profile(judge.model)
-    for warning in await unpriced_warnings(lab.models, [judge.model] * (budget.limit is not None)):
+    for warning in await unpriced_warnings(lab.models, [judge.model], budget.limit):
         warn(warning)
     with experiments.running(design):
         queue = iter(stores)

@@ -25,7 +25,6 @@ from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.requests import Request
 from chatlab_tui.core.running.runner import unpriced_warnings
-from chatlab_tui.core.usage import Spend
 from chatlab_tui.experiments.design.grid import Grid
 from chatlab_tui.experiments.design.workload import most_turns
 from chatlab_tui.experiments.judge import ask_judge
@@ -36,7 +35,7 @@ from chatlab_tui.experiments.scoring.reading import transcript, with_readings
 from chatlab_tui.experiments.scoring.runs import Run, run_of
 from chatlab_tui.providers.functions import check_functions
 from chatlab_tui.store.experiments import Experiments, TrialStore
-from chatlab_tui.text import dollars, one_line
+from chatlab_tui.text import one_line
 
 Ending = Literal["done", "cost", "user"]
 MAX_FAILURES_IN_A_ROW = 10
@@ -72,7 +71,7 @@ class Sweep:
         fresh: bool = False,
     ) -> None:
         self.design = grid.design
-        self.budget = Budget(grid.max_cost, Spend())
+        self.budget = Budget(session.lab.cost_limit.lowered_to(grid.table.max_cost))
         self._admission = Admission(self.budget, self._worst_case)
         self._conditions = {condition.key: condition for condition in self.design.conditions}
         self._worst_cases: dict[str, float] = {}  # the most that a run can cost, by condition
@@ -121,12 +120,18 @@ class Sweep:
             except ExceptionGroup as errors:
                 raise errors.exceptions[0] from None
         if self._ending == "cost":
-            limit = dollars(self.budget.limit)
-            key = (
-                "max_cost" if self.budget.limit == self._grid.table.max_cost else "the config's cost_ceiling"
-            )
-            self._on_warning(f"Reached the cost limit of {limit}. To go on, raise {key} and sweep again.")
+            self._on_warning(self._cost_warning())
         return self._ending
+
+    @property
+    def by_ceiling(self) -> bool:
+        """Whether the cost ceiling stopped it, and not a limit of the experiment's own."""
+        return self._ending == "cost" and self.budget.limit.is_ceiling
+
+    def _cost_warning(self) -> str:
+        limit = self.budget.limit
+        advice = " To go on, raise max_cost and sweep again." if limit.source == "file" else ""
+        return f"{self.budget.refusal_text}{advice}"
 
     def _check_sendable(self) -> None:
         if self._grid.lacks_leave:
@@ -175,14 +180,13 @@ class Sweep:
                         self._warn(f'{model} takes no temperature, so that of "{judge.name}" is left out.')
             except ProviderError as error:
                 self._warn(f"{model} cannot be used: {error}", "model")
-        if self.budget.limit is not None:
-            for warning in await unpriced_warnings(self._models, self._grid.models):
-                self._warn(warning)
+        for warning in await unpriced_warnings(self._models, self._grid.models, self.budget.limit):
+            self._warn(warning)
 
     async def _work(self, queue: Iterator[Job]) -> None:
         for condition, row, repeat in queue:
             async with self._admission.admitted(place := (condition.key, row.key, repeat)):
-                if self.budget.exhausted:
+                if self.budget.is_spent or self.budget.has_refused:
                     self._ending = "cost"
                     return
                 if self._failures[condition.key] < MAX_FAILURES_IN_A_ROW:
@@ -289,7 +293,7 @@ class Sweep:
 
     def _announce(self, condition: Condition, row: Row, trial: Trial) -> None:
         run = run_of(condition, row, trial)
-        if self.budget.refused:
+        if self.budget.has_refused:
             self._ending = "cost"
         if run.trial.result.state == "failed":
             self.failed += 1

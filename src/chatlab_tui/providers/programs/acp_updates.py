@@ -50,7 +50,7 @@ class Listener:
                 self._cost < total < 1e6
             ):
                 self._cost = total
-                self.events.put_nowait(Bill(total - self._cost_before))
+                self.events.put_nowait(Bill(total - self._cost_before, so_far=True))
 
     async def request_permission(
         self,
