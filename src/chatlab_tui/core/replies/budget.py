@@ -43,8 +43,8 @@ def _weight(usage: Usage) -> float:
 class OverBudget(ProviderError):
     """A cost limit kept a request from being sent, or stopped it."""
 
-    def __init__(self, budget: "Budget", problem: str) -> None:
-        super().__init__("budget", budget.limit.with_advice(problem))
+    def __init__(self, budget: "Budget", problem: str, outcome: str) -> None:
+        super().__init__("budget", budget.limit.with_advice(f"{problem} {outcome}"))
         self.budget = budget
         self.problem = problem
 
@@ -134,11 +134,10 @@ class Budget:
             if self.spent.cost:
                 room = f"{dollars(self.left)} is left of the cost limit of {limit}"
             raise self.refusal(
-                f"the request was not sent. Its input alone would cost about {dollars(cost.input)}, "
-                f"and {room}."
+                f"the request's input alone would cost about {dollars(cost.input)}, and {room}."
             )
 
-    def refusal(self, problem: str) -> OverBudget:
+    def refusal(self, problem: str, outcome: str = "The request was not sent.") -> OverBudget:
         """Record that this budget has cut its job short, and return the error to raise."""
         self._first_refusal = self._first_refusal or problem
-        return OverBudget(self, problem)
+        return OverBudget(self, problem, outcome)

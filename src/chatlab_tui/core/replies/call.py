@@ -229,8 +229,8 @@ class Caller:
                 await self._read(attempt, tell, count_so_far)
         if passed and not attempt.finish:
             raise passed.refusal(
-                f"stopped after spending {dollars(attempt.cost_counted)}, "
-                f"because the cost limit of {dollars(passed.limit.dollars)} was passed."
+                f"the cost limit of {dollars(passed.limit.dollars)} has been passed.",
+                f"The reply was stopped after it had cost {dollars(attempt.cost_counted)}.",
             )
 
     @contextmanager

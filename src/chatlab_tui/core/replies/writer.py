@@ -56,6 +56,7 @@ class ReplyWriter:
         self._conversation, self._base, self._system = conversation, base, system
         self._resumes = resumes
         self._on_spend = on_spend
+        self._cost_approved = False
         self._attempts: list[Attempt] = []
         self._recipe: Recipe | None = None  # of the last attempt
         self._tools: ToolSteps | None = None
@@ -146,11 +147,12 @@ class ReplyWriter:
         return attempt
 
     async def _confirm_cost(self, caller: Caller, problem: str) -> bool:
-        # Shown on the loop's next pass, by when the question is there for the screen to find.
-        asyncio.get_running_loop().call_soon(self._changed, "Waiting for you to approve its cost…")
-        approved = await caller.consents.ask_about_cost(self.message.id, problem)
-        self._changed("")
-        return approved
+        if not self._cost_approved:  # a retry does not ask again
+            # Shown on the loop's next pass, by when the question is there for the screen to find.
+            asyncio.get_running_loop().call_soon(self._changed, "Waiting for you to approve its cost…")
+            self._cost_approved = await caller.consents.ask_about_cost(self.message.id, problem)
+            self._changed("")
+        return self._cost_approved
 
     def _plan(self, caller: Caller, profile: Profile, learnt: int | None) -> Request:
         """Read afresh for each try: a message may have been edited or purged during a wait."""

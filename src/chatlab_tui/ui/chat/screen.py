@@ -32,6 +32,7 @@ from chatlab_tui.core.messages import Message
 from chatlab_tui.text import one_line, visible
 from chatlab_tui.ui.chat import bell, status
 from chatlab_tui.ui.chat.consent import ConsentAsker
+from chatlab_tui.ui.chat.cost_question import CostAsker
 from chatlab_tui.ui.chat.edits import edit_of
 from chatlab_tui.ui.chat.home import Home, links_of
 from chatlab_tui.ui.chat.input_area import InputArea, Prompt
@@ -72,6 +73,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.external_editor: asyncio.subprocess.Process | None = None
         self.onlookers: list[Callable[[Event], None]] = []  # other screens that follow the room
         self.consent = ConsentAsker(self, session, self._call_back)
+        self._cost_asker = CostAsker(self, session, self._call_back)
         self._chosen = conversation.draft.agent
         self._draft_timer: Timer | None = None
         self._prompted_from_transcript = False
@@ -211,6 +213,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             is_free = bool(self.onlookers) or (self.app.screen is self and not self.input.composer.text)
             if self.consent.follow(self.conversation, may_open=is_free):
                 self.show_notice("A tool call is waiting for you. /consent shows it.")
+            self._cost_asker.follow(self.conversation)
         except ChatlabError as error:
             self.show_notice(str(error), "error")
 
