@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from concurrent.futures import Future
 from contextlib import aclosing, asynccontextmanager
 from functools import partial
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -20,6 +21,9 @@ from chatlab_tui.providers.model_lists import ModelLists
 from chatlab_tui.providers.registry import kind_of
 from chatlab_tui.providers.threads import in_thread, result_of
 from chatlab_tui.providers.vendor import Vendor
+
+if TYPE_CHECKING:
+    from chatlab_tui.providers.ollama import Ollama
 
 _LISTING_SECONDS = 3
 
@@ -51,6 +55,7 @@ class Gateway:
         self._config, self._providers = config, config.all_providers
         self._tariffs: dict[str, Future[prices.Tariff]] = {}
         self._listing: dict[str, asyncio.Task[None]] = {}  # by provider; each is asked once
+        self._ollamas: dict[Vendor, Ollama] = {}
 
     async def profile(self, model: str) -> Profile:
         name, model_id = split_model(model)
@@ -66,9 +71,13 @@ class Gateway:
             await asyncio.wait([self._listing[name]])
             listed = self._lists.entry(name, provider, model_id)
         listed = listed or ModelInfo(model_id)
+        window = own.context_window or listed.context_window or tariff.context_window
+        async with self._vendor(name) as vendor:
+            if ollama := self._ollama(name, model_id, vendor):
+                window = await ollama.window(model_id) or window
         return replace(
             own,
-            context_window=own.context_window or listed.context_window or tariff.context_window,
+            context_window=window,
             priced=tariff.price(Usage()) is not None,
             shutdown=listed.shutdown,
             media=next(kinds for kinds in (provider.media, listed.media, own.media) if kinds is not None),
@@ -83,15 +92,37 @@ class Gateway:
             if isinstance(error, ProviderError) and error.retryable:  # it may be up by the next reply
                 self._listing.pop(name, None)
 
+    def _ollama(self, name: str, model_id: str, vendor: Vendor) -> "Ollama | None":
+        """Ollama is known by its provider's name, or by its list: every id has a tag, and none has a size."""
+        provider = self._providers.get(name)
+        if provider is None or provider.kind != "compatible" or prices.is_ollama_cloud(model_id):
+            return None
+        models = self._lists.last(name, provider)
+        has_its_list = bool(models) and all(":" in m.id and not m.context_window for m in models)
+        if name != "ollama" and not has_its_list:
+            return None
+        if vendor not in self._ollamas:
+            from chatlab_tui.providers.ollama import Ollama
+            from chatlab_tui.providers.remote import RemoteVendor
+
+            assert isinstance(vendor, RemoteVendor)
+            self._ollamas[vendor] = Ollama(vendor.endpoint)
+        return self._ollamas[vendor]
+
     async def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
         name, model_id = split_model(request.model)
-        async with self._vendor(name) as vendor, aclosing(vendor.stream(model_id, request)) as events:
-            async for event in events:
-                # The user's own price is for the rates that they use.
-                if not (
-                    isinstance(event, Bill) and event.dollars is None and request.model in self._config.prices
-                ):
+        has_own_price = request.model in self._config.prices
+        async with self._vendor(name) as vendor:
+            ollama = self._ollama(name, model_id, vendor)
+            if ollama:
+                await ollama.check_fits(model_id, request)
+            async with aclosing(vendor.stream(model_id, request)) as events:
+                async for event in events:
+                    if has_own_price and isinstance(event, Bill) and event.dollars is None:
+                        continue  # the user's own price is for the rates that they use
                     yield event
+                    if ollama and isinstance(event, Usage):
+                        ollama.check_uncut(model_id, event)
 
     def price(self, model: str, usage: Usage) -> float | None:
         if model.partition("/")[0] not in self._providers:

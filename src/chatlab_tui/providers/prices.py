@@ -31,14 +31,18 @@ def find_tariff(config: Config, model: str) -> Tariff:
     provider = config.all_providers[name]
     if price_list := kind_of(provider).price_list or _LISTS_BY_NAME.get(name):
         tariff = _listed(price_list, model_id.removeprefix("models/"))
+    elif _runs_here(config, name) and not is_ollama_cloud(model_id):
+        tariff = _FREE
     else:
-        # A local Ollama passes its cloud models on to a paid service.
-        tariff = (
-            _FREE if _runs_here(config, name) and not model_id.endswith((":cloud", "-cloud")) else _UNKNOWN
-        )
+        tariff = _UNKNOWN
     if own := config.prices.get(model):
         return tariff._replace(price=lambda usage: _at_rates(own, usage))
     return tariff
+
+
+def is_ollama_cloud(model_id: str) -> bool:
+    """A local Ollama passes these models on to a paid service."""
+    return model_id.endswith((":cloud", "-cloud"))
 
 
 def _runs_here(config: Config, name: str) -> bool:

@@ -47,22 +47,22 @@ def compatible_vendor(name: str, provider: Provider, key: str | None = None) -> 
 
 class RemoteVendor:
     def __init__(self, dialect: Dialect, endpoint: Endpoint) -> None:
-        self._dialect, self._endpoint = dialect, endpoint
+        self._dialect, self.endpoint = dialect, endpoint
         self._name, self._url = endpoint.name, shown_url(endpoint.url)
 
     def profile(self, model_id: str) -> Profile:
         return replace(
-            self._dialect.profile(model_id), no_search=_why_no_search(self._name, self._endpoint.provider)
+            self._dialect.profile(model_id), no_search=_why_no_search(self._name, self.endpoint.provider)
         )
 
     def _encoded(self, dialect: Dialect, model_id: str, request: Request) -> bytes:
-        body = dialect.body(model_id, request, self._endpoint.provider)
+        body = dialect.body(model_id, request, self.endpoint.provider)
         if request.tools:
-            body = dialect.tools.body(body, request, self._endpoint.provider)
+            body = dialect.tools.body(body, request, self.endpoint.provider)
         return encode(merged({k: v for k, v in body.items() if v is not None}, request.settings.extra))
 
     async def stream(self, model_id: str, request: Request) -> AsyncGenerator[StreamEvent, None]:
-        needs_responses = responses.is_needed(model_id, request, self._endpoint.provider)
+        needs_responses = responses.is_needed(model_id, request, self.endpoint.provider)
         dialect = responses.RESPONSES if needs_responses else self._dialect
         if request.media:
             content = await asyncio.to_thread(
@@ -75,7 +75,7 @@ class RemoteVendor:
         )
         with self._explained(model_id):
             try:
-                async with aclosing(self._endpoint.payloads(dialect.path, model_id, content)) as payloads:
+                async with aclosing(self.endpoint.payloads(dialect.path, model_id, content)) as payloads:
                     async for payload in payloads:
                         if payload is None:
                             yield Accepted()
@@ -101,7 +101,7 @@ class RemoteVendor:
         with self._explained(""):
             for _ in range(_MAX_PAGES):
                 async with asyncio.timeout(_LIST_SECONDS):
-                    page = await self._endpoint.models_page(cursor)
+                    page = await self.endpoint.models_page(cursor)
                 if isinstance(found_there := decode(page, object), dict) and found_there.get("error"):
                     raise HttpError(None, page)
                 # Encoded again, so that no lone surrogate is stored.
@@ -113,7 +113,7 @@ class RemoteVendor:
         return sorted(found.values(), key=lambda model: model.id.casefold())
 
     async def close(self) -> None:
-        await self._endpoint.http.aclose()
+        await self.endpoint.http.aclose()
 
     @contextmanager
     def _explained(self, model_id: str) -> Iterator[None]:
@@ -150,12 +150,12 @@ class RemoteVendor:
                         "setup", f"no secure link to {url}: {quoted(str(error), 120)}. {fix}"
                     )
                 fix = f"Start {LOCAL_SERVERS[name]}" if name in LOCAL_SERVERS else "Check that it is up"
-                fix += ", and the proxy in the environment too" if proxy_for(self._endpoint.url) else ""
+                fix += ", and the proxy in the environment too" if proxy_for(self.endpoint.url) else ""
                 return ProviderError(
                     "connection", f"cannot reach {name} at {url}. {fix}, or correct its base_url."
                 )
             case httpx2.TimeoutException():
-                silence = f"{name} was silent for {self._endpoint.provider.timeout:g} s"
+                silence = f"{name} was silent for {self.endpoint.provider.timeout:g} s"
                 return ProviderError("connection", f"{silence}. If it is only slow, raise its timeout.")
             case TimeoutError():
                 return ProviderError("connection", f"{name} at {url} did not answer in time. Try again.")
@@ -175,8 +175,8 @@ class RemoteVendor:
         )
 
     def _key_fix(self) -> str:
-        source = api_keys.key_source(self._name, self._endpoint.provider)
-        if source is None and self._endpoint.provider.cloud:
+        source = api_keys.key_source(self._name, self.endpoint.provider)
+        if source is None and self.endpoint.provider.cloud:
             return "Check your cloud credentials, and that they may use this model."
         if source is None:
             return f"Give {self._name} an api_key_env, or paste a key with /connect."

@@ -19,6 +19,7 @@ from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.providers import BUILT_IN, DEFAULT_MODELS, LOCAL_SERVERS
 from chatlab_tui.core.requests import ModelInfo
 from tests.support.fake_vendors import script
+from tests.support.fake_vendors.ollama import Ollama
 from tests.support.fake_vendors.script import (
     CUT,
     STALL,
@@ -56,6 +57,7 @@ class FakeVendors:
         self.answer = lambda request: script.sentence(next(numbers))
         self.pace = 0  # seconds before each piece of text
         self.windows = {}  # in tokens, by model id
+        self.ollama = Ollama()
         self.text_only = {}  # by model id: its Fail for a request with media
         self.keys = dict(KEYS)  # by vendor; one without takes any key or none
         self.models = {vendor: [ModelInfo(model.partition("/")[2])] for vendor, model in MODELS.items()}
@@ -160,6 +162,8 @@ class _Handler(BaseHTTPRequestHandler):
         vendor, _, path = self.path[1:].partition("/")
         if vendor not in DIALECTS:
             return self._page(Page("404 page not found", 404))
+        if vendor == "compatible" and path.startswith("api/"):
+            return self._page(self.fake.ollama.answer(self.command, path, content))
         self.dialect, headers = (
             Responses() if path == "v1/responses" else DIALECTS[vendor](),
             {name.lower(): value for name, value in self.headers.items()},
@@ -210,6 +214,8 @@ class _Handler(BaseHTTPRequestHandler):
             raise Rejected(self.dialect.overflow(request.tokens, window), cause="overflow")
         if request.media and request.model in self.fake.text_only:
             return self._page(self.fake.text_only[request.model])
+        if request.vendor == "compatible":
+            self.fake.ollama.cut(request)
         entry = self.fake.next_entry(request)
         return self._stream(request, entry) if isinstance(entry, Answer) else self._page(entry)
 
