@@ -46,6 +46,17 @@ def test_a_backup_is_taken_while_another_writes_and_can_be_restored(tmp_path):
     assert (tmp_path / "kept.db").stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.parametrize("format", [1, 2])
+def test_a_backup_of_an_older_format_migrates_neither_file(tmp_path, format):
+    released = FORMAT_1.with_name(f"format-{format}.db")
+    shutil.copy(released, tmp_path / "chatlab.db")
+    assert chatlab("backup", "kept.db").returncode == 0
+    assert (tmp_path / "chatlab.db").read_bytes() == released.read_bytes()
+    with closing(sqlite3.connect(tmp_path / "kept.db")) as kept:
+        assert kept.execute("PRAGMA user_version").fetchone() == (format,)
+    assert texts(tmp_path / "kept.db") == texts(tmp_path / "chatlab.db") != []
+
+
 @pytest.mark.parametrize(
     ("name", "said"), [("notes", "not an earlier backup"), ("chatlab.db", "itself"), ("a/b", "Cannot")]
 )

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from chatlab_tui.core.errors import InputError, StoreError
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
-from chatlab_tui.store import contents, search_index
+from chatlab_tui.store import contents, scrubbing, search_index
 from chatlab_tui.store.conversation import MESSAGE, SqliteConversationStore
 from chatlab_tui.store.database import Database, encode
 from chatlab_tui.store.migrations import UNSEEN
@@ -95,7 +95,8 @@ def _finish_abandoned_work(db: Database) -> None:
     sql = f"SELECT DISTINCT experiment FROM conversations WHERE experiment GLOB '{UNSEEN}*'"
     for (label,) in db.rows(sql):
         if not db.process_lock.alive(label.split(":")[1]) and not _settle(db, label):
-            db.scrub()
+            with suppress(StoreError):  # it stays pending
+                scrubbing.scrub(db)
 
 
 def _settle(db: Database, label: str) -> bool:
@@ -128,7 +129,7 @@ def _erase(db: Database, label: str) -> Iterator[None]:
             left -= removed
             if _FEW < left < at_last_merge / 20:
                 at_last_merge = left
-                yield from db.merge_index()
+                yield from scrubbing.merge_index(db)
 
 
 def remove_all(db: Database, conversations: Sequence[SqliteConversationStore]) -> bool:
@@ -143,7 +144,7 @@ def remove_all(db: Database, conversations: Sequence[SqliteConversationStore]) -
         db.rows(f"UPDATE conversations SET experiment = ? WHERE key IN {listed}", label, keys)
         db.rows(f"DELETE FROM runs WHERE conversation IN {listed}", keys)
     _settle(db, label)
-    return db.scrub()
+    return scrubbing.scrub(db)
 
 
 def _remove(db: Database, key: int) -> Iterator[int]:

@@ -15,7 +15,7 @@ from chatlab_tui.core.history.checkpoints import Chunk
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.core.usage import Spend
-from chatlab_tui.store import contents, search_index
+from chatlab_tui.store import contents, scrubbing, search_index
 from chatlab_tui.store.database import Database, encode
 from chatlab_tui.store.migrations import KEPT, MANUAL, SEEN, WHISPER
 from chatlab_tui.store.ownership import SqliteOwnershipStore
@@ -252,7 +252,7 @@ class SqliteConversationStore:
         self._db.tend()
 
     def scrub(self) -> bool:
-        return self._db.scrub()
+        return scrubbing.scrub(self._db)
 
     # Replies in flight, totals and drafts
 

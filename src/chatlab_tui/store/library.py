@@ -13,7 +13,7 @@ from chatlab_tui.core.history.checkpoints import with_chunks
 from chatlab_tui.core.history.listing import ConversationInfo, Hit, conversation_title
 from chatlab_tui.core.prompts.version_1 import GAP_CUE, GO_ON_CUE, OPEN_CUE
 from chatlab_tui.core.usage import Spend
-from chatlab_tui.store import bulk, contents, search
+from chatlab_tui.store import bulk, contents, scrubbing, search
 from chatlab_tui.store.conversation import SETUP, SqliteConversationStore
 from chatlab_tui.store.database import Database
 from chatlab_tui.store.migrations import SEEN
@@ -37,6 +37,7 @@ _INFO = """
 class Library:
     def __init__(self, path: Path) -> None:
         self.database = Database(path)
+        scrubbing.finish_pending(self.database)
 
     def create(self, archive: Archive, experiment: str = "") -> SqliteConversationStore:
         """Store a new, short conversation. Those of an experiment stay out of the ordinary list."""

@@ -167,6 +167,13 @@ def _format_2(connection: sqlite3.Connection) -> None:
 
 def _format_3(connection: sqlite3.Connection) -> None:
     """A protocol may name its output."""
+    # A row stands for erased text whose traces may still be in the file, and names who removes them.
+    connection.execute("CREATE TABLE IF NOT EXISTS pending_scrubs (token TEXT NOT NULL)")
+    # Earlier versions rewrote only a file of up to 30 MB.
+    connection.execute(
+        "INSERT INTO pending_scrubs SELECT 'migrated' FROM pragma_page_count, pragma_page_size "
+        "WHERE page_count * page_size > 30000000"
+    )
 
 
 MIGRATIONS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (_FORMAT_1, _format_2, _format_3)

@@ -3,7 +3,6 @@ from pathlib import Path
 import click
 
 from chatlab_tui import paths
-from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli.output import report
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.store.backup import back_up
@@ -19,7 +18,7 @@ def command(file: Path) -> None:
 
     if not (source := paths.database_file()).exists():
         raise InputError(f"There is nothing to back up: {source} does not exist.")
-    back_up(Lab().library.database, file)
+    back_up(source, file)
     report(f"Saved {file}.")
     report(
         f"To restore it, quit every chatlab, delete {source}-wal if it is there, and copy it over {source}."
