@@ -63,14 +63,13 @@ class HostMarker:
         self._touching = threading.Lock()
         self._released = threading.Event()
         self._descriptors: list[int] = []
-        self.release = weakref.finalize(self, _release, self._path, self._descriptors, self._released)
-        self.release.atexit = False  # the database must be made whole first
-        try:
-            self.check()
-        except StoreError:
-            self.release()
-            raise
+        when_collected = weakref.finalize(self, _release, self._path, self._descriptors, self._released)
+        when_collected.atexit = False  # at exit, the database releases this after its last write
+        self.check()
         threading.Thread(target=_keep_fresh, args=(weakref.ref(self), self._released), daemon=True).start()
+
+    def release(self) -> None:
+        _release(self._path, self._descriptors, self._released)
 
     def check(self) -> None:
         """Raises a StoreError if another host has the database, as it may after this process has slept."""
@@ -145,7 +144,7 @@ def _keep_fresh(reference: "weakref.ref[HostMarker]", released: threading.Event)
 
 def _release(path: Path, descriptors: list[int], released: threading.Event) -> None:
     released.set()
-    for descriptor in descriptors:
-        os.close(descriptor)
+    while descriptors:
+        os.close(descriptors.pop())
     with suppress(OSError):
         path.unlink()
