@@ -12,6 +12,7 @@ from msgspec.structs import asdict, replace
 from chatlab_tui import paths
 from chatlab_tui.config import api_keys
 from chatlab_tui.config.agents import AgentSpec, with_agents
+from chatlab_tui.config.old_first_run import is_old_first_choice
 from chatlab_tui.config.programs import ToolServer, check_command
 from chatlab_tui.config.providers import BUILT_IN, DEFAULT_AGENT_NAMES, DEFAULT_MODELS, Provider
 from chatlab_tui.config.toml_files import located, read_toml, typed
@@ -56,6 +57,7 @@ class Interface(Struct, frozen=True):
 
 class Config(Struct, frozen=True, kw_only=True):
     default_model: str = ""  # for agents that name none
+    fallback_model: str = ""  # the same, but only while there is no other model and no vendor's key
     # Dollars for one job, which no file can lift. None stands for the default, and `inf` for no ceiling.
     cost_ceiling: Annotated[float, Meta(ge=0)] | None = None
     allow_extra: tuple[str, ...] = ()  # request fields that shared files may set, beyond the harmless ones
@@ -109,13 +111,17 @@ class Config(Struct, frozen=True, kw_only=True):
         if self.default_model:
             return [self.default_model]
         configured = list(dict.fromkeys(agent.model for agent in self.agents if agent.model))
-        return configured or [f"{name}/{DEFAULT_MODELS[name]}" for name in self.vendors_with_keys()]
+        if configured:
+            return configured
+        if vendors := self.vendors_with_keys():
+            return [f"{name}/{DEFAULT_MODELS[name]}" for name in vendors]
+        return [self.fallback_model] if self.fallback_model else []
 
     def default_agents(self) -> tuple[AgentSpec, ...]:
         """The cast of a new conversation."""
         if self.agents:
             return self.agents
-        if self.default_model:
+        if self.default_model or (self.fallback_model and not self.vendors_with_keys()):
             return (AgentSpec(name="Assistant"),)
         return tuple(
             AgentSpec(name=DEFAULT_AGENT_NAMES[name], model=f"{name}/{DEFAULT_MODELS[name]}")
@@ -219,9 +225,12 @@ def load_config(path: Path, kinds: Collection[str]) -> Config:
         models = {f"agents #{n}.model": agent.model for n, agent in enumerate(config.agents, 1)}
         models |= {f"agents #{n}.memory_model": a.memory_model for n, a in enumerate(config.agents, 1)}
         models |= {"default_model": config.default_model, "run.moderator": config.run.moderator}
+        models["fallback_model"] = config.fallback_model
         models["run.memory_model"] = config.run.memory_model
         for key, model in (models | {f"prices.{model}": model for model in config.prices}).items():
             if model:
                 with located(key):
                     config.check_model(model.strip())
+    if is_old_first_choice(path, data):
+        return replace(config, default_model="", fallback_model=config.default_model)
     return config

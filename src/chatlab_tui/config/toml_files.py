@@ -203,12 +203,15 @@ def _check(data: object, kind: inspect.Type, path: str, whole: type) -> None:
             _check(item, kind.item_type, f"{path} #{number}", whole)
 
 
-def write_toml(path: Path, data: dict[str, Any]) -> None:
+def write_toml(path: Path, data: dict[str, Any], comment: str = "") -> None:
     """Privately: it may hold a key, or an address with a password."""
     import tomli_w
 
+    text = tomli_w.dumps(data)
+    if comment:
+        text = f"# {comment}\n{text}"
     try:
-        paths.write_private(path, tomli_w.dumps(data).encode())
+        paths.write_private(path, text.encode())
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 

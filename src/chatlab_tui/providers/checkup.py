@@ -33,7 +33,8 @@ class Check(NamedTuple):
 
 def models_in_use(config: Config, name: str) -> list[str]:
     """The ids that the config names for this provider."""
-    named = (config.default_model, *(agent.model for agent in config.agents), config.run.moderator)
+    named = [config.default_model, config.fallback_model, config.run.moderator]
+    named += [agent.model for agent in config.agents]
     pairs = [split_model(model.strip()) for model in named if model.strip()]
     return list(dict.fromkeys(model_id for provider, model_id in pairs if provider == name))
 

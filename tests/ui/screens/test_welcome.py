@@ -54,14 +54,16 @@ async def starts_waterloo(ui):
     return {agent.model for agent in ui.reader.setup.agents}
 
 
-async def test_two_keys_fetch_the_recommended_model_and_start_a_run(hub):
+async def test_two_keys_fetch_the_recommended_model_and_start_a_run(hub, monkeypatch):
     hub.files[RECOMMENDED.id] = WEIGHTS
     async with first_run(models=Reconfigurable()) as ui:
         await ui.shows("Qwen2.5 1.5B", "1.1 GB", "Ollama", "API key")
         assert hub.requests == []
         await ui.press("enter")
         assert await starts_waterloo(ui) == {f"local/{RECOMMENDED.id}"}
-    assert Lab().config.default_model == f"local/{RECOMMENDED.id}"
+    assert Lab().config.reachable_models() == [f"local/{RECOMMENDED.id}"]
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-later")
+    assert [agent.model for agent in Lab().config.default_agents()] == [MODELS["openai"]]
 
 
 @pytest.mark.parametrize(
@@ -147,7 +149,7 @@ async def test_a_typed_address_is_remembered_and_a_mistyped_one_is_not(vendors, 
         await ui.press("enter")
         assert await starts_waterloo(ui) == {"server/tiny"}
     config = Lab().config
-    assert (config.default_model, config.providers["server"].base_url) == (
+    assert (config.fallback_model, config.providers["server"].base_url) == (
         "server/tiny",
         vendors.url("compatible"),
     )

@@ -104,7 +104,7 @@ async def connect(chat: ChatScreen) -> None:
     async def connected(connection: welcome.Connection) -> None:
         if first:
             await chat.call(
-                chat.session.reconfigure, replace(chat.lab.config, default_model=connection.model)
+                chat.session.reconfigure, replace(chat.lab.config, fallback_model=connection.model)
             )
         try:
             advice = welcome.remember_or_advise(chat.lab.config, before, connection)

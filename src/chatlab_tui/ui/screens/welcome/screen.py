@@ -123,7 +123,9 @@ def remember_or_advise(config: Config, before: Config, connection: Connection) -
     """Returns what the user must write themselves, because chatlab never changes a config that exists."""
     if config == before or not connection.worth_writing or remember(config):
         return ""
-    lines = [f'default_model = "{config.default_model}"'] * (config.default_model != before.default_model)
+    lines: list[str] = []
+    if config.fallback_model != before.fallback_model:
+        lines.append(f'fallback_model = "{config.fallback_model}"')
     for name in config.providers.keys() - before.providers.keys():
         url = config.providers[name].base_url
         lines.append(f'[providers.{name}] with kind = "compatible" and base_url = "{url}"')
