@@ -16,7 +16,8 @@ from chatlab_tui.core.cast import AgentSettings, Rules
 from chatlab_tui.core.commands import Ask
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.formats.export import exported
-from chatlab_tui.formats.importing import detect, json_reader, zip_file
+from chatlab_tui.formats.importing import detect
+from chatlab_tui.formats.importing.containers import json_reader, zip_file
 from tests.support.app_exports import (
     DAY,
     claude_chat,

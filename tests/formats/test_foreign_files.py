@@ -16,7 +16,8 @@ from chatlab_tui.core.cast import Fact
 from chatlab_tui.core.commands import Ask
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.formats.export import exported
-from chatlab_tui.formats.importing import card_files, detect
+from chatlab_tui.formats.importing import detect
+from chatlab_tui.formats.importing.apps import card_files
 from chatlab_tui.formats.importing.detect import read_agents
 from tests.support.damage import damaged
 from tests.support.reasoning import MARKED

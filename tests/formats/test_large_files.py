@@ -11,7 +11,8 @@ from chatlab_tui.config.config import Config
 from chatlab_tui.config.toml_files import read_toml
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.formats.export import exported
-from chatlab_tui.formats.importing import detect, json_reader, spool
+from chatlab_tui.formats.importing import detect
+from chatlab_tui.formats.importing.containers import json_reader, spool
 from chatlab_tui.formats.importing.detect import ImportFile
 from tests.support.openings import archive, complaint
 

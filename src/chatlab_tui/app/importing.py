@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.formats.importing.building.source_keys import shared_start
+from chatlab_tui.formats.importing.containers.spool import Spool
 from chatlab_tui.formats.importing.detect import ImportFile
 from chatlab_tui.formats.importing.reimport import Comparison
-from chatlab_tui.formats.importing.source_keys import shared_start
-from chatlab_tui.formats.importing.spool import Spool
 from chatlab_tui.text import plural
 
 

@@ -1,1 +1,5 @@
-"""Reading chatlab's own files, and those of other programs."""
+"""Importing chatlab's own files, and those of other programs.
+
+`detect.py` opens a file, and hands each record in it to a reader in `apps/` or `own/`. The readers get their
+JSON from `containers/`, and make conversations with `building/`. `reimport.py` adds to one that is stored.
+"""

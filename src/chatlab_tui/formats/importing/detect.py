@@ -14,27 +14,26 @@ from chatlab_tui.config.toml_files import MAX_BYTES, located
 from chatlab_tui.core.cast import AgentSettings
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.archive import Archive
-from chatlab_tui.formats.importing import (
+from chatlab_tui.formats.importing.apps import (
     ai_studio,
     card_files,
     cards,
-    chat_messages,
     chatgpt,
     claude,
     gemini,
-    jsonl,
     librechat,
-    native,
     open_webui,
     openai,
     sharegpt,
     sillytavern,
 )
-from chatlab_tui.formats.importing.builder import ImportContext
-from chatlab_tui.formats.importing.content import Content
-from chatlab_tui.formats.importing.json_nodes import ContentError, Node
-from chatlab_tui.formats.importing.json_reader import values_in
-from chatlab_tui.formats.importing.zip_file import ZIP, ZipFile, base_name
+from chatlab_tui.formats.importing.building import chat_messages
+from chatlab_tui.formats.importing.building.builder import ImportContext
+from chatlab_tui.formats.importing.building.content import Content
+from chatlab_tui.formats.importing.containers.json_nodes import ContentError, Node
+from chatlab_tui.formats.importing.containers.json_reader import values_in
+from chatlab_tui.formats.importing.containers.zip_file import ZIP, ZipFile, base_name
+from chatlab_tui.formats.importing.own import jsonl, native
 from chatlab_tui.text import one_line, well_formed
 
 _TURN_LISTS = ("messages", "conversations", "conversation", "items")

@@ -1,14 +1,14 @@
 """Claude.ai's export. Older ones list the messages in order; newer ones also name their parents."""
 
 from chatlab_tui.core.history.archive import Archive
-from chatlab_tui.formats.importing.builder import ImportContext
-from chatlab_tui.formats.importing.chat_messages import ChatMessage, turn_of
-from chatlab_tui.formats.importing.chat_tree import ChatTree
-from chatlab_tui.formats.importing.content import Content, parts_of
-from chatlab_tui.formats.importing.dates import read_date
-from chatlab_tui.formats.importing.enclosures import Enclosure, of_text
-from chatlab_tui.formats.importing.json_nodes import Node
-from chatlab_tui.formats.importing.openai import read_role
+from chatlab_tui.formats.importing.apps.openai import read_role
+from chatlab_tui.formats.importing.building.builder import ImportContext
+from chatlab_tui.formats.importing.building.chat_messages import ChatMessage, turn_of
+from chatlab_tui.formats.importing.building.chat_tree import ChatTree
+from chatlab_tui.formats.importing.building.content import Content, parts_of
+from chatlab_tui.formats.importing.building.dates import read_date
+from chatlab_tui.formats.importing.building.enclosures import Enclosure, of_text
+from chatlab_tui.formats.importing.containers.json_nodes import Node
 from chatlab_tui.text import fenced
 
 

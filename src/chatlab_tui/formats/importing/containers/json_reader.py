@@ -13,7 +13,7 @@ from itertools import count
 from typing import IO, Any
 
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.formats.importing.json_nodes import DECODER, Node, Stretch, next_token
+from chatlab_tui.formats.importing.containers.json_nodes import DECODER, Node, Stretch, next_token
 from chatlab_tui.text import well_formed
 
 MAX_DEPTH = 100

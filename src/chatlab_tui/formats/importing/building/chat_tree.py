@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from chatlab_tui.core.attachments import MAX_FILES
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import ROOT
-from chatlab_tui.formats.importing import chat_messages, source_keys
-from chatlab_tui.formats.importing.builder import ConversationBuilder, ImportContext, plain_lines
-from chatlab_tui.formats.importing.chat_messages import ChatMessage
-from chatlab_tui.formats.importing.content import joined
-from chatlab_tui.formats.importing.json_nodes import Node
+from chatlab_tui.formats.importing.building import chat_messages, source_keys
+from chatlab_tui.formats.importing.building.builder import ConversationBuilder, ImportContext, plain_lines
+from chatlab_tui.formats.importing.building.chat_messages import ChatMessage
+from chatlab_tui.formats.importing.building.content import joined
+from chatlab_tui.formats.importing.containers.json_nodes import Node
 
 _MAX_FORK, _MAX_MERGED = 10, 200_000  # answers, and characters: beyond these, pieces stay apart
 

@@ -15,9 +15,9 @@ from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.editing import checked_text
 from chatlab_tui.core.messages import ROOT, Generation, Message
 from chatlab_tui.core.replies.cleaning import without_reasoning
-from chatlab_tui.formats.importing.json_nodes import Node
-from chatlab_tui.formats.importing.spool import Spool
-from chatlab_tui.formats.importing.zip_file import ZipFile
+from chatlab_tui.formats.importing.containers.json_nodes import Node
+from chatlab_tui.formats.importing.containers.spool import Spool
+from chatlab_tui.formats.importing.containers.zip_file import ZipFile
 from chatlab_tui.text import one_line, plural
 
 MAX_SPEAKERS = 1000

@@ -4,12 +4,12 @@ import hashlib
 import json
 
 from chatlab_tui.core.history.archive import Archive
-from chatlab_tui.formats.importing.builder import ImportContext
-from chatlab_tui.formats.importing.chat_messages import turn_of
-from chatlab_tui.formats.importing.chat_tree import ChatTree
-from chatlab_tui.formats.importing.content import Content, parts_of
-from chatlab_tui.formats.importing.json_nodes import Node
-from chatlab_tui.formats.importing.openai import read_role
+from chatlab_tui.formats.importing.apps.openai import read_role
+from chatlab_tui.formats.importing.building.builder import ImportContext
+from chatlab_tui.formats.importing.building.chat_messages import turn_of
+from chatlab_tui.formats.importing.building.chat_tree import ChatTree
+from chatlab_tui.formats.importing.building.content import Content, parts_of
+from chatlab_tui.formats.importing.containers.json_nodes import Node
 
 
 def is_record(node: Node) -> bool:

@@ -23,9 +23,9 @@ from chatlab_tui.core.history.changes import Change, attachments_in, patched
 from chatlab_tui.core.history.editing import MAX_MESSAGE
 from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.core.prompts import views
-from chatlab_tui.formats.importing.builder import MAX_SPEAKERS
-from chatlab_tui.formats.importing.dates import LATEST
-from chatlab_tui.formats.importing.json_nodes import Node
+from chatlab_tui.formats.importing.building.builder import MAX_SPEAKERS
+from chatlab_tui.formats.importing.building.dates import LATEST
+from chatlab_tui.formats.importing.containers.json_nodes import Node
 
 _LARGEST = 10**15  # leaves room for sums, within SQLite's integers
 _CHANGEABLE = {

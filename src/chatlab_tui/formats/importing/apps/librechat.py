@@ -3,13 +3,13 @@
 from msgspec.structs import replace
 
 from chatlab_tui.core.history.archive import Archive
-from chatlab_tui.formats.importing.builder import ImportContext
-from chatlab_tui.formats.importing.chat_messages import ChatMessage, turn_of
-from chatlab_tui.formats.importing.chat_tree import ChatTree
-from chatlab_tui.formats.importing.content import Content, parts_of
-from chatlab_tui.formats.importing.dates import read_date
-from chatlab_tui.formats.importing.enclosures import Enclosure, of_text, of_url
-from chatlab_tui.formats.importing.json_nodes import Node
+from chatlab_tui.formats.importing.building.builder import ImportContext
+from chatlab_tui.formats.importing.building.chat_messages import ChatMessage, turn_of
+from chatlab_tui.formats.importing.building.chat_tree import ChatTree
+from chatlab_tui.formats.importing.building.content import Content, parts_of
+from chatlab_tui.formats.importing.building.dates import read_date
+from chatlab_tui.formats.importing.building.enclosures import Enclosure, of_text, of_url
+from chatlab_tui.formats.importing.containers.json_nodes import Node
 
 _PROVIDERS = {"openAI": "openai", "anthropic": "anthropic", "google": "gemini"}
 

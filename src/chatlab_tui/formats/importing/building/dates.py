@@ -5,8 +5,8 @@ from contextlib import suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 
-from chatlab_tui.formats.importing.builder import ImportContext
-from chatlab_tui.formats.importing.json_nodes import Node
+from chatlab_tui.formats.importing.building.builder import ImportContext
+from chatlab_tui.formats.importing.containers.json_nodes import Node
 
 LATEST = 32_503_680_000  # the year 3000; far beyond it, dates cannot be shown
 _YEAR_FIRST = re.compile(

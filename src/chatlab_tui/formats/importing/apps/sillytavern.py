@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Generation
-from chatlab_tui.formats.importing.builder import ConversationBuilder, ImportContext
-from chatlab_tui.formats.importing.cards import expand
-from chatlab_tui.formats.importing.dates import read_date
-from chatlab_tui.formats.importing.json_nodes import Node
+from chatlab_tui.formats.importing.apps.cards import expand
+from chatlab_tui.formats.importing.building.builder import ConversationBuilder, ImportContext
+from chatlab_tui.formats.importing.building.dates import read_date
+from chatlab_tui.formats.importing.containers.json_nodes import Node
 from chatlab_tui.text import one_line
 
 _ATTACHED = {

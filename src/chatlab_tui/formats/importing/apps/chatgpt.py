@@ -7,14 +7,14 @@ from functools import partial
 
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.files.reading import MAX_MEDIA_BYTES
-from chatlab_tui.formats.importing.builder import ImportContext
-from chatlab_tui.formats.importing.chat_messages import ChatMessage, Role, turn_of
-from chatlab_tui.formats.importing.chat_tree import ChatTree
-from chatlab_tui.formats.importing.content import Content, joined
-from chatlab_tui.formats.importing.dates import read_date
-from chatlab_tui.formats.importing.enclosures import Enclosure
-from chatlab_tui.formats.importing.json_nodes import Node
-from chatlab_tui.formats.importing.zip_file import base_name
+from chatlab_tui.formats.importing.building.builder import ImportContext
+from chatlab_tui.formats.importing.building.chat_messages import ChatMessage, Role, turn_of
+from chatlab_tui.formats.importing.building.chat_tree import ChatTree
+from chatlab_tui.formats.importing.building.content import Content, joined
+from chatlab_tui.formats.importing.building.dates import read_date
+from chatlab_tui.formats.importing.building.enclosures import Enclosure
+from chatlab_tui.formats.importing.containers.json_nodes import Node
+from chatlab_tui.formats.importing.containers.zip_file import base_name
 from chatlab_tui.text import fenced, well_formed
 
 _UNSEEN = ("system", "developer", "critic")  # authors whose messages the app does not show

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from chatlab_tui.core.history.archive import Archive
-from chatlab_tui.formats.importing.builder import ConversationBuilder, ImportContext
-from chatlab_tui.formats.importing.dates import read_date
-from chatlab_tui.formats.importing.json_nodes import Node
+from chatlab_tui.formats.importing.building.builder import ConversationBuilder, ImportContext
+from chatlab_tui.formats.importing.building.dates import read_date
+from chatlab_tui.formats.importing.containers.json_nodes import Node
 
 
 def is_line(node: Node) -> bool:

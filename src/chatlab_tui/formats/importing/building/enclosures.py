@@ -9,7 +9,7 @@ from urllib.parse import unquote_to_bytes
 from chatlab_tui.core.attachments import File, check_amount
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.files.reading import from_bytes
-from chatlab_tui.formats.importing.builder import ImportContext
+from chatlab_tui.formats.importing.building.builder import ImportContext
 from chatlab_tui.text import one_line
 
 _NOTE = re.compile(r"^\(A file was attached here, .*\)$", re.MULTILINE)

@@ -1,9 +1,9 @@
 """ShareGPT records."""
 
-from chatlab_tui.formats.importing.builder import ImportContext
-from chatlab_tui.formats.importing.chat_messages import ChatMessage, Role, turn_of
-from chatlab_tui.formats.importing.content import Content
-from chatlab_tui.formats.importing.json_nodes import Node
+from chatlab_tui.formats.importing.building.builder import ImportContext
+from chatlab_tui.formats.importing.building.chat_messages import ChatMessage, Role, turn_of
+from chatlab_tui.formats.importing.building.content import Content
+from chatlab_tui.formats.importing.containers.json_nodes import Node
 
 _ROLES: dict[str, Role] = {
     "system": "system",

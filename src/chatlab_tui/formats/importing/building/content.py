@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
-from chatlab_tui.formats.importing.builder import ImportContext
-from chatlab_tui.formats.importing.enclosures import Enclosure, of_base64, of_text, of_url
-from chatlab_tui.formats.importing.json_nodes import Node
+from chatlab_tui.formats.importing.building.builder import ImportContext
+from chatlab_tui.formats.importing.building.enclosures import Enclosure, of_base64, of_text, of_url
+from chatlab_tui.formats.importing.containers.json_nodes import Node
 
 # Gemini's parts have no type. Their one field tells what they are, in camel case or with underscores.
 _INLINE = ("inlineData", "inline_data")

@@ -4,14 +4,14 @@ import html
 import re
 
 from chatlab_tui.core.history.archive import Archive
-from chatlab_tui.formats.importing.builder import ImportContext
-from chatlab_tui.formats.importing.chat_messages import ChatMessage, turn_of
-from chatlab_tui.formats.importing.chat_tree import ChatTree
-from chatlab_tui.formats.importing.content import Content
-from chatlab_tui.formats.importing.dates import read_date
-from chatlab_tui.formats.importing.enclosures import Enclosure, of_text, of_url
-from chatlab_tui.formats.importing.json_nodes import Node
-from chatlab_tui.formats.importing.openai import read_role
+from chatlab_tui.formats.importing.apps.openai import read_role
+from chatlab_tui.formats.importing.building.builder import ImportContext
+from chatlab_tui.formats.importing.building.chat_messages import ChatMessage, turn_of
+from chatlab_tui.formats.importing.building.chat_tree import ChatTree
+from chatlab_tui.formats.importing.building.content import Content
+from chatlab_tui.formats.importing.building.dates import read_date
+from chatlab_tui.formats.importing.building.enclosures import Enclosure, of_text, of_url
+from chatlab_tui.formats.importing.containers.json_nodes import Node
 
 # Reasoning and tool calls are HTML in a reply's text. A block that was cut off runs to the end.
 _DETAILS = re.compile(

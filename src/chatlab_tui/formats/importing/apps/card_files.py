@@ -5,7 +5,7 @@ import struct
 import zlib
 
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.formats.importing.zip_file import ZipFile
+from chatlab_tui.formats.importing.containers.zip_file import ZipFile
 
 PNG = b"\x89PNG\r\n\x1a\n"
 MAX_CARD_BYTES = 32 * 1024 * 1024  # once unpacked

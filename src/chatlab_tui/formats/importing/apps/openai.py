@@ -1,10 +1,10 @@
 """OpenAI's chat messages."""
 
 from chatlab_tui.core.errors import did_you_mean
-from chatlab_tui.formats.importing.builder import ImportContext
-from chatlab_tui.formats.importing.chat_messages import ChatMessage, Role, turn_of
-from chatlab_tui.formats.importing.content import Content
-from chatlab_tui.formats.importing.json_nodes import Node
+from chatlab_tui.formats.importing.building.builder import ImportContext
+from chatlab_tui.formats.importing.building.chat_messages import ChatMessage, Role, turn_of
+from chatlab_tui.formats.importing.building.content import Content
+from chatlab_tui.formats.importing.containers.json_nodes import Node
 from chatlab_tui.text import one_line
 
 _ROLES: dict[str, Role] = {

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from chatlab_tui.core.cast import Fact
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import ROOT
-from chatlab_tui.formats.importing.builder import ConversationBuilder, ImportContext, plain_lines
-from chatlab_tui.formats.importing.json_nodes import Node
+from chatlab_tui.formats.importing.building.builder import ConversationBuilder, ImportContext, plain_lines
+from chatlab_tui.formats.importing.containers.json_nodes import Node
 
 # In the order of the system prompt: a heading, and the field's names, Pygmalion's last.
 _SECTIONS = (

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Generation
-from chatlab_tui.formats.importing.builder import ConversationBuilder, ImportContext, plain_lines
-from chatlab_tui.formats.importing.content import Content, joined
-from chatlab_tui.formats.importing.enclosures import Enclosure, attach
-from chatlab_tui.formats.importing.json_nodes import Node
+from chatlab_tui.formats.importing.building.builder import ConversationBuilder, ImportContext, plain_lines
+from chatlab_tui.formats.importing.building.content import Content, joined
+from chatlab_tui.formats.importing.building.enclosures import Enclosure, attach
+from chatlab_tui.formats.importing.containers.json_nodes import Node
 
 Role = Literal["system", "user", "assistant"]
 

@@ -1,0 +1,1 @@
+"""The readers of other programs' files, one module a format."""

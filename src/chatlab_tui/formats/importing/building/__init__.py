@@ -1,0 +1,1 @@
+"""What the readers share to put a conversation together."""

@@ -1,0 +1,1 @@
+"""Reading JSON and zip files of any size in little memory."""
