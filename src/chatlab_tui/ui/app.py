@@ -26,7 +26,7 @@ from chatlab_tui.ui.theme import THEMES, use_themes
 from chatlab_tui.ui.transcript import Transcript
 from chatlab_tui.ui.widgets.bars import Tabs
 
-_HELD_UP_SECONDS = 0.05
+_LOCK_CHECK_SECONDS = 0.05
 
 
 class ChatlabApp(RemoteApp):
@@ -39,7 +39,7 @@ class ChatlabApp(RemoteApp):
         super().__init__()
         self.chat = ChatScreen(session, conversation, keymap)
         self.animation_level = "none"
-        self._at_work: set[asyncio.Task[object]] = set()
+        self._tasks: set[asyncio.Task[object]] = set()
         use_themes(self, session.lab.config.ui.theme)
 
     def get_default_screen(self) -> Screen[None]:
@@ -51,11 +51,11 @@ class ChatlabApp(RemoteApp):
     def on_mount(self) -> None:
         loop = asyncio.get_running_loop()
 
-        def tell(waiting: bool) -> None:
+        def on_lock_wait(waiting: bool) -> None:
             with suppress(RuntimeError):  # the app has ended
                 loop.call_soon_threadsafe(self._show_wait, waiting)
 
-        self.chat.session.on_lock_wait(tell)
+        self.chat.session.on_lock_wait(on_lock_wait)
         if not self.is_headless and threading.current_thread() is threading.main_thread():
             loop.add_signal_handler(signal.SIGHUP, self.chat.leave, "hangup")
             loop.add_signal_handler(signal.SIGTERM, self.chat.leave, "terminated")
@@ -81,29 +81,37 @@ class ChatlabApp(RemoteApp):
         self.screen.refresh()
 
     async def on_event(self, event: events.Event) -> None:
-        """Keys are handled here, each to its end, because they would overtake each other between widgets."""
+        """Handle keys here, one at a time, because they would overtake each other between widgets."""
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and self.screen_stack:
             self.chat.last_key = time.monotonic()
             if not self.app_focus:
                 self.app_focus = True
-            if await self._unless_held_up(key_routing.route(self.chat, event)) is not False:
+            handled = await self._run_in_order(key_routing.route(self.chat, event))
+            if handled is not False:  # None: its action failed, or is still at work
                 return
         await super().on_event(event)
 
-    async def _unless_held_up(self, work: Awaitable[object]) -> object:
-        """Its result. While another program locks the database, it is left to end in its own time."""
-        self._at_work.add(task := asyncio.create_task(self.chat.outcome_of(work)))
-        task.add_done_callback(self._at_work.discard)
-        while not (await asyncio.wait([task], timeout=_HELD_UP_SECONDS))[0]:
+    async def _run_in_order(self, work: Awaitable[object]) -> object:
+        """Finish `work` before the next event is handled, and return its result.
+
+        If it has to wait for another program's lock on the database, it goes on in the background, and the
+        result is None.
+        """
+        task = asyncio.create_task(self.chat.outcome_of(work))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        while True:
+            await asyncio.wait([task], timeout=_LOCK_CHECK_SECONDS)
+            if task.done():
+                return task.result()
             if self.chat.hint_bar.waiting_for:
                 return None
-        return task.result()
 
     def _show_wait(self, waiting: bool) -> None:
-        self.chat.hint_bar.wait_for("another program to unlock the database" * waiting)
+        self.chat.hint_bar.wait_for("another program to unlock the database" if waiting else "")
 
     async def _perform(self, name: str, argument: str = "") -> None:
-        await self._unless_held_up(perform_named(self.chat, name, argument))
+        await self._run_in_order(perform_named(self.chat, name, argument))
 
     async def on_transcript_stepped(self, event: Transcript.Stepped) -> None:
         await self._perform("older" if event.offset < 0 else "newer")
@@ -113,10 +121,10 @@ class ChatlabApp(RemoteApp):
         await self._perform("view", event.name)
 
     async def on_home_chosen(self, event: Home.Chosen) -> None:
-        await self._unless_held_up(library.follow_link(self.chat, event.link))
+        await self._run_in_order(library.follow_link(self.chat, event.link))
 
     async def on_agent_panel_edited(self) -> None:
-        await self._unless_held_up(self.chat.input.apply_settings())
+        await self._run_in_order(self.chat.input.apply_settings())
 
     async def on_tabs_chosen(self, event: Tabs.Chosen) -> None:
         chat = self.chat

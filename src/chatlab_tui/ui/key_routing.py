@@ -9,99 +9,141 @@ from chatlab_tui.ui.actions.attachments import take_off_last, take_paste
 from chatlab_tui.ui.actions.commands import perform, perform_named
 from chatlab_tui.ui.actions.library import follow_link
 from chatlab_tui.ui.actions.permissions import is_allowed
+from chatlab_tui.ui.chat.input_area import Prompt
 from chatlab_tui.ui.chat.screen import ChatScreen
+from chatlab_tui.ui.keymap import Action
 from chatlab_tui.ui.widgets.composer import type_into
 from chatlab_tui.ui.widgets.form import Choice
 
 if TYPE_CHECKING:
     from chatlab_tui.ui.chat.agent_panel import AgentPanel
 
+_ARROW_STEPS = {"up": -1, "down": 1}
 _ON_EVERY_SCREEN = ("quit", "stop")
 _DURING_A_PROMPT = ("quit", "stop", "run", "editor", "newline", "help", "page-up", "page-down", "interrupt")
 
 
 async def route(chat: ChatScreen, event: events.Key | events.Paste) -> bool:
+    """Handle a key or a paste. Return False to leave it to Textual."""
     if chat.app.screen is not chat:
-        action = chat.keymap.action(event.key, "anywhere") if isinstance(event, events.Key) else None
-        if action and action.name in _ON_EVERY_SCREEN:
-            await perform(chat, action)
-            return True
-        return False
+        return isinstance(event, events.Key) and await _key_on_another_screen(chat, event.key)
     if not chat.input.composer.is_mounted:
         return False
-    scope = chat.scope
-    if chat.focused is None or (isinstance(event, events.Paste) and scope == "transcript"):
+    if chat.focused is None:
         chat.to_composer()
-        scope = "input"
-    may_attach = isinstance(event, events.Paste) and is_allowed(chat, chat.keymap.by_name["attach"])
     if isinstance(event, events.Key):
-        if not event.is_printable or scope == "transcript":
-            chat.hint_bar.clear(keep_warnings=event.is_printable)
-        if await _command_key(chat, event, scope):
-            return True
-        if scope == "transcript" and event.is_printable and not chat.seeing_as and chat.input.display:
-            chat.to_composer()  # it is the start of a sentence, whose other letters must not act as commands
-            scope = "input"
-    elif scope == "input" and may_attach and await take_paste(chat, event.text):
-        return True
+        handled = await _key(chat, event)
+    else:
+        handled = await _paste(chat, event)
+    return handled or await _type(chat, event)
+
+
+async def _key_on_another_screen(chat: ChatScreen, key: str) -> bool:
+    action = chat.keymap.action(key, "anywhere")
+    if action is None or action.name not in _ON_EVERY_SCREEN:
+        return False
+    await perform(chat, action)
+    return True
+
+
+async def _paste(chat: ChatScreen, event: events.Paste) -> bool:
+    if chat.scope == "transcript":
+        chat.to_composer()
+    if chat.scope != "input" or not is_allowed(chat, chat.keymap.by_name["attach"]):
+        return False
+    return await take_paste(chat, event.text)
+
+
+async def _type(chat: ChatScreen, event: events.Key | events.Paste) -> bool:
     field = chat.focused
     if not isinstance(field, TextArea | Input):
-        return scope == "transcript"
+        return chat.scope == "transcript"
     handled = await type_into(field, event)
-    if scope == "input":
+    if chat.scope == "input":
         chat.input.update_completions(chat.setup)
     return handled
 
 
-async def _command_key(chat: ChatScreen, event: events.Key, scope: str) -> bool:
-    key, area = event.key, chat.input
-    action = chat.keymap.action(key, "transcript" if scope == "transcript" else "input")
-    if scope == "panel":
-        assert area.panel
-        if await _panel_key(chat, area.panel, key):
-            return True
-        if action and action.name in ("send", "post", "newline", "history"):
-            return False
-        if action and action.name not in ("editor", "interrupt", "quit"):
-            await area.panel.apply()
-    elif scope == "input":
-        if area.completions.offers and _completion_key(chat, key):
-            return True
-        if area.prompt:
-            if await _prompt_key(chat, key, action.name if action else ""):
-                return True
-            action = action if action and action.name in _DURING_A_PROMPT else None
-        elif key in ("up", "down") and not area.composer.text and chat.home.move(-1 if key == "up" else 1):
-            return True
-        elif key == "enter" and not area.composer.text and (link := chat.home.link):
-            await follow_link(chat, link)
-            return True
-        elif key in ("up", "down") and not action and area.recall(-1 if key == "up" else 1):
-            return True
-        elif key == "backspace" and not area.composer.text and chat.conversation.files:
-            await take_off_last(chat)
-            return True
-        elif key == "enter" and not chat.lab.config.ui.enter_sends and area.composer.text:
-            return False
-    if action:
-        await perform(chat, action)
-    return action is not None
+async def _key(chat: ChatScreen, event: events.Key) -> bool:
+    if not event.is_printable or chat.scope == "transcript":
+        chat.hint_bar.clear(keep_warnings=event.is_printable)
+    if chat.scope == "transcript":
+        return await _key_on_transcript(chat, event)
+    action = chat.keymap.action(event.key, "input")
+    if chat.scope == "panel":
+        return await _key_in_panel(chat, event.key, action)
+    if chat.input.completions.offers and _completion_key(chat, event.key):
+        return True
+    if chat.input.prompt:
+        return await _key_in_prompt(chat, chat.input.prompt, event.key, action)
+    return await _key_in_draft(chat, event.key, action)
 
 
-async def _panel_key(chat: ChatScreen, panel: "AgentPanel", key: str) -> bool:
+async def _perform_if_any(chat: ChatScreen, action: Action[ChatScreen] | None) -> bool:
+    if action is None:
+        return False
+    await perform(chat, action)
+    return True
+
+
+async def _key_on_transcript(chat: ChatScreen, event: events.Key) -> bool:
+    if await _perform_if_any(chat, chat.keymap.action(event.key, "transcript")):
+        return True
+    if event.is_printable and not chat.seeing_as and chat.input.display:
+        chat.to_composer()  # it is the start of a sentence, whose other letters must not act as commands
+    return False
+
+
+async def _key_in_draft(chat: ChatScreen, key: str, action: Action[ChatScreen] | None) -> bool:
+    is_empty = not chat.input.composer.text
+    if key in _ARROW_STEPS:
+        if is_empty and chat.home.move(_ARROW_STEPS[key]):
+            return True
+        if action is None and chat.input.recall(_ARROW_STEPS[key]):
+            return True
+    elif key == "enter":
+        if is_empty and chat.home.link:
+            await follow_link(chat, chat.home.link)
+            return True
+        if not is_empty and not chat.lab.config.ui.enter_sends:
+            return False
+    elif key == "backspace" and is_empty and chat.conversation.files:
+        await take_off_last(chat)
+        return True
+    return await _perform_if_any(chat, action)
+
+
+async def _key_in_panel(chat: ChatScreen, key: str, action: Action[ChatScreen] | None) -> bool:
+    panel = chat.input.panel
+    assert panel
+    if await _form_key(chat, panel, key):
+        return True
+    if action is None or action.name in ("send", "post", "newline", "history"):
+        return False
+    if action.name not in ("editor", "interrupt", "quit"):
+        await panel.apply()
+    await perform(chat, action)
+    return True
+
+
+async def _form_key(chat: ChatScreen, panel: "AgentPanel", key: str) -> bool:
+    """Handle the keys that move between the panel's fields, change one, or leave the panel."""
     focused = chat.focused
-    moves = {"tab": 1, "shift+tab": -1} | ({} if focused is panel.system else {"down": 1, "up": -1})
+    steps = {"tab": 1, "shift+tab": -1}
+    if focused is not panel.system:  # which has several lines
+        steps.update(_ARROW_STEPS)
     if key in ("escape", "ctrl+s"):
         try:
             await panel.apply()
         finally:  # a value that was refused must not keep the user in the panel
             panel.discard()
             chat.to_composer()
-    elif key in moves and focused:
+    elif key in steps and focused:
         await panel.apply()
-        chat.set_focus(panel.beside(focused, moves[key]))
+        chat.set_focus(panel.beside(focused, steps[key]))
     elif key == "enter" and focused is not panel.system:
-        if not await panel.apply() and focused is panel.fields["model"]:
+        changed = await panel.apply()
+        if not changed and focused is panel.fields["model"]:
             await perform_named(chat, "model")
     elif key in ("left", "right", "space") and isinstance(focused, Choice):
         focused.action_step(-1 if key == "left" else 1)
@@ -111,46 +153,49 @@ async def _panel_key(chat: ChatScreen, panel: "AgentPanel", key: str) -> bool:
 
 
 def _completion_key(chat: ChatScreen, key: str) -> bool:
-    """True if the key is used up. Enter may complete a command and then go on to run it."""
+    """Handle a key while completions are on offer. Return False if it keeps its usual meaning."""
     area = chat.input
-    if key in ("up", "down"):
-        area.completions.move(-1 if key == "up" else 1)
-    elif key == "escape":
+    if key in _ARROW_STEPS:
+        area.completions.move(_ARROW_STEPS[key])
+        return True
+    if key == "escape":
         area.completions.show([])
         return not area.prompt
-    elif key == "tab":
+    if key == "tab" or (key == "enter" and _enter_completes(chat)):
         area.accept_completion()
         area.update_completions(chat.setup)
-    elif key == "enter":
-        offer, text = area.completions.offers[area.completions.index], area.composer.text
-        naming_command = text == f"/{offer.typed}"
-        if not area.completions.moved and (not naming_command or offer.typed in chat.keymap.by_name):
-            return False
-        # A half-typed command is completed but not run: /de must not delete by guesswork.
-        area.accept_completion()
-        area.update_completions(chat.setup)
-    else:
-        return False
-    return True
+        return True
+    return False
 
 
-async def _prompt_key(chat: ChatScreen, key: str, action: str) -> bool:
-    prompt, text = chat.input.prompt, chat.input.composer.text
-    assert prompt
+def _enter_completes(chat: ChatScreen) -> bool:
+    """A half-typed command is completed but not run: /de must not delete by guesswork."""
+    completions = chat.input.completions
+    if completions.moved:
+        return True
+    typed = completions.offers[completions.index].typed
+    return chat.input.composer.text == f"/{typed}" and typed not in chat.keymap.by_name
+
+
+async def _key_in_prompt(
+    chat: ChatScreen, prompt: Prompt, key: str, action: Action[ChatScreen] | None
+) -> bool:
+    text = chat.input.composer.text
+    action_name = action.name if action else ""
     if key == "escape":
         if dropped := chat.input.unsaved_text:
             chat.input.remember(dropped)
             chat.show_notice("Not saved. ↑ in the empty input bar recalls what you typed.")
         chat.close_prompt()
     elif key == "tab":
-        chat.input.composer.add("\t" if prompt.edits else "")
-    elif action == "post" or (key == "enter" and not prompt.edits):
         if prompt.edits:
-            await prompt.accept(text)  # first, so that a refusal leaves the text where it is
-            chat.close_prompt()
-        else:
-            chat.close_prompt()
-            await prompt.accept(text)
+            chat.input.composer.add("\t")
+    elif prompt.edits and action_name == "post":
+        await prompt.accept(text)  # first, so that a refusal leaves the text where it is
+        chat.close_prompt()
+    elif not prompt.edits and (action_name == "post" or key == "enter"):
+        chat.close_prompt()
+        await prompt.accept(text)
     else:
-        return False
+        return action_name in _DURING_A_PROMPT and await _perform_if_any(chat, action)
     return True

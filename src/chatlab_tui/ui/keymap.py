@@ -15,9 +15,9 @@ S = TypeVar("S")  # the screen that actions work on
 Scope = Literal["input", "transcript", "anywhere"]
 # "own seat" allows an action on the user's own agent, and "own message" on a message that they wrote.
 Permission = Literal["no", "yes", "own seat", "own message"]
-_ARROWS = {"up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "Esc"}
+_SHORT_NAMES = {"up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "Esc"}
 _ALIASES = {"esc": "escape", "return": "enter", "pgup": "pageup", "pgdn": "pagedown", "del": "delete"}
-_KNOWN = [member.value for member in Keys]
+_NAMED_KEYS = [member.value for member in Keys]
 _SAME_AS = {"ctrl+m": "Enter", "ctrl+i": "Tab", "ctrl+h": "Backspace"}
 
 
@@ -32,9 +32,13 @@ class Action(Generic[S]):
     choices: Callable[[], Iterable[str]] = tuple
     player: Permission = "no"  # for anyone from whom a game's secrets are hidden
 
+    @property
+    def needs_argument(self) -> bool:
+        return bool(self.argument) and not re.fullmatch(r"(\[.*\] ?)+", self.argument)
 
-def _key(written: str) -> str:
-    """A key as the config may spell it, in Textual's spelling."""
+
+def _parse_key(written: str) -> str:
+    """Turn a key as the config may spell it into Textual's spelling."""
     if len(written) == 1:
         return character_to_key(written)
     key = re.sub(r"\s*[+-]\s*", "+", written.strip().lower()).replace("control+", "ctrl+")
@@ -42,59 +46,77 @@ def _key(written: str) -> str:
     if key in _SAME_AS:
         raise InputError(f'terminals send "{written}" as {_SAME_AS[key]}. Choose another key.')
     base = re.sub(r"^((ctrl|alt|shift)\+)+", "", key)
-    if base not in _KNOWN and len(base) != 1:
-        raise InputError(f'"{written}" is not a key. {did_you_mean(key, _KNOWN).partition("Choose")[0]}')
+    if base not in _NAMED_KEYS and len(base) != 1:
+        raise InputError(f'"{written}" is not a key. {did_you_mean(key, _NAMED_KEYS).partition("Choose")[0]}')
     return key
 
 
 class Keymap(Generic[S]):
-    """The actions' keys with the config's `[keys]` on top. A key that is given away leaves its action."""
+    """The actions' keys with the config's `[keys]` on top. A remapped key loses its default action."""
 
     def __init__(
         self, groups: Mapping[str, Sequence[Action[S]]], remapped: Mapping[str, str | tuple[str, ...]]
     ) -> None:
         self.groups = groups  # by heading
         self.by_name = {action.name: action for actions in groups.values() for action in actions}
-        kept = (action for action in self.by_name.values() if action.name not in remapped)
-        self._actions = {(_key(key), a.scope): a for a in kept for key in a.keys.split()}
+        self._remapped = set(remapped)
+        self._actions: dict[tuple[str, Scope], Action[S]] = {}
+        for action in self.by_name.values():
+            if action.name not in remapped:
+                for key in action.keys.split():
+                    self._actions[_parse_key(key), action.scope] = action
         for name, keys in remapped.items():
             try:
-                if name not in self.by_name:
-                    raise InputError(f"there is no such action. {did_you_mean(name, self.by_name)}")
-                for key in filter(None, (keys,) if isinstance(keys, str) else keys):
-                    self._assign(_key(key), self.by_name[name], remapped)
+                self._remap(name, (keys,) if isinstance(keys, str) else keys)
             except InputError as error:
                 raise InputError(f"{paths.config_file()}: keys.{name}: {error}".strip()) from None
 
-    def _assign(self, key: str, action: Action[S], remapped: Mapping[str, object]) -> None:
+    def _remap(self, name: str, keys: Iterable[str]) -> None:
+        if name not in self.by_name:
+            raise InputError(f"there is no such action. {did_you_mean(name, self.by_name)}")
+        for key in keys:
+            if key:
+                self._assign(_parse_key(key), self.by_name[name])
+
+    def _assign(self, key: str, action: Action[S]) -> None:
+        scope = action.scope
         character = key_to_character(key)
-        types = character is not None and character.isprintable()
-        if types and action.scope == "input":
-            raise InputError(f'"{character}" could no longer be typed. Use a key such as "ctrl+y" or "f5".')
-        scope = "transcript" if types else action.scope
-        for place in [
-            p for p in self._actions if p[0] == key and (scope in (p[1], "anywhere") or p[1] == "anywhere")
-        ]:
-            if (other := self._actions.pop(place)).name in remapped and other is not action:
-                raise InputError(f'"{key}" is also given to {other.name}.')
+        if character is not None and character.isprintable():
+            if scope == "input":
+                raise InputError(
+                    f'"{character}" could no longer be typed. Use a key such as "ctrl+y" or "f5".'
+                )
+            scope = "transcript"  # in the input bar it is still typed
+        for other_key, other_scope in list(self._actions):
+            overlaps = scope == other_scope or "anywhere" in (scope, other_scope)
+            if other_key == key and overlaps:
+                other = self._actions.pop((other_key, other_scope))
+                if other.name in self._remapped and other is not action:
+                    raise InputError(f'"{key}" is also given to {other.name}.')
         self._actions[key, scope] = action
 
     def action(self, key: str, scope: Scope) -> Action[S] | None:
         return self._actions.get((key, scope)) or self._actions.get((key, "anywhere"))
 
     def names_of(self, action_name: str) -> list[str]:
-        return [_spelled(key) for (key, _), action in self._actions.items() if action.name == action_name]
+        """The action's keys, as the user reads them."""
+        return [_key_name(key) for (key, _), action in self._actions.items() if action.name == action_name]
 
     def name_of(self, action_name: str) -> str:
-        return next(iter(self.names_of(action_name)), f"/{action_name}")
+        """The action's first key, or its slash command if it has none."""
+        names = self.names_of(action_name)
+        return names[0] if names else f"/{action_name}"
 
     def short_name_of(self, action_name: str) -> str:
+        """`name_of` for the hint bar, such as "^r"."""
         name = self.name_of(action_name)
         return name if len(name) == 1 else name.lower().replace("ctrl+", "^")
 
 
-def _spelled(key: str) -> str:
+def _key_name(key: str) -> str:
     character = key_to_character(key)
     if character and character.isprintable() and character != " ":
         return character
-    return _ARROWS.get(key) or key.title().replace("Pageup", "PageUp").replace("Pagedown", "PageDown")
+    if key in _SHORT_NAMES:
+        return _SHORT_NAMES[key]
+    return key.title().replace("Pageup", "PageUp").replace("Pagedown", "PageDown")

@@ -7,7 +7,7 @@ from textual.theme import Theme
 from chatlab_tui.text.colors import SHADES
 from chatlab_tui.ui.compat.helpers import keep_default_colors, start_with_theme
 
-_STEADY = {"input-cursor-text-style": "none", "block-cursor-text-style": "none"}
+_PLAIN_CURSOR = {"input-cursor-text-style": "none", "block-cursor-text-style": "none"}
 
 THEMES = (
     Theme(
@@ -21,7 +21,7 @@ THEMES = (
         background="#121212",
         surface="#1c1c1c",
         panel="#303030",
-        variables=_STEADY | {"muted": "#8a8a8a", "edge": "#4e4e4e", "tint": "#1d2533"},
+        variables=_PLAIN_CURSOR | {"muted": "#8a8a8a", "edge": "#4e4e4e", "tint": "#1d2533"},
     ),
     Theme(
         name="light",
@@ -35,7 +35,7 @@ THEMES = (
         background="#ffffff",
         surface="#f3f3f3",
         panel="#dadada",
-        variables=_STEADY | {"muted": "#6c6c6c", "edge": "#b2b2b2", "tint": "#e9f0fb"},
+        variables=_PLAIN_CURSOR | {"muted": "#6c6c6c", "edge": "#b2b2b2", "tint": "#e9f0fb"},
     ),
     Theme(
         name="terminal",
@@ -57,11 +57,10 @@ THEMES = (
             "ansi-background": "ansi_black",
             "ansi-foreground": "ansi_white",
             "border-blurred": "ansi_default",
-            **{
-                f"{part}-{side}": "ansi_default"
-                for part in ("input-cursor", "block-cursor")
-                for side in ("background", "foreground")
-            },
+            "input-cursor-background": "ansi_default",
+            "input-cursor-foreground": "ansi_default",
+            "block-cursor-background": "ansi_default",
+            "block-cursor-foreground": "ansi_default",
             "input-cursor-text-style": "reverse",
             "block-cursor-text-style": "reverse",
             "block-cursor-blurred-text-style": "reverse",
@@ -86,6 +85,9 @@ def use_themes(app: App[None], name: str) -> None:
 
 
 def speaker_color(color: str, theme: Theme) -> Color:
-    if color in SHADES:
-        color = SHADES[color][2 if theme.ansi else 0 if theme.dark else 1]
-    return Color.parse(color)
+    if color not in SHADES:
+        return Color.parse(color)
+    on_dark, on_light, ansi = SHADES[color]
+    if theme.ansi:
+        return Color.parse(ansi)
+    return Color.parse(on_dark if theme.dark else on_light)

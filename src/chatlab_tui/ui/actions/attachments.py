@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
-from itertools import count, islice
+from itertools import islice
 from pathlib import PurePath
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from chatlab_tui.core.attachments import Attachment, File, is_long, reader_of
+from chatlab_tui.core.attachments import Attachment, File, ReadContent, is_long, reader_of
 from chatlab_tui.core.cast import MAX_NAME, mentions
 from chatlab_tui.core.errors import ChatlabError, HeldBack, InputError, did_you_mean
 from chatlab_tui.core.history.editing import MAX_MESSAGE
@@ -23,117 +24,186 @@ from chatlab_tui.ui.actions.files import write_file
 from chatlab_tui.ui.chat.input_area import Prompt
 from chatlab_tui.ui.chat.screen import ChatScreen
 
-_MENTION = re.compile(r"""(?<![^\s(])@(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |\S)+))""")
+_MENTION = re.compile(
+    r"""
+    (?<![^\s(]) @  # at the start, or after a space or an opening bracket
+    (?: "(?P<double_quoted>[^"\n]+)"
+      | '(?P<single_quoted>[^'\n]+)'
+      | (?P<unquoted>(?:\\[ ]|\S)+)  # a space may follow a backslash
+    )
+    """,
+    re.VERBOSE,
+)
 _CODE = re.compile(r"^```.*?(?:^```|\Z)|`[^`\n]+`", re.DOTALL | re.MULTILINE)
+_TRAILING_PUNCTUATION = re.compile(r"(['’]s)?[.,;:!?)\]\"'”]*\Z")
 # What is a file's name even if there is no such file, unlike @pytest.fixture or @alice.smith.
 _FILE_LIKE = re.compile(
-    r"[^(:@]*(/[^(:@]*|\.(\w{1,3}|toml|ya?ml|json\w?|html|jpeg|webp|java|diff|patch|swift|ipynb))",
-    re.IGNORECASE,
+    r"""
+    [^(:@]*
+    (?: / [^(:@]*  # it has a folder
+      | \. (?:\w{1,3}|toml|ya?ml|json\w?|html|jpeg|webp|java|diff|patch|swift|ipynb)
+    )
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 _MEDIA_NAME = re.compile(r"\.(png|jpe?g|gif|webp|pdf)\Z", re.IGNORECASE)
-_SAYS = re.compile(r"/(send|post|all|whisper|note|as)\s")  # commands that post the draft's files
-_MAX_NAMED = 500
+_COMMAND = re.compile(r"/[a-z-]+\s")
+_POSTING_COMMAND = re.compile(r"/(send|post|all|whisper|note|as)\s")  # these post the draft's files
+_ABSOLUTE_PATH_START = re.compile(r"\s*['\"]?(/[^/]|~/|file://)")
+_MAX_MENTIONS = 500
 
 
-async def _stage(chat: ChatScreen, files: Sequence[File]) -> None:
+class _Attached(NamedTuple):
+    summary: str  # of the folders and of what was skipped; empty for plain files
+    needs_review: bool  # a folder or a pattern brought new files, so the user should see the summary first
+
+
+async def _add_to_draft(chat: ChatScreen, files: Sequence[File]) -> None:
     await chat.call(chat.conversation.attach, files)
     chat.refresh_bars()
 
 
-async def _attach_named(chat: ChatScreen, names: Sequence[str]) -> tuple[str, bool]:
-    """All of them or none. Gives what to say, and whether to say it before anything is sent."""
+def _draft_attachments(chat: ChatScreen) -> list[Attachment]:
+    return [file.attachment for file in chat.conversation.files]
+
+
+async def _attach_named(chat: ChatScreen, names: Sequence[str]) -> _Attached:
+    """Attach all of these files, folders and patterns, or none if one of them fails."""
     from chatlab_tui.files.finding import find
 
-    had = {file.attachment for file in chat.conversation.files}
-    found = await asyncio.to_thread(lambda: [find(name) for name in names])
-    await _stage(chat, [file for each in found for file in each.files])
-    several = [each for each in found if each.is_folder or each.skipped]
-    new = any(file.attachment not in had for each in several for file in each.files)
-    return " ".join(each.summary for each in several), new
+    before = set(_draft_attachments(chat))
+    results = await asyncio.to_thread(lambda: [find(name) for name in names])
+    await _add_to_draft(chat, [file for found in results for file in found.files])
+    groups = [found for found in results if found.is_folder or found.skipped]
+    has_new_files = any(file.attachment not in before for found in groups for file in found.files)
+    return _Attached(" ".join(found.summary for found in groups), has_new_files)
 
 
 def _names_in(text: str) -> list[str]:
-    """One path, with or without quotes round its spaces, or else several."""
+    """Read `text` as one path if there is such a file, and otherwise as a shell's words."""
     with suppress(ValueError):
         if not os.path.lexists(typed_path(text)):
-            words = shlex.split(text)
-            return [unquote(urlsplit(word).path) if word.startswith("file://") else word for word in words]
+            return [_without_file_scheme(word) for word in shlex.split(text)]
     return [str(typed_path(text))]
 
 
+def _without_file_scheme(word: str) -> str:
+    return unquote(urlsplit(word).path) if word.startswith("file://") else word
+
+
 async def attach(chat: ChatScreen, paths: str) -> None:
-    told, _ = await _attach_named(chat, _names_in(paths))
+    attached = await _attach_named(chat, _names_in(paths))
     chat.to_composer()
-    chat.show_notice(
-        f"{told} Attached to your next message. Backspace in the empty bar takes a file off.".strip()
-    )
+    advice = "Attached to your next message. Backspace in the empty bar takes a file off."
+    chat.show_notice(f"{attached.summary} {advice}".strip())
+
+
+def _mentioned_files(chat: ChatScreen, text: str) -> tuple[list[str], list[str]]:
+    """The files and patterns that `text` names with @, and the names of files that are missing."""
+    names: list[str] = []
+    missing: list[str] = []
+    if "@" not in text:
+        return names, missing
+    prose = _CODE.sub(" ", text)
+    for mention in islice(_MENTION.finditer(prose), _MAX_MENTIONS):
+        written = mention["double_quoted"] or mention["single_quoted"] or mention["unquoted"]
+        written = written.replace("\\ ", " ")
+        bare = _TRAILING_PUNCTUATION.sub("", written)
+        is_file_like = mention["unquoted"] is None or _FILE_LIKE.fullmatch(bare) is not None
+        speakers = mentions(prose[mention.start() : mention.start() + MAX_NAME + 2], chat.setup.present, "@")
+        if speakers and (not is_file_like or chat.setup.find(bare)):
+            continue
+        if os.path.lexists(expanded(written)):
+            names.append(written)
+        elif (bare and os.path.lexists(expanded(bare))) or (is_file_like and "*" in bare and text != chat.input.doubted):
+            names.append(bare)
+        elif is_file_like and bare:
+            missing.append(bare)
+    return names, missing
 
 
 async def attach_mentioned(chat: ChatScreen, text: str) -> None:
-    """The files that a message names with @. It is held back once for a folder, or for a missing file."""
-    names, missing, prose = list[str](), "", _CODE.sub(" ", text) if "@" in text else ""
-    for mention in islice(_MENTION.finditer(prose), _MAX_NAMED):
-        written = (mention[1] or mention[2] or mention[3]).replace("\\ ", " ")
-        bare = re.sub(r"(['’]s)?[.,;:!?)\]\"'”]*\Z", "", written)
-        is_file_like = bool(mention[3] is None or _FILE_LIKE.fullmatch(bare))
-        called = mentions(prose[mention.start() : mention.start() + MAX_NAME + 2], chat.setup.present, "@")
-        if called and (not is_file_like or chat.setup.find(bare)):
-            continue
-        if there := next((name for name in (written, bare) if name and os.path.lexists(expanded(name))), ""):
-            names.append(there)
-        elif is_file_like and "*" in bare and text != chat.input.doubted:
-            names.append(bare)
-        elif is_file_like:
-            missing = missing or bare
-    again = "To send it as it is, send it again."
+    """Attach the files that a message names with @. A folder or a missing file holds it back once."""
+    names, missing = _mentioned_files(chat, text)
     if missing and text != chat.input.doubted:
         chat.input.doubted = text
-        raise InputError(f"{missing}: there is no such file. {again}")
+        raise InputError(f"{missing[0]}: there is no such file. To send it as it is, send it again.")
+    if not names:
+        return
     try:
-        told, first = await _attach_named(chat, names) if names else ("", False)
+        attached = await _attach_named(chat, names)
     except InputError as error:
         raise InputError(f"{error} To name it without attaching it, put it in `backticks`.") from None
-    if first:
-        raise HeldBack(f"{told} Send it again to go on.")
+    if attached.needs_review:
+        raise HeldBack(f"{attached.summary} Send it again to go on.")
 
 
 async def take_paste(chat: ChatScreen, text: str) -> bool:
-    """Attach files that were dropped on the terminal, or fold a long paste. False if it is ordinary text."""
-    area, text = chat.input, text.replace("\r\n", "\n").replace("\r", "\n")
-    typed = area.composer.text or text
-    if area.prompt or (re.match(r"/[a-z-]+\s", typed) and not (area.composer.text and _SAYS.match(typed))):
+    """Attach files that were dropped on the terminal, or a long paste. Return False for ordinary text."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if chat.input.prompt or _is_command_argument(chat.input.composer.text, text):
         return False
-    if area.last_paste and area.last_paste[0] == text:
-        attachments, area.last_paste = area.last_paste[1], None
-        if {*attachments} <= {file.attachment for file in chat.conversation.files}:
-            await _take_off_draft(chat, attachments)
-            return False
+    if await _undo_repeated_paste(chat, text):
+        return False
     before = chat.conversation.files
     try:
         if is_long(text) and text.strip():
-            from chatlab_tui.files.reading import from_text
-
-            taken = {file.attachment.name for file in before}
-            name = next(name for n in count(1) if (name := f"pasted text{f' {n}' * (n > 1)}") not in taken)
-            await _stage(chat, [from_text(text.replace("\0", "␀"), name)])
-            told = "Folded."
-        elif names := _dropped(chat, text):
-            told = (await _attach_named(chat, names))[0] or "Attached."
+            await _attach_text(chat, text)
+            outcome = "Folded."
+        elif names := _dropped_files(chat, text):
+            attached = await _attach_named(chat, names)
+            outcome = attached.summary or "Attached."
         else:
             return False
     except ChatlabError as error:
         chat.show_notice(str(error), "error")
         return len(text) > MAX_MESSAGE  # which the input bar could not send either
-    area.last_paste = text, [file.attachment for file in chat.conversation.files if file not in before]
-    chat.show_notice(f"{told} To have it as text in the input bar instead, paste it again.")
+    added = [file.attachment for file in chat.conversation.files if file not in before]
+    chat.input.last_paste = (text, added)
+    chat.show_notice(f"{outcome} To have it as text in the input bar instead, paste it again.")
     return True
 
 
-def _dropped(chat: ChatScreen, text: str) -> list[str]:
-    if not re.match(r"\s*['\"]?(/[^/]|~/|file://)", text):
+def _is_command_argument(draft: str, pasted: str) -> bool:
+    """Whether the paste is a slash command, or goes after one that would not post attachments."""
+    if not draft:
+        return _COMMAND.match(pasted) is not None
+    return _COMMAND.match(draft) is not None and not _POSTING_COMMAND.match(draft)
+
+
+async def _undo_repeated_paste(chat: ChatScreen, text: str) -> bool:
+    """If the same paste has just become attachments, take them off the draft and return True."""
+    if chat.input.last_paste is None:
+        return False
+    last_text, attachments = chat.input.last_paste
+    if last_text != text:
+        return False
+    chat.input.last_paste = None
+    if not set(attachments) <= set(_draft_attachments(chat)):
+        return False
+    await _take_off_draft(chat, attachments)
+    return True
+
+
+async def _attach_text(chat: ChatScreen, text: str) -> None:
+    from chatlab_tui.files.reading import from_text
+
+    taken = {attachment.name for attachment in _draft_attachments(chat)}
+    name = "pasted text"
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"pasted text {number}"
+    await _add_to_draft(chat, [from_text(text.replace("\0", "␀"), name)])
+
+
+def _dropped_files(chat: ChatScreen, text: str) -> list[str]:
+    """The paths in a paste that is nothing but the absolute paths of files."""
+    if not _ABSOLUTE_PATH_START.match(text):
         return []
     names = _names_in(text)
-    if all(os.path.isabs(path := expanded(name)) and os.path.exists(path) for name in names):  # noqa: PTH110, PTH117
+    paths = [expanded(name) for name in names]
+    if all(os.path.isabs(path) and os.path.exists(path) for path in paths):  # noqa: PTH110, PTH117
         return names
     if len(names) == 1 and _MEDIA_NAME.search(names[0]):
         chat.show_notice(
@@ -151,7 +221,13 @@ async def take_off_last(chat: ChatScreen) -> None:
     await _take_off_draft(chat, [chat.conversation.files[-1].attachment])
 
 
-def _holders(chat: ChatScreen) -> Iterator[Message | None]:
+class _FoundFiles(NamedTuple):
+    message: Message | None  # None: the draft
+    all: list[Attachment]  # of that message or draft
+    matching: list[Attachment]
+
+
+def _places_to_look(chat: ChatScreen) -> Iterator[Message | None]:
     """Where a command looks for files: the selected message, or else the draft (None) and then upwards."""
     if chat.scope == "transcript":
         yield chat.message()
@@ -160,27 +236,32 @@ def _holders(chat: ChatScreen) -> Iterator[Message | None]:
     yield from reversed(chat.conversation.reader.with_files())
 
 
-def _held(chat: ChatScreen, name: str) -> tuple[Message | None, list[Attachment], list[Attachment]]:
-    """The first holder of a file with this name or pattern, or of any file; all its files; and those."""
-    known = list[str]()
-    for holder in _holders(chat):
-        files = list(holder.attachments) if holder else [file.attachment for file in chat.conversation.files]
-        wanted = name.strip().strip("\"'").replace("\\ ", " ").rstrip("/") or "*"
-        forms = (wanted, f"{wanted}/*", f"*/{wanted}")
-        if named := [f for f in files if f.name == wanted] or [
-            f for f in files if any(fnmatchcase(f.name, form) for form in forms)
-        ]:
-            return holder, files, named
-        known += (file.name for file in files)
+def _matching(files: Sequence[Attachment], name: str) -> list[Attachment]:
+    """The files of exactly this name, or else those that it matches as a pattern, a folder or a base name."""
+    wanted = name.strip().strip("\"'").replace("\\ ", " ").rstrip("/") or "*"
+    if exact := [file for file in files if file.name == wanted]:
+        return exact
+    patterns = (wanted, f"{wanted}/*", f"*/{wanted}")
+    return [file for file in files if any(fnmatchcase(file.name, pattern) for pattern in patterns)]
+
+
+def _find_attached(chat: ChatScreen, name: str) -> _FoundFiles:
+    """Find the nearest draft or message with a file that `name` matches. An empty name matches any."""
+    known: list[str] = []
+    for message in _places_to_look(chat):
+        files = list(message.attachments) if message else _draft_attachments(chat)
+        if matching := _matching(files, name):
+            return _FoundFiles(message, files, matching)
+        known += [file.name for file in files]
     if not known:
         raise InputError("There is no attached file here. /attach PATH adds one.")
     raise InputError(f'No attached file is called "{name}". {did_you_mean(name, known[:20])}')
 
 
-async def _remove(chat: ChatScreen, holder: Message | None, files: Sequence[Attachment]) -> None:
+async def _remove(chat: ChatScreen, message: Message | None, files: Sequence[Attachment]) -> None:
     what = files[0].name if len(files) == 1 else plural(len(files), "file")
-    if holder:
-        await chat.call(chat.conversation.editor.unattach, holder.id, files)
+    if message:
+        await chat.call(chat.conversation.editor.unattach, message.id, files)
         chat.show_notice(f"Removed {what} from its message. /undo brings it back.")
     else:
         await _take_off_draft(chat, files)
@@ -188,23 +269,26 @@ async def _remove(chat: ChatScreen, holder: Message | None, files: Sequence[Atta
 
 
 async def unattach(chat: ChatScreen, name: str) -> None:
-    holder, _, named = _held(chat, name)
-    await _remove(chat, holder, named)
+    found = _find_attached(chat, name)
+    await _remove(chat, found.message, found.matching)
 
 
 async def view(chat: ChatScreen, name: str) -> None:
-    from chatlab_tui.ui.screens.viewer import Deed, Viewer
+    from chatlab_tui.ui.screens.viewer import FileOperation, Viewer
 
-    holder, files, named = _held(chat, name)
-    drafted = (blob for file in chat.conversation.files for blob in file.contents)
-    read = chat.conversation.reader.content if holder else reader_of(drafted)
+    found = _find_attached(chat, name)
+    read: ReadContent
+    if found.message:
+        read = chat.conversation.reader.content
+    else:
+        read = reader_of(blob for file in chat.conversation.files for blob in file.contents)
 
-    async def chosen(choice: tuple[Deed, Attachment]) -> None:
-        deed, file = choice
-        if deed == "remove":
-            await _remove(chat, holder, [file])
+    async def chosen(choice: tuple[FileOperation, Attachment]) -> None:
+        operation, file = choice
+        if operation == "remove":
+            await _remove(chat, found.message, [file])
         else:
             save = partial(write_file, chat, content=read(file.digest))
             chat.open_prompt(Prompt("Save as", PurePath(file.name).name, save))
 
-    await chat.open(Viewer(files, files.index(named[0]), read), chosen)
+    await chat.open(Viewer(found.all, found.all.index(found.matching[0]), read), chosen)

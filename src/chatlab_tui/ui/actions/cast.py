@@ -2,7 +2,6 @@
 
 import asyncio
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -37,8 +36,9 @@ async def _choose(chat: ChatScreen, chosen: Speaker) -> None:
 
 
 async def _step(chat: ChatScreen, offset: int) -> None:
-    agents, current = chat.setup.agents, chat.agent()
-    await _choose(chat, agents[(agents.index(current) + offset) % len(agents)])
+    agents = chat.setup.agents
+    index = agents.index(chat.agent()) + offset
+    await _choose(chat, agents[index % len(agents)])
 
 
 async def next_(chat: ChatScreen) -> None:
@@ -56,7 +56,8 @@ async def agent(chat: ChatScreen, name: str) -> None:
 async def _show_panel(chat: ChatScreen) -> None:
     from chatlab_tui.ui.chat.agent_panel import AgentPanel
 
-    area, chosen = chat.input, chat.agent()
+    area = chat.input
+    chosen = chat.agent()
     area.display = True
     if area.panel is None:
         panel = AgentPanel(partial(_change_in_panel, chat))
@@ -69,7 +70,8 @@ async def _show_panel(chat: ChatScreen) -> None:
 
 
 async def settings(chat: ChatScreen) -> None:
-    if not (panel := chat.input.panel) or not chat.input.display:
+    panel = chat.input.panel
+    if not panel or not chat.input.display:
         await _show_panel(chat)
         return
     await panel.apply()
@@ -97,7 +99,7 @@ async def _change_in_panel(chat: ChatScreen, changed: Speaker, **fields: Any) ->
 async def _offer_download(chat: ChatScreen, model: str) -> None:
     async def arrived(fetched: str) -> None:
         for agent in chat.setup.agents:
-            if agent.model == model != fetched:  # the user took the smaller one instead
+            if agent.model == model and fetched != model:  # the user took the smaller one instead
                 await chat.call(chat.conversation.editor.change_speaker, agent.id, model=fetched)
         chat.show_notice(f"{title_of(split_model(fetched)[1])} is ready.")
 
@@ -107,53 +109,81 @@ async def _offer_download(chat: ChatScreen, model: str) -> None:
         await chat.open(DownloadScreen(chat.lab, model), arrived)
 
 
-async def _add(chat: ChatScreen, spec: AgentSettings) -> None:
-    fallback = chat.chosen.model if chat.chosen else next(iter(chat.lab.config.reachable_models()), "")
-    fields = asdict(spec) | {"model": spec.model or fallback, "color": ""}
-    await _choose(chat, await chat.call(chat.conversation.editor.add_agent, **fields))
+async def _add(chat: ChatScreen, settings: AgentSettings) -> None:
+    """Add an agent and choose it. Without a model it takes the chosen agent's, or any that can be reached."""
+    fields = asdict(settings)
+    fields["color"] = ""  # so that it gets one that is free here
+    if not settings.model:
+        reachable = chat.lab.config.reachable_models()
+        if chat.chosen:
+            fields["model"] = chat.chosen.model
+        elif reachable:
+            fields["model"] = reachable[0]
+    added = await chat.call(chat.conversation.editor.add_agent, **fields)
+    await _choose(chat, added)
 
 
-def _cast_in(path: Path, config: Config) -> tuple[list[AgentSettings], list[str]]:
+def _read_agents(path: Path, config: Config) -> tuple[list[AgentSettings], list[str]]:
+    """The agents of a scenario, a card or an export, and notes on what was skipped."""
     if path.suffix.lower() != ".toml":
         from chatlab_tui.formats.importing.detect import read_agents
 
         return read_agents(path, config)
     scenario = load_scenario(path)
     with located(path):
-        return [
-            agent.settings for agent in opening_of(replace(scenario, messages=()), config).setup.agents
-        ], []
+        opening = opening_of(replace(scenario, messages=()), config)
+    return [agent.settings for agent in opening.setup.agents], []
 
 
-async def add(chat: ChatScreen, name: str) -> None:
-    *words, last = name.split() or [""]
-    config = chat.lab.config
-    if name.lower().rstrip("\"' ").endswith((".json", ".png", ".charx", ".toml")):
-        specs, skipped = await asyncio.to_thread(_cast_in, typed_path(name), config)
-        if taken := [spec.name for spec in specs if chat.setup.find(spec.name)]:
-            raise InputError(f"Nobody was added, because these names are taken: {', '.join(taken)}.")
-        for spec in specs:
-            await _add(chat, spec)
-        chat.show_notice(" ".join([f"Added {', '.join(spec.name for spec in specs)}.", *skipped]))
-    elif "/" in last.strip("/") and (words or last.partition("/")[0] in config.all_providers):
-        config.check_model(last)
-        await _add(chat, AgentSettings(name=" ".join(words) or last.rpartition("/")[2], model=last))
-        await _offer_download(chat, last)
-        chat.show_notice(f"Added {chat.agent().name}, on {last}.")
-    elif name and (saved := await asyncio.to_thread(library.saved_agents, config)).get(name.casefold()):
-        cast_name, spec = saved[name.casefold()]
-        await _add(chat, spec)
-        chat.show_notice(f'Added {spec.name}, from your cast "{cast_name}".')
-    elif name:
+async def add(chat: ChatScreen, argument: str) -> None:
+    if not argument:
+        await _offer_agents(chat)
+        return
+    *words, last = argument.split() or [""]
+    names_a_provider = last.partition("/")[0] in chat.lab.config.all_providers
+    if argument.lower().rstrip("\"' ").endswith((".json", ".png", ".charx", ".toml")):
+        await _add_from_file(chat, typed_path(argument))
+    elif "/" in last.strip("/") and (words or names_a_provider):
+        await _add_with_model(chat, " ".join(words), last)
+    else:
+        await _add_by_name(chat, argument)
+
+
+async def _add_from_file(chat: ChatScreen, path: Path) -> None:
+    agents, notes = await asyncio.to_thread(_read_agents, path, chat.lab.config)
+    names = [agent.name for agent in agents]
+    if taken := [name for name in names if chat.setup.find(name)]:
+        raise InputError(f"Nobody was added, because these names are taken: {', '.join(taken)}.")
+    for agent in agents:
+        await _add(chat, agent)
+    chat.show_notice(" ".join([f"Added {', '.join(names)}.", *notes]))
+
+
+async def _add_with_model(chat: ChatScreen, name: str, model: str) -> None:
+    """Without a name, the agent is named after its model."""
+    chat.lab.config.check_model(model)
+    await _add(chat, AgentSettings(name=name or model.rpartition("/")[2], model=model))
+    await _offer_download(chat, model)
+    chat.show_notice(f"Added {chat.agent().name}, on {model}.")
+
+
+async def _add_by_name(chat: ChatScreen, name: str) -> None:
+    """Add the saved agent of this name, or else a new one."""
+    saved = await asyncio.to_thread(library.saved_agents, chat.lab.config)
+    if name.casefold() in saved:
+        cast_name, agent = saved[name.casefold()]
+        await _add(chat, agent)
+        chat.show_notice(f'Added {agent.name}, from your cast "{cast_name}".')
+    else:
         await _add(chat, AgentSettings(name=name))
         chat.show_notice(f"Added {name}. {chat.keymap.name_of('settings')} sets its model and prompt.")
-    else:
-        await _offer_agents(chat)
 
 
 async def _add_blank(chat: ChatScreen) -> None:
-    names = (f"Agent {number}" for number in count(len(chat.setup.agents) + 1))
-    await _add(chat, AgentSettings(name=next(name for name in names if not chat.setup.find(name))))
+    number = len(chat.setup.agents) + 1
+    while chat.setup.find(f"Agent {number}"):
+        number += 1
+    await _add(chat, AgentSettings(name=f"Agent {number}"))
     await _show_panel(chat)
     await chat.app.run_action("select_all", chat.focused)
 
@@ -162,21 +192,23 @@ async def _offer_agents(chat: ChatScreen) -> None:
     from chatlab_tui.ui.screens.menus import Entry, Menu
 
     found = await asyncio.to_thread(library.known_agents, chat.lab, chat.conversation.id)
-    if not (known := [(where, spec) for where, spec in found if not chat.setup.find(spec.name)]):
+    known = [(origin, agent) for origin, agent in found if not chat.setup.find(agent.name)]
+    if not known:
         await _add_blank(chat)
         return
 
-    async def chosen(place: str) -> None:
-        await (_add(chat, known[int(place)][1]) if place else _add_blank(chat))
+    async def chosen(index: str) -> None:
+        if index:
+            _, agent = known[int(index)]
+            await _add(chat, agent)
+        else:
+            await _add_blank(chat)
 
-    entries = [
-        Entry(str(n), one_line(spec.name, 24), one_line(f"{where} · {spec.system or spec.model}", 200))
-        for n, (where, spec) in enumerate(known)
-    ]
-    await chat.open(
-        Menu("Add an agent", [Entry("", "A new one", "Give it a name, a model and a prompt."), *entries]),
-        chosen,
-    )
+    entries = [Entry("", "A new one", "Give it a name, a model and a prompt.")]
+    for index, (origin, agent) in enumerate(known):
+        note = one_line(f"{origin} · {agent.system or agent.model}", 200)
+        entries.append(Entry(str(index), one_line(agent.name, 24), note))
+    await chat.open(Menu("Add an agent", entries), chosen)
 
 
 async def cast_(chat: ChatScreen, description: str) -> None:
@@ -215,23 +247,23 @@ async def model(chat: ChatScreen, name: str) -> None:
         await change_agent(chat, chosen, model=picked)
         chat.show_notice(f"{chosen.name} now uses {picked}.")
 
-    matches = (
-        []
-        if not name or "/" in name
-        else [m for m in known_models(chat.lab, chat.setup) if fold(name.strip()) in fold(m)]
-    )
-    if len(matches) == 1 or "/" in name:
-        await use(matches[0] if matches else name.strip())
-    else:
-        from chatlab_tui.ui.screens.model_picker import ModelPicker
+    name = name.strip()
+    if "/" in name:
+        await use(name)
+        return
+    if name:
+        matches = [known for known in known_models(chat.lab, chat.setup) if fold(name) in fold(known)]
+        if len(matches) == 1:
+            await use(matches[0])
+            return
+    from chatlab_tui.ui.screens.model_picker import ModelPicker
 
-        picker = ModelPicker(
-            chat.session, chosen.model, in_use=[a.model for a in chat.setup.agents], search=name.strip()
-        )
-        await chat.open(picker, use)
+    in_use = [agent.model for agent in chat.setup.agents]
+    await chat.open(ModelPicker(chat.session, chosen.model, in_use=in_use, search=name), use)
 
 
-async def _rewrite(chat: ChatScreen, what: Draft, text: str) -> None:
+async def _change_text(chat: ChatScreen, what: Draft, text: str) -> None:
+    """Replace the premise or a system prompt. With no text, open it for editing."""
     if not text:
         chat.begin_edit(what)
         return
@@ -241,10 +273,11 @@ async def _rewrite(chat: ChatScreen, what: Draft, text: str) -> None:
 
 
 async def system(chat: ChatScreen, text: str) -> None:
-    await _rewrite(chat, Draft(subject="system", edited_agent=chat.agent().id), text)
+    await _change_text(chat, Draft(subject="system", edited_agent=chat.agent().id), text)
 
 
 def key_and_value(argument: str, known: tuple[str, ...]) -> tuple[str, str]:
+    """Read "KEY VALUE", "KEY=VALUE" or "KEY = VALUE"."""
     key, _, value = argument.partition(" ")
     if "=" in key:
         key, _, value = argument.partition("=")
@@ -273,4 +306,4 @@ async def move(chat: ChatScreen, side: str) -> None:
 
 
 async def premise(chat: ChatScreen, text: str) -> None:
-    await _rewrite(chat, Draft(subject="premise"), text)
+    await _change_text(chat, Draft(subject="premise"), text)

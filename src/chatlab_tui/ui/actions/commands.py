@@ -8,20 +8,30 @@ from chatlab_tui.ui.chat.input_area import Prompt
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.keymap import Action
 
-_COMMAND = re.compile(r"/([A-Za-z-]+)(?![\w/-]|\.\w)[\s:]*(.*)", re.DOTALL)
+_COMMAND = re.compile(
+    r"""
+    /(?P<name>[A-Za-z-]+)
+    (?![\w/-]|\.\w)  # or it would be a path, such as /usr/bin or /notes.txt
+    [\s:]*
+    (?P<argument>.*)
+    """,
+    re.DOTALL | re.VERBOSE,
+)
 
 
 def parse_command(chat: ChatScreen, line: str) -> tuple[Action[ChatScreen], str] | None:
-    """The action and its argument. None if `line` is no slash command, as "/usr/bin is full" is not."""
-    if not (command := _COMMAND.fullmatch(line.strip())):
+    """Return the action and its argument, or None if `line` is not a slash command."""
+    command = _COMMAND.fullmatch(line.strip())
+    if command is None:
         return None
-    name, known = command[1].lower(), chat.keymap.by_name
-    if name not in known:
-        hint = did_you_mean(name, known).partition("Choose")[0]
+    name = command["name"].lower()
+    actions = chat.keymap.by_name
+    if name not in actions:
+        hint = did_you_mean(name, actions).partition("Choose")[0]  # without the list of all commands
         raise InputError(
             f"There is no command /{name}. {hint} To send a line that starts with a slash, double it."
         )
-    return known[name], command[2]
+    return actions[name], command["argument"]
 
 
 async def perform(chat: ChatScreen, action: Action[ChatScreen], argument: str = "") -> None:
@@ -29,8 +39,7 @@ async def perform(chat: ChatScreen, action: Action[ChatScreen], argument: str = 
     if argument and not action.argument:
         raise InputError(f"/{action.name} takes nothing after it.")
     check_allowed(chat, action, argument)
-    needs_argument = action.argument and not re.fullmatch(r"(\[.*\] ?)+", action.argument)
-    if needs_argument and not argument:
+    if action.needs_argument and not argument:
         ask_for_command(chat, f"/{action.name} ")
     else:
         await action.run(chat, argument)
@@ -41,7 +50,7 @@ async def perform_named(chat: ChatScreen, name: str, argument: str = "") -> None
 
 
 def ask_for_command(chat: ChatScreen, start: str) -> None:
-    """A command line that leaves the draft and the selection as they are."""
+    """Open a command line, which leaves the draft and the selection as they are."""
 
     async def run(line: str) -> None:
         try:

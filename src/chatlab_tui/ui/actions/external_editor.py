@@ -21,14 +21,16 @@ async def edit_outside(chat: ChatScreen, text: str) -> str:
             else:
                 with chat.app.suspend():
                     status = await _run(chat, editor, path)
-        edited = path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else text
+        edited = text
+        if path.exists():
+            edited = path.read_text(encoding="utf-8-sig", errors="replace")
     if status and edited == text:
         raise InputError(f'The editor "{editor}" ended with status {status}. Set $EDITOR to one that works.')
     return edited.removesuffix("\n")
 
 
 async def _run(chat: ChatScreen, editor: str, path: Path) -> int:
-    """Never raises: Textual would not resume."""
+    """Run the editor and return its exit status. This must not raise, or Textual would not resume."""
     try:
         process = await asyncio.create_subprocess_exec("/bin/sh", "-c", f'exec {editor} "$1"', "sh", path)
     except OSError:

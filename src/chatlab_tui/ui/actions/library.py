@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from chatlab_tui.config.opening import blank_conversation, same_cast
 from chatlab_tui.core.errors import ChatlabError
+from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.ui.actions.branches import show_message
 from chatlab_tui.ui.actions.commands import perform_named
 from chatlab_tui.ui.actions.permissions import check_allowed
@@ -17,14 +18,15 @@ SAME_CAST = "same cast"
 async def _go_to(chat: ChatScreen, place: tuple[str, int | None]) -> None:
     conversation_id, message_id = place
     if conversation_id != chat.conversation.reader.id:
-        chat.show_conversation(await chat.session.thread.call(chat.session.open, conversation_id))
+        conversation = await chat.session.thread.call(chat.session.open, conversation_id)
+        chat.show_conversation(conversation)
         await find_models(chat)
     if message_id:
         await show_message(chat, message_id)
 
 
 async def follow_link(chat: ChatScreen, link: Link) -> None:
-    """From the home."""
+    """Open what the user chose on the home page."""
     if link.kind == "conversation":
         check_allowed(chat, chat.keymap.by_name["browse"])
         await _go_to(chat, (link.target, None))
@@ -47,6 +49,11 @@ async def results(chat: ChatScreen) -> None:
     await chat.open(ResultsScreen(chat.lab), lambda place: _go_to(chat, place))
 
 
+async def _start(chat: ChatScreen, archive: Archive) -> None:
+    conversation = await chat.session.thread.call(chat.session.start, archive)
+    chat.show_conversation(conversation)
+
+
 async def new(chat: ChatScreen, scenario: str) -> None:
     async def start(name: str) -> None:
         if name == SAME_CAST:
@@ -54,7 +61,7 @@ async def new(chat: ChatScreen, scenario: str) -> None:
             return
         archive = chat.lab.from_scenario(name) if name else blank_conversation(chat.lab.config)
         in_use = [agent.model for agent in chat.setup.agents if agent.model]
-        chat.show_conversation(await chat.session.thread.call(chat.session.start, archive))
+        await _start(chat, archive)
         await chat.call(chat.conversation.fill_models, in_use)
         await find_models(chat)
 
@@ -67,9 +74,7 @@ async def new(chat: ChatScreen, scenario: str) -> None:
 
 
 async def again(chat: ChatScreen) -> None:
-    chat.show_conversation(
-        await chat.session.thread.call(chat.session.start, same_cast(chat.setup, chat.lab.config))
-    )
+    await _start(chat, same_cast(chat.setup, chat.lab.config))
     chat.show_notice("A new conversation, with the same cast.")
 
 
@@ -92,7 +97,7 @@ async def connect(chat: ChatScreen) -> None:
     from chatlab_tui.ui.screens.welcome import screen as welcome
 
     before = chat.lab.config
-    first = not before.reachable_models()
+    is_first_model = not before.reachable_models()
 
     async def start(scenario: str | None) -> None:
         if scenario and scenario != welcome.PLAIN_CHAT:
@@ -102,7 +107,7 @@ async def connect(chat: ChatScreen) -> None:
             await perform_named(chat, "add", "Assistant")
 
     async def connected(connection: welcome.Connection) -> None:
-        if first:
+        if is_first_model:
             await chat.call(
                 chat.session.reconfigure, replace(chat.lab.config, fallback_model=connection.model)
             )

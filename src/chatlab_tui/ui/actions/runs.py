@@ -38,8 +38,9 @@ async def stop(chat: ChatScreen) -> None:
 
 
 async def _change(chat: ChatScreen, fields: dict[str, Any]) -> None:
-    for model in filter(None, map(fields.get, ("moderator", "memory_model"))):
-        chat.lab.config.check_model(model)
+    for name in ("moderator", "memory_model"):
+        if model := fields.get(name):
+            chat.lab.config.check_model(model)
     await chat.call(chat.conversation.editor.change_rules, **fields)
 
 

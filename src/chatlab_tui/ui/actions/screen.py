@@ -33,18 +33,18 @@ async def write(chat: ChatScreen) -> None:
         chat.to_composer()
 
 
-def _on_transcript(chat: ChatScreen) -> None:
+def _focus_transcript(chat: ChatScreen) -> None:
     if chat.focused is not chat.transcript:
         chat.to_transcript()
 
 
 async def up(chat: ChatScreen) -> None:
-    _on_transcript(chat)
+    _focus_transcript(chat)
     chat.transcript.move_selection(-1)
 
 
 async def down(chat: ChatScreen) -> None:
-    _on_transcript(chat)
+    _focus_transcript(chat)
     chat.transcript.move_selection(1)
 
 
@@ -133,7 +133,9 @@ async def theme(chat: ChatScreen, name: str) -> None:
     names = [known.name for known in THEMES]
     if name and name not in names:
         raise InputError(f'There is no theme "{name}". {did_you_mean(name, names)}')
-    chat.app.theme = name or ("light" if chat.app.theme == "dark" else "dark")
+    if not name:
+        name = "light" if chat.app.theme == "dark" else "dark"
+    chat.app.theme = name
     chat.hint_bar.tell(Notice(f'To keep it, put theme = "{chat.app.theme}" under [ui] in your config.'), 4)
 
 
@@ -150,10 +152,10 @@ async def help_(chat: ChatScreen) -> None:
 
 
 async def interrupt(chat: ChatScreen) -> None:
-    field = chat.focused
-    if text := chat.get_selected_text() or (
-        field.selected_text if isinstance(field, TextArea | Input) else ""
-    ):
+    text = chat.get_selected_text()
+    if not text and isinstance(chat.focused, TextArea | Input):
+        text = chat.focused.selected_text
+    if text:
         to_clipboard(chat, text)
         chat.clear_selection()
     elif chat.conversation.activity.busy:
@@ -162,14 +164,14 @@ async def interrupt(chat: ChatScreen) -> None:
         chat.show_notice(f"{chat.keymap.name_of('quit')} quits. Everything is saved.")
 
 
-async def leave(chat: ChatScreen, ending: Ending) -> None:
+async def _exit(chat: ChatScreen, ending: Ending) -> None:
     await chat.attempt(chat.input.apply_settings())
     chat.leave(ending)
 
 
 async def quit_(chat: ChatScreen) -> None:
-    await leave(chat, "quit")
+    await _exit(chat, "quit")
 
 
 async def detach(chat: ChatScreen) -> None:
-    await leave(chat, "detach")
+    await _exit(chat, "detach")

@@ -8,15 +8,21 @@ from chatlab_tui.ui.chat.screen import ChatScreen
 
 
 async def tools(chat: ChatScreen, names: str) -> None:
-    agent, config = chat.agent(), chat.lab.config
-    if wanted := tuple(dict.fromkeys(names.replace(",", " ").split())):
-        config.check_tools(wanted := () if wanted == ("none",) else wanted)
+    agent = chat.agent()
+    config = chat.lab.config
+    wanted = tuple(dict.fromkeys(names.replace(",", " ").split()))
+    if wanted:
+        if wanted == ("none",):
+            wanted = ()
+        config.check_tools(wanted)
         await chat.call(chat.conversation.editor.change_speaker, agent.id, tools=wanted)
-    has = chat.agent().tools
-    others = [name for name in (FILES, WEB, *config.tools) if name not in has]
-    more = f" Not given: {', '.join(others)}." if others else ""
-    more += " /folder DIR names the folder to read." * (FILES in has and not chat.setup.access.folder)
-    chat.show_notice(f"{agent.name} has {listed(has) or 'no tools'}.{more}")
+    given = chat.agent().tools
+    notice = f"{agent.name} has {listed(given) or 'no tools'}."
+    if others := [name for name in (FILES, WEB, *config.tools) if name not in given]:
+        notice += f" Not given: {', '.join(others)}."
+    if FILES in given and not chat.setup.access.folder:
+        notice += " /folder DIR names the folder to read."
+    chat.show_notice(notice)
 
 
 async def folder(chat: ChatScreen, name: str) -> None:

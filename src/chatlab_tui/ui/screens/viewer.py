@@ -21,33 +21,39 @@ from chatlab_tui.ui.screens.sections import Pager
 from chatlab_tui.ui.transcript.painting import Painter, Row
 from chatlab_tui.ui.widgets.dialog import Page
 
-Deed = Literal["save", "remove"]
+FileOperation = Literal["save", "remove"]
 
 
-def _numbered(file: Attachment, text: str, width: int) -> list[Line]:
+def _pdf_lines(text: str, width: int) -> list[Line]:
+    rows: list[Line] = []
+    for line in text.removesuffix("\n").split("\n"):
+        look = looks.BOLD if line.startswith("[Page ") else 0
+        rows += wrapped(((printable(line), look),), width)
+    return rows
+
+
+def _numbered_lines(file: Attachment, text: str, width: int) -> list[Line]:
+    """The text with line numbers, and highlighted unless that would be slow."""
     lines = [printable(line) for line in text.removesuffix("\n").split("\n")]
-    if file.kind == "pdf":
-        return [
-            row for line in lines for row in wrapped(((line, looks.BOLD * line.startswith("[Page ")),), width)
-        ]
-    language = "diff" if file.diff else PurePath(file.name).suffix[1:].lower()
-    quick = len(text) <= MAX_HIGHLIGHTED and max(map(len, lines)) <= MAX_HIGHLIGHTED_LINE
-    styled = highlight.__wrapped__(language if quick else "", tuple(lines))[0]  # too large to cache
-    digits, rows = len(str(len(lines))), list[Line]()
+    if len(text) > MAX_HIGHLIGHTED or max(map(len, lines)) > MAX_HIGHLIGHTED_LINE:
+        language = ""
+    elif file.diff:
+        language = "diff"
+    else:
+        language = PurePath(file.name).suffix[1:].lower()
+    styled = highlight.__wrapped__(language, tuple(lines))[0]  # too large to cache
+    digits = len(str(len(lines)))
+    indent = ((" " * (digits + 2), 0),)
+    rows: list[Line] = []
     for number, spans in enumerate(styled, 1):
         label = ((f"{number:>{digits}}  ", looks.MUTED),)
-        rows += wrapped(
-            tuple((part, look & ~looks.SHADED) for part, look in spans),
-            width,
-            ((" " * (digits + 2), 0),),
-            label,
-            words=False,
-        )
+        unshaded = tuple((part, look & ~looks.SHADED) for part, look in spans)
+        rows += wrapped(unshaded, width, indent, label, words=False)
     return rows
 
 
 def _in_half_blocks(data: bytes, width: int, height: int) -> list[Strip]:
-    """Two pixels to a cell, which works in any terminal with colours."""
+    """Draw a picture with two pixels to a cell, which works in any terminal with colours."""
     from chatlab_tui.files.pictures import shrunk
 
     picture = shrunk(data, width, 2 * height)
@@ -57,32 +63,34 @@ def _in_half_blocks(data: bytes, width: int, height: int) -> list[Strip]:
         at = 3 * (y * picture.width + x)
         return Color.from_rgb(*pixels[at : at + 3]) if y < picture.height else None
 
-    return [
-        Strip(
-            Segment("▀", Style(color=color(x, y), bgcolor=color(x, y + 1))) for x in range(picture.width)
-        ).simplify()
-        for y in range(0, picture.height, 2)
-    ]
+    strips = []
+    for y in range(0, picture.height, 2):
+        styles = [Style(color=color(x, y), bgcolor=color(x, y + 1)) for x in range(picture.width)]
+        strips.append(Strip(Segment("▀", style) for style in styles).simplify())
+    return strips
 
 
-class _Rows(Pager):
+class _FilePager(Pager):
     rows: Sequence[Line | Strip] = ()
 
     def show(self, rows: Sequence[Line | Strip]) -> None:
-        self.rows, self.virtual_size = rows, Size(0, len(rows))
+        self.rows = rows
+        self.virtual_size = Size(0, len(rows))
         self._painter = Painter(self.app.current_theme, self.rich_style)
         self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        index, width = self.scroll_offset.y + y, self.scrollable_content_region.width
+        index = self.scroll_offset.y + y
+        width = self.scrollable_content_region.width
         if index >= len(self.rows):
             return Strip.blank(width, self.rich_style)
-        if isinstance(row := self.rows[index], Strip):
+        row = self.rows[index]
+        if isinstance(row, Strip):
             return row.apply_style(self.rich_style).adjust_cell_length(width, self.rich_style)
         return self._painter.strip(Row(row), width)
 
 
-class Viewer(Page[tuple[Deed, Attachment]]):
+class Viewer(Page[tuple[FileOperation, Attachment]]):
     BINDINGS = [
         ("right,l,tab", "step(1)"),
         ("left,h,shift+tab", "step(-1)"),
@@ -94,30 +102,28 @@ class Viewer(Page[tuple[Deed, Attachment]]):
 
     def __init__(self, files: Sequence[Attachment], first: int, read: ReadContent) -> None:
         super().__init__()
-        self._files, self._at, self._read, self._rows = files, first, read, _Rows()
-        others = [("←→", "other files")] * (len(files) > 1)
-        self.hints = [
-            ("↑↓", "scroll"),
-            *others,
-            ("y", "copy"),
-            ("s", "save"),
-            ("d", "remove"),
-            ("esc", "close"),
-        ]
+        self._files = files
+        self._index = first
+        self._read = read
+        self._pager = _FilePager()
+        hints = [("↑↓", "scroll")]
+        if len(files) > 1:
+            hints.append(("←→", "other files"))
+        self.hints = [*hints, ("y", "copy"), ("s", "save"), ("d", "remove"), ("esc", "close")]
 
     @property
     def _file(self) -> Attachment:
-        return self._files[self._at]
+        return self._files[self._index]
 
     def body(self) -> Iterable[Widget]:
-        yield self._rows
+        yield self._pager
 
     def on_resize(self) -> None:
         self.start(self._show)
 
     def action_step(self, offset: int) -> None:
-        self._at = (self._at + offset) % len(self._files)
-        self._rows.scroll_home(animate=False)
+        self._index = (self._index + offset) % len(self._files)
+        self._pager.scroll_home(animate=False)
         self.start(self._show)
 
     def _laid_out(self, file: Attachment, size: Size) -> Sequence[Line | Strip]:
@@ -128,16 +134,21 @@ class Viewer(Page[tuple[Deed, Attachment]]):
             return wrapped(
                 (("This PDF holds no text, only pictures. Save it to see them.", looks.MUTED),), width
             )
-        return _numbered(file, file.words(self._read), width)
+        if file.kind == "pdf":
+            return _pdf_lines(file.words(self._read), width)
+        return _numbered_lines(file, file.words(self._read), width)
 
     async def _show(self) -> None:
-        file, size = self._file, self.app.size
-        place = [f"{self._at + 1} of {len(self._files)}"] * (len(self._files) > 1)
-        self.title_bar.show(file.name, file.facts, *place)
-        self._rows.show(())
+        file = self._file
+        size = self.app.size
+        details = [file.facts]
+        if len(self._files) > 1:
+            details.append(f"{self._index + 1} of {len(self._files)}")
+        self.title_bar.show(file.name, *details)
+        self._pager.show(())
         rows = await asyncio.to_thread(self._laid_out, file, size)
         if (file, size) == (self._file, self.app.size):
-            self._rows.show(rows)
+            self._pager.show(rows)
 
     def action_copy(self) -> None:
         if self._file.text is None:
@@ -149,5 +160,5 @@ class Viewer(Page[tuple[Deed, Attachment]]):
         self.app.copy_to_clipboard(visible(self._file.words(self._read)))
         self.inform("Sent to the terminal's clipboard. Some terminals drop that.")
 
-    def action_choose(self, deed: Deed) -> None:
-        self.finish((deed, self._file))
+    def action_choose(self, operation: FileOperation) -> None:
+        self.finish((operation, self._file))

@@ -15,6 +15,7 @@ from chatlab_tui.ui.compat.helpers import character_to_key
 from chatlab_tui.ui.theme import speaker_color
 
 _HINT_GAP = "  "
+_PLUS_AND_GAPS = 6  # cells of the tab bar
 
 
 def muted(widget: Widget, text: str) -> Content:
@@ -28,6 +29,7 @@ def colored(widget: Widget, speaker: Speaker, text: str | None = None, bold: boo
 
 
 def spread(left: Content, right: Content, width: int) -> Content:
+    """Put `left` and `right` at the two ends of a line. `left` is cut if both do not fit."""
     room = width - right.cell_length - 2 if right.plain else width
     left = left.truncate(max(room, 1), ellipsis=True)
     return left + " " * (width - left.cell_length - right.cell_length) + right
@@ -50,7 +52,8 @@ class TitleBar(Bar):
     def render(self) -> Content:
         title, *totals = self._shown
         while totals and len(" · ".join(totals)) + min(len(title), 24) + 2 > self.size.width:
-            totals.pop(len(totals) // 2 - (len(totals) == 2))  # the cost goes last
+            # The second is the cost, and is dropped last.
+            totals.pop(len(totals) // 2 if len(totals) > 2 else 0)
         return spread(
             Content.styled(one_line(title), "bold"), muted(self, " · ".join(totals)), self.size.width
         )
@@ -70,33 +73,47 @@ class Tabs(Bar):
         self._places: list[tuple[int, str | None]] = []  # where each tab ends
 
     def show(self, agents: list[Speaker], chosen: str, state: tuple[str, str]) -> None:
-        """`state` is in full and in brief."""
+        """`state` is the state of the run, in full and in brief."""
         if (agents, chosen, state) != self._shown:
             self._shown = (agents, chosen, state)
             self.refresh()
 
     def _tab(self, agent: Speaker, chosen: bool) -> Content:
-        name = one_line(agent.name, 24) + (" (muted)" if agent.muted else " (person)" if agent.player else "")
+        name = one_line(agent.name, 24)
+        if agent.muted:
+            name += " (muted)"
+        elif agent.player:
+            name += " (person)"
         tab = colored(self, agent, f"[{name}]" if chosen else f" {name} ", bold=chosen)
-        return (tab.stylize("dim") if agent.muted and not chosen else tab) + " "
+        if agent.muted and not chosen:
+            tab = tab.stylize("dim")
+        return tab + " "
 
     def render(self) -> Content:
-        agents, chosen, (state, brief) = self._shown
-        tabs: list[tuple[Content, str | None]] = [(self._tab(a, a.id == chosen), a.id) for a in agents]
-        at = next((index for index, agent in enumerate(agents) if agent.id == chosen), 0)
-        if sum(tab.cell_length for tab, _ in tabs) + len(state) + 6 > self.size.width:
-            state = brief  # tabs come first
-        room = self.size.width - len(state) - 6
+        agents, chosen_id, (state, brief_state) = self._shown
+        tabs = [self._tab(agent, agent.id == chosen_id) for agent in agents]
+        widths = [tab.cell_length for tab in tabs]
+        if sum(widths) + len(state) + _PLUS_AND_GAPS > self.size.width:
+            state = brief_state  # tabs come first
+        room = self.size.width - len(state) - _PLUS_AND_GAPS
+
+        ids = [agent.id for agent in agents]
+        chosen = ids.index(chosen_id) if chosen_id in ids else 0
         first = 0
-        while first < at and sum(tab.cell_length for tab, _ in tabs[first : at + 1]) > room:
+        while first < chosen and sum(widths[first : chosen + 1]) > room:
             first += 1
+        parts: list[tuple[Content, str | None]] = []
         if first:
-            tabs[:first] = [(muted(self, "‹ "), agents[first - 1].id)]
-        line, self._places = Content(), []
-        for tab, agent_id in (*tabs, (muted(self, " + "), None)):
-            line += tab
+            parts.append((muted(self, "‹ "), ids[first - 1]))
+        parts += zip(tabs[first:], ids[first:], strict=True)
+        parts.append((muted(self, " + "), None))
+
+        line = Content()
+        self._places = []
+        for part, agent_id in parts:
+            line += part
             self._places.append((line.cell_length, agent_id))
-        return spread(line, Content.styled(state + " " if state else "", "$accent"), self.size.width)
+        return spread(line, Content.styled(f"{state} " if state else "", "$accent"), self.size.width)
 
     def on_click(self, event: events.Click) -> None:
         for end, agent_id in self._places:
@@ -119,10 +136,10 @@ class HintBar(Widget):
         self.waiting_for = ""
 
     def show(self, hints: list[tuple[str, str]], mode: str = "") -> None:
-        """`mode` is a badge, which no notice hides."""
-        mode = mode and f" {mode} "
+        """Show (key, word) pairs after `mode`, a badge that stays even while a notice shows."""
         if (hints, mode) != (self._hints, self._mode):
-            self._hints, self._mode = hints, mode
+            self._hints = hints
+            self._mode = mode
             self.refresh(layout=bool(self.notices))
 
     def wait_for(self, what: str) -> None:
@@ -130,7 +147,7 @@ class HintBar(Widget):
         self.refresh(layout=True)
 
     def tell(self, notice: Notice, seconds: float | None) -> None:
-        """A warning stays beside the next notice, which would otherwise hide it at once."""
+        """Show a notice. A warning stays beside the next one, which would otherwise hide it at once."""
         kept = [old for old in self.notices[-1:] if old.level != "info" and old != notice]
         self._set_notices([*kept, notice])
         if seconds:
@@ -149,12 +166,14 @@ class HintBar(Widget):
 
     @property
     def _badge(self) -> Content:
-        return Content.styled(self._mode, "bold reverse $accent") + " " if self._mode else Content()
+        if not self._mode:
+            return Content()
+        return Content.styled(f" {self._mode} ", "bold reverse $accent") + " "
 
     def render(self) -> Content:
-        return self._badge + self._words()
+        return self._badge + self._text()
 
-    def _words(self) -> Content:
+    def _text(self) -> Content:
         if self.waiting_for:
             return Content.styled(f"Waiting for {self.waiting_for}…", "$warning")
         if self.notices:
@@ -167,7 +186,9 @@ class HintBar(Widget):
         )
 
     def _fitting(self) -> list[tuple[str, str]]:
-        hints, room = list(self._hints), self.app.size.width - self._badge.cell_length
+        """The hints that there is room for."""
+        hints = list(self._hints)
+        room = self.app.size.width - self._badge.cell_length
         while len(hints) > 1 and sum(len(key + word) + 3 for key, word in hints) > room:
             hints.pop(-2)  # the last is help
         return hints
@@ -179,13 +200,14 @@ class HintBar(Widget):
         start = self._badge.cell_length
         for label, word in self._fitting():
             end = start + cell_len(f"{label} {word}")
-            if start <= offset.x < end and (key := _key_of(label)):
+            key = _key_of(label)
+            if key and start <= offset.x < end:
                 self.app.simulate_key(key)
             start = end + len(_HINT_GAP)
 
 
 def _key_of(label: str) -> str | None:
-    """The key that a hint names. Some name several, or none."""
+    """The key that a hint names, or None if it does not name exactly one."""
     if len(label) == 1:
         return character_to_key(label) if label.isascii() else None
     key = "escape" if label == "esc" else label.replace("^", "ctrl+")

@@ -28,7 +28,7 @@ class Composer(TextArea):
 
     def __init__(self, text: str = "", *, id: str | None = None) -> None:
         super().__init__(visible(text), id=id, highlight_cursor_line=False)
-        self.cursor_blink = False  # a blink is traffic
+        self.cursor_blink = False  # each blink would be sent over SSH
         self.match_cursor_bracket = False
 
     def on_mount(self) -> None:
@@ -52,7 +52,7 @@ class Composer(TextArea):
 
 
 async def type_into(field: TextArea | Input, event: events.Key | events.Paste) -> bool:
-    """Apply a key or a paste to a text field now. False if the field has no use for it."""
+    """Apply a key or a paste to a text field now. Return False if the field has no use for it."""
     if isinstance(event, events.Paste):
         text = visible(event.text.replace("\r\n", "\n").replace("\r", "\n"))
     elif event.is_printable and event.character:

@@ -16,7 +16,7 @@ from chatlab_tui.text import one_line, visible
 from chatlab_tui.ui.widgets.bars import HintBar, TitleBar
 
 T = TypeVar("T")
-_LEAST_SPARE = 7  # columns; in fewer, what lies behind a frame shows as stray letters
+_MIN_SPARE_COLUMNS = 7  # in fewer, what lies behind a frame shows as stray letters
 
 
 class Overlay(ModalScreen[T | None]):
@@ -51,7 +51,7 @@ class Overlay(ModalScreen[T | None]):
         self.hint_bar.tell(Notice(str(problem), "error"), 8)
 
     def start(self, work: Callable[[], Awaitable[None]]) -> None:
-        """In the background, with any failure shown."""
+        """Run `work` in the background, and show any error in the hint bar."""
 
         async def attempt() -> None:
             try:
@@ -66,7 +66,7 @@ class Overlay(ModalScreen[T | None]):
         self.hint_bar.tell(Notice(text), 4)
 
     def finish(self, result: T | None) -> None:
-        """`dismiss`, but safe when a second key arrives before the screen has gone."""
+        """Close with a result. Unlike `dismiss`, this is safe if a second key comes before it has gone."""
         if self.app.screen is self:
             self.dismiss(result)
 
@@ -108,7 +108,7 @@ class Dialog(Overlay[T]):
     @property
     def frame_width(self) -> int:
         width = self.app.size.width
-        return width if width - self.widest < _LEAST_SPARE else self.widest
+        return width if width - self.widest < _MIN_SPARE_COLUMNS else self.widest
 
     def on_resize(self) -> None:
         for frame in self.query("#frame"):
@@ -141,14 +141,15 @@ class Page(Overlay[T]):
 
 
 class Confirm(Dialog[bool]):
-    """True for yes; None otherwise."""
+    """A question whose result is True for yes, and None otherwise."""
 
     BINDINGS = [("y", "yes"), ("n", "cancel")]
     heading = "Are you sure?"
 
-    def __init__(self, question: str, deed: str) -> None:
+    def __init__(self, question: str, yes_label: str) -> None:
         super().__init__()
-        self._question, self.hints = question, [("y", deed), ("n", "cancel")]
+        self._question = question
+        self.hints = [("y", yes_label), ("n", "cancel")]
 
     def body(self) -> Iterable[Widget]:
         yield Static(Content(visible(self._question)))

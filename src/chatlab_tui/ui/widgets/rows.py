@@ -31,7 +31,9 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
 
     def __init__(self, count: int, draw: Callable[[int], Content], cursor: int = 0) -> None:
         super().__init__()
-        self._count, self._draw, self.cursor = count, draw, cursor
+        self._count = count
+        self._draw = draw
+        self.cursor = cursor
 
     def on_resize(self) -> None:
         self.virtual_size = Size(0, self._count)
@@ -55,11 +57,13 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
             self.action_pick()
 
     def render_line(self, y: int) -> Strip:
-        index, width = self.scroll_offset.y + y, self.scrollable_content_region.width
+        index = self.scroll_offset.y + y
+        width = self.scrollable_content_region.width
         if index >= self._count:
             return Strip.blank(width, self.rich_style)
-        here = index == self.cursor
-        row = (Content("› " if here else "  ") + self._draw(index)).truncate(width, ellipsis=True, pad=True)
-        if here:
+        at_cursor = index == self.cursor
+        row = Content("› " if at_cursor else "  ") + self._draw(index)
+        row = row.truncate(width, ellipsis=True, pad=True)
+        if at_cursor:
             row = row.stylize_before("bold" if self.app.current_theme.ansi else "bold on $panel")
         return Strip(row.render_segments(self.visual_style), width)
