@@ -150,6 +150,8 @@ def _show_plan(lab: Lab, grid: Grid, results: Results) -> None:
     say(f"{size}, {results.finished:,} finished already." if results.finished else f"{size}.")
     parts = [
         plural(sum(load.replies for load in loads), "reply", "replies"),
+        plural(sum(load.tool_steps for load in loads), "step with tools", "steps with tools"),
+        plural(sum(load.summaries for load in loads), "summary", "summaries"),
         plural(sum(load.moderations for load in loads), "moderator's choice"),
         plural(sum(load.verdicts for load in loads), "verdict"),
     ]

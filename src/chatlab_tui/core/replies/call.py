@@ -30,6 +30,8 @@ _FINISH_SECONDS = 0.05  # a program often reports its cost just before it says t
 _OVERFLOW_RETRIES = 6
 _THROTTLED_RETRIES = 11  # a crowd of requests needs more tries at a rate limit than one chat
 _LONG_REPLY = 16_000  # tokens; taken as the most, for a request that sets no limit
+_LONG_REPLY_SIZE = 50_000  # characters, which is about as much. A longer reply is counted as it comes.
+_COUNTED_EVERY = 5000  # characters
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
 # Parts of a request, in the order in which they are given up.
 _OPTIONAL = {"schema": "schema", "pdf": "PDFs' pages", "image": "pictures"}
@@ -193,7 +195,7 @@ class Caller:
         self, attempt: Attempt, profile: Profile, budgets: list[Budget], waits: AsyncExitStack
     ) -> list[Budget]:
         """Reserve money in each budget. Return the budgets that the person has not chosen to pass."""
-        estimate = partial(self._estimate, attempt.request, profile.token_ratio)
+        estimate = partial(self._estimate, attempt.request, all_tokens(attempt.request), profile.token_ratio)
         binding = []
         for budget in budgets:
             try:
@@ -213,7 +215,7 @@ class Caller:
         count: Callable[[Spend], None],
         tell: Callable[[str], object],
     ) -> None:
-        """Read the reply, and stop it if the cost that it reports on the way passes a limit."""
+        """Read the reply, and stop it if its cost so far passes a limit."""
         passed: Budget | None = None
 
         def count_so_far(cost: float) -> None:
@@ -249,6 +251,7 @@ class Caller:
         self, attempt: Attempt, tell: Callable[[str], object], on_cost: Callable[[float], None]
     ) -> None:
         attempt.started = time.monotonic()
+        next_count = _LONG_REPLY_SIZE
         try:
             async with (
                 asyncio.timeout(MAX_REPLY_SECONDS),
@@ -264,6 +267,10 @@ class Caller:
                     attempt.take(event)
                     if isinstance(event, Bill) and event.so_far and event.dollars:
                         on_cost(event.dollars)
+                    elif attempt.size >= next_count:
+                        next_count = attempt.size + _COUNTED_EVERY
+                        if cost := self.models.price(attempt.request.model, attempt.usage() or Usage()):
+                            on_cost(cost)
                     if attempt.size > MAX_REPLY:
                         return
                     if isinstance(event, Delta | ToolCall):
@@ -275,12 +282,11 @@ class Caller:
             attempt.accepted &= error.fault == "connection"
             raise
 
-    def most_cost(self, request: Request) -> float:
-        """Return the most that a request can cost, which is infinite while nothing is known."""
-        return self._estimate(request, token_ratio=1).most
+    def most_cost(self, request: Request, tokens: int) -> float:
+        """Return the most that a request with this much input can cost: infinity, while nothing is known."""
+        return self._estimate(request, tokens, token_ratio=1).most
 
-    def _estimate(self, request: Request, token_ratio: float) -> Estimate:
-        tokens = all_tokens(request)
+    def _estimate(self, request: Request, tokens: int, token_ratio: float) -> Estimate:
         searches = MAX_SEARCHES if request.searches else 0
         largest = Usage(MAX_TOKEN_RATIO * tokens, _longest_reply(request), searches=searches)
         listed = self.models.price(request.model, largest)

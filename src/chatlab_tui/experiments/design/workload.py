@@ -10,25 +10,65 @@ from chatlab_tui.core.games.phases import called
 from chatlab_tui.core.games.position import players_of
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.prompts.trimming import estimate_tokens
+from chatlab_tui.core.replies.tool_steps import MAX_STEPS
 from chatlab_tui.core.running.steps import AskModerator, RunState, Speak, next_step
 from chatlab_tui.experiments.design.grid import Grid
 from chatlab_tui.experiments.reports.results import Results
 
 _REHEARSED = 1000  # rounds; beyond them, each turn is counted at its most
+_RULINGS_PER_PHASE = 3  # a prompt, a tally and payoffs
+_TOOL_RESULT_TOKENS = 30_000  # a guess at what the tools' results add to a request
 
 
 class Workload(Struct, frozen=True):
-    """Requests are the most that it can take, retries aside: a run may stop before its last turn."""
+    """The most requests that a condition can take, retries aside. A run may stop before its last turn."""
 
     condition: Condition
     runs: int
     replies: int
+    tool_steps: int  # the requests of replies after their first
+    summaries: int
     moderations: int
     verdicts: int
 
     @property
     def requests(self) -> int:
-        return self.replies + self.moderations + self.verdicts
+        return self.replies + self.tool_steps + self.summaries + self.moderations + self.verdicts
+
+
+def requests_per_reply(setup: Setup) -> int:
+    """Return the most requests that one reply can take. Any turn may fall to an agent with tools."""
+    return MAX_STEPS if any(agent.tools for agent in setup.unmuted) else 1
+
+
+def _most_summaries(opening: Archive) -> int:
+    """Return the most requests for summaries in one run.
+
+    Each takes in at least one more message for its agent, or else fails, which it can do once a turn.
+    """
+    setup = opening.setup
+    agents = [agent for agent in setup.unmuted if setup.memory_model(agent)]
+    if not agents:
+        return 0
+    turns = most_turns(setup)
+    messages = len(opening.messages) + turns
+    if setup.protocol:
+        messages += 1 + _RULINGS_PER_PHASE * len(setup.protocol.phases) * setup.protocol.rounds
+    return len(agents) * messages + turns
+
+
+def most_input(opening: Archive) -> int:
+    """Estimate the tokens of a run's largest request, leaving out the replies that the run adds."""
+    setup = opening.setup
+    tokens = estimate_tokens(setup.premise)
+    tokens += max((estimate_tokens(agent.system) for agent in setup.unmuted), default=0)
+    for message in opening.path():
+        tokens += estimate_tokens(message.text)
+        tokens += sum(attachment.media_tokens for attachment in message.attachments)
+    if requests_per_reply(setup) > 1:
+        tokens += _TOOL_RESULT_TOKENS
+    return tokens
 
 
 def most_turns(setup: Setup) -> int:
@@ -78,5 +118,7 @@ def workloads(grid: Grid, results: Results) -> list[Workload]:
                 known[kind] = _rehearse(opening, done)
             replies, moderations = replies + known[kind][0], moderations + known[kind][1]
         verdicts = runs * len(condition.judges) + sum(t.unasked + t.failed for t in group.tallies)
-        found.append(Workload(condition, runs, replies, moderations, verdicts))
+        tool_steps = replies * (requests_per_reply(opening.setup) - 1)
+        summaries = runs * _most_summaries(opening)
+        found.append(Workload(condition, runs, replies, tool_steps, summaries, moderations, verdicts))
     return found

@@ -26,7 +26,7 @@ from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.requests import Request
 from chatlab_tui.core.running.runner import unpriced_warnings
 from chatlab_tui.experiments.design.grid import Grid
-from chatlab_tui.experiments.design.workload import most_turns
+from chatlab_tui.experiments.design.workload import most_input, most_turns, requests_per_reply
 from chatlab_tui.experiments.judge import ask_judge
 from chatlab_tui.experiments.running.admission import Admission, Place
 from chatlab_tui.experiments.running.throttle import throttle
@@ -186,7 +186,7 @@ class Sweep:
     async def _work(self, queue: Iterator[Job]) -> None:
         for condition, row, repeat in queue:
             async with self._admission.admitted(place := (condition.key, row.key, repeat)):
-                if self.budget.is_spent or self.budget.has_refused:
+                if not self._can_afford(place):
                     self._ending = "cost"
                     return
                 if self._failures[condition.key] < MAX_FAILURES_IN_A_ROW:
@@ -194,16 +194,31 @@ class Sweep:
                     self._in_hand.pop(place, None)
                     await asyncio.sleep(0)  # a run of no turns never waits for anything
 
+    def _can_afford(self, place: Place) -> bool:
+        if self.budget.is_spent or self.budget.has_refused:
+            return False
+        was_begun = self._experiments.trial(self.design.id, *place) is not None
+        return was_begun or self._admission.can_finish(place[0])
+
     def _worst_case(self, key: str) -> float:
-        if self._worst_cases.get(key, math.inf) == math.inf:  # a first bill may have told more since
-            condition = self._conditions[key]
-            setup, most = self._grid.opening(condition, 1).setup, Caller(self._models, self.budget).most_cost
-            askers: list[Speaker | Judge] = [*setup.unmuted, *condition.judges]
-            settings = ((a.model, ModelSettings(max_tokens=a.max_tokens, extra=a.extra)) for a in askers)
-            dearest = max(most(Request(model=model, messages=(), settings=own)) for model, own in settings)
-            turns = most_turns(setup) or min(setup.turns, _USUAL_GAME)
-            # As much again for the prompts, and for a moderator.
-            self._worst_cases[key] = 2 * dearest * ((turns + len(condition.judges)) or 1)
+        """Return about the most that one run of a condition can cost."""
+        if self._worst_cases.get(key, math.inf) < math.inf:  # else a first bill may have told more since
+            return self._worst_cases[key]
+        condition = self._conditions[key]
+        opening = self._grid.opening(condition, 1)
+        setup = opening.setup
+        caller = Caller(self._models, self.budget)
+        input_tokens = most_input(opening)
+        askers: list[Speaker | Judge] = [*setup.unmuted, *condition.judges]
+        costliest_request = 0.0
+        for asker in askers:
+            settings = ModelSettings(max_tokens=asker.max_tokens, extra=asker.extra)
+            cost = caller.most_cost(Request(model=asker.model, messages=(), settings=settings), input_tokens)
+            costliest_request = max(costliest_request, cost)
+        turns = most_turns(setup) or min(setup.turns, _USUAL_GAME)
+        requests = max(turns * requests_per_reply(setup) + len(condition.judges), 1)
+        # As much again for the growing history, summaries and a moderator.
+        self._worst_cases[key] = 2 * costliest_request * requests
         return self._worst_cases[key]
 
     async def _complete(self, condition: Condition, row: Row, repeat: int) -> None:
@@ -299,7 +314,7 @@ class Sweep:
             self.failed += 1
             self._warn(f"A run failed. {run.trial.result.detail}", "run")
         elif trial.finished:
-            self._admission.learn(condition.key, trial.spend.cost)
+            self._admission.learn(condition.key, trial.spend)
         self.done += trial.result.state != "unfinished"
         self._on_run(run)
 
