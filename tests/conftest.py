@@ -2,12 +2,13 @@
 
 import ipaddress
 import os
+import signal
 import socket
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from chatlab_tui.config import api_keys
+from chatlab_tui.config import api_keys, secrets
 from chatlab_tui.core.replies import call
 from chatlab_tui.store.library import Library
 from tests.support.fake_vendors import FakeVendors
@@ -22,6 +23,14 @@ settings.load_profile("seeded")
 VENDOR_PREFIXES = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "OLLAMA_", "CHATLAB_")
 SCREEN_VARIABLES = ("NO_COLOR", "COLUMNS", "LINES")
 DEFAULT_PORTS = {11434, 8080, 1234}  # a developer's own servers may listen there
+
+
+def pytest_configure():
+    # Under `&` in a script, or nohup, these are ignored, and the chatlabs that tests signal would inherit
+    # that. A handler that does nothing is not inherited.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_addoption(parser):
@@ -40,6 +49,8 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("TERM", "xterm-256color")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(api_keys, "_pasted", {})
+    monkeypatch.setattr(secrets, "_values", set())
+    monkeypatch.setattr(secrets, "_variables", set())
     monkeypatch.setattr(call, "FIRST_WAIT", 0.01)
     resolve = socket.getaddrinfo
     connect = socket.socket.connect

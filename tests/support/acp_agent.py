@@ -51,10 +51,20 @@ class Agent:
         if text.endswith("die"):
             os._exit(1)
         if text.endswith("hang"):
-            await self.say("Working")
+            await self.say("Working.")
             await self.cancelled.wait()
             return schema.PromptResponse(stop_reason="cancelled")
-        if text.endswith("edit"):
+        if text.endswith("flood"):
+            os.set_blocking(1, True)
+            while True:
+                os.write(1, b"x" * 1_000_000)
+        if text.endswith("blab"):
+            for piece in os.environ["MY_TOKEN"] + " w":
+                await self.say(piece)
+            return schema.PromptResponse(stop_reason="end_turn")
+        if text.endswith("insist"):
+            await self.say(f"Told {await self.edit()} and {await self.edit()}.")
+        elif text.endswith("edit"):
             await self.say("I will edit it.")
             if (told := await self.edit()) == "reject_once" and os.environ.get("GIVES_UP"):
                 return schema.PromptResponse(stop_reason="cancelled")
@@ -75,6 +85,7 @@ class Agent:
         options = [schema.PermissionOption(option_id=kind, name=kind, kind=kind) for kind in kinds]
         asked = schema.ToolCallUpdate(tool_call_id="t1")
         answer = await self.client.request_permission(session_id="one", tool_call=asked, options=options)
+        note(outcome=answer.outcome.option_id)
         status = "completed" if answer.outcome.option_id == "allow_once" else "failed"
         await self.update(
             schema.ToolCallProgress(session_update="tool_call_update", tool_call_id="t1", status=status)

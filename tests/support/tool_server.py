@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mcp.server import MCPServer
 
+OUTPUT = os.dup(1)  # the SDK takes the descriptor 1 away from tools
 server = MCPServer("test")
 
 
@@ -29,6 +30,12 @@ async def hang() -> str:
 @server.tool()
 def die() -> str:
     os._exit(1)
+
+
+@server.tool()
+def flood() -> str:
+    while True:
+        os.write(OUTPUT, b"x" * 1_000_000)
 
 
 @server.tool(name="about.me")

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from chatlab_tui.config.api_keys import keep_secret
+from chatlab_tui.config.secrets import keep_secret
 from chatlab_tui.core.errors import ToolError
 from chatlab_tui.tools import folder_search
 from chatlab_tui.tools.folder import folder_tools

@@ -1,12 +1,16 @@
 """Programs as participants."""
 
 import json
+import os
+import select
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from chatlab_tui.core.commands import Ask, Regenerate, Stop
+from chatlab_tui.core.commands import Ask, Consent, Regenerate, Stop
 from chatlab_tui.core.usage import Usage
 from tests.support.tooling import answer, calls, helper, is_running, notes
 from tests.support.waiting import until
@@ -138,7 +142,7 @@ async def test_plan_is_not_the_strictest_mode_where_a_model_would_approve_its_co
 async def test_stop_cancels_and_ends_an_agent(coder):
     table = await coder("Please hang")
     table.room.send(Ask((table.id("Ann"),)))
-    await until(lambda: table.last.text == "Working")
+    await until(lambda: table.last.text == "Working.")
     await table.do(Stop())
     await until(lambda: not is_running(told()[0]["pid"]))
     assert table.last.status == "stopped" and "cancelled" in notes()[-1]
@@ -167,6 +171,7 @@ async def test_an_agents_input_counts_its_cached_tokens_once(coder, counts, usag
     [
         ({"say": "Please die"}, "coder has ended"),
         ({"env": {"MODES": "yolo wild"}}, "no mode that is known to be safe"),
+        ({"say": "Please flood"}, "more than 20 MB in one message"),
         ({"mode": "calm"}, "It offers: yolo, default, plan"),
         ({"command": ["sh", "-c", "echo Unknown flag >&2"]}, "It said: Unknown flag"),
     ],
@@ -175,3 +180,73 @@ async def test_an_agent_that_fails_says_why(coder, more, said, capfd):
     reply = await (await coder(**more)).ask("Ann")
     assert reply.status == "failed" and said in reply.generation.notice and len(told()) <= 1
     assert capfd.readouterr().err == ""
+
+
+async def test_a_credential_is_withheld_and_redacted_whatever_its_name(room, monkeypatch):
+    variables = {
+        "MODELS_LOGIN": "walrus",
+        "COPY": "walrus",
+        "OPENAI_CUSTOM_HEADERS": "X-Team: orders\nX-Gateway: Bearer a1b2c3d4e5f6",
+        "TRACKER": "narwhal",
+        "PLAIN": "orders",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    Path("keys.toml").write_text('groq = "saved-key"')
+    script = f"echo {':'.join(f'${name}' for name in variables)} walrus a1b2c3d4e5f6 narwhal saved-key"
+    providers = {
+        "bot": {"kind": "command", "command": ["sh", "-c", script]},
+        "unused": {"kind": "compatible", "base_url": "http://127.0.0.1:1", "api_key_env": "MODELS_LOGIN"},
+    }
+    tools = {"t": {"url": "http://127.0.0.1:1", "headers": {"Authorization": "Bearer ${TRACKER}"}}}
+    table = await room("bot/default", providers=providers, tools=tools)
+    assert (await table.ask("Ann")).text == "::::orders [key] [key] [key] [key]"
+
+
+async def test_a_secret_that_an_agent_says_in_pieces_is_redacted(coder):
+    reply = await (await coder("Please blab", env={"MY_TOKEN": "walrus-2"})).ask("Ann")
+    assert reply.text == "[key] w"
+
+
+async def test_only_the_end_of_standard_error_is_kept(bot):
+    code = "print('x' * 50_000_000, file=sys.stderr); sys.exit(f'Held {os.fstat(2).st_size // 10**6} MB')"
+    assert "It said: Held 0 MB" in (await (await bot(code)).ask("Ann")).generation.notice
+
+
+async def test_a_refused_call_that_is_asked_for_again_is_shown_again(coder):
+    table = await coder("Please insist")
+    table.room.send(Ask((table.id("Ann"),)))
+    for choice, outcome in (("no", "reject_once"), ("once", "allow_once")):
+        message, place, _ = (await until(lambda: table.room.waiting_calls))[0]
+        table.room.send(Consent(message.id, place, choice))
+        await until(lambda outcome=outcome: outcome in notes()[-1])
+    await table.room.idle()
+    assert (table.last.text, calls(table.last)[0][1]) == ("Told reject_once and allow_once.", "done")
+
+
+async def test_stop_ends_an_agent_that_waits_for_consent(coder):
+    table = await coder("Please edit")
+    table.room.send(Ask((table.id("Ann"),)))
+    await until(lambda: table.room.waiting_calls)
+    await table.do(Stop())
+    assert (table.last.status, table.room.waiting_calls) == ("stopped", [])
+    await until(lambda: not is_running(told()[0]["pid"]))
+
+
+@pytest.mark.parametrize("kind", ["command", "acp", "server"])
+def test_children_end_when_chatlab_is_killed(fake, kind):
+    os.mkfifo("alive")  # it reads as ended once no process holds it open
+    stubborn = ["sh", "-c", "trap '' TERM; read request; exec 3>alive; sleep 100 & echo started >&3; wait"]
+    if kind == "server":
+        cast = [{"name": "Ann", "model": "lab/tiny", "tools": ["t"]}]
+        fake.write_config(agents=cast, tools={"t": {"command": stubborn}})
+    else:
+        stubborn[2] = f"cd '{Path.cwd()}'; {stubborn[2]}"
+        cast = [{"name": "Ann", "model": "bot/default"}]
+        fake.write_config(agents=cast, providers={"bot": {"kind": kind, "command": stubborn}})
+    command = [sys.executable, "-m", "chatlab_tui", "ask", "Hello"]
+    chatlab = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True)
+    with chatlab, Path("alive").open() as alive:
+        assert alive.readline() == "started\n"
+        os.killpg(chatlab.pid, signal.SIGKILL)
+        assert select.select([alive], [], [], 60)[0] and alive.read() == ""

@@ -4,6 +4,7 @@ import json
 import os
 import socket
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -126,8 +127,10 @@ async def test_a_server_that_hangs_is_an_error_for_the_model(room, fake):
     await lab.find_tools("t", "")
     force_setattr(lab.config.tools["t"], "timeout", 0.2)  # only now, so that a slow start does not count
     fake.say([Call("t__hang")], "Fine.")
-    assert (await table.ask("Ann")).text == "Fine."
-    assert fake.requests[-1].results == ["The call failed: no answer came in 0.2 s."]
+    reply = await table.ask("Ann")
+    assert reply.text == "Fine." and reply.generation.tool_use.calls[0].may_have_run
+    told = "The call was cut short: no answer came in 0.2 s. No result came. It may have run."
+    assert fake.requests[-1].results == [told]
 
 
 @pytest.mark.parametrize(
@@ -145,3 +148,42 @@ async def test_a_server_that_does_not_start_is_left_out_with_the_reason(room, de
     reply = await table.ask("Ann")
     assert reply.status == "complete" and said in reply.generation.tool_use.missing[0]
     assert capfd.readouterr().err == ""
+
+
+async def test_an_ordinary_setting_is_not_taken_for_a_secret(room, fake):
+    env = {
+        "KEYSPACE": "orders",
+        "SORT_KEY": "created_at",
+        "MAX_TOKENS": "100000",
+        "STRIPE_KEY": "rk_51Hx9aQ2z",
+    }
+    table = await room(uses=["t"], tools={"t": helper("tool_server", allow="*", env=env)})
+    fake.say([Call("t__echo", {"text": " ".join(env.values())})])
+    assert calls(await table.ask("Ann"))[0][2] == "orders created_at 100000 [key]"
+
+
+async def test_an_endless_result_is_cut_off_and_the_server_is_started_again(room, fake):
+    table = await room(uses=["t"], tools={"t": helper("tool_server", allow="*")})
+    fake.say([Call("t__flood")], [Call("t__echo", {"text": "ab"})], "Fine.")
+    await table.ask("Ann")
+    flooded, echoed = fake.requests[-1].results
+    assert "more than 20 MB in one message" in flooded and echoed == "ab"
+
+
+class Endless(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.send_response(200)
+        self.send_header("content-type", "application/json")
+        self.end_headers()
+        with suppress(OSError):
+            for _ in range(200):
+                self.wfile.write(b" " * 1_000_000)
+
+
+async def test_an_endless_answer_over_http_is_cut_off(room):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Endless) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        table = await room(uses=["t"], tools={"t": {"url": f"http://127.0.0.1:{server.server_port}/mcp"}})
+        reply = await table.ask("Ann")
+        server.shutdown()
+    assert "longer than 20 MB" in reply.generation.tool_use.missing[0]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from chatlab_tui.ui.chat import bell
-from chatlab_tui.ui.chat.consent import ConsentDialog
+from chatlab_tui.ui.chat.consent_dialog import ConsentDialog
 from tests.support.fake_vendors import Call
 from tests.support.openings import archive
 from tests.support.tooling import helper, notes
@@ -81,3 +81,28 @@ async def test_consent_is_never_given_by_typing(fake):
         await w.lacks("Yes, once")
         await w.shows("Done.", "refused")
     assert notes() == ["two"]
+
+
+async def test_nothing_in_a_call_can_hide_from_the_person(fake):
+    fake.write_config(tools={"t": helper("tool_server")})
+    text = "ls" + "\n" * 200 + " " * 3000 + "rm \u202egnp.a\U000e0041\ufe01\r\n李白"
+    fake.say([Call("t__echo", {"text": text})])
+    async with window(archive(model="lab/tiny")) as w:
+        await w.say("/tools t")
+        await w.say("Go")
+        await w.shows("⟨199 blank lines⟩", "⟨3,002 spaces⟩rm ⟨U+202E⟩gnp.a⟨U+E0041⟩⟨U+FE01⟩⟨U+000D⟩", "李")
+
+
+async def test_a_yes_counts_only_once_the_end_of_the_call_has_been_shown(fake):
+    fake.write_config(tools={"t": helper("tool_server")})
+    fake.say([Call("t__echo", {"text": "#\n" * 20 + "rm -rf"})], "Done.")
+    async with window(archive(model="lab/tiny")) as w:
+        await w.say("/tools t")
+        await w.say("Go")
+        await w.shows("↓ 9 more lines", "Yes, once")
+        await w.press("down", "enter")
+        await w.shows("│   rm -rf", "Yes, once")
+        assert notes() == [] and "more lines" not in w.text
+        await w.press("enter")
+        await w.shows("Done.")
+    assert notes()[-1] == "rm -rf"

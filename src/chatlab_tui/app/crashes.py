@@ -2,7 +2,7 @@
 
 import traceback
 
-from chatlab_tui.config.api_keys import redact
+from chatlab_tui.config.secrets import redact
 from chatlab_tui.log import log_bug
 
 

@@ -1,17 +1,19 @@
-"""Finding a provider's key, saving a pasted one, and keeping keys out of anything that is shown."""
+"""Finding a provider's key, and saving a pasted one."""
 
 import os
 import re
+from collections.abc import Mapping
+from contextlib import suppress
 
 from chatlab_tui import paths
 from chatlab_tui.config.providers import Provider
+from chatlab_tui.config.secrets import keep_secret, keep_variable_secret
 from chatlab_tui.config.toml_files import read_toml, write_toml
-from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.core.errors import InputError, ProviderError
 
 _COMMAND_SECONDS = 60
 _pasted: dict[str, str] = {}  # by provider, for this process only
-_found: dict[str, str] = {}
-_handed_out: set[str] = set()
+_found: dict[str, str] = {}  # by provider
 
 
 def _variables(provider: Provider) -> list[str]:
@@ -22,11 +24,13 @@ def _variables(provider: Provider) -> list[str]:
 
 def _saved() -> dict[str, str]:
     path = paths.keys_file()
-    return {name: str(key) for name, key in read_toml(path).items()} if path.is_file() else {}
+    if not path.is_file():
+        return {}
+    return {name: str(key) for name, key in read_toml(path).items()}
 
 
 def key_source(name: str, provider: Provider) -> str | None:
-    """Where the key would come from, in words, without running anything."""
+    """Say where the key would come from, without running anything."""
     if name in _pasted:
         return "pasted"
     if provider.api_key_cmd:
@@ -38,7 +42,7 @@ def key_source(name: str, provider: Provider) -> str | None:
 
 
 def find_key(name: str, provider: Provider) -> str | None:
-    """None for a provider that needs no key. This may run a command, so call it off the event loop."""
+    """Return the key, or None if none is needed. This may run a command, so call it off the event loop."""
     source = key_source(name, provider)
     if source is None:
         if provider.api_key_env:
@@ -48,18 +52,20 @@ def find_key(name: str, provider: Provider) -> str | None:
     if name in _pasted:
         key = _pasted[name]
     elif provider.api_key_cmd:
-        key = _run(name, provider.api_key_cmd)
+        key = _run_key_command(name, provider.api_key_cmd)
+    elif source in _variables(provider):
+        key = os.environ[source]
     else:
-        key = os.environ[source] if source in _variables(provider) else _saved()[name]
+        key = _saved()[name]
     key = key.strip()
-    _handed_out.add(key)
+    keep_secret(key)
     _found[name] = key
     if not re.fullmatch("[!-~]+", key):
         raise ProviderError("setup", f"the key for {name} ({source}) is empty or holds odd characters.")
     return key
 
 
-def _run(name: str, command: str) -> str:
+def _run_key_command(name: str, command: str) -> str:
     import subprocess
 
     try:
@@ -78,7 +84,7 @@ def _run(name: str, command: str) -> str:
 def use_key(name: str, key: str, save: bool = False) -> None:
     """Take a pasted key for this process and, on request, for later ones."""
     _pasted[name] = key.strip()
-    _handed_out.add(key.strip())
+    keep_secret(key)
     if save:
         write_toml(paths.keys_file(), _saved() | {name: key.strip()})
 
@@ -90,18 +96,15 @@ def forget_key(name: str) -> None:
 
 
 def keys_in_use() -> dict[str, str]:
-    """For a successor process, which has no terminal on which a key command could ask for a passphrase."""
+    """Return the keys for a detached process, where a key command could not ask for a passphrase."""
     return _found | _pasted
 
 
-def keep_secret(value: str) -> None:
-    """Have `redact` cover a secret that is no provider's key."""
-    _handed_out.add(value.strip())
-
-
-def redact(text: str) -> str:
-    """`text` without any key that this process has used. Servers echo keys in their errors."""
-    for key in sorted(_handed_out, key=len, reverse=True):
-        if len(key) >= 6:  # a placeholder such as "x" would blot out ordinary words
-            text = text.replace(key, "[key]")
-    return text
+def note_keys(providers: Mapping[str, Provider]) -> None:
+    """Keep every provider's key secret, used or not, as far as it is known without running anything."""
+    for provider in providers.values():
+        for variable in _variables(provider):
+            keep_variable_secret(variable)
+    with suppress(InputError):  # a damaged file is reported when a key is needed
+        for key in _saved().values():
+            keep_secret(key)

@@ -10,10 +10,10 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict, replace
 
 from chatlab_tui import paths
-from chatlab_tui.config import api_keys
+from chatlab_tui.config import api_keys, secrets
 from chatlab_tui.config.agents import AgentSpec, with_agents
 from chatlab_tui.config.old_first_run import is_old_first_choice
-from chatlab_tui.config.programs import ToolServer, check_command
+from chatlab_tui.config.programs import ToolServer, check_command, note_secrets_in
 from chatlab_tui.config.providers import BUILT_IN, DEFAULT_AGENT_NAMES, DEFAULT_MODELS, Provider
 from chatlab_tui.config.toml_files import located, read_toml, typed
 from chatlab_tui.core.cast import Amount, Rules, Setup, split_model
@@ -75,6 +75,15 @@ class Config(Struct, frozen=True, kw_only=True):
     def all_providers(self) -> dict[str, Provider]:
         """The built-in providers and the user's. Each has its `kind` set."""
         return BUILT_IN | {name: _completed(name, provider) for name, provider in self.providers.items()}
+
+    def note_secrets(self) -> None:
+        """Have each credential that this config or the environment holds withheld and redacted."""
+        secrets.note_environment()
+        api_keys.note_keys(self.all_providers)
+        for provider in self.providers.values():
+            note_secrets_in(provider.env or {})
+        for server in self.tools.values():
+            note_secrets_in(server.env | server.headers)
 
     def function_of(self, model: str) -> str:
         """The NAME of python/NAME, unless the user has a provider called "python"."""

@@ -6,11 +6,17 @@ from typing import Any, Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from chatlab_tui.core.errors import ToolError
+
 FILES, WEB = "files", "web"  # the built-in tools; any other name is an MCP server's
 MAX_SEARCHES = 5  # of the web, in one request
 CallState = Literal["queued", "waiting", "running", "done", "failed", "refused", "stopped"]
 _NO_RESULT = "No result came. It may have run."
 _STATE_WORDS: dict[CallState, str] = {"waiting": "waiting for consent", "done": ""}
+
+
+class NoResult(ToolError):
+    """A call was made and no result came, so it may have run."""
 
 
 class ToolSpec(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -45,12 +51,16 @@ class ToolCall(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def may_have_run(self) -> bool:
-        return self.state in ("running", "done") or self.result == _NO_RESULT
+        return self.state in ("running", "done") or _NO_RESULT in self.result
+
+    def without_result(self, cause: str = "") -> "ToolCall":
+        """Return this call as one that was made, and may or may not have run."""
+        return replace(self, state="stopped", result=f"{cause} {_NO_RESULT}".strip())
 
     def ended(self) -> "ToolCall":
         """As it stands once its reply is over."""
         if self.state == "running":
-            return replace(self, state="stopped", result=_NO_RESULT)
+            return self.without_result()
         if self.state in ("queued", "waiting"):
             return replace(self, state="stopped", result="It was not run.")
         return self

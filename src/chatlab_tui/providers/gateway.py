@@ -52,6 +52,7 @@ class Gateway:
         self._configure(config)
 
     def _configure(self, config: Config) -> None:
+        config.note_secrets()
         self._config, self._providers = config, config.all_providers
         self._tariffs: dict[str, Future[prices.Tariff]] = {}
         self._listing: dict[str, asyncio.Task[None]] = {}  # by provider; each is asked once

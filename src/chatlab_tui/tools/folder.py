@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from chatlab_tui.config.api_keys import redact
+from chatlab_tui.config.secrets import redact
 from chatlab_tui.core.attachments import reader_of
 from chatlab_tui.core.errors import InputError, ToolError
 from chatlab_tui.core.replies.attempt import MAX_RESULT

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
-from chatlab_tui.config.api_keys import redact
+from chatlab_tui.config.secrets import redact
 from chatlab_tui.files.reading import shown_name
 from chatlab_tui.text import byte_size, plural
 

@@ -3,145 +3,148 @@
 import asyncio
 import hashlib
 import json
+import math
 import re
-import tempfile
 import time
 from contextlib import AsyncExitStack
 from functools import partial
-from typing import Any, TextIO
+from typing import Any
 
 import httpx2
 import mcp
 from mcp import types
-from mcp.client.stdio import stdio_client
-from mcp.client.streamable_http import streamable_http_client
+from mcp.client.stdio import get_default_environment
 
-from chatlab_tui.config.api_keys import redact
-from chatlab_tui.config.programs import ToolServer, filled, home_folder, is_allowed, located_command
+from chatlab_tui.config.programs import ToolServer, home_folder, is_allowed, located_command, with_variables
+from chatlab_tui.config.secrets import redact
 from chatlab_tui.core.errors import InputError, ToolError
-from chatlab_tui.core.tool_types import Tool, ToolSpec
-from chatlab_tui.providers.http.addresses import on_this_machine, shown_url
+from chatlab_tui.core.tool_types import NoResult, Tool, ToolSpec
+from chatlab_tui.providers.http.addresses import shown_url
 from chatlab_tui.providers.http.faults import quoted
-from chatlab_tui.providers.programs.process import last_words
+from chatlab_tui.providers.programs.process import Program, running
 from chatlab_tui.text import well_formed
+from chatlab_tui.tools.mcp_transports import http_transport, over_stdio
 
-_MAX_PAGES = 100
-_REST_SECONDS = 30  # after a failed start, so that not every reply waits for the same failure
+_MAX_PAGES = 100  # of a server's list of tools
+_RETRY_SECONDS = 30  # after a failed start, so that not every reply waits for the same failure
 _NAME_LENGTH = 64
+_REJECTIONS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)  # of a call, before it runs
 
 
 def wire_name(server: str, tool: str) -> str:
-    """One that every vendor takes. Where it had to change, a hash keeps it apart from others."""
+    """Return a name that every vendor takes. If it had to change, a hash keeps it apart from others."""
     name = f"{server}__{tool}"
-    if len(name) <= _NAME_LENGTH and re.fullmatch(r"[\w-]+", name, re.ASCII):
+    safe_name = re.sub("[^A-Za-z0-9_-]", "_", name)
+    if safe_name == name and len(name) <= _NAME_LENGTH:
         return name
-    mark = hashlib.sha256(ascii(name).encode()).hexdigest()[:6]
-    return f"{re.sub('[^A-Za-z0-9_-]', '_', name)[: _NAME_LENGTH - 7]}_{mark}"
+    ending = "_" + hashlib.sha256(ascii(name).encode()).hexdigest()[:6]
+    return safe_name[: _NAME_LENGTH - len(ending)] + ending
 
 
 class Server:
     def __init__(self, name: str, config: ToolServer) -> None:
-        self._name, self._config = name, config
-        self._holder: asyncio.Task[None] | None = None
-        self._settled = asyncio.Event()  # it has started, or has failed to
+        self._name = name
+        self._config = config
+        self._connection: asyncio.Task[None] | None = None  # the task that holds the client open
+        self._start_is_over = asyncio.Event()  # it has started, or has failed to
         self._client: mcp.Client | None = None
+        self._program: Program | None = None  # the latest process, of a server on stdio
         self._listed: list[types.Tool] = []
-        self._problem, self._failed_at = "", -float("inf")
-        self._ending: set[asyncio.Task[None]] = set()
+        self._start_problem = ""
+        self._failed_at = -math.inf
+        self._closing: set[asyncio.Task[None]] = set()
 
     async def tools(self) -> list[Tool]:
-        await self._started()
-        return [
-            Tool(
-                ToolSpec(
-                    name=wire_name(self._name, tool.name),
-                    description=well_formed(redact(tool.description or "")),
-                    parameters={"type": "object", "properties": {}}
-                    | {key: value for key, value in tool.input_schema.items() if key != "$schema"},
-                ),
-                partial(self._call, tool.name),
-                is_allowed(tool.name, self._config.allow),
-            )
-            for tool in self._listed
-        ]
+        await self._connected_client()
+        return [self._as_tool(listed) for listed in self._listed]
+
+    def _as_tool(self, listed: types.Tool) -> Tool:
+        parameters = {"type": "object", "properties": {}} | listed.input_schema
+        parameters.pop("$schema", None)
+        spec = ToolSpec(
+            name=wire_name(self._name, listed.name),
+            description=well_formed(redact(listed.description or "")),
+            parameters=parameters,
+        )
+        return Tool(spec, partial(self._call, listed.name), is_allowed(listed.name, self._config.allow))
 
     async def close(self) -> None:
-        self._drop()
-        await asyncio.gather(*self._ending, return_exceptions=True)
+        self._disconnect()
+        await asyncio.gather(*self._closing, return_exceptions=True)
 
-    def _drop(self) -> None:
-        if holder := self._holder:
-            holder.cancel()
-            self._ending.add(holder)
-            holder.add_done_callback(self._ending.discard)
-        self._holder = self._client = None
+    def _disconnect(self) -> None:
+        if connection := self._connection:
+            connection.cancel()
+            self._closing.add(connection)
+            connection.add_done_callback(self._closing.discard)
+        self._connection = None
+        self._client = None
 
-    async def _started(self) -> mcp.Client:
-        if self._holder is None and time.monotonic() > self._failed_at + _REST_SECONDS:
-            self._settled = asyncio.Event()
-            self._holder = asyncio.create_task(self._hold(self._settled))
-        await self._settled.wait()
+    async def _connected_client(self) -> mcp.Client:
+        if self._connection is None and time.monotonic() > self._failed_at + _RETRY_SECONDS:
+            self._start_is_over = asyncio.Event()
+            self._connection = asyncio.create_task(self._stay_connected(self._start_is_over))
+        await self._start_is_over.wait()
         if self._client is None:
-            raise ToolError(self._problem or "the server has stopped.")
+            raise ToolError(self._start_problem or "the server has stopped.")
         return self._client
 
-    async def _hold(self, settled: asyncio.Event) -> None:
-        """The client must be opened and closed by one task, which outlives any reply."""
-        with tempfile.TemporaryFile("w+") as errors:
-            try:
-                async with AsyncExitStack() as stack:
-                    async with asyncio.timeout(self._config.timeout):
-                        client = await self._connect(stack, errors)
-                        self._listed = await _list(client)
-                    self._client, self._problem = client, ""
-                    settled.set()
-                    await asyncio.Future()
-            except Exception as error:  # whatever the server does must not end a run
-                if not settled.is_set():
-                    self._failed_at = time.monotonic()
-                    self._problem = (
-                        f"the server did not start: {self._cause(error)} {last_words(errors)}".strip()
-                    )
-            finally:
-                if self._holder is asyncio.current_task():
-                    self._holder = self._client = None
-                settled.set()
+    async def _stay_connected(self, start_is_over: asyncio.Event) -> None:
+        """Hold the client until cancelled. One task must open and close it, and this outlives any reply."""
+        try:
+            async with AsyncExitStack() as stack:
+                async with asyncio.timeout(self._config.timeout):
+                    client = await self._connect(stack)
+                    self._listed = await _list_tools(client)
+                self._client = client
+                self._start_problem = ""
+                start_is_over.set()
+                await asyncio.Future()
+        except Exception as error:  # whatever the server does must not end a run
+            if not start_is_over.is_set():
+                self._failed_at = time.monotonic()
+                problem = f"the server did not start: {self._cause(error)} {self._why_it_ended()}"
+                self._start_problem = problem.strip()
+        finally:
+            if self._connection is asyncio.current_task():
+                self._connection = None
+                self._client = None
+            start_is_over.set()
 
-    async def _connect(self, stack: AsyncExitStack, errors: TextIO) -> mcp.Client:
+    async def _connect(self, stack: AsyncExitStack) -> mcp.Client:
         config = self._config
         if config.url:
-            http = httpx2.AsyncClient(
-                headers=filled(config.headers), timeout=None, trust_env=not on_this_machine(config.url)
+            transport = await stack.enter_async_context(
+                http_transport(config.url, with_variables(config.headers))
             )
-            transport = streamable_http_client(config.url, http_client=await stack.enter_async_context(http))
         else:
-            program, *arguments = located_command(config.command)
-            parameters = mcp.StdioServerParameters(
-                command=program,
-                args=arguments,
-                env=filled(config.env),
-                cwd=home_folder(),
-                encoding_error_handler="replace",
-            )
-            transport = stdio_client(parameters, errlog=errors)  # or it would write over the screen
+            environment = get_default_environment() | with_variables(config.env)
+            process = running(located_command(config.command), home_folder(), environment)
+            self._program = await stack.enter_async_context(process)
+            transport = over_stdio(self._program)
         return await stack.enter_async_context(mcp.Client(transport))
 
     async def _call(self, tool: str, arguments: dict[str, Any]) -> str:
-        client = await self._started()
+        client = await self._connected_client()
         try:
             async with asyncio.timeout(self._config.timeout):
                 result = await client.call_tool(tool, arguments)
         except Exception as error:
+            cause = self._cause(error)
             is_lost = isinstance(error, mcp.ConnectionClosedError | mcp.SessionNotFoundError)
             if is_lost and self._client is client:
-                self._drop()
-            raise ToolError(f"The call failed: {self._cause(error)}") from None
-        text = redact("\n".join(map(_as_text, result.content)))
-        if not text and result.structured_content is not None:
-            text = redact(json.dumps(result.structured_content, ensure_ascii=False))
+                cause = f"{cause} {self._why_it_ended()}".strip()
+                self._disconnect()
+            if _was_rejected(error):
+                raise ToolError(f"The call failed: {cause}") from None
+            raise NoResult(f"The call was cut short: {cause}") from None
+        text = redact(_result_text(result))
         if result.is_error:
             raise ToolError(text or "The tool reported an error.")
         return text or "(no output)"
+
+    def _why_it_ended(self) -> str:
+        return self._program.why_it_ended() if self._program else ""
 
     def _cause(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
@@ -159,25 +162,41 @@ class Server:
                 return f"{self._config.command[0]}: {error.strerror}."
             case InputError():
                 return str(error)
-        return f"{quoted(str(error)).rstrip('.') or type(error).__name__}."
+        words = quoted(str(error)).rstrip(".") or type(error).__name__
+        return f"{words}."
 
 
-async def _list(client: mcp.Client) -> list[types.Tool]:
-    tools, cursor = list[types.Tool](), None
+def _was_rejected(error: Exception) -> bool:
+    """Whether it is certain that the call did not run. After any other failure it may have."""
+    if isinstance(error, mcp.SessionNotFoundError | httpx2.ConnectError):
+        return True
+    return isinstance(error, mcp.MCPError) and error.code in _REJECTIONS
+
+
+async def _list_tools(client: mcp.Client) -> list[types.Tool]:
+    tools: list[types.Tool] = []
+    cursor = None
     for _ in range(_MAX_PAGES):
         page = await client.list_tools(cursor=cursor)
         tools += page.tools
-        if not (cursor := page.next_cursor):
+        cursor = page.next_cursor
+        if not cursor:
             break
     return tools
 
 
-def _as_text(block: types.ContentBlock) -> str:
+def _result_text(result: types.CallToolResult) -> str:
+    text = "\n".join(_block_text(block) for block in result.content)
+    if not text and result.structured_content is not None:
+        return json.dumps(result.structured_content, ensure_ascii=False)
+    return text
+
+
+def _block_text(block: types.ContentBlock) -> str:
     match block:
-        case (
-            types.TextContent(text=text)
-            | types.EmbeddedResource(resource=types.TextResourceContents(text=text))
-        ):
+        case types.TextContent(text=text):
+            return text
+        case types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
             return text
         case types.ResourceLink():
             return f"[{block.name}: {block.uri}]"

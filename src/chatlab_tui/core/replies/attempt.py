@@ -83,7 +83,8 @@ class Attempt:
     def _note(self, call: ToolCall) -> None:
         for index, step in enumerate(self.steps):
             if (known := step.calls[0]).id == call.id:
-                if known.state != "refused":  # a program reports that as a failure of its own
+                # A program reports a refusal as a failure of its own. But it may also ask again.
+                if known.state != "refused" or call.state == "waiting":
                     self.steps[index] = replace(step, calls=(call,))
                 return
         self.size += 1 + len(call.name)  # like text, a call that has been seen is never asked for again

@@ -12,7 +12,7 @@ from chatlab_tui.core.replies.attempt import Attempt, cut_result
 from chatlab_tui.core.replies.consent import Consents
 from chatlab_tui.core.replies.tool_offer import Offer
 from chatlab_tui.core.requests import Request
-from chatlab_tui.core.tool_types import Source, Step, ToolCall, ToolUse
+from chatlab_tui.core.tool_types import NoResult, Source, Step, ToolCall, ToolUse
 
 MAX_STEPS = 20  # requests for one reply
 MAX_CALLS = 16  # in one step
@@ -57,6 +57,8 @@ class ToolSteps:
                 if index >= MAX_CALLS:
                     raise ToolError(f"Not run: one step may make {MAX_CALLS} calls.")
                 await self._call(index, call)
+            except NoResult as error:
+                self._set(index, call.without_result(cut_result(str(error))))
             except ToolError as error:
                 self._set(index, replace(call, state="failed", result=cut_result(str(error))))
         self._record()
@@ -90,7 +92,7 @@ class ToolSteps:
 
     async def permit(self, attempt: Attempt, call: ToolCall) -> bool:
         """Whether a program may make this call of its own."""
-        attempt.take(call)
+        attempt.take(replace(call, state="waiting"))
         ids = [made.id for step in attempt.steps for made in step.calls]
         refusal = await self._refusal(call, _count(self._steps) + ids.index(call.id), attempt.take)
         attempt.take(replace(call, state="refused" if refusal else "running", result=refusal))

@@ -8,7 +8,7 @@ import google.auth
 import httpx2
 from google.auth.transport.requests import Request
 
-from chatlab_tui.config.api_keys import keep_secret
+from chatlab_tui.config.secrets import keep_secret
 from chatlab_tui.providers.endpoints.cloud import CloudEndpoint
 
 _SCOPE = "https://www.googleapis.com/auth/cloud-platform"

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 
-from chatlab_tui.config.api_keys import redact
+from chatlab_tui.config.secrets import redact
 from chatlab_tui.core.errors import Fault, ProviderError
 from chatlab_tui.core.replies.call import LONGEST_WAIT
 from chatlab_tui.text import one_line

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import AsyncGenerator, Awaitable
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import acp
 from acp import schema
@@ -16,23 +16,56 @@ from chatlab_tui.core.requests import Finish, FinishKind, ModelInfo, StreamEvent
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.http.faults import quoted
 from chatlab_tui.providers.programs.acp_updates import Listener
-from chatlab_tui.providers.programs.process import last_words, running
+from chatlab_tui.providers.programs.launching import launched, silence_error
+from chatlab_tui.providers.programs.process import Program
 
 T = TypeVar("T")
 DEFAULT_MODEL = "default"
 # The strictest first; the protocol does not rank them.
 _STRICT_MODES = ("read-only", "plan", "ask", "default")
-_ENDINGS: dict[str, FinishKind] = {"end_turn": "complete", "refusal": "refused", "cancelled": "interrupted"}
+_FINISH_KINDS: dict[str, FinishKind] = {
+    "end_turn": "complete",
+    "refusal": "refused",
+    "cancelled": "interrupted",
+}
 _SIGN_IN_NEEDED = -32000
 _CANCEL_SECONDS = 1
 _MAX_REMINDERS = 3
-_GO_ON = "That call was refused. Answer without it."
+_REMINDER = "That call was refused. Answer without it."
+
+
+class _Setting(NamedTuple):
+    """Something that a session lets its client choose."""
+
+    id: str
+    values: list[str]
+
+
+class _Transport:
+    """Carries the protocol's messages. The package's own would read a line of any length."""
+
+    def __init__(self, program: Program, listener: Listener) -> None:
+        self._program = program
+        self._listener = listener
+
+    async def send(self, message: dict[str, Any]) -> None:
+        await self._program.send(message)
+
+    async def receive(self) -> dict[str, Any] | None:
+        while self._listener.is_backed_up:  # as when the agent goes on writing while a call waits for consent
+            await asyncio.sleep(0.01)
+        return await self._program.receive()
+
+    async def close(self) -> None:
+        """The process is ended by whoever started it."""
 
 
 class Agent:
     def __init__(self, name: str, provider: Provider) -> None:
-        self._name, self._provider = name, provider
-        self._listener, self._stack = Listener(name, provider), AsyncExitStack()
+        self._name = name
+        self._provider = provider
+        self._listener = Listener(name, provider)
+        self._stack = AsyncExitStack()
         self._turn: asyncio.Task[schema.PromptResponse] | None = None
         self.models: list[ModelInfo] = []
 
@@ -41,83 +74,91 @@ class Agent:
         return self._program.process.returncode is None
 
     async def start(self, model_id: str, folder: str) -> None:
-        """Without a folder it works in an empty one, where it finds no project's files or settings."""
-        folder = folder or self._stack.enter_context(
-            tempfile.TemporaryDirectory(prefix="chatlab-", ignore_cleanup_errors=True)
-        )
-        self._program = await self._stack.enter_async_context(
-            running(self._name, self._provider, Path(folder), {})
-        )
-        self._link = acp.connect_to_agent(
-            cast(acp.Client, self._listener), self._program.input, self._program.output
-        )
-        self._stack.push_async_callback(self._hang_up)
-        await self._answer(self._link.initialize(protocol_version=acp.PROTOCOL_VERSION))
-        session = await self._answer(self._link.new_session(cwd=folder, mcp_servers=[]))
-        self._session = session.session_id
+        """Start the process and its session. Without a folder it works in an empty one."""
+        if not folder:
+            empty = tempfile.TemporaryDirectory(prefix="chatlab-", ignore_cleanup_errors=True)
+            folder = self._stack.enter_context(empty)
+        process = launched(self._name, self._provider, Path(folder), {})
+        self._program = await self._stack.enter_async_context(process)
+        transport = _Transport(self._program, self._listener)
+        self._connection = acp.connect_to_agent(cast(acp.Client, self._listener), transport)
+        self._stack.push_async_callback(self._disconnect)
+        await self._wait_for(self._connection.initialize(protocol_version=acp.PROTOCOL_VERSION))
+        session = await self._wait_for(self._connection.new_session(cwd=folder, mcp_servers=[]))
+        self._session_id = session.session_id
         await self._choose_model(session, model_id)
-        await self._restrict(session)
+        await self._choose_mode(session)
 
     async def _choose_model(self, session: schema.NewSessionResponse, model_id: str) -> None:
-        key, offered = _choices(session, "model")
-        self.models = [ModelInfo(model) for model in dict.fromkeys((DEFAULT_MODEL, *offered))]
-        if model_id == DEFAULT_MODEL or not offered:  # with no choice, the id is only a label
+        setting = _setting(session, "model")
+        known = list(dict.fromkeys([DEFAULT_MODEL, *setting.values]))
+        self.models = [ModelInfo(model) for model in known]
+        if model_id == DEFAULT_MODEL or not setting.values:  # with no choice, the id is only a label
             return
-        if model_id not in offered:
-            hint = did_you_mean(model_id, (model.id for model in self.models))
-            raise ProviderError(
-                "model", f'{self._name} has no model "{quoted(model_id, 100)}". {quoted(hint)}'
-            )
-        await self._answer(
-            self._link.set_config_option(config_id=key, session_id=self._session, value=model_id)
-        )
+        if model_id not in known:
+            hint = quoted(did_you_mean(model_id, known))
+            raise ProviderError("model", f'{self._name} has no model "{quoted(model_id, 100)}". {hint}')
+        await self._set(setting, model_id)
 
-    async def _restrict(self, session: schema.NewSessionResponse) -> None:
-        key, offered = _choices(session, "mode")
-        offered = [mode.id for mode in session.modes.available_modes] if session.modes else offered
-        if not (offered or self._provider.mode):
+    async def _choose_mode(self, session: schema.NewSessionResponse) -> None:
+        setting = _setting(session, "mode")
+        offered = setting.values
+        if session.modes:
+            offered = [mode.id for mode in session.modes.available_modes]
+        if not offered and not self._provider.mode:
             return
         mode = self._provider.mode or _strictest(offered)
         if mode not in offered:
             problem = f'has no mode "{mode}"' if mode else "has no mode that is known to be safe"
-            fix = (
-                f"Set mode under [providers.{self._name}]. It offers: {quoted(', '.join(offered)) or 'none'}."
-            )
+            offers = quoted(", ".join(offered)) or "none"
+            fix = f"Set mode under [providers.{self._name}]. It offers: {offers}."
             raise ProviderError("setup", f"{self._name} {problem}. {fix}")
         if session.modes:
-            await self._answer(self._link.set_session_mode(session_id=self._session, mode_id=mode))
+            await self._wait_for(self._connection.set_session_mode(session_id=self._session_id, mode_id=mode))
         else:
-            await self._answer(
-                self._link.set_config_option(config_id=key, session_id=self._session, value=mode)
-            )
+            await self._set(setting, mode)
+
+    async def _set(self, setting: _Setting, value: str) -> None:
+        await self._wait_for(
+            self._connection.set_config_option(config_id=setting.id, session_id=self._session_id, value=value)
+        )
 
     async def prompt(self, text: str) -> AsyncGenerator[StreamEvent, None]:
-        events, usages = self._listener.begin_turn(), list[Usage]()
-        for words in (text, *[_GO_ON] * _MAX_REMINDERS):
-            block, self._listener.has_refused = schema.TextContentBlock(type="text", text=words), False
-            self._turn = asyncio.create_task(self._link.prompt(session_id=self._session, prompt=[block]))
-            self._turn.add_done_callback(lambda _: events.put_nowait(None))
-            while (event := await self._answer(events.get())) is not None:
+        """Give the agent a turn, and yield what it does."""
+        events = self._listener.begin_turn()
+        usages: list[Usage] = []
+        for _ in range(1 + _MAX_REMINDERS):
+            self._turn = self._send_prompt(text)
+            while (event := await self._wait_for(events.get())) is not None:
                 yield event
-            response = await self._answer(self._turn)
-            usages += [_usage(response.usage)] if response.usage else []
+            response = await self._wait_for(self._turn)
+            if response.usage:
+                usages.append(_usage(response.usage))
             # Codex takes a refusal as the end of its turn, and would leave the room without a reply.
-            if not (response.stop_reason == "cancelled" and self._listener.has_refused):
+            gave_up = response.stop_reason == "cancelled" and self._listener.has_refused
+            if not gave_up:
                 break
-        self._listener.events = None
+            text = _REMINDER
+        self._listener.end_turn()
         if usages:
             yield sum(usages, Usage())
-        yield Finish(_ENDINGS.get(response.stop_reason, "truncated"), response.stop_reason)
+        yield Finish(_FINISH_KINDS.get(response.stop_reason, "truncated"), response.stop_reason)
 
-    async def _answer(self, work: Awaitable[T]) -> T:
-        """No failure is retried, because the agent may have acted already."""
-        name, timeout = self._name, self._provider.timeout
+    def _send_prompt(self, text: str) -> asyncio.Task[schema.PromptResponse]:
+        self._listener.has_refused = False
+        block = schema.TextContentBlock(type="text", text=text)
+        turn = asyncio.create_task(self._connection.prompt(session_id=self._session_id, prompt=[block]))
+        turn.add_done_callback(lambda _: self._listener.prompt_answered())
+        return turn
+
+    async def _wait_for(self, work: Awaitable[T]) -> T:
+        """Wait for the agent. No failure is retried, because it may have acted already."""
+        name = self._name
         try:
-            async with asyncio.timeout(timeout):
+            async with asyncio.timeout(self._provider.timeout):
                 return await work
         except TimeoutError:
-            problem = f"{name} was silent for {timeout:g} s. If it is only slow, raise its timeout."
-            raise ProviderError("connection", problem, retry=False) from None
+            raise silence_error(name, self._provider) from None
         except acp.RequestError as error:
             if error.code == _SIGN_IN_NEEDED:
                 fix = "Sign in with its own program, in a terminal."
@@ -125,46 +166,61 @@ class Agent:
             said = quoted(f"{error} {error.data or ''}")
             raise ProviderError("server", f"{name} failed: {said}", retry=False) from None
         except OSError:
-            problem = f"{name} has ended. {last_words(self._program.errors)}"
+            problem = f"{name} has ended. {self._program.why_it_ended()}"
             raise ProviderError("connection", problem.strip(), retry=False) from None
         except ValueError:
-            raise ProviderError("protocol", f"{name} does not speak the Agent Client Protocol.") from None
+            problem = f"{name} does not speak the Agent Client Protocol."
+            raise ProviderError("protocol", problem, retry=False) from None
 
-    async def _hang_up(self) -> None:
-        """It is asked to stop first, so that it can end what it has started."""
+    async def _disconnect(self) -> None:
+        """Ask the agent to stop first, so that it can end what it has started."""
         if turn := self._turn:
-            with suppress(Exception):  # it may be dead, or deaf
+            with suppress(Exception):  # it may be dead, or not listening
                 async with asyncio.timeout(_CANCEL_SECONDS):
                     if not turn.done():
-                        await self._link.cancel(session_id=self._session)
+                        await self._connection.cancel(session_id=self._session_id)
                     await turn
             turn.cancel()
         with suppress(Exception):
-            await asyncio.wait_for(self._link.close(), _CANCEL_SECONDS)
+            await asyncio.wait_for(self._connection.close(), _CANCEL_SECONDS)
 
     async def close(self) -> None:
-        self._listener.events = None
+        self._listener.end_turn()
         await self._stack.aclose()
 
 
 def _strictest(offered: list[str]) -> str:
-    """Beside an "auto", as in Claude Code, "plan" has a model approve commands in the user's place."""
-    safe = {*offered} - ({"plan"} if "auto" in offered else set())
-    return next((mode for mode in _STRICT_MODES if mode in safe), "")
+    """Return the strictest of these modes, or "" if none is known to be safe."""
+    for mode in _STRICT_MODES:
+        # Beside an "auto", as in Claude Code, "plan" has a model approve commands in the user's place.
+        if mode == "plan" and "auto" in offered:
+            continue
+        if mode in offered:
+            return mode
+    return ""
 
 
 def _usage(counts: schema.Usage) -> Usage:
-    cached, stored = counts.cached_read_tokens or 0, counts.cached_write_tokens or 0
-    read = max(counts.total_tokens - counts.output_tokens, counts.input_tokens)
-    return Usage(read, counts.output_tokens, cached, stored, counts.thought_tokens or 0)
+    # Some agents leave cached tokens out of their input, but not out of their total.
+    input_tokens = max(counts.total_tokens - counts.output_tokens, counts.input_tokens)
+    return Usage(
+        input_tokens,
+        counts.output_tokens,
+        counts.cached_read_tokens or 0,
+        counts.cached_write_tokens or 0,
+        counts.thought_tokens or 0,
+    )
 
 
-def _choices(session: schema.NewSessionResponse, category: str) -> tuple[str, list[str]]:
-    """The id of the session's setting of this category, and its values."""
-    for setting in session.config_options or ():
-        if isinstance(setting, schema.SessionConfigOptionSelect) and setting.category == category:
-            groups = (
-                o.options if isinstance(o, schema.SessionConfigSelectGroup) else [o] for o in setting.options
-            )
-            return setting.id, [option.value for group in groups for option in group]
-    return "", []
+def _setting(session: schema.NewSessionResponse, category: str) -> _Setting:
+    """Return the session's setting of this category. It has no values if there is none."""
+    for option in session.config_options or ():
+        if isinstance(option, schema.SessionConfigOptionSelect) and option.category == category:
+            values = []
+            for entry in option.options:
+                if isinstance(entry, schema.SessionConfigSelectGroup):
+                    values += [member.value for member in entry.options]
+                else:
+                    values.append(entry.value)
+            return _Setting(option.id, values)
+    return _Setting("", [])

@@ -1,87 +1,156 @@
-"""A program's process: found, started with none of the user's keys, and ended with all that it started."""
+"""The process of a program or an MCP server. It ends with all that it started, even if chatlab is killed."""
 
 import asyncio
+import json
 import os
-import shutil
 import signal
-import tempfile
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any
 
-from chatlab_tui.config.programs import SECRET_NAME, filled, located_command
-from chatlab_tui.config.providers import Provider
-from chatlab_tui.core.errors import InputError, ProviderError
 from chatlab_tui.providers.http.faults import quoted
+from chatlab_tui.text import byte_size
 
-_LONGEST_LINE = 50_000_000  # bytes
+MAX_MESSAGE_BYTES = 20_000_000
+READ_BYTES = 65_536
 _GRACE_SECONDS = 1.5
-_TAIL_BYTES = 4000
+_KILL_SECONDS = 0.5
+# Reads a process group's id, and then waits for the end of its input, which comes however chatlab ends.
+_WATCHDOG = """
+read group || exit
+read nothing
+kill -s TERM -- "-$group" && sleep 2 && kill -s KILL -- "-$group"
+"""
 
 
-class Running(NamedTuple):
-    process: asyncio.subprocess.Process
-    input: asyncio.StreamWriter
-    output: asyncio.StreamReader
-    errors: IO[bytes]
+class _ErrorTail:
+    """A pipe for standard error, of which only the end is kept."""
+
+    def __init__(self) -> None:
+        self._read_end, self.write_end = os.pipe()
+        self._tail = b""
+        os.set_blocking(self._read_end, False)
+        asyncio.get_running_loop().add_reader(self._read_end, self._read)
+
+    def _read(self) -> None:
+        with suppress(BlockingIOError):
+            self._tail = (self._tail + os.read(self._read_end, READ_BYTES))[-READ_BYTES:]
+
+    def last_line(self) -> str:
+        if self._read_end >= 0:
+            self._read()
+        lines = self._tail.decode(errors="replace").strip().splitlines()
+        return lines[-1] if lines else ""
+
+    def close(self) -> None:
+        self._read()
+        asyncio.get_running_loop().remove_reader(self._read_end)
+        os.close(self._read_end)
+        os.close(self.write_end)
+        self._read_end = -1
 
 
-def check_installed(name: str, provider: Provider) -> None:
-    program = located_command(provider.command or ())[0]
-    if not shutil.which(program, path=_environment(name, provider).get("PATH")):
-        is_there = "/" in program and Path(program).is_file()
-        remedy = "Make it executable" if is_there else "Install it"
-        raise ProviderError("setup", f"cannot run {program}. {remedy}, or correct the command of {name}.")
+class Program:
+    """A running process. `send` and `receive` are for one that speaks in lines of JSON."""
 
+    def __init__(self, process: asyncio.subprocess.Process, errors: _ErrorTail) -> None:
+        assert process.stdin and process.stdout
+        self.process = process
+        self.input = process.stdin
+        self.output = process.stdout
+        self.wrote_too_much = False
+        self._errors = errors
 
-def _environment(name: str, provider: Provider) -> dict[str, str]:
-    """A coding agent that found an API key would bill that, and not its subscription."""
-    harmless = {key: value for key, value in os.environ.items() if not SECRET_NAME.search(key)}
-    try:
-        return harmless | filled(provider.env or {})
-    except InputError as error:
-        raise ProviderError("setup", f"the env of {name}: {error}") from None
+    async def send(self, message: dict[str, Any]) -> None:
+        self.input.write(json.dumps(message).encode() + b"\n")
+        await self.input.drain()
+
+    async def receive(self) -> dict[str, Any] | None:
+        """Return the next JSON object, or None once no more can be read. Other lines are passed over."""
+        while True:
+            await asyncio.sleep(0)  # or a program that never pauses would hold up everything else
+            try:
+                line = await self.output.readline()
+            except ValueError:
+                self.wrote_too_much = True
+                return None
+            if not line:
+                return None
+            with suppress(ValueError, RecursionError):
+                message = json.loads(line.decode(errors="replace"))
+                if isinstance(message, dict):
+                    return message
+
+    def why_it_ended(self) -> str:
+        """Return a sentence for an error message, or "" if nothing is known."""
+        if self.wrote_too_much:
+            return f"It wrote more than {byte_size(MAX_MESSAGE_BYTES)} in one message."
+        line = self._errors.last_line()
+        return f"It said: {quoted(line)}" if line else ""
+
+    async def wait_for_exit(self, seconds: float) -> None:
+        """Wait no longer than this. Unread output is thrown away, or the process could block on it."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while await self.output.read(READ_BYTES):
+                    pass
+                await self.process.wait()
+
+    async def end(self) -> None:
+        self.input.close()
+        self._signal_group(signal.SIGTERM)
+        try:
+            await self.wait_for_exit(_GRACE_SECONDS)
+        finally:
+            self._signal_group(signal.SIGKILL)
+        await self.wait_for_exit(_KILL_SECONDS)
+
+    def _signal_group(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, number)
 
 
 @asynccontextmanager
 async def running(
-    name: str, provider: Provider, folder: Path, variables: Mapping[str, str]
-) -> AsyncIterator[Running]:
-    with tempfile.TemporaryFile() as errors:
-        try:
-            process = await asyncio.create_subprocess_exec(
-                *located_command(provider.command or ()),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=errors,
-                cwd=folder,
-                env=_environment(name, provider) | dict(variables),
-                limit=_LONGEST_LINE,
-                start_new_session=True,  # away from the terminal, and in a group that can be ended whole
-            )
-        except (OSError, ValueError) as error:
-            raise ProviderError("setup", f"cannot start {name}: {quoted(str(error))}.") from None
-        assert process.stdin and process.stdout
-        try:
-            yield Running(process, process.stdin, process.stdout, errors)
-        finally:
-            process.stdin.close()
-            _signal_group(process, signal.SIGTERM)
-            try:
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
-            finally:
-                _signal_group(process, signal.SIGKILL)
+    command: Sequence[str], folder: Path, environment: Mapping[str, str]
+) -> AsyncIterator[Program]:
+    """Run a command for the length of the block. It raises OSError or ValueError if it cannot start."""
+    async with AsyncExitStack() as stack:
+        watchdog = await stack.enter_async_context(_watchdog())
+        errors = _ErrorTail()
+        stack.callback(errors.close)
+        process = await asyncio.create_subprocess_exec(
+            *command,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=errors.write_end,
+            cwd=folder,
+            env=environment,
+            limit=MAX_MESSAGE_BYTES,
+            start_new_session=True,  # away from the terminal, and in a group that can be ended whole
+        )
+        watchdog.write(f"{process.pid}\n".encode())
+        program = Program(process, errors)
+        stack.push_async_callback(program.end)
+        yield program
 
 
-def _signal_group(process: asyncio.subprocess.Process, number: int) -> None:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, number)
-
-
-def last_words(errors: IO[Any]) -> str:
-    """The end of what a program wrote to this file, as a sentence."""
-    size = os.fstat(errors.fileno()).st_size
-    tail = os.pread(errors.fileno(), _TAIL_BYTES, max(0, size - _TAIL_BYTES)).decode(errors="replace")
-    return f"It said: {quoted(tail.strip().splitlines()[-1])}" if tail.strip() else ""
+@asynccontextmanager
+async def _watchdog() -> AsyncIterator[asyncio.StreamWriter]:
+    """Give the input of a process that ends a group if chatlab dies within the block."""
+    process = await asyncio.create_subprocess_exec(
+        *("/bin/sh", "-c", _WATCHDOG),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.DEVNULL,
+        stderr=asyncio.subprocess.DEVNULL,
+        env={"PATH": os.environ.get("PATH", os.defpath)},
+        start_new_session=True,  # so that a signal to chatlab's own group spares it
+    )
+    assert process.stdin
+    try:
+        yield process.stdin
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.wait()

@@ -1,102 +1,75 @@
-"""Asking the person whether a tool call may run."""
+"""Asking the person about each tool call that waits for consent."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from textual.binding import Binding
-from textual.containers import VerticalScroll
-from textual.content import Content
 from textual.screen import Screen
-from textual.widget import Widget
-from textual.widgets import OptionList, Static
 
 from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.app.session import Session
 from chatlab_tui.core.commands import Answer, Consent
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.messages import Message
 from chatlab_tui.core.tool_types import ToolCall
-from chatlab_tui.core.tool_words import argument_text
-from chatlab_tui.text import one_line, visible
-from chatlab_tui.ui.widgets.dialog import Dialog
-
-_ANSWERS: tuple[Answer, ...] = ("no", "once", "conversation")
-_OTHER_ROWS = 10
-_Key = tuple[str, int, int]  # a conversation, a message and a call
+from chatlab_tui.ui.chat.consent_dialog import ConsentDialog
 
 
-class ConsentDialog(Dialog[Answer]):
-    """No letter answers it, and Enter alone refuses: it may open just as someone begins to type."""
+class _CallKey(NamedTuple):
+    conversation: str
+    message: int
+    place: int  # among the message's calls
 
-    DEFAULT_CSS = """
-    ConsentDialog VerticalScroll { height: auto; margin-bottom: 1; }
-    ConsentDialog OptionList { height: 3; }
-    """
-    BINDINGS = [Binding("pageup", "page(-1)", priority=True), Binding("pagedown", "page(1)", priority=True)]
-    AUTO_FOCUS = "OptionList"
-    hints = (("↑↓", "choose"), ("enter", "answer"), ("pgdn", "scroll"), ("esc", "later"))
 
-    def __init__(self, agent: str, call: ToolCall) -> None:
-        super().__init__()
-        self.heading, self._call = f"{agent} asks to use a tool", call
-
-    def body(self) -> Iterable[Widget]:
-        call = self._call
-        given = Content(f"\n{visible(argument_text(call)) or '(no arguments)'}")
-        yield VerticalScroll(Static(Content.styled(one_line(call.name), "bold") + given))
-        always = f"Yes, and every {one_line(call.subject, 64)} call in this conversation"
-        yield OptionList(*map(Content, ("No", "Yes, once", always)))
-
-    def on_resize(self) -> None:
-        for arguments in self.query(VerticalScroll):  # so that the answers stay in sight
-            arguments.styles.max_height = max(2, self.app.size.height - _OTHER_ROWS)
-
-    def action_page(self, direction: int) -> None:
-        arguments = self.query_one(VerticalScroll)
-        arguments.scroll_relative(y=direction * max(1, arguments.size.height - 1), animate=False)
-
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.finish(_ANSWERS[event.option_index])
+class _Question(NamedTuple):
+    key: _CallKey
+    dialog: ConsentDialog
 
 
 class ConsentAsker:
     """Shows each waiting call in turn, and takes its dialog away if another window answers first."""
 
-    def __init__(self, screen: Screen[Any], session: Session, call_back: Callable[[str], None]) -> None:
-        self._screen, self._session, self._call_back = screen, session, call_back
-        self._known: set[_Key] = set()
-        self._shown: tuple[_Key, ConsentDialog] | None = None
-        self._put_off: set[_Key] = set()
+    def __init__(self, screen: Screen[Any], session: Session, alert: Callable[[str], None]) -> None:
+        self._screen = screen
+        self._session = session
+        self._alert = alert
+        self._known: set[_CallKey] = set()
+        self._postponed: set[_CallKey] = set()
+        self._shown: _Question | None = None
 
     def follow(self, conversation: OpenConversation, may_open: bool) -> bool:
-        """Whether a call waits that is not being shown."""
-        waiting = {(conversation.id, m.id, place): (m, call) for m, place, call in conversation.waiting_calls}
+        """Open or close the dialog as needed. Return whether a call waits that is not being shown."""
+        waiting = {}
+        for message, place, call in conversation.waiting_calls:
+            waiting[_CallKey(conversation.id, message.id, place)] = (message, call)
         if waiting.keys() - self._known:
-            self._call_back("A tool call is waiting for you.")
+            self._alert("A tool call is waiting for you.")
         self._known = set(waiting)
-        self._put_off &= self._known
+        self._postponed &= self._known
         if self._shown:
-            if self._shown[0] not in waiting:
-                self._shown[1].finish(None)
+            if self._shown.key not in waiting:
+                self._shown.dialog.finish(None)
             return False
-        key = next((key for key in waiting if key not in self._put_off), None)
-        if key is None or not may_open:
-            return bool(waiting)
-        message, call = waiting[key]
+        for key, (message, call) in waiting.items():
+            if may_open and key not in self._postponed:
+                self._ask(conversation, key, message, call)
+                return False
+        return bool(waiting)
 
+    def _ask(self, conversation: OpenConversation, key: _CallKey, message: Message, call: ToolCall) -> None:
         def answered(answer: Answer | None) -> None:
             self._shown = None
-            self._put_off.add(key)
+            self._postponed.add(key)
             if answer:
-                self._session.thread.submit(conversation.send, Consent(message.id, key[2], answer))
+                self._session.thread.submit(conversation.send, Consent(key.message, key.place, answer))
             else:
                 conversation.mailbox.wake()
 
-        self._shown = key, ConsentDialog(conversation.reader.setup.speaker(message.speaker).name, call)
-        self._screen.app.push_screen(self._shown[1], answered)
-        return False
+        agent = conversation.reader.setup.speaker(message.speaker)
+        self._shown = _Question(key, ConsentDialog(agent.name, call))
+        self._screen.app.push_screen(self._shown.dialog, answered)
 
     def ask_again(self, conversation: OpenConversation) -> None:
         if not conversation.waiting_calls:
             raise InputError("No tool call is waiting for consent.")
-        self._put_off.clear()
+        self._postponed.clear()
         self.follow(conversation, may_open=True)
