@@ -1,4 +1,4 @@
-"""The bytes of attachments: one row for each, however many messages and drafts hold it."""
+"""Bytes that are stored once under their hash, however many holders they have, and erased with the last."""
 
 from collections.abc import Collection, Iterable, Iterator
 
@@ -7,57 +7,64 @@ from chatlab_tui.core.errors import StoreError
 from chatlab_tui.store import search_index
 from chatlab_tui.store.database import Database
 
-Holder = int | str  # a message's id or, for a draft, its speaker's
+Holder = int | str  # a message's id, the id of a draft's speaker, or `migrations.TOOLS_HOLDER`
 
 
 def read(db: Database, digest: str) -> bytes:
-    if (data := db.value("SELECT data FROM contents WHERE digest = ?", digest)) is None:
+    data = db.value("SELECT data FROM contents WHERE digest = ?", digest)
+    if data is None:
         raise StoreError("That file is no longer in the database.")
     return bytes(data)
 
 
 def hold(db: Database, conversation: int, held: Iterable[tuple[Holder, str]]) -> None:
-    """Before `add`, so that no content is ever without a holder."""
-    db.many("INSERT OR IGNORE INTO attached VALUES (?, ?, ?)", ((conversation, *pair) for pair in held))
+    """Records who holds which digest. Call it before `add`, so that no content is ever without a holder."""
+    rows = [(conversation, holder, digest) for holder, digest in held]
+    if rows:
+        db.many("INSERT OR IGNORE INTO attached VALUES (?, ?, ?)", rows)
 
 
 def add(db: Database, content: Blob) -> None:
-    sql = "SELECT 1 FROM attached WHERE digest = ?1 AND NOT EXISTS (SELECT 1 FROM contents WHERE digest = ?1)"
-    if db.value(f"{sql} LIMIT 1", digest := content.digest):
-        sql = "INSERT INTO contents (digest, searchable, data) VALUES (?, ?, ?)"
-        db.rows(sql, digest, content.searchable, content.data)
-        if content.searchable:
-            search_index.index_file(db, db.value("SELECT last_insert_rowid()"), content.data)
+    """Stores the content, unless it is there already or nothing holds it."""
+    digest = content.digest
+    if not _is_held(db, digest) or db.value("SELECT 1 FROM contents WHERE digest = ?", digest):
+        return
+    sql = "INSERT INTO contents (digest, searchable, data) VALUES (?, ?, ?)"
+    db.rows(sql, digest, content.searchable, content.data)
+    if content.searchable:
+        search_index.index_file(db, db.value("SELECT last_insert_rowid()"), content.data)
 
 
-def of_conversation(db: Database, conversation: int) -> list[Blob]:
-    """Without what only a draft holds."""
+def _is_held(db: Database, digest: str) -> bool:
+    return bool(db.value("SELECT 1 FROM attached WHERE digest = ? LIMIT 1", digest))
+
+
+def of_messages(db: Database, conversation: int) -> list[Blob]:
+    """Returns the files of a conversation's messages, without those that only a draft holds."""
     held = "SELECT digest FROM attached WHERE conversation = ? AND typeof(holder) = 'integer'"
-    rows = db.rows(
-        f"SELECT data, searchable FROM contents WHERE digest IN ({held}) ORDER BY digest", conversation
-    )
-    return [Blob(data, bool(searchable)) for data, searchable in rows]
+    sql = f"SELECT data, searchable FROM contents WHERE digest IN ({held}) ORDER BY digest"
+    return [Blob(data, bool(searchable)) for data, searchable in db.rows(sql, conversation)]
 
 
 def release(db: Database, conversation: int, holder: Holder, keep: Collection[str] = ()) -> None:
-    """Erases what nothing else holds."""
-    place = "FROM attached WHERE conversation = ? AND holder = ?"
-    for (digest,) in db.rows(f"SELECT digest {place}", conversation, holder):
+    """Lets go of what this holder has, except for `keep`, and erases what nothing else holds."""
+    its_rows = "FROM attached WHERE conversation = ? AND holder = ?"
+    for (digest,) in db.rows(f"SELECT digest {its_rows}", conversation, holder):
         if digest in keep:
             continue
-        db.rows(f"DELETE {place} AND digest = ?", conversation, holder, digest)
-        if not db.value("SELECT 1 FROM attached WHERE digest = ? LIMIT 1", digest):
-            for key, data in db.rows(
-                "SELECT key, data FROM contents WHERE digest = ? AND searchable", digest
-            ):
-                search_index.unindex_file(db, key, data)
-            db.rows("DELETE FROM contents WHERE digest = ?", digest)
+        db.rows(f"DELETE {its_rows} AND digest = ?", conversation, holder, digest)
+        if not _is_held(db, digest):
+            _erase(db, digest)
+
+
+def _erase(db: Database, digest: str) -> None:
+    for key, data in db.rows("SELECT key, data FROM contents WHERE digest = ? AND searchable", digest):
+        search_index.unindex_file(db, key, data)
+    db.rows("DELETE FROM contents WHERE digest = ?", digest)
 
 
 def release_all(db: Database, conversation: int) -> Iterator[None]:
-    """A holder at a time."""
-    while (
-        holder := db.value("SELECT holder FROM attached WHERE conversation = ? LIMIT 1", conversation)
-    ) is not None:
-        release(db, conversation, holder)
+    """Releases all of a conversation's holders, one in each step."""
+    while holders := db.rows("SELECT holder FROM attached WHERE conversation = ? LIMIT 1", conversation):
+        release(db, conversation, holders[0][0])
         yield None

@@ -273,7 +273,7 @@ class Database:
         """Returns the first column of each row, read as JSON."""
         return [self.decode(decoder, row[0]) for row in self.rows(sql, *values)]
 
-    def decode(self, decoder: "msgspec.json.Decoder[Any]", body: str) -> Any:
+    def decode(self, decoder: "msgspec.json.Decoder[Any]", body: str | bytes) -> Any:
         try:
             return decoder.decode(body)
         except (msgspec.DecodeError, TypeError):

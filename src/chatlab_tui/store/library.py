@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -11,12 +12,14 @@ from chatlab_tui.core.events import Activity
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.checkpoints import with_chunks
 from chatlab_tui.core.history.listing import ConversationInfo, Hit, conversation_title
+from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts.version_1 import GAP_CUE, GO_ON_CUE, OPEN_CUE
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.store import bulk, contents, scrubbing, search
 from chatlab_tui.store.conversation import SETUP, SqliteConversationStore
 from chatlab_tui.store.database import Database
 from chatlab_tui.store.migrations import SEEN
+from chatlab_tui.store.ownership import SqliteOwnershipStore
 from chatlab_tui.text import preview, well_formed
 
 _SPENDS = msgspec.json.Decoder(list[Spend])
@@ -40,97 +43,111 @@ class Library:
         scrubbing.finish_pending(self.database)
 
     def create(self, archive: Archive, experiment: str = "") -> SqliteConversationStore:
-        """Store a new, short conversation. Those of an experiment stay out of the ordinary list."""
+        """Stores a new, short conversation. Those of an experiment stay out of the ordinary list."""
         return bulk.add(self.database, archive, experiment)
 
     def create_all(
         self, archives: Iterable[Archive], progress: Callable[[int], object] = lambda messages: None
     ) -> list[str]:
-        """Store all of them or none, and return their ids. `progress` hears how many messages are stored."""
+        """Stores all of them or none, and returns their ids. `progress` hears the count of messages."""
         return bulk.add_all(self.database, archives, progress)
 
     def open(self, prefix: str | None = None) -> SqliteConversationStore:
-        """The conversation whose id starts with `prefix`; for None, the latest."""
+        """Returns the conversation whose id starts with `prefix`, or else the latest."""
         if prefix is None:
-            sql = "SELECT key, id FROM conversations WHERE experiment = '' ORDER BY updated DESC LIMIT 1"
-            if not (rows := self.database.rows(sql)):
-                raise InputError("There are no conversations yet. Start one with: chatlab")
-        else:
-            start = well_formed(prefix).strip().lower()
-            sql = f"SELECT key, id FROM conversations WHERE id >= ? AND id < ? AND {SEEN} LIMIT 6"
-            if not start or not (rows := self.database.rows(sql, start, start + "~")):
-                raise InputError(f'No conversation has an id that starts with "{prefix}". See: chatlab list')
-            if len(rows) > 1:
-                ids = ", ".join(row[1] for row in rows[:5])
-                raise InputError(f'More than one id starts with "{prefix}": {ids}. Give more of it.')
-        return SqliteConversationStore(self.database, *rows[0])
+            return self._latest()
+        start = well_formed(prefix).strip().lower()
+        sql = f"SELECT key, id FROM conversations WHERE id >= ? AND id < ? AND {SEEN} LIMIT 5"
+        found = self._stores(sql, start, start + "~")
+        if not start or not found:
+            raise InputError(f'No conversation has an id that starts with "{prefix}". See: chatlab list')
+        if len(found) > 1:
+            ids = ", ".join(store.id for store in found)
+            raise InputError(f'More than one id starts with "{prefix}": {ids}. Give more of it.')
+        return found[0]
+
+    def _latest(self) -> SqliteConversationStore:
+        sql = "SELECT key, id FROM conversations WHERE experiment = '' ORDER BY updated DESC LIMIT 1"
+        found = self._stores(sql)
+        if not found:
+            raise InputError("There are no conversations yet. Start one with: chatlab")
+        return found[0]
+
+    def _stores(self, sql: str, *values: object) -> list[SqliteConversationStore]:
+        """`sql` selects the keys and ids of conversations."""
+        rows = self.database.rows(sql, *values)
+        return [SqliteConversationStore(self.database, key, conversation_id) for key, conversation_id in rows]
 
     def imported_from(self, source: str, prefix: bool = False) -> list[SqliteConversationStore]:
-        """The conversation with this `Archive.source`, if any; or the latest few whose source starts so."""
+        """Returns the conversation with this `Archive.source`, or the latest few whose source starts so."""
         sql = (
             "SELECT key, id FROM conversations INDEXED BY conversations_by_source "
             "WHERE source BETWEEN ? AND ? AND experiment = '' ORDER BY key DESC LIMIT ?"
         )
-        rows = self.database.rows(sql, source, source + "~" * prefix, 20 if prefix else 1)
-        return [SqliteConversationStore(self.database, *row) for row in rows]
+        if prefix:
+            return self._stores(sql, source, source + "~", 20)
+        return self._stores(sql, source, source, 1)
 
     def listing(self, limit: int | None = None) -> list[ConversationInfo]:
-        """The ordinary conversations, newest first."""
+        """Returns the ordinary conversations, newest first."""
         return self._listing("experiment = '' ORDER BY updated DESC LIMIT ?", limit or -1)
 
     def info(self, store: SqliteConversationStore) -> ConversationInfo:
-        if not (found := self._listing("key = ?", store.key)):
+        found = self._listing("key = ?", store.key)
+        if not found:
             raise InputError("That conversation has been deleted.")
         return found[0]
 
     def _listing(self, condition: str, *values: object) -> list[ConversationInfo]:
-        db, infos = self.database, []
-        rows = db.rows(_INFO + condition, *_CUES, *values)
-        for key, id_, updated, length, body, opening, spend, driven in rows:
-            setup = db.decode(SETUP, body)
-            infos.append(
-                ConversationInfo(
-                    id=id_,
-                    title=setup.title or preview(opening or "", 60) or "Untitled",
-                    agents=tuple(agent.name for agent in setup.agents),
-                    length=length,
-                    updated=updated,
-                    spend=sum(db.decode(_SPENDS, f"[{spend}]"), Spend()) if spend else Spend(),
-                    activity=SqliteConversationStore(db, key, id_).ownership.activity()
-                    if driven
-                    else Activity(),
-                )
-            )
-        return infos
+        rows = self.database.rows(_INFO + condition, *_CUES, *values)
+        return [self._info_from(row) for row in rows]
+
+    def _info_from(self, row: tuple[Any, ...]) -> ConversationInfo:
+        db = self.database
+        key, conversation_id, updated, length, setup_body, opening, spend_bodies, has_activity = row
+        setup = db.decode(SETUP, setup_body)
+        spends = db.decode(_SPENDS, f"[{spend_bodies}]") if spend_bodies else []
+        activity = SqliteOwnershipStore(db, key).activity() if has_activity else Activity()
+        return ConversationInfo(
+            id=conversation_id,
+            title=setup.title or preview(opening or "", 60) or "Untitled",
+            agents=tuple(agent.name for agent in setup.agents),
+            length=length,
+            updated=updated,
+            spend=sum(spends, Spend()),
+            activity=activity,
+        )
 
     def search(self, query: str, limit: int = 50, experiments: bool = False) -> list[Hit]:
-        """The newest messages, on any branch, that hold every word of `query`."""
+        """Returns the newest messages, on any branch, that hold every word of `query`."""
         return search.find(self.database, query, limit, experiments)
 
     def duplicate(self, store: SqliteConversationStore) -> SqliteConversationStore:
         archive = self.archive(store)
         # A title is public, so it is not taken from the list, which may show a hidden message.
         title = f"{conversation_title(archive.setup, archive.path()) or 'Untitled'} (copy)"
-        return self.open(*self.create_all([replace(archive, setup=replace(archive.setup, title=title))]))
+        copy = replace(archive, setup=replace(archive.setup, title=title))
+        (copy_id,) = self.create_all([copy])
+        return self.open(copy_id)
 
     def running(self) -> list[SqliteConversationStore]:
-        """Conversations that some process is driving, those of experiments included."""
+        """Returns the conversations that some live process owns, those of experiments included."""
         sql = "SELECT key, id FROM conversations JOIN drivers ON conversation = key WHERE token IS NOT NULL"
-        claimed = (SqliteConversationStore(self.database, *row) for row in self.database.rows(sql))
-        return [store for store in claimed if store.ownership.activity().busy]
+        return [store for store in self._stores(sql) if store.ownership.activity().busy]
 
     def archive(self, store: SqliteConversationStore) -> Archive:
-        """The whole conversation at one moment. A reply in flight is there as far as it was saved."""
+        """Returns the whole conversation at one moment, with a reply in flight as far as it was saved."""
         with self.database.snapshot():
-            driven = store.ownership.activity().busy
-            messages = [
-                with_chunks(m, store.chunks(m.id)) if m.status == "streaming" else m
-                for m in store.all_messages()
-            ]
+            has_owner = store.ownership.activity().busy
+            messages: list[Message] = []
+            for message in store.all_messages():
+                if message.status == "streaming":
+                    message = with_chunks(message, store.chunks(message.id))
+                messages.append(message if has_owner else bulk.ended(message))
             return Archive(
                 setup=store.setup(),
-                messages=messages if driven else list(map(bulk.ended, messages)),
-                contents=contents.of_conversation(self.database, store.key),
+                messages=messages,
+                contents=contents.of_messages(self.database, store.key),
                 head=store.head(),
                 changes=store.changes(0),
                 spend=store.spend(),
@@ -138,11 +155,11 @@ class Library:
             )
 
     def delete(self, *conversations: SqliteConversationStore) -> bool:
-        """Remove conversations and their text. False if traces must wait for another process's read."""
+        """Removes conversations and their text. Returns False if traces must wait for another's read."""
         return bulk.remove_all(self.database, conversations)
 
     def discard_if_untouched(self, conversation_id: str) -> None:
-        """So that starting chatlab and leaving again adds nothing to the list."""
+        """Removes a new conversation that nobody has used, so that a look at chatlab adds none to the list."""
         self.database.rows(
             "DELETE FROM conversations WHERE id = ? AND updated = created "
             "AND NOT EXISTS (SELECT 1 FROM messages WHERE conversation = conversations.key)",

@@ -1,4 +1,4 @@
-"""Which process drives a conversation, how far its run is, and the commands left for it."""
+"""Which process owns a conversation, how far its run is, and the commands that are left for it."""
 
 import msgspec
 from msgspec.structs import replace
@@ -13,64 +13,76 @@ _COMMAND = msgspec.json.Decoder(Command)
 
 
 class SqliteOwnershipStore:
+    """The table `drivers` has a row for each conversation that has had an owner."""
+
     def __init__(self, database: Database, key: int) -> None:
-        self._db, self._key = database, key
+        self._db = database
+        self._key = key
         self._token = ""
 
-    def _holder(self) -> str | None:
-        holder: str | None = self._db.value("SELECT token FROM drivers WHERE conversation = ?", self._key)
-        return holder
+    def _owner(self) -> str | None:
+        """Returns the token of the claim, whose process may have died."""
+        owner: str | None = self._db.value("SELECT token FROM drivers WHERE conversation = ?", self._key)
+        return owner
+
+    def _is_alive(self, token: str | None) -> bool:
+        return token is not None and self._db.process_lock.alive(token)
 
     def claim(self) -> bool:
         with self._db.transaction(durable=False):
-            holder = self._holder()
-            if holder and holder != self._token and self._db.process_lock.alive(holder):
+            owner = self._owner()
+            if owner != self._token and self._is_alive(owner):
                 return False
-            self._token = self._token or self._db.process_lock.token()
-            # What the last driver left undone is done now only for someone who still waits for it.
-            sql, stopped = (
-                "SELECT key, asker, body FROM commands WHERE conversation = ? ORDER BY key DESC",
-                False,
-            )
-            for key, asker, body in self._db.rows(sql, self._key):
-                stopped |= isinstance(self._db.decode(_COMMAND, body), Stop | Pause)
-                if stopped or not (asker and self._db.process_lock.alive(asker)):
-                    self.drop_command(key)
-            self._db.rows(
+            if not self._token:
+                self._token = self._db.process_lock.token()
+            self._drop_unwanted_commands()
+            sql = (
                 "INSERT INTO drivers (conversation, token) VALUES (?, ?) "
-                "ON CONFLICT (conversation) DO UPDATE SET token = excluded.token",
-                self._key,
-                self._token,
+                "ON CONFLICT (conversation) DO UPDATE SET token = excluded.token"
             )
+            self._db.rows(sql, self._key, self._token)
             return True
 
+    def _drop_unwanted_commands(self) -> None:
+        """What the last owner left undone is done only if its asker still waits, and nobody stopped it."""
+        newest_first = "SELECT key, asker, body FROM commands WHERE conversation = ? ORDER BY key DESC"
+        stopped = False
+        for key, asker, body in self._db.rows(newest_first, self._key):
+            if isinstance(self._db.decode(_COMMAND, body), Stop | Pause):
+                stopped = True
+            if stopped or not self._is_alive(asker):
+                self.drop_command(key)
+
     def holds(self) -> bool:
-        return self._holder() == self._token
+        return self._owner() == self._token
 
     def release(self, stopped: RunStopped | None = None) -> None:
         sql = "UPDATE drivers SET token = NULL, stopped = ? WHERE conversation = ? AND token = ?"
-        self._db.rows(sql, stopped and encode(stopped), self._key, self._token)
+        self._db.rows(sql, encode(stopped) if stopped else None, self._key, self._token)
 
     def last_stop(self) -> RunStopped | None:
         sql = "SELECT stopped FROM drivers WHERE conversation = ? AND token IS NULL AND stopped IS NOT NULL"
-        return next(iter(self._db.decoded(_STOPPED, sql, self._key)), None)
+        stops = self._db.decoded(_STOPPED, sql, self._key)
+        return stops[0] if stops else None
 
     def abandoned(self) -> bool:
-        holder = self._holder()
-        return holder is not None and not self._db.process_lock.alive(holder)
+        owner = self._owner()
+        return owner is not None and not self._is_alive(owner)
 
     def activity(self) -> Activity:
         rows = self._db.rows("SELECT token, run FROM drivers WHERE conversation = ?", self._key)
-        holder, body = rows[0] if rows else (None, None)
+        if not rows:
+            return Activity()
+        owner, body = rows[0]
         run: Run | None = self._db.decode(_RUN, body) if body else None
-        if holder and self._db.process_lock.alive(holder):
-            return Activity(run, busy=True, elsewhere=holder != self._token)
-        return Activity(run and replace(run, state="paused"))
+        if self._is_alive(owner):
+            return Activity(run, busy=True, elsewhere=owner != self._token)
+        return Activity(replace(run, state="paused") if run else None)
 
     def save_run(self, run: Run | None) -> None:
         with self._db.transaction(durable=False):
             sql = "UPDATE drivers SET run = ? WHERE conversation = ? AND token = ?"
-            self._db.rows(sql, run and encode(run), self._key, self._token)
+            self._db.rows(sql, encode(run) if run else None, self._key, self._token)
 
     def forward(self, command: Command) -> None:
         sql = "INSERT INTO commands (conversation, body, asker) VALUES (?, ?, ?)"

@@ -1,6 +1,6 @@
 """Telling whether the process behind a token is alive.
 
-Each driver holds a lock on a file of its own. The kernel drops the lock when the process dies, however
+Each process holds a lock on a file of its own. The kernel drops the lock when the process dies, however
 it dies, and keeps it while the process is merely slow or suspended. A heartbeat could do neither.
 """
 
@@ -12,7 +12,7 @@ from pathlib import Path
 from chatlab_tui.core.errors import StoreError
 
 
-def _leave(descriptor: int, path: Path) -> None:
+def _unlock(descriptor: int, path: Path) -> None:
     path.unlink(missing_ok=True)
     os.close(descriptor)
 
@@ -24,7 +24,7 @@ class ProcessLock:
         self._held = False
 
     def token(self) -> str:
-        """A new token that stays alive as long as this object does."""
+        """Returns a new token that stays alive as long as this object does."""
         if not self._held:
             path = self._folder / self._name
             try:
@@ -33,7 +33,7 @@ class ProcessLock:
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
             except OSError as error:
                 raise StoreError(f"Cannot write in {self._folder}: {error.strerror}.") from None
-            weakref.finalize(self, _leave, descriptor, path)
+            weakref.finalize(self, _unlock, descriptor, path)
             self._held = True
         return f"{self._name}.{os.urandom(4).hex()}"
 

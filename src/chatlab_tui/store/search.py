@@ -1,24 +1,23 @@
-"""Finding messages in all conversations. The index offers candidates, and their text has the last word."""
+"""Finding messages in all conversations. The index offers candidates, whose text is then checked."""
 
 import heapq
-import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain, groupby
 from typing import Any
 
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.history.listing import Hit, word_start
+from chatlab_tui.core.history.listing import Hit
 from chatlab_tui.core.messages import Message
 from chatlab_tui.store import contents
 from chatlab_tui.store.conversation import MESSAGE, SETUP
 from chatlab_tui.store.database import Database
 from chatlab_tui.store.migrations import SEEN
 from chatlab_tui.store.search_index import indexed_form
-from chatlab_tui.text import fold, one_line, well_formed
+from chatlab_tui.store.snippets import snippet_of
+from chatlab_tui.text import fold, well_formed
 
 MAX_QUERY = 1000  # characters
-_BEFORE, _LENGTH = 24, 120  # of a snippet
+_LARGEST_PAGE = 20_000  # candidates
 _COLUMNS = "m.key, m.body, m.on_path, c.id, c.setup"
 _CONVERSATION = (
     f"CROSS JOIN conversations AS c ON c.key = m.conversation WHERE (c.experiment = '' OR ? AND {SEEN})"
@@ -42,15 +41,18 @@ _SCANNED = (
 def find(database: Database, query: str, limit: int, experiments: bool) -> list[Hit]:
     if len(query) > MAX_QUERY:
         raise InputError(f"A search can hold {MAX_QUERY:,} characters, and this has {len(query):,}.")
-    terms, hits = fold(well_formed(query)).split(), list[Hit]()
+    terms = fold(well_formed(query)).split()
     if not terms:
-        return hits
+        return []
+    hits: list[Hit] = []
     for _, body, on_path, conversation_id, setup_body in _candidates(database, terms, limit, experiments):
         message = database.decode(MESSAGE, body)
-        if not (place := _place(database, message, terms)):
+        matching = _matching_text(database, message, terms)
+        if matching is None:
             continue
+        text, file_name = matching
+        snippet, marks = snippet_of(text, file_name, terms)
         setup = database.decode(SETUP, setup_body)
-        snippet, marks = _snippet(*place, terms)
         hits.append(
             Hit(
                 conversation=conversation_id,
@@ -67,66 +69,58 @@ def find(database: Database, query: str, limit: int, experiments: bool) -> list[
     return hits
 
 
-def _place(database: Database, message: Message, terms: list[str]) -> tuple[str, str] | None:
-    """The text that holds every term, with the name of its file if it has one."""
-    read = partial(contents.read, database)
-    for text, name in chain(
-        [(message.gist, "")], ((file.words(read), file.name) for file in message.attachments)
-    ):
-        folded = fold(text)
-        if all(term in folded for term in terms):
-            return text, name
+def _matching_text(database: Database, message: Message, terms: list[str]) -> tuple[str, str] | None:
+    """Returns the text that holds every term, with the name of its file if it is not the message's own."""
+    if _holds_all(message.gist, terms):
+        return message.gist, ""
+    for file in message.attachments:
+        text = file.words(partial(contents.read, database))
+        if _holds_all(text, terms):
+            return text, file.name
     return None
 
 
-def _phrase(term: str) -> str:
-    """The term in FTS5's language; empty if the index holds nothing of it. No quote survives indexing."""
-    spelled = indexed_form(term)
-    if not any(map(str.isalnum, spelled)):
-        return ""
-    # A word is found by its start, except that one letter would match most of the index.
-    return f'"{spelled}"*' if spelled[-2:].count(" ") == 0 and len(spelled) > 1 else f'"{spelled}"'
+def _holds_all(text: str, terms: list[str]) -> bool:
+    folded = fold(text)
+    return all(term in folded for term in terms)
+
+
+def _index_query(terms: list[str]) -> str:
+    """Returns the terms in FTS5's language, without those of which the index holds nothing."""
+    phrases: list[str] = []
+    for term in dict.fromkeys(terms):
+        spelled = indexed_form(term)  # no quote survives this
+        if not any(character.isalnum() for character in spelled):
+            continue
+        # A word is found by its start, except that one letter would match most of the index.
+        ends_in_two_letters = len(spelled) > 1 and " " not in spelled[-2:]
+        phrases.append(f'"{spelled}"*' if ends_in_two_letters else f'"{spelled}"')
+    return " ".join(phrases)
 
 
 def _candidates(database: Database, terms: list[str], limit: int, experiments: bool) -> Iterator[Any]:
-    match = " ".join(filter(None, map(_phrase, dict.fromkeys(terms))))
-    queries = [(_INDEXED, match), (_IN_FILES, match)] if match else [(_SCANNED, terms[0])]
-    found = (_rows(database, sql, wanted, limit, experiments) for sql, wanted in queries)
-    return (next(same) for _, same in groupby(heapq.merge(*found, reverse=True), lambda row: row[0]))
+    """Yields the row of each message that may match, once, and newest first."""
+    query = _index_query(terms)
+    if not query:
+        yield from _rows(database, _SCANNED, terms[0], limit, experiments)
+        return
+    in_messages = _rows(database, _INDEXED, query, limit, experiments)
+    in_files = _rows(database, _IN_FILES, query, limit, experiments)
+    last_key = None
+    for row in heapq.merge(in_messages, in_files, reverse=True):
+        if row[0] != last_key:
+            yield row
+        last_key = row[0]
 
 
 def _rows(database: Database, sql: str, wanted: str, limit: int, experiments: bool) -> Iterator[Any]:
-    before, size = 2**62, limit + 20
+    """Reads in pages that grow, since the first is nearly always enough."""
+    before = 2**62
+    size = limit + 20
     while True:
         rows = database.rows(sql, experiments, wanted, before, size)
         yield from rows
         if len(rows) < size:
             return
-        before, size = rows[-1][0], min(size * 4, 20_000)
-
-
-def _unfolded(text: str, position: int) -> int:
-    """The place in `text` of this place in its folded form, which can be longer or shorter."""
-    if text.isascii():
-        return position
-    low, high, folded = 0, len(text), 0
-    while low < high:
-        middle = (low + high + 1) // 2
-        if (reach := folded + len(fold(text[low:middle]))) <= position:
-            low, folded = middle, reach
-        else:
-            high = middle - 1
-    return low
-
-
-def _snippet(text: str, file_name: str, terms: list[str]) -> tuple[str, tuple[tuple[int, int], ...]]:
-    line = one_line(text)
-    # A term that starts a word is the likelier reason for the hit than the same letters inside one.
-    pattern = re.compile("|".join(map(word_start, sorted(terms, key=len, reverse=True))))
-    first = pattern.search(fold(line))
-    at = _unfolded(line, first.start()) if first else 0
-    if at > _BEFORE:
-        line = "…" + line[line.find(" ", at - _BEFORE, at) + 1 or at - _BEFORE // 2 :]
-    line = one_line(f"{one_line(file_name, 40)}: {line}" if file_name else line, _LENGTH)
-    spans = (match.span() for match in pattern.finditer(fold(line)))
-    return line, tuple((_unfolded(line, start), _unfolded(line, end)) for start, end in spans)
+        before = rows[-1][0]
+        size = min(size * 4, _LARGEST_PAGE)

@@ -24,24 +24,30 @@ class _Spellings(dict[int, str]):
 
     def __missing__(self, code: int) -> str:
         character = chr(code)
-        if _SIGN.match(character):
-            character = f" {_SIGN_MARK}{code:x} "
+        if character == "\0":
+            spelling = " "
+        elif _SIGN.match(character):
+            spelling = f" {_SIGN_MARK}{code:x} "
         elif _UNSPACED.match(character):
-            character = f" {character} "
-        self[code] = character if code else " "
-        return self[code]
+            spelling = f" {character} "
+        else:
+            spelling = character
+        self[code] = spelling
+        return spelling
 
 
 _SPELLINGS = _Spellings()
 
 
 def indexed_form(text: str) -> str:
-    """Part of the stored format: a change here needs a migration that rebuilds the index."""
+    """Returns the text as the index holds it. A change here needs a migration that rebuilds the index."""
     return fold(text).translate(_SPELLINGS)
 
 
 def _searchable(rows: Iterable[tuple[int, Message]]) -> Iterable[tuple[int, str]]:
-    return ((key, indexed_form(m.gist)) for key, m in rows if m.gist and not m.deleted)
+    for key, message in rows:
+        if message.gist and not message.deleted:
+            yield key, indexed_form(message.gist)
 
 
 def index(database: Database, rows: Iterable[tuple[int, Message]]) -> None:
@@ -54,9 +60,8 @@ def unindex(database: Database, rows: Iterable[tuple[int, Message]]) -> None:
 
 def index_file(database: Database, key: int, data: bytes) -> None:
     """A file's row is the negative of its key, and a message's is its key."""
-    database.rows(
-        "INSERT INTO words (rowid, text) VALUES (?, ?)", -key, indexed_form(data.decode(errors="replace"))
-    )
+    words = indexed_form(data.decode(errors="replace"))
+    database.rows("INSERT INTO words (rowid, text) VALUES (?, ?)", -key, words)
 
 
 def unindex_file(database: Database, key: int, data: bytes) -> None:
