@@ -134,3 +134,14 @@ def test_run_takes_files_from_flags_and_from_the_scenarios_own_folder(fake):
         done.stdout.startswith("User: [notes.md]\n\nUser: [stdin]\n\nAnn: ") and "ignored" not in done.stderr
     )
     assert all(part in fake.requests[0].messages[0][1] for part in ("Ney charged.", "+new"))
+
+
+def test_two_files_of_one_name_are_both_sent_and_told_apart(chatlab, fake, tmp_path, monkeypatch):
+    for folder in ("x", "y", "here"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "config.py").write_text(f"place = '{folder}'")
+    monkeypatch.chdir("here")
+    monkeypatch.setattr("chatlab_tui.cli.inputs.is_piped", lambda: False)
+    chatlab("ask", "Compare", "-m", "lab/tiny", "-f", "../x/config.py", "-f", "../y/config.py")
+    sent = str(fake.requests[0].messages)
+    assert sent.index("config.py") < sent.index("'x'") < sent.index("config (2).py") < sent.index("'y'")

@@ -5,7 +5,7 @@ import pytest
 
 from chatlab_tui import paths
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.config import api_keys
+from chatlab_tui.config import api_keys, secrets
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import blank_conversation, opening_of
 from chatlab_tui.config.scenarios import bundled, parse_scenario
@@ -152,7 +152,7 @@ def test_a_pasted_key_is_saved_only_on_request_and_privately(monkeypatch):
     monkeypatch.setattr(api_keys, "_pasted", {})
     assert api_keys.find_key("openai", provider) == "sk-pasted-2"
     assert stat.S_IMODE(paths.keys_file().stat().st_mode) == 0o600
-    assert api_keys.redact("bad key sk-pasted-2") == "bad key [key]"
+    assert secrets.redact("bad key sk-pasted-2") == "bad key [key]"
 
 
 def test_a_failing_key_command_does_not_show_its_output():

@@ -1,5 +1,6 @@
 """Programs as participants."""
 
+import asyncio
 import json
 import os
 import select
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from chatlab_tui.core.commands import Ask, Consent, Regenerate, Stop
+from chatlab_tui.core.replies import call as calling
 from chatlab_tui.core.usage import Usage
 from tests.support.tooling import answer, calls, helper, is_running, notes
 from tests.support.waiting import until
@@ -66,6 +68,7 @@ async def test_a_command_need_not_read_and_is_found_beside_the_config(room, tmp_
     ("code", "more", "said"),
     [
         ("open('notes', 'a').write('ran\\n'); sys.exit('No licence')", {}, "status 1. It said: No licence"),
+        ("open('notes', 'a').write('ran\\n')", {}, "wrote an empty reply"),
         ("time.sleep(999)", {"timeout": 0.2}, "silent for 0.2 s"),
         ("", {"command": ["no-such-program"]}, "cannot run no-such-program"),
     ],
@@ -211,6 +214,19 @@ async def test_a_secret_that_an_agent_says_in_pieces_is_redacted(coder):
 async def test_only_the_end_of_standard_error_is_kept(bot):
     code = "print('x' * 50_000_000, file=sys.stderr); sys.exit(f'Held {os.fstat(2).st_size // 10**6} MB')"
     assert "It said: Held 0 MB" in (await (await bot(code)).ask("Ann")).generation.notice
+
+
+async def test_waiting_for_consent_does_not_count_against_the_time_limit(coder, monkeypatch):
+    table = await coder()
+    await table.ask("Ann")  # so that a slow start does not count
+    monkeypatch.setattr(calling, "MAX_REPLY_SECONDS", 2)
+    table.me.post("Please edit")
+    table.room.send(Ask((table.id("Ann"),)))
+    await until(lambda: table.room.waiting_calls)
+    await asyncio.sleep(2.1)
+    await answer(table, "once")
+    await table.room.idle()
+    assert (table.last.status, table.last.text) == ("complete", "Told allow_once.")
 
 
 async def test_a_refused_call_that_is_asked_for_again_is_shown_again(coder):

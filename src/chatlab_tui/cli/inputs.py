@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from chatlab_tui.cli.output import report
-from chatlab_tui.core.attachments import File, check_amount
+from chatlab_tui.core.attachments import File, check_amount, with_files
 from chatlab_tui.core.errors import InputError
 
 _PATIENCE_SECONDS = 3
@@ -27,7 +27,7 @@ def _has_input() -> bool:
 
 def given_files(names: Sequence[str], piped: bool = False) -> list[File]:
     """The name "-" is standard input. With `piped`, whatever is piped in is taken too."""
-    files: dict[tuple[str, str], File] = {}
+    files: list[File] = []
     for name in dict.fromkeys([*["-"] * (piped and "-" not in names and is_piped()), *names]):
         from chatlab_tui.files import finding, reading
 
@@ -44,6 +44,6 @@ def given_files(names: Sequence[str], piped: bool = False) -> list[File]:
             if stat.S_ISFIFO(os.fstat(0).st_mode):  # as when `git diff` has found no change
                 report("The pipe was empty, so nothing is attached from it.")
             continue
-        files |= {(file.attachment.name, file.attachment.digest): file for file in read}
-    check_amount([file.attachment for file in files.values()])
-    return list(files.values())
+        files = with_files(files, read)
+    check_amount([file.attachment for file in files])
+    return files

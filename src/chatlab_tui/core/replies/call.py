@@ -58,6 +58,18 @@ def _suspect(request: Request, error: ProviderError) -> str | None:
     return next((part for part in suspects if part in present), None)
 
 
+@contextmanager
+def _paused(time_limit: asyncio.Timeout) -> Iterator[None]:
+    """Keep the time that the block takes from counting against this limit."""
+    loop = asyncio.get_running_loop()
+    deadline = time_limit.when()
+    assert deadline is not None
+    seconds_left = deadline - loop.time()
+    time_limit.reschedule(None)
+    yield
+    time_limit.reschedule(loop.time() + seconds_left)
+
+
 class Caller:
     def __init__(
         self, models: Models, budget: Budget | None = None, throttle: Throttle | None = None
@@ -96,7 +108,7 @@ class Caller:
         """The attempt that ended by itself. `on_spend` hears of every attempt, however this ends.
 
         `on_change` gets a notice, or "" as text arrives; text that it has been told of is never asked for
-        again. If `objection` names a fault in the answer, the model is asked once more.
+        again. If `objection` names a fault in the answer, a model is asked once more, but no program.
         """
         profile, tell = await self.profile(model), on_change or (lambda notice: None)
         tries, dropped = Counter[str](), list[str]()
@@ -106,6 +118,8 @@ class Caller:
                 await self._send(attempt, profile, on_spend, tell)
                 if dropped:  # only now is it known that they were the trouble
                     self._refused[model] = [*self._refused.get(model, ()), *dropped]
+                if profile.program:  # it may have done its work, even if it said nothing
+                    return attempt
                 if tries["objection"] or not (problem := objection(attempt)):
                     return attempt
                 tries["objection"] += 1
@@ -254,7 +268,7 @@ class Caller:
         next_count = _LONG_REPLY_SIZE
         try:
             async with (
-                asyncio.timeout(MAX_REPLY_SECONDS),
+                asyncio.timeout(MAX_REPLY_SECONDS) as time_limit,
                 aclosing(self.models.stream(attempt.request)) as events,
             ):
                 async for event in events:
@@ -262,7 +276,8 @@ class Caller:
                         tell(event.notice)
                         continue
                     if isinstance(event, Permission):
-                        event.answer(await attempt.permit(event.call) if attempt.permit else False)
+                        with _paused(time_limit):  # the person may take as long as they like
+                            event.answer(await attempt.permit(event.call) if attempt.permit else False)
                         continue
                     attempt.take(event)
                     if isinstance(event, Bill) and event.so_far and event.dollars:

@@ -115,7 +115,9 @@ def _mentioned_files(chat: ChatScreen, text: str) -> tuple[list[str], list[str]]
             continue
         if os.path.lexists(expanded(written)):
             names.append(written)
-        elif (bare and os.path.lexists(expanded(bare))) or (is_file_like and "*" in bare and text != chat.input.doubted):
+        elif (bare and os.path.lexists(expanded(bare))) or (
+            is_file_like and "*" in bare and text != chat.input.doubted
+        ):
             names.append(bare)
         elif is_file_like and bare:
             missing.append(bare)
