@@ -159,7 +159,7 @@ class Library:
         return bulk.remove_all(self.database, conversations)
 
     def discard_if_untouched(self, conversation_id: str) -> None:
-        """Removes a new conversation that nobody has used, so that a look at chatlab adds none to the list."""
+        """Removes a new conversation that nobody has used, so that only looking adds none to the list."""
         self.database.rows(
             "DELETE FROM conversations WHERE id = ? AND updated = created "
             "AND NOT EXISTS (SELECT 1 FROM messages WHERE conversation = conversations.key)",

@@ -58,15 +58,10 @@ def _body(model_id: str, request: Request, provider: Provider) -> Body:
 
 
 def _models_page(data: bytes) -> tuple[list[ModelInfo], str]:
-    page, notes = decode(data, _Page), {"deprecated": "deprecated"}
-    models = [
-        ModelInfo(
-            m.id, m.max_input_tokens or None, (m.retires_at or "")[:10], notes.get(m.lifecycle or "", "")
-        )
-        for m in page.data
-        if m.lifecycle != "retired"
-    ]
-    return models, (page.has_more and page.last_id) or ""
+    page = decode(data, _Page)
+    models = [model.info() for model in page.data if model.lifecycle != "retired"]
+    cursor = page.last_id if page.has_more else None
+    return models, cursor or ""
 
 
 class _Model(Struct):
@@ -74,6 +69,11 @@ class _Model(Struct):
     lifecycle: str | None = None
     max_input_tokens: int | None = None
     retires_at: str | None = None
+
+    def info(self) -> ModelInfo:
+        shutdown = (self.retires_at or "")[:10]
+        note = "deprecated" if self.lifecycle == "deprecated" else ""
+        return ModelInfo(self.id, self.max_input_tokens or None, shutdown, note)
 
 
 class _Page(Struct):
@@ -111,7 +111,8 @@ class _Counts(Struct):
         return bool(for_an_hour) or has_own_rates(self.service_tier, self.speed)
 
     def usage(self) -> Usage:
-        cached, stored = self.cache_read_input_tokens or 0, self.cache_creation_input_tokens or 0
+        cached = self.cache_read_input_tokens or 0
+        stored = self.cache_creation_input_tokens or 0
         thinking = (self.output_tokens_details or _OutputDetails()).thinking_tokens or 0
         searches = (self.server_tool_use or _ServerTools()).web_search_requests or 0
         read = (self.input_tokens or 0) + cached + stored
@@ -123,7 +124,8 @@ class _Refusal(Struct):
     explanation: str | None = None
 
     def __str__(self) -> str:
-        return " ".join(filter(None, (self.category and f"Category: {self.category}.", self.explanation)))
+        category = f"Category: {self.category}." if self.category else ""
+        return f"{category} {self.explanation or ''}".strip()
 
 
 class _Part(Struct):
@@ -137,7 +139,7 @@ class _Part(Struct):
 
 
 class _Event(_Part):
-    """Or a whole message, from a proxy that does not stream."""
+    """One event of a stream, or a whole message from a proxy that does not stream."""
 
     type: str = ""
     content: list[_Part] | None = None
@@ -148,8 +150,10 @@ class _Event(_Part):
 
 
 class _Decoder:
-    finished = over = False
-    _counts = _Counts()
+    def __init__(self) -> None:
+        self.finished = False
+        self.over = False
+        self._counts = _Counts()
 
     def take(self, payload: bytes) -> list[StreamEvent]:
         event = _Event(type="message_stop") if payload == DONE else decode(payload, _Event)
@@ -157,20 +161,27 @@ class _Decoder:
             raise HttpError(None, payload)
         self.over = event.type == "message_stop"
         part = event.delta or event.content_block or event.message or event
-        blocks = event.content or [part]
-        events: list[StreamEvent] = [
-            Delta(b.text or "", b.thinking or "") for b in blocks if b.text or b.thinking
-        ]
+        events: list[StreamEvent] = []
+        for block in event.content or [part]:
+            if block.text or block.thinking:
+                events.append(Delta(block.text or "", block.thinking or ""))
         if counts := event.usage or part.usage:
-            # Each count is a running total, and a later event may leave any of them out.
-            self._counts = replace(self._counts, **{name: n for name, n in asdict(counts).items() if n})
-            if (usage := self._counts.usage()) != Usage():
-                events.append(usage)
-            if counts.has_own_rates:
-                events.append(Bill(None))
+            events += self._count(counts)
         if part.stop_reason:
             self.finished = True
             events.append(finish(part.stop_reason, explanation=str(part.stop_details or "")))
+        return events
+
+    def _count(self, counts: _Counts) -> list[StreamEvent]:
+        """Each count is a running total, and a later event may leave any of them out."""
+        given = {name: value for name, value in asdict(counts).items() if value}
+        self._counts = replace(self._counts, **given)
+        events: list[StreamEvent] = []
+        usage = self._counts.usage()
+        if usage != Usage():
+            events.append(usage)
+        if counts.has_own_rates:
+            events.append(Bill(None))
         return events
 
 

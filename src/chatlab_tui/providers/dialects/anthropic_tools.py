@@ -1,9 +1,11 @@
 """Tools in Anthropic's Messages API."""
 
+from msgspec.structs import replace
+
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.requests import Exchange, Request, StreamEvent
-from chatlab_tui.core.tool_types import MAX_SEARCHES, WEB, Source, ToolCall
-from chatlab_tui.providers.dialects.base import Body, ToolFormat, as_json, object_in
+from chatlab_tui.core.tool_types import MAX_SEARCHES, WEB, ToolCall
+from chatlab_tui.providers.dialects.base import Body, ToolFormat, as_json, cited_sources, object_in
 
 # The later versions filter results by running code, which not every model can.
 _SEARCH = {"type": "web_search_20250305", "name": "web_search", "max_uses": MAX_SEARCHES}
@@ -11,100 +13,110 @@ _SEARCH = {"type": "web_search_20250305", "name": "web_search", "max_uses": MAX_
 
 def _body(body: Body, request: Request, provider: Provider) -> Body:
     tools: list[Body] = [
-        {"name": t.name, "description": t.description, "input_schema": t.parameters}
-        for t in request.functions
+        {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+        for tool in request.functions
     ]
-    messages, blocks = list(body["messages"]), list[Body]()
-    for exchange in request.exchanges:
-        blocks += exchange.native  # a paused turn and its continuation are one
-        if exchange.calls:
-            results = [
-                {
-                    "type": "tool_result",
-                    "tool_use_id": c.id,
-                    "content": c.result,
-                    "is_error": c.state != "done",
-                }
-                for c in exchange.calls
-            ]
-            messages += {"role": "assistant", "content": blocks}, {"role": "user", "content": results}
-            blocks = []
+    if request.searches:
+        tools.append(_SEARCH)
     return body | {
-        "messages": messages + [{"role": "assistant", "content": blocks}] * bool(blocks),
-        "tools": tools + [_SEARCH] * request.searches,
+        "messages": [*body["messages"], *_steps(request.exchanges)],
+        "tools": tools,
         "tool_choice": {"type": "none"} if request.must_answer else None,
         "cache_control": {"type": "ephemeral"} if request.continued or request.exchanges else None,
     }
 
 
+def _steps(exchanges: tuple[Exchange, ...]) -> list[Body]:
+    """Returns the reply's steps so far as messages. A paused turn and its continuation are one."""
+    messages: list[Body] = []
+    blocks: list[Body] = []
+    for exchange in exchanges:
+        blocks += exchange.native
+        if exchange.calls:
+            messages.append({"role": "assistant", "content": blocks})
+            messages.append({"role": "user", "content": [_result(call) for call in exchange.calls]})
+            blocks = []
+    if blocks:
+        messages.append({"role": "assistant", "content": blocks})
+    return messages
+
+
+def _result(call: ToolCall) -> Body:
+    failed = call.state != "done"
+    return {"type": "tool_result", "tool_use_id": call.id, "content": call.result, "is_error": failed}
+
+
 class _Reader:
     def __init__(self) -> None:
         self._blocks: dict[int, Body] = {}
-        self._written: dict[int, str] = {}  # the arguments of calls
+        self._streamed_arguments: dict[int, str] = {}  # by the index of a call's block
         self._paused = False
 
     def take(self, event: Body) -> list[StreamEvent]:
-        index, delta = event.get("index", 0), event.get("delta") or {}
-        self._paused |= "pause_turn" in (delta.get("stop_reason"), event.get("stop_reason"))
+        index = event.get("index", 0)
+        delta = event.get("delta") or {}
+        if "pause_turn" in (delta.get("stop_reason"), event.get("stop_reason")):
+            self._paused = True
         match event.get("type"):
             case "content_block_start":
                 self._blocks[index] = dict(event["content_block"])
             case "content_block_delta":
-                self._grow(index, delta)
+                self._extend(index, delta)
             case "content_block_stop":
-                return self._ended(index)
+                return self._events_of(index)
             case "message":  # from a proxy that does not stream
                 self._blocks = dict(enumerate(event["content"]))
-                return [found for index in self._blocks for found in self._ended(index)]
+                return [found for index in self._blocks for found in self._events_of(index)]
         return []
 
-    def _grow(self, index: int, delta: Body) -> None:
+    def _extend(self, index: int, delta: Body) -> None:
         block = self._blocks.setdefault(index, {"type": "text"})
-        for name in {"text", "thinking", "signature"} & delta.keys():
-            block[name] = (block.get(name) or "") + delta[name]
+        for name in ("text", "thinking", "signature"):
+            if name in delta:
+                block[name] = (block.get(name) or "") + delta[name]
         if "partial_json" in delta:
-            self._written[index] = self._written.get(index, "") + delta["partial_json"]
+            self._streamed_arguments[index] = self._streamed_arguments.get(index, "") + delta["partial_json"]
         if "citation" in delta:
-            block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
+            earlier = block.get("citations") or []
+            block["citations"] = [*earlier, delta["citation"]]
 
     def _arguments(self, index: int) -> str:
-        return self._written.get(index) or as_json(self._blocks[index].get("input"))
+        return self._streamed_arguments.get(index) or as_json(self._blocks[index].get("input"))
 
-    def _ended(self, index: int) -> list[StreamEvent]:
+    def _events_of(self, index: int) -> list[StreamEvent]:
+        """Returns the search, its results or the citations that a finished block holds."""
         block = self._blocks.get(index, {})
         if block.get("type") == "server_tool_use":
-            return [
-                ToolCall(id=str(block["id"]), name=WEB, arguments=self._arguments(index), state="running")
-            ]
+            arguments = self._arguments(index)
+            return [ToolCall(id=str(block["id"]), name=WEB, arguments=arguments, state="running")]
         if block.get("type") == "web_search_tool_result":
-            asked = (n for n, other in self._blocks.items() if other.get("id") == block["tool_use_id"])
-            arguments, found = next(map(self._arguments, asked), ""), block["content"]
-            failed = isinstance(found, dict)
-            pages = [found["error_code"]] if failed else [f"{p.get('title')}  {p.get('url')}" for p in found]
-            return [
-                ToolCall(
-                    id=str(block["tool_use_id"]),
-                    name=WEB,
-                    arguments=arguments,
-                    state="failed" if failed else "done",
-                    result="\n".join(pages),
-                )
-            ]
-        cited = block.get("citations") or ()
-        return [Source(str(page["url"]), str(page.get("title") or "")) for page in cited if page.get("url")]
+            return [self._finished_search(block["tool_use_id"], block["content"])]
+        return cited_sources(block.get("citations") or ())
+
+    def _finished_search(self, call_id: object, found: Body | list[Body]) -> ToolCall:
+        asked_at = [index for index, block in self._blocks.items() if block.get("id") == call_id]
+        arguments = self._arguments(asked_at[0]) if asked_at else ""
+        call = ToolCall(id=str(call_id), name=WEB, arguments=arguments)
+        if isinstance(found, dict):
+            return replace(call, state="failed", result=str(found["error_code"]))
+        pages = [f"{page.get('title')}  {page.get('url')}" for page in found]
+        return replace(call, state="done", result="\n".join(pages))
 
     def exchange(self) -> Exchange | None:
-        calls = tuple(
-            ToolCall(id=str(block["id"]), name=str(block["name"]), arguments=self._arguments(index))
-            for index, block in self._blocks.items()
-            if block["type"] == "tool_use"
-        )
-        turn = [
-            block | {"input": object_in(self._arguments(index))} if "input" in block else block
-            for index, block in self._blocks.items()
-            if block["type"] != "text" or block.get("text", "").strip()  # a blank one would be rejected
-        ]
-        return Exchange(calls, turn) if calls or self._paused else None
+        calls: list[ToolCall] = []
+        turn: list[Body] = []
+        for index, block in self._blocks.items():
+            if block["type"] == "text" and not block.get("text", "").strip():
+                continue  # it would be rejected
+            if block["type"] == "tool_use":
+                arguments = self._arguments(index)
+                calls.append(ToolCall(id=str(block["id"]), name=str(block["name"]), arguments=arguments))
+            if "input" in block:
+                block = block | {"input": object_in(self._arguments(index))}
+            turn.append(block)
+        if not calls and not self._paused:
+            return None
+        return Exchange(tuple(calls), turn)
 
 
 TOOLS = ToolFormat(_body, _Reader)

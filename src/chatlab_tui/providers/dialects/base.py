@@ -5,7 +5,7 @@ all the rest, and blocks the event loop meanwhile.
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import msgspec
@@ -21,6 +21,7 @@ from chatlab_tui.core.requests import (
     RequestMessage,
     StreamEvent,
 )
+from chatlab_tui.core.tool_types import Source
 from chatlab_tui.providers.dialects.media import Limits
 from chatlab_tui.text import well_formed
 
@@ -33,7 +34,7 @@ class StreamDecoder(Protocol):
     """Turns one reply's payloads into events. An error among them is raised as an HttpError."""
 
     finished: bool  # a finish reason has come
-    over: bool  # and the API's last event
+    over: bool  # the API's last event has come
 
     def take(self, payload: bytes) -> list[StreamEvent]: ...
 
@@ -42,10 +43,10 @@ class CallReader(Protocol):
     """Reads the tool calls of one reply, from the same events as its decoder."""
 
     def take(self, event: Body) -> list[StreamEvent]:
-        """The vendor's own searches, and its citations."""
+        """Returns the vendor's own searches and citations that this event reports."""
 
     def exchange(self) -> Exchange | None:
-        """Once the reply has ended: what it asks chatlab to do."""
+        """Returns the calls that the reply asks for. Call it once the reply has ended."""
 
 
 class ToolFormat(NamedTuple):
@@ -72,13 +73,30 @@ class WireMessage(Struct, gc=False):
     content: str | list[Body]
 
 
-def wire_messages(request: Request, part: Callable[[Media], Body], text: str = "text") -> list[WireMessage]:
-    """`part` spells a picture or a PDF. Without one, content is plain text, which every server takes."""
+def wire_messages(
+    request: Request, media_part: Callable[[Media], Body], text_type: str = "text"
+) -> list[WireMessage]:
+    """A message with no picture or PDF is sent as plain text, which every server takes."""
 
     def parts(message: RequestMessage) -> list[Body]:
-        return [{"type": text, "text": p} if isinstance(p, str) else part(p) for p in message.parts()]
+        return [
+            {"type": text_type, "text": part} if isinstance(part, str) else media_part(part)
+            for part in message.parts()
+        ]
 
-    return [WireMessage(m.role, parts(m) if m.media else m.content) for m in request.messages]
+    return [
+        WireMessage(message.role, parts(message) if message.media else message.content)
+        for message in request.messages
+    ]
+
+
+def without_none(body: Body) -> Body:
+    return {key: value for key, value in body.items() if value is not None}
+
+
+def cited_sources(pages: Iterable[Body]) -> list[StreamEvent]:
+    """All vendors describe a page that a reply cites by its `url` and `title`."""
+    return [Source(str(page["url"]), str(page.get("title") or "")) for page in pages if page.get("url")]
 
 
 def decode(payload: bytes, shape: type[T]) -> T:
@@ -104,7 +122,7 @@ def as_json(value: object) -> str:
 
 
 def object_in(arguments: str) -> Body:
-    """Empty if they are not a JSON object. The model is told of that in the call's result."""
+    """Returns a call's arguments, or {} if they are no JSON object. The call's result tells the model so."""
     try:
         return decode(arguments.encode(errors="replace"), Body)
     except msgspec.DecodeError:
@@ -113,9 +131,10 @@ def object_in(arguments: str) -> Body:
 
 def merged(body: Body, extra: Body) -> Body:
     """Tables merge, so that `extra` can add one member to a table that a setting also writes to."""
-    return body | {
-        key: merged(body[key], value)
-        if isinstance(value, dict) and isinstance(body.get(key), dict)
-        else value
-        for key, value in extra.items()
-    }
+    result = dict(body)
+    for key, value in extra.items():
+        if isinstance(value, dict) and isinstance(body.get(key), dict):
+            result[key] = merged(body[key], value)
+        else:
+            result[key] = value
+    return result

@@ -8,24 +8,32 @@ from chatlab_tui.providers.dialects.endings import allows_calls
 
 
 class CallDecoder:
-    finished = over = False
-
     def __init__(self, decoder: StreamDecoder, reader: CallReader) -> None:
-        self._decoder, self._reader = decoder, reader
+        self._decoder = decoder
+        self._reader = reader
+        self.finished = False
+        self.over = False
 
     def take(self, payload: bytes) -> list[StreamEvent]:
         decoded = self._decoder.take(payload)
-        self.finished, self.over = self._decoder.finished, self._decoder.over
+        self.finished = self._decoder.finished
+        self.over = self._decoder.over
+        events: list[StreamEvent] = []
         try:
-            events = [] if payload == DONE else self._reader.take(decode(payload, Body))
+            if payload != DONE:
+                events += self._reader.take(decode(payload, Body))
             for event in decoded:
-                events += self._ending(event) if isinstance(event, Finish) else [event]
-        except (LookupError, TypeError, AttributeError):
+                if isinstance(event, Finish):
+                    events += self._ending(event)
+                else:
+                    events.append(event)
+        except (LookupError, TypeError, AttributeError):  # the readers take the JSON's shape on trust
             raise msgspec.DecodeError from None
         return events
 
     def _ending(self, finish: Finish) -> list[StreamEvent]:
         """The calls of a reply that was cut off or refused are never made."""
-        if allows_calls(finish) and (exchange := self._reader.exchange()):
-            return [exchange, Finish("complete", finish.reason)]
-        return [finish]
+        exchange = self._reader.exchange() if allows_calls(finish) else None
+        if exchange is None:
+            return [finish]
+        return [exchange, Finish("complete", finish.reason)]

@@ -4,26 +4,25 @@ import secrets
 
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.requests import Exchange, Request, StreamEvent
-from chatlab_tui.core.tool_types import Source, ToolCall
-from chatlab_tui.providers.dialects.base import Body, ToolFormat, as_json, object_in
+from chatlab_tui.core.tool_types import ToolCall
+from chatlab_tui.providers.dialects.base import Body, ToolFormat, as_json, cited_sources, object_in
 
 _TEXTS = ("content", "reasoning_content", "reasoning")  # DeepSeek rejects a step without its reasoning
 _GROWING = ("text", "summary")  # of OpenRouter's reasoning details
 
 
 def _body(body: Body, request: Request, provider: Provider) -> Body:
-    tools: list[Body] = [
-        {
-            "type": "function",
-            "function": {"name": t.name, "description": t.description, "parameters": t.parameters},
-        }
-        for t in request.functions
-    ]
-    tools += [{"type": "openrouter:web_search"}] * request.searches
+    tools: list[Body] = []
+    for tool in request.functions:
+        function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+        tools.append({"type": "function", "function": function})
+    if request.searches:
+        tools.append({"type": "openrouter:web_search"})
     messages = list(body["messages"])
     for exchange in request.exchanges:
         messages.append(exchange.native)
-        messages += ({"role": "tool", "tool_call_id": c.id, "content": c.result} for c in exchange.calls)
+        for call in exchange.calls:
+            messages.append({"role": "tool", "tool_call_id": call.id, "content": call.result})
     return body | {
         "messages": messages,
         "tools": tools,
@@ -38,54 +37,71 @@ class _Reader:
         self._by_index: dict[object, Body] = {}
 
     def take(self, event: Body) -> list[StreamEvent]:
-        choice = (event.get("choices") or [{}])[0]
+        if not event.get("choices"):
+            return []
+        choice = event["choices"][0]
         delta = choice.get("delta") or choice.get("message") or {}
         for name in _TEXTS:
-            if isinstance(text := delta.get(name), str):
+            text = delta.get(name)
+            if isinstance(text, str):
                 self._turn[name] = self._turn.get(name, "") + text
         for detail in delta.get("reasoning_details") or ():
             self._add_detail(detail)
         for piece in delta.get("tool_calls") or ():
             self._add_piece(piece)
-        cited = (note.get("url_citation") or {} for note in delta.get("annotations") or ())
-        return [Source(str(page["url"]), str(page.get("title") or "")) for page in cited if page.get("url")]
+        annotations = delta.get("annotations") or ()
+        return cited_sources(annotation.get("url_citation") or {} for annotation in annotations)
 
     def _add_detail(self, detail: Body) -> None:
+        """OpenRouter streams each of its reasoning details in pieces, and wants them back whole."""
         details = self._turn.setdefault("reasoning_details", [])
-        last = details[-1] if details else {}
-        if "data" in detail or any(last.get(key) != detail.get(key) for key in ("type", "index")) or not last:
+        if not details or not _continues(details[-1], detail):
             details.append(dict(detail))
             return
+        last = details[-1]
         for key, value in detail.items():
-            if value:
-                last[key] = (last.get(key) or "") + value if key in _GROWING else value
+            if value and key in _GROWING:
+                last[key] = (last.get(key) or "") + value
+            elif value:
+                last[key] = value
 
     def _add_piece(self, piece: Body) -> None:
-        """Some servers number no call, or give them all the same number."""
-        call, function = self._by_index.get(piece.get("index")), piece.get("function") or {}
-        is_new = call is None or (
-            function.get("name") and piece.get("id") != call["id"] and call["function"]["name"]
-        )
-        if call is None or is_new:
-            blank = {"name": "", "arguments": ""}
-            call = {
-                "id": str(piece.get("id") or secrets.token_hex(5)[:9]),
-                "type": "function",
-                "function": blank,
-            }
+        """Adds a piece of a call to the one that it belongs to, or starts a new call."""
+        function = piece.get("function") or {}
+        call = self._by_index.get(piece.get("index"))
+        if call is None or _starts_another(call, piece.get("id"), function):
+            call_id = str(piece.get("id") or secrets.token_hex(5)[:9])
+            call = {"id": call_id, "type": "function", "function": {"name": "", "arguments": ""}}
             self._calls.append(call)
             self._by_index[piece.get("index")] = call
-        call["function"]["name"] = str(function.get("name") or call["function"]["name"])
+        if function.get("name"):
+            call["function"]["name"] = str(function["name"])
         call["function"]["arguments"] += as_json(function.get("arguments") or "")
         if piece.get("extra_content"):  # Gemini's signature
             call["extra_content"] = piece["extra_content"]
 
     def exchange(self) -> Exchange | None:
-        calls = tuple(ToolCall(id=call["id"], **call["function"]) for call in self._calls)
-        for call in self._calls:  # servers that parse what is sent back fail on arguments that are not JSON
-            call["function"]["arguments"] = as_json(object_in(call["function"]["arguments"]))
+        if not self._calls:
+            return None
+        calls: list[ToolCall] = []
+        for call in self._calls:
+            function = call["function"]
+            calls.append(ToolCall(id=call["id"], name=function["name"], arguments=function["arguments"]))
+            # Servers that parse what is sent back fail on arguments that are not JSON.
+            function["arguments"] = as_json(object_in(function["arguments"]))
         turn = self._turn | {"content": self._turn.get("content") or None, "tool_calls": self._calls}
-        return Exchange(calls, turn) if calls else None
+        return Exchange(tuple(calls), turn)
+
+
+def _continues(last: Body, detail: Body) -> bool:
+    if not last or "data" in detail:  # encrypted reasoning comes whole
+        return False
+    return last.get("type") == detail.get("type") and last.get("index") == detail.get("index")
+
+
+def _starts_another(call: Body, piece_id: object, function: Body) -> bool:
+    """Some servers number no call, or give them all one number. A second name then tells a new one."""
+    return bool(function.get("name") and call["function"]["name"] and piece_id != call["id"])
 
 
 TOOLS = ToolFormat(_body, _Reader)

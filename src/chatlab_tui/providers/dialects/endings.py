@@ -38,10 +38,14 @@ _REFUSED = {
 def finish(*reasons: str | None, explanation: str = "") -> Finish:
     """Returns the ending that these reasons describe. Where they disagree, the first bad one counts."""
     given = [reason for reason in reasons if reason]
-    not_good = [reason for reason in given if reason.lower() not in _GOOD]
-    bad = [reason for reason in not_good if reason.lower() not in _FOR_CALLS]
-    reason = [*bad, *not_good, *given][0]
+    reason = max(given, key=_severity)
     return Finish(_kind(reason.lower()), quoted(reason, 60), quoted(explanation))
+
+
+def _severity(reason: str) -> int:
+    if reason.lower() in _GOOD:
+        return 0
+    return 1 if reason.lower() in _FOR_CALLS else 2
 
 
 def _kind(reason: str) -> FinishKind:

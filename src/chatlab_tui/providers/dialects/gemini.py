@@ -5,12 +5,14 @@ from msgspec import Struct
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.requests import Bill, Delta, Finish, ModelInfo, Request, RequestMessage, StreamEvent
 from chatlab_tui.core.usage import Usage
-from chatlab_tui.providers.dialects.base import DONE, Body, Dialect, decode
+from chatlab_tui.providers.dialects.base import DONE, Body, Dialect, decode, without_none
 from chatlab_tui.providers.dialects.endings import finish
 from chatlab_tui.providers.dialects.gemini_tools import TOOLS
 from chatlab_tui.providers.dialects.media import Limits, media_type
 from chatlab_tui.providers.dialects.service_tiers import has_own_rates
 from chatlab_tui.providers.http.faults import HttpError, quoted
+
+_ROLES = {"user": "user", "assistant": "model"}
 
 
 class _Turn(Struct, gc=False):
@@ -21,12 +23,13 @@ class _Turn(Struct, gc=False):
 def _parts(message: RequestMessage) -> "tuple[_Part | Body, ...]":
     if not message.media:
         return (_Part(message.content),)
-    return tuple(
-        _Part(part)
-        if isinstance(part, str)
-        else {"inlineData": {"mimeType": media_type(part), "data": part.data}}
-        for part in message.parts()
-    )
+    parts: list[_Part | Body] = []
+    for part in message.parts():
+        if isinstance(part, str):
+            parts.append(_Part(part))
+        else:
+            parts.append({"inlineData": {"mimeType": media_type(part), "data": part.data}})
+    return tuple(parts)
 
 
 def _body(model_id: str, request: Request, provider: Provider) -> Body:
@@ -35,13 +38,13 @@ def _body(model_id: str, request: Request, provider: Provider) -> Body:
         "temperature": settings.temperature,
         "maxOutputTokens": settings.max_tokens,
         "thinkingConfig": {"thinkingLevel": settings.effort.upper()} if settings.effort else None,
-        "responseMimeType": request.schema and "application/json",
+        "responseMimeType": "application/json" if request.schema else None,
         "responseJsonSchema": request.schema,
     }
     return {
         "systemInstruction": {"parts": [{"text": request.system}]} if request.system else None,
-        "contents": [_Turn("user" if m.role == "user" else "model", _parts(m)) for m in request.messages],
-        "generationConfig": {key: value for key, value in generation.items() if value is not None} or None,
+        "contents": [_Turn(_ROLES[message.role], _parts(message)) for message in request.messages],
+        "generationConfig": without_none(generation) or None,
     }
 
 
@@ -110,30 +113,46 @@ class _Chunk(Struct, rename="camel"):
 
 
 class _Decoder:
-    finished = over = False
+    def __init__(self) -> None:
+        self.finished = False
+        self.over = False
 
     def take(self, payload: bytes) -> list[StreamEvent]:
-        self.over = payload == DONE
-        chunk = _Chunk() if self.over else decode(payload, _Chunk)
+        if payload == DONE:
+            self.over = True
+            return []
+        chunk = decode(payload, _Chunk)
         if chunk.error:
             raise HttpError(None, payload)
         candidate = chunk.candidates[0] if chunk.candidates else _Candidate()
-        events: list[StreamEvent] = [
-            Delta(reasoning=part.text) if part.thought else Delta(part.text)
-            for part in (candidate.content and candidate.content.parts) or ()
-            if part.text
-        ]
-        if (counts := chunk.usage_metadata) and (usage := counts.usage()) != Usage():
-            events += (
-                [usage, Bill(None)] if has_own_rates(counts.service_tier, counts.traffic_type) else [usage]
-            )
-        if blocked := chunk.prompt_feedback and chunk.prompt_feedback.block_reason:
+        events: list[StreamEvent] = []
+        parts = candidate.content.parts if candidate.content else None
+        for part in parts or ():
+            if part.text:
+                events.append(Delta(reasoning=part.text) if part.thought else Delta(part.text))
+        if chunk.usage_metadata:
+            events += _billing_events(chunk.usage_metadata)
+        if ending := _ending(candidate, chunk.prompt_feedback):
             self.finished = True
-            events.append(Finish("refused", quoted(blocked, 60)))
-        elif (reason := candidate.finish_reason) and reason != "FINISH_REASON_UNSPECIFIED":
-            self.finished = True
-            events.append(finish(reason, explanation=candidate.finish_message or ""))
+            events.append(ending)
         return events
+
+
+def _billing_events(counts: _Counts) -> list[StreamEvent]:
+    usage = counts.usage()
+    if usage == Usage():
+        return []
+    if has_own_rates(counts.service_tier, counts.traffic_type):
+        return [usage, Bill(None)]
+    return [usage]
+
+
+def _ending(candidate: _Candidate, feedback: _Feedback | None) -> Finish | None:
+    if feedback and feedback.block_reason:
+        return Finish("refused", quoted(feedback.block_reason, 60))
+    if candidate.finish_reason in (None, "", "FINISH_REASON_UNSPECIFIED"):
+        return None
+    return finish(candidate.finish_reason, explanation=candidate.finish_message or "")
 
 
 GENERATE_CONTENT = Dialect(_body, _Decoder, _models_page, TOOLS, "", limits=Limits(request_bytes=70_000_000))

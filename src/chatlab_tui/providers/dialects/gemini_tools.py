@@ -7,19 +7,22 @@ from chatlab_tui.providers.dialects.base import Body, ToolFormat, as_json
 
 
 def _response(call: ToolCall) -> Body:
-    answer = {"name": call.name, "response": {"output" if call.state == "done" else "error": call.result}}
-    return {"functionResponse": answer | ({"id": call.id} if call.id else {})}
+    outcome = "output" if call.state == "done" else "error"
+    response: Body = {"name": call.name, "response": {outcome: call.result}}
+    if call.id:
+        response["id"] = call.id
+    return {"functionResponse": response}
 
 
 def _body(body: Body, request: Request, provider: Provider) -> Body:
     declarations = [
-        {"name": t.name, "description": t.description, "parametersJsonSchema": t.parameters}
-        for t in request.functions
+        {"name": tool.name, "description": tool.description, "parametersJsonSchema": tool.parameters}
+        for tool in request.functions
     ]
     contents = list(body["contents"])
     for exchange in request.exchanges:
         contents.append({"role": "model", "parts": exchange.native})
-        contents.append({"role": "user", "parts": [*map(_response, exchange.calls)]})
+        contents.append({"role": "user", "parts": [_response(call) for call in exchange.calls]})
     return body | {
         "contents": contents,
         "tools": [{"functionDeclarations": declarations}],
@@ -32,19 +35,20 @@ class _Reader:
         self._parts: list[Body] = []  # never merged: a signature belongs to the part that it came on
 
     def take(self, event: Body) -> list[StreamEvent]:
-        content = (event.get("candidates") or [{}])[0].get("content") or {}
-        self._parts += (part for part in content.get("parts") or () if any(part.values()))
+        if event.get("candidates"):
+            content = event["candidates"][0].get("content") or {}
+            self._parts += [part for part in content.get("parts") or () if any(part.values())]
         return []
 
     def exchange(self) -> Exchange | None:
-        calls = tuple(
-            ToolCall(
-                id=str(call.get("id") or ""), name=str(call["name"]), arguments=as_json(call.get("args"))
-            )
-            for part in self._parts
-            if (call := part.get("functionCall"))
-        )
-        return Exchange(calls, self._parts) if calls else None
+        calls: list[ToolCall] = []
+        for part in self._parts:
+            if call := part.get("functionCall"):
+                call_id = str(call.get("id") or "")
+                calls.append(
+                    ToolCall(id=call_id, name=str(call["name"]), arguments=as_json(call.get("args")))
+                )
+        return Exchange(tuple(calls), self._parts) if calls else None
 
 
 TOOLS = ToolFormat(_body, _Reader)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.attachments import PictureFormat
 from chatlab_tui.core.errors import InputError, ProviderError
-from chatlab_tui.core.requests import Media, Request
+from chatlab_tui.core.requests import Media, Request, RequestMessage
 
 _MANY = 20  # pictures in one request
 
@@ -31,11 +31,10 @@ def data_url(media: Media) -> str:
 
 
 def within(limits: Limits, request: Request) -> Request:
-    """With its pictures scaled down where they must be. Slow, so call it off the event loop."""
+    """Returns the request with its pictures scaled to the limits. Slow, so call it off the event loop."""
     pictures = [media for media in request.media if media.attachment.format]
-    room = limits.request_bytes - sum(
-        len(media.data) for media in request.media if not media.attachment.format
-    )
+    pdf_bytes = sum(len(media.data) for media in request.media if not media.attachment.format)
+    room = limits.request_bytes - pdf_bytes
     if room < limits.request_bytes // 20:
         raise ProviderError("request", "the PDFs are too large for this vendor.", blamed=("pdf",))
     size = limits.picture_bytes
@@ -43,19 +42,26 @@ def within(limits: Limits, request: Request) -> Request:
         size //= 2  # in large steps, so that one more picture seldom changes the others
     side = limits.side_of_many if len(pictures) > _MANY else limits.side
 
-    def fit(media: Media) -> Media:
-        file = media.attachment
-        small = len(media.data) <= size and max(file.width, file.height) <= side
-        if file.format is None or (small and file.format != "other"):
-            return media
-        data, format = _scaled(media.data, side, size)
-        return Media(media.at, replace(file, format=format), data)
+    messages: list[RequestMessage] = []
+    for message in request.messages:
+        if message.media:
+            message = replace(message, media=tuple(_fitted(media, side, size) for media in message.media))
+        messages.append(message)
+    return replace(request, messages=tuple(messages))
 
+
+def _fitted(media: Media, side: int, size: int) -> Media:
+    file = media.attachment
+    if file.format is None:  # a PDF
+        return media
+    is_small = len(media.data) <= size and max(file.width, file.height) <= side
+    if is_small and file.format != "other":
+        return media
     try:
-        turns = (replace(m, media=tuple(map(fit, m.media))) if m.media else m for m in request.messages)
-        return replace(request, messages=tuple(turns))
+        data, format = _scaled(media.data, side, size)
     except InputError as error:  # it came by import, unchecked
         raise ProviderError("request", str(error), blamed=("image",)) from None
+    return Media(media.at, replace(file, format=format), data)
 
 
 @lru_cache(maxsize=32)

@@ -17,16 +17,21 @@ from chatlab_tui.providers.dialects.responses_tools import TOOLS
 from chatlab_tui.providers.dialects.service_tiers import has_own_rates
 from chatlab_tui.providers.http.faults import HttpError
 
+# The models that only Responses serves, and those that take tools only there.
 _ONLY_HERE = re.compile(r"^(gpt|o\d).*-(pro|codex|cyber|rosalind|law|healthcare|deep-research|daybreak)\b")
 _TOOLS_ONLY_HERE = re.compile(r"\bgpt-(5\.[6-9]|[6-9]|\d\d(?!-turbo))")
 
 
 def is_needed(model_id: str, request: Request, provider: Provider) -> bool:
-    """Gateways and `extra` tables are written for Chat Completions, so that serves wherever it can."""
+    """Returns whether this request must use Responses.
+
+    Gateways and `extra` tables are written for Chat Completions, so that serves wherever it can.
+    """
     if provider.api or provider.kind != "openai":
         return provider.api == "responses"
-    calls_here = request.tools and _TOOLS_ONLY_HERE.search(model_id)
-    return bool(request.searches or calls_here or _ONLY_HERE.search(model_id))
+    if request.searches or _ONLY_HERE.search(model_id):
+        return True
+    return bool(request.tools and _TOOLS_ONLY_HERE.search(model_id))
 
 
 def _part(media: Media) -> Body:
@@ -37,7 +42,8 @@ def _part(media: Media) -> Body:
 
 
 def _body(model_id: str, request: Request, provider: Provider) -> Body:
-    settings, form = request.settings, {"type": "json_schema", "name": "answer", "strict": True}
+    settings = request.settings
+    answer_format = {"type": "json_schema", "name": "answer", "strict": True, "schema": request.schema}
     return {
         "model": model_id,
         "instructions": request.system or None,
@@ -47,7 +53,7 @@ def _body(model_id: str, request: Request, provider: Provider) -> Body:
         "temperature": settings.temperature,
         "max_output_tokens": settings.max_tokens,
         "reasoning": {"effort": settings.effort} if settings.effort else None,
-        "text": request.schema and {"format": form | {"schema": request.schema}},
+        "text": {"format": answer_format} if request.schema else None,
         "prompt_cache_key": request.cache_key or None,
     }
 
@@ -66,11 +72,15 @@ class _Counts(Struct):
     output_tokens_details: _Details | None = None
 
     def usage(self, searches: int) -> Usage:
-        read, written = self.input_tokens_details or _Details(), self.output_tokens_details or _Details()
-        counts = (read.cached_tokens, read.cache_write_tokens, written.reasoning_tokens)
-        cached, stored, reasoning = (count or 0 for count in counts)
+        read = self.input_tokens_details or _Details()
+        written = self.output_tokens_details or _Details()
         return Usage(
-            self.input_tokens or 0, self.output_tokens or 0, cached, stored, reasoning, searches=searches
+            input=self.input_tokens or 0,
+            output=self.output_tokens or 0,
+            cached=read.cached_tokens or 0,
+            cache_write=read.cache_write_tokens or 0,
+            reasoning=written.reasoning_tokens or 0,
+            searches=searches,
         )
 
 
@@ -104,7 +114,7 @@ class _Response(Struct):
 
 
 class _Event(_Response):
-    """Or a whole response, from a proxy that does not stream."""
+    """One event of a stream, or a whole response from a proxy that does not stream."""
 
     type: str = ""
     delta: Any = None
@@ -113,8 +123,11 @@ class _Event(_Response):
 
 
 class _Decoder:
-    finished = over = _refused = False
-    _searches = 0
+    def __init__(self) -> None:
+        self.finished = False
+        self.over = False
+        self._refused = False
+        self._searches = 0
 
     def take(self, payload: bytes) -> list[StreamEvent]:
         if payload == DONE:
@@ -126,8 +139,10 @@ class _Decoder:
         match event.type.removeprefix("response."):
             case "error":
                 raise HttpError(None, payload)
-            case "output_text.delta" | "refusal.delta" as kind if isinstance(event.delta, str):
-                self._refused |= kind == "refusal.delta"
+            case "output_text.delta" if isinstance(event.delta, str):
+                return [Delta(event.delta)]
+            case "refusal.delta" if isinstance(event.delta, str):
+                self._refused = True
                 return [Delta(event.delta)]
             case "reasoning_summary_text.delta" | "reasoning_text.delta" if isinstance(event.delta, str):
                 return [Delta(reasoning=event.delta)]
@@ -139,25 +154,34 @@ class _Decoder:
             case "completed" | "incomplete" | "failed" as status:
                 return self._ending(event.response or _Response(), status)
             case "" if event.status and event.output is not None:
-                self._searches = sum(item.has_fee for item in event.output)
-                parts = [
-                    part for item in event.output if item.type == "message" for part in item.content or ()
-                ]
-                self._refused = any(part.refusal for part in parts)
-                return [
-                    *(Delta(p.text or p.refusal or "") for p in parts),
-                    *self._ending(event, event.status),
-                ]
+                return self._whole_answer(event.output) + self._ending(event, event.status)
         return []
 
-    def _ending(self, response: _Response, status: str) -> list[StreamEvent]:
-        self.finished = self.over = True
+    def _whole_answer(self, output: list[_Item]) -> list[StreamEvent]:
         events: list[StreamEvent] = []
-        if response.usage and (usage := response.usage.usage(self._searches)) != Usage():
+        for item in output:
+            if item.has_fee:
+                self._searches += 1
+            if item.type != "message":
+                continue
+            for part in item.content or ():
+                if part.refusal:
+                    self._refused = True
+                events.append(Delta(part.text or part.refusal or ""))
+        return events
+
+    def _ending(self, response: _Response, status: str) -> list[StreamEvent]:
+        self.finished = True
+        self.over = True
+        events: list[StreamEvent] = []
+        usage = response.usage.usage(self._searches) if response.usage else Usage()
+        if usage != Usage():
             events.append(usage)
-        events += [Bill(None)] * has_own_rates(response.service_tier)
-        reason = "refusal" if self._refused else (response.incomplete_details or _Details()).reason
-        return [*events, finish(reason, status)]
+        if has_own_rates(response.service_tier):
+            events.append(Bill(None))
+        details = response.incomplete_details or _Details()
+        events.append(finish("refusal" if self._refused else details.reason, status))
+        return events
 
 
 RESPONSES = OPENAI._replace(body=_body, decoder=_Decoder, tools=TOOLS, path="/responses")

@@ -4,22 +4,23 @@ from msgspec.structs import asdict
 
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.requests import Exchange, Request, StreamEvent
-from chatlab_tui.core.tool_types import MAX_SEARCHES, WEB, Source, ToolCall
-from chatlab_tui.providers.dialects.base import Body, ToolFormat, as_json
+from chatlab_tui.core.tool_types import MAX_SEARCHES, WEB, CallState, ToolCall
+from chatlab_tui.providers.dialects.base import Body, ToolFormat, as_json, cited_sources
 
 
 def _body(body: Body, request: Request, provider: Provider) -> Body:
     # Not strict, which is the default here and allows no optional argument.
     tools: list[Body] = [{"type": "function", **asdict(tool), "strict": False} for tool in request.functions]
+    if request.searches:
+        tools.append({"type": "web_search"})
     items = list(body["input"])
     for exchange in request.exchanges:
         items += exchange.native
-        items += (
-            {"type": "function_call_output", "call_id": c.id, "output": c.result} for c in exchange.calls
-        )
+        for call in exchange.calls:
+            items.append({"type": "function_call_output", "call_id": call.id, "output": call.result})
     return body | {
         "input": items,
-        "tools": tools + [{"type": "web_search"}] * request.searches,
+        "tools": tools,
         "tool_choice": "none" if request.must_answer else None,
         "max_tool_calls": MAX_SEARCHES if request.searches else None,
     }
@@ -33,10 +34,12 @@ class _Reader:
         kind = event.get("type")
         if kind == "response.output_item.added" and event["item"]["type"] == "web_search_call":
             return [ToolCall(id=str(event["item"]["id"]), name=WEB, state="running")]
-        # Only the finished item is whole: its encrypted reasoning may be partial before.
-        items = [event["item"]] if kind == "response.output_item.done" else event.get("output") or []
+        # Only a finished item is whole: its encrypted reasoning may be partial before.
+        items = event.get("output") or []  # from a proxy that does not stream
+        if kind == "response.output_item.done":
+            items = [event["item"]]
         self._items += items
-        return [found for item in items for found in _findings(item)]
+        return [found for item in items for found in _events_of(item)]
 
     def exchange(self) -> Exchange | None:
         calls = tuple(
@@ -47,12 +50,15 @@ class _Reader:
         return Exchange(calls, self._items) if calls else None
 
 
-def _findings(item: Body) -> list[StreamEvent]:
+def _events_of(item: Body) -> list[StreamEvent]:
+    """Returns the search or the citations that a finished item holds."""
     if item["type"] == "web_search_call":
-        asked, failed = as_json(item.get("action")), item.get("status") == "failed"
-        return [ToolCall(id=str(item["id"]), name=WEB, arguments=asked, state="failed" if failed else "done")]
-    notes = (note for part in item.get("content") or () for note in part.get("annotations") or ())
-    return [Source(str(note["url"]), str(note.get("title") or "")) for note in notes if note.get("url")]
+        state: CallState = "failed" if item.get("status") == "failed" else "done"
+        return [ToolCall(id=str(item["id"]), name=WEB, arguments=as_json(item.get("action")), state=state)]
+    events: list[StreamEvent] = []
+    for part in item.get("content") or ():
+        events += cited_sources(part.get("annotations") or ())
+    return events
 
 
 TOOLS = ToolFormat(_body, _Reader)
