@@ -8,7 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from chatlab_tui import paths
-from chatlab_tui.config.config import Config, check_url
+from chatlab_tui.config.checks import check_url
+from chatlab_tui.config.config import Config
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.config.toml_files import write_toml
 from chatlab_tui.core.errors import InputError

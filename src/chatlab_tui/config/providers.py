@@ -59,5 +59,5 @@ LOCAL_SERVERS = {"ollama": "Ollama", "llamacpp": "llama.cpp", "lmstudio": "LM St
 
 
 def is_openrouter(provider: Provider) -> bool:
-    """Under any name, or at the built-in one's other address."""
+    """Whether this is OpenRouter, by its key or by its address, whatever the user calls it."""
     return provider.api_key_env == "OPENROUTER_API_KEY" or "//openrouter.ai/" in (provider.base_url or "")

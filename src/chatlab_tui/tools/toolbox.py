@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Toolbox:
-    """Use it on one event loop. A server is shared by all agents and conversations."""
+    """Holds the MCP servers, which all agents and conversations share. Use it on one event loop."""
 
     def __init__(self, configured: Mapping[str, ToolServer]) -> None:
         self._configured = configured
@@ -31,12 +31,14 @@ class Toolbox:
             known = (FILES, WEB, *self._configured)
             raise ToolError(f"the config has no such tool. {did_you_mean(name, known)}")
         if name not in self._servers:
-            kind = await asyncio.to_thread(_server_class)
-            self._servers.setdefault(name, kind(name, self._configured[name]))
+            server_class = await asyncio.to_thread(_server_class)
+            # Another reply may have made it during that wait.
+            self._servers.setdefault(name, server_class(name, self._configured[name]))
         return await self._servers[name].tools()
 
     async def close(self) -> None:
-        servers, self._servers = self._servers, {}
+        servers = self._servers
+        self._servers = {}
         await asyncio.gather(*(server.close() for server in servers.values()))
 
 

@@ -5,7 +5,7 @@ import re
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from chatlab_tui.config.config import check_url
+from chatlab_tui.config.checks import check_url
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.errors import InputError, ProviderError
 
