@@ -19,7 +19,7 @@ class _Rule(NamedTuple):
 
     folder: Path
     is_anchored: bool  # the pattern is for the path from that folder, and not for a name at any depth
-    pattern: glob.WcMatcher[str]
+    pattern: re.Pattern[str]
     ignores: bool  # false for a line that starts with "!"
     folders_only: bool
 
@@ -27,8 +27,10 @@ class _Rule(NamedTuple):
         if self.folders_only and not is_folder:
             return False
         if self.is_anchored:
-            return self.pattern.match(str(path).removeprefix(str(self.folder)).lstrip("/"))
-        return self.pattern.match(path.name)
+            name = str(path).removeprefix(str(self.folder)).lstrip("/")
+        else:
+            name = path.name
+        return self.pattern.match(name) is not None
 
     def ignores_all_in(self, folder: Path) -> bool:
         return self.ignores and self.matches(folder / _ANY_NAME, is_folder=True)
@@ -128,13 +130,15 @@ def _parse_rule(line: str, folder: Path) -> _Rule | None:
     if line.startswith("#") or not pattern:
         return None
     try:
-        matcher = glob.compile(pattern.removeprefix("/"), flags=_FLAGS)
-    except (ValueError, re.error):
+        # Each entry of a folder meets each rule, and a bare expression is several times as fast as a matcher.
+        expressions, _ = glob.translate(pattern.removeprefix("/"), flags=_FLAGS)
+        expression = re.compile(expressions[0])
+    except (IndexError, ValueError, re.error):
         return None
     return _Rule(
         folder,
         is_anchored="/" in pattern,
-        pattern=matcher,
+        pattern=expression,
         ignores=not line.startswith("!"),
         folders_only=line.endswith("/"),
     )
