@@ -136,7 +136,8 @@ def files(archive):
 def test_each_app_gives_its_path_branches_and_reasoning(
     load, monkeypatch, stretch, app, agent, model, title, prompt, branches
 ):
-    monkeypatch.setattr(json_reader, "STRETCH", stretch)
+    monkeypatch.setattr(detect, "BLOCK", stretch)
+    monkeypatch.setattr(json_reader, "HELD", stretch)
     (archive,) = load(APPS[app]).archives
     question, reply = archive.path()
     speaker = archive.setup.speaker(reply.speaker)

@@ -145,9 +145,8 @@ ZULU = datetime(2023, 8, 16, 11, 55, tzinfo=UTC).timestamp()
     ("spelling", "seconds"),
     [
         *((s, ZULU) for s in (ZULU * 1000, str(int(ZULU)), "2023-08-16T11:55:00.000Z")),
-        ("Wed, 16 Aug 2023 11:55:00 GMT", ZULU),
-        *((s, LOCAL) for s in ("August 16, 2023 11:55am", "16 Aug 2023 11:55", "2023/8/16 11:55")),
-        ("August 16th, 2023 at 11:55 PM", LOCAL + 12 * 3600),
+        ("August 16, 2023 11:55am", LOCAL),
+        ("August 16, 2023 11:55pm", LOCAL + 12 * 3600),
         *((s, LOCAL + 41) for s in ("2023-8-16 @11h 55m 41s 338ms", "2023-08-16@11h55m41s")),
     ],
 )

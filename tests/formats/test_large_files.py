@@ -1,4 +1,4 @@
-"""Files that are read a stretch at a time. The stretch is made tiny, so that small files show its edges."""
+"""Files that are read a block at a time. The block is made tiny, so that small files show its edges."""
 
 import json
 import tracemalloc
@@ -11,8 +11,8 @@ from chatlab_tui.config.config import Config
 from chatlab_tui.config.toml_files import read_toml
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.formats.export import exported
-from chatlab_tui.formats.importing import detect
-from chatlab_tui.formats.importing.containers import json_reader, spool
+from chatlab_tui.formats.importing import detect, records
+from chatlab_tui.formats.importing.containers import json_events, json_reader, spool
 from chatlab_tui.formats.importing.detect import ImportFile
 from tests.support.openings import archive, complaint
 
@@ -26,16 +26,51 @@ TURNS = [{"role": ("user", "assistant")[n % 2], "content": f"Turn {n}: 李白 �
 
 @pytest.fixture
 def tiny(monkeypatch):
-    monkeypatch.setattr(json_reader, "STRETCH", 40)
+    monkeypatch.setattr(detect, "BLOCK", 7)
+    monkeypatch.setattr(json_reader, "HELD", 40)
     monkeypatch.setattr(spool, "HELD", 700)
 
 
 @given(st.lists(VALUES, max_size=3), st.sampled_from([None, 1]), st.booleans())
 def test_any_json_is_read_as_it_was_written(tiny, tmp_path, values, indent, ascii_only):
     text = "\n".join(json.dumps(value, indent=indent, ensure_ascii=ascii_only) for value in values)
-    (path := tmp_path / "values").write_text(text, "utf-8-sig")
-    with path.open("rb") as file:
-        assert [node.whole() for node in json_reader.values_in(file)] == values
+    assert read_in_blocks(text.encode("utf-8-sig"), 7) == values
+
+
+def read_in_blocks(data, size):
+    blocks = [data[start : start + size] for start in range(0, len(data), size)]
+    return [node.whole() for node in json_reader.values_in(lambda: blocks)]
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 1000])
+def test_what_python_and_chat_apps_write_beyond_json_is_read(size):
+    texts = ['a "NaN", [NaN] \\', "\ufeff", "\\ud83d", "🌅"]
+    cut_emoji = ["\ud83d", "a\ude00", "\ud83dé"]
+    line = json.dumps([float("nan"), *texts, -float("inf"), 2**70, *cut_emoji]).replace("\\ufeff", "\ufeff")
+    wanted = [None, *texts, None, 2**70, "�", "a�", "�é"]
+    assert read_in_blocks(f"{line}\n".encode("utf-8-sig") * 2, size) == [wanted, wanted]
+
+
+def test_an_integer_too_long_for_python_counts_as_missing():
+    assert read_in_blocks(f'[-{"9" * 5000}, "{"9" * 5000}"]'.encode(), 100) == [[None, "9" * 5000]]
+
+
+def test_a_syntax_error_far_into_a_file_names_its_line_and_column(tiny, load):
+    start = json.dumps({"messages": TURNS}, ensure_ascii=False)[:-2]
+    assert f"line 2: not valid JSON at column {len(start) + 2}: " in complaint(load, f"\n{start} {{}}]}}")
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "message"),
+    [
+        (json_events, "MAX_TEXT", "a text here is longer"),
+        (json_reader, "MAX_OBJECT", "this object is too large"),
+    ],
+)
+def test_one_text_and_one_object_have_limits(tiny, load, monkeypatch, module, limit, message):
+    monkeypatch.setattr(module, limit, 2000)
+    large = {"role": "user", "content": "x" * 9000} | {f"field {n}": n for n in range(100)}
+    assert f"line 2: {message}" in complaint(load, TURNS[0], large)
 
 
 @given(st.data())
@@ -90,10 +125,11 @@ def test_memory_does_not_grow_with_the_conversation(library, tmp_path):
 @pytest.mark.parametrize("item", ["[]", "[[],[],[],[],[],[]]", "0", "{}"])
 @pytest.mark.parametrize("frame", ["[%s]", '{"other": [%s], "messages": 1}'])
 def test_a_file_of_crumbs_is_refused_in_little_memory(load, item, frame, monkeypatch):
-    monkeypatch.setattr(json_reader, "_CRUMBS", 5000)
-    monkeypatch.setattr(detect, "_MAX_BARREN", 5000)
-    data = (frame % ",".join([item] * (3_000_000 // (len(item) + 1)))).encode()
-    assert peak_of(lambda: complaint(load, data)) < 40e6
+    monkeypatch.setattr(detect, "BLOCK", 4096)
+    monkeypatch.setattr(json_reader, "HELD", 100_000)
+    monkeypatch.setattr(records, "MAX_EMPTY_RECORDS", 5000)
+    data = (frame % ",".join([item] * (300_000 // (len(item) + 1)))).encode()
+    assert peak_of(lambda: complaint(load, data)) < 3e6
 
 
 @pytest.mark.parametrize("line", ["%s = 1", "[%s]", "x = { y = 1, %s = 2 }"])

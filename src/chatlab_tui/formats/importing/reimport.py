@@ -14,7 +14,7 @@ from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.store import ConversationStore
 from chatlab_tui.core.messages import ROOT, Message
-from chatlab_tui.formats.importing.building.enclosures import without_notes
+from chatlab_tui.formats.importing.building.uploads import without_notes
 
 
 class Comparison:

@@ -10,40 +10,58 @@ from chatlab_tui.formats.importing.containers.zip_file import ZipFile
 PNG = b"\x89PNG\r\n\x1a\n"
 MAX_CARD_BYTES = 32 * 1024 * 1024  # once unpacked
 _KEYWORDS = (b"ccv3", b"chara")  # the newer first
+_CHUNK_HEADER = struct.Struct(">I4s")  # the length and the kind
+_CHECKSUM_SIZE = 4
 
 
 def from_png(data: bytes) -> bytes:
-    found, at, ended = {}, len(PNG), False
-    while not ended and at + 8 <= len(data):
-        length, kind = struct.unpack_from(">I4s", data, at)
-        start, at, ended = at + 8, at + length + 12, kind == b"IEND"
+    """Returns the JSON of the card in a picture."""
+    texts, is_whole = _text_chunks(data)
+    for keyword in _KEYWORDS:
+        if keyword in texts:
+            try:
+                return base64.b64decode(_chunk_text(*texts[keyword]) + b"==")
+            except (ValueError, zlib.error):
+                problem = "the character card in this picture is damaged. Download it again."
+                raise InputError(problem) from None
+    if not is_whole:
+        raise InputError("this picture is cut off before any character card. Download it again.")
+    raise InputError(
+        "this picture holds no character card. Sites and editors often strip it: get the original file."
+    )
+
+
+def _text_chunks(data: bytes) -> tuple[dict[bytes, tuple[bytes, bytes]], bool]:
+    """Returns the kind and body of each text chunk by its keyword, and whether the picture has its end."""
+    texts: dict[bytes, tuple[bytes, bytes]] = {}
+    at = len(PNG)
+    while at + _CHUNK_HEADER.size <= len(data):
+        length, kind = _CHUNK_HEADER.unpack_from(data, at)
+        if kind == b"IEND":
+            return texts, True
+        start = at + _CHUNK_HEADER.size
+        at = start + length + _CHECKSUM_SIZE
         if kind in (b"tEXt", b"zTXt", b"iTXt") and at <= len(data):
             keyword, _, body = data[start : start + length].partition(b"\0")
-            found[keyword.lower()] = kind, body
-    keyword = next((keyword for keyword in _KEYWORDS if keyword in found), b"")
-    if not keyword:
-        raise InputError(
-            "this picture holds no character card. Sites and editors often strip it: get the original file."
-            if ended
-            else "this picture is cut off before any character card. Download it again."
-        )
-    try:
-        return base64.b64decode(_chunk_text(*found[keyword]) + b"==")
-    except (ValueError, zlib.error):
-        raise InputError("the character card in this picture is damaged. Download it again.") from None
+            texts[keyword.lower()] = (kind, body)
+    return texts, False
 
 
 def _chunk_text(kind: bytes, body: bytes) -> bytes:
     if kind == b"tEXt":
         return body
-    packed = body[1:] if kind == b"zTXt" else body[2:].split(b"\0", 2)[-1]
-    if kind == b"iTXt" and body.startswith(b"\0"):
-        return packed
+    if kind == b"zTXt":
+        packed = body[1:]  # after the method
+    else:
+        packed = body[2:].split(b"\0", 2)[-1]  # after a flag, the method, a language and a translated keyword
+        is_compressed = not body.startswith(b"\0")
+        if not is_compressed:
+            return packed
     return _within_limit(zlib.decompressobj().decompress(packed, MAX_CARD_BYTES + 1))
 
 
 def from_charx(packed: ZipFile) -> bytes | None:
-    """None if the zip is no CHARX."""
+    """Returns the JSON of the card in a zip file, or None if the file is no CHARX."""
     card = next((member for member in packed.members if member.filename == "card.json"), None)
     return _within_limit(packed.read(card, MAX_CARD_BYTES + 1)) if card else None
 

@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator
 from chatlab_tui.core.cast import Fact
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import ROOT
-from chatlab_tui.formats.importing.building.builder import ConversationBuilder, ImportContext, plain_lines
+from chatlab_tui.formats.importing.building.builder import ConversationBuilder, plain_lines
+from chatlab_tui.formats.importing.building.content import joined
+from chatlab_tui.formats.importing.building.context import ImportContext
 from chatlab_tui.formats.importing.containers.json_nodes import Node
 
 # In the order of the system prompt: a heading, and the field's names, Pygmalion's last.
@@ -22,26 +24,36 @@ _FIELDS = ("first_mes", "char_greeting", *(key for _, keys in _SECTIONS for key 
 _LEFT_OUT = {"assets": "asset", "creator_notes": "creator's note"}
 _EXTENSIONS = {"world": "linked lorebook", "regex_scripts": "regex script"}
 _PLACEHOLDER = re.compile(
-    r"(\{\{char\}\}|<bot>|<char>)|(\{\{user\}\}|<user>)|\{\{original\}\}", re.IGNORECASE
+    r"""
+      (?P<character> \{\{char\}\} | <bot> | <char> )
+    | (?P<user> \{\{user\}\} | <user> )
+    | \{\{original\}\}
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
 _OTHER_MACRO = re.compile(r"\{\{[^{}]+\}\}")
 _NEW_EXAMPLE = re.compile("<start>", re.IGNORECASE)
 
 
 def is_card(node: Node) -> bool:
-    if node.has("spec") and str(node.value["spec"]).startswith("chara_card"):
+    if node.has("spec") and str(node.get("spec").value).startswith("chara_card"):
         return True
     fields = _fields(node)
     return fields.has(*_FIELDS) and fields.has("name", "char_name", "first_mes")
 
 
 def _fields(node: Node) -> Node:
-    """Beside `data`, the V1 fields are only a copy for old programs."""
-    return node.get("data") if node.has("data") and isinstance(node.value["data"], dict) else node
+    """Returns the card's fields. Beside `data`, those of V1 are only a copy for old programs."""
+    return node.get("data") if node.has("data") and isinstance(node.get("data").value, dict) else node
 
 
-def expand(text: str, character: str, user: str) -> str:
-    return _PLACEHOLDER.sub(lambda match: character if match[1] else user if match[2] else "", text)
+def fill_placeholders(text: str, character: str, user: str) -> str:
+    def name(placeholder: re.Match[str]) -> str:
+        if placeholder["character"]:
+            return character
+        return user if placeholder["user"] else ""
+
+    return _PLACEHOLDER.sub(name, text)
 
 
 def read(node: Node, context: ImportContext) -> Archive:
@@ -52,25 +64,16 @@ def read(node: Node, context: ImportContext) -> Archive:
     called = card.get("nickname").text().strip() or name
 
     def filled(text: str) -> str:
-        text = plain_lines(expand(text, called, context.config.user.name)).strip()
+        text = plain_lines(fill_placeholders(text, called, context.config.user.name)).strip()
         if _OTHER_MACRO.search(text):
             context.remark("Macros other than {{char}} and {{user}} stay as they were written.")
         return text
 
-    sections = []
-    for heading, keys in _SECTIONS:
-        parts = (filled(part) for part in _NEW_EXAMPLE.split(card.get(*keys).text()))
-        if text := "\n\n".join(filter(None, parts)):
-            sections.append(heading + text)
     builder = ConversationBuilder(context, title=name)
     agent = builder.speaker(name, human=False)
-    builder.change(
-        builder.setup.speaker(agent), system="\n\n".join(sections), lore=tuple(_lore(card, filled, context))
-    )
-    greetings = [card.get("first_mes", "char_greeting")]
-    for more in (card.get("alternate_greetings"), card.get("group_only_greetings")):
-        greetings += [more] if isinstance(more.value, str) else more.items()
-    for greeting in greetings:
+    system = _system_prompt(card, filled)
+    builder.change(builder.setup.speaker(agent), system=system, lore=tuple(_lore(card, filled, context)))
+    for greeting in _greetings(card):
         if text := filled(greeting.text()):
             builder.head = ROOT
             builder.add(agent, text, greeting)
@@ -79,25 +82,54 @@ def read(node: Node, context: ImportContext) -> Archive:
     return builder.archive()
 
 
+def _system_prompt(card: Node, filled: Callable[[str], str]) -> str:
+    sections = []
+    for heading, keys in _SECTIONS:
+        parts = [filled(part) for part in _NEW_EXAMPLE.split(card.get(*keys).text())]
+        if text := joined(*parts):
+            sections.append(heading + text)
+    return joined(*sections)
+
+
+def _greetings(card: Node) -> Iterator[Node]:
+    yield card.get("first_mes", "char_greeting")
+    for key in ("alternate_greetings", "group_only_greetings"):
+        more = card.get(key)
+        if isinstance(more.value, str):
+            yield more
+        else:
+            yield from more.items()
+
+
 def _lore(card: Node, filled: Callable[[str], str], context: ImportContext) -> Iterator[Fact]:
     book = card.get("character_book")
     if not book.has("entries") or not isinstance(book.get("entries").value, list):
         context.skip_fields(card, {"character_book": "lorebook"})
         return
     for entry in book.get("entries").items():
-        named = entry.get("keys", "key")
-        words = (
-            named.text().split(",") if isinstance(named.value, str) else [key.text() for key in named.items()]
-        )
-        keys, always = tuple(filter(None, map(filled, words))), entry.get("constant").flag()
-        if entry.get("enabled").value is False or not (text := filled(entry.get("content").text())):
+        if entry.get("enabled").value is False:
             continue
-        if any(re.fullmatch("/.+/[a-z]*", key) for key in keys) or (
-            entry.get("selective").flag() and entry.get("secondary_keys").value
-        ):
+        text = filled(entry.get("content").text())
+        if not text:
+            continue
+
+        keys = _keywords(entry, filled)
+        has_patterns = any(re.fullmatch("/.+/[a-z]*", key) for key in keys)
+        has_secondary_keys = entry.get("selective").flag() and bool(entry.get("secondary_keys").value)
+        if has_patterns or has_secondary_keys:
             context.remark("In a lorebook, only plain keywords count: patterns and secondary keys do not.")
-        if keys or always:
-            yield Fact(keys=() if always else keys, text=text)
+        if entry.get("constant").flag():
+            yield Fact(text=text)
+        elif keys:
+            yield Fact(keys=keys, text=text)
+
+
+def _keywords(entry: Node, filled: Callable[[str], str]) -> tuple[str, ...]:
+    """They are a list, or one text with commas."""
+    given = entry.get("keys", "key")
+    words = given.text().split(",") if isinstance(given.value, str) else [key.text() for key in given.items()]
+    keywords = [filled(word) for word in words]
+    return tuple(keyword for keyword in keywords if keyword)
 
 
 def _count_left_out(card: Node, context: ImportContext) -> None:

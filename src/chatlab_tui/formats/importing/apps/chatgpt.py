@@ -7,20 +7,27 @@ from functools import partial
 
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.files.reading import MAX_MEDIA_BYTES
-from chatlab_tui.formats.importing.building.builder import ImportContext
-from chatlab_tui.formats.importing.building.chat_messages import ChatMessage, Role, turn_of
+from chatlab_tui.formats.importing.building.chat_messages import ChatMessage, turn_of
 from chatlab_tui.formats.importing.building.chat_tree import ChatTree
 from chatlab_tui.formats.importing.building.content import Content, joined
+from chatlab_tui.formats.importing.building.context import ImportContext
 from chatlab_tui.formats.importing.building.dates import read_date
-from chatlab_tui.formats.importing.building.enclosures import Enclosure
+from chatlab_tui.formats.importing.building.uploads import Upload
 from chatlab_tui.formats.importing.containers.json_nodes import Node
 from chatlab_tui.formats.importing.containers.zip_file import base_name
 from chatlab_tui.text import fenced, well_formed
 
 _UNSEEN = ("system", "developer", "critic")  # authors whose messages the app does not show
-# Citations and cards are marked with private characters, or in older exports as 【3†source】.
-_MARK = re.compile(" ?(\ue200[^\ue200\ue201]*\ue201|【\\d+(?::\\d+)?†[^【】]*】)|[\ue203\ue204\ue206]")
-_ENTITY = re.compile('\ue200entity\ue202\\["[^"]*", ?"([^"]*)"')
+_MARK = re.compile(
+    r"""
+    (?P<space> [ ]? )
+    (?P<mark> \ue200 [^\ue200\ue201]* \ue201        # a citation or a card, between private characters
+            | 【 \d+ (?::\d+)? † [^【】]* 】 )        # a citation in an older export
+    | [\ue203\ue204\ue206]
+    """,
+    re.VERBOSE,
+)
+_ENTITY = re.compile('\ue200entity\ue202\\["[^"]*", ?"(?P<name>[^"]*)"')
 
 
 def is_record(node: Node) -> bool:
@@ -28,10 +35,12 @@ def is_record(node: Node) -> bool:
 
 
 def read(record: Node, context: ImportContext) -> Archive:
-    tree, model = ChatTree(record, context, "chatgpt", "openai"), record.get("default_model_slug").text()
+    tree = ChatTree(record, context, "chatgpt", "openai")
+    model = record.get("default_model_slug").text()
     for key, node in record.get("mapping").fields():
         message = node.get("message")
-        tree.add(_turn(message, model, context) if message.value else None, key, node.get("parent").text())
+        turn = _turn(message, model, context) if message.value else None
+        tree.add(turn, key, node.get("parent").text())
     return tree.archive(
         record.get("conversation_id", "id").text(),
         record.get("title").text(),
@@ -40,10 +49,12 @@ def read(record: Node, context: ImportContext) -> Archive:
     )
 
 
-def _turn(message: Node, model: str, context: ImportContext) -> ChatMessage | None:
+def _turn(message: Node, default_model: str, context: ImportContext) -> ChatMessage | None:
+    """Returns the turn, or None for a message that the app does not show."""
     author = message.get("author").get("role").text().strip().lower()
-    body, metadata = message.get("content"), message.get("metadata")
-    kind, content = body.get("content_type").text(), Content(context)
+    body = message.get("content")
+    metadata = message.get("metadata")
+    kind = body.get("content_type").text()
     if kind == "user_editable_context":  # the user's custom instructions
         instructions = (body.get(key).text() for key in ("user_profile", "user_instructions"))
         return ChatMessage(message, "system", joined(*instructions))
@@ -55,38 +66,56 @@ def _turn(message: Node, model: str, context: ImportContext) -> ChatMessage | No
         if any(part.value for part in body.get("parts").items()):
             context.skip("hidden message")
         return None
+
+    content = _content(message, author, context)
+    if not content:
+        return None
+    created = read_date(message.get("create_time"), context)
+    model = metadata.get("model_slug").text() or default_model
+    if author == "user":
+        return turn_of(message, "user", content, "", model, created)
+    return turn_of(message, "assistant", content, "ChatGPT", model, created)
+
+
+def _content(message: Node, author: str, context: ImportContext) -> Content:
+    body = message.get("content")
+    metadata = message.get("metadata")
+    recipient = message.get("recipient").text()
+    content = Content(context)
     if author == "tool":
         _read_tool_result(body, content, context)
-    elif (recipient := message.get("recipient").text()) not in ("", "all"):
+    elif recipient not in ("", "all"):
         _read_tool_call(recipient, body, content, context)
-    elif kind == "thoughts":
-        for thought in body.get("thoughts").items():
-            parts = (Content(context, thought.get(key)) for key in ("summary", "content"))
-            content.thoughts.append(joined(*(joined(*part.thoughts, part.text) for part in parts)))
+    elif body.get("content_type").value == "thoughts":
+        content.thoughts = [_thought(thought, context) for thought in body.get("thoughts").items()]
     else:
         _read_words(body, metadata, content, context)
         if author == "assistant":
             content.texts = [_without_marks(text, metadata) for text in content.texts]
         if message.get("channel").value == "analysis":
-            content.texts, content.thoughts = [], content.texts
-    if not content:
-        return None
-    role: Role = "user" if author == "user" else "assistant"
-    name, created = "" if role == "user" else "ChatGPT", read_date(message.get("create_time"), context)
-    return turn_of(message, role, content, name, metadata.get("model_slug").text() or model, created)
+            content.thoughts = content.texts
+            content.texts = []
+    return content
+
+
+def _thought(thought: Node, context: ImportContext) -> str:
+    summary = Content(context, thought.get("summary"))
+    detail = Content(context, thought.get("content"))
+    return joined(*summary.thoughts, summary.text, *detail.thoughts, detail.text)
 
 
 def _read_words(body: Node, metadata: Node, content: Content, context: ImportContext) -> None:
-    uploads = metadata.get("attachments").items()
-    files = {
-        upload.get("id").text(): (upload.get("name").text(), upload.get("mime_type", "mimeType").text())
-        for upload in uploads
-    }
+    files: dict[str, Upload] = {}  # by id
+    for upload in metadata.get("attachments").items():
+        key = upload.get("id").text()
+        media_type = upload.get("mime_type", "mimeType").text()
+        files[key] = _file(key, upload.get("name").text(), media_type, context)
+
     for part in body.get("parts").items():
         if not isinstance(part.value, dict):
             content.texts.append(part.text())
         elif picture := _picture_id(part):
-            files.setdefault(picture, ("", "image"))
+            files.setdefault(picture, _file(picture, "", "image", context))
         elif part.has("text"):  # what was said in a voice chat
             content.texts.append(part.get("text").text())
         else:
@@ -96,7 +125,7 @@ def _read_words(body: Node, metadata: Node, content: Content, context: ImportCon
             content.texts.append(fenced(text) if body.get("content_type").value == "code" else text)
         else:
             context.skip("unknown part")
-    content.files += (_file(key, name, kind, context) for key, (name, kind) in files.items())
+    content.files += files.values()
 
 
 def _picture_id(part: Node) -> str:
@@ -105,13 +134,13 @@ def _picture_id(part: Node) -> str:
     return ""
 
 
-def _file(key: str, name: str, kind: str, context: ImportContext) -> Enclosure:
-    if context.zip and (member := context.zip.by_file_id.get(key)):
-        # One byte over the limit is enough to be refused for it.
-        return Enclosure(
-            name or base_name(member), kind, partial(context.zip.read, member, MAX_MEDIA_BYTES + 1)
-        )
-    return Enclosure(name or key, kind)
+def _file(key: str, name: str, kind: str, context: ImportContext) -> Upload:
+    member = context.zip.by_file_id.get(key) if context.zip else None
+    if not context.zip or not member:
+        return Upload(name or key, kind)
+    # One byte over the limit is enough to be refused for it.
+    read = partial(context.zip.read, member, MAX_MEDIA_BYTES + 1)
+    return Upload(name or base_name(member), kind, read)
 
 
 def _read_tool_result(body: Node, content: Content, context: ImportContext) -> None:
@@ -138,15 +167,16 @@ def _read_tool_call(recipient: str, body: Node, content: Content, context: Impor
 
 
 def _without_marks(text: str, metadata: Node) -> str:
-    """Each mark gives way to the Markdown that the export has for it, if any."""
+    """Replaces each mark with the Markdown that the export has for it, if any."""
     if not _MARK.search(text):
         return text
     references = metadata.get("content_references").items()
-    written = {each.get("matched_text").text(): each.get("alt").text() for each in references}
+    markdown = {each.get("matched_text").text(): each.get("alt").text() for each in references}
 
-    def plain(mark: re.Match[str]) -> str:
-        entity = _ENTITY.search(mark[0])
-        words = written.get(mark[1]) or (entity[1] if entity else "")
-        return words and " " * mark[0].startswith(" ") + words
+    def plain(found: re.Match[str]) -> str:
+        words = markdown.get(found["mark"])
+        if not words and (entity := _ENTITY.search(found[0])):
+            words = entity["name"]
+        return found["space"] + words if words else ""
 
     return _MARK.sub(plain, text)

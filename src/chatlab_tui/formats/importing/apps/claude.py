@@ -1,13 +1,12 @@
 """Claude.ai's export. Older ones list the messages in order; newer ones also name their parents."""
 
 from chatlab_tui.core.history.archive import Archive
-from chatlab_tui.formats.importing.apps.openai import read_role
-from chatlab_tui.formats.importing.building.builder import ImportContext
-from chatlab_tui.formats.importing.building.chat_messages import ChatMessage, turn_of
+from chatlab_tui.formats.importing.building.chat_messages import ChatMessage, read_role, turn_of
 from chatlab_tui.formats.importing.building.chat_tree import ChatTree
 from chatlab_tui.formats.importing.building.content import Content, parts_of
+from chatlab_tui.formats.importing.building.context import ImportContext
 from chatlab_tui.formats.importing.building.dates import read_date
-from chatlab_tui.formats.importing.building.enclosures import Enclosure, of_text
+from chatlab_tui.formats.importing.building.uploads import Upload, of_text
 from chatlab_tui.formats.importing.containers.json_nodes import Node
 from chatlab_tui.text import fenced
 
@@ -17,7 +16,8 @@ def is_record(node: Node) -> bool:
 
 
 def read(record: Node, context: ImportContext) -> Archive:
-    tree, model = ChatTree(record, context, "claude", "anthropic"), record.get("model").text()
+    tree = ChatTree(record, context, "claude", "anthropic")
+    model = record.get("model").text()
     for message in record.get("chat_messages").items():
         parent = message.get("parent_message_uuid").text() or None
         tree.add(_turn(message, model, context), message.get("uuid").text(), parent)
@@ -30,11 +30,9 @@ def read(record: Node, context: ImportContext) -> Archive:
 
 
 def _turn(message: Node, model: str, context: ImportContext) -> ChatMessage:
-    role, content, blocks = (
-        read_role(message, "sender"),
-        Content(context),
-        list(parts_of(message.get("content"))),
-    )
+    role = read_role(message, "sender")
+    content = Content(context)
+    blocks = list(parts_of(message.get("content")))
     for block in blocks:
         if document := _document(block):
             content.texts.append(document)
@@ -43,23 +41,30 @@ def _turn(message: Node, model: str, context: ImportContext) -> ChatMessage:
     # Beside blocks, "text" only repeats them, with the reasoning mixed in.
     if not content and not any(block.has("input") for block in blocks):
         content.texts.append(message.get("text").text())
+    _add_files(message, content)
+    name = "Claude" if role == "assistant" else ""
+    return turn_of(message, role, content, name, model, read_date(message.get("created_at"), context))
+
+
+def _add_files(message: Node, content: Content) -> None:
     for upload in message.get("attachments").items():
         name = upload.get("file_name").text() or "pasted.txt"
         content.files.append(of_text(name, upload.get("extracted_content").text()))
-    # Only the names of pictures and other uploads are exported, and in up to three lists.
-    listed = {file.name for file in content.files}
-    names = (
-        file.get("file_name").text() for key in ("files", "files_v2") for file in message.get(key).items()
-    )
-    content.files += (
-        Enclosure(name) for name in dict.fromkeys(names) if name not in listed and (name or not listed)
-    )
-    created = read_date(message.get("created_at"), context)
-    return turn_of(message, role, content, "Claude" if role == "assistant" else "", model, created)
+
+    # Only the names of pictures and other uploads are exported, and one file may be in each of the lists.
+    known = {file.name for file in content.files}
+    if known:
+        known.add("")  # a nameless entry repeats a pasted text
+    for key in ("files", "files_v2"):
+        for file in message.get(key).items():
+            name = file.get("file_name").text()
+            if name not in known:
+                known.add(name)
+                content.files.append(Upload(name))
 
 
 def _document(block: Node) -> str:
-    """An artifact, or a file that Claude wrote, is a tool call in form but part of the reply."""
+    """Returns the text of an artifact or a written file. It has the form of a tool call, but is the reply."""
     if not block.has("input") or block.get("name").value not in ("artifacts", "create_file"):
         return ""
     given = block.get("input")

@@ -4,36 +4,40 @@ import html
 import re
 
 from chatlab_tui.core.history.archive import Archive
-from chatlab_tui.formats.importing.apps.openai import read_role
-from chatlab_tui.formats.importing.building.builder import ImportContext
-from chatlab_tui.formats.importing.building.chat_messages import ChatMessage, turn_of
+from chatlab_tui.formats.importing.building.chat_messages import ChatMessage, read_role, turn_of
 from chatlab_tui.formats.importing.building.chat_tree import ChatTree
 from chatlab_tui.formats.importing.building.content import Content
+from chatlab_tui.formats.importing.building.context import ImportContext
 from chatlab_tui.formats.importing.building.dates import read_date
-from chatlab_tui.formats.importing.building.enclosures import Enclosure, of_text, of_url
+from chatlab_tui.formats.importing.building.uploads import Upload, of_text, of_url
 from chatlab_tui.formats.importing.containers.json_nodes import Node
 
 # Reasoning and tool calls are HTML in a reply's text. A block that was cut off runs to the end.
 _DETAILS = re.compile(
-    r'<details type="(reasoning|tool_calls|code_interpreter)"(.*?)(?:</details>\s*|\Z)', re.DOTALL
+    r"""
+    <details[ ]type="(?P<type> reasoning | tool_calls | code_interpreter )"
+    (?P<rest> .*? ) (?: </details>\s* | \Z )
+    """,
+    re.VERBOSE | re.DOTALL,
 )
 _QUOTED = re.compile(r"^> ?", re.MULTILINE)
 
 
 def is_record(node: Node) -> bool:
     chat = _chat(node)
-    return (chat.has("history") and chat.get("history").has("messages")) or (
-        chat is not node and chat.has("messages")
-    )
+    if chat.has("history") and chat.get("history").has("messages"):
+        return True
+    return node.has("chat") and chat.has("messages")
 
 
 def _chat(record: Node) -> Node:
-    """Older exports have no wrapper round it."""
+    """Returns the chat in a record. Older exports have no wrapper around it."""
     return record.get("chat") if record.has("chat") else record
 
 
 def read(record: Node, context: ImportContext) -> Archive:
-    tree, chat = ChatTree(record, context, "openwebui"), _chat(record)
+    tree = ChatTree(record, context, "openwebui")
+    chat = _chat(record)
     tree.add_prompt(chat.get("params").get("system").text() or chat.get("system").text())
     history = chat.get("history")
     if history.get("messages").value:
@@ -52,29 +56,37 @@ def read(record: Node, context: ImportContext) -> Archive:
 
 
 def _turn(message: Node, context: ImportContext) -> ChatMessage:
-    role, content = read_role(message), Content(context, message.get("content"))
-
-    def set_apart(block: re.Match[str]) -> str:
-        if block[1] == "reasoning":
-            thought = block[2].partition("</summary>" if "</summary>" in block[2] else ">")[2]
-            content.thoughts.append(_QUOTED.sub("", html.unescape(thought)).strip())
-        else:
-            context.skip("tool call")
-        return ""
-
-    name = model = ""
+    role = read_role(message)
+    content = Content(context, message.get("content"))
+    name = ""
+    model = ""
     if role == "assistant":
-        content.texts = [_DETAILS.sub(set_apart, text) for text in content.texts]
+        _take_out_details(content, context)
         if not content:
             content.read(message.get("output"))
         model = message.get("model").text()
         name = message.get("modelName").text() or model.rpartition("/")[2]
-    content.files += map(_file, message.get("files").items())
+    content.files += [_file(file) for file in message.get("files").items()]
     return turn_of(message, role, content, name, model, read_date(message.get("timestamp"), context))
 
 
-def _file(file: Node) -> Enclosure:
-    name, stored = file.get("name").text(), file.get("file")
-    if stored.has("data") and (text := stored.get("data").get("content").text()):
+def _take_out_details(content: Content, context: ImportContext) -> None:
+    """Moves reasoning out of a reply's text, and drops its tool calls."""
+    for text in content.texts:
+        for block in _DETAILS.finditer(text):
+            if block["type"] != "reasoning":
+                context.skip("tool call")
+                continue
+            heading_end = "</summary>" if "</summary>" in block["rest"] else ">"
+            thought = block["rest"].partition(heading_end)[2]
+            content.thoughts.append(_QUOTED.sub("", html.unescape(thought)).strip())
+    content.texts = [_DETAILS.sub("", text) for text in content.texts]
+
+
+def _file(file: Node) -> Upload:
+    name = file.get("name").text()
+    stored = file.get("file")
+    text = stored.get("data").get("content").text() if stored.has("data") else ""
+    if text:
         return of_text(name, text)
     return of_url(name, file.get("content_type", "type").text(), file.get("url").text())

@@ -1,13 +1,11 @@
-"""Putting a conversation together from another program's file, and keeping count of what is left out."""
+"""Putting a conversation together from another program's file."""
 
 import time
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from chatlab_tui.config.config import Config
 from chatlab_tui.core.attachments import Blob, File, check_amount
 from chatlab_tui.core.cast import MAX_NAME, Setup, Speaker
 from chatlab_tui.core.errors import InputError
@@ -15,74 +13,26 @@ from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.editing import checked_text
 from chatlab_tui.core.messages import ROOT, Generation, Message
 from chatlab_tui.core.replies.cleaning import without_reasoning
+from chatlab_tui.formats.importing.building.context import ImportContext
 from chatlab_tui.formats.importing.containers.json_nodes import Node
 from chatlab_tui.formats.importing.containers.spool import Spool
-from chatlab_tui.formats.importing.containers.zip_file import ZipFile
-from chatlab_tui.text import one_line, plural
+from chatlab_tui.text import one_line
 
 MAX_SPEAKERS = 1000
-MAX_NAMED, MAX_NAMED_ALIKE = 100, 20  # of the conversations that are skipped: in all, and for one cause
-
-
-class ImportContext:
-    """What the conversations of one file share: whose they become, and what that user must be told."""
-
-    def __init__(self, config: Config, progress: Callable[[int], object]) -> None:
-        self.config, self._progress, self._read = config, progress, 0
-        self.models = config.reachable_models()
-        self.barren = 0  # records since the last that held a conversation
-        self.file_name = ""  # of the file being read, which may be one in a zip
-        self.zip: ZipFile | None = None
-        self.position = 0  # of the record being read, in an export
-        self.refused: Counter[str] = Counter()  # conversations, by cause
-        self._named: list[str] = []
-        self._skipped: Counter[str] = Counter()
-        self._remarks: dict[str, None] = {}
-
-    def count_message(self) -> None:
-        self._read += 1
-        if self._read % 5000 == 0:
-            self.show_progress()
-
-    def show_progress(self) -> None:
-        self._progress(self._read)
-
-    def refuse(self, what: str, cause: str) -> None:
-        """Go on without one conversation of an export."""
-        self.refused[cause] += 1
-        if len(self._named) < MAX_NAMED and self.refused[cause] <= MAX_NAMED_ALIKE:
-            self._named.append(f"Skipped {what}: {cause}")
-
-    @property
-    def refusals(self) -> list[str]:
-        rest = self.refused.total() - len(self._named)
-        return self._named + ([f"Skipped {rest:,} more."] if rest else [])
-
-    def skip(self, noun: str, count: int = 1) -> None:
-        self._skipped[noun] += count
-
-    def skip_fields(self, node: Node, nouns: dict[str, str]) -> None:
-        """Count each of these fields that is set; a list counts for its length."""
-        for key, noun in nouns.items():
-            if node.has(key) and (value := node.value[key]) and value != "[]":
-                self.skip(noun, sum(1 for _ in node.get(key).items()) if isinstance(value, list) else 1)
-
-    def remark(self, sentence: str) -> None:
-        self._remarks[sentence] = None
-
-    def spare_model(self, number: int, provider: str = "") -> str:
-        """For a cast's agent of this number, counted from 0. Those of `provider` come first."""
-        models = [model for model in self.models if model.startswith(f"{provider}/")] or self.models
-        return models[number % len(models)] if models else ""
-
-    @property
-    def notes(self) -> list[str]:
-        skipped = ", ".join(plural(count, noun) for noun, count in self._skipped.items())
-        return ([f"Skipped {skipped}."] if skipped else []) + list(self._remarks)
 
 
 def plain_lines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _with_reasoning_apart(text: str, generation: Generation | None) -> tuple[str, Generation | None]:
+    """Moves reasoning that stands in tags from a reply's text to its generation."""
+    cleaned = without_reasoning(text)
+    if cleaned.text == text:
+        return text, generation
+    generation = generation or Generation(model="")
+    passages = [passage for passage in (generation.reasoning, cleaned.reasoning) if passage]
+    return cleaned.text, replace(generation, reasoning="\n".join(passages))
 
 
 class ConversationBuilder:
@@ -94,32 +44,47 @@ class ConversationBuilder:
         created: float | None = None,
         provider: str = "",
     ) -> None:
-        self._context, self._provider = context, provider
+        """Where the user has a model of this `provider`, the agents get it."""
+        self._context = context
+        self._provider = provider
         self.setup = Setup(title=one_line(title, 200), premise=plain_lines(premise).strip())
         self.head = ROOT
-        self._messages, self._contents = Spool(Message), Spool(Blob)
+        self._messages = Spool(Message)
+        self._contents = Spool(Blob)
         self._created = created
         self._agents: set[str] = set()
-        self._ids: dict[tuple[str, bool], str] = {}
-        self._clock = time.time() if created is None else created
+        self._ids: dict[tuple[str, bool], str] = {}  # by folded name, and whether it is a human's
+        self._clock = time.time() if created is None else created  # for messages with no date
 
     def speaker(self, name: str, human: bool) -> str:
-        """The id of whoever has this name, who joins the cast if new. A nameless human is the user."""
+        """Returns the id for this name, and adds a new one to the cast. A nameless human is the user."""
         if known := self._ids.get((name.casefold(), human)):
             return known
-        name = one_line(name, MAX_NAME - 20) or (self._context.config.user.name if human else "Assistant")
+        name = one_line(name, MAX_NAME - 20)  # with room for a suffix
+        if not name:
+            name = self._context.config.user.name if human else "Assistant"
         key = (name.casefold(), human)
         if key not in self._ids:
-            if len(self._ids) == MAX_SPEAKERS:
-                raise InputError(f"a conversation can have at most {MAX_SPEAKERS:,} speakers.")
-            # The user's own name stays free, so that they can join.
-            while self.setup.find(name) or (not human and self._is_user(name)):
-                name += " (human)" if human else " (agent)"
-            model = "" if human else self._context.spare_model(len(self.setup.agents), self._provider)
-            speaker = self.setup.newcomer(name, human=human, model=model)
-            self.setup, self._ids[key] = self.setup.including(speaker), speaker.id
-            self._agents |= set() if human else {speaker.id}
+            self._ids[key] = self._add_speaker(name, human)
         return self._ids[key]
+
+    def _add_speaker(self, name: str, human: bool) -> str:
+        if len(self._ids) == MAX_SPEAKERS:
+            raise InputError(f"a conversation can have at most {MAX_SPEAKERS:,} speakers.")
+        # The user's own name stays free, so that they can join.
+        while self.setup.find(name) or (not human and self._is_user(name)):
+            name += " (human)" if human else " (agent)"
+        model = "" if human else self._context.spare_model(len(self.setup.agents), self._provider)
+        speaker = self.setup.newcomer(name, human=human, model=model)
+        self.setup = self.setup.including(speaker)
+        if not human:
+            self._agents.add(speaker.id)
+        return speaker.id
+
+    def ensure_agent(self) -> None:
+        """Whoever imports a conversation needs someone to answer, so a cast always has an agent."""
+        if not self.setup.agents:
+            self.speaker("", human=False)
 
     def _is_user(self, name: str) -> bool:
         return name.casefold().split() == self._context.config.user.name.casefold().split()
@@ -134,44 +99,45 @@ class ConversationBuilder:
         source: Node,
         created: float | None = None,
         files: Sequence[File] = (),
+        generation: Generation | None = None,
         **fields: Any,
     ) -> None:
-        """Add a message after `head`, and move that on. An empty one is skipped."""
-        if speaker in self._agents and (cleaned := without_reasoning(text)).text != text:
-            made, text = fields.get("generation") or Generation(model=""), cleaned.text
-            reasoning = "\n".join(filter(None, (made.reasoning, cleaned.reasoning)))
-            fields["generation"] = replace(made, reasoning=reasoning)
-        made = fields.get("generation")
-        if not (text.strip() or files or (made and made.reasoning)):
+        """Adds a message after `head`, and moves `head` on to it. An empty message is skipped."""
+        if speaker in self._agents:
+            text, generation = _with_reasoning_apart(text, generation)
+        reasoning = generation.reasoning if generation else ""
+        if not (text.strip() or files or reasoning):
             self._context.skip("empty message")
             return
-        with source.blamed():
-            words = checked_text(plain_lines(text)) if text.strip() else ""
-            check_amount(attachments := tuple(file.attachment for file in files))
-        for content in (content for file in files for content in file.contents):
-            self._contents.append(content, len(content.data))
-        self._clock = self._clock if created is None else created
-        self._created = self._clock if self._created is None else self._created
-        number = len(self._messages) + 1
-        self._messages.append(
-            Message(
-                id=number,
-                parent=self.head,
-                speaker=speaker,
-                text=words,
-                created=self._clock,
-                attachments=attachments,
-                **fields,
-            ),
-            len(words) + len(made.reasoning if made else ""),
+
+        attachments = tuple(file.attachment for file in files)
+        with source.locating_errors():
+            text = checked_text(plain_lines(text)) if text.strip() else ""
+            check_amount(attachments)
+        for file in files:
+            for content in file.contents:
+                self._contents.append(content, len(content.data))
+
+        if created is not None:
+            self._clock = created
+        if self._created is None:
+            self._created = self._clock
+        message = Message(
+            id=len(self._messages) + 1,
+            parent=self.head,
+            speaker=speaker,
+            text=text,
+            created=self._clock,
+            attachments=attachments,
+            generation=generation,
+            **fields,
         )
-        self.head = number
+        self._messages.append(message, len(text) + len(reasoning))
+        self.head = message.id
         self._context.count_message()
 
     def archive(self) -> Archive:
-        """Anyone who imports a conversation needs someone to answer, so a cast is never empty."""
-        if not self.setup.agents:
-            self.speaker("", human=False)
+        self.ensure_agent()
         return Archive(
             setup=self.setup,
             messages=self._messages.finished(),

@@ -5,16 +5,18 @@ import json
 
 
 def by_id(app: str, key: str) -> str:
-    return f"{app}:{key if len(key) <= 100 and key.isprintable() and '#' not in key else _digest(key)}"
+    """Returns the key of a conversation that has an id in its app."""
+    is_plain = len(key) <= 100 and key.isprintable() and "#" not in key
+    return f"{app}:{key if is_plain else _digest(key)}"
 
 
 def by_start(app: str, start: object, title: str) -> str:
-    """For one without an id. Others may start alike, and its title may change, so the key has two parts."""
+    """Returns the key of one without an id. It has two parts: others may start alike, and titles change."""
     return f"{app}:{_digest(start)}#{_digest(title)}"
 
 
 def shared_start(source: str) -> str:
-    """What the keys of conversations that start like this one begin with. Empty for one with an id."""
+    """Returns the part of the key that conversations with the same start share. With an id it is empty."""
     return source[: source.find("#") + 1]
 
 

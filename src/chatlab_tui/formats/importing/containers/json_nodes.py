@@ -1,76 +1,109 @@
-"""A value of a JSON file, which can say what line it is on. `json_reader.py` makes them."""
+"""A value of a JSON file, which knows its place in that file. `json_reader.py` makes them."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.formats.importing.containers.spool import BlockFile
 
-DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # Python writes NaN for a missing number
-_TOKEN = re.compile(r"[^\s\ufeff]|\Z")  # files that were joined end to end keep their BOMs
+JsonPath = tuple[int | str, ...]  # the number of a top-level value, and then the keys and indexes within it
+# A long list or object that waits in a temporary file: whether it is a list, and the numbers of its blocks.
+# No other value is a tuple.
+Stored = tuple[bool, list[int]]
+
 _KINDS = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}
 
 
 class ContentError(InputError):
     """The fault is in what a file says, not in the machine or in the user's wish to stop."""
 
-
-class Stretch(NamedTuple):
-    """Of a file's text."""
-
-    text: str
-    line: int  # on which it starts
-
-    def error(self, at: int, problem: object) -> InputError:
-        line = self.line + self.text.count("\n", 0, at)
-        return ContentError(f"line {line}: {problem}")
+    def __init__(self, problem: object, path: JsonPath) -> None:
+        super().__init__(str(problem))
+        self.path = path
 
 
 class Node:
-    """A value, and the way to it: a key in its parent, or for a top-level value a place in the text."""
+    """A value, with its key in its parent.
 
-    __slots__ = ("_key", "_within", "value")
+    If the value is a long list or object, `value` is only a stand-in of the right kind, and is not empty.
+    `items`, `fields` and `whole` give what it holds.
+    """
 
-    def __init__(self, value: Any, within: "Node | Stretch", key: Any) -> None:
-        self.value, self._within, self._key = value, within, key
+    __slots__ = ("_blocks", "_key", "_parent", "_storage", "value")
 
-    def has(self, *keys: str) -> bool:
-        return isinstance(self.value, dict) and any(key in self.value for key in keys)
+    def __init__(self, value: Any, parent: "Node | None", key: int | str, storage: BlockFile) -> None:
+        self._parent = parent
+        self._key = key
+        self._storage = storage
+        self._blocks: list[int] | None = None
+        self.value: Any = value
+        if type(value) is tuple:
+            is_list, self._blocks = value
+            self.value = [None] if is_list else {"": None}
 
-    def get(self, *keys: str) -> "Node":
-        """The first of these fields that is set, or else null."""
-        fields = self._expect(dict) or {}
-        key = next((key for key in keys if fields.get(key) is not None), keys[0])
-        return self._child(key, fields.get(key))
+    def __iter__(self) -> Iterator["Node"]:
+        """Yields a list's items. They may be far too many to keep, but can be gone through again."""
+        index = 0
+        for block in self._members(list):
+            for item in block:
+                yield Node(item, self, index, self._storage)
+                index += 1
 
-    def _child(self, key: str | int, value: Any) -> "Node":
-        return Node(value, self, key)
+    def _members(self, kind: type) -> Iterable[Any]:
+        """Returns the list or the object in one part or, if it is long, in several."""
+        value = self._expect(kind)
+        if self._blocks is not None:
+            return map(self._storage.read_value, self._blocks)
+        return [value] if value else []
+
+    def items(self) -> Iterable["Node"]:
+        """Returns a list's items. Null counts as an empty list."""
+        self._expect(list)
+        return self
+
+    def fields(self) -> Iterator[tuple[str, "Node"]]:
+        """Yields an object's keys and values."""
+        for block in self._members(dict):
+            for key, value in block.items():
+                yield key, Node(value, self, key, self._storage)
+
+    def first(self) -> "Node | None":
+        return next(iter(self), None)
 
     def at(self, index: int) -> "Node":
-        return next(islice(self.items(), index, None))
+        return next(islice(self, index, None))
 
-    def items(self) -> "Iterable[Node]":
-        """It may be far too long to keep, but can be gone through again."""
-        return [self._child(index, item) for index, item in enumerate(self._expect(list) or ())]
+    def has(self, *keys: str) -> bool:
+        """Whether this is an object with any of these keys."""
+        return isinstance(self.value, dict) and not self.value.keys().isdisjoint(keys)
 
-    def fields(self) -> "Iterable[tuple[str, Node]]":
-        """An object's keys and values, which like `items` may be too many to keep."""
-        return [(key, self._child(key, value)) for key, value in (self._expect(dict) or {}).items()]
+    def get(self, *keys: str) -> "Node":
+        """Returns the first of these fields that is set, or else null."""
+        fields = self._expect(dict) or {}
+        for key in keys:
+            if (value := fields.get(key)) is not None:
+                return Node(value, self, key, self._storage)
+        return Node(None, self, keys[0], self._storage)
 
     def whole(self) -> Any:
-        """`value`, with the items of any list that was left in the file."""
-        return self.value
+        """Returns the value with all its long parts, read back from the temporary file."""
+        if not self._storage.is_used:
+            return self.value
+        if self._blocks is None:
+            return _read_back(self.value, self._storage)
+        return _read_back((isinstance(self.value, list), self._blocks), self._storage)
 
     def text(self) -> str:
-        """Spreadsheets turn the answer 42 into a number, so a number counts as text."""
+        """Spreadsheets turn the answer 42 into a number, so a number counts as text. Null is empty."""
         if type(self.value) in (int, float):
             return str(self.value)
         return self._expect(str) or ""
 
     def flag(self) -> bool:
+        """Returns true or false, which may also be written as a text or as 1 or 0."""
         word = str(self.value).lower()
         if word not in ("true", "1", "false", "0", "none", ""):
             self._expect(bool)
@@ -79,46 +112,36 @@ class Node:
     def _expect(self, kind: type) -> Any:
         if self.value is None or isinstance(self.value, kind):
             return self.value
-        is_field = isinstance(self._key, str)
+        name = json.dumps(self._key) if isinstance(self._key, str) else "this"
         found = _KINDS.get(type(self.value), "a number")
-        raise self.error(
-            f"{json.dumps(self._key) if is_field else 'this'} should be {_KINDS[kind]}, not {found}."
-        )
+        raise self.error(f"{name} should be {_KINDS[kind]}, not {found}.")
 
-    def error(self, problem: object) -> InputError:
-        stretch, at = self._place()
-        return stretch.error(at, problem)
+    @property
+    def path(self) -> JsonPath:
+        return (*self._parent.path, self._key) if self._parent else (self._key,)
+
+    def error(self, problem: object) -> ContentError:
+        return ContentError(problem, self.path)
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """For checks that know nothing of files."""
+    def locating_errors(self) -> Iterator[None]:
+        """Gives this node's place to the errors of checks that know nothing of files."""
         try:
             yield
         except InputError as error:
             raise self.error(error) from None
 
-    def _place(self) -> tuple[Stretch, int]:
-        """Worked out only for an error, by stepping over the values that come before this one."""
-        if isinstance(self._within, Stretch):
-            return self._within, self._key
-        stretch, start = self._within._place()
-        text, container = stretch.text, self._within.value
-        if not container or (isinstance(container, dict) and self._key not in container):
-            return stretch, start
-        at, index = next_token(text, start + 1), 0
-        while True:
-            key = index
-            if isinstance(container, dict):
-                key, at = DECODER.raw_decode(text, at)
-                at = next_token(text, next_token(text, at) + 1)
-            if key == self._key:
-                return stretch, at
-            at = next_token(text, DECODER.raw_decode(text, at)[1])
-            if text[at] != ",":
-                return stretch, start
-            at, index = next_token(text, at + 1), index + 1
 
-
-def next_token(text: str, at: int) -> int:
-    token = _TOKEN.search(text, at)
-    return token.start() if token else len(text)
+def _read_back(value: Any, storage: BlockFile) -> Any:
+    if type(value) is tuple:
+        is_list, numbers = value
+        blocks = map(storage.read_value, numbers)
+        if is_list:
+            value = [item for block in blocks for item in block]
+        else:
+            value = {key: item for block in blocks for key, item in block.items()}
+    if type(value) is list:
+        return [_read_back(item, storage) for item in value]
+    if type(value) is dict:
+        return {key: _read_back(item, storage) for key, item in value.items()}
+    return value

@@ -5,17 +5,18 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cached_property
-from tempfile import TemporaryFile
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import IO
 
 from chatlab_tui.core.errors import InputError
 
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")  # the second is an empty one
 MAX_LISTING = 64 << 20  # bytes of the list of files
-MAX_RATIO, ALLOWANCE = 100, 256 << 20  # it may unpack to so many times its size, and this much more
-_BLOCK = 1 << 20
+MAX_RATIO = 100  # it may unpack to so many times its size
+ALLOWANCE = 256 << 20  # and to this many bytes more
+_BLOCK = 1 << 16
+_ENCRYPTED = 1  # a bit of a member's flags
 _CONVERSATIONS = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
 # AI Studio and LibreChat write a file for each conversation, under its title.
 _ONE_CONVERSATION = re.compile(rb'\W*\{\s*"(runSettings|systemInstruction|chunkedPrompt|conversationId)"')
@@ -59,8 +60,11 @@ class ZipFile:
         ]
 
     def conversations(self) -> list[zipfile.ZipInfo]:
-        named = [member for member in self.members if _CONVERSATIONS.fullmatch(base_name(member))]
-        return sorted(named or filter(self._is_one_conversation, self.members), key=lambda m: m.filename)
+        """Returns the members that hold conversations, in the order of their names."""
+        found = [member for member in self.members if _CONVERSATIONS.fullmatch(base_name(member))]
+        if not found:
+            found = [member for member in self.members if self._is_one_conversation(member)]
+        return sorted(found, key=lambda member: member.filename)
 
     def _is_one_conversation(self, member: zipfile.ZipInfo) -> bool:
         with suppress(InputError):
@@ -73,36 +77,30 @@ class ZipFile:
         return {found[0]: member for member in self.members if (found := _FILE_ID.match(base_name(member)))}
 
     def read(self, member: zipfile.ZipInfo, size: int) -> bytes:
-        """At most `size` bytes of it."""
+        """Returns at most `size` bytes of the member."""
+        self._admit(member, size)
         return b"".join(self._blocks(member, size))
 
-    @contextmanager
-    def unpacked(
-        self, member: zipfile.ZipInfo, limit: int, between: Callable[[], object]
-    ) -> Iterator[IO[bytes]]:
-        """In a nameless temporary file, since the JSON reader steps back and a packed file cannot."""
+    def source(self, member: zipfile.ZipInfo, limit: int) -> Callable[[], Iterator[bytes]]:
+        """Returns a function that unpacks the member, a block at a time, whenever it is called."""
         if member.file_size > limit:
             raise InputError(f"larger than the limit of {limit >> 20:,} MB.")
-        with TemporaryFile() as copy:
-            for block in self._blocks(member, limit):
-                try:
-                    copy.write(block)
-                    copy.flush()
-                except OSError as error:
-                    problem = f"cannot use the temporary folder: {error.strerror}. Set TMPDIR."
-                    raise InputError(problem) from None
-                between()
-            yield copy
+        self._admit(member, limit)
+        return partial(self._blocks, member, limit)
 
-    def _blocks(self, member: zipfile.ZipInfo, size: int) -> Iterator[bytes]:
-        if member.flag_bits & 1:
+    def _admit(self, member: zipfile.ZipInfo, size: int) -> None:
+        """Checks that `size` bytes of the member may be unpacked, and counts them against the allowance."""
+        if member.flag_bits & _ENCRYPTED:
             raise InputError("it is encrypted. Unpack the zip file with its password.")
         # `zipfile` unpacks a block of any other method whole, however large it turns out.
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise InputError("it is packed by an unusual method. Unpack the zip file yourself.")
-        if (needed := min(member.file_size, size)) > self._allowance:
+        needed = min(member.file_size, size)
+        if needed > self._allowance:
             raise InputError(f"the zip file unpacks to more than {MAX_RATIO} times its size.")
         self._allowance -= needed
+
+    def _blocks(self, member: zipfile.ZipInfo, size: int) -> Iterator[bytes]:
         try:
             with self._zip.open(member) as packed:
                 while size and (block := packed.read(min(size, _BLOCK))):

@@ -45,14 +45,14 @@ class ArchiveChecks:
         self._setup, self._speakers, self._last_change = setup, set[str](), 0
         self._ids = array("q", [ROOT])
         self._missing, self._texts = set[str](), set[str]()  # digests
-        with node.get("setup").blamed():
+        with node.get("setup").locating_errors():
             _require(len(setup.speakers) <= MAX_SPEAKERS, f"there can be at most {MAX_SPEAKERS:,} speakers.")
             _check_subject(setup.rules)
             _check_subject(setup)
             known = {"", *(speaker.id for speaker in setup.speakers)}
             _require(all(s.player in known for s in setup.speakers), '"player" is not the id of a speaker.')
         for speaker, place in zip(setup.speakers, node.get("setup").get("speakers").items(), strict=True):
-            with place.blamed():
+            with place.locating_errors():
                 _require(re.fullmatch("s[0-9]{1,9}", speaker.id), 'a speaker\'s id is "s" and a number.')
                 _require(speaker.id not in self._speakers, f"two speakers have the id {speaker.id}.")
                 _check_subject(speaker)
@@ -60,7 +60,7 @@ class ArchiveChecks:
             self._speakers.add(speaker.id)
 
     def check_message(self, message: Message, node: Node) -> None:
-        with node.blamed():
+        with node.locating_errors():
             _require(message.id > self._ids[-1], "message ids must be positive, and rise through the file.")
             _check_message(message, self._ids, self._speakers)
         self._ids.append(message.id)
@@ -72,7 +72,7 @@ class ArchiveChecks:
             self._texts |= {file.text} if file.text else set()
 
     def check_change(self, change: Change, node: Node) -> None:
-        with node.blamed():
+        with node.locating_errors():
             _require(change.seq > self._last_change, '"seq" must be positive, and rise through the log.')
             _check_change(change, self._setup, self._ids)
         self._last_change = change.seq
@@ -83,14 +83,14 @@ class ArchiveChecks:
         return replace(content, searchable=digest in self._texts)
 
     def check_rest(self, archive: Archive, node: Node) -> None:
-        with node.get("contents").blamed():
+        with node.get("contents").locating_errors():
             # Or a file could name, and so be given, what another conversation has attached.
             _require(not self._missing, 'an attachment is damaged, or is missing from "contents".')
-        with node.get("head").blamed():
+        with node.get("head").locating_errors():
             _check_reference(archive.head, self._ids, "head")
-        with node.get("created").blamed():
+        with node.get("created").locating_errors():
             _check_time(archive.created or 0)
-        with node.get("spend").blamed():
+        with node.get("spend").locating_errors():
             for speaker_id, spend in archive.spend.items():
                 _require(speaker_id in {*self._speakers, ""}, '"spend" names someone who is not a speaker.')
                 _check_numbers(spend)

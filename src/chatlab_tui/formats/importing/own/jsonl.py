@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from chatlab_tui.core.history.archive import Archive
-from chatlab_tui.formats.importing.building.builder import ConversationBuilder, ImportContext
+from chatlab_tui.formats.importing.building.builder import ConversationBuilder
+from chatlab_tui.formats.importing.building.context import ImportContext
 from chatlab_tui.formats.importing.building.dates import read_date
 from chatlab_tui.formats.importing.containers.json_nodes import Node
 

@@ -11,7 +11,7 @@ from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.changes import Change
 from chatlab_tui.core.messages import Message
 from chatlab_tui.formats.export.json import NAME, VERSION
-from chatlab_tui.formats.importing.building.builder import ImportContext
+from chatlab_tui.formats.importing.building.context import ImportContext
 from chatlab_tui.formats.importing.containers.json_nodes import Node
 from chatlab_tui.formats.importing.containers.spool import Spool
 from chatlab_tui.formats.importing.own.archive_checks import ArchiveChecks

@@ -12,7 +12,7 @@ from chatlab_tui.core.cast import MODEL_SETTINGS, Rules, Setup, Speaker, split_m
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.changes import Change
 from chatlab_tui.core.tool_types import Access
-from chatlab_tui.formats.importing.building.builder import ImportContext
+from chatlab_tui.formats.importing.building.context import ImportContext
 from chatlab_tui.text import one_line
 
 T = TypeVar("T", Speaker, Rules)
