@@ -1,4 +1,4 @@
-"""Calling back a user who has looked away."""
+"""Alerting a user who has looked away, with the terminal's bell and a desktop notice."""
 
 import os
 
@@ -8,11 +8,11 @@ from chatlab_tui.text import one_line
 from chatlab_tui.ui.compat.helpers import write_to_terminal
 
 AWAY_SECONDS = 15  # since the last key
-_DESKTOP = ("iterm", "kitty", "wezterm", "ghostty", "foot")  # these show OSC 9 as a notice
+_TERMINALS_WITH_NOTICES = ("iterm", "kitty", "wezterm", "ghostty", "foot")  # they understand OSC 9
 
 
 def ring(app: App[None], text: str) -> None:
     terminal = " ".join(os.environ.get(name, "") for name in ("TERM", "TERM_PROGRAM", "LC_TERMINAL")).lower()
-    if any(name in terminal for name in _DESKTOP):
+    if any(name in terminal for name in _TERMINALS_WITH_NOTICES):
         write_to_terminal(app, f"\x1b]9;chatlab: {one_line(text, 120)}\x1b\\")
     app.bell()

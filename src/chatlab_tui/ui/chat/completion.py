@@ -30,57 +30,82 @@ class Offer(NamedTuple):
     note: str = ""
 
 
-def _starting(typed: str, words: Iterable[str], after: str = " ") -> list[Offer]:
+def _starting_with(typed: str, words: Iterable[str], after: str = " ") -> list[Offer]:
     return [Offer(typed, word + after, word) for word in words if fold(word).startswith(fold(typed))]
 
 
+def _folder_entries(folder: str, start: str) -> list[str]:
+    """The names in a folder that begin with `start`. Those of folders end in a slash."""
+    names = []
+    with os.scandir(expanded(folder)) as listing:
+        for entry in islice(listing, _MAX_LISTED):
+            name = entry.name
+            is_hidden = name.startswith(".") and not start
+            if name.lower().startswith(start.lower()) and name.isprintable() and not is_hidden:
+                names.append(f"{name}/" if entry.is_dir() else name)
+    return sorted(names, key=str.lower)
+
+
 def _paths(typed: str) -> list[Offer]:
-    """A space in a name is written as in a shell, after a backslash."""
+    """Offers for a path. A space in a name is written as in a shell, after a backslash."""
     if re.search(r"(?<!\\)\s|\0", typed):
         return []
     folder, slash, start = typed.replace("\\ ", " ").rpartition("/")
     try:
-        with os.scandir(expanded(folder + slash)) as listing:
-            named = (e for e in islice(listing, _MAX_LISTED) if e.name.lower().startswith(start.lower()))
-            found = [
-                e.name + "/" * e.is_dir()
-                for e in named
-                if e.name.isprintable() and (start or e.name[0] != ".")
-            ]
+        names = _folder_entries(folder + slash, start)
     except OSError:
         return []
-    return [
-        Offer(typed.rpartition("/")[2], name.replace(" ", "\\ ") + " " * (name[-1] != "/"), name)
-        for name in sorted(found, key=str.lower)
-    ]
+    found = []
+    for name in names:
+        text = name.replace(" ", "\\ ")
+        if not name.endswith("/"):
+            text += " "
+        found.append(Offer(typed.rpartition("/")[2], text, name))
+    return found
 
 
 def offers(before_cursor: str, setup: Setup, actions: Mapping[str, Action[Any]], lab: Lab) -> list[Offer]:
+    """What can complete the text before the cursor."""
     if re.fullmatch(r"/[a-z-]*", before_cursor):
-        typed = before_cursor[1:]
-        found = sorted(
-            (a for a in actions.values() if a.name.startswith(typed)), key=lambda a: a.name != typed
-        )
-        return [Offer(typed, f"{a.name} ", f"/{a.name} {a.argument}", a.summary) for a in found]
-    names = [agent.name for agent in setup.agents]
+        return _commands(before_cursor[1:], actions)
     if mention := re.search(r"(?<!\w)@([^@\n]{0,100})\Z", before_cursor[-102:]):
-        return _starting(mention[1], names) + (_paths(mention[1]) if mention[1] else [])
-    command = re.fullmatch(r"/([a-z-]+) +(.{0,300})", before_cursor)
-    if not command or not (action := actions.get(command[1])):
+        typed = mention[1]
+        found = _starting_with(typed, (agent.name for agent in setup.agents))
+        if typed:
+            found += _paths(typed)
+        return found
+    command = re.fullmatch(r"/(?P<name>[a-z-]+) +(?P<argument>.{0,300})", before_cursor)
+    if not command or command["name"] not in actions:
         return []
+    action = actions[command["name"]]
     if action.argument.lstrip("[").startswith("NAMES"):
-        *done, typed = (part.lstrip() for part in command[2].split(","))
-        return _starting(typed, (n for n in names if n not in done)) if all(map(setup.find, done)) else []
-    return _arguments(action, command[2], setup, lab)
+        return _next_names(command["argument"], setup)
+    return _arguments(action, command["argument"], setup, lab)
+
+
+def _commands(typed: str, actions: Mapping[str, Action[Any]]) -> list[Offer]:
+    found = [action for action in actions.values() if action.name.startswith(typed)]
+    found.sort(key=lambda action: action.name != typed)  # an exact match comes first
+    return [Offer(typed, f"{a.name} ", f"/{a.name} {a.argument}", a.summary) for a in found]
+
+
+def _next_names(typed: str, setup: Setup) -> list[Offer]:
+    """Offers for the last of several agents' names with commas between them."""
+    *named, last = (part.lstrip() for part in typed.split(","))
+    if not all(setup.find(name) for name in named):
+        return []
+    return _starting_with(last, (agent.name for agent in setup.agents if agent.name not in named))
 
 
 def known_models(lab: Lab, setup: Setup) -> list[str]:
-    """Without a request: those in use, the defaults, and what the providers last listed."""
+    """The models known without a request: those in use, the defaults, and what providers last listed."""
     config = lab.config
-    listed = (f"{name}/{info.id}" for name in config.all_providers for info in lab.models.cached_models(name))
-    defaults = (f"{name}/{DEFAULT_MODELS[name]}" for name in config.vendors_with_keys())
-    in_use = (agent.model for agent in setup.agents if agent.model)
-    return list(dict.fromkeys((*in_use, *config.reachable_models(), *defaults, *listed)))
+    models = [agent.model for agent in setup.agents if agent.model]
+    models += config.reachable_models()
+    models += [f"{name}/{DEFAULT_MODELS[name]}" for name in config.vendors_with_keys()]
+    for name in config.all_providers:
+        models += [f"{name}/{info.id}" for info in lab.models.cached_models(name)]
+    return list(dict.fromkeys(models))
 
 
 def _setting_choices(name: str) -> Sequence[str]:
@@ -92,52 +117,71 @@ def _setting_choices(name: str) -> Sequence[str]:
 
 
 def _arguments(action: Action[Any], typed: str, setup: Setup, lab: Lab) -> list[Offer]:
-    """By the words of the action's own usage, such as AGENT, MODEL or FILE."""
-    *done, last = re.split(r"(?<!\\) +", typed)
-    usage, found = action.argument, list[Offer]()
+    """Offers for a command's argument, by the words of its usage, such as AGENT, MODEL or FILE."""
+    usage = action.argument
+    *earlier, last = re.split(r"(?<!\\) +", typed)
+    found: list[Offer] = []
     if "AGENT" in usage.partition(" ")[0]:
-        found += _starting(typed, (agent.name for agent in setup.agents))
-    found += _starting(typed, action.choices())
-    key = done[0] if "KEY" in usage and len(done) == 1 else ""
-    found += _starting(last, _setting_choices(key)) if key else ()
-    names_one = "MODEL" in usage and (done or "NAME" not in usage or "/" in last) and (last or not found)
-    if names_one or key in (*MODEL_SETTINGS, "moderator"):
-        models = (model for model in known_models(lab, setup) if fold(last) in fold(model) and last != model)
-        found += (Offer(last, model, model) for model in models)
-    if usage == "PATH" or (last and re.search("FILE|SCENARIO", usage) and ("FORMAT" not in usage or done)):
-        is_path = usage == "PATH" or "FILE" in usage.partition("|")[0] or "/" in last or "SCENARIO" in usage
-        found += (
-            o
-            for o in _paths(last)
-            if is_path and ("SCENARIO" not in usage or o.label.endswith(("/", ".toml")))
-        )
-    return found
+        found += _starting_with(typed, (agent.name for agent in setup.agents))
+    found += _starting_with(typed, action.choices())
+
+    wants_model = False
+    if "KEY" in usage and len(earlier) == 1:
+        found += _starting_with(last, _setting_choices(earlier[0]))
+        wants_model = earlier[0] in (*MODEL_SETTINGS, "moderator")
+    elif "MODEL" in usage:
+        is_new_name = "NAME" in usage and not earlier and "/" not in last
+        wants_model = not is_new_name and (last != "" or not found)
+    if wants_model:
+        for model in known_models(lab, setup):
+            if fold(last) in fold(model) and last != model:
+                found.append(Offer(last, model, model))
+
+    return found + _path_arguments(usage, last, is_first=not earlier)
+
+
+def _path_arguments(usage: str, typed: str, is_first: bool) -> list[Offer]:
+    if usage == "PATH":
+        return _paths(typed)
+    if not typed:
+        return []
+    if "SCENARIO" in usage:
+        return [offer for offer in _paths(typed) if offer.label.endswith(("/", ".toml"))]
+    if "FILE" not in usage or ("FORMAT" in usage and is_first):
+        return []
+    # Where a file is only the second choice, as in NAME|FILE, a slash shows that it is meant.
+    if "FILE" in usage.partition("|")[0] or "/" in typed:
+        return _paths(typed)
+    return []
 
 
 def legal_answers(before_cursor: str, form: Form) -> list[Offer]:
-    """For the line that is being typed: the next field that has no line yet."""
+    """Offers for the line of a game's answer that is being typed, from the fields that have no line yet."""
     above, _, line = before_cursor.rpartition("\n")
-    left = [field for field in form.fields if f"{field.name}:".lower() not in above.lower()]
-    for field in left:
+    unanswered = [field for field in form.fields if f"{field.name}:".lower() not in above.lower()]
+    for field in unanswered:
         label = f"{field.name}: "
-        after = "\n" * (field is not left[-1])
+        line_end = "" if field is unanswered[-1] else "\n"
+        choices = [str(choice) for choice in field.choices]
         if field.kind == "ranking" and line.lower().startswith(label.lower()):
-            *placed, typed = (part.strip() for part in line[len(label) :].split(","))
-            rest = [str(choice) for choice in field.choices if str(choice) not in placed]
-            return [o for o in _starting(typed, rest, ", " if len(rest) > 1 else after) if o.text != typed]
-        if field.kind != "choice":
-            found = (
-                [Offer(line, label, label, field.kind)] if label.startswith(line) and label != line else []
-            )
-        else:
-            found = [
-                Offer(line, f"{label}{choice}{after}", f"{label}{choice}")
-                for choice in field.choices
-                if any(fold(text).startswith(fold(line)) for text in (f"{label}{choice}", str(choice)))
-            ]
+            return _next_in_ranking(line[len(label) :], choices, line_end)
+        found = []
+        if field.kind == "choice":
+            for choice in choices:
+                if fold(label + choice).startswith(fold(line)) or fold(choice).startswith(fold(line)):
+                    found.append(Offer(line, label + choice + line_end, label + choice))
+        elif label.startswith(line) and label != line:
+            found.append(Offer(line, label, label, field.kind))
         if found:
             return [offer for offer in found if offer.text != line]
     return []
+
+
+def _next_in_ranking(ranking: str, choices: Sequence[str], line_end: str) -> list[Offer]:
+    *placed, typed = (part.strip() for part in ranking.split(","))
+    unplaced = [choice for choice in choices if choice not in placed]
+    after = ", " if len(unplaced) > 1 else line_end
+    return [offer for offer in _starting_with(typed, unplaced, after) if offer.text != typed]
 
 
 class Completions(Widget):
@@ -154,12 +198,15 @@ class Completions(Widget):
 
     def show(self, new: list[Offer]) -> None:
         if new != self.offers:
-            self.offers, self.index, self.moved = new, 0, False
+            self.offers = new
+            self.index = 0
+            self.moved = False
             self.display = bool(new)
             self.refresh(layout=True)
 
     def move(self, offset: int) -> None:
-        self.index, self.moved = (self.index + offset) % len(self.offers), True
+        self.index = (self.index + offset) % len(self.offers)
+        self.moved = True
         self.refresh()
 
     def render(self) -> Content:

@@ -1,11 +1,11 @@
 """What an empty conversation shows: the cast, the keys that matter, and other places to start from.
 
-It never has the keys. The input bar keeps them, and passes on ↑, ↓ and Enter while it is empty.
+It never has the focus. The input bar keeps that, and passes on ↑, ↓ and Enter while it is empty.
 """
 
 import textwrap
 from collections.abc import Iterator
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 from textual import events
@@ -35,21 +35,24 @@ class Link(NamedTuple):
     aside: str = ""
 
 
+class _HomeRow(NamedTuple):
+    content: Content = Content()
+    link: Link | None = None
+
+
 def links_of(lab: Lab, current_id: str) -> list[Link]:
-    """This reads files, so it runs off the main thread, after the first frame."""
-    latest = [info for info in lab.library.listing(30) if info.length and info.id != current_id]
-    latest.sort(key=lambda info: not info.activity.busy)
-    return [
-        *(
-            Link("conversation", i.id, i.title, ", ".join(i.agents), i.state or age(i.updated))
-            for i in latest[:5]
-        ),
-        *(
-            Link("protocol", name, name, read_toml(path)["description"])
-            for name, path in bundled_protocols().items()
-        ),
-        *(Link("scenario", name, name, about) for name, about in described_scenarios().items()),
-    ]
+    """The recent conversations, protocols and scenarios. This reads files, so call it off the main thread."""
+    recent = [info for info in lab.library.listing(30) if info.length and info.id != current_id]
+    recent.sort(key=lambda info: not info.activity.busy)
+    links = []
+    for info in recent[:5]:
+        aside = info.state or age(info.updated)
+        links.append(Link("conversation", info.id, info.title, ", ".join(info.agents), aside))
+    for name, path in bundled_protocols().items():
+        links.append(Link("protocol", name, name, read_toml(path)["description"]))
+    for name, description in described_scenarios().items():
+        links.append(Link("scenario", name, name, description))
+    return links
 
 
 class Home(Widget):
@@ -65,51 +68,88 @@ class Home(Widget):
 
     def __init__(self, keymap: Keymap[Any]) -> None:
         super().__init__()
-        self._key, self._setup, self._chosen_name = keymap.name_of, Setup(), ""
+        self._key = keymap.name_of
+        self._setup = Setup()
+        self._chosen_name = ""
         self._links: list[Link] = []
-        self._cursor = -1
-        self._places: list[Link | None] = []  # for each row on screen
+        self._cursor = -1  # no link is marked
+        self._link_by_row: list[Link | None] = []
 
     def show(self, setup: Setup, chosen: Speaker | None) -> None:
-        if (setup, name := chosen.name if chosen else "") != (self._setup, self._chosen_name):
-            self._setup, self._chosen_name = setup, name
+        name = chosen.name if chosen else ""
+        if setup != self._setup or name != self._chosen_name:
+            self._setup = setup
+            self._chosen_name = name
             self.refresh()
 
     def set_links(self, links: list[Link]) -> None:
-        self._links, self._cursor = links, -1
+        self._links = links
+        self._cursor = -1
         self.refresh()
 
     @property
     def _offered(self) -> list[Link]:
-        """One who has just chosen a scenario needs no others."""
-        return [] if self._setup.title or self._setup.premise else self._links
+        """The links to show. One who has just chosen a scenario needs none."""
+        if self._setup.title or self._setup.premise:
+            return []
+        return self._links
 
     @property
     def link(self) -> Link | None:
-        return (
-            self._offered[self._cursor] if self.display and 0 <= self._cursor < len(self._offered) else None
-        )
+        """The link under the cursor."""
+        if self.display and 0 <= self._cursor < len(self._offered):
+            return self._offered[self._cursor]
+        return None
 
     def move(self, offset: int) -> bool:
-        """False if there is nowhere to go. Above the first row, nothing is marked."""
+        """Move the cursor, and return whether it moved. Above the first link, nothing is marked."""
         cursor = max(-1, min(self._cursor + offset, len(self._offered) - 1))
-        if moved := self.display and cursor != self._cursor:
-            self._cursor = cursor
-            self.refresh()
-        return moved
+        if not self.display or cursor == self._cursor:
+            return False
+        self._cursor = cursor
+        self.refresh()
+        return True
 
-    def _heading(self, text: str, aside: str, width: int) -> Content:
+    def _heading(self, text: str, aside: str, width: int) -> _HomeRow:
         title = Content.styled(f"{text} ", "bold $primary")
-        rule = "─" * max(0, width - title.cell_length - len(aside) - bool(aside))
-        return (
-            title
-            + Content.styled(rule, "dim" if self.app.current_theme.ansi else "$edge")
-            + muted(self, aside and f" {aside}")
-        )
+        if aside:
+            aside = f" {aside}"
+        rule = "─" * max(0, width - title.cell_length - len(aside))
+        rule_style = "dim" if self.app.current_theme.ansi else "$edge"
+        return _HomeRow(title + Content.styled(rule, rule_style) + muted(self, aside))
 
-    def _keys(self, width: int) -> Iterator[Content]:
-        key, setup = self._key, self._setup
-        if setup.protocol:
+    def _introduction(self, width: int, roomy: bool, spaced: bool) -> list[_HomeRow]:
+        if self._setup.premise:
+            premise = one_line(self._setup.premise, 600)
+            lines = textwrap.wrap(premise, width, max_lines=None if spaced else 2, placeholder="…")
+            return [_HomeRow(Content(line)) for line in lines]
+        if roomy:
+            motto = muted(self, "Several models and you, in one conversation.")
+            return [_HomeRow(Content.styled("chatlab  ", "bold") + motto)]
+        return []
+
+    def _cast_rows(self, width: int, limit: int) -> Iterator[_HomeRow]:
+        agents = self._setup.agents
+        yield self._heading("Cast", f"/add, or {self._key('settings')} to change", width)
+        if not agents:
+            yield _HomeRow(
+                muted(self, "  Nobody yet. /connect sets up a model, and /add NAME adds an agent.")
+            )
+            return
+        name_width = max(cells(one_line(agent.name, 24)) for agent in agents) + 4
+        shown = agents if len(agents) <= limit + 1 else agents[:limit]  # "and 1 more" would save no row
+        for agent in shown:
+            name = colored(self, agent, f"● {one_line(agent.name, 24)}", bold=True)
+            model = "a person plays" if agent.player else one_line(agent.model)
+            yield _HomeRow(
+                Content("  ") + name.truncate(name_width, pad=True) + muted(self, model or "no model")
+            )
+        if len(shown) < len(agents):
+            yield _HomeRow(muted(self, f"    and {len(agents) - len(shown)} more"))
+
+    def _key_rows(self, width: int) -> Iterator[_HomeRow]:
+        key = self._key
+        if self._setup.protocol:
             keys = [(key("run"), "start the game"), ("/play", "take the chosen agent's seat")]
         else:
             keys = [
@@ -122,94 +162,82 @@ class Home(Widget):
             ]
         per_row = 3 if width >= 90 and len(keys) > 2 else 2
         for first in range(0, len(keys), per_row):
-            cells = (
-                Content.styled(f"{name:>7} ", "bold $accent") + Content(words)
-                for name, words in keys[first : first + per_row]
-            )
-            yield Content().join(cell.truncate(width // per_row, pad=True) for cell in cells)
+            row = Content()
+            for name, words in keys[first : first + per_row]:
+                cell = Content.styled(f"{name:>7} ", "bold $accent") + Content(words)
+                row += cell.truncate(width // per_row, pad=True)
+            yield _HomeRow(row)
 
-    def _rows(self, width: int, roomy: bool, spaced: bool) -> Iterator[tuple[Content, Link | None]]:
-        setup, gap = self._setup, [(Content(), None)] * spaced
-        if setup.premise:
-            premise = one_line(setup.premise, 600)
-            lines = textwrap.wrap(premise, width, max_lines=None if spaced else 2, placeholder="…")
-            yield from ((Content(line), None) for line in lines)
-            yield from gap
-        elif roomy:
-            yield (
-                Content.styled("chatlab  ", "bold")
-                + muted(self, "Several models and you, in one conversation."),
-                None,
-            )
-            yield from gap
-        yield self._heading("Cast", f"/add, or {self._key('settings')} to change", width), None
-        names = max((cells(one_line(agent.name, 24)) for agent in setup.agents), default=0) + 4
-        most = 8 if roomy or (setup.premise and spaced) else 3
-        shown = setup.agents if len(setup.agents) <= most + 1 else setup.agents[:most]
-        for agent in shown:
-            name = colored(self, agent, f"● {one_line(agent.name, 24)}", bold=True).truncate(names, pad=True)
-            yield (
-                Content("  ")
-                + name
-                + muted(self, "a person plays" if agent.player else one_line(agent.model) or "no model"),
-                None,
-            )
-        if rest := len(setup.agents) - len(shown):
-            yield muted(self, f"    and {rest} more"), None
-        if not setup.agents:
-            yield muted(self, "  Nobody yet. /connect sets up a model, and /add NAME adds an agent."), None
-        yield from gap
-        yield from ((line, None) for line in self._keys(width) if setup.agents)
-        headings = {
-            "conversation": ("Recent", f"{self._key('browse')} lists all"),
-            "protocol": ("Ask the cast", "↓ and Enter choose"),
-            "scenario": ("Start a scenario", ""),
-        }
-        for kind, links in groupby(self._offered, lambda link: link.kind):
-            yield from gap
-            yield self._heading(*headings[kind], width), None
-            if roomy or (self.link and self.link.kind == kind):
-                yield from ((self._link_row(link, width), link) for link in links)
-            elif kind == "conversation":
-                yield from ((self._link_row(link, width), link) for link in islice(links, 3))
-            else:
-                yield Content("  " + "  ".join(one_line(link.label) for link in links)), None
+    def _link_rows(self, links: list[Link], width: int, roomy: bool) -> Iterator[_HomeRow]:
+        """The links of one kind. On a low screen, only the kind under the cursor is listed in full."""
+        kind = links[0].kind
+        if kind == "conversation":
+            yield self._heading("Recent", f"{self._key('browse')} lists all", width)
+        elif kind == "protocol":
+            yield self._heading("Ask the cast", "↓ and Enter choose", width)
+        else:
+            yield self._heading("Start a scenario", "", width)
+        if roomy or (self.link and self.link.kind == kind):
+            yield from (self._link_row(link, width) for link in links)
+        elif kind == "conversation":
+            yield from (self._link_row(link, width) for link in links[:3])
+        else:
+            yield _HomeRow(Content("  " + "  ".join(one_line(link.label) for link in links)))
 
-    def _link_row(self, link: Link, width: int) -> Content:
-        size = width // 2 if link.kind == "conversation" else 14
-        label = Content(("› " if link is self.link else "  ") + one_line(link.label)).truncate(
-            size, ellipsis=True, pad=True
-        )
-        aside = (
-            Content.styled(link.aside, "$accent")
-            if link.aside.startswith(("run", "wait", "paus"))
-            else muted(self, link.aside)
-        )
+    def _link_row(self, link: Link, width: int) -> _HomeRow:
+        marked = link is self.link
+        label_width = width // 2 if link.kind == "conversation" else 14
+        label = Content(("› " if marked else "  ") + one_line(link.label))
+        label = label.truncate(label_width, ellipsis=True, pad=True)
+        if link.aside.startswith(("run", "wait", "paus")):
+            aside = Content.styled(link.aside, "$accent")
+        else:
+            aside = muted(self, link.aside)
         row = spread(label + "  " + muted(self, one_line(link.note)), aside, width)
-        return (
-            row.stylize_before("bold reverse" if self.app.current_theme.ansi else "bold on $panel")
-            if link is self.link
-            else row
-        )
+        if marked:
+            row = row.stylize_before("bold reverse" if self.app.current_theme.ansi else "bold on $panel")
+        return _HomeRow(row, link)
+
+    def _rows(self, width: int, roomy: bool, spaced: bool) -> list[_HomeRow]:
+        """All the rows. If `spaced`, a blank one parts the sections."""
+        gap = [_HomeRow()] if spaced else []
+        rows = self._introduction(width, roomy, spaced)
+        if rows:
+            rows += gap
+        has_room_for_cast = roomy or (spaced and self._setup.premise)
+        rows += self._cast_rows(width, limit=8 if has_room_for_cast else 3)
+        rows += gap
+        if self._setup.agents:
+            rows += self._key_rows(width)
+        for _, links in groupby(self._offered, lambda link: link.kind):
+            rows += gap
+            rows += self._link_rows(list(links), width, roomy)
+        return rows
+
+    def _fitted(self, rows: list[_HomeRow], height: int) -> list[_HomeRow]:
+        """Place the rows a third of the way down or, if they are too many, scroll to the cursor."""
+        if len(rows) <= height:
+            return [_HomeRow()] * ((height - len(rows)) // 3) + rows
+        cursor_row = next((index for index, row in enumerate(rows) if row.link and row.link is self.link), 0)
+        first = max(0, min(cursor_row - height + 3, len(rows) - height))
+        shown = rows[first : first + height]
+        if shown and first + height < len(rows):
+            hint = "  ↓ for more, and Enter to open" if self._offered else "  ↓ for more"
+            shown[-1] = _HomeRow(muted(self, hint))
+        return shown
 
     def render(self) -> Content:
-        width, height = min(self.size.width - 4, _WIDTH), self.size.height
+        width = min(self.size.width - 4, _WIDTH)
+        height = self.size.height
         roomy = height >= 30
-        rows = list(self._rows(max(width, 20), roomy, spaced=True))
+        rows = self._rows(max(width, 20), roomy, spaced=True)
         if not roomy and len(rows) > height:
-            rows = list(self._rows(max(width, 20), roomy, spaced=False))
-        at = next((index for index, (_, link) in enumerate(rows) if link and link is self.link), 0)
-        first = max(0, min(at - height + 3, len(rows) - height))
-        if len(rows) > first + height:
-            rows[first + height - 1] = (
-                muted(self, "  ↓ for more" + ", and Enter to open" * bool(self._offered)),
-                None,
-            )
-        above: list[tuple[Content, Link | None]] = [(Content(), None)] * max(0, (height - len(rows)) // 3)
-        rows = above + rows[first : first + height]
-        self._places = [link for _, link in rows]
-        return Content("\n").join(Content(" " * ((self.size.width - width) // 2)) + line for line, _ in rows)
+            rows = self._rows(max(width, 20), roomy, spaced=False)
+        rows = self._fitted(rows, height)
+        self._link_by_row = [row.link for row in rows]
+        margin = Content(" " * ((self.size.width - width) // 2))
+        return Content("\n").join(margin + row.content for row in rows)
 
     def on_click(self, event: events.Click) -> None:
-        if event.y < len(self._places) and (link := self._places[event.y]):
+        if event.y < len(self._link_by_row) and (link := self._link_by_row[event.y]):
             self.post_message(self.Chosen(link))

@@ -23,14 +23,14 @@ def repaint_all(widget: Widget) -> None:
 
 
 async def remove_now(widget: Widget) -> None:
-    """Textual lays out only after a removal, and crashes if it draws a removed field meanwhile."""
+    """Remove a widget safely. Textual lays out only afterwards, and crashes if it draws it meanwhile."""
     widget.display = False
     widget.screen._refresh_layout()
     await widget.remove()
 
 
 def keep_default_colors(app: App[None]) -> None:
-    """Textual picks its NO_COLOR filter before there is a theme, and it makes default colours black."""
+    """Replace the NO_COLOR filter that Textual picks before there is a theme, which makes defaults black."""
     app._filters = [NoColor() if isinstance(each, Monochrome) else each for each in app._filters]
 
 
@@ -45,7 +45,7 @@ def write_to_terminal(app: App[Any], codes: str) -> None:
 
 
 def paint_now(widget: Widget, regions: Sequence[Region]) -> None:
-    """As `refresh`, without its three messages and a timer, which cost as much as a small paint does."""
+    """Like `refresh`, but without its three messages and its timer, which add a quarter to a small paint."""
     screen = widget.screen
     is_behind = screen._layout_required or screen._repaint_required or screen._dirty_widgets
     if is_behind or widget.app.screen is not screen or widget.app._batch_count:
@@ -57,7 +57,7 @@ def paint_now(widget: Widget, regions: Sequence[Region]) -> None:
 
 
 def start_with_theme(app: App[None], name: str) -> None:
-    """Before the app runs. Setting a theme would otherwise have all styles parsed and applied twice."""
+    """Set the theme before the app runs, without Textual parsing and applying all styles a second time."""
     queued = list(app._next_callbacks)
     app.theme = name
     app._next_callbacks[:] = queued

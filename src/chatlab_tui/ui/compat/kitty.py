@@ -8,38 +8,53 @@ import re
 
 TEXTUALS_REQUEST = "\x1b[>25u"
 OUR_REQUEST = "\x1b[>5u"  # Esc and shortcuts are unambiguous, and name their key in the US layout too
-_KEY = re.compile(r"\x1b\[(\d{1,7})(?::\d*(?::(\d{0,7}))?)?(?:;(\d{0,3})(?::(\d))?(?:;([\d:]*))?)?u")
+_KEY = re.compile(
+    r"""
+    \x1b\[ (?P<code>\d{1,7})
+    (?: :\d* (?: :(?P<us_code>\d{0,7}) )? )?  # the key with Shift, and in the US layout
+    (?: ;(?P<modifiers>\d{0,3}) (?: :(?P<event>\d) )? (?: ;(?P<text>[\d:]*) )? )?
+    u
+    """,
+    re.VERBOSE,
+)
 _UNFINISHED = re.compile(r"\x1b\[\d[\d:;]*\Z")
+_SHIFT = 0b1
 _SHORTCUT = 0b111110  # every modifier but Shift and the locks
 _RELEASE = "3"
 
 
 def _character(code: str) -> str:
+    """The character of a code point, or "" for a control code or a number that is none."""
     number = int(code[:8] or 0)
-    return chr(number) if 32 <= number <= 0x10FFFF and not 0xD800 <= number <= 0xDFFF else ""
+    is_surrogate = 0xD800 <= number <= 0xDFFF
+    if 32 <= number <= 0x10FFFF and not is_surrogate:
+        return chr(number)
+    return ""
 
 
-def _plain(key: re.Match[str]) -> str:
-    code, in_us_layout, held, event, text = key.groups("")
-    modifiers = max(int(held or 1) - 1, 0) & (_SHORTCUT | 1)
-    if event == _RELEASE:
+def _simplified(key: re.Match[str]) -> str:
+    if key["event"] == _RELEASE:
         return ""
-    if text and not modifiers & _SHORTCUT:
-        return "".join(map(_character, text.split(":")))
-    if int(code) > 127 and modifiers & _SHORTCUT:
-        code = in_us_layout or code
+    modifiers = max(int(key["modifiers"] or 1) - 1, 0) & (_SHORTCUT | _SHIFT)
+    is_shortcut = bool(modifiers & _SHORTCUT)
+    if key["text"] and not is_shortcut:
+        return "".join(_character(code) for code in key["text"].split(":"))
+    code = key["code"]
+    if is_shortcut and int(code) > 127 and key["us_code"]:
+        code = key["us_code"]
     if int(code) >= 32 and not _character(code):
         return ""
     return f"\x1b[{code};{modifiers + 1}u" if modifiers else f"\x1b[{code}u"
 
 
-class Keys:
+class KeyTranslator:
     def __init__(self) -> None:
-        self._held = ""
+        self._unfinished = ""  # the start of a code whose end has not arrived
 
-    def plain(self, new: str) -> str:
-        """Input with its text as text, and its keys in the protocol's simplest form."""
-        text = self._held + new
-        cut = unfinished.start() if (unfinished := _UNFINISHED.search(text)) else len(text)
-        self._held = text[cut:]
-        return _KEY.sub(_plain, text[:cut])
+    def translate(self, new: str) -> str:
+        """Return the input with its text as text, and its keys in the protocol's simplest form."""
+        text = self._unfinished + new
+        unfinished = _UNFINISHED.search(text)
+        cut = unfinished.start() if unfinished else len(text)
+        self._unfinished = text[cut:]
+        return _KEY.sub(_simplified, text[:cut])

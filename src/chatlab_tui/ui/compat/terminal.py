@@ -35,33 +35,41 @@ class CaughtUp(Message):
 
 
 def link_is_behind(app: App[Any]) -> bool:
-    """Once this has been true, the app gets a CaughtUp when it no longer is."""
+    """Whether output is backed up. After this has been true, the app gets a CaughtUp when it clears."""
     return isinstance(app._driver, Terminal) and app._driver.is_behind()
 
 
-class Pastes:
+class PasteSplitter:
     """Takes bracketed pastes out of the input. Textual's parser would read escape codes in them as keys."""
 
-    _START, _END = "\x1b[200~", "\x1b[201~"
+    _START = "\x1b[200~"
+    _END = "\x1b[201~"
 
     def __init__(self) -> None:
-        self._held = ""
+        self._unfinished = ""  # a paste, or what may be the start of one, whose end has not arrived
 
     def split(self, new: str) -> Iterator[str | Paste]:
-        text, self._held = self._held + new, ""
+        text = self._unfinished + new
+        self._unfinished = ""
         while text:
             keys, started, rest = text.partition(self._START)
             if not started:
-                # A lone Esc is a key, so only what is more surely the start of a paste waits.
-                cut = next((n for n in (5, 4, 3) if keys.endswith(self._START[:n])), 0)
-                keys, self._held = keys[: len(keys) - cut], keys[len(keys) - cut :]
+                self._unfinished = self._partial_start(keys)
+                keys = keys.removesuffix(self._unfinished)
             if keys:
                 yield keys
             pasted, ended, text = rest.partition(self._END)
             if ended:
                 yield Paste(pasted)
             elif started:
-                self._held = self._START + pasted
+                self._unfinished = self._START + pasted
+
+    def _partial_start(self, keys: str) -> str:
+        """The end of `keys`, if it may begin a paste. A lone Esc is a key, so it takes three characters."""
+        for length in (5, 4, 3):
+            if keys.endswith(self._START[:length]):
+                return self._START[:length]
+        return ""
 
 
 class Terminal(LinuxDriver):
@@ -70,16 +78,19 @@ class Terminal(LinuxDriver):
         self._output = sys.__stdout__.fileno() if sys.__stdout__ else 1
         self._pending: deque[str] = deque()
         self._changed = threading.Condition()
-        self._behind = self._gone = False
+        self._behind = False
+        self._gone = False
         threading.Thread(target=self._write_pending, name="terminal", daemon=True).start()
 
     def is_behind(self) -> bool:
         with self._changed:
-            self._behind = self._behind or len(self._pending) > _BACKLOG_WRITES
+            if len(self._pending) > _BACKLOG_WRITES:
+                self._behind = True
             return self._behind
 
     def write(self, data: str) -> None:
-        data = kitty.OUR_REQUEST if data == kitty.TEXTUALS_REQUEST else data
+        if data == kitty.TEXTUALS_REQUEST:
+            data = kitty.OUR_REQUEST
         with self._changed:
             if not self._gone:
                 self._pending.append(data)
@@ -89,55 +100,72 @@ class Terminal(LinuxDriver):
         while not self._gone:
             with self._changed:
                 self._changed.wait_for(lambda: self._pending)
-                count, data = len(self._pending), "".join(self._pending).encode("utf-8", "replace")
+                count = len(self._pending)
+                data = "".join(self._pending).encode("utf-8", "replace")
             try:
                 while data:
                     select.select([], [self._output], [])  # another program may have left it non-blocking
                     with suppress(BlockingIOError):
-                        data = data[os.write(self._output, data) :]
+                        written = os.write(self._output, data)
+                        data = data[written:]
             except OSError:
                 self._hang_up()
             with self._changed:
                 for _ in range(count):
                     self._pending.popleft()
                 caught_up = self._behind and not self._pending
-                self._behind = self._behind and not caught_up
+                if caught_up:
+                    self._behind = False
                 self._changed.notify_all()
             if caught_up:
-                self._tell(CaughtUp())
+                self._post_to_app(CaughtUp())
 
-    def _tell(self, message: Message) -> None:
+    def _post_to_app(self, message: Message) -> None:
         with suppress(RuntimeError):  # the app has already ended
             self._loop.call_soon_threadsafe(self._app.post_message, message)
 
     def _hang_up(self) -> None:
         self._gone = True
-        self._tell(HungUp())
+        self._post_to_app(HungUp())
 
     def close(self) -> None:
         with self._changed:
             self._changed.wait_for(lambda: self._gone or not self._pending, _DRAIN_SECONDS)
         super().close()
 
+    def _read_input(self) -> bytes:
+        """What has been typed, after a short wait for it. Raises EOFError once the terminal is gone."""
+        readable, _, _ = select.select([self.fileno], [], [], 0.05)
+        if not readable:
+            return b""
+        try:
+            data = os.read(self.fileno, 1 << 16)
+        except BlockingIOError:
+            return b""
+        except OSError as error:
+            raise EOFError from error
+        if not data:
+            raise EOFError
+        return data
+
     def run_input_thread(self) -> None:
-        parser, decode = XTermParser(), getincrementaldecoder("utf-8")("replace").decode
-        pastes, keys = Pastes(), kitty.Keys()
+        parser = XTermParser()
+        decoder = getincrementaldecoder("utf-8")("replace")
+        pastes = PasteSplitter()
+        keys = kitty.KeyTranslator()
         while not self.exit_event.is_set():
+            try:
+                data = self._read_input()
+            except EOFError:
+                self._hang_up()
+                return
             events: list[Message] = []
-            if select.select([self.fileno], [], [], 0.05)[0]:
-                try:
-                    data = os.read(self.fileno, 1 << 16)
-                except BlockingIOError:
-                    continue
-                except OSError:
-                    data = b""
-                if not data:
-                    self._hang_up()
-                    return
-                for part in pastes.split(decode(data)):
+            if data:
+                for part in pastes.split(decoder.decode(data)):
                     if isinstance(part, Paste):
                         events.append(part)
-                    elif typed := keys.plain(part):  # to the parser, nothing means the end of input
+                    elif typed := keys.translate(part):  # to the parser, nothing means the end of input
                         events += parser.feed(typed)
-            for event in (*events, *parser.tick()):
+            events += parser.tick()
+            for event in events:
                 self.process_message(event)

@@ -22,7 +22,7 @@ _LOWEST = 10  # rows; with less for each, only those near the chosen one are sho
 
 
 class CompareScreen(Page[int]):
-    """The result is the last message of the continuation to carry on with."""
+    """The result is the last message of the continuation that the user keeps."""
 
     DEFAULT_CSS = """
     CompareScreen #columns { height: 1fr; }
@@ -40,7 +40,7 @@ class CompareScreen(Page[int]):
         ("right,down,l,j,tab", "step(1)"),
         ("pageup", "page(-1)"),
         ("pagedown", "page(1)"),
-        ("enter", "carry_on"),
+        ("enter", "keep"),
     ]
     heading = "What if"
     hints = (("←→", "choose"), ("enter", "keep this one"), ("pageup", "scroll"), ("esc", "back"))
@@ -50,13 +50,16 @@ class CompareScreen(Page[int]):
         session: Session,
         conversation: OpenConversation,
         plan: WhatIf,
-        onlookers: list[Callable[[Event], None]],
+        listeners: list[Callable[[Event], None]],
         stop_key: str,
     ) -> None:
-        """While it is among the `onlookers`, it is given the conversation's events."""
+        """It adds itself to `listeners` while it is open, and so gets the conversation's events."""
         super().__init__()
-        self._thread, self._conversation, self._plan = session.thread, conversation, plan
-        self._onlookers, self._stop_key = onlookers, stop_key
+        self._thread = session.thread
+        self._conversation = conversation
+        self._plan = plan
+        self._listeners = listeners
+        self._stop_key = stop_key
         self.sources = [FixedSource(conversation.reader.setup, []) for _ in range(plan.times)]
         self._views = [Transcript(source) for source in self.sources]
         self._boxes = [Vertical(view, classes="column") for view in self._views]
@@ -75,36 +78,38 @@ class CompareScreen(Page[int]):
 
     async def on_mount(self) -> None:
         self._arrange()
-        self._onlookers.append(self._follow)
+        self._listeners.append(self._follow)
         try:
             await self._thread.call(self._conversation.send, self._plan)
         except ChatlabError as error:
             self.complain(error)
 
     def on_unmount(self) -> None:
-        self._onlookers.remove(self._follow)
+        self._listeners.remove(self._follow)
 
     def _follow(self, event: Event) -> None:
         if isinstance(event, Explored):
-            self._explored = event
-            for index, column in enumerate(event.columns):
-                for message_id in (m for m in column if m not in self._column_of):
-                    self._column_of[message_id] = index
-                    self._put(self._conversation.reader.message(message_id))
-            for box, ending in zip(self._boxes, event.endings, strict=False):
-                box.border_subtitle = Content(one_line(ending, 200)) if ending else None
-            if event.finished:
-                for view in self._views:
-                    view.to_start()
-                    view.following = False  # or a box that shrinks would go back to its end
-            plan, state = self._plan, "done" if event.finished else "writing"
-            self.title_bar.show(
-                self.heading, f"{plural(plan.turns, 'turn')}, {plural(plan.times, 'time')}", state
-            )
+            self._show_progress(event)
         elif isinstance(event, MessageChanged) and event.message.id in self._column_of:
             self._put(event.message)
         elif isinstance(event, Notice):
             self.hint_bar.tell(event, 8)
+
+    def _show_progress(self, explored: Explored) -> None:
+        self._explored = explored
+        for index, column in enumerate(explored.columns):
+            for message_id in column:
+                if message_id not in self._column_of:
+                    self._column_of[message_id] = index
+                    self._put(self._conversation.reader.message(message_id))
+        for box, ending in zip(self._boxes, explored.endings, strict=False):
+            box.border_subtitle = Content(one_line(ending, 200)) if ending else None
+        if explored.finished:
+            for view in self._views:
+                view.to_start()
+                view.following = False  # or a box that shrinks would go back to its end
+        size = f"{plural(self._plan.turns, 'turn')}, {plural(self._plan.times, 'time')}"
+        self.title_bar.show(self.heading, size, "done" if explored.finished else "writing")
 
     def _put(self, message: Message) -> None:
         index = self._column_of[message.id]
@@ -115,10 +120,11 @@ class CompareScreen(Page[int]):
         self._arrange()
 
     def _arrange(self) -> None:
-        (width, height), count = self.app.size, len(self._boxes)
-        beside = width // count >= _NARROWEST
-        self.query_one("#columns").styles.layout = "horizontal" if beside else "vertical"
-        fit = count if beside else max(1, (height - 2) // _LOWEST)
+        width, height = self.app.size
+        count = len(self._boxes)
+        side_by_side = width // count >= _NARROWEST
+        self.query_one("#columns").styles.layout = "horizontal" if side_by_side else "vertical"
+        fit = count if side_by_side else max(1, (height - 2) // _LOWEST)
         first = max(0, min(self.chosen - fit + 1, count - fit))
         for index, box in enumerate(self._boxes):
             box.display = first <= index < first + fit
@@ -137,7 +143,7 @@ class CompareScreen(Page[int]):
     def action_page(self, direction: int) -> None:
         self._views[self.chosen].page(direction)
 
-    def action_carry_on(self) -> None:
+    def action_keep(self) -> None:
         if not self.finished:
             self.complain(f"Still being written. Wait, or stop it with {self._stop_key}.")
         elif column := self._explored.columns[self.chosen]:

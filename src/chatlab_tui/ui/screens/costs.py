@@ -18,7 +18,8 @@ class CostsDialog(Dialog[None]):
 
     def __init__(self, setup: Setup, spend: dict[str, Spend]) -> None:
         super().__init__()
-        self._names, self._spend = setup.labels | {"": "Moderator and /summary"}, spend
+        self._names = setup.labels | {"": "Moderator and /summary"}
+        self._spend = spend
 
     def body(self) -> Iterable[Widget]:
         table = Table(box=None, expand=True, pad_edge=False)

@@ -25,7 +25,8 @@ class DownloadScreen(Dialog[str]):
 
     def __init__(self, lab: Lab, model: str) -> None:
         super().__init__()
-        self._downloads, self._model = lab.downloads, model
+        self._downloads = lab.downloads
+        self._model = model
         self._progress: Progress | None = None  # None: it has failed
         self._drawn = Content()
         self._text = Static()
@@ -45,18 +46,19 @@ class DownloadScreen(Dialog[str]):
 
     async def _fetch(self) -> None:
         try:
-            await self._downloads.fetch(self._model, self._note)
+            await self._downloads.fetch(self._model, self._set_progress)
         except ChatlabError as error:
             self._progress = None
             self._show_failure(error)
         else:
             self.finish(self._model)
 
-    def _note(self, progress: Progress) -> None:
+    def _set_progress(self, progress: Progress) -> None:
         self._progress = progress
 
     def _show(self, *lines: Content | str) -> None:
-        if not (text := Content("\n").join(lines)).is_same(self._drawn):
+        text = Content("\n").join(lines)
+        if not text.is_same(self._drawn):
             self._drawn = text
             self._text.update(text)
 

@@ -21,7 +21,7 @@ _FIRST = {
     "run": "Let the agents talk, or pause them",
     "stop": "Stop, and keep what has been written",
     "history": "Go to the transcript: {edit} edits, {delete} deletes, {regenerate} retries, {undo} undoes",
-    "council": "Have all answer, rank each other, and give one verdict",
+    "council": "Hold a council: the agents answer, rank the answers and give a verdict",
     "browse": "Search and open your conversations",
     "quit": "Quit. Everything is saved as you go",
 }

@@ -9,6 +9,10 @@ from chatlab_tui.text import one_line
 from chatlab_tui.ui.screens.sections import Section, Sections
 from chatlab_tui.ui.widgets.dialog import Page
 
+_HOW_TO_ADD = (
+    "/lore mill, miller: The mill burned down last winter.\nThe same keywords with no text remove it."
+)
+
 
 class LoreScreen(Page[None]):
     heading = "Facts that come up when mentioned"
@@ -22,12 +26,10 @@ class LoreScreen(Page[None]):
         yield self._view
 
     def on_mount(self) -> None:
-        sections = [
-            Section(one_line(", ".join(fact.keys)) or "always", f"for {whom}", fact.text)
-            for whom, facts in self._known
-            for fact in facts
-        ]
-        how = (
-            "/lore mill, miller: The mill burned down last winter.\nThe same keywords with no text remove it."
-        )
-        self._view.show([*sections, Section("To add one", "", how)])
+        sections = []
+        for whom, facts in self._known:
+            for fact in facts:
+                keywords = one_line(", ".join(fact.keys)) or "always"
+                sections.append(Section(keywords, f"for {whom}", fact.text))
+        sections.append(Section("To add one", "", _HOW_TO_ADD))
+        self._view.show(sections)

@@ -15,13 +15,31 @@ from chatlab_tui.ui.widgets.bars import muted
 from chatlab_tui.ui.widgets.dialog import Dialog
 from chatlab_tui.ui.widgets.form import Line
 
-_TALLEST, _FRAME_ROWS = 20, 8
+_MAX_ROWS = 20
+_FRAME_ROWS = 8
 
 
 class Entry(NamedTuple):
     value: str
     label: str
     note: str
+
+
+def _matching(entries: Sequence[Entry], query: str) -> list[Entry]:
+    """The entries that match a lower-case query, the best matches first."""
+    fuzzy = Matcher(query[:20])
+    exact, in_label, in_note, scattered = [], [], [], []
+    for entry in entries:
+        label = entry.label.lower()
+        if query.lstrip("/") == entry.value:
+            exact.append(entry)
+        elif query in label:
+            in_label.append(entry)
+        elif all(word in f"{label} {entry.note.lower()}" for word in query.split()):
+            in_note.append(entry)
+        elif fuzzy.match(label) > 0:
+            scattered.append(entry)
+    return exact + in_label + in_note + scattered
 
 
 class Menu(Dialog[str]):
@@ -32,8 +50,11 @@ class Menu(Dialog[str]):
 
     def __init__(self, heading: str, entries: Sequence[Entry]) -> None:
         super().__init__()
-        self.heading, self._entries, self._shown = heading, entries, list(entries)
-        self._filter, self._list = Line(placeholder="Type to narrow the list"), OptionList()
+        self.heading = heading
+        self._entries = entries
+        self._shown = list(entries)
+        self._filter = Line(placeholder="Type to narrow the list")
+        self._list = OptionList()
         self._list.can_focus = False
         self._filtered_by: str | None = None
 
@@ -45,27 +66,15 @@ class Menu(Dialog[str]):
 
     def on_resize(self) -> None:
         self._list.styles.height = max(
-            3, min(len(self._entries), _TALLEST, self.app.size.height - _FRAME_ROWS)
+            3, min(len(self._entries), _MAX_ROWS, self.app.size.height - _FRAME_ROWS)
         )
 
     def on_input_changed(self) -> None:
         query = self._filter.value.strip().lower()
         if query == self._filtered_by:
             return
-        self._filtered_by, fuzzy = query, Matcher(query[:20])
-
-        def rank(entry: Entry) -> int:
-            label, words = entry.label.lower(), query.split()
-            tests = (
-                query.lstrip("/") == entry.value,
-                query in label,
-                all(word in f"{label} {entry.note.lower()}" for word in words),
-                bool(query) and fuzzy.match(label) > 0,
-                True,
-            )
-            return tests.index(True)
-
-        self._shown = sorted((entry for entry in self._entries if rank(entry) < 4), key=rank)
+        self._filtered_by = query
+        self._shown = _matching(self._entries, query)
         width = max(len(entry.label) for entry in self._entries) + 2
         self._list.set_options(Content(f"{e.label:{width}}") + muted(self, e.note) for e in self._shown)
         self._list.highlighted = 0 if self._shown else None
@@ -86,7 +95,8 @@ class Menu(Dialog[str]):
 def palette_menu(keymap: Keymap[Any]) -> Menu:
     entries = []
     for action in keymap.by_name.values():
-        key = next(iter(keymap.names_of(action.name)), "")
+        keys = keymap.names_of(action.name)
+        key = keys[0] if keys else ""
         entries.append(Entry(action.name, f"/{action.name}", f"{key:10}{action.summary}"))
     return Menu("Commands", entries)
 

@@ -21,8 +21,9 @@ _AS_TYPED = "as typed"
 
 
 def closeness(query: str, model: str) -> int | None:
-    """Lower is closer; None is no match. Each word's letters must come in order."""
-    words, model = query.casefold().split(), model.casefold()
+    """How well a query matches a model: lower is closer, and None is no match."""
+    words = query.casefold().split()
+    model = model.casefold()
     if query.casefold() in (model, model.partition("/")[2]):
         return 0
     if all(word in model for word in words):
@@ -31,6 +32,7 @@ def closeness(query: str, model: str) -> int | None:
 
 
 def _is_scattered_in(word: str, text: str) -> bool:
+    """Whether the word's letters all occur in the text, in order."""
     letters = iter(text)
     return all(letter in letters for letter in word)
 
@@ -38,7 +40,8 @@ def _is_scattered_in(word: str, text: str) -> bool:
 def _shutdown_warning(model: ModelInfo) -> str:
     if not model.shutdown:
         return ""
-    return f"{'shut' if model.shutdown < date.today().isoformat() else 'shuts'} down {model.shutdown}"
+    verb = "shut" if model.shutdown < date.today().isoformat() else "shuts"
+    return f"{verb} down {model.shutdown}"
 
 
 class ModelPicker(Dialog[str]):
@@ -70,12 +73,13 @@ class ModelPicker(Dialog[str]):
         """`only` names the providers to list, in place of those set up or `in_use` (the cast's models)."""
         super().__init__()
         self._in_use = {model.partition("/")[0] for model in (current, *in_use)}
-        self.session, self.lab, self._current, self._only = session, session.lab, current, list(only)
-        self.filter, self._list, self._about = (
-            Line(search, self.placeholder),
-            OptionList(),
-            Static(id="about"),
-        )
+        self.session = session
+        self.lab = session.lab
+        self._current = current
+        self._only = list(only)
+        self.filter = Line(search, self.placeholder)
+        self._about = Static(id="about")
+        self._list = OptionList()
         self._list.can_focus = False
         self.listed: dict[str, list[ModelInfo]] = {}  # by provider
         self.problems: dict[str, str] = {}
@@ -89,20 +93,29 @@ class ModelPicker(Dialog[str]):
         return self.filter, self._list, self._about
 
     def on_mount(self) -> None:
-        config, own = self.lab.config, self._current.partition("/")[0]
         if self._only:
             for name in self._only:
                 self.ask(name)
         else:
-            for name, provider in sorted(config.all_providers.items(), key=lambda item: item[0] != own):
+            current_provider = self._current.partition("/")[0]
+            for name in sorted(self.lab.config.all_providers, key=lambda name: name != current_provider):
                 self.listed[name] = self.lab.models.cached_models(name)
-                # A key command may ask for a passphrase, and a default port may be anyone's: those wait.
-                keyless = not provider.api_key_env and (name in config.providers or provider.kind == "local")
-                if name in self._in_use or (
-                    not provider.api_key_cmd and (keyless or api_keys.key_source(name, provider))
-                ):
+                if self._may_ask_at_once(name):
                     self.ask(name)
         self.call_after_refresh(self.show_matches)
+
+    def _may_ask_at_once(self, name: str) -> bool:
+        """Whether to fetch this provider's list before the user has typed its name."""
+        config = self.lab.config
+        provider = config.all_providers[name]
+        if name in self._in_use:
+            return True
+        if provider.api_key_cmd:  # it may ask for a passphrase
+            return False
+        # A built-in server that the config does not name is at a default port, which may be anyone's.
+        if not provider.api_key_env and (name in config.providers or provider.kind == "local"):
+            return True
+        return bool(api_keys.key_source(name, provider))
 
     def ask(self, name: str) -> None:
         self._asked.add(name)
@@ -129,26 +142,41 @@ class ModelPicker(Dialog[str]):
 
     def _matches(self, query: str) -> list[tuple[str, ModelInfo]]:
         models = {f"{name}/{info.id}": info for name, listed in self.listed.items() for info in listed}
-        ranks = {model: rank for model in models if (rank := closeness(query, model)) is not None}
-        found = [(model, models[model]) for model in sorted(ranks, key=ranks.__getitem__)]
-        name, _, model_id = query.partition("/")
-        if name in self.lab.config.all_providers:
-            typed = query if model_id and query not in models else ""
-        else:
-            own = self._only[0] if len(self._only) == 1 else self._current.partition("/")[0]
-            # A list that is still on its way may hold the model that was meant.
-            typed = f"{own}/{query}" if own and query and not found and not self.asking else ""
-        return [(typed, ModelInfo(typed, note=_AS_TYPED)), *found] if typed else found
+        ranks = {}
+        for model in models:
+            rank = closeness(query, model)
+            if rank is not None:
+                ranks[model] = rank
+        found = [(model, models[model]) for model in sorted(ranks, key=lambda model: ranks[model])]
+
+        # A model that is in no list can be used as it was typed.
+        typed = ""
+        provider, _, model_id = query.partition("/")
+        if provider in self.lab.config.all_providers:
+            if model_id and query not in models:
+                typed = query
+        elif query and not found and not self.asking:  # a list still on its way may hold what was meant
+            provider = self._only[0] if len(self._only) == 1 else self._current.partition("/")[0]
+            if provider:
+                typed = f"{provider}/{query}"
+        if typed:
+            found.insert(0, (typed, ModelInfo(typed, note=_AS_TYPED)))
+        return found
 
     def show_matches(self) -> None:
-        """A list that arrives late leaves the highlight on the model that the user has moved it to."""
-        self._shown_for, query = self.filter.value, self.filter.value.strip()
-        keep = self._highlighted() if self._moved else None
-        wanted = keep[0] if keep else "" if query else self._current
+        """Fill the list. A provider that answers late leaves the highlight where the user has moved it."""
+        self._shown_for = self.filter.value
+        query = self.filter.value.strip()
+        wanted = "" if query else self._current
+        if self._moved and (highlighted := self._highlighted()):
+            wanted = highlighted[0]
         self._shown = self._matches(query)
         self._list.set_options(self._row(model, info) for model, info in self._shown)
-        places = (place for place, (model, _) in enumerate(self._shown) if model == wanted)
-        self._list.highlighted = next(places, 0) if self._shown else None
+        models = [model for model, _ in self._shown]
+        if wanted in models:
+            self._list.highlighted = models.index(wanted)
+        else:
+            self._list.highlighted = 0 if models else None
         self._describe()
 
     def _row(self, model: str, info: ModelInfo) -> Content:
@@ -171,14 +199,15 @@ class ModelPicker(Dialog[str]):
             elif info.note != _AS_TYPED:
                 window = f"{info.context_window:,} tokens of context" if info.context_window else ""
                 lines.append(muted(self, one_line(info.note or window)))
-        self._about.update(Content("\n").join([*lines, *self.state()]))
+        self._about.update(Content("\n").join([*lines, *self.provider_lines()]))
 
-    def state(self) -> list[Content]:
-        """Lines about the providers."""
-        lines = [muted(self, one_line(f"Asking {', '.join(self.asking)}…"))] if self.asking else []
-        lines += [
-            Content.styled(one_line(f"{n}: {p}"), "$warning") for n, p in reversed(self.problems.items())
-        ]
+    def provider_lines(self) -> list[Content]:
+        """Lines that say which providers are being asked, and which have failed."""
+        lines = []
+        if self.asking:
+            lines.append(muted(self, one_line(f"Asking {', '.join(self.asking)}…")))
+        for name, problem in reversed(self.problems.items()):
+            lines.append(Content.styled(one_line(f"{name}: {problem}"), "$warning"))
         return lines
 
     def action_move(self, offset: int) -> None:

@@ -49,21 +49,26 @@ class Sections(Pager):
         self.scroll_home(animate=False)
 
     def on_resize(self) -> None:
-        width, self._lines = max(8, self.scrollable_content_region.width - 3), []
+        width = max(8, self.scrollable_content_region.width - 3)
+        self._lines = []
         for section in self.sections:
-            self._lines += (None, section)
-            for line in visible(section.text).expandtabs(4).split("\n") if section.text else ():
-                self._lines += (plain(row) for row, _ in wrap(((line, 0),), width))
+            self._lines += [None, section]  # a blank row, and the title
+            if section.text:
+                for line in visible(section.text).expandtabs(4).split("\n"):
+                    self._lines += [plain(row) for row, _ in wrap(((line, 0),), width)]
         self.virtual_size = Size(0, len(self._lines))
         self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        index, width = self.scroll_offset.y + y, self.scrollable_content_region.width
+        index = self.scroll_offset.y + y
+        width = self.scrollable_content_region.width
         line = self._lines[index] if index < len(self._lines) else None
         if isinstance(line, Section):
             title = Content.styled(line.title, f"bold {_TITLE_COLORS.get(line.title, '$foreground')}")
             row = title + muted(self, "  " + one_line(line.note))
+        elif line is None:
+            row = Content()
         else:
-            row = Content() if line is None else muted(self, "│ ") + line
+            row = muted(self, "│ ") + line
         row = row.truncate(width, ellipsis=True, pad=True)
         return Strip(row.render_segments(self.visual_style), width)

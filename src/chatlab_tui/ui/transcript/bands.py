@@ -11,8 +11,8 @@ NARROWEST_COLUMN = 38  # cells
 _MAX_ROUND = 100
 
 
-def _round(message: Message | None) -> int | None:
-    return message.generation.blind_after if message and message.generation else None
+def _round(message: Message) -> int | None:
+    return message.generation.blind_after if message.generation else None
 
 
 class Band(NamedTuple):
@@ -36,31 +36,39 @@ class Bands:
 
     def round_of(self, message: Message) -> list[Message]:
         """The answers that were given with this one, blind to each other."""
-        found, key = [message], _round(message)
+        answers = [message]
+        key = _round(message)
         if key is None:
-            return found
-        while len(found) < _MAX_ROUND and _round(above := self.messages.before(found[0].id)) == key and above:
-            found.insert(0, above)
-        while (
-            len(found) < _MAX_ROUND
-            and _round(below := self.messages.at_or_after(found[-1].id + 1)) == key
-            and below
-        ):
-            found.append(below)
-        return found
+            return answers
+        while len(answers) < _MAX_ROUND:
+            above = self.messages.before(answers[0].id)
+            if above is None or _round(above) != key:
+                break
+            answers.insert(0, above)
+        while len(answers) < _MAX_ROUND:
+            below = self.messages.at_or_after(answers[-1].id + 1)
+            if below is None or _round(below) != key:
+                break
+            answers.append(below)
+        return answers
 
     def of(self, message: Message) -> Band:
-        fit = self.width // NARROWEST_COLUMN
-        answers = self.round_of(message) if fit > 1 else [message]
-        if fit < len(answers) < 4:  # two and then one would look like two rounds
+        """The band that holds this message. A round too large for one is spread evenly over several."""
+        max_columns = self.width // NARROWEST_COLUMN
+        answers = self.round_of(message) if max_columns > 1 else [message]
+        if max_columns < len(answers) < 4:  # two and then one would look like two rounds
             answers = [message]
-        columns = math.ceil(len(answers) / math.ceil(len(answers) / max(fit, 1)))
-        first = [answer.id for answer in answers].index(message.id) // columns * columns
+        band_count = math.ceil(len(answers) / max(max_columns, 1))
+        columns = math.ceil(len(answers) / band_count)
+        index = [answer.id for answer in answers].index(message.id)
+        first = index - index % columns
         return Band(answers[first : first + columns], self.width // columns)
 
     def at_or_after(self, message_id: int) -> Band | None:
         """The band that holds the first message from there on."""
-        return self.of(message) if (message := self.messages.at_or_after(message_id)) else None
+        message = self.messages.at_or_after(message_id)
+        return self.of(message) if message else None
 
     def before(self, message_id: float = math.inf) -> Band | None:
-        return self.of(message) if (message := self.messages.before(message_id)) else None
+        message = self.messages.before(message_id)
+        return self.of(message) if message else None

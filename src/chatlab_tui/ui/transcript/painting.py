@@ -15,12 +15,13 @@ from chatlab_tui.text.lines import Line, cells, clipped, span_cells
 from chatlab_tui.text.looks import Spans, merged
 from chatlab_tui.ui.theme import speaker_color
 
-SELECTED_GUTTER, NO_GUTTER = "█", " "
+SELECTED_GUTTER = "█"
+NO_GUTTER = " "
 INDENT = 2  # cells before the text: the gutter and a space
 _MAX_STYLES = 2000  # each link has its own
 
 
-# Others ignore what they do not know. The Linux console and GNU screen print it.
+# Other terminals ignore a link's code if they do not know it, but the Linux console and GNU screen print it.
 _SHOWS_LINKS = os.environ.get("TERM") != "linux" and "STY" not in os.environ
 
 
@@ -30,17 +31,17 @@ class Row(NamedTuple):
     line: Line = Line()
     gutter: str = NO_GUTTER
     color: str = "grey"
-
     tinted: bool = False
 
     def changed_cells(self, old: "Row", width: int) -> tuple[int, int]:
         """From where, and up to where, this row differs from the one that it replaces."""
-        before, after = old.line.margin + old.line.spans, self.line.margin + self.line.spans
+        before = old.line.margin + old.line.spans
+        after = self.line.margin + self.line.spans
         if (old.line.fill, old.tinted) == (self.line.fill, self.tinted):
             end = min(width, INDENT + max(span_cells(before), span_cells(after)))
         else:
             end = width
-        if old[1:] != self[1:]:
+        if old.gutter != self.gutter or old.color != self.color or old.tinted != self.tinted:
             return 0, end
         start = INDENT
         for (was, old_look), (text, look) in zip(before, after, strict=False):
@@ -54,7 +55,8 @@ class Row(NamedTuple):
 
 class Painter:
     def __init__(self, theme: Theme, base: Style) -> None:
-        self.theme, self.base = theme, base
+        self.theme = theme
+        self.base = base
         self._styles: dict[tuple[int, str], Style] = {}
 
     def strip(self, row: Row, width: int) -> Strip:
@@ -69,19 +71,24 @@ class Painter:
         return Strip(self._segments(merged((*spans, (" " * (spare - filled), 0))), row.color), width)
 
     def _segments(self, spans: Spans, color: str) -> list[Segment]:
-        styles, segments = self._styles, []
+        styles = self._styles
+        segments = []
         if len(styles) > _MAX_STYLES:
             styles.clear()
         for text, look in spans:
-            if (style := styles.get((look, color))) is None:
-                style = styles[look, color] = self._style(look, color)
+            style = styles.get((look, color))
+            if style is None:
+                style = self._style(look, color)
+                styles[look, color] = style
             segments.append(Segment(text, style))
         return segments
 
     def _style(self, look: int, speaker: str) -> Style:
-        theme, ink = self.theme, look & looks.INK
+        theme = self.theme
+        ink = look & looks.INK
         quiet = ink in (looks.MUTED, looks.EDGE)
-        color = background = None
+        color: Color | None = None
+        background: Color | None = None
         if ink == looks.SPEAKER or ink in HUES:
             color = speaker_color(HUES.get(ink, speaker), theme)
         elif quiet and not theme.ansi:
@@ -102,6 +109,8 @@ class Painter:
             look ^= looks.REVERSE
         elif look & looks.PICKED:
             background = Color.parse(theme.background or "#808080").blend(Color.parse(theme.primary), 0.35)
+        link = looks.address_of(look) if _SHOWS_LINKS else None
+        # An attribute that is not set is None, because False would switch off the base style's.
         return self.base + Style(
             color=color.rich_color if color else None,
             bgcolor=background.rich_color if background else None,
@@ -111,5 +120,5 @@ class Painter:
             underline=bool(look & looks.UNDERLINE) or None,
             strike=bool(look & looks.STRIKE) or None,
             reverse=bool(look & looks.REVERSE) or None,
-            link=(_SHOWS_LINKS and looks.address_of(look)) or None,
+            link=link or None,
         )

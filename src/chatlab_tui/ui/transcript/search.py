@@ -12,25 +12,30 @@ def found_ranges(lines: Sequence[Line], index: int, wanted: str) -> list[tuple[i
     """The characters of `lines[index]` that are part of `wanted`, which is already folded."""
     lead = joined(lines[max(0, index - _REACH) : index])
     text = lead + joined(lines[index : index + _REACH + 1])
-    if wanted not in (folded := fold(text)):
+    folded = fold(text)
+    if wanted not in folded:
         return []
+    # Folding can change the length, so each folded character needs its place in the text.
     origins: Sequence[int] = range(len(text) + 1)
     if not text.isascii():
         parts = [fold(character) for character in text]
         folded = "".join(parts)
-        origins = [*(at for at, part in enumerate(parts) for _ in part), len(text)]
-    ranges, size = [], len(lines[index].text)
+        origins = [at for at, part in enumerate(parts) for _ in part] + [len(text)]
+    ranges = []
+    length = len(lines[index].text)
     at = folded.find(wanted)
     while at >= 0:
         end = at + len(wanted)
-        start, stop = origins[at] - len(lead), max(origins[end], origins[end - 1] + 1) - len(lead)
-        if start < size and stop > 0:
-            ranges.append((max(start, 0), min(stop, size)))
+        start = origins[at] - len(lead)
+        stop = max(origins[end], origins[end - 1] + 1) - len(lead)
+        if start < length and stop > 0:
+            ranges.append((max(start, 0), min(stop, length)))
         at = folded.find(wanted, end)
     return ranges
 
 
 def first_found(lines: Sequence[Line], wanted: str) -> int | None:
+    """The index of the first line that holds a part of `wanted`, which is already folded."""
     step = 50  # rows that are ruled out at a time
     for start in range(0, len(lines), step):
         if wanted in fold(joined(lines[start : start + step + _REACH])):

@@ -18,7 +18,8 @@ LINE_END = 1 << 16
 
 
 def to_y(place: Place) -> int:
-    return place[0] * _ROWS + place[1]
+    message_id, row = place
+    return message_id * _ROWS + row
 
 
 class TextSelection(NamedTuple):
@@ -39,19 +40,23 @@ class TextSelection(NamedTuple):
         return divmod(self.start.y, _ROWS)
 
     def range_in(self, place: Place) -> tuple[int, int] | None:
-        y, (start, end) = to_y(place), self
-        if not start.y <= y <= end.y:
+        """The columns that are selected in this row, if any are."""
+        y = to_y(place)
+        if not self.start.y <= y <= self.end.y:
             return None
-        return start.x if y == start.y else 0, end.x if y == end.y else LINE_END
+        left = self.start.x if y == self.start.y else 0
+        right = self.end.x if y == self.end.y else LINE_END
+        return left, right
 
     def text(self, rows: Iterable[tuple[Place, Line]]) -> str:
-        """Wrapped rows are joined again."""
+        """The selected text, with wrapped rows joined again."""
         parts: list[str] = []
         for place, line in rows:
             if to_y(place) > self.end.y:
                 break
-            if part := self.range_in(place):
-                parts += line.text[part[0] : part[1]], line.glue
+            if columns := self.range_in(place):
+                left, right = columns
+                parts += [line.text[left:right], line.glue]
         return "".join(parts[:-1])
 
 

@@ -14,36 +14,51 @@ _INKS = {"waiting": looks.WARNING | looks.BOLD, "refused": looks.WARNING, "faile
 
 
 def _block(text: str, width: int, bar: str) -> Iterator[Line]:
-    rest = ["… the inspector shows the rest"] * (len(text) > _SHOWN)
-    for row in (*text[:_SHOWN].strip("\n").split("\n"), *rest) if text else ():
+    if not text:
+        return
+    rows = text[:_SHOWN].strip("\n").split("\n")
+    if len(text) > _SHOWN:
+        rows.append("… the inspector shows the rest")
+    for row in rows:
         yield from wrapped(((printable(row.expandtabs(4)), looks.MUTED),), width, ((bar, looks.EDGE),))
 
 
 @lru_cache(maxsize=256)  # a streaming reply is laid out again at each frame
-def _call(call: ToolCall, width: int, unfolded: bool) -> list[Line]:
-    tool, given = gist(call)
-    name, ending = f"{'▾' if unfolded else '▸'} {printable(one_line(tool, 80))}", f" · {outcome(call)}"
-    asked = "" if unfolded and not call.kind else f" {printable(one_line(given, width))}".rstrip()
-    start = clipped(((name, looks.LINK), (asked, looks.MUTED)), max(width - cells(ending), 8))
-    line = Line(clipped((*start, (ending, _INKS.get(call.state, looks.MUTED))), width))
-    if not unfolded:
-        return [line]
-    return [line, *_block(argument_text(call), width, "  "), *_block(call.result, width, "  │ ")]
+def _call_lines(call: ToolCall, width: int, unfolded: bool) -> list[Line]:
+    tool, arguments = gist(call)
+    arrow = "▾" if unfolded else "▸"
+    name = f"{arrow} {printable(one_line(tool, 80))}"
+    ending = f" · {outcome(call)}"
+    brief = ""
+    if call.kind or not unfolded:
+        brief = f" {printable(one_line(arguments, width))}".rstrip()
+    start = clipped(((name, looks.LINK), (brief, looks.MUTED)), max(width - cells(ending), 8))
+    lines = [Line(clipped((*start, (ending, _INKS.get(call.state, looks.MUTED))), width))]
+    if unfolded:
+        lines += _block(argument_text(call), width, "  ")
+        lines += _block(call.result, width, "  │ ")
+    return lines
 
 
 def step_lines(reply: Generation | None, width: int, unfolded: bool) -> list[Line]:
+    """The rows for what a reply said and called before its final text."""
+    if reply is None or reply.tool_use is None:
+        return []
     lines: list[Line] = []
-    for step in reply.tool_use.steps if reply and reply.tool_use else ():
+    for step in reply.tool_use.steps:
         if unfolded:
             lines += _block(step.text, width, "")
         elif step.text:
             lines.append(Line(clipped(((printable(one_line(step.text, width)), looks.MUTED),), width)))
-        lines += (line for call in step.calls for line in _call(call, width, unfolded))
+        for call in step.calls:
+            lines += _call_lines(call, width, unfolded)
     return lines
 
 
 def footnote_lines(reply: Generation | None, width: int) -> Iterator[Line]:
-    use = reply.tool_use if reply else None
-    for number, note in enumerate(footnotes(use) if use else ()):
-        ink = looks.MUTED if use and number < len(use.sources) else looks.WARNING
+    """The rows for a reply's sources, and then for the warnings about its tools."""
+    if reply is None or reply.tool_use is None:
+        return
+    for number, note in enumerate(footnotes(reply.tool_use)):
+        ink = looks.MUTED if number < len(reply.tool_use.sources) else looks.WARNING
         yield from wrapped(((printable(note[:_SHOWN]), ink),), width)

@@ -18,7 +18,7 @@ class Viewport:
         self.top = START
         self.following = True
         self._cards = cards
-        self._passed = 0  # the first answer of a round whose end the user has asked to see
+        self._round_seen_to_end = 0  # the first answer of a round whose end the user has asked to see
 
     @property
     def messages(self) -> MessageWindow:
@@ -33,39 +33,56 @@ class Viewport:
         while band := self.bands.at_or_after(message_id):
             cards = self._cards(band)
             height = max(card.height for card in cards)
-            for index in range(min(row, height - 1) if band.id <= message_id else 0, height):
+            first_row = min(row, height - 1) if band.id <= message_id else 0
+            for index in range(first_row, height):
                 yield band, cards, index
-            message_id, row = band.after, 0
+            message_id = band.after
+            row = 0
 
     def moved(self, place: Place, rows: int) -> Place:
         """The place that many rows further down, or the nearest there is."""
-        band = self.bands.at_or_after(place[0])
+        message_id, start_row = place
+        band = self.bands.at_or_after(message_id)
         if band is None:
             return self._from_end(-rows)
-        row = rows + (min(place[1], self._height(band) - 1) if band.id <= place[0] else 0)
-        while row < 0 and (above := self.bands.before(band.id)):
-            band, row = above, row + self._height(above)
+        row = rows
+        if band.id <= message_id:
+            row += min(start_row, self._height(band) - 1)
+        while row < 0:
+            above = self.bands.before(band.id)
+            if above is None:
+                return band.id, 0
+            band = above
+            row += self._height(above)
         while row >= (height := self._height(band)):
-            if not (below := self.bands.at_or_after(band.after)):
+            below = self.bands.at_or_after(band.after)
+            if below is None:
                 return band.id, height - 1
-            band, row = below, row - height
-        return band.id, max(row, 0)
+            band = below
+            row -= height
+        return band.id, row
 
     def _from_end(self, rows: int) -> Place:
+        """The place that many rows above the last one."""
         last = self.bands.before()
-        return self.moved((last.id, self._height(last) - 1), -max(rows, 0)) if last else START
+        if last is None:
+            return START
+        return self.moved((last.id, self._height(last) - 1), -max(rows, 0))
 
     def shows_end(self) -> bool:
-        bottom = self.moved(self.top, self.height)
-        band = self.bands.at_or_after(bottom[0])
-        return band is None or (
-            bottom[1] == self._height(band) - 1 and not self.messages.at_or_after(band.after)
-        )
+        message_id, row = self.moved(self.top, self.height)
+        band = self.bands.at_or_after(message_id)
+        if band is None:
+            return True
+        return row == self._height(band) - 1 and not self.messages.at_or_after(band.after)
 
     def _last_round(self) -> int:
-        """The first answer of a blind round that ends the transcript, or 0."""
+        """The id of the first answer of a blind round that ends the transcript, or 0."""
         last = self.messages.before()
-        return answers[0].id if last and len(answers := self.bands.round_of(last)) > 1 else 0
+        if last is None:
+            return 0
+        answers = self.bands.round_of(last)
+        return answers[0].id if len(answers) > 1 else 0
 
     def settle(self, streaming: bool) -> None:
         """Put `top` where it belongs, after any change."""
@@ -74,37 +91,44 @@ class Viewport:
             if not self.shows_end():
                 return
         # Each scroll resends the whole screen, so a stream makes room for several lines at once.
-        tight, loose = self._from_end(self.height), self._from_end(self.height - self.height // 4)
+        tight = self._from_end(self.height)  # the last row is at the bottom
+        loose = self._from_end(self.height - self.height // 4)  # a quarter of the screen is free
         if self.top > loose:
             self.top = tight
         elif self.top < tight:
             self.top = loose if streaming and self.top != START else tight
         # Several answers are read from their beginning, and not from the tail of the last.
-        if self.following and (first := self._last_round()) and first != self._passed:
-            self.top = min(self.top, (first, 0))
+        if self.following:
+            first_answer = self._last_round()
+            if first_answer and first_answer != self._round_seen_to_end:
+                self.top = min(self.top, (first_answer, 0))
 
     def follow(self) -> None:
-        self.top, self.following = START, True
+        self.top = START
+        self.following = True
 
     def to_end(self) -> None:
         self.follow()
-        self._passed = self._last_round()
+        self._round_seen_to_end = self._last_round()
 
     def scroll(self, rows: int) -> None:
         if rows > 0 and self.shows_end():
-            self.following, self._passed = True, self._last_round()
+            self.following = True
+            self._round_seen_to_end = self._last_round()
             return
         top = self.moved(self.top, rows)
         if top != self.top:
-            self.top, self.following = top, False
+            self.top = top
+            self.following = False
             if rows > 0 and self.shows_end():
                 self.to_end()
 
     def reveal(self, message: Message, row: int | None = None) -> None:
-        """Scroll as little as shows the message, or its start; given a row, that row."""
+        """Scroll as little as possible to show the message. If it is too tall, show `row` or its start."""
         band = self.bands.of(message)
         height = self._height(band)
-        first, last = (band.id, 0), (band.id, height - 2)
+        first = (band.id, 0)
+        last = (band.id, height - 2)
         if row is not None and height > self.height:
             first = last = (band.id, row)
         is_last = not self.messages.at_or_after(band.after)
@@ -115,4 +139,5 @@ class Viewport:
         else:
             self.top = min(max(self.top, lowest), first)
         self.following = is_last and self.shows_end()
-        self._passed = self._last_round() if self.following else self._passed
+        if self.following:
+            self._round_seen_to_end = self._last_round()

@@ -41,7 +41,8 @@ class ImportDialog(Dialog[str]):
 
     def __init__(self, lab: Lab) -> None:
         super().__init__()
-        self._lab, self._line = lab, Line(placeholder="The path of a file")
+        self._lab = lab
+        self._line = Line(placeholder="The path of a file")
         self._status = Static(
             "An export of ChatGPT, Claude, AI Studio, Open WebUI or LibreChat; chatlab's JSON; "
             "OpenAI or Gemini messages; ShareGPT; a SillyTavern chat or a card."
@@ -55,23 +56,25 @@ class ImportDialog(Dialog[str]):
         yield self._status
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
+        name = event.value.strip().strip("\"'")
         if self._imported:
             self.finish(self._imported)
-        elif not self._progress and (name := event.value.strip().strip("\"'")):
-            self._progress, self._cancelled = "Reading", False
+        elif name and not self._progress:
+            self._progress = "Reading"
+            self._cancelled = False
             self.run_worker(self._import(typed_path(name)))
 
     async def _import(self, path: Path) -> None:
         from chatlab_tui.app.importing import import_files
 
-        ticker = self.set_interval(0.2, lambda: self._tell(f"{self._progress}…"))
+        ticker = self.set_interval(0.2, lambda: self._show_status(f"{self._progress}…"))
         try:
             ids, (read,) = await asyncio.to_thread(import_files, self._lab, [path], self._advance)
         except ChatlabError as error:
-            self._tell(str(error), "$error")
+            self._show_status(str(error), "$error")
         else:
             self._imported = ids[-1]
-            self._tell("\n".join([f"Imported {read.summary}.", *read.notes]))
+            self._show_status("\n".join([f"Imported {read.summary}.", *read.notes]))
             self.hint_bar.show([("enter", "done")])
         finally:
             ticker.stop()
@@ -83,7 +86,7 @@ class ImportDialog(Dialog[str]):
             raise InputError("Cancelled. Nothing was imported.")
         self._progress = progress
 
-    def _tell(self, text: str, style: str = "") -> None:
+    def _show_status(self, text: str, style: str = "") -> None:
         self._status.update(Content.styled(visible(text), style or "$foreground"))
 
     def action_cancel(self) -> None:

@@ -13,38 +13,39 @@ class Listing(Rows, can_focus=False):
     def __init__(self, current_id: str) -> None:
         super().__init__(0, self._line)
         self._entries: list[Entry] = []
-        self._current_id, self._when_empty = current_id, ""
+        self._current_id = current_id
+        self._when_empty = ""
 
     @property
     def entry(self) -> Entry | None:
         return self._entries[self.cursor] if self._entries else None
 
     def show(self, entries: list[Entry], cursor: int, when_empty: str) -> None:
-        self._entries, self._when_empty, self._count, self.cursor = (
-            entries,
-            when_empty,
-            len(entries) or 1,
-            cursor,
-        )
+        self._entries = entries
+        self._when_empty = when_empty
+        self._count = len(entries) or 1
+        self.cursor = cursor
         self.on_resize()
         self.action_step(0)
 
     def _line(self, index: int) -> Content:
         if not self._entries:
             return muted(self, self._when_empty)
-        entry, width = self._entries[index], self.scrollable_content_region.width - 3
-        return spread(*(self._hit(entry) if isinstance(entry, Hit) else self._conversation(entry)), width)
+        entry = self._entries[index]
+        left, right = self._hit(entry) if isinstance(entry, Hit) else self._conversation(entry)
+        return spread(left, right, self.scrollable_content_region.width - 3)
 
     def _conversation(self, info: ConversationInfo) -> tuple[Content, Content]:
         width = self.size.width
         # Every row has the same columns. A state takes the place of the agents.
-        state = info.state or ("open" if info.id == self._current_id else "")
-        agents = (
-            Content.styled(one_line(state), "$accent")
-            if state
-            else muted(self, one_line(", ".join(info.agents), 200))
-        )
-        cost = f"{dollars(info.spend.cost) if info.spend.cost else '':>9}" * (width >= 70)
+        if info.state or info.id == self._current_id:
+            agents = Content.styled(one_line(info.state or "open"), "$accent")
+        else:
+            agents = muted(self, one_line(", ".join(info.agents), 200))
+        cost = ""
+        if width >= 70:
+            spent = dollars(info.spend.cost) if info.spend.cost else ""
+            cost = spent.rjust(9)
         facts = muted(self, f"{info.length:>6,} msg{cost} {age(info.updated):>8}")
         agents = agents.truncate(max(8, (width - 30) // 3), ellipsis=True, pad=True)
         return Content(one_line(info.title, 200)), agents + facts
@@ -57,6 +58,8 @@ class Listing(Rows, can_focus=False):
         speaker = Content.styled(f"{one_line(hit.speaker, 12)}: ", "bold")
         right = muted(self, where if hit.on_path else f"{where} (branch)")
         room = self.size.width - speaker.cell_length - right.cell_length - 6
-        if hit.marks and snippet[: hit.marks[0][1]].cell_length > room:
-            snippet = Content("…") + snippet[hit.marks[0][0] :]
+        if hit.marks:
+            start, end = hit.marks[0]
+            if snippet[:end].cell_length > room:  # the first match would be cut off
+                snippet = Content("…") + snippet[start:]
         return speaker + snippet, right

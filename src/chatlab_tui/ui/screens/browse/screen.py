@@ -1,4 +1,4 @@
-"""The library screen: a search line that always has the keys, the list, and a preview."""
+"""The library screen: a search line that always has the focus, the list, and a preview."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -37,6 +37,18 @@ _KEYS = {
 }
 
 
+def _totals(entries: list[Entry]) -> list[str]:
+    hits = sum(isinstance(entry, Hit) for entry in entries)
+    totals = []
+    if hits < len(entries):
+        totals.append(plural(len(entries) - hits, "conversation"))
+    if hits == MAX_HITS:
+        totals.append(f"the newest {plural(hits, 'message')}")
+    elif hits:
+        totals.append(plural(hits, "message"))
+    return totals
+
+
 class BrowseScreen(Page[tuple[str, int | None]]):
     """Ends with the conversation to open, and the message to go to if a search found one."""
 
@@ -66,16 +78,20 @@ class BrowseScreen(Page[tuple[str, int | None]]):
 
     def __init__(self, lab: Lab, current_id: str) -> None:
         super().__init__()
-        self._lab, self._library, self._current_id = lab, lab.library, current_id
+        self._lab = lab
+        self._library = lab.library
+        self._current_id = current_id
         self._conversations: list[ConversationInfo] = []
         self.search = Line(placeholder="Type to search every conversation")
         self.listing = Listing(current_id)
         self.preview = Transcript(FixedSource(Setup()))
-        self.preview.can_focus, self.preview.keep_selection = False, True
+        self.preview.can_focus = False
+        self.preview.keep_selection = True
         self._listed: str | None = None  # the query that the rows answer
         self._previewed: Entry | None = None
         # One read at a time: the keys that come meanwhile are answered together by the next.
-        self._listing_lock, self._preview_lock = asyncio.Lock(), asyncio.Lock()
+        self._listing_lock = asyncio.Lock()
+        self._preview_lock = asyncio.Lock()
 
     def body(self) -> Iterable[Widget]:
         yield self.search
@@ -96,33 +112,36 @@ class BrowseScreen(Page[tuple[str, int | None]]):
             if changed or not self._conversations:
                 self._conversations = await asyncio.to_thread(self._library.listing)
             entries = await asyncio.to_thread(library.find, self._lab, self._conversations, query)
-            stay = self.listing.cursor if query == self._listed else 0
-            index = next((at for at, entry in enumerate(entries) if place_of(entry)[0] == select), stay)
+            ids = [place_of(entry)[0] for entry in entries]
+            cursor = 0
+            if select in ids:
+                cursor = ids.index(select)
+            elif query == self._listed:
+                cursor = self.listing.cursor
             self._listed = query
             self.listing.show(
-                entries, index, "Nothing matches." if query.strip() else "No conversations yet."
+                entries, cursor, "Nothing matches." if query.strip() else "No conversations yet."
             )
-            hits = sum(isinstance(entry, Hit) for entry in entries)
-            totals = [plural(len(entries) - hits, "conversation")] if hits < len(entries) else []
-            if hits:
-                totals.append(("the newest " if hits == MAX_HITS else "") + plural(hits, "message"))
-            self.title_bar.show(self.heading, *totals)
+            self.title_bar.show(self.heading, *_totals(entries))
 
     async def _show_preview(self) -> None:
         async with self._preview_lock:
-            if (entry := self.listing.entry) == self._previewed:
+            entry = self.listing.entry
+            if entry == self._previewed:
                 return
-            self._previewed, source = entry, FixedSource(Setup())
+            self._previewed = entry
+            source = FixedSource(Setup())
             try:
                 if entry:
-                    source = FixedSource(
-                        *await asyncio.to_thread(library.preview, self._lab, *place_of(entry))
-                    )
+                    setup, messages = await asyncio.to_thread(library.preview, self._lab, *place_of(entry))
+                    source = FixedSource(setup, messages)
             finally:
                 self.preview.set_source(source)
             self.preview.highlight = ""
             if isinstance(entry, Hit):
-                self.preview.highlight = next((entry.snippet[start:end] for start, end in entry.marks), "")
+                if entry.marks:
+                    start, end = entry.marks[0]
+                    self.preview.highlight = entry.snippet[start:end]
                 self.preview.select(entry.message)
 
     def on_input_changed(self) -> None:

@@ -18,7 +18,8 @@ from chatlab_tui.ui.widgets.bars import muted
 from chatlab_tui.ui.widgets.dialog import Dialog
 from chatlab_tui.ui.widgets.form import Choice, FormRow, Line
 
-_FORGET, _SAVE = "until chatlab closes", "on this machine"
+_FORGET = "until chatlab closes"
+_SAVE = "on this machine"
 
 
 class TakenKey(NamedTuple):
@@ -34,15 +35,18 @@ class KeyDialog(Dialog[TakenKey]):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session, self._lab, self._thread = session, session.lab, session.thread
+        self._session = session
+        self._lab = session.lab
+        self._thread = session.thread
         providers = session.lab.config.all_providers
         names = [name for name, provider in providers.items() if provider.kind != "local"]
         self._key = Line(placeholder="Paste it here", password=True)
-        self._provider = Choice(sorted(names, key=LOCAL_SERVERS.__contains__))
+        self._provider = Choice(sorted(names, key=lambda name: name in LOCAL_SERVERS))
         self._keep = Choice([_FORGET, _SAVE])
         self._outcome = Static(id="outcome")
-        self._provider_chosen = self._checking = False
-        self._doubted: tuple[str, str] | None = None
+        self._provider_chosen = False
+        self._checking = False
+        self._unverified: tuple[str, str] | None = None  # the provider and key whose check failed
 
     def body(self) -> Iterable[Widget]:
         yield FormRow(("Key", self._key))
@@ -60,14 +64,17 @@ class KeyDialog(Dialog[TakenKey]):
         )
 
     def on_choice_changed(self) -> None:
-        self._provider_chosen |= self.focused is self._provider
+        if self.focused is self._provider:
+            self._provider_chosen = True
         self._explain()
 
     def _typed_key(self) -> str:
-        """Also from a line copied out of a shell profile: export NAME="key"."""
+        """The key, also if it came as a line copied out of a shell profile: export NAME="key"."""
         text = self._key.value.strip()
         name, equals, value = text.removeprefix("export ").partition("=")
-        return (value if equals and name.isidentifier() and name.isupper() and value else text).strip("\"' ")
+        if equals and value and name.isidentifier() and name.isupper():
+            text = value
+        return text.strip("\"' ")
 
     def on_input_changed(self) -> None:
         if not self._provider_chosen and (issuer := issuer_of(self._typed_key())):
@@ -85,12 +92,13 @@ class KeyDialog(Dialog[TakenKey]):
             self.run_worker(self._connect(self._provider.value, self._typed_key()))
 
     async def _connect(self, name: str, key: str) -> None:
-        save, taken = self._keep.value == _SAVE, False
+        save = self._keep.value == _SAVE
+        taken = False
         self._outcome.update(muted(self, one_line(f"Checking the key with {name}…")))
         try:
             api_keys.use_key(name, key)
             await self._thread.call(self._session.reconfigure, self._lab.config)
-            if self._doubted != (name, key):
+            if self._unverified != (name, key):
                 await self._thread.call(self._lab.models.list_models, name, refresh=True)
             api_keys.use_key(name, key, save)
             taken = True
@@ -99,7 +107,8 @@ class KeyDialog(Dialog[TakenKey]):
             advice = ""
             if isinstance(error, ProviderError) and error.fault != "setup":
                 # Some keys may chat but not list models.
-                self._doubted, advice = (name, key), " Enter again uses this key all the same."
+                self._unverified = (name, key)
+                advice = " Enter again uses this key all the same."
             self._outcome.update(Content.styled(one_line(str(error), 300) + advice, "$error"))
         finally:
             self._checking = False

@@ -49,13 +49,16 @@ class WelcomeScreen(Page[Connection]):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._lab, self._session = session.lab, session
+        self._session = session
+        self._lab = session.lab
         self._problem = Static(id="problem")
 
     def _embedded(self) -> tuple[Offer, bool]:
-        """The best model that is here, or else the one to fetch."""
-        here = (offer for offer in OFFERS if not self._lab.downloads.needed(f"local/{offer.id}"))
-        return next(((offer, True) for offer in here), (RECOMMENDED, False))
+        """The best embedded model that is downloaded, and True; or else the one to fetch, and False."""
+        for offer in OFFERS:
+            if not self._lab.downloads.needed(f"local/{offer.id}"):
+                return offer, True
+        return RECOMMENDED, False
 
     def body(self) -> Iterable[Widget]:
         try:
@@ -120,8 +123,11 @@ class WelcomeScreen(Page[Connection]):
 
 
 def remember_or_advise(config: Config, before: Config, connection: Connection) -> str:
-    """Returns what the user must write themselves, because chatlab never changes a config that exists."""
-    if config == before or not connection.worth_writing or remember(config):
+    """Write a first config. If one exists, chatlab never changes it, so return what the user should add."""
+    if config == before or not connection.worth_writing:
+        return ""
+    written = remember(config)
+    if written:
         return ""
     lines: list[str] = []
     if config.fallback_model != before.fallback_model:

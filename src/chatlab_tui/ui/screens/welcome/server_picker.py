@@ -30,7 +30,7 @@ class ServerPicker(ModelPicker):
             self.session.thread.submit(self.session.reconfigure, self._before)
         super().action_cancel()
 
-    def state(self) -> list[Content]:
+    def provider_lines(self) -> list[Content]:
         lines = []
         for name, models in self.listed.items():
             if name in self.asking:
@@ -46,7 +46,8 @@ class ServerPicker(ModelPicker):
 
     async def submit(self) -> None:
         typed = self.filter.value.strip()
-        if looks_like_address(typed) and not any(typed in m.id for ms in self.listed.values() for m in ms):
+        is_part_of_a_model = any(typed in model.id for models in self.listed.values() for model in models)
+        if looks_like_address(typed) and not is_part_of_a_model:
             await self._look_at(typed)
         elif typed or any(self.listed.values()):
             await super().submit()
@@ -68,6 +69,8 @@ class ServerPicker(ModelPicker):
             return
         self.workers.cancel_node(self)
         await self.session.thread.call(self.session.reconfigure, config)
-        self.listed, self.asking, self.filter.value = {}, [], ""
+        self.listed = {}
+        self.asking = []
+        self.filter.value = ""
         self.ask(name)
         self.show_matches()
