@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from chatlab_tui.config import api_keys
 from chatlab_tui.config.config import Config
-from chatlab_tui.config.providers import DEFAULT_MODELS, LOCAL_SERVERS
+from chatlab_tui.config.providers import DEFAULT_MODELS, LOCAL_SERVERS, Provider
 from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.errors import ProviderError, did_you_mean
 from chatlab_tui.core.replies.attempt import Attempt
@@ -24,15 +24,16 @@ from chatlab_tui.text import plural
 
 _LIVE_SECONDS = 120
 _LIVE_TOKENS = 64
+State = Literal["ok", "warn", "FAIL", "-"]  # "-" is neither good nor bad
 
 
 class Check(NamedTuple):
-    state: Literal["ok", "warn", "FAIL", "-"]  # "-" is neither good nor bad
+    state: State
     text: str
 
 
 def models_in_use(config: Config, name: str) -> list[str]:
-    """The ids that the config names for this provider."""
+    """Returns the ids that the config names for this provider."""
     named = [config.default_model, config.fallback_model, config.run.moderator]
     named += [agent.model for agent in config.agents]
     pairs = [split_model(model.strip()) for model in named if model.strip()]
@@ -45,7 +46,7 @@ def lacks_key(config: Config, name: str) -> bool:
 
 
 def is_relied_on(config: Config, name: str) -> bool:
-    """Whether the user has set this provider up, so that its failure is a fault."""
+    """Returns whether the user has set this provider up, so that its failure is a fault."""
     if models_in_use(config, name) or api_keys.key_source(name, config.all_providers[name]):
         return True
     return name in config.providers and name not in LOCAL_SERVERS and not lacks_key(config, name)
@@ -54,47 +55,70 @@ def is_relied_on(config: Config, name: str) -> bool:
 async def check_provider(
     gateway: Gateway, config: Config, name: str, live: bool, budget: Budget
 ) -> list[Check]:
-    """A provider that lacks its key is not contacted."""
-    provider, relied_on = config.all_providers[name], is_relied_on(config, name)
+    """Returns what works of this provider. One that lacks its key is not contacted."""
+    provider = config.all_providers[name]
+    relied_on = is_relied_on(config, name)
+    failed: State = "FAIL" if relied_on else "-"
     if lacks_key(config, name):
-        return [Check("FAIL" if relied_on else "-", f"no key: set {provider.api_key_env}")]
-    source = api_keys.key_source(name, provider)
-    checks = [Check("ok", f"key found ({source})")] if source and not provider.api_key_cmd else []
-    wanted = models_in_use(config, name) or ([DEFAULT_MODELS[name]] if name in DEFAULT_MODELS else [])
+        return [Check(failed, f"no key: set {provider.api_key_env}")]
+    url = shown_url(base_url(name, provider))
+    wanted = models_in_use(config, name)
+    if not wanted and name in DEFAULT_MODELS:
+        wanted = [DEFAULT_MODELS[name]]
+    checks: list[Check] = []
+    key_source = api_keys.key_source(name, provider)
+    if key_source and not provider.api_key_cmd:  # a command is known to work only once it has run
+        checks.append(Check("ok", f"key found ({key_source})"))
+
     if provider.cloud:
-        checks.append(Check("-", f"at {shown_url(base_url(name, provider))}; only --live can check a cloud"))
-        return checks + [await _try_reply(gateway, budget, name, model_id) for model_id in wanted[:live]]
+        checks.append(Check("-", f"at {url}; only --live can check a cloud"))
+        if live and wanted:
+            checks.append(await _try_reply(gateway, budget, name, wanted[0]))
+        return checks
+
     try:
         listed = await gateway.list_models(name, refresh=True)
     except ProviderError as error:
         if not relied_on and error.fault == "connection":
-            return [Check("-", f"not running at {shown_url(base_url(name, provider))}")]
-        checks.append(Check("FAIL" if relied_on else "-", str(error)))
+            return [Check("-", f"not running at {url}")]
+        checks.append(Check(failed, str(error)))
         if live and wanted and error.fault in ("model", "protocol"):  # some servers have no list
             checks.append(await _try_reply(gateway, budget, name, wanted[0]))
         return checks
-    if provider.kind == "local":
-        present = list(model_files.downloaded())
-        checks.append(Check("ok", f"embedded runtime installed, {plural(len(present), 'model')} downloaded"))
-        checks += map(_check_file, wanted)
-    elif provider.command:
-        present = [listed[0].id]
-        checks.append(
-            Check("ok", f"{provider.command[0]} {'starts' if provider.kind == 'acp' else 'is installed'}")
-        )
-    else:
-        if provider.api_key_cmd:
-            checks.append(Check("ok", f"key found ({source})"))
-        url = shown_url(base_url(name, provider))
-        checks.append(Check("ok", f"reachable at {url}, {plural(len(listed), 'model')}"))
-        checks += (_check_listed(name, model_id, listed) for model_id in wanted)
-        present = [] if source else [model.id for model in listed]  # never a paid model that nobody chose
+
+    checks += _check_models(name, provider, wanted, listed)
     if live:
-        if candidates := wanted or present:
+        if candidates := wanted or _free_to_try(name, provider, listed):
             checks.append(await _try_reply(gateway, budget, name, candidates[0]))
         else:
             checks.append(Check("-", "no reply asked for: the config names none of its models"))
     return checks
+
+
+def _check_models(name: str, provider: Provider, wanted: list[str], listed: list[ModelInfo]) -> list[Check]:
+    """Returns the checks of a provider that has given its list."""
+    if provider.kind == "local":
+        downloaded = plural(len(model_files.downloaded()), "model")
+        installed = Check("ok", f"embedded runtime installed, {downloaded} downloaded")
+        return [installed] + [_check_file(model_id) for model_id in wanted]
+    if provider.command:
+        state = "starts" if provider.kind == "acp" else "is installed"
+        return [Check("ok", f"{provider.command[0]} {state}")]
+    checks: list[Check] = []
+    if provider.api_key_cmd:
+        checks.append(Check("ok", f"key found ({api_keys.key_source(name, provider)})"))
+    url = shown_url(base_url(name, provider))
+    checks.append(Check("ok", f"reachable at {url}, {plural(len(listed), 'model')}"))
+    return checks + [_check_listed(name, model_id, listed) for model_id in wanted]
+
+
+def _free_to_try(name: str, provider: Provider, listed: list[ModelInfo]) -> list[str]:
+    """Returns the models that may be asked for a reply though nobody chose them: none that needs a key."""
+    if provider.kind == "local":
+        return list(model_files.downloaded())
+    if api_keys.key_source(name, provider) and not provider.command:
+        return []
+    return [model.id for model in listed]
 
 
 def _check_file(model_id: str) -> Check:
@@ -117,12 +141,14 @@ def _check_listed(name: str, model_id: str, listed: list[ModelInfo]) -> Check:
     if name == "llamacpp" and len(listed) == 1:
         return Check("ok", f"model {model_id} is served by {listed[0].id}, which answers to any name")
     hint = did_you_mean(model_id, (model.id for model in listed))
-    hint = hint if hint.endswith("?") else f"See: chatlab models {name}"
+    if not hint.endswith("?"):
+        hint = f"See: chatlab models {name}"
     return Check("FAIL", f"model {model_id} is not in its list. {hint}")
 
 
 async def _try_reply(gateway: Gateway, budget: Budget, name: str, model_id: str) -> Check:
-    model, spends = f"{name}/{model_id}", list[Spend]()
+    model = f"{name}/{model_id}"
+    spends: list[Spend] = []
     try:
         async with asyncio.timeout(_LIVE_SECONDS):
             settings = replace((await gateway.profile(model)).defaults, max_tokens=_LIVE_TOKENS)
@@ -135,11 +161,11 @@ async def _try_reply(gateway: Gateway, budget: Budget, name: str, model_id: str)
         return Check("FAIL", str(error))
     except TimeoutError:
         return Check("FAIL", f"{model_id} gave no reply in {_LIVE_SECONDS} s")
-    finish, text = attempt.finish, attempt.cleaned().text
+    finish = attempt.finish
     if not finish or finish.kind not in ("complete", "truncated"):
-        return Check(
-            "FAIL", f"the reply of {model_id} ended badly ({finish.reason if finish else 'cut off'})"
-        )
+        reason = finish.reason if finish else "cut off"
+        return Check("FAIL", f"the reply of {model_id} ended badly ({reason})")
+    text = attempt.cleaned().text
     words = f'"{quoted(text, 40)}"' if text else f"with no text ({finish.reason})"
     figures = f"{time.monotonic() - started:.1f} s, {sum(spends, Spend()).price_text}"
     return Check("ok" if text else "warn", f"{model_id} replied {words} ({figures})")

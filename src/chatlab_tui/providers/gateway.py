@@ -36,9 +36,13 @@ class _Link:
         self.connected = in_thread(lambda: _connect(name, provider))
         self.users = 0
 
+    @property
+    def has_failed(self) -> bool:
+        return self.connected.done() and self.connected.exception() is not None
+
     async def close(self) -> None:
         # One that is still connecting has opened nothing yet.
-        if self.connected.done() and not self.connected.exception():
+        if self.connected.done() and not self.has_failed:
             await self.connected.result().close()
 
 
@@ -53,7 +57,8 @@ class Gateway:
 
     def _configure(self, config: Config) -> None:
         config.note_secrets()
-        self._config, self._providers = config, config.all_providers
+        self._config = config
+        self._providers = config.all_providers
         self._tariffs: dict[str, Future[prices.Tariff]] = {}
         self._listing: dict[str, asyncio.Task[None]] = {}  # by provider; each is asked once
         self._ollamas: dict[Vendor, Ollama] = {}
@@ -64,33 +69,41 @@ class Gateway:
         pricing = self._tariff(model)  # begun first, or it would queue behind other providers' SDKs
         async with self._vendor(name) as vendor:
             own = vendor.profile(model_id)
-        tariff = await result_of(pricing)
+            tariff = await result_of(pricing)
+            listed = await self._listed(name, provider, model_id, tariff)
+            window = own.context_window or listed.context_window or tariff.context_window
+            if ollama := self._ollama(name, model_id, vendor):
+                window = await ollama.window(model_id) or window
+        media = own.media
+        if provider.media is not None:
+            media = provider.media
+        elif listed.media is not None:
+            media = listed.media
+        priced = tariff.price(Usage()) is not None
+        return replace(own, context_window=window, priced=priced, shutdown=listed.shutdown, media=media)
+
+    async def _listed(self, name: str, provider: Provider, model_id: str, tariff: prices.Tariff) -> ModelInfo:
+        """Returns what the provider's list says of the model.
+
+        A compatible server may cut a reply off at its window with no error to learn from, so it is asked for
+        its list if nothing else gives the window.
+        """
         listed = self._lists.entry(name, provider, model_id)
-        if not (listed or tariff.context_window) and provider.kind == "compatible":
+        if not listed and not tariff.context_window and provider.kind == "compatible":
             if name not in self._listing:
                 self._listing[name] = asyncio.create_task(self._list_quietly(name))
             await asyncio.wait([self._listing[name]])
             listed = self._lists.entry(name, provider, model_id)
-        listed = listed or ModelInfo(model_id)
-        window = own.context_window or listed.context_window or tariff.context_window
-        async with self._vendor(name) as vendor:
-            if ollama := self._ollama(name, model_id, vendor):
-                window = await ollama.window(model_id) or window
-        return replace(
-            own,
-            context_window=window,
-            priced=tariff.price(Usage()) is not None,
-            shutdown=listed.shutdown,
-            media=next(kinds for kinds in (provider.media, listed.media, own.media) if kinds is not None),
-        )
+        return listed or ModelInfo(model_id)
 
     async def _list_quietly(self, name: str) -> None:
-        """A server that cuts a reply off at its window gives no error to learn from, so its list is read."""
         try:
             async with asyncio.timeout(_LISTING_SECONDS):
                 await self.list_models(name)
-        except (ProviderError, TimeoutError) as error:
-            if isinstance(error, ProviderError) and error.retryable:  # it may be up by the next reply
+        except TimeoutError:
+            pass
+        except ProviderError as error:
+            if error.retryable:  # it may be up by the next reply
                 self._listing.pop(name, None)
 
     def _ollama(self, name: str, model_id: str, vendor: Vendor) -> "Ollama | None":
@@ -131,7 +144,7 @@ class Gateway:
         return self._tariff(model).result().price(usage)
 
     async def list_models(self, provider_name: str, refresh: bool = False) -> list[ModelInfo]:
-        """The provider's models: from the cache while that is fresh, else from the provider."""
+        """Returns the provider's models: from the cache while that is fresh, else from the provider."""
         provider = self._provider(provider_name)
         if not refresh and (fresh := self._lists.fresh(provider_name, provider)):
             return fresh
@@ -141,7 +154,7 @@ class Gateway:
         return models
 
     def cached_models(self, provider_name: str) -> list[ModelInfo]:
-        """The last list that was fetched, however old; empty if there is none."""
+        """Returns the last list that was fetched, however old, or an empty one."""
         provider = self._providers.get(provider_name)
         return self._lists.last(provider_name, provider) if provider else []
 
@@ -158,7 +171,8 @@ class Gateway:
         for task in self._listing.values():
             task.cancel()
         links = [*self._links.values(), *self._retired]
-        self._links, self._retired = {}, set()
+        self._links = {}
+        self._retired = set()
         for link in links:
             await link.close()
 
@@ -184,8 +198,9 @@ class Gateway:
     @asynccontextmanager
     async def _vendor(self, name: str) -> AsyncIterator[Vendor]:
         link = self._links.get(name)
-        if link is None or (link.connected.done() and link.connected.exception()):
-            link = self._links[name] = _Link(name, self._provider(name))
+        if link is None or link.has_failed:
+            link = _Link(name, self._provider(name))
+            self._links[name] = link
         link.users += 1
         try:
             yield await result_of(link.connected)

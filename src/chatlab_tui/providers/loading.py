@@ -1,4 +1,4 @@
-"""Importing the SDKs, in any thread, without a word on the screen."""
+"""Importing the SDKs, in any thread, without output on the screen."""
 
 import logging
 import threading
@@ -7,6 +7,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 
+_LOGGERS = (
+    "openai",
+    "anthropic",
+    "google_genai",
+    "google",
+    "botocore",
+    "httpx2",
+    "httpcore2",
+    "acp",
+    "mcp",
+    "client",  # mcp's too
+)
 _importing = threading.Lock()  # the SDKs share packages whose circular imports two threads can trip over
 
 
@@ -20,18 +32,7 @@ def importing() -> Iterator[None]:
 @cache
 def _silence_sdks() -> None:
     """Their logs and warnings would be drawn over the conversation, and debug logs hold whole requests."""
-    packages = (
-        "openai",
-        "anthropic",
-        "google_genai",
-        "google",
-        "botocore",
-        "httpx2",
-        "httpcore2",
-        "acp",
-        "mcp",
-    )
-    for package in (*packages, "client"):  # the last is mcp's too
+    for package in _LOGGERS:
         logger = logging.getLogger(package)
         logger.propagate = False
         logger.addHandler(logging.NullHandler())

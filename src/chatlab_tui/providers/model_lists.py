@@ -30,7 +30,7 @@ class ModelLists:
         return list(self._listing(name, provider).models.values())
 
     def fresh(self, name: str, provider: Provider) -> list[ModelInfo]:
-        """Empty if the provider should be asked. One on this machine is quick to ask, and changes often."""
+        """Returns the list if it can still be used. One from this machine never can: it changes often."""
         if provider.kind == "local" or provider.is_program or _is_own_server(provider):
             return []
         age = time.time() - self._listing(name, provider).fetched
@@ -45,17 +45,19 @@ class ModelLists:
         return listing.models.get(model_id)
 
     def save(self, name: str, provider: Provider, models: list[ModelInfo]) -> None:
-        listing = self._listings[_identity(name, provider)] = _Listing(time.time(), {m.id: m for m in models})
+        listing = _Listing(time.time(), {model.id: model for model in models})
+        self._listings[_identity(name, provider)] = listing
         with suppress(OSError):  # only a cache
             paths.write_private(_file(name, provider), msgspec.json.encode(listing))
 
     def _listing(self, name: str, provider: Provider) -> _Listing:
-        if (identity := _identity(name, provider)) not in self._listings:
+        identity = _identity(name, provider)
+        if identity not in self._listings:
             try:
                 listing = msgspec.json.decode(_file(name, provider).read_bytes(), type=_Listing)
             except (OSError, ValueError, msgspec.DecodeError):
                 listing = _Listing()
-            self._listings.setdefault(identity, listing)
+            self._listings.setdefault(identity, listing)  # another thread may have saved one meanwhile
         return self._listings[identity]
 
 

@@ -1,4 +1,4 @@
-"""What a model costs: the config's word first, then the price list that genai-prices bundles."""
+"""What a model costs: the config's price first, then the price list that genai-prices bundles."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -58,13 +58,17 @@ def _runs_here(config: Config, name: str) -> bool:
 
 
 def _at_rates(rates: Price, usage: Usage) -> float:
-    return (
-        max(0, usage.input - usage.cached - usage.cache_write) * rates.input
-        + usage.cached * (rates.input if rates.cached is None else rates.cached)
-        + usage.cache_write * (rates.input if rates.cache_write is None else rates.cache_write)
+    uncached = max(0, usage.input - usage.cached - usage.cache_write)
+    cached_rate = rates.input if rates.cached is None else rates.cached
+    cache_write_rate = rates.input if rates.cache_write is None else rates.cache_write
+    millionths = (
+        uncached * rates.input
+        + usage.cached * cached_rate
+        + usage.cache_write * cache_write_rate
         + usage.output * rates.output
-        + usage.searches * rates.search * 1000
-    ) / 1e6
+        + usage.searches * rates.search * 1000  # that rate is for a thousand, and the others for a million
+    )
+    return millionths / 1e6
 
 
 def _listed(price_list: str, model_id: str) -> Tariff:
@@ -72,12 +76,13 @@ def _listed(price_list: str, model_id: str) -> Tariff:
         import genai_prices
 
     def calculate(usage: Usage) -> genai_prices.types.PriceCalculation:
+        searches = {"web_searches": usage.searches} if usage.searches else {}
         counts = genai_prices.Usage(
             input_tokens=max(usage.input, usage.cached + usage.cache_write),
             output_tokens=usage.output,
             cache_read_tokens=usage.cached,
             cache_write_tokens=usage.cache_write,
-            **({"web_searches": usage.searches} if usage.searches else {}),
+            **searches,
         )
         return genai_prices.calc_price(counts, model_id, provider_id=price_list)
 

@@ -49,7 +49,8 @@ def _on_cloud(name: str, provider: Provider) -> "Vendor":
         if provider.kind == "openai":
             from chatlab_tui.providers.endpoints.cloud_openai import OpenAICloudEndpoint
 
-            dialect, endpoint = chat_completions.OPENAI, OpenAICloudEndpoint
+            dialect = chat_completions.OPENAI
+            endpoint = OpenAICloudEndpoint
         elif provider.kind == "anthropic":
             from chatlab_tui.providers.endpoints.cloud_anthropic import AnthropicCloudEndpoint
 
@@ -58,7 +59,8 @@ def _on_cloud(name: str, provider: Provider) -> "Vendor":
         else:
             from chatlab_tui.providers.endpoints.cloud_gemini import GeminiCloudEndpoint
 
-            dialect, endpoint = gemini.GENERATE_CONTENT, GeminiCloudEndpoint
+            dialect = gemini.GENERATE_CONTENT
+            endpoint = GeminiCloudEndpoint
     return RemoteVendor(dialect, endpoint(name, provider))
 
 

@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 def in_thread(work: Callable[[], T]) -> Future[T]:
-    """A daemon thread of its own, so that work which hangs holds up neither other work nor quitting."""
+    """Runs the work in a daemon thread of its own, so that if it hangs it holds up nothing else."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()  # so that one waiter's cancellation leaves it to the others
 

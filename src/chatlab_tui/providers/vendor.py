@@ -8,7 +8,7 @@ from chatlab_tui.core.requests import ModelInfo, Profile, Request, StreamEvent
 
 class Vendor(Protocol):
     def profile(self, model_id: str) -> Profile:
-        """What the vendor itself knows. The gateway adds the price, and a window if there is none."""
+        """Returns what the vendor itself knows. The gateway adds the price, and a window if need be."""
 
     def stream(self, model_id: str, request: Request) -> AsyncGenerator[StreamEvent, None]: ...
 

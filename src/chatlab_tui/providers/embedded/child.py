@@ -23,8 +23,9 @@ class Child:
 
     @classmethod
     async def start(cls, module: str, orders: dict[str, Any], log: IO[bytes] | None = None) -> "Child":
+        command = [sys.executable, "-P", "-m", f"{__package__}.{module}"]  # -P: no imports from the cwd
         process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", f"{__package__}.{module}"),  # -P: no imports from the user's folder
+            *command,
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=log or asyncio.subprocess.DEVNULL,
@@ -43,13 +44,13 @@ class Child:
         return self._process.returncode is None
 
     async def died(self) -> bool:
-        """For when its connection has broken, which is noticed a moment before its exit is."""
+        """Returns whether it has ended. This waits a moment, as its connection breaks before its exit."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._process.wait(), 1)
         return not self.alive
 
     async def answer(self) -> dict[str, Any] | None:
-        """None once the child has ended."""
+        """Returns the child's next answer, or None once it has ended."""
         assert self._process.stdout
         line = await self._process.stdout.readline()
         return json.loads(line) if line.endswith(b"\n") else None
@@ -66,7 +67,7 @@ class Child:
 
 
 class Parent:
-    """The child's view."""
+    """The parent process, as the child sees it."""
 
     def __init__(self) -> None:
         self._answers = os.dup(1)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 FILES = ("config.json", "tokenizer_config.json", "tokenizer.json", "model.safetensors")
+_NUMPY_TYPES = {"F16": "<f2", "F32": "<f4"}
 Tensor = NDArray[np.float32]
 
 
@@ -32,7 +33,8 @@ def convert(folder: Path, target: Path, report: Callable[[int, int], None]) -> N
             tensor = _interleave_rotary_pairs(tensor, config["num_attention_heads"])
         elif name.endswith("k_proj.weight"):
             tensor = _interleave_rotary_pairs(tensor, config["num_key_value_heads"])
-        if (gguf_name := names.get_name(name, try_suffixes=(".weight",))) is None:
+        gguf_name = names.get_name(name, try_suffixes=(".weight",))
+        if gguf_name is None:
             raise ValueError(f"it has an unknown tensor, {name}")
         kind = gguf.GGMLQuantizationType.Q8_0 if tensor.ndim > 1 else gguf.GGMLQuantizationType.F32
         writer.add_tensor(gguf_name, gguf.quantize(tensor, kind), raw_dtype=kind)
@@ -43,7 +45,8 @@ def convert(folder: Path, target: Path, report: Callable[[int, int], None]) -> N
 
 
 def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
-    width, heads = config["hidden_size"], config["num_attention_heads"]
+    width = config["hidden_size"]
+    heads = config["num_attention_heads"]
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_context_length(config["max_position_embeddings"])
@@ -59,9 +62,12 @@ def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
 
 def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
     tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
-    tokens = {number: (text, gguf.TokenType.NORMAL) for text, number in tokenizer["model"]["vocab"].items()}
-    tokens |= {added["id"]: (added["content"], gguf.TokenType.CONTROL) for added in tokenizer["added_tokens"]}
-    texts, kinds = zip(*(tokens[number] for number in range(len(tokens))), strict=True)
+    ordinary = {number: text for text, number in tokenizer["model"]["vocab"].items()}
+    control = {added["id"]: added["content"] for added in tokenizer["added_tokens"]}
+    tokens = ordinary | control
+    numbers = range(len(tokens))
+    texts = [tokens[number] for number in numbers]
+    kinds = [gguf.TokenType.CONTROL if number in control else gguf.TokenType.NORMAL for number in numbers]
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(texts)
@@ -73,7 +79,8 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, folder: Path) -> None:
 
 def _read_tensors(path: Path, report: Callable[[int, int], None]) -> Iterator[tuple[str, Tensor]]:
     with path.open("rb") as file:
-        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
+        header_size = int.from_bytes(file.read(8), "little")
+        header = json.loads(file.read(header_size))
         header.pop("__metadata__", None)
         origin = file.tell()
         for name, entry in sorted(header.items(), key=lambda item: item[1]["data_offsets"]):
@@ -86,7 +93,7 @@ def _read_tensors(path: Path, report: Callable[[int, int], None]) -> Iterator[tu
 def _as_float32(data: bytes, dtype: str) -> Tensor:
     if dtype == "BF16":  # the upper half of a float32
         return (np.frombuffer(data, "<u2").astype(np.uint32) << np.uint32(16)).view(np.float32)
-    return np.frombuffer(data, {"F16": "<f2", "F32": "<f4"}[dtype]).astype(np.float32)
+    return np.frombuffer(data, _NUMPY_TYPES[dtype]).astype(np.float32)
 
 
 def _interleave_rotary_pairs(weights: Tensor, heads: int) -> Tensor:

@@ -21,7 +21,7 @@ class Downloads:
         self._config = config
 
     def needed(self, model: str) -> bool:
-        """Whether `fetch` has work to do. Raises for an embedded model that no download would make usable."""
+        """Returns whether `fetch` has work to do. Raises if no download would make the model usable."""
         name, model_id = split_model(model)
         provider = self._config.all_providers.get(name)
         if provider is None or provider.kind != "local":
@@ -30,7 +30,7 @@ class Downloads:
         return not model_files.is_here(model_files.locate(model_id))
 
     def fallback(self, model: str) -> tuple[str, Offer] | None:
-        """What to offer when `model` cannot be fetched: the next best that there is room for."""
+        """Returns what to offer when `model` cannot be fetched: the next best that there is room for."""
         name, model_id = split_model(model)
         if model_id not in (RECOMMENDED.id, MEDIUM.id):
             return None
@@ -39,12 +39,14 @@ class Downloads:
         return f"{name}/{offer.id}", offer
 
     async def fetch(self, model: str, report: Callable[[Progress], object]) -> None:
-        """Only for a model that the user chose. Works on any event loop; cancelling leaves nothing behind."""
-        if self.needed(model):
-            model_id = split_model(model)[1]
-            source = model_files.locate(model_id)
-            if problem := await fetch_file(source.repository, source.file, source.path, report):
-                raise ProviderError("setup", f"{title_of(model_id)} could not be fetched. {problem}")
+        """Downloads a model that the user chose, on any event loop. Cancelling leaves nothing behind."""
+        if not self.needed(model):
+            return
+        _, model_id = split_model(model)
+        source = model_files.locate(model_id)
+        problem = await fetch_file(source.repository, source.file, source.path, report)
+        if problem:
+            raise ProviderError("setup", f"{title_of(model_id)} could not be fetched. {problem}")
 
 
 async def fetch_file(repository: str, file: str, target: Path, report: Callable[[Progress], object]) -> str:

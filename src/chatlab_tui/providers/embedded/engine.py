@@ -24,7 +24,10 @@ class Engine:
     def __init__(self, name: str, provider: Provider, path: Path, title: str) -> None:
         self.users = 0
         self.child: Child | None = None
-        self._name, self._provider, self._path, self._title = name, provider, path, title
+        self._name = name
+        self._provider = provider
+        self._path = path
+        self._title = title
         self._client: RemoteVendor | None = None
         self._starting: asyncio.Task[RemoteVendor | ProviderError] | None = None
         # Each free slot's last cache key, the least recently used first.
@@ -37,7 +40,8 @@ class Engine:
             if self._vacancy.locked():
                 yield Waiting(f"Waiting its turn: {self._title} writes {SLOTS} replies at a time…")
             async with self._slot(request.cache_key) as slot:
-                if not (self.child and self.child.alive and (client := self._client)):
+                client = self._client
+                if client is None or self.child is None or not self.child.alive:
                     yield Waiting(f"Loading {self._title}…")
                     client = await self._started()
                     yield Waiting("Reading the conversation…")
@@ -63,14 +67,15 @@ class Engine:
 
     @asynccontextmanager
     async def _slot(self, cache_key: str) -> AsyncIterator[int]:
-        """A free slot: if it can, the one that has already read this agent's history.
+        """Takes a free slot: if it can, the one that has already read this agent's history.
 
         llama.cpp must never be asked for a busy one. It would put the new request's cached prompt under the
         reply that is being written, which would then go on from another agent's secrets.
         """
         async with self._vacancy:
-            own = (slot for slot, key in self._free.items() if key == cache_key)
-            slot = next(own, next(iter(self._free)))
+            own = [slot for slot, key in self._free.items() if key == cache_key]
+            least_recently_used = next(iter(self._free))
+            slot = own[0] if own else least_recently_used
             del self._free[slot]
             try:
                 yield slot
@@ -87,13 +92,14 @@ class Engine:
         return outcome
 
     async def _start(self) -> RemoteVendor | ProviderError:
-        """The failure is returned: raised with nobody waiting, asyncio would print it on the screen."""
+        """Returns a failure instead of raising it, since asyncio would print one that nobody awaits."""
         await self._stop()
         key = secrets.token_urlsafe(32)
         orders = {"path": str(self._path), "key": key, "slots": SLOTS, "window": WINDOW}
         with tempfile.TemporaryFile() as log:
             self.child = await Child.start("runtime", orders, log)
-            if (answer := await self.child.answer()) is None:
+            answer = await self.child.answer()
+            if answer is None:
                 await self._stop()
                 log.seek(0)
                 cause = _first_error(log.read().decode(errors="replace"))
@@ -103,7 +109,10 @@ class Engine:
         return self._client
 
     async def _stop(self) -> None:
-        child, client, self.child, self._client = self.child, self._client, None, None
+        child = self.child
+        client = self._client
+        self.child = None
+        self._client = None
         if child:
             await child.end()
         if client:
@@ -113,5 +122,8 @@ class Engine:
 def _first_error(log: str) -> str:
     """llama.cpp's first complaint names the cause; a Python traceback ends with it."""
     lines = log.strip().splitlines() or ["it ended without a word, perhaps for lack of memory."]
-    complaints = (line.partition(" E ")[2].split(": ", 1)[-1] for line in lines if " E " in line)
-    return one_line(next(complaints, lines[-1]), 300)
+    for line in lines:
+        if " E " in line:  # as in "0.01 E load_model: the cause"
+            complaint = line.partition(" E ")[2]
+            return one_line(complaint.split(": ", 1)[-1], 300)
+    return one_line(lines[-1], 300)

@@ -29,19 +29,18 @@ def fetch(parent: Parent, repository: str, file: str, target: Path) -> None:
             os.environ[name] = proxy_url(value)
     if not file and not conversion.convertible(repository):
         raise ChatlabError("Only SmolLM2 repositories are converted. Name a file, as ORG/REPO:FILE.gguf.")
-    sizes = {name: _size(repository, name) for name in ([file] if file else conversion.FILES)}
+    names = (file,) if file else conversion.FILES
+    sizes = {name: _size(repository, name) for name in names}
     target.parent.mkdir(parents=True, exist_ok=True)
     _lock(parent, target.parent)
     if target.exists():
         return
     staging = target.with_name(".partial")
     shutil.rmtree(staging, ignore_errors=True)  # left by a power cut
-    needed, free = int(sum(sizes.values()) * (1 if file else 1.6)), shutil.disk_usage(target.parent).free
-    if needed > free:
-        raise ChatlabError(
-            f"It needs {byte_size(needed)} in {target.parent}, where {byte_size(free)} is free. "
-            "Make room, or set CHATLAB_CACHE to another folder."
-        )
+    needed = sum(sizes.values())
+    if not file:
+        needed = int(needed * 1.6)  # the converted file lies beside the download
+    _check_room(target.parent, needed)
     parent.before_exit = lambda: shutil.rmtree(staging, ignore_errors=True)
     try:
         _download(parent, repository, sizes, staging)
@@ -59,12 +58,21 @@ def fetch(parent: Parent, repository: str, file: str, target: Path) -> None:
         parent.before_exit()
 
 
+def _check_room(folder: Path, needed: int) -> None:
+    free = shutil.disk_usage(folder).free
+    if needed > free:
+        raise ChatlabError(
+            f"It needs {byte_size(needed)} in {folder}, where {byte_size(free)} is free. "
+            "Make room, or set CHATLAB_CACHE to another folder."
+        )
+
+
 def _size(repository: str, name: str) -> int:
     return hub.get_hf_file_metadata(hub.hf_hub_url(repository, name), timeout=_ANSWER_SECONDS).size or 0
 
 
 def _lock(parent: Parent, folder: Path) -> None:
-    """Held until this process ends."""
+    """Takes a lock that is held until this process ends."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -74,7 +82,8 @@ def _lock(parent: Parent, folder: Path) -> None:
 
 
 def _download(parent: Parent, repository: str, sizes: dict[str, int], staging: Path) -> None:
-    done, total = 0, sum(sizes.values())
+    done = 0
+    total = sum(sizes.values())
 
     class Reporter(tqdm):
         def update(self, n: Any = 1) -> None:

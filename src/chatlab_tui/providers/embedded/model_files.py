@@ -29,8 +29,9 @@ def locate(model_id: str) -> Source:
         repository, _, file = model_id.partition(":")
         return Source(_folder() / repository / (file or _CONVERTED), repository, file)
     if model_id.lower().endswith(".gguf") or Path(model_id).is_absolute():
-        home = model_id.startswith("~/")
-        return Source(Path.home() / model_id[2:] if home else Path(model_id).absolute())
+        if model_id.startswith("~/"):
+            return Source(Path.home() / model_id.removeprefix("~/"))
+        return Source(Path(model_id).absolute())
     raise ProviderError(
         "model",
         f'"{model_id}" is not a local model. After local/, give the path of a .gguf file, '
@@ -39,7 +40,7 @@ def locate(model_id: str) -> Source:
 
 
 def is_here(source: Source) -> bool:
-    """False if it can be downloaded. The user's own file cannot, so its absence is an error."""
+    """Returns False if it can be downloaded. The user's own file cannot, so its absence is an error."""
     if os.path.isfile(source.path):  # noqa: PTH113  (pathlib raises on a name that is too long)
         return True
     if source.repository:
@@ -49,17 +50,23 @@ def is_here(source: Source) -> bool:
 
 
 def has_room_for(download: int) -> bool:
-    """On disk, for the download beside its converted form, and in memory, to convert and to run it."""
-    folder = next(place for place in (_folder(), *_folder().parents) if os.path.isdir(place))  # noqa: PTH112
+    """Returns whether the disk can hold the download and its converted form, and memory can run it."""
+    folder = _folder()
+    while not os.path.isdir(folder):  # noqa: PTH112
+        folder = folder.parent
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return min(shutil.disk_usage(folder).free, memory) > 2 * download
 
 
 def downloaded() -> dict[str, Path]:
-    """By model id."""
+    """Returns the downloaded models' files, by model id."""
     found = {}
     for path in sorted(_folder().glob("*/*/**/*.gguf")):
         owner, name, *inside = path.relative_to(_folder()).parts
-        if not any(part.startswith(".") for part in inside):  # a download that is under way
-            found[f"{owner}/{name}" + ("" if inside == [_CONVERTED] else ":" + "/".join(inside))] = path
+        if any(part.startswith(".") for part in inside):
+            continue  # a download that is under way
+        model_id = f"{owner}/{name}"
+        if inside != [_CONVERTED]:
+            model_id += ":" + "/".join(inside)
+        found[model_id] = path
     return found

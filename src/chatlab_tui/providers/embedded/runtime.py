@@ -15,7 +15,8 @@ def _threads() -> int:
     """llama.cpp's threads spin while they wait for each other, so one without a core stalls them all."""
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = usable if usable <= 4 else min(max(usable // 2, 4), 8)
-    return max(threads // 2, 1) if os.getloadavg()[0] >= usable else threads
+    is_busy = os.getloadavg()[0] >= usable
+    return max(threads // 2, 1) if is_busy else threads
 
 
 def main() -> None:
@@ -26,7 +27,8 @@ def main() -> None:
     params.hostnames = ["127.0.0.1"]
     params.port = 0
     params.api_keys = [orders["key"]]
-    params.ui = params.endpoint_slots = False
+    params.ui = False
+    params.endpoint_slots = False
     params.offline = True
     params.verbosity = _LOG_WARNINGS
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()

@@ -30,14 +30,16 @@ _PROFILE = Profile(
 class Embedded:
     def __init__(self, name: str, provider: Provider) -> None:
         require_extra()
-        self._name, self._provider = name, provider
+        self._name = name
+        self._provider = provider
         self.engines: dict[Path, Engine] = {}  # the least recently used first
 
     def profile(self, model_id: str) -> Profile:
         return _PROFILE
 
     async def stream(self, model_id: str, request: Request) -> AsyncGenerator[StreamEvent, None]:
-        source, title = model_files.locate(model_id), title_of(model_id)
+        source = model_files.locate(model_id)
+        title = title_of(model_id)
         if not model_files.is_here(source):
             raise ProviderError(
                 "setup",
@@ -54,16 +56,16 @@ class Embedded:
                 yield event
 
     async def list_models(self) -> list[ModelInfo]:
-        here = dict.fromkeys(model_files.downloaded(), "downloaded")
-        notes = here | {
-            offer.id: f"{here.get(offer.id) or byte_size(offer.size) + ' to download'}; {offer.quality}"
-            for offer in OFFERS
-        }
+        notes = dict.fromkeys(model_files.downloaded(), "downloaded")
+        for offer in OFFERS:
+            state = "downloaded" if offer.id in notes else f"{byte_size(offer.size)} to download"
+            notes[offer.id] = f"{state}; {offer.quality}"
         return [ModelInfo(model_id, WINDOW, note=note) for model_id, note in notes.items()]
 
     async def close(self) -> None:
         while self.engines:
-            await self.engines.popitem()[1].close()
+            _, engine = self.engines.popitem()
+            await engine.close()
 
     async def _make_room(self) -> None:
         idle = [path for path, engine in self.engines.items() if not engine.users]

@@ -30,7 +30,8 @@ class AnthropicEndpoint(Endpoint):
         return await self._sdk.post(path, cast_to=httpx2.Response, content=content, stream=True)
 
     async def _get_models(self, cursor: str) -> httpx2.Response:
-        options: anthropic.RequestOptions = {
-            "params": {"limit": 1000} | ({"after_id": cursor} if cursor else {})
-        }
+        params: dict[str, object] = {"limit": 1000}
+        if cursor:
+            params["after_id"] = cursor
+        options: anthropic.RequestOptions = {"params": params}
         return await self._sdk.get("/v1/models", cast_to=httpx2.Response, options=options, stream=True)

@@ -14,7 +14,7 @@ from chatlab_tui.providers.http.faults import HttpError
 from chatlab_tui.providers.http.sse import EventSplitter
 from chatlab_tui.providers.http.transport import Transport, read_at_most
 
-_PROMPT_READS = 30
+_UNPACED_READS = 30  # at the start of a reply, which should show at once
 _GATHER_SECONDS = 0.06
 _LIST_BYTES = 30_000_000
 
@@ -22,14 +22,20 @@ _LIST_BYTES = 30_000_000
 class NotEvents(Exception):
     """A response ended with these bytes, which are no part of a stream of events."""
 
+    def __init__(self, body: bytes) -> None:
+        super().__init__()
+        self.body = body
+
 
 class Endpoint:
-    """Slow to construct. A vendor's overrides `_post` and `_get_models`, and gives `http` to its SDK."""
+    """Making one is slow. A vendor's subclass overrides `_post` and `_get_models` to use its SDK."""
 
     def __init__(self, name: str, provider: Provider, key: str | None = None) -> None:
-        self.name, self.provider = name, provider
-        address, _, query = checked_url(name, provider).partition("#")[0].partition("?")
-        self.url, self._query = address.rstrip("/"), query
+        self.name = name
+        self.provider = provider
+        without_fragment = checked_url(name, provider).partition("#")[0]
+        address, _, self._query = without_fragment.partition("?")
+        self.url = address.rstrip("/")
         self._key = key or api_keys.find_key(name, provider)
         try:
             self.http = httpx2.AsyncClient(transport=Transport(self.url, provider.timeout))
@@ -38,19 +44,22 @@ class Endpoint:
             raise ProviderError("setup", f"cannot set up {name} ({type(error).__name__}). {fix}") from None
         if not (owns_environment(name, provider) or provider.cloud):  # a cloud's SDK signs its headers
             self.http.event_hooks["request"].append(self._replace_headers)
-        if query:
+        if self._query:
             self.http.event_hooks["request"].append(self._add_query)
 
     async def _add_query(self, request: httpx2.Request) -> None:
-        """The SDKs would put their paths after it."""
-        request.url = httpx2.URL(f"{request.url}{'&' if request.url.query else '?'}{self._query}")
+        """Adds the base URL's query last, because the SDKs would put their paths after it."""
+        separator = "&" if request.url.query else "?"
+        request.url = httpx2.URL(f"{request.url}{separator}{self._query}")
 
     def _own_headers(self) -> dict[str, str]:
         return {"authorization": f"Bearer {self._key}"} if self._key else {}
 
     async def _replace_headers(self, request: httpx2.Request) -> None:
-        """An SDK's may hold settings from the environment, which are meant for the built-in provider."""
-        kept = ("host", "content-length", "accept-encoding", *["authorization"] * bool(request.url.userinfo))
+        """An SDK's headers may hold settings from the environment, meant for the built-in provider."""
+        kept = ["host", "content-length", "accept-encoding"]
+        if request.url.userinfo:  # the base URL has a name and a password
+            kept.append("authorization")
         request.headers = httpx2.Headers(
             {"user-agent": "chatlab", "content-type": "application/json"}
             | {name: request.headers[name] for name in kept if name in request.headers}
@@ -58,14 +67,13 @@ class Endpoint:
         )
 
     async def _post(self, path: str, model_id: str, content: bytes) -> httpx2.Response:
-        """The response, still unread."""
+        """Returns the response, still unread."""
         request = self.http.build_request("POST", f"{self.url}{path}", content=content)
         return await self.http.send(request, stream=True)
 
     async def _get_models(self, cursor: str) -> httpx2.Response:
-        request = self.http.build_request(
-            "GET", f"{self.url}/models", params={"after": cursor} if cursor else None
-        )
+        params = {"after": cursor} if cursor else None
+        request = self.http.build_request("GET", f"{self.url}/models", params=params)
         return await self.http.send(request, stream=True)
 
     async def models_page(self, cursor: str) -> bytes:
@@ -78,8 +86,10 @@ class Endpoint:
         return await read_at_most(await self._get_models(cursor), _LIST_BYTES)
 
     async def payloads(self, path: str, model_id: str, content: bytes) -> AsyncGenerator[bytes | None, None]:
-        """Send a request's body. Gives None when it is accepted, and then the data of each event."""
-        response, splitter, pacer = await self._post(path, model_id, content), EventSplitter(), _Pacer()
+        """Sends a request's body. Yields None when it is accepted, and then the data of each event."""
+        response = await self._post(path, model_id, content)
+        splitter = EventSplitter()
+        pacer = _Pacer()
         try:
             yield None
             chunks = response.aiter_bytes()
@@ -103,10 +113,11 @@ class _Pacer:
     _caught_up = False
 
     async def next(self, chunks: AsyncIterator[bytes]) -> bytes | None:
-        if self._caught_up and self._quick_waits > _PROMPT_READS:
+        if self._caught_up and self._quick_waits > _UNPACED_READS:
             await asyncio.sleep(_GATHER_SECONDS)
         asked = time.monotonic()
         chunk = await anext(chunks, None)
         self._caught_up = 0.001 < time.monotonic() - asked < _GATHER_SECONDS
-        self._quick_waits += self._caught_up
+        if self._caught_up:
+            self._quick_waits += 1
         return chunk

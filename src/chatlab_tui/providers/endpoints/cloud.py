@@ -19,6 +19,16 @@ _HOW_TO_SIGN_IN = {
 }
 
 
+def _headers_from_environment() -> list[str]:
+    """Returns the names of headers that the SDKs would add, though they are for the built-in providers."""
+    names = ["OpenAI-Organization", "OpenAI-Project"]
+    for variable in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+        for line in os.environ.get(variable, "").splitlines():
+            if name := line.partition(":")[0].strip():
+                names.append(name)
+    return names
+
+
 class CloudEndpoint(Endpoint):
     """With a key it sends that. Without, the cloud's own SDK finds the user's credentials."""
 
@@ -29,14 +39,11 @@ class CloudEndpoint(Endpoint):
         if provider.cloud == "bedrock" and not self._key and not importlib.util.find_spec("boto3"):
             fix = "Install chatlab-tui[bedrock], or give it an api_key_env."
             raise ProviderError("setup", f"{name} needs an extra to use AWS credentials. {fix}")
-        # These are meant for the built-in providers, and would be signed along with the rest.
-        lines = (os.environ.get(f"{vendor}_CUSTOM_HEADERS", "") for vendor in ("OPENAI", "ANTHROPIC"))
-        named = (line.partition(":")[0].strip() for line in "\n".join(lines).splitlines())
-        self._unwanted = [*filter(None, named), "OpenAI-Organization", "OpenAI-Project"]
+        self._unwanted_headers = _headers_from_environment()
 
     @contextmanager
     def _signing_in(self) -> Iterator[None]:
-        """Each chain of credentials fails with errors of its own. The transport's pass through."""
+        """Reports any error but the transport's as a failure to sign in: each cloud has its own types."""
         try:
             yield
         except Exception as error:

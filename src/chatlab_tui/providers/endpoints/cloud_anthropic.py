@@ -23,11 +23,12 @@ class AnthropicCloudEndpoint(CloudEndpoint):
 
     def _client(self) -> _Client:
         provider = self.provider
+        omitted = dict.fromkeys(self._unwanted_headers, anthropic.omit)
         common: dict[str, Any] = {
             "base_url": self.url if provider.cloud == "vertex" else self.url.removesuffix("/v1"),
             "max_retries": 0,
             "timeout": provider.timeout,
-            "default_headers": dict.fromkeys(self._unwanted, anthropic.omit) | {"anthropic-version": VERSION},
+            "default_headers": omitted | {"anthropic-version": VERSION},
             "open_telemetry": False,
             "http_client": self.http,
         }
@@ -42,9 +43,8 @@ class AnthropicCloudEndpoint(CloudEndpoint):
         )
 
     async def _post(self, path: str, model_id: str, content: bytes) -> httpx2.Response:
-        if (
-            provider := self.provider
-        ).cloud == "vertex":  # the SDK writes this only for a body that it encodes
+        provider = self.provider
+        if provider.cloud == "vertex":  # the SDK writes this path only for a body that it encodes
             place = f"/projects/{quote(provider.project or '', safe=':')}/locations/{provider.region}"
             path = f"{place}/publishers/anthropic/models/{quote(model_id, safe='@')}:streamRawPredict"
         with self._signing_in():

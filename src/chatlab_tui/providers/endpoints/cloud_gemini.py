@@ -20,7 +20,8 @@ class GeminiCloudEndpoint(CloudEndpoint):
     def _authorization(self) -> dict[str, str]:
         """It may read files and renew a token, so call it off the event loop."""
         headers: dict[str, str] = {}
-        self._credentials = self._credentials or google.auth.default(scopes=[_SCOPE])[0]
+        if self._credentials is None:
+            self._credentials, _ = google.auth.default(scopes=[_SCOPE])
         self._credentials.before_request(Request(), "POST", self.url, headers)
         keep_secret(self._credentials.token or "")
         return headers

@@ -18,11 +18,12 @@ class OpenAICloudEndpoint(CloudEndpoint):
             self._sdk = self._client()
 
     def _client(self) -> openai.AsyncOpenAI:
-        provider, root = self.provider, self.url.removesuffix("/v1").removesuffix("/openai")
+        provider = self.provider
+        root = self.url.removesuffix("/v1").removesuffix("/openai")
         common: dict[str, Any] = {
             "max_retries": 0,
             "http_client": self.http,
-            "default_headers": dict.fromkeys(self._unwanted, openai.omit),
+            "default_headers": dict.fromkeys(self._unwanted_headers, openai.omit),
         }
         if provider.cloud == "bedrock":
             key: dict[str, Any] = {"api_key": self._key} if self._key else {}

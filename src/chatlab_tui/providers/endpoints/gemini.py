@@ -20,7 +20,7 @@ _DEFAULT_VERSION = "v1beta"  # the `-latest` aliases, and most proxies, are serv
 
 
 class _Unsent(Exception):
-    pass
+    """Carries a request that the SDK has built out of the SDK."""
 
 
 def _hand_back(request: httpx2.Request) -> httpx2.Response:
@@ -28,6 +28,7 @@ def _hand_back(request: httpx2.Request) -> httpx2.Response:
 
 
 async def _request_of(call: Awaitable[object]) -> httpx2.Request:
+    """Returns the request that this call of the SDK would send."""
     try:
         await call
     except _Unsent as unsent:
@@ -38,9 +39,10 @@ async def _request_of(call: Awaitable[object]) -> httpx2.Request:
 class GeminiEndpoint(Endpoint):
     def __init__(self, name: str, provider: Provider) -> None:
         super().__init__(name, provider)
-        url, version = self.url, provider.api_version or _DEFAULT_VERSION
+        url = self.url
+        version = _DEFAULT_VERSION
         if versioned := re.fullmatch(r"(.+)/(v1(?:alpha|beta)?)", url):
-            url, version = versioned[1], provider.api_version or versioned[2]
+            url, version = versioned.groups()
         unsent = httpx2.AsyncClient(transport=httpx2.MockTransport(_hand_back))
         self._sdk = genai.Client(
             api_key=self._key or "none",  # given none, the SDK would take the environment's
@@ -48,7 +50,7 @@ class GeminiEndpoint(Endpoint):
             debug_config=genai.client.DebugConfig(client_mode=None),
             http_options=genai.types.HttpOptions(
                 base_url=url,
-                api_version=version,
+                api_version=provider.api_version or version,
                 httpx_async_client=unsent,
                 # Never used. The SDK's own would fail on a proxy variable that it cannot read.
                 httpx_client=httpx2.Client(transport=httpx2.MockTransport(_hand_back)),

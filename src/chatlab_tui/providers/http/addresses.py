@@ -23,13 +23,15 @@ def owns_environment(name: str, provider: Provider) -> bool:
 
 
 def base_url(name: str, provider: Provider) -> str:
-    """Empty for the embedded model and for programs."""
+    """Returns the provider's address, which is empty for the embedded model and for programs."""
     if provider.cloud and not provider.base_url:
         return _on_cloud(provider)
     if provider.base_url or provider.kind not in _HOMES:
         return provider.base_url or ""
     variable, home = _HOMES[provider.kind]
-    return (os.environ.get(variable, "").strip() if owns_environment(name, provider) else "") or home
+    if owns_environment(name, provider):
+        return os.environ.get(variable, "").strip() or home
+    return home
 
 
 def _on_cloud(provider: Provider) -> str:
@@ -37,8 +39,11 @@ def _on_cloud(provider: Provider) -> str:
     if provider.cloud == "bedrock":
         path = "anthropic" if provider.kind == "anthropic" else "openai/v1"
         return f"https://bedrock-mantle.{region}.api.aws/{path}"
-    hosts = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
-    return f"https://{hosts.get(region, f'{region}-aiplatform')}.googleapis.com/v1"
+    if region == "global":
+        return "https://aiplatform.googleapis.com/v1"
+    if region in ("us", "eu"):
+        return f"https://aiplatform.{region}.rep.googleapis.com/v1"
+    return f"https://{region}-aiplatform.googleapis.com/v1"
 
 
 def checked_url(name: str, provider: Provider) -> str:
@@ -46,7 +51,9 @@ def checked_url(name: str, provider: Provider) -> str:
     try:
         check_url(url)
     except InputError:
-        source = f"the base_url of {name}" if provider.base_url or name not in _HOMES else _HOMES[name][0]
+        source = f"the base_url of {name}"
+        if name in _HOMES and not provider.base_url:
+            source, _ = _HOMES[name]
         raise ProviderError(
             "setup", f"{source} must be a URL that starts with http:// or https://."
         ) from None
@@ -54,7 +61,7 @@ def checked_url(name: str, provider: Provider) -> str:
 
 
 def shown_url(url: str) -> str:
-    """Without a password or a query, either of which may be a secret."""
+    """Returns the address without a password or a query, either of which may be a secret."""
     parts = urlsplit(url)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="", fragment="").geturl()
 
@@ -69,4 +76,6 @@ def on_this_machine(url: str) -> bool:
 
 def proxy_url(setting: str) -> str:
     """GNOME writes socks:// for SOCKS 5, and people leave the scheme out."""
-    return re.sub("^socks://", "socks5://", setting if "://" in setting else f"http://{setting}")
+    if "://" not in setting:
+        return f"http://{setting}"
+    return re.sub("^socks://", "socks5://", setting)

@@ -54,8 +54,20 @@ _DECLINED = _any_of(
     r"requires moderation|flagged|data_inspection_failed|Content Exists Risk|inappropriate content",
     "usage guidelines",
 )
-# What a server may say of a request, and the setting that mends it.
-_MENDS = {
+# For each fault, the problem and its fix, as templates for `str.format`.
+_WORDINGS: dict[Fault, tuple[str, str]] = {
+    "auth": ("refused access", "{key_fix}"),
+    "model": ('has no model "{model}"', "Choose one from: chatlab models {name}"),
+    "quota": ("is out of quota or credit", "Check the account's billing, or choose another model."),
+    "declined": ("declined the request for its content", "Reword it, or choose another model."),
+    "overflow": ("found the request too long", ""),
+    "rate": ("is limiting the rate of requests", "Wait a little, or slow the run."),
+    "server": ("failed", "Try again later."),
+    "request": ("rejected the request", "Check the agent's model and settings."),
+}
+_REJECTIONS = ("request", "model", "server")  # the faults that a server may give for a part that it lacks
+# What a server may say of a request, and the setting that fixes it.
+_KNOWN_FIXES = {
     _any_of(
         "stream_options|include_usage"
     ): "Add stream_usage = false under [providers.{name}] in the config.",
@@ -90,65 +102,93 @@ class HttpError(Exception):
 
     def __init__(self, status: int | None, body: bytes, headers: Mapping[str, str] | None = None) -> None:
         super().__init__(status)
-        self.status, self.body, self.headers = status, body.decode(errors="replace"), headers or {}
+        self.status = status
+        self.body = body.decode(errors="replace")
+        self.headers = headers or {}
 
 
 def quoted(text: str, limit: int = _QUOTED) -> str:
-    """A server's words, made fit to show. Keys go first, so that no cut leaves half of one."""
+    """Returns a server's words, fit to show. Keys go first, so that no cut leaves half of one."""
     return one_line(redact(text), limit)
 
 
 def explain(error: HttpError, name: str, url: str, model_id: str, key_fix: str) -> ProviderError:
-    """`model_id` is empty where the request was for the list of models."""
-    body, words = error.body, _words(error.body)
-    status = error.status or _implied_status(body)
-    fault, wait = _fault(status, f"{words}\n{body}"), _retry_after(error)
-    if fault == "quota" and "retry-after" in error.headers and wait is not None and wait <= LONGEST_WAIT:
-        fault = "rate"  # Groq's day is a sliding one, and OpenRouter holds credit back for requests in flight
+    """Returns the error for the user. `model_id` is empty where the request was for the list of models."""
+    status = error.status or _implied_status(error.body)
     if 300 <= status < 400:
         target = quoted(error.headers.get("location", "another address").partition("?")[0], 100)
         return ProviderError("setup", f"{url} redirects to {target}. Correct the base_url of {name}.")
-    problem, fix = {
-        "auth": ("refused access", key_fix),
-        "model": (f'has no model "{quoted(model_id, 100)}"', f"Choose one from: chatlab models {name}"),
-        "quota": ("is out of quota or credit", "Check the account's billing, or choose another model."),
-        "declined": ("declined the request for its content", "Reword it, or choose another model."),
-        "overflow": ("found the request too long", ""),
-        "rate": ("is limiting the rate of requests", "Wait a little, or slow the run."),
-        "server": ("failed", "Try again later."),
-        "request": ("rejected the request", "Check the agent's model and settings."),
-    }[fault]
-    mend = next((mend for said, mend in _MENDS.items() if said.search(f"{words}\n{body}")), None)
-    if mend and fault in ("request", "model", "server"):
-        fault, problem, fix = "request", "rejected the request", mend.format(name=name)
-    elif fault == "model" and (not model_id or (status == 404 and "model" not in body.lower())):
-        problem, fix = f"found nothing at {url}", "Check its base_url: a compatible server's ends in /v1."
+
+    message = _message_in(error.body)
+    text = f"{message}\n{error.body}"
+    wait = _retry_after(error)
+    fault = _fault(status, text)
+    if fault == "quota" and "retry-after" in error.headers and wait is not None and wait <= LONGEST_WAIT:
+        fault = "rate"  # Groq's day is a sliding one, and OpenRouter holds credit back for requests in flight
+
+    problem, fix = _WORDINGS[fault]
+    known_fix = _known_fix(text)
+    is_not_about_a_model = not model_id or (status == 404 and "model" not in error.body.lower())
+    if known_fix and fault in _REJECTIONS:
+        fault = "request"
+        problem = "rejected the request"
+        fix = known_fix
+    elif fault == "model" and is_not_about_a_model:
+        problem = "found nothing at {url}"
+        fix = "Check its base_url: a compatible server's ends in /v1."
     elif fault in ("rate", "server") and wait and wait > LONGEST_WAIT:
         fix = f"It asks for a wait of {min(wait / 60, 1e6):,.0f} minutes."
-    detail = quoted(words)
-    said = f": {detail}" + ("" if detail[-1] in ".!?…" else ".") if detail else "."
+    problem = problem.format(model=quoted(model_id, 100), url=url)
+    fix = fix.format(name=name, key_fix=key_fix)
     code = f" ({error.status})" if error.status else ""
-    size = _WINDOW.search(f"{words}\n{body}") if fault == "overflow" else None
+
     return ProviderError(
         fault,
-        f"{name} {problem}{code}{said} {fix}".strip(),
+        f"{name} {problem}{code}{_as_quotation(message)} {fix}".strip(),
         retry_after=wait,
-        retry={"true": True, "false": False}.get(error.headers.get("x-should-retry", "")),
-        blamed=_blamed(_without_name(words, model_id), status, fault),
-        context_window=int(size[size.lastindex or 0]) if size else None,
+        retry=_should_retry(error),
+        blamed=_blamed(_without_name(message, model_id), status, fault),
+        context_window=_stated_window(text) if fault == "overflow" else None,
     )
 
 
-def _without_name(words: str, model_id: str) -> str:
+def _known_fix(text: str) -> str:
+    for pattern, fix in _KNOWN_FIXES.items():
+        if pattern.search(text):
+            return fix
+    return ""
+
+
+def _as_quotation(message: str) -> str:
+    """Returns the server's message as the end of a sentence."""
+    detail = quoted(message)
+    if not detail:
+        return "."
+    return f": {detail}" if detail[-1] in ".!?…" else f": {detail}."
+
+
+def _should_retry(error: HttpError) -> bool | None:
+    header = error.headers.get("x-should-retry")
+    return header == "true" if header in ("true", "false") else None
+
+
+def _stated_window(text: str) -> int | None:
+    match = _WINDOW.search(text)
+    return int(match[match.lastindex or 0]) if match else None  # the group of the pattern that matched
+
+
+def _without_name(message: str, model_id: str) -> str:
     """A model may have "vision" in its id, or an id so short that it is part of other words."""
-    return re.sub(rf"(?<!\w){re.escape(model_id)}(?!\w)", "", words)
+    return re.sub(rf"(?<!\w){re.escape(model_id)}(?!\w)", "", message)
 
 
-def _blamed(words: str, status: int, fault: Fault) -> tuple[str, ...]:
-    if status == 413:  # in bytes, as a proxy counts
+def _blamed(message: str, status: int, fault: Fault) -> tuple[str, ...]:
+    """Returns the optional parts of the request that the error points at."""
+    if status == 413:  # too large in bytes, as a proxy counts
         return tuple(_PARTS)
-    named = tuple(part for part, said in _PARTS.items() if said.search(words))
-    return named if fault in ("request", "model", "server") else ()
+    if fault not in _REJECTIONS:
+        return ()
+    return tuple(part for part, pattern in _PARTS.items() if pattern.search(message))
 
 
 def _fault(status: int, text: str) -> Fault:
@@ -169,44 +209,57 @@ def _fault(status: int, text: str) -> Fault:
 
 
 def _implied_status(body: str) -> int:
+    """Returns the status that an error in the middle of a stream would have had."""
     if code := re.search(r'"code": ?"?([45]\d\d)\b', body):
         return int(code[1])
-    return next((status for status, words in _STATUS_BY_WORD.items() if words.search(body)), 500)
+    for status, pattern in _STATUS_BY_WORD.items():
+        if pattern.search(body):
+            return status
+    return 500
 
 
-def _words(body: str, depth: int = 0) -> str:
-    """The message in an error's body, wherever this server puts it."""
+def _message_in(body: str, depth: int = 0) -> str:
+    """Returns the message in an error's body, wherever this server puts it."""
     try:
         found = json.loads(body)
     except (ValueError, RecursionError):
-        if not re.match(r"\s*<(!doctype|html)", body, re.IGNORECASE):
-            return body
-        title = re.search("<title>([^<]*)", body, re.IGNORECASE)
-        return title[1] if title else "a web page"
+        return _page_title(body) if re.match(r"\s*<(!doctype|html)", body, re.IGNORECASE) else body
     while found and isinstance(found, dict | list):
         if isinstance(found, list):
             found = found[0]
-        elif isinstance(about := found.get("metadata"), dict) and (raw := about.get("raw")) and depth < 2:
-            # OpenRouter says only "Provider returned error", and passes the vendor's answer on here.
-            cause = _words(raw if isinstance(raw, str) else json.dumps(raw), depth + 1)
-            return f"{about['provider_name']}: {cause}" if about.get("provider_name") else cause
-        else:
-            found = next(
-                (found[key] for key in ("message", "error", "detail", "choices") if found.get(key)), None
-            )
+            continue
+        metadata = found.get("metadata")
+        if isinstance(metadata, dict) and metadata.get("raw") and depth < 2:
+            return _message_passed_on(metadata, depth)
+        keys = [key for key in ("message", "error", "detail", "choices") if found.get(key)]
+        found = found[keys[0]] if keys else None
     return found if isinstance(found, str) else body
 
 
+def _page_title(page: str) -> str:
+    title = re.search("<title>([^<]*)", page, re.IGNORECASE)
+    return title[1] if title else "a web page"
+
+
+def _message_passed_on(metadata: dict[str, object], depth: int) -> str:
+    """OpenRouter says only "Provider returned error", and passes the vendor's answer on in its metadata."""
+    raw = metadata["raw"]
+    message = _message_in(raw if isinstance(raw, str) else json.dumps(raw), depth + 1)
+    vendor = metadata.get("provider_name")
+    return f"{vendor}: {message}" if vendor else message
+
+
 def _retry_after(error: HttpError) -> float | None:
+    """Returns the wait that the server asks for, in seconds."""
     header = error.headers.get("retry-after", "")
     in_body = re.search(r'"retryDelay": ?"([\d.]+)s"', error.body)
-    for text, unit in (
-        (error.headers.get("retry-after-ms"), 0.001),
-        (header, 1),
-        (in_body and in_body[1], 1),
-    ):
+    texts_and_units = [(error.headers.get("retry-after-ms", ""), 0.001), (header, 1.0)]
+    if in_body:
+        texts_and_units.append((in_body[1], 1.0))
+    for text, unit in texts_and_units:
         with suppress(ValueError):
-            if text and math.isfinite(seconds := float(text) * unit):
+            seconds = float(text) * unit
+            if math.isfinite(seconds):
                 return max(0.0, seconds)
     with suppress(ValueError, OverflowError):
         if date := parsedate_tz(header):

@@ -27,16 +27,16 @@ class EventSplitter:
         payloads = []
         for line in lines:
             if line.startswith(b"data:"):
-                self._data += line[5:]
-            elif line in (b"", b"\r"):
+                self._data += line.removeprefix(b"data:")
+            elif line in (b"", b"\r"):  # a blank line ends an event
                 if payload := bytes(self._data).strip():
                     payloads.append(_as_error(payload) if self._is_error else payload)
                 self._data.clear()
                 self._is_error = False
             elif line.startswith(b"event:"):
-                self._is_error = line[6:].strip() == b"error"
+                self._is_error = line.removeprefix(b"event:").strip() == b"error"
             elif line.startswith(b"error:"):  # llama.cpp's
-                payloads.append(_as_error(line[6:].strip()))
+                payloads.append(_as_error(line.removeprefix(b"error:").strip()))
             elif not line.startswith((b":", b"id:", b"retry:")):
                 self.stray += line
         if len(self._line) + len(self._data) + len(self.stray) > MAX_EVENT:
@@ -49,8 +49,8 @@ class EventSplitter:
 
 
 def _as_error(said: bytes) -> bytes:
-    """In the form that every dialect reads."""
+    """Returns the error in the form that every dialect reads."""
     is_object = said.startswith(b"{") and b":" in said
-    return b'{"error": %s}' % (
-        said if is_object else json.dumps(said.decode(errors="replace") or "?").encode()
-    )
+    if not is_object:
+        said = json.dumps(said.decode(errors="replace") or "?").encode()
+    return b'{"error": %s}' % said

@@ -51,9 +51,8 @@ class Transport(httpx2.AsyncBaseTransport):
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         response.stream = _Body(response.stream, lambda: self._idle.append(pool))
         if not response.is_success:
-            raise HttpError(
-                response.status_code, await read_at_most(response, _ERROR_BYTES), response.headers
-            )
+            body = await read_at_most(response, _ERROR_BYTES)
+            raise HttpError(response.status_code, body, response.headers)
         return response
 
     async def _send(self, pool: httpx2.AsyncHTTPTransport, request: httpx2.Request) -> httpx2.Response:
@@ -70,8 +69,11 @@ class Transport(httpx2.AsyncBaseTransport):
 
 
 class _Body(httpx2.AsyncByteStream):
+    """A response's body, which frees its pool when it is closed."""
+
     def __init__(self, stream: httpx2.AsyncByteStream, release: Callable[[], None]) -> None:
-        self._stream, self._release = stream, release
+        self._stream = stream
+        self._release = release
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return aiter(self._stream)
@@ -102,7 +104,8 @@ def _certificates() -> ssl.SSLContext:
 
 def proxy_for(url: str) -> str | None:
     """httpx leaves the environment's proxies to whoever brings a transport."""
-    target, proxies = httpx2.URL(url), getproxies()
+    target = httpx2.URL(url)
+    proxies = getproxies()
     proxy = proxies.get(target.scheme) or proxies.get("all")
     if not proxy or on_this_machine(url) or proxy_bypass(target.netloc.decode()):
         return None
