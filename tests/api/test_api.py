@@ -38,7 +38,9 @@ def test_a_run_yields_its_opening_its_replies_and_its_end(fake, library):
         ("Buyer", "DEAL", "lab/tiny"),
     ]
     assert messages[0].audience == ("Seller",)
-    assert stop == chatlab.Stop(reason="phrase", detail='Buyer said "DEAL".', cost=0)
+    assert stop == chatlab.Stop(
+        reason="phrase", detail='Buyer said "DEAL".', cost=0, output="DEAL", complete=True
+    )
     assert [summary.id for summary in library.listing()] == [messages[0].conversation]
 
 

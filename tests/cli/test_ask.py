@@ -40,10 +40,10 @@ def test_a_diff_and_three_files_reach_three_vendors_blind(fake):
     assert all(part in str(fake.requests[-1].messages) for part in ("x = 1", "Orders", "From gemini."))
 
 
-def test_the_exit_code_is_1_only_if_no_answer_came(fake):
+def test_the_exit_code_is_1_if_any_answer_is_missing(fake):
     fake.answer = lambda request: Fail(401) if request.model == "bad" else Answer("Half", finish="length")
     some, none = chatlab("ask", "Hi", "-mlab/bad", "-mlab/good"), chatlab("ask", "Hi", "-mlab/bad")
-    assert (some.returncode, some.stdout, none.returncode, none.stdout) == (0, "## good\n\nHalf\n", 1, "")
+    assert (some.returncode, some.stdout, none.returncode, none.stdout) == (1, "## good\n\nHalf\n", 1, "")
     assert all(part in some.stderr for part in ("bad: lab refused", "good's answer was truncated", "1 of 2"))
 
 

@@ -2,9 +2,11 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 import chatlab_tui
 from chatlab_tui.config.python_files import functions_in
-from tests.support.fake_vendors import MODELS
+from tests.support.fake_vendors import MODELS, Answer
 from tests.support.terminal import chatlab
 
 THREE = [word for vendor in ("openai", "anthropic", "gemini") for word in ("-m", MODELS[vendor])]
@@ -81,3 +83,22 @@ def test_a_game_can_be_swept(fake):
     assert [(run["state"], run["stop_reason"], run["turns"]) for run in runs] == [
         ("finished", "done", 20)
     ] * 2
+
+
+@pytest.mark.parametrize(
+    ("verdict", "printed", "code", "said"),
+    [
+        ("Merge.", "Merge.\n", 0, "The council is over."),
+        (Answer("Do not mer", finish="length"), "Do not mer\n", 1, "truncated"),
+        (Answer("No.", finish="refusal"), "", 1, "The council ended without a result."),
+    ],
+)
+def test_a_councils_exit_code_says_whether_its_verdict_is_whole(fake, verdict, printed, code, said):
+    fake.answer = lambda request: verdict if "You chair" in request.messages[-1][1][-400:] else "Hm."
+    done = chatlab("ask", "--council", "Why?", "-m", "lab/a", "-m", "lab/b")
+    assert (done.stdout, done.returncode) == (printed, code) and said in done.stderr
+
+
+def test_a_council_of_one_model_is_bad_input(fake):
+    done = chatlab("ask", "--council", "Why?", "-m", "lab/a")
+    assert (done.returncode, fake.requests, chatlab("list").stdout) == (2, [], "")

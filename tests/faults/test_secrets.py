@@ -127,7 +127,7 @@ class Game:
         word, me = f"doomed{next(self.numbers)}z", self.table.me
         message = me.post(f"Some {word} words", files=self.files(word))
         me.edit(message.id, f"Other {word} words")
-        self.table.room.save_draft(Draft(editing=message.id, edit=f"Unsaved {word}"))
+        self.table.room.drafts.save(Draft(editing=message.id, edit=f"Unsaved {word}"))
         for _ in range(4 if self.models.long_winded else 1):  # long enough for a summary to take it in
             await self.talk()
         assert me.purge(message.id)

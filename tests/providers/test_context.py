@@ -2,7 +2,7 @@
 
 import pytest
 
-from chatlab_tui.core.prompts.version_1 import GAP_CUE
+from chatlab_tui.core.prompts.views import GAP_CUE
 from tests.support.asking import error_of
 from tests.support.fake_vendors import MODELS
 from tests.support.fake_vendors.script import sentence

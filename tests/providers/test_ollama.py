@@ -2,7 +2,7 @@
 
 import pytest
 
-from chatlab_tui.core.prompts.version_1 import GAP_CUE
+from chatlab_tui.core.prompts.views import GAP_CUE
 from chatlab_tui.core.requests import ModelInfo
 from tests.providers.test_context import LONG_TALK
 from tests.support.fake_vendors import Answer, Tokens

@@ -56,7 +56,7 @@ def replies(table, phase=None):
 
 
 def rulings(table):
-    return [m.text for m in table.reader.scan() if m.by_referee and m.part.kind in ("announcement", "end")]
+    return [m.text for m in table.reader.scan() if m.part and m.part.kind in ("announcement", "end")]
 
 
 def any_legal_answer(name, prompt, request):

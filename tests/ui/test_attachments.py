@@ -25,7 +25,7 @@ def names(attachments):
 
 
 def drafted(w):
-    return names(file.attachment for file in w.chat.conversation.files)
+    return names(file.attachment for file in w.chat.conversation.drafts.files)
 
 
 async def test_attach_send_view_save_remove_and_undo():

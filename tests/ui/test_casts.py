@@ -1,8 +1,10 @@
 import json
+import re
 from pathlib import Path
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.requests import Finish
+from tests.support.games import sent
 from tests.support.openings import archive
 from tests.support.scripted import Scripted
 from tests.support.ui import window
@@ -76,4 +78,24 @@ async def test_directions_continue_lore_and_private_runs_from_the_input_bar():
         await ui.say("/private Bob, Cyd")
         await ui.say("/run 2")
         await ui.settled()
-        await ui.shows("Bob → Cyd", "Cyd → Bob", "runs are private")
+        await ui.shows("only Bob and Cyd can hear it", "away: Ann")
+
+
+async def test_a_private_scene_and_a_whisper_reach_no_other_agents_model():
+    models = Scripted("At dawn.", "Quietly.", "Nothing much.", "A recap.")
+    async with window(archive(["Ann", "Bob", "Cy"], [("User", "Hello.")]), models=models) as ui:
+        for line in (
+            "/private Ann, Bob",
+            "We rob the bank.",
+            "/private",
+            "/whisper Bob Hide the gold.",
+            "@Cy Well?",
+        ):
+            await ui.say(line)
+            await ui.settled()
+        ui.chat.choose(ui.reader.setup.named("Cy").id)
+        await ui.say("/summary")
+        await ui.shows("This leaves out what Cy did not hear.")
+        for request in models.requests[2:]:
+            assert "Hello." in sent(request) and not re.search("bank|dawn|gold|Quietly", sent(request))
+        assert len(models.requests) == 4

@@ -39,6 +39,17 @@ async def test_a_council_and_a_follow_up_on_any_cast():
         assert len(ui.lab.models.requests) == 14 and "And then?" in sent(ui.lab.models.requests[-1])
 
 
+@pytest.mark.parametrize(("protocol", "output"), [("council", "Ann speaks."), ("debate", "50")])
+async def test_a_protocol_ends_with_its_result_which_is_what_is_copied(protocol, output, tmp_path):
+    async with window(archive(cast("Ann", "Bob", "Cyd")), models=Players(any_legal_answer)) as ui:
+        await ui.say(f"/protocol {protocol} Why?")
+        await ui.shows("══ Result ══", f"█ {output}")
+        await ui.settled()
+        await ui.say("/copy out.txt")
+        await until((tmp_path / "out.txt").exists)
+        assert (tmp_path / "out.txt").read_text() == output + "\n"
+
+
 async def test_merge_asks_the_chosen_agent_about_the_last_blind_round():
     async with window(models=Scripted("Tea.", "Milk.", "Both.")) as ui:
         await ui.say("/merge")

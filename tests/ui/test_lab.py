@@ -4,6 +4,7 @@ import tomllib
 import pytest
 
 from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.core.hearing import Listener
 from chatlab_tui.ui.screens.compare import CompareScreen
 from chatlab_tui.ui.screens.inspector import Inspector
 from chatlab_tui.ui.screens.tree import TreeScreen
@@ -169,7 +170,7 @@ async def test_asking_again_after_a_failed_whisper_stays_private():
         await ui.say("/note hm")
         await ui.press("enter")
         await ui.shows("Quietly.")
-        assert not ui.last.reaches(ui.reader.setup.named("Bob").id)
+        assert not Listener(ui.reader.setup.named("Bob").id).hears(ui.last)
 
 
 @pytest.mark.parametrize(
@@ -180,7 +181,7 @@ async def test_a_slip_in_a_private_command_tells_ann_nothing(line):
         await ui.say(line)
         await ui.settled()
         assert ui.lines or ui.draft == line
-        assert not any(message.reaches(ui.reader.setup.agents[0].id) for message in ui.reader.scan())
+        assert not any(map(Listener(ui.reader.setup.agents[0].id).hears, ui.reader.scan()))
 
 
 async def test_copying_in_an_agents_view_copies_what_is_shown():

@@ -15,7 +15,7 @@ from chatlab_tui.api.room import public_message, public_stop
 from chatlab_tui.app.engine_thread import EngineThread
 from chatlab_tui.app.session import Session
 from chatlab_tui.core import events as room_events
-from chatlab_tui.core.games.position import Functions
+from chatlab_tui.core.games.referees import Functions
 from chatlab_tui.experiments.reports import wording
 from chatlab_tui.experiments.reports.flat import FlatTable
 from chatlab_tui.experiments.reports.results import Results

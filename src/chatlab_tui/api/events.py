@@ -40,6 +40,9 @@ class Stop:
     scores: dict[str, float] = field(default_factory=dict)  # of a game, by name
     results: dict[str, dict[str, Any]] = field(default_factory=dict)  # by phase: winner, totals and missing
     passed: bool | None = None  # of a sweep: whether every `require` is met; None if it has none
+    output: str | None = None  # of a run: what the job was for, such as a council's verdict
+    complete: bool = False  # whether the result is whole, and can be trusted
+    problems: tuple[str, ...] = ()  # a sentence for each thing that went wrong
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.games.position import Functions
+from chatlab_tui.core.games.referees import Functions
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.changes import patched
 from chatlab_tui.experiments.design.grid import Grid, load_grid

@@ -10,10 +10,11 @@ import msgspec
 from chatlab_tui.api.events import Message, Stop
 from chatlab_tui.api.inputs import Source, check_type, lab_with, opening
 from chatlab_tui.app.open_conversation import OpenConversation
+from chatlab_tui.app.reader import ConversationReader
 from chatlab_tui.app.session import Session
 from chatlab_tui.core import commands, events, messages
 from chatlab_tui.core.errors import ChatlabError, InputError
-from chatlab_tui.core.games.position import Functions
+from chatlab_tui.core.games.referees import Functions
 from chatlab_tui.core.history.changes import patched
 from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.usage import Spend
@@ -27,9 +28,18 @@ def public_message(message: messages.Message, reader: Reader) -> Message:
     return msgspec.json.decode(message_line(message, reader.setup, reader.id), type=Message)
 
 
-def public_stop(stopped: events.RunStopped, reader: Reader) -> Stop:
-    cost = known_cost(sum(reader.spend().values(), Spend()))
-    return Stop(reason=stopped.reason, detail=stopped.detail, cost=cost, **outcome_fields(stopped.outcome))
+def public_stop(stopped: events.RunStopped, reader: ConversationReader, after: int = 0) -> Stop:
+    """Only what follows the message `after` counts towards the result."""
+    result = reader.result(stopped, after)
+    return Stop(
+        reason=stopped.reason,
+        detail=stopped.detail,
+        cost=known_cost(sum(reader.spend().values(), Spend())),
+        output=result.output,
+        complete=result.complete,
+        problems=result.problems,
+        **outcome_fields(stopped.outcome),
+    )
 
 
 def _close(session: Session) -> None:
@@ -137,7 +147,9 @@ class Room:
     def ask_all(self, agents: Iterable[str] | None = None) -> list[Message]:
         """Replies written at once, blind to each other. By default, of every unmuted agent."""
         setup, before = self._reader.setup, self._reader.head()
-        ids = tuple(agent.id for agent in setup.unmuted) if agents is None else self._ids(agents)
+        ids = (
+            tuple(agent.id for agent in self._reader.able_to_speak()) if agents is None else self._ids(agents)
+        )
         if not ids or any(setup.speaker(speaker).human for speaker in ids):
             raise InputError("Name one or more agents to ask.")
         whisper = self._reader.open_whisper(ids[0]) if len(ids) == 1 else None
@@ -154,7 +166,17 @@ class Room:
     def run(self, turns: int | None = None) -> Stop:
         """Let the agents talk by the scenario's rules, or play its game on."""
         patched(self._reader.setup.rules, {"turns": turns})  # which checks it
-        return public_stop(self._call(self._conversation.run, turns), self._reader)
+        before = self._reader.head()
+        stopped = self._call(self._conversation.run, turns)
+        return public_stop(stopped, self._reader, after=0 if stopped.run.game else before)
+
+    def away(self, agents: str | Iterable[str]) -> None:
+        """Send these agents away. They do not speak, and never hear what is said until they are back."""
+        self._call(self._conversation.change_presence, messages.Presence("away", self._ids(agents)))
+
+    def back(self, agents: str | Iterable[str] = ()) -> None:
+        """Bring these agents back or, by default, everyone."""
+        self._call(self._conversation.change_presence, messages.Presence("back", self._ids(agents)))
 
     def edit(self, message: Message | int, text: str) -> Message:
         """Change a message in place. In a game, what follows from it changes too."""

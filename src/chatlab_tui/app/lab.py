@@ -12,7 +12,7 @@ from chatlab_tui.config.config import Config, load_config
 from chatlab_tui.config.opening import opening_of
 from chatlab_tui.config.scenarios import find_scenario, load_scenario, parse_scenario
 from chatlab_tui.config.toml_files import located
-from chatlab_tui.core.games.position import find_referee
+from chatlab_tui.core.games.referees import find_referee
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.tool_types import FILES, Tool
 from chatlab_tui.core.usage import DEFAULT_CEILING, CostLimit

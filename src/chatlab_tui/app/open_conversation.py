@@ -1,7 +1,7 @@
 """A conversation as a session has it open: the only door to its room."""
 
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import cycle, islice
@@ -9,27 +9,27 @@ from typing import Self
 
 from msgspec.structs import replace
 
+from chatlab_tui.app.drafts import Drafts
 from chatlab_tui.app.mailbox import Mailbox
+from chatlab_tui.app.reader import ConversationReader
 from chatlab_tui.core import inspection
-from chatlab_tui.core.attachments import Attachment, File, check_amount, loaded
 from chatlab_tui.core.cast import folder_readers
 from chatlab_tui.core.commands import Ask, Start
 from chatlab_tui.core.errors import ChatlabError, InputError, StoreError
 from chatlab_tui.core.events import Activity, Run, RunStopped
 from chatlab_tui.core.game_types import GameProtocol, Part
-from chatlab_tui.core.games.position import Functions, Position, find_referee, opening
-from chatlab_tui.core.games.replay import replies_due
+from chatlab_tui.core.games.due import replies_due
+from chatlab_tui.core.games.forms import form_cue
+from chatlab_tui.core.games.position import Position
+from chatlab_tui.core.games.referees import Functions, find_referee, opening
 from chatlab_tui.core.games.replies import read_form
 from chatlab_tui.core.games.rulings import follow_change, write_rulings
-from chatlab_tui.core.games.seat import SeatReader
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.editing import Editor
-from chatlab_tui.core.history.store import Draft
-from chatlab_tui.core.messages import Message
+from chatlab_tui.core.messages import Message, Presence
 from chatlab_tui.core.ownership import Ownership
-from chatlab_tui.core.prompts.version_2_games import form_cue
+from chatlab_tui.core.presence import add_presence, begin_private_run, check_present, without_absent
 from chatlab_tui.core.replies.call import Caller
-from chatlab_tui.core.replies.tool_offer import offer_for
 from chatlab_tui.core.room import Room
 from chatlab_tui.core.running.steps import is_turn
 from chatlab_tui.core.tool_types import FILES, ToolCall
@@ -53,26 +53,31 @@ class OpenConversation:
         functions: Functions | None = None,
     ) -> None:
         """With a `name`, that human is here and sees replies grow. Without, it costs far less."""
-        self.id, self._store = store.id, store
+        self.id = store.id
+        self.mailbox = Mailbox()
+        self._store = store
+        self._caller = caller
+        self._consents = caller.consents
+        self._functions = functions or {}
         self._conversation = Conversation(store, watched=bool(name))
         self._room = Room(self._conversation, caller, whole_rounds, user_limit, functions)
         self._ownership = Ownership(self._room)
-        self.mailbox, self._functions = Mailbox(), functions or {}
-        self.send, self.idle, self.leave = self._ownership.send, self._ownership.idle, self._ownership.leave
-        self._consents = caller.consents
+        self.send = self._ownership.send
+        self.idle = self._ownership.idle
+        self.leave = self._ownership.leave
         self.listen = self._conversation.listeners.append
-        if name:
-            self.editor = Editor(
-                self._conversation, name, partial(follow_change, self._conversation, self._functions)
-            )
-            self.draft = store.draft(self.editor.id)  # as this window last read or wrote it
-            # With their bytes, because another window of the same person may empty the stored draft.
-            self.files = [loaded(attachment, store.content) for attachment in self.draft.attachments]
-            self.listen(self.mailbox.put)
-
-        self.reader = SeatReader(self._conversation, self.editor.id if name else "nobody")
+        if not name:
+            self.reader = ConversationReader(self._conversation)
+            return
+        follow_game = partial(follow_change, self._conversation, self._functions)
+        self.editor = Editor(self._conversation, name, follow_game)
+        self.drafts = Drafts(store, self.editor.id)
+        self.reader = ConversationReader(self._conversation, self.editor.id)
+        self.listen(self.mailbox.put)
 
     async def __aenter__(self) -> Self:
+        with suppress(StoreError):  # a read-only database can still be read
+            begin_private_run(self._conversation)
         self._ownership.open()
         return self
 
@@ -109,13 +114,12 @@ class OpenConversation:
     @property
     def waiting_calls(self) -> list[tuple[Message, int, ToolCall]]:
         """The calls that wait for a Consent, in any process, each with its place in its reply."""
-        return [
-            (message, place, call)
-            for message in tuple(self._conversation.live.values())
-            if message.generation and (use := message.generation.tool_use)
-            for place, call in enumerate(use.calls)
-            if call.state == "waiting"
-        ]
+        waiting = []
+        for message in tuple(self._conversation.live.values()):
+            for place, call in enumerate(message.calls):
+                if call.state == "waiting":
+                    waiting.append((message, place, call))
+        return waiting
 
     @property
     def cost_questions(self) -> dict[int, str]:
@@ -145,31 +149,32 @@ class OpenConversation:
         return self.stopped
 
     async def ask_all(self, agents: Sequence[str]) -> RunStopped:
-        """One blind round, told as a run. It is an error only if no answer came."""
-        started, before = time.monotonic(), self.reader.head()
+        """One blind round, told as a run. What went wrong in it is in its result."""
+        started = time.monotonic()
+        before = self.reader.head()
         self.send(Ask(tuple(agents)))
         if not self.owned:
             raise InputError("This conversation is running in another process, which will get the answers.")
         await self.idle()
         replies = [message for message in self.reader.scan(before) if message.generation]
-        run = Run(turns=len(agents), done=sum(map(is_turn, replies)), seconds=time.monotonic() - started)
-        lacked_money = any(reply.generation and reply.generation.fault == "budget" for reply in replies)
-        budget = self._room.rounds.caller.refused_by
-        by_ceiling = lacked_money and budget is not None and budget.limit.is_ceiling
-        if not run.done:
-            return RunStopped("error", "No answer came.", run, by_ceiling=by_ceiling)
-        detail = f"{run.done} of {run.turns} answered." if run.done < run.turns else ""
-        return RunStopped("turns", detail, run, by_ceiling=by_ceiling)
+        answered = len([reply for reply in replies if is_turn(reply)])
+        run = Run(turns=len(agents), done=answered, seconds=time.monotonic() - started)
+        if not answered:
+            return RunStopped("error", "No answer came.", run)
+        detail = f"{answered} of {len(agents)} answered." if answered < len(agents) else ""
+        return RunStopped("turns", detail, run)
 
     def say(
         self,
         text: str,
-        repliers: Iterable[str] = (),
+        repliers: Sequence[str] = (),
         audience: tuple[str, ...] | None = None,
         speaker: str = "",
     ) -> None:
         """Post `text` and the draft's files, if any. These agents reply in turn, to the same audience."""
-        if text.strip() or self.files:
+        involved = (speaker, *repliers, *(audience or ()))
+        check_present(self._conversation.setup, self._conversation.path(), involved)
+        if text.strip() or self.drafts.files:
             self._post(text, speaker, audience)
         for agent in repliers:
             self.send(Ask((agent,), audience))
@@ -177,10 +182,13 @@ class OpenConversation:
     def _post(
         self, text: str, speaker: str, audience: tuple[str, ...] | None, part: Part | None = None
     ) -> None:
-        self.editor.post(text, speaker, audience, self.files, part)
-        self.files = []
-        with suppress(StoreError):  # the post stands, and the next change to the draft tries again
-            self.save_draft(self.draft)
+        self.editor.post(text, speaker, audience, self.drafts.files, part)
+        self.drafts.files_were_posted()
+
+    def change_presence(self, presence: Presence) -> None:
+        """Send agents away, or bring them back."""
+        with self.editor.undoable("change of who is here"):
+            add_presence(self._conversation, self.editor.id, presence)
 
     def begin(self, protocol: GameProtocol, text: str = "", players: Collection[str] = ()) -> None:
         """Post `text`, if any, and open a game for these agents or the unmuted ones. A run then plays it."""
@@ -190,9 +198,9 @@ class OpenConversation:
             find_referee(protocol.referee, self._functions)
         setup = self._conversation.setup
         if players:
-            setup = replace(
-                setup, speakers=tuple(replace(s, muted=s.id not in players) for s in setup.speakers)
-            )
+            speakers = [replace(speaker, muted=speaker.id not in players) for speaker in setup.speakers]
+            setup = replace(setup, speakers=tuple(speakers))
+        setup = without_absent(setup, self._conversation.path())
         start = opening(protocol, setup, self.id, self.reader.length())
         if text.strip() or not players:  # from the shell, the screen's draft stays as it is
             self.say(text)
@@ -203,38 +211,16 @@ class OpenConversation:
         """Give a player's answer to the open question, and play on. False if none is due from them."""
         self._conversation.catch_up()
         waiting = replies_due(self._conversation.setup, self._conversation.path())
-        if not (due := next((due for due in waiting if due.speaker == speaker), None)):
+        due = next((due for due in waiting if due.speaker == speaker), None)
+        if due is None:
             return False
         if due.part.form.fields and read_form(text, due.part.form) is None:
             raise InputError(f"That gives no clear answer. {form_cue(due.part.form, None)}")
         self._post(text, speaker, due.audience, due.part)
-        if not (run := self._store.ownership.activity().run) or run.state == "paused":
+        run = self._store.ownership.activity().run
+        if run is None or run.state == "paused":
             self.send(Start())
         return True
-
-    def save_draft(self, draft: Draft) -> None:
-        """Only a change is written, or a window left idle would erase what was typed in a newer one."""
-        draft = replace(draft, attachments=tuple(file.attachment for file in self.files))
-        if draft != self.draft:
-            self._store.save_draft(
-                self.editor.id, draft, self.files if draft.attachments != self.draft.attachments else ()
-            )
-            self.draft = draft
-
-    def attach(self, files: Sequence[File]) -> None:
-        """Add files to the draft. One that it already has is brought up to date."""
-        by_name = {file.attachment.name: file for file in (*self.files, *files)}
-        check_amount([file.attachment for file in by_name.values()])
-        had, self.files = self.files, list(by_name.values())
-        try:
-            self.save_draft(self.draft)
-        except StoreError:
-            self.files = had
-            raise
-
-    def unattach(self, attachments: Collection[Attachment]) -> None:
-        self.files = [file for file in self.files if file.attachment not in attachments]
-        self.save_draft(self.draft)
 
     def fill_models(self, models: Sequence[str]) -> None:
         """Give these models, in turn, to the agents that have none."""
@@ -248,20 +234,14 @@ class OpenConversation:
         return inspection.past_request(self._conversation, self.reader.message(message_id))
 
     async def next_request(self, agent_id: str) -> inspection.Inspection:
-        caller = self._room.rounds.caller
-        seen = await inspection.next_request(self._conversation, caller, agent_id)
-        if not seen.agent.tools:
-            return seen
-        with suppress(ChatlabError):  # the request can be previewed without a key
-            profile, folder = await caller.profile(seen.agent.model), seen.setup.access.folder
-            offer = await offer_for(seen.agent, profile, caller.find_tools, folder)
-            seen = replace(seen, recipe=replace(seen.recipe, tools=offer.specs))
-        return seen
+        from chatlab_tui.core import preview
+
+        return await preview.next_request(self._conversation, self._caller, agent_id, self._functions)
 
     async def warm_up(self) -> None:
         """Load what the first request will need."""
         for model in dict.fromkeys(agent.model for agent in self.reader.setup.agents if agent.model):
             with suppress(ChatlabError):  # a reply will say what is wrong
-                await self._room.rounds.caller.models.profile(model)
+                await self._caller.models.profile(model)
         count = _PRELOADED if self.reader.length() <= _PRELOADED else _RECENT
         list(islice(reversed(self._conversation.path()), count))

@@ -1,60 +1,58 @@
-"""What `chatlab ask` prints: the answers to standard output, as written, and all else to standard error."""
+"""What `chatlab ask` prints: the result to standard output, as written, and all else to standard error."""
 
+from chatlab_tui.app.reader import ConversationReader
 from chatlab_tui.cli.output import say
 from chatlab_tui.cli.printing import Printer
 from chatlab_tui.core.events import RunStopped
 from chatlab_tui.core.games.record import phase_heading
-from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.results.parts import Result, under_name
 from chatlab_tui.text import one_line
 
 
 class AnswerPrinter(Printer):
-    def __init__(self, reader: Reader, question: int, named: bool) -> None:
+    """Prints each answer of a blind round as it ends. Together they are the result's output."""
+
+    def __init__(self, reader: ConversationReader, question: int, named: bool) -> None:
         """For what follows the message `question`. With `named`, an answer stands under its agent's name."""
         super().__init__(reader, jsonl=False, after=question)
-        self._named, self._printed = named, 0
+        self._named = named
+        self._has_printed = False
 
     def _print_text(self, message: Message, ended: bool) -> None:
-        if ended and message.generation:
-            if message.text:
-                self._print_answer(message)
-                self._printed += 1
-            if message.status != "complete" and not message.generation.notice:
-                self.aside(f"{self._name(message)}'s answer was {message.status}.")
+        if ended and message.generation and message.text:
+            self._print_answer(message)
+            self._has_printed = True
 
     def _print_answer(self, message: Message) -> None:
-        heading = f"## {self._name(message)}\n\n" * self._named
-        say("\n" * bool(self._printed) + heading + message.text)
+        if self._has_printed:
+            say("")
+        say(under_name(message, self._reader.setup) if self._named else message.text)
 
 
 class GamePrinter(AnswerPrinter):
-    """After a protocol, the last reply alone is the answer. How it came about goes to standard error."""
+    """Prints a protocol's output at its end. How it came about goes to standard error."""
 
-    def __init__(self, reader: Reader, question: int, named: bool) -> None:
+    def __init__(self, reader: ConversationReader, question: int, named: bool) -> None:
         super().__init__(reader, question, named=False)
-        self._final: Message | None = None
 
     def _print_text(self, message: Message, ended: bool) -> None:
-        if not (ended and (part := message.part)):
+        if not ended or message.part is None:
             return
-        if part.kind == "prompt":
-            self._tell_of_phase(message)
-        elif part.kind == "announcement" or (part.kind == "end" and part.scores):
+        if message.part.kind == "prompt":
+            names = ", ".join(self._reader.setup.labels[speaker] for speaker in message.addressees)
+            self.aside(f"{phase_heading(message)}: {one_line(names)}")
+        elif message.part.kind == "announcement" and not message.addressees:
             self._tell_of_ruling(message)
-        elif part.is_reply and message.text:
-            self._final = message
-
-    def _tell_of_phase(self, prompt: Message) -> None:
-        names = self._reader.setup.labels
-        self.aside(f"{phase_heading(prompt)}: {one_line(', '.join(names[s] for s in prompt.audience or ()))}")
 
     def _tell_of_ruling(self, message: Message) -> None:
-        if not message.audience:
-            self.aside(message.text)
+        self.aside(message.text)
 
-    def print_stop(self, stop: RunStopped) -> None:
-        if self._final and stop.reason == "done":
-            self._print_answer(self._final)
-            self._printed += 1
-        super().print_stop(stop)
+    def print_stop(self, stop: RunStopped, result: Result) -> None:
+        if result.output is not None:
+            self._print_output(result.output)
+            self._has_printed = True
+        super().print_stop(stop, result)
+
+    def _print_output(self, output: str) -> None:
+        say(output)

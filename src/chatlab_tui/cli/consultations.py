@@ -15,10 +15,11 @@ from chatlab_tui.config.sharing import check_shared_model
 from chatlab_tui.core.commands import Stop
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import RunStopped
-from chatlab_tui.core.games.position import opening as game_opening
+from chatlab_tui.core.games.referees import opening as game_opening
 from chatlab_tui.core.history.editing import checked_text
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.replies.budget import Budget
+from chatlab_tui.core.results.parts import Result
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.formats.export.jsonl import outcome_fields
 from chatlab_tui.text import dollars
@@ -37,9 +38,12 @@ class Answer(Struct):
 
 class Report(Struct, kw_only=True):
     id: str
-    status: Literal["running", "done", "stopped", "failed"]
+    status: Literal["running", "done", "stopped", "failed"]  # "done" only if the result is complete
     detail: str
-    verdict: str | None = None
+    output: str | None = None
+    complete: bool = False
+    problems: tuple[str, ...] = ()
+    verdict: str | None = None  # a council's output, if it is complete
     results: object = None
     answers: list[Answer] = []
     cost: float | None
@@ -63,9 +67,9 @@ class Consultations:
 
     async def begin(self, question: str, models: Sequence[str], council: bool, earlier: str = "") -> str:
         """Gives the conversation's id. `earlier` is one of this server's own, to go on with."""
-        question, lab = checked_text(question), self._lab
+        question = checked_text(question)
         self._check(models)
-        opening = opening_for(lab, None, models)
+        opening = opening_for(self._lab, None, models)
         if not (earlier or (opening.setup.unmuted and all(agent.model for agent in opening.setup.unmuted))):
             raise InputError("There is no model to ask. Name some, or have the user set chatlab up.")
         if council:  # before anything is stored
@@ -74,17 +78,17 @@ class Consultations:
             raise InputError("That conversation is still running. Get its result first.")
         conversation = await (self.session.open(earlier) if earlier else self.session.start(opening))
         conversation.set_human_present(False)
-        agents = joined(conversation, models) if earlier and models else conversation.reader.setup.unmuted
+        agents = joined(conversation, models) if earlier and models else conversation.reader.able_to_speak()
         if self._folder:
             conversation.open_folder(self._folder)
-        post, ids = conversation.editor.post(question), [agent.id for agent in agents]
+        post = conversation.editor.post(question)
+        ids = [agent.id for agent in agents]
         if council:
             conversation.begin(bundled_protocol("council"), players=ids)
         work = asyncio.create_task(conversation.run() if council else conversation.ask_all(ids))
         self._jobs[conversation.id] = _Job(conversation, post.id, work)
-        await asyncio.sleep(
-            0
-        )  # so that it has work before the session turns to another, and closes idle ones
+        # So that it has work before the session turns to another conversation, and closes the idle ones.
+        await asyncio.sleep(0)
         return conversation.id
 
     def _check(self, models: Sequence[str]) -> None:
@@ -114,22 +118,42 @@ class Consultations:
         await asyncio.wait([job.work], timeout=seconds)
         reader = job.conversation.reader
         spend = sum(reader.spend().values(), Spend())
-        cost, watch = None if spend.unpriced else spend.cost, f"The user can join: chatlab open {reader.id}"
+        cost = None if spend.unpriced else spend.cost
+        watch = f"The user can join: chatlab open {reader.id}"
         if not job.work.done():
             return Report(
                 id=reader.id, status="running", detail=f"Call result with this id. {watch}", cost=cost
             )
-        stop, replies = job.work.result(), [m for m in reader.scan(job.question) if m.generation]
-        is_whole = stop.reason == "done" if stop.run.game else stop.reason == "turns"
+
+        stop = job.work.result()
+        result = reader.result(stop, after=job.question)
+        replies = [message for message in reader.scan(job.question) if message.generation]
+        detail = (
+            stop.detail if result.complete else f"The result is not complete. {' '.join(result.problems)}"
+        )
         return Report(
             id=reader.id,
-            status="done" if is_whole else "failed" if stop.reason == "error" else "stopped",
-            detail=f"{stop.detail} {watch}".strip(),
-            verdict=replies[-1].text if stop.reason == "done" and replies else None,
+            status=_status(stop, result, replies),
+            detail=f"{detail} {watch}".strip(),
+            output=result.output,
+            complete=result.complete,
+            problems=result.problems,
+            verdict=result.output if stop.run.game and result.complete else None,
             results=outcome_fields(stop.outcome)["results"] or None,
             answers=[_answer(reply, reader.setup.speaker(reply.speaker).name) for reply in replies],
             cost=cost,
         )
+
+
+def _status(
+    stop: RunStopped, result: Result, replies: Sequence[Message]
+) -> Literal["done", "stopped", "failed"]:
+    if result.complete:
+        return "done"
+    was_stopped = stop.reason in ("user", "cost", "time") or any(
+        reply.status == "stopped" for reply in replies
+    )
+    return "stopped" if was_stopped else "failed"
 
 
 def _answer(reply: Message, name: str) -> Answer:

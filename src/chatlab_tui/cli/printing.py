@@ -3,14 +3,16 @@
 import json
 import sys
 
+from chatlab_tui.app.reader import ConversationReader
 from chatlab_tui.cli.output import report, say
 from chatlab_tui.core.events import RunStopped
 from chatlab_tui.core.games.record import phase_heading
-from chatlab_tui.core.history.reading import Reader
+from chatlab_tui.core.labels import named_addressees, privacy_label
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.results.parts import Result
 from chatlab_tui.core.tool_words import call_line, footnotes
 from chatlab_tui.core.usage import Spend
-from chatlab_tui.formats.export.jsonl import message_line, outcome_fields
+from chatlab_tui.formats.export.jsonl import message_line, outcome_fields, result_fields
 from chatlab_tui.text import one_line, short_count
 
 _PAGE = 200
@@ -19,14 +21,15 @@ _PAGE = 200
 class Printer:
     tick: float | None = None  # seconds after which to print again, even with no news
 
-    def __init__(self, reader: Reader, jsonl: bool, after: int | None = None) -> None:
+    def __init__(self, reader: ConversationReader, jsonl: bool, after: int | None = None) -> None:
         self._reader, self._jsonl = reader, jsonl
         self._live = not jsonl and sys.stdout.isatty()
         self._last = after
         self._begun: tuple[int, str] | None = None  # the message on the open line, and its text so far
         self._had_spent = any(spend.requests for spend in reader.spend().values())
         self._notice = ""
-        self._told: set[str] = set()
+        self._told: set[str] = set()  # the sentences that are said only once
+        self._notices: set[str] = set()  # of the replies that have ended
 
     def aside(self, text: str) -> None:
         if self._begun:
@@ -46,6 +49,7 @@ class Printer:
                     self._tell_of_wait(notice)
                 elif notice and ended:
                     self.aside(notice)
+                    self._notices.add(notice)
                 self._notice = notice
                 if not ended:
                     return
@@ -77,7 +81,7 @@ class Printer:
     def _print_text(self, message: Message, ended: bool) -> None:
         if not message.gist:
             return
-        begun, gap = self._begun, "\n" if message.by_referee and message.text.startswith("|") else " "
+        begun, gap = self._begun, "\n" if message.kind == "ruling" and message.text.startswith("|") else " "
         if begun and begun[0] == message.id and message.text.startswith(begun[1]):
             text = message.text[len(begun[1]) :]
         else:
@@ -89,15 +93,16 @@ class Printer:
     def _label(self, message: Message) -> str:
         setup = self._reader.setup
         name = setup.speaker(message.speaker).name
+        addressees = ", ".join(setup.speaker(addressee).name for addressee in named_addressees(message))
         if message.part and message.part.question:
-            listeners = ", ".join(setup.speaker(s).name for s in message.listeners)
-            return one_line(f"{name} ({phase_heading(message)}; to {listeners})")
-        if message.audience is None or (message.by_referee and not message.audience):
-            return one_line(name)
-        listeners = ", ".join(setup.speaker(s).name for s in message.listeners)
-        return one_line(f"{name} ({f'whisper to {listeners}' if listeners else message.aside or 'note'})")
+            remark = f"{phase_heading(message)}; to {addressees}"
+        else:
+            remark = privacy_label(message)
+            if remark and addressees:
+                remark += f" to {addressees}"
+        return one_line(f"{name} ({remark})" if remark else name)
 
-    def print_stop(self, stop: RunStopped) -> None:
+    def print_stop(self, stop: RunStopped, result: Result) -> None:
         spend = sum(self._reader.spend().values(), Spend())
         if self._jsonl:
             line = {
@@ -109,14 +114,21 @@ class Printer:
                 "cost": None if spend.unpriced else spend.cost,
                 "seconds": round(stop.run.seconds, 3),
                 **outcome_fields(stop.outcome),
+                **result_fields(result),
             }
             say(json.dumps(line))
-        detail = (
-            "The run stopped on that error." if self._notice and stop.detail == self._notice else stop.detail
-        )
-        totals = (
-            f" {short_count(spend.tokens)} tokens, {spend.price_text}{' in all' * self._had_spent}."
-            if spend.requests
-            else ""
-        )
-        report(f"{detail}{totals} Saved: chatlab open {self._reader.id}".lstrip())
+        if stop.run.turns:
+            self._tell_of_problems(stop, result)
+
+        sentences = ["The run stopped on that error." if stop.detail in self._notices else stop.detail]
+        if spend.requests:
+            total = f"{short_count(spend.tokens)} tokens, {spend.price_text}"
+            sentences.append(f"{total} in all." if self._had_spent else f"{total}.")
+        sentences.append(f"Saved: chatlab open {self._reader.id}")
+        report(" ".join(sentences).lstrip())
+
+    def _tell_of_problems(self, stop: RunStopped, result: Result) -> None:
+        """Those that were not told as they happened, and that the last line does not tell."""
+        for problem in result.problems:
+            if problem != stop.detail and not any(notice in problem for notice in self._notices):
+                report(problem)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from chatlab_tui.config.agents import models_by_key, with_agents
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.protocols import protocol_of
-from chatlab_tui.config.scenarios import Scenario
+from chatlab_tui.config.scenarios import Opener, Scenario
 from chatlab_tui.config.sharing import (
     check_leave,
     check_shared_model,
@@ -20,10 +20,12 @@ from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.attachments import Blob, File, check_amount
 from chatlab_tui.core.cast import MODEL_SETTINGS, Setup, check_extra
 from chatlab_tui.core.errors import InputError, did_you_mean
-from chatlab_tui.core.games.position import players_of
+from chatlab_tui.core.games.referees import players_of
+from chatlab_tui.core.hearing import listener_on
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.editing import checked_text
-from chatlab_tui.core.messages import Message
+from chatlab_tui.core.messages import Message, Presence
+from chatlab_tui.core.presence import presence_audience, presence_text
 
 ReadFiles = Callable[[str], list[File]]
 
@@ -140,9 +142,17 @@ def _with_opening(setup: Setup, scenario: Scenario, user_name: str, read_files: 
             ids[name] = speaker.id
         return ids[name]
 
-    messages, contents, now = [], list[Blob](), time.time()
+    messages: list[Message] = []
+    contents: list[Blob] = []
+    now = time.time()
     for number, opener in enumerate(scenario.messages, 1):
         with located(f"messages #{number}"):
+            presence = _presence_of(opener, lambda name: identify(name, may_be_new=False))
+            if presence:
+                text = opener.text.strip() or presence_text(presence, setup)
+                opener = replace(opener, speaker=opener.speaker or user.name, text=text)
+            elif not opener.speaker:
+                raise InputError('it has no speaker. Add a line such as: speaker = "User"')
             files = [file for name in opener.files for file in read_files(name)]
             check_amount(attachments := tuple(file.attachment for file in files))
             contents += (content for file in files for content in file.contents)
@@ -161,8 +171,28 @@ def _with_opening(setup: Setup, scenario: Scenario, user_name: str, read_files: 
             )
         if opener.direction:
             message = replace(message, audience=(), directs=message.audience or ())
+        if presence:
+            here = [agent.id for agent in setup.agents if not listener_on(messages, agent.id).is_away]
+            message = replace(message, presence=presence, audience=presence_audience(presence, tuple(here)))
         messages.append(message)
     return Archive(setup=setup, messages=messages, contents=contents, head=len(messages))
+
+
+def _presence_of(opener: Opener, identify: Callable[[str], str]) -> Presence | None:
+    changes = []
+    if opener.away is not None:
+        changes.append(Presence("away", tuple(map(identify, opener.away))))
+    if opener.back is not None:
+        changes.append(Presence("back", tuple(map(identify, opener.back))))
+    if opener.private is not None:
+        changes.append(Presence("private", tuple(map(identify, opener.private))))
+    if not changes:
+        return None
+    if len(changes) > 1 or opener.to is not None or opener.direction:
+        raise InputError('give only one of "away", "back", "private", "to" and "direction".')
+    if not changes[0].agents and opener.back is None:
+        raise InputError(f'"{changes[0].change}" needs at least one name.')
+    return changes[0]
 
 
 def _is_slip(name: str, setup: Setup) -> bool:

@@ -25,6 +25,7 @@ class ProtocolKeys(Struct, frozen=True, omit_defaults=True, kw_only=True):
     referee: str = ""
     options: dict[str, Any] = {}
     drop_failed: bool | None = None
+    output: str = ""
 
 
 class RunTable(Rules, frozen=True, omit_defaults=True, kw_only=True):
@@ -35,6 +36,7 @@ class RunTable(Rules, frozen=True, omit_defaults=True, kw_only=True):
     referee: str = ""
     options: dict[str, Any] = msgspec.field(default_factory=dict)
     drop_failed: bool | None = None
+    output: str = ""
 
     @property
     def rules(self) -> Rules:
@@ -63,6 +65,7 @@ def _with_keys(protocol: GameProtocol, keys: ProtocolKeys | RunTable) -> GamePro
         referee=keys.referee or protocol.referee,
         options=protocol.options | options,
         drop_failed=protocol.drop_failed if keys.drop_failed is None else keys.drop_failed,
+        output=keys.output or protocol.output,
     )
 
 

@@ -18,7 +18,7 @@ MAX_AGENTS = 100
 
 
 class Opener(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    speaker: str
+    speaker: str = ""  # only a change of who is there needs none
     text: str = ""
     files: tuple[str, ...] = ()  # in the scenario's folder or below
     to: tuple[str, ...] | None = None  # an empty list makes a note
@@ -26,6 +26,11 @@ class Opener(Struct, frozen=True, omit_defaults=True, kw_only=True):
     hidden: bool = False
 
     direction: bool = False  # for those in `to`, or for all
+
+    # Each of these makes it a change of who is there. Its text, if it has one, tells of that.
+    away: tuple[str, ...] | None = None
+    back: tuple[str, ...] | None = None  # an empty list is for everyone
+    private: tuple[str, ...] | None = None
 
 
 class Scenario(Struct, frozen=True, omit_defaults=True, kw_only=True):

@@ -29,6 +29,7 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     think: bool = False
     words: Words | None = None
     tally: str = ""
+    needs_winner: bool = False  # a tie in its tally leaves the result incomplete
     payoffs: dict[str, tuple[Points, ...]] = {}
     until: dict[str, Choice] = {}
 
@@ -42,10 +43,14 @@ class GameProtocol(Struct, frozen=True, omit_defaults=True, kw_only=True):
     rounds: RoundCount = 1
     options: dict[str, Any] = {}  # for the referee
     drop_failed: bool = False
+    output: str = ""  # the result: a phase, or "phase.field"
 
     @property
     def title(self) -> str:
         return self.name or self.referee or "game"
+
+    def phase(self, name: str) -> Phase | None:
+        return next((phase for phase in self.phases if phase.name == name), None)
 
 
 class Field(Struct, frozen=True, omit_defaults=True):
@@ -65,6 +70,8 @@ class Form(Struct, frozen=True, omit_defaults=True):
 
 
 class Question(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What a referee's prompt asks, and of whom. Most fields are the keys of a phase."""
+
     forms: dict[str, Form]  # by speaker's id, in the order of speaking
     together: bool = False
     to: tuple[str, ...] | None = None
@@ -73,6 +80,7 @@ class Question(Struct, frozen=True, omit_defaults=True, kw_only=True):
     sees_own: bool = False
     think: bool = False
     words: Words | None = None
+    quorum: Words = 1  # with drop_failed: if failures leave fewer speakers than this, the game pauses
 
 
 class Player(Struct, frozen=True, omit_defaults=True):
@@ -92,6 +100,8 @@ class Deal(Struct, frozen=True):
 
 
 class Tally(Struct, frozen=True):
+    """The count of one field over the answers to one question."""
+
     winner: str | int | float | None  # None on a tie, or if nobody answered
     totals: dict[str, int | float]  # best first: votes or, for a ranking, mean ranks
     missing: int = 0
@@ -110,7 +120,7 @@ class Part(Struct, frozen=True, omit_defaults=True, kw_only=True):
     form: Form = Form()  # on a reply
     tally: Tally | None = None
     scores: dict[str, int | float] = {}  # so far, where they have changed, and on the end
-    digest: str = ""  # of what the referee wrote, which a person may edit afterwards
+    digest: str = ""  # a hash of what the referee wrote, which a person may edit afterwards
     basis: str = ""  # a hash of the answers that the referee had read by then
 
     @property
@@ -124,5 +134,8 @@ class Outcome(Struct, frozen=True):
 
 
 def label_of(index: int) -> str:
-    """A to Z, and then AA."""
-    return (label_of(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
+    """The label of an anonymous answer: A to Z, and then AA."""
+    letter = chr(ord("A") + index % 26)
+    if index < 26:
+        return letter
+    return label_of(index // 26 - 1) + letter

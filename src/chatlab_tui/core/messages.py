@@ -38,10 +38,6 @@ class Generation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     unseen: tuple[MediaKind, ...] = ()  # what the model could not take, and got as words instead
 
     @property
-    def unseen_words(self) -> list[str]:
-        return [{"image": "pictures not seen", "pdf": "PDFs as text"}[kind] for kind in self.unseen]
-
-    @property
     def tokens_per_second(self) -> float | None:
         if not self.usage or self.seconds is None or self.first_token_seconds is None:
             return None
@@ -60,6 +56,29 @@ class Summary(Struct, frozen=True, omit_defaults=True, kw_only=True):
     position: int = 0  # in the log, when that was read
 
 
+class Presence(Struct, frozen=True):
+    """Makes a message a change in who is there to hear.
+
+    "away" and "back" name those who leave or return; "back" with nobody named is for everyone.
+    "private" names those who stay, and everyone else is away.
+    """
+
+    change: Literal["away", "back", "private"]
+    agents: tuple[str, ...] = ()
+
+
+MessageKind = Literal[
+    "speech",  # said aloud, by a person or an agent
+    "whisper",
+    "note",  # for people; no agent is sent it
+    "direction",
+    "summary",
+    "presence",
+    "move",  # a player's reply in a game
+    "ruling",  # anything that a game's referee writes
+]
+
+
 class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
     id: int  # counted from 1 in each conversation, so it grows along any path
     parent: int
@@ -67,7 +86,7 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
     text: str
     created: float
     status: Status = "complete"
-    audience: tuple[str, ...] | None = None  # None: everyone; empty: a note
+    audience: tuple[str, ...] | None = None  # None: everyone; empty: no agent. `hearing.py` applies it.
     deleted: bool = False
     hidden: bool = False
     pinned: bool = False
@@ -76,57 +95,69 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
     attachments: tuple[Attachment, ...] = ()
     generation: Generation | None = field(default=None, name="reply")
 
-    part: Part | None = None  # in a game
-
+    # At most one of these is set, and it decides the message's kind.
+    part: Part | None = None  # its place in a game
     summary: Summary | None = None
-    directs: tuple[str, ...] | None = None  # makes a note a direction to these agents, or if empty to all
+    directs: tuple[str, ...] | None = None  # a direction to these agents or, if it is empty, to all
+    presence: Presence | None = None
 
     @property
-    def aside(self) -> str:
-        """What kind of private message this is, in a word. Empty for a public one, and in a game."""
-        if self.summary or self.directs is not None:
-            return "summary" if self.summary else "standing direction" if self.pinned else "direction"
-        return "" if self.audience is None or self.part else "whisper" if self.audience else "note"
+    def kind(self) -> MessageKind:
+        if self.part:
+            return "move" if self.part.is_reply else "ruling"
+        if self.summary:
+            return "summary"
+        if self.directs is not None:
+            return "direction"
+        if self.presence:
+            return "presence"
+        if self.audience is None:
+            return "speech"
+        return "whisper" if self.audience else "note"
 
     @property
-    def listeners(self) -> tuple[str, ...]:
-        """A whisper's audience as a heading names it: without the speaker, unless there is nobody else."""
+    def addressees(self) -> tuple[str, ...]:
+        """Those whom a heading names after "to". A whisperer is among them only if there is nobody else."""
+        if self.directs:
+            return self.directs
         audience = self.audience or ()
         return tuple(listener for listener in audience if listener != self.speaker) or audience
 
-    def reaches(self, listener: str | None) -> bool:
-        """Whether a model may be sent this. A listener of None, such as a moderator, is in no whisper."""
-        if self.deleted or self.hidden or self.status == "streaming":
-            return False
-        if (not self.text or self.text.isspace()) and not self.attachments:
-            return False
-        if self.audience is None:
-            return True
-        return bool(self.audience) and (listener == self.speaker or listener in self.audience)
+    @property
+    def round(self) -> int:
+        """The same number for all the replies that were asked for together."""
+        if self.generation and self.generation.round:
+            return self.generation.round
+        return self.id
 
     @property
     def calls(self) -> list[ToolCall]:
-        return self.generation.tool_use.calls if self.generation and self.generation.tool_use else []
-
-    @property
-    def by_referee(self) -> bool:
-        return self.part is not None and not self.part.is_reply
+        if self.generation and self.generation.tool_use:
+            return self.generation.tool_use.calls
+        return []
 
     @property
     def kept(self) -> bool:
-        """By trimming."""
+        """Whether trimming always keeps it."""
         return self.pinned or bool(self.attachments)
 
     @property
     def gist(self) -> str:
         """Its text, after the names of its files."""
+        if not self.attachments:
+            return self.text
         names = ", ".join(attachment.name for attachment in self.attachments)
-        return f"[{names}] {self.text}".rstrip() if names else self.text
+        return f"[{names}] {self.text}".rstrip()
 
     def is_trimmed_by(self, trim: Trim | None) -> bool:
-        in_gap = trim is not None and trim.after < self.id < trim.resume and self.id not in trim.whispers
-        return in_gap and not self.kept
+        if trim is None or not trim.after < self.id < trim.resume:
+            return False
+        return not (self.kept or self.id in trim.whispers)
 
-    def is_direction_for(self, agent_id: str) -> bool:
-        active = self.directs is not None and bool(self.text) and not (self.deleted or self.hidden)
-        return active and (not self.directs or agent_id in self.directs)
+    def reaches(self, listener: str) -> bool:  # TEMP: use hearing.is_heard_by_anyone
+        gone = self.deleted or self.hidden or self.status == "streaming" or not self.gist.strip()
+        return not gone and self.audience != ()
+
+    @property
+    def by_referee(self) -> bool:  # TEMP: use kind == "ruling"
+        return self.kind == "ruling"

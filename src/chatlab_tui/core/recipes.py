@@ -40,6 +40,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     system: str | None = None  # in place of the agent's own prompt
     settings: ModelSettings = ModelSettings()
     trim: Trim | None = None
+    absent: tuple[str, ...] = ()  # the speakers whom the agent is not told are present
     tools: tuple[ToolSpec, ...] = ()
     media: tuple[MediaKind, ...] = ()  # what is sent in the vendor's own form
     summary: int = 0  # the message that stands in the gap
@@ -48,9 +49,10 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     lore: tuple[int, ...] = ()  # places in the shared lore and then the agent's own
     asked: Part | None = None  # in a game: the reply's own part
     constraint: Literal["schema", "grammar"] | None = None  # that holds it to its fields
-    digest: str = ""
+    digest: str = ""  # a hash of the request, which shows whether it has been rebuilt exactly
 
     @property
     def named(self) -> list[int]:
         """The messages that it brings into the request, though they are no lines of the chat."""
-        return [*filter(None, (self.summary, *self.directions, *self.cut_off))]
+        summaries = [self.summary] if self.summary else []
+        return [*summaries, *self.directions, *self.cut_off]

@@ -8,12 +8,13 @@ from contextlib import AbstractContextManager
 from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.commands import Ask, Command, Consent, Pass, Pause, Regenerate, Start, Stop, WhatIf
 from chatlab_tui.core.errors import InputError, explained
-from chatlab_tui.core.events import Event, MessageChanged, Notice, PathChanged, SetupChanged
-from chatlab_tui.core.games.position import Functions
-from chatlab_tui.core.games.replay import Due
+from chatlab_tui.core.events import Event, MessageChanged, Notice
+from chatlab_tui.core.games.due import Due
+from chatlab_tui.core.games.referees import Functions
 from chatlab_tui.core.games.rulings import follow_change
 from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.core.presence import check_present
 from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.replies.rounds import ReplySpec, Rounds
@@ -43,8 +44,8 @@ class Room:
         self._jobs: deque[Job] = deque()
         self._work: asyncio.Task[None] | None = None
         self._stopping = False
-        self._last_post = conversation.store.next_id() - 1
-        conversation.listeners.append(self._notice_posts)
+        self._newest_id = conversation.store.next_id() - 1
+        conversation.listeners.append(self._tell_runner)
 
     @property
     def has_work(self) -> bool:
@@ -56,6 +57,8 @@ class Room:
     def check(self, command: Command) -> None:
         if isinstance(command, WhatIf):
             what_if.check(command, self.conversation.setup)
+        elif isinstance(command, Ask):
+            check_present(self.conversation.setup, self.conversation.path(), command.agents)
         elif isinstance(command, Regenerate):
             if command.model:
                 split_model(command.model)
@@ -88,19 +91,24 @@ class Room:
 
     async def do_next(self) -> None:
         """What a human has asked for, or else a step of the run. A failure is reported, not raised."""
-        self._work = work = asyncio.create_task(
-            self._do(self._jobs.popleft()) if self._jobs else self.runner.step()
-        )
+        if self._jobs:
+            work = asyncio.create_task(self._do(self._jobs.popleft()))
+        else:
+            work = asyncio.create_task(self.runner.step())
+        self._work = work
         self.on_job()
         await asyncio.wait([work])
-        if not work.cancelled() and (error := work.exception()):
-            problem = explained(error, "getting a reply")
-            self._jobs.clear()
-            if self.runner.active:
-                self.runner.end(End("error", problem, resumable=True))
-            else:
-                self.conversation.emit(Notice(problem, "error"))
+        error = None if work.cancelled() else work.exception()
+        if error:
+            self._report_failure(explained(error, "getting a reply"))
         self._end_stopped_run()
+
+    def _report_failure(self, problem: str) -> None:
+        self._jobs.clear()
+        if self.runner.active:
+            self.runner.end(End("error", problem, resumable=True))
+        else:
+            self.conversation.emit(Notice(problem, "error"))
 
     def _end_stopped_run(self) -> None:
         if self._stopping:
@@ -108,42 +116,49 @@ class Room:
             self.runner.end(_STOPPED)
 
     async def _do(self, job: Job) -> None:
-        conversation, rounds = self.conversation, self.rounds
-        conversation.catch_up()
+        self.conversation.catch_up()
         if isinstance(job, WhatIf):
-            await what_if.explore(job, rounds, self.runner)
+            await what_if.explore(job, self.rounds, self.runner)
         elif isinstance(job, Ask):
-            with self._spending():
-                replies = await rounds.reply([ReplySpec(agent) for agent in job.agents], job.audience)
-            if job.audience is None:  # a whisper takes nobody's turn
-                self.runner.count(replies)
+            await self._ask(job)
         else:
-            old = conversation.store.message(job.message)
-            agent = conversation.setup.speaker(job.agent or old.speaker)
-            if agent.human or agent.removed:
-                raise InputError(f"{agent.name} is not an agent in the cast. Name one to write this instead.")
-            if old.part and (old.by_referee or agent.id != old.speaker):
-                raise InputError("In a game, only a player's own answer can be written again, by any model.")
-            due = Due(agent.id, old.part, old.audience) if old.part else None
-            specs, step = (
-                {old.id: ReplySpec(agent.id, job.model, due=due)},
-                UndoStep(job.author, "regeneration"),
-            )
-            with self._spending():
-                new = await rounds.rewrite([old, *rounds.rest_of_round(old)], specs, step)
-            if old.part:
-                with conversation.writing(durable=False):
-                    follow_change(conversation, self.runner.functions, new[0])
+            await self._regenerate(job)
+
+    async def _ask(self, job: Ask) -> None:
+        self.check(job)  # again, because an agent may have been sent away while this was queued
+        circle = job.audience
+        with self._spending():
+            replies = await self.rounds.reply([ReplySpec(agent) for agent in job.agents], circle)
+        if circle is None:  # a whisper takes nobody's turn
+            self.runner.count(replies)
+
+    async def _regenerate(self, job: Regenerate) -> None:
+        conversation = self.conversation
+        old = conversation.store.message(job.message)
+        agent = conversation.setup.speaker(job.agent or old.speaker)
+        if agent.human or agent.removed:
+            raise InputError(f"{agent.name} is not an agent in the cast. Name one to write this instead.")
+        if old.kind == "ruling" or (old.kind == "move" and agent.id != old.speaker):
+            raise InputError("In a game, only a player's own answer can be written again, by any model.")
+        check_present(conversation.setup, conversation.path(old.parent), (agent.id,))
+
+        due = Due(agent.id, old.part, old.audience) if old.part else None
+        specs = {old.id: ReplySpec(agent.id, job.model, due=due)}
+        step = UndoStep(job.author, "regeneration")
+        with self._spending():
+            new = await self.rounds.rewrite([old, *self.rounds.rest_of_round(old)], specs, step)
+        if old.part:
+            with conversation.writing(durable=False):
+                follow_change(conversation, self.runner.functions, new[0])
 
     def _spending(self) -> AbstractContextManager[None]:
         """Each thing that a person asks for has the whole of the user's limit to itself."""
         return self.rounds.caller.limited_by(Budget(self.runner.user_limit, may_ask=True))
 
-    def _notice_posts(self, event: Event) -> None:
-        if self.runner.run and self.runner.run.game and self.runner.run.state == "waiting":
-            if isinstance(event, MessageChanged | PathChanged | SetupChanged):  # any may change who is due
-                self.runner.human_spoke()
-        elif isinstance(event, MessageChanged) and (message := event.message).id > self._last_post:
-            self._last_post = message.id
-            if not (message.generation or message.part) and message.audience is None and event.on_path:
-                self.runner.human_spoke()
+    def _tell_runner(self, event: Event) -> None:
+        is_new_post = False
+        if isinstance(event, MessageChanged) and event.message.id > self._newest_id:
+            message = event.message
+            self._newest_id = message.id
+            is_new_post = event.on_path and message.kind == "speech" and message.generation is None
+        self.runner.notice(event, is_new_post)

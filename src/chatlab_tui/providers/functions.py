@@ -11,7 +11,7 @@ from typing import Any
 
 from chatlab_tui.config.config import Config
 from chatlab_tui.core.errors import InputError, ProviderError, did_you_mean
-from chatlab_tui.core.games.position import HOW_TO_GIVE, Functions
+from chatlab_tui.core.games.referees import HOW_TO_GIVE, Functions
 from chatlab_tui.core.requests import Delta, Finish, Profile, Request, StreamEvent
 from chatlab_tui.core.usage import Usage
 from chatlab_tui.providers.gateway import Gateway

@@ -17,7 +17,7 @@ from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.store import contents, scrubbing, search_index
 from chatlab_tui.store.database import Database, encode
-from chatlab_tui.store.migrations import KEPT, MANUAL, SEEN, WHISPER
+from chatlab_tui.store.migrations import KEPT, MANUAL, PRESENCE, SEEN, WHISPER
 from chatlab_tui.store.ownership import SqliteOwnershipStore
 
 MESSAGE = msgspec.json.Decoder(Message)
@@ -165,6 +165,9 @@ class SqliteConversationStore:
         to_listener = "json_extract(body, '$.speaker') != ? AND instr(json_extract(body, '$.audience'), ?)"
         condition = f"on_path AND {WHISPER} AND {to_listener} ORDER BY id DESC LIMIT ?"
         return self._messages(condition, listener, f'"{listener}"', limit, index="whispers")
+
+    def presence_changes(self) -> list[Message]:
+        return self._messages(f"on_path AND {PRESENCE} ORDER BY id", index="presence")
 
     def summaries(self, covering: int) -> list[Message]:
         return self._messages("id > ? AND json_extract(body, '$.summary.until') > ?", covering, covering)

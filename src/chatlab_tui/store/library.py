@@ -13,7 +13,7 @@ from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.checkpoints import with_chunks
 from chatlab_tui.core.history.listing import ConversationInfo, Hit, conversation_title
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.prompts.version_1 import GAP_CUE, GO_ON_CUE, OPEN_CUE
+from chatlab_tui.core.prompts.views import GAP_CUE, GO_ON_CUE, OPEN_CUE
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.store import bulk, contents, scrubbing, search
 from chatlab_tui.store.conversation import SETUP, SqliteConversationStore

@@ -17,6 +17,7 @@ WHISPER = (
     "(json_array_length(body, '$.audience') > 0 "
     "AND coalesce(json_extract(body, '$.part.kind'), 'announcement') = 'announcement')"
 )
+PRESENCE = "json_type(body, '$.presence') = 'object'"
 MANUAL = "(author IS NOT NULL OR json_extract(body, '$.kind') != 'message')"
 # In `experiment`, this marks what is being imported or deleted. A process's token and an id follow.
 UNSEEN = "importing:"
@@ -166,7 +167,20 @@ def _format_2(connection: sqlite3.Connection) -> None:
 
 
 def _format_3(connection: sqlite3.Connection) -> None:
-    """A protocol may name its output."""
+    """Absence, a protocol's output, and a record of the erasures that are not finished."""
+    connection.execute(f"CREATE INDEX presence ON messages (conversation, id) WHERE {PRESENCE}")
+    # Format 1 did not mark the answer that mended a blind round. What that answer saw gives it away.
+    saw_up_to = "json_extract(body, '$.reply.recipe.base')"
+    blind_after = "json_extract(body, '$.reply.blind_after')"
+    connection.execute(
+        f"UPDATE messages SET body = json_set(body, '$.reply.blind_after', {saw_up_to}) "
+        f"WHERE {saw_up_to} < parent AND {blind_after} IS NULL"
+    )
+    # Nor did it number rounds. Those of a blind round need only share a number that no earlier round has.
+    connection.execute(
+        f"UPDATE messages SET body = json_set(body, '$.reply.round', {blind_after} + 1) "
+        f"WHERE {blind_after} IS NOT NULL AND json_type(body, '$.reply.round') IS NULL"
+    )
     # A row stands for erased text whose traces may still be in the file, and names who removes them.
     connection.execute("CREATE TABLE IF NOT EXISTS pending_scrubs (token TEXT NOT NULL)")
     # Earlier versions rewrote only a file of up to 30 MB.

@@ -107,7 +107,7 @@ async def _key_in_draft(chat: ChatScreen, key: str, action: Action[ChatScreen] |
             return True
         if not is_empty and not chat.lab.config.ui.enter_sends:
             return False
-    elif key == "backspace" and is_empty and chat.conversation.files:
+    elif key == "backspace" and is_empty and chat.conversation.drafts.files:
         await take_off_last(chat)
         return True
     return await _perform_if_any(chat, action)

@@ -76,7 +76,7 @@ async def test_an_edit_and_a_fork_keep_the_files(sit):
 
 async def test_a_purge_erases_files_even_those_removed_before(sit, library):
     table = await sit()
-    table.room.attach([NOTES, SPEC, SHOT])
+    table.room.drafts.attach([NOTES, SPEC, SHOT])
     table.room.say("Read")
     table.me.unattach(table.last.id, [SPEC.attachment])
     await table.ask("Ann")
@@ -103,10 +103,10 @@ async def test_search_finds_names_and_words_in_files(sit, library):
 
 async def test_a_draft_keeps_its_files_whatever_another_window_does(sit, library):
     first = await sit()
-    first.room.attach([NOTES])
+    first.room.drafts.attach([NOTES])
     second = await sit(store=library.open(first.room.id))
-    assert second.room.files == [NOTES]
-    first.room.unattach([NOTES.attachment])
+    assert second.room.drafts.files == [NOTES]
+    first.room.drafts.unattach([NOTES.attachment])
     assert stored(library) == 0
     second.room.say("Read")
     await second.ask("Ann")
@@ -118,7 +118,7 @@ async def export(sit, library):
     table = await sit()
     table.me.unattach(table.me.post("Read", files=[NOTES, SPEC, SHOT]).id, [SPEC.attachment])
     await table.ask("Ann")
-    table.room.attach([from_text("An unsent draft", "draft.txt")])
+    table.room.drafts.attach([from_text("An unsent draft", "draft.txt")])
     return lambda form: exported(library.archive(library.open(table.room.id)), "c", form, Config())
 
 

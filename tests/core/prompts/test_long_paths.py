@@ -12,7 +12,7 @@ from chatlab_tui.core.commands import Regenerate, WhatIf
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.core.prompts.trimming import estimate_tokens, find_trim, remembered
-from chatlab_tui.core.prompts.version_1 import GAP_CUE
+from chatlab_tui.core.prompts.views import GAP_CUE
 from chatlab_tui.store.library import Library
 from tests.support.openings import archive
 
@@ -99,8 +99,12 @@ async def test_a_larger_window_brings_older_messages_back(sit, library):
 def test_what_is_kept_fits_and_holds_the_pins_and_the_last_message(sizes, pins, budget):
     with tempfile.TemporaryDirectory() as folder:
         path = Conversation(stored(Library(Path(folder, "db")), ["word " * n for n in sizes], pins)).path()
-        trim = find_trim(path, "s1", budget)
-        kept = [message for message in remembered(path, "s1", trim) if not message.is_trimmed_by(trim)]
+        trim = find_trim(path, path.listener("s1"), budget)
+        kept = [
+            message
+            for message in remembered(path, path.listener("s1"), trim)
+            if not message.is_trimmed_by(trim)
+        ]
     assert sum(estimate_tokens(message.text) + 8 for message in kept) <= budget
     assert {1, len(sizes), *(pin for pin in pins if pin <= len(sizes))} <= {message.id for message in kept}
     assert (trim is None) == (len(kept) == len(sizes))

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from chatlab_tui.core import inspection
 from chatlab_tui.core.commands import Regenerate
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.prompts.version_1 import OPEN_CUE, digest
+from chatlab_tui.core.prompts.digest import digest_of
+from chatlab_tui.core.prompts.views import OPEN_CUE
 from chatlab_tui.store.library import Library
 from tests.support.openings import archive
 from tests.support.scripted import Scripted
@@ -150,8 +151,8 @@ def test_any_history_gives_valid_private_and_reproducible_requests(steps):
         listener = request.cache_key.partition("-")[2] or "the moderator"
         for audience in re.findall(r"secret<(.*?)>", request.system + str(request.messages)):
             assert listener in audience.split(",")
-    sent = {digest(request) for request in requests}
-    assert all(past.exact and digest(past.request) in sent for past in rebuilt)
+    sent = {digest_of(request, 2) for request in requests}
+    assert all(past.exact and digest_of(past.request, 2) in sent for past in rebuilt)
 
 
 async def test_seeing_as_a_direct_agent_shows_no_names_and_no_secrets(sit):

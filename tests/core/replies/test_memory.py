@@ -8,9 +8,10 @@ import pytest
 from chatlab_tui.core.commands import Regenerate
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.events import Notice
+from chatlab_tui.core.messages import Presence
 from chatlab_tui.core.prompts.trimming import request_tokens
-from chatlab_tui.core.prompts.version_1 import GAP_CUE
-from chatlab_tui.core.requests import Profile
+from chatlab_tui.core.prompts.views import GAP_CUE
+from chatlab_tui.core.requests import Finish, Profile
 from tests.support.games import Players, cast, sent
 from tests.support.scripted import Scripted
 
@@ -161,7 +162,8 @@ async def test_a_fact_is_sent_only_while_it_is_named_and_within_the_budget(sit):
 async def test_a_private_run_rotates_among_its_circle_unheard(sit):
     table = await sit(agents=["Ann", "Bob", "Cyd"], run={"private": ["Ann", "Cyd"]})
     await table.room.run(4)
-    assert table.speakers == ["Ann", "Cyd", "Ann", "Cyd"] and "Reply 3" in str(table.sent)
+    assert table.speakers[1:] == ["Ann", "Cyd", "Ann", "Cyd"] and "Reply 3" in str(table.sent)
+    table.room.change_presence(Presence("back"))
     await table.ask("Bob")
     assert "Reply" not in str(table.sent)
 
@@ -174,3 +176,29 @@ async def test_the_embedded_models_script_takes_a_direction_before_its_last_line
         table.models.requests[0].prefill
         == 'Bob: "Hi."\n\n(A direction for Ann, to follow without mentioning it: Shout.)\n\nAnn: "'
     )
+
+
+@pytest.mark.parametrize("cut_tries", [1, 2])
+async def test_a_summary_that_is_cut_short_is_never_stored(sit, cut_tries):
+    tries = []
+
+    def play(name, prompt, request):
+        if "You keep the record" not in request.system:
+            return storyteller(name, prompt, request)
+        tries.append(int(re.search(r"at most (\d+) words", sent(request))[1]))
+        return ["It began wi", Finish("truncated", "length")] if len(tries) <= cut_tries else "All of it."
+
+    table = await story(sit, ["Ann"], play=play)
+    while not tries:
+        await table.ask("Ann")
+    stored = [message.text for message in table.reader.scan() if message.summary]
+    assert tries[1] == tries[0] // 2
+    assert stored == (["All of it."] if cut_tries == 1 else [])
+    assert ("summary failed" in str(table.heard(Notice))) == (cut_tries == 2)
+
+
+async def test_a_message_too_long_for_one_request_is_summed_up_whole(sit):
+    table = await story(sit, ["Ann"])
+    table.me.post("FIRST " + "word " * 6000 + "LAST")
+    table.me.post("So?")
+    assert await told(table, "FIRST") == await told(table, "LAST") == ["Ann"]

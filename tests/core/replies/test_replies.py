@@ -6,7 +6,7 @@ from chatlab_tui.core.commands import Ask, Stop
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.events import MessageChanged
 from chatlab_tui.core.history.checkpoints import with_chunks
-from chatlab_tui.core.prompts.version_1 import GO_ON_CUE, OPEN_CUE
+from chatlab_tui.core.prompts.views import GO_ON_CUE, OPEN_CUE
 from chatlab_tui.core.replies import call
 from chatlab_tui.core.requests import Delta, Finish
 from chatlab_tui.core.usage import Usage

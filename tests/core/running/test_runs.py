@@ -7,7 +7,7 @@ from chatlab_tui.core.commands import Ask, Pass, Pause, Regenerate, Start, Stop,
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.events import Explored, Notice, RunStopped
 from chatlab_tui.core.prompts.trimming import request_tokens
-from chatlab_tui.core.prompts.version_1 import GAP_CUE
+from chatlab_tui.core.prompts.views import GAP_CUE
 from chatlab_tui.core.requests import Profile
 from tests.support.scripted import DONE, Scripted
 from tests.support.waiting import until
@@ -25,7 +25,7 @@ async def test_rotation_starts_after_the_last_agent_and_skips_the_muted(sit):
 async def test_nobody_can_speak(sit):
     table = await sit(agents=[{"name": "Ann", "muted": True}])
     stop = await table.room.run()
-    assert (stop.reason, stop.detail) == ("error", "Nobody can speak: every agent is muted.")
+    assert (stop.reason, stop.detail) == ("error", "Nobody can speak: every agent is muted or away.")
 
 
 async def test_pause_interject_and_go_on(sit):

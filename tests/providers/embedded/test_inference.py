@@ -17,7 +17,7 @@ from chatlab_tui.app.lab import Lab
 from chatlab_tui.config.providers import BUILT_IN
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.game_types import Field, Form
-from chatlab_tui.core.prompts.version_2_games import _grammar
+from chatlab_tui.core.games.forms import grammar_of
 from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.requests import Delta, Finish, Request, RequestMessage, Waiting
 from chatlab_tui.core.usage import Usage
@@ -205,6 +205,6 @@ async def test_requests_in_quick_succession_survive_the_server_closing_its_conne
     ],
 )
 async def test_a_games_grammar_lets_the_model_write_times_and_decimals(local, words, fields, line):
-    grammar = _grammar(Form(fields), words)
+    grammar = grammar_of(Form(fields), words)
     request = ask(f"Repeat this exactly.\n\n{line}\n{line}\n{line}", max_tokens=16, grammar=grammar)
     assert re.search(r"9:40|0\.25", "".join(event.text for event in await local.events(request, Delta)))

@@ -8,6 +8,7 @@ import click
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.open_conversation import OpenConversation
+from chatlab_tui.app.reader import ConversationReader
 from chatlab_tui.app.session import Session
 from chatlab_tui.cli import arguments
 from chatlab_tui.cli.answers import AnswerPrinter, GamePrinter
@@ -23,9 +24,10 @@ from chatlab_tui.core.attachments import File, is_long, reader_of
 from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import RunStopped
-from chatlab_tui.core.games.position import players_of
+from chatlab_tui.core.games.checks import check_enough_players
+from chatlab_tui.core.games.referees import players_of
 from chatlab_tui.core.history.editing import checked_text
-from chatlab_tui.core.history.reading import Reader
+from chatlab_tui.core.presence import check_present
 from chatlab_tui.text import one_line
 
 
@@ -103,6 +105,8 @@ def command(
             if council
             else load_protocol(named, None if adding else players_of(setup))
         )
+    if rules:
+        check_enough_players(rules, len(adding) or len(setup.unmuted))
     _check_stray_files(words, files)
     text, attached = _question(" ".join(words), files)
     for model in models:
@@ -111,17 +115,19 @@ def command(
 
             download_if_needed(lab, model)
 
-    async def begin() -> tuple[OpenConversation, int, list[str]]:
+    async def begin() -> tuple[OpenConversation, int, tuple[str, ...]]:
         conversation = await (session.start(opening) if opening else session.open(conversation_id))
         conversation.set_human_present(False)
         conversation.fill_models(lab.config.reachable_models())
-        agents = joined(conversation, adding) or conversation.reader.setup.unmuted
+        agents = joined(conversation, adding) or conversation.reader.able_to_speak()
+        ids = tuple(agent.id for agent in agents)
+        check_present(conversation.reader.setup, conversation.reader.path(), ids)
         if folder:
             conversation.open_folder(folder)
         question = conversation.editor.post(text, files=attached)
         if rules:
-            conversation.begin(rules, players=[agent.id for agent in agents])
-        return conversation, question.id, [agent.id for agent in agents]
+            conversation.begin(rules, players=ids)
+        return conversation, question.id, ids
 
     session = Session(lab)
     conversation, question, agents = session.thread.submit(begin).result()
@@ -156,7 +162,7 @@ def _question(text: str, names: Sequence[str]) -> tuple[str, list[File]]:
     return checked_text(text, bool(files)), files
 
 
-def _printer(reader: Reader, question: int, named: bool, output: str, game: bool) -> Printer:
+def _printer(reader: ConversationReader, question: int, named: bool, output: str, game: bool) -> Printer:
     if output == "jsonl":
         return Printer(reader, jsonl=True, after=question - 1)
     # A pager at the end of a pipe has the terminal to itself.

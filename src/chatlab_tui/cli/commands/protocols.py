@@ -6,7 +6,7 @@ import click
 from chatlab_tui.cli.output import report, say
 from chatlab_tui.config.protocols import bundled_protocols, load_protocol
 from chatlab_tui.config.toml_files import find_file, read_toml
-from chatlab_tui.core.games.position import BUNDLED_REFEREES, find_referee
+from chatlab_tui.core.games.referees import BUNDLED_REFEREES, find_referee
 from chatlab_tui.text.columns import table
 
 

@@ -15,6 +15,8 @@ from chatlab_tui.cli.output import report
 from chatlab_tui.cli.printing import Printer
 from chatlab_tui.cli.process.headless import run_headless
 from chatlab_tui.config.opening import with_post
+from chatlab_tui.core.events import RunStopped
+from chatlab_tui.core.running.runner import HUMANS_TURN
 
 
 def _warn_of_input() -> bool:
@@ -24,6 +26,13 @@ def _warn_of_input() -> bool:
             report("Standard input is ignored. To attach it, add: -f -")
             return True
     return False
+
+
+def _by_own_rule(stop: RunStopped) -> bool:
+    """Whether one of the run's own stop rules ended it. The cost ceiling is none of them."""
+    if stop.detail == HUMANS_TURN.detail and not stop.run.game:
+        return True  # the input for the human's seat has ended
+    return stop.reason in ("turns", "cost", "time", "phrase", "loop") and not stop.by_ceiling
 
 
 @click.command("run")
@@ -69,7 +78,7 @@ def command(
     if folder:
         session.thread.submit(conversation.open_folder, folder).result()
     printer = Printer(conversation.reader, jsonl=output == "jsonl")
-    code = run_headless(session, conversation, partial(conversation.run, turns), printer)
+    code = run_headless(session, conversation, partial(conversation.run, turns), printer, _by_own_rule)
     if not warned:
         _warn_of_input()  # from a writer that was slow to begin
     return code

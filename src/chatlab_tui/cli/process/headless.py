@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from contextlib import suppress
 
 from chatlab_tui.app.open_conversation import OpenConversation
@@ -16,9 +17,11 @@ from chatlab_tui.cli.process.shutdown import end_session, stop_on_signals
 from chatlab_tui.cli.process.tui import forget_terminal
 from chatlab_tui.core.commands import Pass
 from chatlab_tui.core.errors import ChatlabError
-from chatlab_tui.core.events import ActivityChanged, Notice, RunStopped
+from chatlab_tui.core.events import ActivityChanged, Event, Notice, RunStopped
+from chatlab_tui.core.results.parts import Result
 
-_LAST_WORDS_SECONDS = 2  # after a signal, for a reader who may never read
+_LAST_PRINT_SECONDS = 2  # after a signal, for a reader who may never read
+_Ending = tuple[RunStopped, Result]
 
 
 def run_headless(
@@ -26,9 +29,17 @@ def run_headless(
     conversation: OpenConversation,
     work: Callable[[], Awaitable[RunStopped]],
     printer: Printer,
+    ended_well: Callable[[RunStopped], bool] = lambda stop: False,
 ) -> int:
-    """Does the work, and ends the session. Returns the exit code."""
-    interrupted, news, printed = stop_on_signals(session), threading.Event(), threading.Event()
+    """Does the work, and ends the session. Returns the exit code.
+
+    That is 0 if the result is complete, or if `ended_well` accepts the way in which the work ended.
+    """
+    interrupted = stop_on_signals(session)
+    news = threading.Event()
+    printed = threading.Event()
+    reader_left = threading.Event()
+    failures: list[Exception] = []
     conversation.mailbox.wake = news.set
 
     def hang_up(*_: object) -> None:
@@ -37,21 +48,17 @@ def run_headless(
         stops = session.lab.config.ui.on_hangup == "stop"
         session.thread.submit(session.stop_work if stops else session.finish_work)
 
-    signal.signal(signal.SIGHUP, hang_up)
-    running = session.thread.submit(work)
-    running.add_done_callback(lambda _: news.set())
-    failures: list[Exception] = []
+    async def work_to_result() -> _Ending:
+        before = conversation.reader.head()
+        stop = await work()
+        # A game that goes another way leaves the old head behind, so its result is sought on the whole path.
+        return stop, conversation.reader.result(stop, after=0 if stop.run.game else before)
 
     def print_all() -> None:
         try:
-            _follow(
-                session,
-                conversation,
-                printer,
-                news,
-                lambda: running.done() and running.result(),
-            )
+            _follow(session, conversation, printer, news, running)
         except BrokenPipeError:  # as after `| head`: nobody wants more
+            reader_left.set()
             session.thread.submit(session.stop_work)
         except OSError as error:
             if _is_dead(1):
@@ -63,17 +70,23 @@ def run_headless(
         finally:
             printed.set()
 
+    signal.signal(signal.SIGHUP, hang_up)
+    running = session.thread.submit(work_to_result)
+    running.add_done_callback(lambda _: news.set())
     threading.Thread(target=print_all, name="printer", daemon=True).start()
     try:
-        stop = running.result()
+        stop, result = running.result()
     finally:
         end_session(session)
     while not printed.wait(0.1):
-        if interrupted.is_set() and not printed.wait(_LAST_WORDS_SECONDS):
+        if interrupted.is_set() and not printed.wait(_LAST_PRINT_SECONDS):
             os._exit(130)  # all is saved; an ordinary exit would wait for the stuck output
     if failures:
         raise failures[0]
-    return 130 if interrupted.is_set() else 1 if stop.reason == "error" else 0
+    if interrupted.is_set():
+        return 130
+    stopped_for_reader = reader_left.is_set() and stop.reason == "user"
+    return 0 if result.complete or ended_well(stop) or stopped_for_reader else 1
 
 
 def _is_dead(descriptor: int) -> bool:
@@ -90,29 +103,34 @@ def _follow(
     conversation: OpenConversation,
     printer: Printer,
     news: threading.Event,
-    outcome: Callable[[], RunStopped | bool],
+    running: Future[_Ending],
 ) -> None:
+    """Print the conversation as it grows, until the work is done."""
     my_turn = threading.Semaphore(0)
     listener = threading.Thread(target=_speak_when_asked, args=(session, conversation, my_turn), daemon=True)
     while True:
         news.clear()
-        stop, events = outcome(), conversation.mailbox.take()
+        is_done = running.done()  # asked first, so that all that came before the end is printed
+        events = conversation.mailbox.take()
         for event in events:
             if isinstance(event, Notice):
                 printer.aside(event.text)
         printer.print_new()
-        if isinstance(stop, RunStopped):
-            printer.print_stop(stop)
+        if is_done:
+            printer.print_stop(*running.result())
             return
-        if any(
-            isinstance(e, ActivityChanged) and e.activity.run and e.activity.run.state == "waiting"
-            for e in events
-        ):
+        if any(map(_is_humans_turn, events)):
             report("Your turn. Type a line; an empty one passes.")
             my_turn.release()
             if listener.ident is None:
                 listener.start()
         news.wait(printer.tick)
+
+
+def _is_humans_turn(event: Event) -> bool:
+    if not isinstance(event, ActivityChanged) or event.activity.run is None:
+        return False
+    return event.activity.run.state == "waiting"
 
 
 def _speak_when_asked(session: Session, conversation: OpenConversation, my_turn: threading.Semaphore) -> None:

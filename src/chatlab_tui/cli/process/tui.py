@@ -72,7 +72,7 @@ def show(
     stored = what is None or isinstance(what, str)
     conversation = session.thread.submit(session.open if stored else session.start, what).result()
     if files:
-        session.thread.submit(conversation.attach, files).result()
+        session.thread.submit(conversation.drafts.attach, files).result()
     if folder:
         session.thread.submit(conversation.open_folder, folder).result()
     app = ChatlabApp(session, conversation, keymap)

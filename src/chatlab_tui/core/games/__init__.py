@@ -1,1 +1,1 @@
-"""Games: a referee is run again from its start, and fed the answers on the path, to see what comes next."""
+"""Games: a referee is fed the answers on the path, and says what comes next."""

@@ -1,4 +1,4 @@
-"""What a referee is given. This class is public API."""
+"""What a referee is given. The class `Game` is public API."""
 
 import random
 import re
@@ -10,18 +10,22 @@ from chatlab_tui.core.answers import comparable
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.free_answers import same_answer
 from chatlab_tui.core.game_types import Choice, Field, Form, Part, Question, Tally, label_of
-from chatlab_tui.core.games.replay import Halt, Replay, Ruling
+from chatlab_tui.core.games.replay import Replay, Ruling
 from chatlab_tui.core.games.replies import GameAnswer, as_words
 from chatlab_tui.core.games.tables import count, markdown_table, tidy
 from chatlab_tui.core.history.editing import checked_text
 from chatlab_tui.text import listed, one_line, well_formed
 
 Names = str | Iterable[str]
+_FieldSpecs = Mapping[str, str | tuple[Choice, ...]]
 _FIELD_NAME = re.compile(r"[^\W\d]\w{0,39}")
+_FIELD_KINDS = ("number", "text", "player", "ranking")
+_LARGEST_COUNT = 100_000
+_LARGEST_SCORE = 1e15
 
 
 class Suspension:
-    """What `Game.ask` yields to the replay when its answers are not all on the path."""
+    """What `Game.ask` awaits while its answers are not all on the path."""
 
     def __await__(self) -> Generator["Suspension", None, None]:
         yield self
@@ -30,23 +34,42 @@ class Suspension:
 def check_field(name: str, spec: object) -> None:
     if not _FIELD_NAME.fullmatch(name):
         raise InputError(f'"{one_line(name, 40)}" cannot name a field. Use one word, such as "move".')
-    kinds = ("number", "text", "player", "ranking")
     if isinstance(spec, str):
-        if spec not in kinds:
-            raise InputError(f'"{spec}" is no kind of answer. {did_you_mean(spec, kinds)}')
+        if spec not in _FIELD_KINDS:
+            raise InputError(f'"{spec}" is no kind of answer. {did_you_mean(spec, _FIELD_KINDS)}')
         return
     choices = list(spec) if isinstance(spec, Iterable) else []
-    usable = {comparable(str(c)) for c in choices if type(c) in (str, int) and "\n" not in str(c)} - {""}
+    usable = {comparable(str(choice)) for choice in choices if _can_be_a_choice(choice)}
     if not choices or len(usable) < len(choices):
         raise InputError(
             f'the choices of "{name}" must be different words or whole numbers, each on one line.'
         )
 
 
+def _can_be_a_choice(choice: object) -> bool:
+    return type(choice) in (str, int) and "\n" not in str(choice) and bool(comparable(str(choice)))
+
+
+def _checked_specs(answer: Mapping[str, str | Iterable[Choice]]) -> _FieldSpecs:
+    specs = {name: spec if isinstance(spec, str) else tuple(spec) for name, spec in answer.items()}
+    for name, spec in specs.items():
+        check_field(name, spec)
+    return specs
+
+
+def _can_be_filled_in(form: Form) -> bool:
+    """It cannot if there is nobody to choose or to rank."""
+    return all(field.choices or field.kind in ("number", "text") for field in form.fields)
+
+
+def _as_count(number: int) -> int:
+    return min(max(int(number), 0), _LARGEST_COUNT)
+
+
 class Game:
     """A referee is an async function that takes one of these. Text that it returns closes the game.
 
-    It is run again from its start at every step, so it may keep no state outside its own variables, take
+    It may be run again from its start at any step, so it may keep no state outside its own variables, take
     chance only from `random`, and await nothing but `ask`. Players are named as they were at the start.
     """
 
@@ -57,9 +80,12 @@ class Game:
         self.rounds: int = deal.protocol.rounds
         self.options: dict[str, Any] = deepcopy(deal.protocol.options)
         self.round = 1  # shown with each prompt; a referee sets it as it goes
-        self._replay, self._ids = replay, {player.name: player.id for player in deal.players}
+        self._replay = replay
+        self._ids = {player.name: player.id for player in deal.players}
         self._names = {player.id: player.name for player in deal.players}
-        self._still_in, self._scores, self._phase = list(self._ids), dict[str, int | float](), ""
+        self._still_in = list(self._ids)
+        self._scores: dict[str, int | float] = {}
+        self._phase = ""
         self._authors: dict[str, list[str]] = {}  # by phase: the ids of those who have answered in it
 
     @property
@@ -72,15 +98,19 @@ class Game:
         return dict(self._scores)
 
     def _identify(self, names: Names) -> tuple[str, ...]:
-        wanted = (
-            [names] if isinstance(names, str) else sorted(names) if isinstance(names, Set) else list(names)
-        )
+        """The ids of these players."""
+        if isinstance(names, str):
+            wanted = [names]
+        elif isinstance(names, Set):
+            wanted = sorted(names)  # a set's own order differs from one process to the next
+        else:
+            wanted = list(names)
         for name in wanted:
             if name not in self._ids:
                 raise InputError(f'nobody is called "{name}". {did_you_mean(str(name), self._ids)}')
         return tuple(dict.fromkeys(self._ids[name] for name in wanted))
 
-    def _part(self, kind: Literal["prompt", "announcement", "end"], **fields: Any) -> Part:
+    def _part(self, kind: Literal["prompt", "announcement"], **fields: Any) -> Part:
         return Part(kind=kind, phase=well_formed(str(self._phase)), round=int(self.round), **fields)
 
     async def ask(
@@ -98,74 +128,88 @@ class Game:
         think: bool = False,
         words: int | None = None,
         until: Mapping[str, str | int] | None = None,
+        quorum: int = 1,
     ) -> dict[str, GameAnswer | None]:
-        """Each speaker's answer, by name; None where it is missing. The arguments are a phase's keys."""
+        """Each speaker's answer, by name; None where it is missing. Most arguments are a phase's keys.
+
+        With `drop_failed`, the game pauses if failures would leave fewer than `quorum` of the speakers.
+        """
         self._phase = phase or self._phase or self._replay.deal.protocol.title
-        specs = {
-            name: spec if isinstance(spec, str) else tuple(spec) for name, spec in (answer or {}).items()
-        }
-        for name, spec in specs.items():
-            check_field(name, spec)
-        seen = None if sees is None else (sees,) if isinstance(sees, str) else tuple(sees)
-        forms = {speaker: self._form(speaker, specs, seen, anonymous) for speaker in self._identify(who)}
-        # One who has nobody to choose or to rank is not asked.
-        forms = {
-            s: form
-            for s, form in forms.items()
-            if all(f.choices or f.kind in ("number", "text") for f in form.fields)
-        }
+        specs = _checked_specs(answer or {})
+        if isinstance(sees, str):
+            sees = [sees]
+        seen_phases = None if sees is None else tuple(sees)
+        forms: dict[str, Form] = {}
+        for speaker in self._identify(who):
+            form = self._form(speaker, specs, seen_phases, anonymous)
+            if _can_be_filled_in(form):
+                forms[speaker] = form
         if not forms:
             self._replay.count_step()
             return {}
+
         question = Question(
             forms=forms,
             together=bool(together) and len(forms) > 1,
             to=None if to is None else self._identify(to),
-            sees=seen,
+            sees=seen_phases,
             anonymous=bool(anonymous),
             sees_own=bool(sees_own),
             think=bool(think),
-            words=None if words is None else min(max(int(words), 0), 100_000),
+            words=None if words is None else _as_count(words),
+            quorum=_as_count(quorum),
         )
         text = checked_text(str(prompt).strip() or "It is your turn.")
-        entry = self._replay.say(Ruling(text, self._part("prompt", question=question), tuple(forms)))
-        if not (given := entry and self._replay.answers(entry, lambda found: matches(found, until or {}))):
+        self._replay.say(Ruling(text, self._part("prompt", question=question), tuple(forms)))
+        return await self._answers(until or {})
+
+    async def _answers(self, until: Mapping[str, Choice]) -> dict[str, GameAnswer | None]:
+        """Wait for the answers to the question that was just asked."""
+        while (responses := self._replay.responses(lambda answer: matches(answer, until))) is None:
             await Suspension()
-            raise Halt("went on while it waited for an answer.")
-        answers, dropped = given
+
         authors = self._authors.setdefault(self._phase, [])
-        authors += (speaker for speaker in answers if speaker not in authors)
-        for name in (self._names[speaker] for speaker in dropped):
+        authors += [speaker for speaker in responses.answers if speaker not in authors]
+        answers = {self._names[speaker]: answer for speaker, answer in responses.answers.items()}
+        for speaker in responses.dropped:
+            name = self._names[speaker]
+            answers[name] = None
             self.eliminate(name)
             self.announce(f"{name} failed to answer, and is left out from here on.", to=[])
-        return {self._names[speaker]: answers.get(speaker) for speaker in (*answers, *dropped)}
+        return answers
 
-    def _form(
-        self,
-        speaker: str,
-        specs: Mapping[str, str | tuple[Choice, ...]],
-        sees: tuple[str, ...] | None,
-        anonymous: bool,
-    ) -> Form:
-        others = tuple(name for name in self._still_in if self._ids[name] != speaker)
-        authors, means = list[str](), tuple[str, ...]()
+    def _others(self, speaker: str, sees: tuple[str, ...] | None, anonymous: bool) -> list[str]:
+        """The ids of those whom a speaker could choose or rank."""
+        if not anonymous:
+            candidates = [self._ids[name] for name in self._still_in]
+        else:
+            candidates = []
+            for phase, authors in self._authors.items():
+                if sees is None or phase in sees:
+                    candidates += authors
+        return [other for other in dict.fromkeys(candidates) if other != speaker]
+
+    def _form(self, speaker: str, specs: _FieldSpecs, sees: tuple[str, ...] | None, anonymous: bool) -> Form:
+        others = self._others(speaker, sees, anonymous)
         if anonymous:
-            seen = (
-                a for phase, found in self._authors.items() if sees is None or phase in sees for a in found
-            )
-            authors = [author for author in dict.fromkeys(seen) if author != speaker]
             # Dice of its own, so that adding a question changes none of the referee's chances.
-            random.Random(f"{self._replay.deal.seed}:{self._phase}:{self.round}:{speaker}").shuffle(authors)
-            others, means = tuple(map(label_of, range(len(authors)))), tuple(self._names[a] for a in authors)
+            random.Random(f"{self._replay.deal.seed}:{self._phase}:{self.round}:{speaker}").shuffle(others)
+        names = tuple(self._names[other] for other in others)
 
-        def field(name: str, spec: str | tuple[Choice, ...]) -> Field:
+        fields = []
+        for name, spec in specs.items():
             if not isinstance(spec, str):
-                return Field(name, "choice", spec)
-            if spec in ("player", "ranking"):
-                return Field(name, "choice" if spec == "player" else "ranking", others, means)
-            return Field(name, "number" if spec == "number" else "text")
-
-        return Form(tuple(field(name, spec) for name, spec in specs.items()), tuple(authors))
+                fields.append(Field(name, "choice", spec))
+            elif spec in ("number", "text"):
+                fields.append(Field(name, "number" if spec == "number" else "text"))
+            else:
+                kind: Literal["choice", "ranking"] = "choice" if spec == "player" else "ranking"
+                if anonymous:
+                    labels = tuple(label_of(index) for index in range(len(others)))
+                    fields.append(Field(name, kind, labels, means=names))
+                else:
+                    fields.append(Field(name, kind, names))
+        return Form(tuple(fields), authors=tuple(others) if anonymous else ())
 
     def announce(self, text: str, *, to: Names | None = None, pin: bool = False) -> None:
         """`to` makes it private, and `[]` a note for people. Trimming keeps what is pinned."""
@@ -189,9 +233,11 @@ class Game:
     def score(self, player: str, points: float) -> None:
         """Add to a player's points."""
         self._identify(player)
-        if not abs(total := self._scores.get(player, 0) + points) <= 1e15:
+        total = self._scores.get(player, 0) + points
+        if not abs(total) <= _LARGEST_SCORE:  # written so, it refuses NaN too
             raise InputError(f"{player}'s score is too large, or no number.")
-        self._scores = {name: self._scores.get(name, 0) for name in self._ids} | {player: tidy(total)}
+        self._scores = {name: self._scores.get(name, 0) for name in self._ids}
+        self._scores[player] = tidy(total)
 
     def eliminate(self, player: str) -> None:
         """Take a player out of `players`."""
@@ -200,28 +246,35 @@ class Game:
 
     def deal(self, roles: Iterable[str]) -> dict[str, str]:
         """Shuffle one role to each player who is still in. Nobody is told: announce each in private."""
-        if len(pack := list(roles)) != len(self._still_in):
+        pack = list(roles)
+        if len(pack) != len(self._still_in):
             raise InputError(f"there are {len(pack)} roles for {len(self._still_in)} players.")
         self.random.shuffle(pack)
-        self.roles |= (dealt := dict(zip(self._still_in, pack, strict=True)))
+        dealt = dict(zip(self._still_in, pack, strict=True))
+        self.roles |= dealt
         return dealt
 
 
 def matches(answer: GameAnswer, until: Mapping[str, Choice]) -> bool:
-    return bool(until) and all(
-        same_answer(as_words(answer[name]), str(value)) for name, value in until.items()
-    )
+    """Whether an answer has all the values that `until` names."""
+    if not until:
+        return False
+    return all(same_answer(as_words(answer[name]), str(value)) for name, value in until.items())
 
 
-def close(game: Game, replay: Replay, words: object) -> None:
-    """The referee has returned."""
-    text = words.strip() if isinstance(words, str) else ""
-    scores = (
-        markdown_table(("Player", "Points"), sorted(game.scores.items(), key=lambda pair: -pair[1]))
-        if game.scores
-        else ""
-    )
-    name = replay.deal.protocol.name or "game"
+def count_others(game: Game, player: str, sees: tuple[str, ...] | None, anonymous: bool) -> int:
+    """How many there are for this player to choose from or to rank."""
+    return len(game._others(game._ids[player], sees, anonymous))
+
+
+def close(game: Game, replay: Replay, returned: object) -> None:
+    """Write the end of a game, whose referee has just returned."""
+    text = returned.strip() if isinstance(returned, str) else ""
+    has_news = bool(text or game.scores)  # otherwise the end is only a note for people
+    if not text:
+        text = f"The {replay.deal.protocol.name or 'game'} is over."
+    if game.scores:
+        best_first = sorted(game.scores.items(), key=lambda pair: -pair[1])
+        text += "\n\n" + markdown_table(("Player", "Points"), best_first)
     part = Part(kind="end", round=int(game.round), scores=game.scores)
-    said = f"{text or f'The {name} is over.'}\n\n{scores}"
-    replay.say(Ruling(checked_text(said), part, None if text or scores else ()))
+    replay.say(Ruling(checked_text(text), part, None if has_news else ()))

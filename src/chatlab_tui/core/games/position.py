@@ -1,29 +1,24 @@
 """Where a game stands, found by running its referee against the path."""
 
-import inspect
 import traceback
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import closing
-from importlib import import_module
+from collections.abc import Generator, Sequence
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
 from msgspec import Struct
 
-from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.errors import ChatlabError, InputError, did_you_mean
-from chatlab_tui.core.game_types import Deal, GameProtocol, Part, Player
-from chatlab_tui.core.games.checks import check_protocol
+from chatlab_tui.core.errors import ChatlabError, InputError
+from chatlab_tui.core.games.due import Due
 from chatlab_tui.core.games.game import Game, Suspension, close
-from chatlab_tui.core.games.phases import referee_of
-from chatlab_tui.core.games.record import Entry
-from chatlab_tui.core.games.replay import Due, Halt, Replay, Ruling
+from chatlab_tui.core.games.record import Entry, record_of
+from chatlab_tui.core.games.referees import Functions, referee_of
+from chatlab_tui.core.games.replay import DEPARTS, Halt, Replay, Ruling
+from chatlab_tui.core.history.path import ReversiblePath
 from chatlab_tui.core.messages import Message
-from chatlab_tui.text import listed, one_line
+from chatlab_tui.text import one_line
 
-Referee = Callable[[Game], Awaitable[object]]
-Functions = Mapping[str, Callable[..., Any]]  # the user's own, by name
-BUNDLED_REFEREES = ("trade", "werewolf")
+_SHORT_GAME = 20  # messages of the referee
 
 
 class Position(Struct, frozen=True):
@@ -34,80 +29,116 @@ class Position(Struct, frozen=True):
     departs_at: Message | None = None  # it, and all that follows, must leave the path first
 
 
-HOW_TO_GIVE = "Give the file that defines it with --python FILE or, from Python, pass it in `functions`."
+class _RunningReferee:
+    """A referee's coroutine. It is stepped by hand: it waits only for answers, which are stored or not."""
+
+    def __init__(self, record: Sequence[Entry], functions: Functions) -> None:
+        self._coroutine: Generator[Any, None, object] | None = None
+        assert record[0].part.deal
+        self._protocol = record[0].part.deal.protocol
+        self._functions = functions
+        self.replay = Replay(record, is_bundled=self._protocol.referee not in functions)
+        self.has_returned = False
+        self._game = Game(self.replay)
+
+    def __del__(self) -> None:
+        if self._coroutine:
+            with suppress(Exception, Halt):  # whatever a referee does as it is closed is of no account
+                self._coroutine.close()
+
+    def advance(self) -> Position:
+        """Run it until it waits or returns. Whatever goes wrong in it is raised as a ChatlabError."""
+        try:
+            self._step()
+        except Halt as halt:
+            raise self.error(str(halt)) from None
+        except InputError as error:
+            raise self.error(f"cannot go on{self._place_of(error)}: {error}") from None
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            problem = f"raised {type(error).__name__}{self._place_of(error)}"
+            if said := one_line(str(error), 200):
+                problem += f": {said}"
+            raise self.error(problem) from None
+        return Position(tuple(self.replay.rulings), tuple(self.replay.due), self.replay.departs_at)
+
+    def _step(self) -> None:
+        if self._coroutine is None:
+            self._coroutine = referee_of(self._protocol, self._functions)(self._game).__await__()
+        try:
+            awaited = next(self._coroutine)
+        except StopIteration as end:
+            self.has_returned = True
+            close(self._game, self.replay, end.value)
+            return
+        if not isinstance(awaited, Suspension):
+            raise Halt("awaits something other than game.ask. To ask several at once, pass together=True.")
+
+    def error(self, problem: str) -> ChatlabError:
+        if self._protocol.referee:
+            return ChatlabError(f'The referee "{self._protocol.referee}" {problem}')
+        return ChatlabError(f'The protocol "{self._protocol.title}" {problem}')
+
+    def _place_of(self, error: BaseException) -> str:
+        """The innermost line of the user's own file, in brackets. It is empty for chatlab's referees."""
+        frames = traceback.extract_tb(error.__traceback__)[2:]  # below `advance` and `_step`
+        if not frames or self._protocol.referee not in self._functions:
+            return ""
+        file = frames[0].filename
+        if "chatlab_tui" in file:
+            return ""
+        lines = [frame.lineno for frame in frames if frame.filename == file]
+        return f" ({PurePath(file).name}, line {lines[-1]})"
 
 
-def find_referee(name: str, functions: Functions) -> Referee:
-    if name not in functions and name not in BUNDLED_REFEREES:
-        hint = did_you_mean(name, [*functions, *BUNDLED_REFEREES])
-        raise InputError(f'there is no referee called "{name}". {hint} {HOW_TO_GIVE}'.replace("  ", " "))
-    referee: Referee = functions.get(name) or getattr(
-        import_module(f"chatlab_tui.core.games.bundled.{name}"), name
-    )
-    if not inspect.iscoroutinefunction(referee):
-        raise InputError(f'the referee "{name}" must be an async function: async def {name}(game)')
-    return referee
-
-
-def players_of(setup: Setup) -> tuple[Player, ...]:
-    return tuple(Player(agent.id, agent.name, agent.role) for agent in setup.unmuted)
-
-
-def opening(protocol: GameProtocol, setup: Setup, seed: str, length: int) -> Ruling:
-    """The start of a game after `length` messages. `seed` serves if the rules give none."""
-    if not (players := players_of(setup)):
-        raise InputError("Nobody can play: there is no agent who is not muted.")
-    check_protocol(protocol, players)
-    deal = Deal(protocol, players, f"{seed if setup.rules.seed is None else setup.rules.seed}:{length}")
-    names = listed([player.name for player in players])
-    return Ruling(
-        f"The {protocol.title}{' game' * bool(protocol.referee)} begins, with {names}.",
-        Part(kind="start", deal=deal),
-        audience=(),
-    )
+def _run_from_start(record: Sequence[Entry], functions: Functions) -> tuple[_RunningReferee, Position]:
+    referee = _RunningReferee(record, functions)
+    position = referee.advance()
+    if referee.replay.reworded:
+        # A referee may be reworded. One that says something else each time, though, cannot be followed.
+        again = _RunningReferee(record, functions)
+        again.advance()
+        if again.replay.reworded != referee.replay.reworded:
+            raise referee.error(DEPARTS)
+    return referee, position
 
 
 def position_of(record: Sequence[Entry], functions: Functions) -> Position:
-    """Whatever goes wrong in the referee is a ChatlabError. Nothing is written here."""
-    replay = Replay(record)
-    protocol, game = replay.deal.protocol, Game(replay)
-    whose = f'The referee "{protocol.referee}"' if protocol.referee else f'The protocol "{protocol.title}"'
-    try:
-        referee = (
-            find_referee(protocol.referee, functions) if protocol.referee else referee_of(protocol.phases)
-        )
-        _drive(referee, game, replay)
-    except Halt as halt:
-        raise ChatlabError(f"{whose} {halt}") from None
-    except InputError as error:
-        raise ChatlabError(f"{whose} cannot go on{_place(error, protocol)}: {error}") from None
-    except KeyboardInterrupt:
-        raise
-    except BaseException as error:
-        said = one_line(str(error), 200)
-        raise ChatlabError(
-            f"{whose} raised {type(error).__name__}{_place(error, protocol)}{said and ': '}{said}"
-        ) from None
-    return Position(replay.rulings, replay.due, replay.departs_at)
+    """Run the referee from its start. Nothing is written here."""
+    return _run_from_start(record, functions)[1]
 
 
-def _drive(referee: Referee, game: Game, replay: Replay) -> None:
-    """By hand and not on a loop: its only wait is for answers, which are either stored or not."""
-    with closing(referee(game).__await__()) as running:
-        try:
-            waiting_for = next(running)
-        except StopIteration as end:
-            close(game, replay, end.value)
-            return
-    if not isinstance(waiting_for, Suspension):
-        raise Halt("awaits something other than game.ask. To ask several at once, pass together=True.")
+class PositionTracker:
+    """Gives `position_of` a growing game at a cost that does not grow, by keeping its referee running."""
+
+    def __init__(self, functions: Functions) -> None:
+        self._functions = functions
+        self._referee: _RunningReferee | None = None
+        self._revision = 0
+        self._steps_left = 0  # before the referee is next run from its start
+
+    def position(self, path: ReversiblePath, start: int, revision: int) -> Position:
+        """`revision` is a number that changes whenever the path does anything but grow."""
+        referee = self._referee
+        self._referee = None  # one that raises cannot go on
+        if referee and revision == self._revision and self._take_up(referee, path, start):
+            self._steps_left -= 1
+            position = referee.advance()
+        else:
+            record = record_of(reversed(path), start)
+            referee, position = _run_from_start(record, self._functions)
+            # A fresh start shows if a referee cannot be replayed. They get rarer as the game grows.
+            self._steps_left = 2 * len(record) if len(record) > _SHORT_GAME else 0
+            self._revision = revision
+        self._referee = referee
+        return position
+
+    def _take_up(self, referee: _RunningReferee, path: ReversiblePath, start: int) -> bool:
+        replay = referee.replay
+        if referee.has_returned or replay.start != start or self._steps_left <= 0:
+            return False
+        return replay.take_up(record_of(reversed(path), start, since=replay.last.message.id))
 
 
-def _place(error: BaseException, protocol: GameProtocol) -> str:
-    """The innermost line of the referee's own file."""
-    frames = traceback.extract_tb(error.__traceback__)[2:]  # below `position_of` and `_drive`
-    own = [frame for frame in frames if frame.filename == frames[0].filename]
-    is_users = (
-        own and protocol.referee and own[0].filename != __file__ and "chatlab_tui" not in own[0].filename
-    )
-    return f" ({PurePath(own[-1].filename).name}, line {own[-1].lineno})" if is_users else ""
+__all__ = ["Functions", "Position", "PositionTracker", "position_of"]  # TEMP

@@ -1,17 +1,15 @@
-"""A game as the path holds it: what the referee wrote, each prompt with its replies."""
+"""A game as the path holds it: what the referee wrote, and each prompt with its replies."""
 
 from collections.abc import Iterable, Sequence
-from itertools import islice, takewhile
 
 from msgspec import Struct
 
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.game_types import GameProtocol, Outcome, Part, Question
-from chatlab_tui.core.history.path import ReversiblePath
+from chatlab_tui.core.game_types import Deal, Outcome, Part, Question, Tally
+from chatlab_tui.core.hearing import is_said_aloud
+from chatlab_tui.core.history.path import MessagePath, ReversiblePath
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import one_line
-
-_LOOKED_AT = 200  # messages since a game's last
 
 
 class Entry(Struct):
@@ -22,41 +20,62 @@ class Entry(Struct):
     replies: list[Message]
 
 
-def last_of_game(newest_first: Iterable[Message]) -> tuple[Message | None, list[Message]]:
-    """The last message that is part of a game, and what has been said in public since."""
-    since = list[Message]()
-    for message in islice(newest_first, _LOOKED_AT):
-        if message.part:
-            return message, since
-        since += [message] * message.reaches(None)
-    return None, since
+def last_game_message(newest_first: Iterable[Message]) -> Message | None:
+    """The last message that belongs to any game."""
+    return next((message for message in newest_first if message.part), None)
 
 
 def start_of(message: Message) -> int:
-    return message.id if not message.part or message.part.kind == "start" else message.part.start
+    """The id of the first message of this message's game."""
+    if message.part is None or message.part.kind == "start":
+        return message.id
+    return message.part.start
+
+
+def deal_of(path: MessagePath, part: Part) -> Deal:
+    """What the game of this part started from."""
+    start = part if part.kind == "start" else path.message(part.start).part
+    assert start and start.deal
+    return start.deal
 
 
 def open_game(setup: Setup, newest_first: Iterable[Message]) -> int | None:
-    """The start of the game that a run would go on with. In a chat, talking on leaves a game behind."""
-    last, since = last_of_game(newest_first)
-    if last is None or last.part is None or last.part.kind == "end":
-        return None
-    return start_of(last) if setup.protocol or not any(message.generation for message in since) else None
+    """The start of the game that a run would go on with, if there is one."""
+    if not any(speaker.referee for speaker in setup.speakers):
+        return None  # no game was ever played here, so a long path need not be read
+    for message in newest_first:
+        if message.part:
+            return None if message.part.kind == "end" else start_of(message)
+        if not setup.protocol and message.generation and is_said_aloud(message):
+            return None  # in a chat, talking on leaves a game behind
+    return None
 
 
 def open_prompt(setup: Setup, path: ReversiblePath) -> Message | None:
-    """The question that is being answered, if any."""
+    """The question that is being answered, if there is one."""
     if open_game(setup, reversed(path)) is None:
         return None
-    last = next((message for message in reversed(path) if message.by_referee), None)
-    return last if last and last.part and last.part.question else None
+    for message in reversed(path):
+        if message.part and message.kind == "ruling":
+            return message if message.part.question else None
+    return None
 
 
-def record_of(newest_first: Iterable[Message], start: int) -> list[Entry]:
-    """The start comes first. Deleting a referee's message only takes it out of sight."""
+def record_of(newest_first: Iterable[Message], start: int, since: int = 0) -> list[Entry]:
+    """The entries of the game that began at `start`, oldest first, from the message `since` on.
+
+    A referee's message that was deleted is still in the record: it is only out of sight.
+    """
+    messages: list[Message] = []
+    for message in newest_first:
+        if message.id < max(start, since):
+            break
+        messages.append(message)
+
     entries: dict[int, Entry] = {}
-    for message in reversed([*takewhile(lambda m: m.id >= start, newest_first)]):
-        if (part := message.part) is None or start_of(message) != start:
+    for message in reversed(messages):
+        part = message.part
+        if part is None or start_of(message) != start:
             continue
         if not part.is_reply:
             entries[message.id] = Entry(message, part, [])
@@ -65,58 +84,87 @@ def record_of(newest_first: Iterable[Message], start: int) -> list[Entry]:
     return list(entries.values())
 
 
+def last_record(path: ReversiblePath) -> list[Entry]:
+    """The record of the last game on the path. It is empty if there is none."""
+    last = last_game_message(reversed(path))
+    if last is None:
+        return []
+    return record_of(reversed(path), start_of(last))
+
+
 def outcome_of(record: Sequence[Entry]) -> Outcome:
-    scores = next((entry.part.scores for entry in reversed(record) if entry.part.scores), {})
-    return Outcome(scores, {entry.part.phase: entry.part.tally for entry in record if entry.part.tally})
+    """The latest scores, and each phase's last tally."""
+    scores: dict[str, int | float] = {}
+    tallies: dict[str, Tally] = {}
+    for entry in record:
+        if entry.part.scores:
+            scores = entry.part.scores
+        if entry.part.tally:
+            tallies[entry.part.phase] = entry.part.tally
+    return Outcome(scores, tallies)
 
 
 def last_outcome(path: ReversiblePath) -> Outcome:
-    last, _ = last_of_game(reversed(path))
-    return outcome_of(record_of(reversed(path), start_of(last))) if last else Outcome()
+    return outcome_of(last_record(path))
 
 
-def reply_part(prompt: Message, speaker_id: str, second: bool = False) -> Part:
+def reply_part(prompt: Message, speaker_id: str, second_try: bool = False) -> Part:
+    """The place in the game of this speaker's reply to `prompt`."""
     assert prompt.part and prompt.part.question
-    part, form = prompt.part, prompt.part.question.forms[speaker_id]
     return Part(
-        kind="second try" if second else "answer",
-        start=part.start,
-        phase=part.phase,
-        round=part.round,
+        kind="second try" if second_try else "answer",
+        start=prompt.part.start,
+        phase=prompt.part.phase,
+        round=prompt.part.round,
         prompt=prompt.id,
-        form=form,
+        form=prompt.part.question.forms[speaker_id],
     )
 
 
 def reply_audience(question: Question, speaker_id: str) -> tuple[str, ...] | None:
-    """A secret ballot is heard by its own writer."""
-    return None if question.to is None else question.to or (speaker_id,)
+    if question.to == ():
+        return (speaker_id,)  # a secret ballot is heard by its own writer alone
+    return question.to
 
 
-def game_status(setup: Setup, path: ReversiblePath) -> str:
-    """Such as "council · review 2/3", or "move · round 4/10". Empty if no question is open."""
-    if not (prompt := open_prompt(setup, path)) or not (part := prompt.part):
+def game_status(setup: Setup, path: MessagePath) -> str:
+    """Such as "council · review 2/3", or "move · round 4/10". It is empty if no question is open."""
+    prompt = open_prompt(setup, path)
+    if prompt is None or prompt.part is None:
         return ""
-    start = next(message for message in reversed(path) if message.id <= part.start)
-    protocol = start.part.deal.protocol if start.part and start.part.deal else GameProtocol()
-    names = [phase.name for phase in protocol.phases]
-    place = f" {names.index(part.phase) + 1}/{len(names)}" if len(names) > 1 and part.phase in names else ""
+    part = prompt.part
+    protocol = deal_of(path, part).protocol
+
+    phase = part.phase
+    names = [each.name for each in protocol.phases]
+    if len(names) > 1 and phase in names:
+        phase += f" {names.index(phase) + 1}/{len(names)}"
+
+    words = [protocol.name or protocol.referee]
+    if phase not in words:
+        words.append(phase)
     if protocol.rounds > 1:
-        round_ = f"round {part.round}/{protocol.rounds}"
-    else:
-        round_ = f"round {part.round}" * bool(protocol.referee)
-    words = dict.fromkeys((protocol.name or protocol.referee, part.phase + place, round_))
-    return one_line(" · ".join(filter(None, words)))
+        words.append(f"round {part.round}/{protocol.rounds}")
+    elif protocol.referee:
+        words.append(f"round {part.round}")
+    return one_line(" · ".join(word for word in words if word))
 
 
 def phase_heading(prompt: Message) -> str:
     """Such as "vote · round 2 · blind · secret"."""
     assert prompt.part and prompt.part.question
-    part, question = prompt.part, prompt.part.question
-    marks = {
-        f"round {part.round}": part.round > 1,
-        "blind": question.together,
-        "anonymous": question.anonymous,
-        "private" if question.to else "secret": question.to is not None,
-    }
-    return one_line(" · ".join([part.phase, *(mark for mark, applies in marks.items() if applies)]))
+    question = prompt.part.question
+    words = [prompt.part.phase]
+    if prompt.part.round > 1:
+        words.append(f"round {prompt.part.round}")
+    if question.together:
+        words.append("blind")
+    if question.anonymous:
+        words.append("anonymous")
+    if question.to is not None:
+        words.append("private" if question.to else "secret")
+    return one_line(" · ".join(words))
+
+
+def last_of_game(newest_first: Iterable[Message]) -> tuple[Message | None, None]:  # TEMP: last_game_message
+    return last_game_message(newest_first), None

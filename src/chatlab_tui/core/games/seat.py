@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.game_types import Form, label_of
-from chatlab_tui.core.games.record import last_of_game, open_game, open_prompt
-from chatlab_tui.core.games.replay import Due, replies_due
+from chatlab_tui.core.games.due import Due, replies_due
+from chatlab_tui.core.games.forms import form_cue
+from chatlab_tui.core.games.record import last_game_message, open_game, open_prompt
+from chatlab_tui.core.hearing import Listener, heard
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.reading import SCAN_PAGE, Reader
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.prompts import version_2_games
 
 _RECENT_MESSAGES = 2000  # how far back the open question can withhold messages
 _NOBODY = "nobody"  # an id that no speaker has, and so no audience includes
@@ -23,6 +24,7 @@ class _GameView(Struct, frozen=True):
     """What a person's view of a game depends on, at one position of the log."""
 
     seat_id: str  # _NOBODY for a spectator
+    listener: Listener  # of that seat
     start: int  # the game's first message; 0 before it has begun
     prompt: int  # the open question; 0 if there is none
     turn: Due | None
@@ -105,7 +107,7 @@ class SeatReader(Reader):
         path = self.path()
         start = open_game(setup, reversed(path))
         if start is None:
-            last_played, _ = last_of_game(reversed(path))
+            last_played = last_game_message(reversed(path))
             about_to_begin = setup.protocol is not None and last_played is None
             if not about_to_begin:
                 return None
@@ -116,24 +118,26 @@ class SeatReader(Reader):
         form = question.forms.get(seat_id) if question else None
         recent = [_as_if_finished(message) for message in islice(reversed(path), _RECENT_MESSAGES)]
         recent.reverse()
-        shown = version_2_games.shown(recent, seat_id, prompt if form else None)
+        listener = path.listener(seat_id)
+        shown = heard(recent, listener, prompt if form else None)
         shown_ids = {message.id for message in shown}
 
         appendix = ""
         if question and form:
             others_replies = [m for m in shown if m.part and m.part.is_reply and m.speaker != seat_id]
             responses = _labelled_responses(form, [m for m in others_replies if m.id > start])
-            appendix = "\n\n".join([*responses, version_2_games.form_cue(form, question.words)])
+            appendix = "\n\n".join([*responses, form_cue(form, question.words)])
             if question.anonymous:  # the appendix has them, without their authors' names
                 shown_ids -= {message.id for message in others_replies}
 
         return _GameView(
             seat_id=seat_id,
+            listener=listener,
             start=start,
             prompt=prompt.id if prompt else 0,
             turn=next((due for due in replies_due(setup, path) if due.speaker == seat_id), None),
             withheld=frozenset(
-                m.id for m in recent if m.part and m.id not in shown_ids and m.reaches(seat_id)
+                m.id for m in recent if m.part and m.id not in shown_ids and listener.hears(m)
             ),
             appendix=appendix,
         )
@@ -168,14 +172,13 @@ class SeatReader(Reader):
         return replace(message, generation=generation)
 
     def _may_know(self, message: Message, view: _GameView) -> bool:
-        audience = message.audience
-        if audience is None or view.seat_id in audience:
+        if view.listener.is_meant_to_hear(message):
             return message.id not in view.withheld and not message.hidden
         if message.part:
             return message.part.kind == "start"
         # What the person wrote before the game may be another seat's brief.
         during_the_game = 0 < view.start < message.id
-        return during_the_game and self._person in (message.speaker, *audience)
+        return during_the_game and self._person in (message.speaker, *message.addressees)
 
     def all_seen(self, messages: Iterable[Message]) -> Iterator[Message]:
         """Those of `messages` that this person may see, as they may see them."""

@@ -5,7 +5,7 @@ Changes by this process and by others take the same route, so a window cannot te
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -18,17 +18,37 @@ from chatlab_tui.core.history.store import ConversationStore
 from chatlab_tui.core.messages import Message
 from chatlab_tui.log import log_bug
 
+# What a copy of a message has of its own. Every other field, and so its kind and its audience, is the same.
+_NOT_COPIED = (
+    "id",
+    "parent",
+    "speaker",
+    "text",
+    "created",
+    "status",
+    "deleted",
+    "edited",
+    "purged",
+    "generation",
+)
+
+
+class _RollBack(Exception):
+    """Ends a rehearsal's transaction."""
+
 
 class Conversation:
     def __init__(self, store: ConversationStore, watched: bool = True) -> None:
         self.store = store
         self.watched = watched  # False: nobody in this process shows replies as they grow
         self.position = store.position()
+        self.revision = 0  # rises with each change but a new message and the end of a reply
         self.setup = store.setup()
         self.live: dict[int, Message] = {}  # replies that are ahead of their stored row
         self.listeners: list[Callable[[Event], None]] = []
         self._cache = MessageCache(store)
         self._step: UndoStep | None = None
+        self._next_id = store.next_id()
 
     def emit(self, event: Event) -> None:
         for listener in tuple(self.listeners):
@@ -59,6 +79,9 @@ class Conversation:
             self.setup = self.store.setup()
             self.emit(SetupChanged(self.setup))
         self.position = changes[-1].seq
+        if any(map(self._revises, changes)) or any(update.message.purged for update in updates):
+            self.revision += 1
+        self._next_id = max(self._next_id, max(touched, default=0) + 1)
         for update in updates:
             message = update.message
             self._cache.put(message)
@@ -70,6 +93,11 @@ class Conversation:
             self.emit(PathChanged())
         for update in updates:
             self.emit(replace(update, message=self.live.get(update.message.id, update.message)))
+
+    def _revises(self, change: Change) -> bool:
+        if change.kind == "message":
+            return bool(change.before) and int(change.target) < self._next_id
+        return change.kind == "head"
 
     def show(self, message: Message) -> None:
         """Pass on a reply's newest text without storing it."""
@@ -90,6 +118,13 @@ class Conversation:
         finally:
             self._step = None
         self.catch_up()
+
+    @contextmanager
+    def rehearsal(self) -> Iterator["Conversation"]:
+        """A copy to write to, which nobody else sees. All that is written is rolled back."""
+        with suppress(_RollBack), self.store.transaction(durable=False):
+            yield Conversation(self.store)
+            raise _RollBack
 
     def log(
         self, kind: Kind, target: object = "", before: Any = None, after: Any = None, undoable: bool = True
@@ -124,10 +159,7 @@ class Conversation:
 
     def add_copy(self, old: Message, parent: int | None = None, text: str | None = None) -> Message:
         """Add a message like `old`. With other words it is no longer a model's reply."""
-        kept = {
-            name: getattr(old, name)
-            for name in ("audience", "hidden", "pinned", "attachments", "part", "summary", "directs")
-        }
+        kept = {name: getattr(old, name) for name in Message.__struct_fields__ if name not in _NOT_COPIED}
         if text is not None:
             return self.add(old.speaker, text, parent, edited=True, **kept)
         return self.add(

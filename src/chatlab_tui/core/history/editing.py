@@ -12,6 +12,7 @@ from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import Notice
 from chatlab_tui.core.game_types import Part
+from chatlab_tui.core.hearing import Listener
 from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.merging import merge_edits
@@ -97,6 +98,12 @@ class Editor:
                 self.id, checked_text(text), audience=(), directs=tuple(agents), pinned=standing
             )
 
+    @contextmanager
+    def undoable(self, label: str) -> Iterator[None]:
+        """A transaction for writes of this human's that are made elsewhere. One undo takes them back."""
+        with self._step(label):
+            yield
+
     def withdraw(self, directions: Iterable[int]) -> None:
         with self._step("withdrawal"):
             for message_id in directions:
@@ -164,11 +171,10 @@ class Editor:
                 for m in later
                 if m.text == message.text or (m.speaker == message.speaker and m.id > message.id)
             ]
-        was_heard = replace(message, text="…", deleted=False, hidden=False).reaches
         return [
             m.id
             for m in self._store.summaries(message.id)
-            if was_heard(m.speaker) or not (m.summary and m.summary.basis)
+            if Listener(m.speaker).is_meant_to_hear(message) or not (m.summary and m.summary.basis)
         ]
 
     def _copies(self, message: Message) -> list[int]:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import Any, Protocol
 
+from chatlab_tui.core.cast import Speaker
+from chatlab_tui.core.hearing import Listener, is_heard_by_anyone, listener_on
 from chatlab_tui.core.history.changes import Change, patched
 from chatlab_tui.core.history.store import ConversationStore
 from chatlab_tui.core.messages import ROOT, Message
@@ -11,6 +13,7 @@ from chatlab_tui.core.messages import ROOT, Message
 _PAGE = 100
 _WHISPERS = 500
 _SPARE = 1000  # messages
+_RECENT = 400  # messages of talk
 
 
 class ReversiblePath(Protocol):
@@ -18,6 +21,20 @@ class ReversiblePath(Protocol):
 
     def __reversed__(self) -> Iterator[Message]: ...
     def __len__(self) -> int: ...
+
+
+def recent(path: ReversiblePath) -> Iterator[Message]:
+    """The end of a path, newest first, for a search that need not read all of a long one.
+
+    Only talk counts towards its length, so that no number of notes can push anything out of reach.
+    """
+    left = _RECENT
+    for message in reversed(path):
+        yield message
+        if is_heard_by_anyone(message):
+            left -= 1
+            if left == 0:
+                return
 
 
 class MessageCache:
@@ -37,13 +54,15 @@ class MessageCache:
         self._held = {}
 
     def walk_back(self, at: int) -> Iterator[Message]:
-        held, steps = self._held, 0
+        held = self._held
+        steps = 0
         try:
             while at != ROOT:
                 if at not in held:  # the messages with the next lower ids are mostly its ancestors
                     held.update((message.id, message) for message in self.store.up_to(at, _PAGE))
                 message = held.get(at) or self.store.message(at)
-                at, steps = message.parent, steps + 1
+                at = message.parent
+                steps += 1
                 yield message
         finally:
             self._longest_walk = max(self._longest_walk, steps)
@@ -54,11 +73,15 @@ class MessagePath:
 
     def __init__(self, cache: MessageCache, end: int, later: Iterable[Change] = ()) -> None:
         """The messages are as they stood before the `later` changes."""
-        self._cache, self._store, self.end = cache, cache.store, end
+        self.end = end
         self.content = cache.store.content
-        self._earlier: dict[int, dict[str, Any]] = {}
+        self._cache = cache
+        self._store = cache.store
+        self._presence_changes: list[Message] | None = None
+        self._earlier: dict[int, dict[str, Any]] = {}  # by message: the fields that have changed since
         for change in later:
-            if change.kind == "message" and (target := int(change.target)) <= end:
+            if change.kind == "message" and int(change.target) <= end:
+                target = int(change.target)
                 self._earlier[target] = change.before | self._earlier.get(target, {})
 
     def _rewound(self, message: Message) -> Message:
@@ -69,43 +92,64 @@ class MessagePath:
         return map(self._rewound, messages) if self._earlier else messages
 
     def _fork(self) -> tuple[int, list[Message]]:
-        """Where this leaves the current path, and the messages from there on."""
-        beyond = list(takewhile(lambda message: not self._store.on_path(message.id), reversed(self)))[::-1]
-        return beyond[0].parent if beyond else self.end, beyond
+        """The last message that this shares with the current path, and its own messages from there on."""
+        if self.end == ROOT or self._store.on_path(self.end):
+            return self.end, []
+        own = list(takewhile(lambda message: not self._store.on_path(message.id), reversed(self)))[::-1]
+        return own[0].parent, own
 
     def __iter__(self) -> Iterator[Message]:
-        (fork, beyond), at = self._fork(), ROOT
+        fork, own = self._fork()
+        at = ROOT
         while page := self._store.path(at, fork, _PAGE):
             yield from map(self._rewound, page)
             at = page[-1].id
-        yield from beyond
+        yield from own
 
     def __len__(self) -> int:
         """As the transcript counts: without deleted messages."""
-        fork, beyond = self._fork()
-        return self._store.length() - self._store.count_after(fork) + sum(not m.deleted for m in beyond)
+        fork, own = self._fork()
+        shared = self._store.length() - self._store.count_after(fork)
+        return shared + sum(not message.deleted for message in own)
 
     def message(self, message_id: int) -> Message:
         """One that is known to be on this path."""
         return self._rewound(self._store.message(message_id))
 
-    def whispers(self, listener: str) -> list[Message]:
-        """The latest that reach this agent from others, newest first."""
-        fork, beyond = self._fork()
-        stored = (m for m in self._store.whispers(listener, _WHISPERS) if m.id <= fork)
-        later = (m for m in reversed(beyond) if m.audience and m.speaker != listener and not m.part)
-        return [message for message in (*later, *stored) if message.reaches(listener)]
+    def presence_changes(self) -> list[Message]:
+        """The messages that send agents away or bring them back, oldest first, deleted ones included."""
+        if self._presence_changes is None:
+            fork, own = self._fork()
+            shared = [self._rewound(m) for m in self._store.presence_changes() if m.id <= fork]
+            self._presence_changes = shared + [message for message in own if message.presence]
+        return self._presence_changes
+
+    def listener(self, agent_id: str | None) -> Listener:
+        return listener_on(self.presence_changes(), agent_id)
+
+    def away(self, agents: Iterable[Speaker]) -> list[str]:
+        """The ids of those among these agents who are away at the end of this path."""
+        return [agent.id for agent in agents if self.listener(agent.id).is_away]
+
+    def whispers(self, listener: Listener) -> list[Message]:
+        """The latest private messages that this agent has heard from others, newest first."""
+        assert listener.id
+        fork, own = self._fork()
+        whispers = [m for m in reversed(own) if m.kind == "whisper" and m.speaker != listener.id]
+        whispers += [m for m in self._store.whispers(listener.id, _WHISPERS) if m.id <= fork]
+        return [message for message in whispers if listener.hears(message)]
 
     def changed_since(self, position: int) -> set[int]:
         """The messages, on any branch, that people have changed since this position of the log."""
-        return {
-            int(change.target) for change in self._store.manual_changes(position) if change.kind == "message"
-        }
+        changes = self._store.manual_changes(position)
+        return {int(change.target) for change in changes if change.kind == "message"}
 
     def kept(self) -> list[Message]:
-        """Those that trimming keeps."""
-        (fork, beyond), store = self._fork(), self._store
-        earlier = self._earlier.items()
-        once = (m for m, was in earlier if (was.get("pinned") or was.get("attachments")) and store.on_path(m))
-        found = (self._rewound(store.message(m)) for m in sorted({*store.kept(), *once}) if m <= fork)
-        return [message for message in (*found, *beyond) if message.kept]
+        """The pinned messages and those with files, which trimming always keeps."""
+        fork, own = self._fork()
+        ids = set(self._store.kept())
+        for message_id, was in self._earlier.items():
+            if (was.get("pinned") or was.get("attachments")) and self._store.on_path(message_id):
+                ids.add(message_id)
+        shared = [self.message(message_id) for message_id in sorted(ids) if message_id <= fork]
+        return [message for message in shared + own if message.kept]

@@ -1,11 +1,12 @@
 """Reading a conversation a page at a time, from any thread, without waiting for its room."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 
 from msgspec import Struct
 
-from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.cast import Setup, Speaker
+from chatlab_tui.core.hearing import whisper_circle
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.path import MessageCache, MessagePath
 from chatlab_tui.core.history.store import ConversationStore
@@ -51,7 +52,8 @@ class Reader:
         return self._conversation.setup
 
     def _current(self, messages: list[Message]) -> list[Message]:
-        live, named = self._conversation.live, {s for m in messages for s in (m.speaker, *(m.audience or ()))}
+        live = self._conversation.live
+        named = {speaker for message in messages for speaker in (message.speaker, *message.addressees)}
         if named - {speaker.id for speaker in self.setup.speakers}:  # someone has joined since the last poll
             self._conversation.setup = self._store.setup()
         return [live.get(m.id, m) if m.status == "streaming" else m for m in messages]
@@ -100,11 +102,23 @@ class Reader:
         """With deleted messages, and whatever a seat may not see. It is for finding where a game stands."""
         return MessagePath(MessageCache(self._store), self._store.head())
 
+    def away(self) -> list[str]:
+        """The ids of the agents who are away."""
+        return self.path().away(self.setup.agents)
+
+    def able_to_speak(self) -> list[Speaker]:
+        """The agents who are neither muted nor away."""
+        away = self.away()
+        return [agent for agent in self.setup.unmuted if agent.id not in away]
+
     def open_whisper(self, agent_id: str) -> tuple[str, ...] | None:
         """The audience of a reply asked for now, if the last that this agent heard was a whisper."""
-        last = next((m for m in islice(self.scan(backwards=True, size=10), 50) if m.reaches(agent_id)), None)
-        if last and last.audience and last.speaker != agent_id and not last.part:
-            return tuple(dict.fromkeys((*last.audience, last.speaker)))
+        listener = self.path().listener(agent_id)
+        if listener.is_away:
+            return None
+        for message in self.scan(backwards=True, size=10):
+            if listener.hears(message) and message.kind != "presence":
+                return whisper_circle(message, agent_id)
         return None
 
     def revisions(self, message: Message) -> list[Revision]:

@@ -93,6 +93,9 @@ class ConversationStore(Protocol):
     def whispers(self, listener: str, limit: int) -> list[Message]:
         """On the current path, to this speaker from others, newest first. A game's questions are not."""
 
+    def presence_changes(self) -> list[Message]:
+        """On the current path, the messages that send agents away or bring them back, oldest first."""
+
     def summaries(self, covering: int) -> list[Message]:
         """On any branch, those that reach beyond this message."""
 

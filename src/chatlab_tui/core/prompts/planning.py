@@ -1,16 +1,24 @@
-"""Working out an agent's next request: its settings, its view and its trim."""
+"""Planning a turn: deciding what goes into an agent's next request.
 
-from collections.abc import Iterable
+`plan_turn` is the only planner. The reply's writer, the summariser and the preview all call it, so they
+cannot disagree. It calls no model and writes nothing. Its `Recipe` holds decisions and no text;
+`render` turns a recipe into words, both before the request is sent and whenever it is inspected later.
+"""
+
 from itertools import islice
-from typing import Literal
+from typing import Literal, get_args
 
+from msgspec import Struct
 from msgspec.structs import replace
 
+from chatlab_tui.core.attachments import MediaKind
 from chatlab_tui.core.cast import Setup, Speaker, View
 from chatlab_tui.core.game_types import Part
-from chatlab_tui.core.history.path import MessagePath
-from chatlab_tui.core.messages import ROOT, Message
-from chatlab_tui.core.prompts import version_2, views
+from chatlab_tui.core.games.record import open_prompt
+from chatlab_tui.core.hearing import Listener
+from chatlab_tui.core.history.path import MessagePath, recent
+from chatlab_tui.core.messages import Message
+from chatlab_tui.core.prompts import views
 from chatlab_tui.core.prompts.cues import cut_off_for, directions_for, lore_for
 from chatlab_tui.core.prompts.summaries import end_of, summary_room, valid_summary
 from chatlab_tui.core.prompts.trimming import (
@@ -20,23 +28,90 @@ from chatlab_tui.core.prompts.trimming import (
     remembered,
     request_tokens,
 )
-from chatlab_tui.core.recipes import ModelSettings, Recipe
-from chatlab_tui.core.requests import Profile, Request
+from chatlab_tui.core.recipes import ModelSettings, Recipe, Trim
+from chatlab_tui.core.requests import Profile
+from chatlab_tui.core.tool_types import ToolSpec
 
-_LOOKED_AT = 50  # messages
+_TOKENS_PER_CUE = 30  # for the words around a direction or a summary
+_ROOM_FOR_RESULTS = 30_000  # tokens that an agent with tools keeps free, up to a third of its window
+_REPLIES_WITH_RATIOS = 50  # the recent replies in which a model's token ratio is sought
 
 
-_PER_CUE = 30  # tokens
+class Turn(Struct, frozen=True, kw_only=True):
+    """All that a plan depends on. No field has a default, so that no caller can forget one."""
+
+    path: MessagePath  # up to the last message that the agent may see
+    position: int  # in the log
+    setup: Setup
+    agent: Speaker  # with the model and the prompt that this turn uses
+    profile: Profile  # of that model
+    learnt_limit: int | None  # on a request's tokens, taught by overflow errors
+    tools: tuple[ToolSpec, ...]
+    asked: Part | None  # in a game: the place of the reply that is due
 
 
-def _default_view(setup: Setup, profile: Profile) -> View:
-    if not profile.playscript:
-        return profile.view
-    # One person with one agent is an ordinary chat, whose replies may need paragraphs and code.
-    return "script" if len(setup.agents) > 1 or len(setup.present) > 2 else "direct"
+class SummaryDue(Struct, frozen=True):
+    until: int  # it must cover the messages with lower ids
+    tokens: int  # that it may have
+
+
+class Plan(Struct, frozen=True):
+    recipe: Recipe  # of the request that can be sent now
+    summary_due: SummaryDue | None  # to be written first; the turn is then planned again
+    unseen: tuple[MediaKind, ...]  # kinds of file that the model cannot take, and gets as words
+
+
+def plan_turn(turn: Turn) -> Plan:
+    # 1. Who is listening: which messages can reach this agent at all.
+    listener = turn.path.listener(turn.agent.id)
+    kept = turn.path.kept()
+
+    # 2. The form of the request: its view, settings, tools and media.
+    attached = {file.kind for message in kept if listener.hears(message) for file in message.attachments}
+    recipe = _choose_form(turn, attached)
+    unseen = tuple(kind for kind in get_args(MediaKind) if kind in attached and kind not in recipe.media)
+
+    # 3. The fixed costs: what is sent however short the room is.
+    budget = _token_budget(turn, recipe)
+    system_tokens = _tokens_without_history(turn, recipe, listener)
+    recipe, cue_tokens = _add_cues(turn, recipe, listener, kept, budget)
+    if budget is None:  # the window is not known, so the whole history is sent
+        return Plan(recipe, None, unseen)
+    room_for_history = budget - system_tokens - cue_tokens
+
+    # 4. The trim: the gap that fits the history into what is left.
+    trim = find_trim(turn.path, listener, room_for_history, recipe.media)
+    if trim is None or not _may_use_summaries(turn):
+        return Plan(replace(recipe, trim=trim), None, unseen)
+
+    # 5. Memory: a summary stands in the gap, and a new one is due if the gap has outgrown it.
+    recipe, summary_due = _add_summary(turn, recipe, listener, room_for_history, summary_room(budget))
+    return Plan(recipe, summary_due, unseen)
+
+
+def render(path: MessagePath, agent: Speaker, setup: Setup, recipe: Recipe) -> views.Rendering:
+    listener = path.listener(agent.id)
+    messages = messages_for(path, listener, recipe)
+    return views.Rendering(messages, listener, agent, setup, recipe, path.content)
+
+
+def messages_for(path: MessagePath, listener: Listener, recipe: Recipe) -> list[Message]:
+    """The messages outside the recipe's gap, and those that it names even if they lie in the gap."""
+    messages = remembered(path, listener, recipe.trim)
+    if recipe.trim is None:
+        return messages
+    named = set(recipe.named)
+    if recipe.asked:
+        named.add(recipe.asked.prompt)
+    missing = named - {message.id for message in messages}
+    if missing:
+        messages += [path.message(message_id) for message_id in missing]
+        messages.sort(key=lambda message: message.id)
+    return messages
 
 
 def settings_for(own: ModelSettings, profile: Profile) -> ModelSettings:
+    """An agent's own settings over its provider's defaults."""
     defaults = profile.defaults
     temperature = defaults.temperature if own.temperature is None else own.temperature
     return ModelSettings(
@@ -47,121 +122,139 @@ def settings_for(own: ModelSettings, profile: Profile) -> ModelSettings:
     )
 
 
-def _token_ratio(path: MessagePath, model: str) -> float | None:
-    recent = (message.generation for message in islice(reversed(path), _LOOKED_AT))
-    return next(
-        (made.token_ratio for made in recent if made and made.model == model and made.token_ratio), None
-    )
-
-
-def attached_kinds(messages: Iterable[Message], agent_id: str) -> set[str]:
-    return {file.kind for message in messages if message.reaches(agent_id) for file in message.attachments}
-
-
-def _constraint(asked: Part, profile: Profile) -> Literal["schema", "grammar"] | None:
-    """A small model seldom keeps to a form, so it is held to one from the first."""
-    if profile.grammar:
-        return "grammar"
-    return "schema" if asked.kind == "second try" and profile.schema else None
-
-
-def plan_request(
-    path: MessagePath,
-    agent: Speaker,
-    setup: Setup,
-    profile: Profile,
-    position: int,
-    learnt: int | None,
-    asked: Part | None = None,
-    may_summarise: bool = False,
-) -> Recipe:
-    """`learnt` is the limit on its tokens that overflow errors have taught. `asked` is its part in a game."""
-    settings = settings_for(
-        ModelSettings(agent.temperature, agent.max_tokens, agent.effort, agent.extra), profile
-    )
-    # A playscript has no room for an answer's lines, and the direct view none for labels.
-    view = agent.view or _default_view(setup, profile)
-    if asked and (profile.playscript or (asked.form.authors and view == "direct")):
-        view = "group"
-    recipe = Recipe(
-        position=position,
-        base=path.end,
+def _choose_form(turn: Turn, attached: set[Literal["text", "image", "pdf"]]) -> Recipe:
+    agent = turn.agent
+    profile = turn.profile
+    may_be_playscript = profile.playscript and not turn.tools  # its prefill leaves no place for a call
+    view = _choose_view(turn, may_be_playscript)
+    playscript = may_be_playscript and view == "script"
+    constraint = _choose_constraint(turn)
+    has_own_prompt = agent.system == turn.setup.speaker(agent.id).system
+    own_settings = ModelSettings(agent.temperature, agent.max_tokens, agent.effort, agent.extra)
+    return Recipe(
+        position=turn.position,
+        base=turn.path.end,
         version=views.VERSION,
         view=view,
-        playscript=profile.playscript and view == "script",
+        playscript=playscript,
         model=agent.model,
-        system=None if agent.system == setup.speaker(agent.id).system else agent.system,
-        settings=settings,
-        asked=asked,
-        constraint=_constraint(asked, profile) if asked else None,
+        system=None if has_own_prompt else agent.system,
+        settings=settings_for(own_settings, profile),
+        absent=tuple(turn.path.away(turn.setup.agents)),
+        tools=() if constraint else turn.tools,
+        media=() if playscript else tuple(kind for kind in profile.media if kind in attached),
+        asked=turn.asked,
+        constraint=constraint,
     )
-    kept = path.kept()
-    if profile.media and not recipe.playscript:
-        kinds = attached_kinds(kept, agent.id)
-        recipe = replace(recipe, media=tuple(kind for kind in profile.media if kind in kinds))
-    budget = _budget(path, agent, profile, settings, learnt)
-    directions, lore = directions_for(path, kept, agent.id), lore_for(path, agent, setup, budget)
-    cued = replace(recipe, directions=tuple(message.id for message in directions), lore=tuple(sorted(lore)))
-    if cut_off := cut_off_for(path, agent.id):
-        cued = replace(cued, cut_off=tuple(message.id for message in cut_off))
-    if budget is None:
-        return cued
-    room = summary_room(budget)
-    budget -= request_tokens(views.RENDERERS[recipe.version].request([], agent, setup, recipe, path.content))
-    budget -= sum(lore.values()) + sum(estimate_tokens(message.text) + _PER_CUE for message in directions)
-    budget -= estimate_tokens(version_2.calls_made(cut_off)) if cut_off else 0
-    trim = find_trim(path, agent.id, max(budget, 1), recipe.media)
-    if not (trim and setup.memory_model(agent)) or _hides_phases(path, asked):
-        return replace(cued, trim=trim)
-    summary = valid_summary(path, agent.id)
-    budget -= max(room, estimate_tokens(summary.text) if summary else 0) + _PER_CUE
-    # Without the summary that is due, the turn keeps all the recent messages that it can.
-    if (
-        wanted := find_trim(path, agent.id, max(budget, 1), recipe.media, end_of(summary))
-    ) and not may_summarise:
-        wanted = (
-            wanted
-            if wanted.resume <= end_of(summary)
-            else find_trim(path, agent.id, max(budget, 1), recipe.media)
-        )
-    return replace(cued, trim=wanted, summary=summary.id if summary and wanted else 0)
 
 
-def _budget(
-    path: MessagePath, agent: Speaker, profile: Profile, settings: ModelSettings, learnt: int | None
-) -> int | None:
-    window, ratio = agent.context_tokens or profile.context_window, _token_ratio(path, agent.model)
-    return prompt_budget(window, settings, learnt, ratio or profile.token_ratio)
+def _choose_view(turn: Turn, may_be_playscript: bool) -> View:
+    setup = turn.setup
+    if turn.agent.view:
+        view = turn.agent.view
+    elif not may_be_playscript:
+        view = turn.profile.view
+    elif len(setup.agents) > 1 or len(setup.present) > 2:
+        view = "script"
+    else:
+        view = "direct"  # one person with one agent is a chat, whose replies may need paragraphs and code
+
+    if turn.asked:
+        # A playscript has no room for an answer's lines, and the direct view none for anonymous labels.
+        needs_labels = bool(turn.asked.form.authors)
+        if may_be_playscript or (needs_labels and view == "direct"):
+            return "group"
+    return view
 
 
-def _hides_phases(path: MessagePath, asked: Part | None) -> bool:
-    """A summary would tell of them all the same, and by name."""
-    question = part.question if asked and (part := path.message(asked.prompt).part) else None
-    return question is not None and (question.anonymous or question.sees is not None)
-
-
-def summary_due(
-    path: MessagePath, agent: Speaker, setup: Setup, profile: Profile, learnt: int | None, asked: Part | None
-) -> tuple[int, int] | None:
-    """Up to which message the agent needs one before its next turn, and how many tokens it may have."""
-    recipe = plan_request(path, agent, setup, profile, 0, learnt, asked, may_summarise=True)
-    budget = _budget(path, agent, profile, recipe.settings, learnt)
-    if not (recipe.trim and budget) or _hides_phases(path, asked):
+def _choose_constraint(turn: Turn) -> Literal["schema", "grammar"] | None:
+    """What holds a game's answer to its form. A small model seldom keeps to one, so it is held at once."""
+    if turn.asked is None:
         return None
-    until = min(recipe.trim.resume, asked.prompt) if asked else recipe.trim.resume  # blind answers follow it
-    has = end_of(path.message(recipe.summary)) if recipe.summary else ROOT
-    return (until, summary_room(budget)) if until > has else None
+    if turn.profile.grammar:
+        return "grammar"
+    if turn.asked.kind == "second try" and turn.profile.schema:
+        return "schema"
+    return None
 
 
-def messages_for(path: MessagePath, agent: Speaker, recipe: Recipe) -> list[Message]:
-    """What its view needs, with those that the recipe names even if they lie in the gap."""
-    messages = remembered(path, agent.id, recipe.trim)
-    named = {recipe.asked.prompt if recipe.asked else 0, *recipe.named} - {0}
-    if named and (missing := named - {message.id for message in messages}):
-        return sorted([*messages, *map(path.message, missing)], key=lambda message: message.id)
-    return messages
+def _token_budget(turn: Turn, recipe: Recipe) -> int | None:
+    """The estimated tokens that the request may hold. None if the model's window is not known."""
+    window = turn.agent.context_tokens or turn.profile.context_window
+    if window and turn.tools:
+        window -= min(estimate_tokens(str(turn.tools)) + _ROOM_FOR_RESULTS, window // 3)
+    return prompt_budget(window, recipe.settings, turn.learnt_limit, _token_ratio(turn))
 
 
-def build_request(path: MessagePath, agent: Speaker, setup: Setup, recipe: Recipe) -> Request:
-    messages = messages_for(path, agent, recipe)
-    return views.RENDERERS[recipe.version].request(messages, agent, setup, recipe, path.content)
+def _token_ratio(turn: Turn) -> float:
+    """How many tokens the model counts for each that chatlab estimates, as its last reply showed."""
+    replies = (message.generation for message in recent(turn.path) if message.generation)
+    for reply in islice(replies, _REPLIES_WITH_RATIOS):
+        if reply.model == turn.agent.model and reply.token_ratio:
+            return reply.token_ratio
+    return turn.profile.token_ratio
+
+
+def _tokens_without_history(turn: Turn, recipe: Recipe, listener: Listener) -> int:
+    """Those of the system prompt and the view's own words."""
+    empty = views.Rendering([], listener, turn.agent, turn.setup, recipe, turn.path.content)
+    return request_tokens(empty.request())
+
+
+def _add_cues(
+    turn: Turn, recipe: Recipe, listener: Listener, kept: list[Message], budget: int | None
+) -> tuple[Recipe, int]:
+    """The recipe with its directions, lore and cut-off tool calls, and the tokens that they take."""
+    directions = directions_for(turn.path, kept, turn.agent.id)
+    lore_sizes = lore_for(turn.path, listener, turn.agent, turn.setup, budget)
+    cut_off = cut_off_for(turn.path, turn.agent.id)
+
+    tokens = sum(estimate_tokens(direction.text) + _TOKENS_PER_CUE for direction in directions)
+    tokens += sum(lore_sizes.values())
+    if cut_off:
+        tokens += estimate_tokens(views.calls_made(cut_off))
+    recipe = replace(
+        recipe,
+        directions=tuple(message.id for message in directions),
+        lore=tuple(sorted(lore_sizes)),
+        cut_off=tuple(message.id for message in cut_off),
+    )
+    return recipe, tokens
+
+
+def _may_use_summaries(turn: Turn) -> bool:
+    if not turn.setup.memory_model(turn.agent):
+        return False
+    prompt = turn.path.message(turn.asked.prompt).part if turn.asked else None
+    if prompt is None or prompt.question is None:
+        return True
+    # A summary would tell of the phases that this question hides, and name their authors.
+    return not prompt.question.anonymous and prompt.question.sees is None
+
+
+def _add_summary(
+    turn: Turn, recipe: Recipe, listener: Listener, room: int, summary_tokens: int
+) -> tuple[Recipe, SummaryDue | None]:
+    """The recipe with its summary and its gap, and the new summary that is due, if one is."""
+    summary = valid_summary(turn.path, listener)
+    covered = end_of(summary)
+    present_size = estimate_tokens(summary.text) if summary else 0
+    room -= max(summary_tokens, present_size) + _TOKENS_PER_CUE
+
+    trim = find_trim(turn.path, listener, room, recipe.media, summarised=covered)
+    summary_due = None
+    if trim and trim.resume > covered:
+        until = _summary_end(turn, trim)
+        if until > covered:
+            summary_due = SummaryDue(until, summary_tokens)
+        # Should that summary not be written, the turn keeps all the recent messages that it can.
+        trim = find_trim(turn.path, listener, room, recipe.media)
+    return replace(recipe, trim=trim, summary=summary.id if summary and trim else 0), summary_due
+
+
+def _summary_end(turn: Turn, trim: Trim) -> int:
+    """A summary ends where the gap does, but never takes in the answers to a blind question that is open."""
+    prompt = open_prompt(turn.setup, turn.path)
+    if prompt and prompt.part and prompt.part.question and prompt.part.question.together:
+        return min(trim.resume, prompt.id)
+    return trim.resume

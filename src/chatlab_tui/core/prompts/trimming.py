@@ -3,7 +3,10 @@
 from collections.abc import Collection, Iterable
 from itertools import takewhile
 
+from msgspec import Struct
+
 from chatlab_tui.core.attachments import MediaKind
+from chatlab_tui.core.hearing import Listener
 from chatlab_tui.core.history.path import MessagePath
 from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.core.recipes import ModelSettings, Trim
@@ -27,12 +30,10 @@ def estimate_tokens(text: str) -> int:
 
 
 def request_tokens(request: Request) -> int:
-    turns = sum(estimate_tokens(turn.content) for turn in request.messages)
-    return (
-        estimate_tokens(request.system + request.prefill)
-        + turns
-        + sum(media.attachment.media_tokens for media in request.media)
-    )
+    tokens = estimate_tokens(request.system + request.prefill)
+    tokens += sum(estimate_tokens(turn.content) for turn in request.messages)
+    tokens += sum(media.attachment.media_tokens for media in request.media)
+    return tokens
 
 
 def prompt_budget(
@@ -41,44 +42,38 @@ def prompt_budget(
     """The estimated tokens that a request may hold, if limited. `learnt` is from overflow errors."""
     if not context_window:
         return learnt
-    budget = int((context_window - min(settings.max_tokens or 4096, context_window // 4)) / token_ratio)
+    room_for_reply = min(settings.max_tokens or 4096, context_window // 4)
+    budget = int((context_window - room_for_reply) / token_ratio)
     return budget if learnt is None else min(budget, learnt)
 
 
-def _size(message: Message, media: Collection[MediaKind]) -> int:
+def _size(message: Message, media: Collection[MediaKind] = ()) -> int:
     size = estimate_tokens(message.text) + _PER_MESSAGE
     for file in message.attachments:
-        size += (
-            _PER_FILE
-            + estimate_tokens(file.name)
-            + (file.media_tokens if file.kind in media else file.tokens)
-        )
+        size += _PER_FILE + estimate_tokens(file.name)
+        size += file.media_tokens if file.kind in media else file.tokens
     return size
 
 
-def _opening(heard: Iterable[Message], budget: int) -> list[Message]:
-    """What stood there before the first reply, or else that reply."""
-    opening, size = list[Message](), 0
-    for message in heard:
-        size += _size(message, ())
-        if (opening and message.generation) or size > budget * _OPENING_SHARE * (1 if opening else 2):
-            break
-        opening.append(message)
-    return opening
+class _Kept(Struct, frozen=True):
+    """What stays however long the conversation grows: the opening, pins, files and some whispers."""
+
+    opening_end: int  # the id of the opening's last message
+    whispers: set[int]
+    size: int
 
 
-def _fitting(whispers: Iterable[Message], room: float) -> dict[int, int]:
-    """Sizes by id. What a person or a referee has confided goes before agents' private talk."""
-    chosen = {}
-    for message in sorted(whispers, key=lambda message: message.generation is not None):
-        if (size := _size(message, ())) <= room:
-            chosen[message.id], room = size, room - size
-    return chosen
+class _Starts(Struct):
+    """Three messages at which the recent part could start, by how much of the budget it would then fill."""
+
+    fullest: int  # all of it
+    with_room: int  # what leaves room to grow
+    sparsest: int  # the least that is worth keeping an old gap for
 
 
 def find_trim(
     path: MessagePath,
-    agent_id: str,
+    listener: Listener,
     budget: int,
     media: Collection[MediaKind] = (),
     summarised: int | None = None,
@@ -89,52 +84,135 @@ def find_trim(
     the request, and with it the vendor's cache, holds still for long. Only what is kept is read.
     For an agent that has summaries, `summarised` is where the newest ends, and so where the gap should.
     """
-    recent, total = list[tuple[Message, int]](), 0  # newest first
-    for message in reversed(path):
-        if message.reaches(agent_id):
-            recent.append((message, size := _size(message, media)))
-            if (total := total + size) > budget:
-                break
-    else:
+    budget = max(budget, 1)
+    recent = _newest_past_budget(path, listener, budget, media)
+    if recent is None:
         return None
-    last = recent[0][0]
-    opening = _opening((m for m in takewhile(lambda m: m.id < last.id, path) if m.reaches(agent_id)), budget)
-    after = opening[-1].id if opening else ROOT
-    kept = [m for m in path.kept() if m.id > after and m.reaches(agent_id)]
-    total = sum(_size(message, media) for message in (*opening, *kept))
-    loose = (m for m in path.whispers(agent_id) if after < m.id < last.id and not m.kept)
-    whispers = _fitting(loose, min(budget * _WHISPER_SHARE, budget - total - recent[0][1]))
-    total, step = total + sum(whispers.values()), _STEP_SHARE if summarised is None else _SUMMARY_STEP_SHARE
-    # What is always kept does not count towards the little that a summary leaves.
-    leave = budget * (1 - step) + (0 if summarised is None else total * step)
-    fitting = roomy = sparse = last.id
-    for message, size in recent:
-        has_room, is_sparse = total < leave, total < budget * _SPARSE_SHARE
-        total += 0 if message.kept or message.id in whispers else size
-        if message.id <= after or total > budget:
-            break
-        fitting = message.id
-        roomy, sparse = fitting if has_room else roomy, fitting if is_sparse else sparse
-    own = (m.generation.recipe for m, _ in recent if m.speaker == agent_id and m.generation)
-    old = next((recipe.trim for recipe in own if recipe), None)
+    last, last_size = recent[0]
+    kept = _always_kept(path, listener, last, last_size, budget, media)
+
     if summarised is None:
-        resume = old.resume if old and fitting <= old.resume <= sparse else roomy
+        starts = _possible_starts(recent, kept, budget, fill=budget * (1 - _STEP_SHARE))
+        old = _last_trim(recent, listener)
+        can_keep_old = old is not None and starts.fullest <= old.resume <= starts.sparsest
+        resume = old.resume if old and can_keep_old else starts.with_room
     else:
-        resume = min(summarised, last.id) if fitting <= summarised else roomy
-    trim = Trim(after, resume, tuple(sorted(whisper for whisper in whispers if whisper < resume)))
-    before = takewhile(lambda m: m.id < trim.resume, path)
-    return trim if any(m.is_trimmed_by(trim) and m.reaches(agent_id) for m in before) else None
+        # What is always kept does not count towards the little that a summary leaves.
+        fill = budget * (1 - _SUMMARY_STEP_SHARE) + kept.size * _SUMMARY_STEP_SHARE
+        starts = _possible_starts(recent, kept, budget, fill)
+        resume = min(summarised, last.id) if starts.fullest <= summarised else starts.with_room
+
+    whispers = tuple(sorted(whisper for whisper in kept.whispers if whisper < resume))
+    trim = Trim(kept.opening_end, resume, whispers)
+    for message in takewhile(lambda message: message.id < resume, path):
+        if message.is_trimmed_by(trim) and listener.hears(message):
+            return trim
+    return None  # the gap would hold nothing
 
 
-def remembered(path: MessagePath, agent_id: str, trim: Trim | None) -> list[Message]:
+def _newest_past_budget(
+    path: MessagePath, listener: Listener, budget: int, media: Collection[MediaKind]
+) -> list[tuple[Message, int]] | None:
+    """The newest messages and their sizes, up to the first that does not fit. None if they all fit."""
+    recent = []
+    total = 0
+    for message in reversed(path):
+        if listener.hears(message):
+            size = _size(message, media)
+            recent.append((message, size))
+            total += size
+            if total > budget:
+                return recent
+    return None
+
+
+def _always_kept(
+    path: MessagePath,
+    listener: Listener,
+    last: Message,
+    last_size: int,
+    budget: int,
+    media: Collection[MediaKind],
+) -> _Kept:
+    before_last = takewhile(lambda message: message.id < last.id, path)
+    opening = _opening(filter(listener.hears, before_last), budget)
+    opening_end = opening[-1].id if opening else ROOT
+    pins_and_files = [m for m in path.kept() if m.id > opening_end and listener.hears(m)]
+    size = sum(_size(message, media) for message in opening + pins_and_files)
+
+    candidates = [m for m in path.whispers(listener) if opening_end < m.id < last.id and not m.kept]
+    room = min(budget * _WHISPER_SHARE, budget - size - last_size)
+    whispers = _whispers_that_fit(candidates, room)
+    size += sum(map(_size, whispers))
+    return _Kept(opening_end, {message.id for message in whispers}, size)
+
+
+def _opening(heard: Iterable[Message], budget: int) -> list[Message]:
+    """What stood there before the first reply, or else that reply."""
+    opening: list[Message] = []
+    size = 0
+    for message in heard:
+        if opening and message.generation:
+            break
+        size += _size(message)
+        share = _OPENING_SHARE if opening else 2 * _OPENING_SHARE  # the very first may be longer
+        if size > budget * share:
+            break
+        opening.append(message)
+    return opening
+
+
+def _whispers_that_fit(whispers: Iterable[Message], room: float) -> list[Message]:
+    """What a person or a referee has confided goes before agents' private talk."""
+    chosen = []
+    for message in sorted(whispers, key=lambda message: message.generation is not None):
+        size = _size(message)
+        if size <= room:
+            chosen.append(message)
+            room -= size
+    return chosen
+
+
+def _possible_starts(recent: list[tuple[Message, int]], kept: _Kept, budget: int, fill: float) -> _Starts:
+    """`fill` is how much of the budget a new gap should leave in use."""
+    last_id = recent[0][0].id
+    starts = _Starts(last_id, last_id, last_id)
+    total = kept.size
+    for message, size in recent:
+        total_before = total
+        if not (message.kept or message.id in kept.whispers):
+            total += size
+        if message.id <= kept.opening_end or total > budget:
+            break
+        starts.fullest = message.id
+        if total_before < fill:
+            starts.with_room = message.id
+        if total_before < budget * _SPARSE_SHARE:
+            starts.sparsest = message.id
+    return starts
+
+
+def _last_trim(recent: list[tuple[Message, int]], listener: Listener) -> Trim | None:
+    """The gap that the agent's last reply had."""
+    for message, _ in recent:
+        if message.speaker == listener.id and message.generation and message.generation.recipe:
+            return message.generation.recipe.trim
+    return None
+
+
+def remembered(path: MessagePath, listener: Listener, trim: Trim | None) -> list[Message]:
     """What a view needs of the path: all but the gap, whose first message shows where the gap is."""
     if trim is None:
-        return [*reversed(path)][::-1]
+        return list(reversed(path))[::-1]
     start = []
-    for message in takewhile(lambda m: m.id < trim.resume, path):
+    for message in takewhile(lambda message: message.id < trim.resume, path):
         start.append(message)
-        if message.is_trimmed_by(trim) and message.reaches(agent_id):
+        if message.is_trimmed_by(trim) and listener.hears(message):
             break
-    staying = sorted((*path.kept(), *map(path.message, trim.whispers)), key=lambda message: message.id)
-    kept = [m for m in staying if start and start[-1].id < m.id < trim.resume]
-    return start + kept + [*takewhile(lambda m: m.id >= trim.resume, reversed(path))][::-1]
+    gap_start = start[-1].id if start else trim.resume
+
+    staying = path.kept() + [path.message(whisper) for whisper in trim.whispers]
+    in_gap = [message for message in staying if gap_start < message.id < trim.resume]
+    in_gap.sort(key=lambda message: message.id)
+    newest_first = list(takewhile(lambda message: message.id >= trim.resume, reversed(path)))
+    return start + in_gap + newest_first[::-1]

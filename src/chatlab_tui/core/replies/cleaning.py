@@ -60,11 +60,14 @@ def _outside_code(line_so_far: str) -> bool:
 
 
 class Cleaner:
-    def __init__(self, name: str, others: Iterable[str] = (), shown: LabelForm = "none") -> None:
+    def __init__(
+        self, name: str, others: Iterable[str] = (), shown: LabelForm = "none", may_quote: bool = False
+    ) -> None:
+        """With `may_quote`, the agent's own label stays on a later line, as in a list of who held what."""
         bare = shown == "bare"
         self._own_first = _label(name, bare=True) if name else _NEVER
         # Further down, a bare "Ann:" may be a row in a list of scores.
-        self._own_later = _label(name, bare) if name else _NEVER
+        self._own_later = _label(name, bare) if name and not may_quote else _NEVER
         self._others = {other: _label(other, bare) for other in others if shown != "none"}
         self._label_starts = [_undressed(known) + ":" for known in (name, *self._others)]
         self._settled = _State()

@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import islice, takewhile
+from itertools import islice
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.events import Event, MessageChanged, Notice
-from chatlab_tui.core.games.replay import Due
+from chatlab_tui.core.games.due import Due
 from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Generation, Message
@@ -19,6 +19,9 @@ from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.replies.summarising import Summariser
 from chatlab_tui.core.replies.writer import ReplyWriter
 from chatlab_tui.core.usage import Spend
+
+_FORGETTING = "forgetting"  # the warning that is given once
+_LOOKED_AT_FOR_TRIMS = 100  # messages
 
 
 class ReplySpec(Struct, frozen=True):
@@ -29,17 +32,17 @@ class ReplySpec(Struct, frozen=True):
     system: str | None = None
     moderator_failed: bool = False
     resumes: Message | None = None  # the unfinished reply that it replaces, whose calls must not run again
-
     due: Due | None = None  # in a game
 
 
 class Rounds:
     def __init__(self, conversation: Conversation, caller: Caller) -> None:
-        self.conversation, self.caller = conversation, caller
-        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self.conversation = conversation
+        self.caller = caller
         self.unsaved: list[ReplyWriter] = []  # ended while the store was failing
         self.spend = Spend()  # since this room was opened
         self.on_spend: Callable[[], None] = lambda: None
+        self._tasks: dict[int, asyncio.Task[None]] = {}  # by the id of the reply that each writes
         self._unsaved_spend: list[tuple[str, Spend]] = []  # each with its speaker's id
         self._summariser = Summariser(conversation, caller, self.add_spend)
         conversation.listeners.append(self._stop_deleted)
@@ -52,18 +55,24 @@ class Rounds:
         opened: Callable[[list[int]], None] = lambda ids: None,
     ) -> list[Message]:
         """Rows are made first and in order, so the replies land in that order whoever is quickest."""
-        conversation, writers, parent = self.conversation, [], off_path_after
+        conversation = self.conversation
+        parent = off_path_after  # None: at the end of the transcript
         for spec in specs:
-            parent = await self._remember(spec, parent)
+            parent = await self._update_summary(spec, parent)
+
+        writers = []
         # Not durable: the human's message already is, and an empty row holds no words.
         with conversation.writing(durable=False):
             base = conversation.store.head() if parent is None else parent
             blind_after = base if len(specs) > 1 else None
             blank = Generation(model="", round=conversation.store.next_id(), blind_after=blind_after)
             for spec in specs:
-                if not conversation.setup.speaker(spec.agent).removed:
-                    writers.append(self._open(spec, blank, audience, base, parent))
-                    parent = None if parent is None else writers[-1].message.id
+                if conversation.setup.speaker(spec.agent).removed:
+                    continue
+                writer = self._open(spec, blank, audience, base, parent)
+                writers.append(writer)
+                if parent is not None:
+                    parent = writer.message.id
         opened([writer.message.id for writer in writers])
         await self._write_all(writers)
         return [writer.message for writer in writers]
@@ -72,28 +81,48 @@ class Rounds:
         self, old: Sequence[Message], specs: Mapping[int, ReplySpec], step: UndoStep | None = None
     ) -> list[Message]:
         """Put a new branch in the place of `old`, the end of one round. Those without a spec are copied."""
-        conversation, writers, ids = self.conversation, [], []
-        was, parent = old[0].generation or Generation(model=""), old[0].parent
-        if was.blind_after is None and was.recipe and was.recipe.base == parent and old[0].id in specs:
-            parent = await self._remember(specs[old[0].id], parent) or parent  # an edit may have outdated it
+        conversation = self.conversation
+        first = old[0]
+        was = first.generation or Generation(model="")
+        parent = first.parent
+        blind_after = was.blind_after
+        if blind_after is None and was.recipe and first.id in specs:
+            # An edit since then may have outdated the agent's summary.
+            parent = await self._update_summary(specs[first.id], parent) or parent
+        if blind_after is None and len(old) > 1:
+            blind_after = parent
+        base = parent if blind_after is None else blind_after
+
+        writers = []
+        ids = []
         with conversation.writing(step, durable=False):
             conversation.move_head(parent)
-            seen = was.recipe.base if was.recipe and was.recipe.base < old[0].parent else None
-            # Format 1 did not mark the answer that mended a blind round; what it saw gives that away.
-            blind_after = seen if was.blind_after is None else was.blind_after
-            base = parent if blind_after is None else blind_after
-            blind_after = base if len(old) > 1 else blind_after
             blank = Generation(
                 model="", round=was.round or conversation.store.next_id(), blind_after=blind_after
             )
             for message in old:
-                if spec := specs.get(message.id):
-                    writers.append(self._open(spec, blank, message.audience, base, None))
-                ids.append((writers[-1].message if spec else conversation.add_copy(message)).id)
+                if message.id in specs:
+                    writer = self._open(specs[message.id], blank, message.audience, base, None)
+                    writers.append(writer)
+                    ids.append(writer.message.id)
+                else:
+                    ids.append(conversation.add_copy(message).id)
         await self._write_all(writers)
         return [conversation.store.message(message_id) for message_id in ids]
 
-    async def _remember(self, spec: ReplySpec, after: int | None) -> int | None:
+    def rest_of_round(self, reply: Message) -> list[Message]:
+        """The answers after this one in its blind round. They never saw it, so a new one keeps them."""
+        base = reply.generation.blind_after if reply.generation else None
+        if base is None:
+            return []
+        rest = []
+        for later in self.conversation.store.page(reply.id, len(self.conversation.setup.speakers), False):
+            if later.generation is None or later.generation.blind_after != base:
+                break
+            rest.append(later)
+        return rest
+
+    async def _update_summary(self, spec: ReplySpec, after: int | None) -> int | None:
         agent = self.conversation.setup.speaker(spec.agent)
         agent = replace(
             agent,
@@ -101,24 +130,6 @@ class Rounds:
             system=agent.system if spec.system is None else spec.system,
         )
         return await self._summariser.update(agent, spec.due.part if spec.due else None, after)
-
-    def _tell_of_forgetting(self, reply: Message) -> None:
-        conversation, recipe = self.conversation, reply.generation.recipe if reply.generation else None
-        if not (recipe and recipe.trim) or "forgetting" in self.caller.mentioned:
-            return
-        self.caller.mentioned.add("forgetting")
-        earlier = (
-            m.generation.recipe for m in islice(reversed(conversation.path(recipe.base)), 100) if m.generation
-        )
-        agent = conversation.setup.speaker(reply.speaker)
-        if not (any(old and old.trim for old in earlier) or conversation.setup.memory_model(agent)):
-            conversation.emit(
-                Notice(
-                    f"{agent.name} has begun to forget the older messages, which no longer fit its context. "
-                    'For summaries of them, type /memory, or set memory = "summary".',
-                    "warning",
-                )
-            )
 
     def _open(
         self,
@@ -128,22 +139,20 @@ class Rounds:
         base: int,
         parent: int | None,
     ) -> ReplyWriter:
+        """Store an empty reply, and return what will fill it in."""
         conversation = self.conversation
         model = spec.model or conversation.setup.speaker(spec.agent).model
-        blank = replace(blank, model=model, moderator_failed=spec.moderator_failed)
-        part, audience = (spec.due.part, spec.due.audience) if spec.due else (None, audience)
         row = conversation.add(
-            spec.agent, "", parent, status="streaming", audience=audience, generation=blank, part=part
+            spec.agent,
+            "",
+            parent,
+            status="streaming",
+            audience=spec.due.audience if spec.due else audience,
+            generation=replace(blank, model=model, moderator_failed=spec.moderator_failed),
+            part=spec.due.part if spec.due else None,
         )
         on_spend = partial(self.add_spend, spec.agent)
-        return ReplyWriter(conversation, row, base, spec.system, spec.resumes, on_spend)
-
-    def rest_of_round(self, reply: Message) -> list[Message]:
-        """The answers after this one in its blind round. They never saw it, so a new one keeps them."""
-        if not reply.generation or (base := reply.generation.blind_after) is None:
-            return []
-        later = self.conversation.store.page(reply.id, len(self.conversation.setup.speakers), False)
-        return list(takewhile(lambda m: m.generation is not None and m.generation.blind_after == base, later))
+        return ReplyWriter(conversation, self.caller, row, base, spec.system, spec.resumes, on_spend)
 
     async def _write_all(self, writers: list[ReplyWriter]) -> None:
         tasks = {writer.message.id: asyncio.create_task(self._write(writer)) for writer in writers}
@@ -160,15 +169,31 @@ class Rounds:
         for result in results:
             if isinstance(result, Exception):
                 raise result
-
         for writer in writers:
             self._tell_of_forgetting(writer.message)
 
     async def _write(self, writer: ReplyWriter) -> None:
         try:
-            await writer.write(self.caller)
+            await writer.write()
         finally:
             self._finish(writer)
+
+    def _tell_of_forgetting(self, reply: Message) -> None:
+        """Warn once, when the first agent begins to forget and has no summaries."""
+        conversation = self.conversation
+        if not _was_trimmed(reply) or _FORGETTING in self.caller.mentioned:
+            return
+        self.caller.mentioned.add(_FORGETTING)
+        assert reply.generation and reply.generation.recipe
+        earlier = islice(reversed(conversation.path(reply.generation.recipe.base)), _LOOKED_AT_FOR_TRIMS)
+        agent = conversation.setup.speaker(reply.speaker)
+        if any(map(_was_trimmed, earlier)) or conversation.setup.memory_model(agent):
+            return
+        warning = (
+            f"{agent.name} has begun to forget the older messages, which no longer fit its context. "
+            'For summaries of them, type /memory, or set memory = "summary".'
+        )
+        conversation.emit(Notice(warning, "warning"))
 
     def _finish(self, writer: ReplyWriter) -> None:
         self.unsaved.append(writer)
@@ -179,12 +204,11 @@ class Rounds:
             raise
 
     def save(self) -> None:
-        conversation = self.conversation
+        """Store the costs and the ended replies that are not stored yet."""
         self._save_spend()
         while self.unsaved:
-            writer = self.unsaved[0]
-            with conversation.writing(durable=False):
-                conversation.finish(writer.message)
+            with self.conversation.writing(durable=False):
+                self.conversation.finish(self.unsaved[0].message)
             self.unsaved.pop(0)
 
     def add_spend(self, speaker_id: str, spend: Spend) -> None:
@@ -205,9 +229,9 @@ class Rounds:
             task.cancel()
 
     def _stop_deleted(self, event: Event) -> None:
-        if (
-            isinstance(event, MessageChanged)
-            and event.message.deleted
-            and event.message.status == "streaming"
-        ):
+        if isinstance(event, MessageChanged) and event.message.deleted:
             self.stop(event.message.id)
+
+
+def _was_trimmed(message: Message) -> bool:
+    return bool(message.generation and message.generation.recipe and message.generation.recipe.trim)

@@ -1,39 +1,33 @@
-"""One agent's reply, from its empty row to its last word: its frames, its checkpoints and its status."""
+"""Writing one agent's reply: planning its request, calling its model and its tools, and recording how."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from functools import partial
-from typing import get_args
 
 from msgspec.structs import replace
 
-from chatlab_tui.core.attachments import MediaKind, amount
+from chatlab_tui.core.attachments import amount
 from chatlab_tui.core.cast import Speaker
-from chatlab_tui.core.errors import Fault, ProviderError, StoreError
+from chatlab_tui.core.errors import Fault, ProviderError
 from chatlab_tui.core.events import Notice
+from chatlab_tui.core.games.output import is_quotable_output
 from chatlab_tui.core.games.replies import as_lines
-from chatlab_tui.core.history.checkpoints import chunk_between
 from chatlab_tui.core.history.conversation import Conversation
-from chatlab_tui.core.messages import Message, Status
-from chatlab_tui.core.prompts.planning import attached_kinds, build_request, plan_request
-from chatlab_tui.core.prompts.trimming import estimate_tokens
-from chatlab_tui.core.prompts.views import RENDERERS
+from chatlab_tui.core.messages import Generation, Message, Status
+from chatlab_tui.core.prompts.digest import digest_of
+from chatlab_tui.core.prompts.planning import Turn, plan_turn, render
 from chatlab_tui.core.recipes import Recipe
-from chatlab_tui.core.replies import call
 from chatlab_tui.core.replies.attempt import Attempt
 from chatlab_tui.core.replies.call import Caller
-from chatlab_tui.core.replies.cleaning import Cleaner, LabelForm
+from chatlab_tui.core.replies.cleaning import Cleaner
+from chatlab_tui.core.replies.live import LiveReply
+from chatlab_tui.core.replies.status import Ending, ending_of
 from chatlab_tui.core.replies.tool_offer import offer_for
 from chatlab_tui.core.replies.tool_steps import MAX_STEPS, ToolSteps
 from chatlab_tui.core.requests import Profile, Request
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.text import well_formed
 
-FRAME_SECONDS = 0.085
-CHECKPOINT_SECONDS = 0.4
-_UNWATCHED_SECONDS = 0.8  # between checkpoints, where there are no frames to draw
-_ROOM_FOR_RESULTS = 30_000  # tokens that an agent with tools keeps free, up to a third of its window
 _STATUS_BY_FAULT: dict[Fault, Status] = {"budget": "stopped", "declined": "refused"}
 
 
@@ -43,273 +37,241 @@ class ReplyWriter:
     def __init__(
         self,
         conversation: Conversation,
+        caller: Caller,
         row: Message,
         base: int,
         system: str | None,
         resumes: Message | None,
         on_spend: Callable[[Spend], None],
     ) -> None:
-        """The agent sees the path up to `base`. `system` stands in for its own prompt."""
+        """The agent sees the path up to `base`. `system` stands in for its own prompt.
+
+        `resumes` is an unfinished reply that this one replaces, and whose tool calls must not run again.
+        """
         assert row.generation
-        self.message, self._blank = row, row.generation
-        self.spend = Spend()
-        self._conversation, self._base, self._system = conversation, base, system
+        self.message = row  # once `write` has returned, the ended reply
+        self._conversation = conversation
+        self._caller = caller
+        self._base = base
+        self._system = system
         self._resumes = resumes
         self._on_spend = on_spend
-        self._cost_approved = False
+        self._generation = row.generation  # what is known of it, apart from the attempts
+        self._live = LiveReply(conversation, row, partial(self._snapshot, final=False))
+        self._tools = ToolSteps(conversation, row, caller.consents, self._live.save_for_good)
+        self._spend = Spend()
         self._attempts: list[Attempt] = []
+        self._tool_attempts: list[Attempt] = []  # those whose calls have been answered
         self._recipe: Recipe | None = None  # of the last attempt
-        self._tools: ToolSteps | None = None
-        self._next: Request | None = None  # once a step has been taken
-        self._answered: list[Attempt] = []  # the steps before the last attempt
+        self._next_request: Request | None = None  # once tools have been called
         self._notice = ""
-        self._saved = row
-        self._frame: asyncio.TimerHandle | None = None
-        self._checkpoint: asyncio.TimerHandle | None = None
-        self._last_frame = 0.0
-        self._warned_of_store = False
+        self._cost_approved = False
 
     @property
     def _agent(self) -> Speaker:
         agent = self._conversation.setup.speaker(self.message.speaker)
         system = agent.system if self._system is None else self._system
-        return replace(agent, model=self._blank.model, system=system)
+        return replace(agent, model=self._generation.model, system=system)
 
-    async def write(self, caller: Caller) -> None:
+    async def write(self) -> None:
         """Leaves the ended reply in `message`, for its round to store."""
-        status: Status = "stopped"
-        notice, model = "", self._blank.model
+        ending = Ending("stopped")
         try:
-            if not model:
-                raise ProviderError("setup", "no model is set. Choose one in the agent's settings.")
-            status, notice = await self._take_steps(caller)
+            ending = await self._take_steps()
         except ProviderError as error:
-            begun = bool(self._next or (self._attempts and self._attempts[-1].size))
-            status = _STATUS_BY_FAULT.get(error.fault, "interrupted" if begun else "failed")
-            notice, self._blank = f"{self._agent.name}: {error}", replace(self._blank, fault=error.fault)
-            if error.fault == "overflow":
-                notice += f" {self._how_to_shorten()}"
+            self._generation = replace(self._generation, fault=error.fault)
+            ending = self._ending_for(error)
         except Exception:
-            status = "failed"
+            ending = Ending("failed")
             raise
         finally:
-            for timer in (self._frame, self._checkpoint):
-                if timer:
-                    timer.cancel()
-            self._notice = notice
-            self.message = replace(self._snapshot(final=True), status=status)
-
-    async def _take_steps(self, caller: Caller) -> tuple[Status, str]:
-        model, prepare = self._blank.model, partial(self._prepare, caller)
-        self._tools = tools = ToolSteps(self._conversation, self.message, caller.consents, self._record)
-        if self._agent.tools:
-            profile, folder = await caller.profile(model), self._conversation.setup.access.folder
-            slow = asyncio.get_running_loop().call_later(1, self._changed, "Starting its tools…")
-            try:
-                tools.offer = await offer_for(self._agent, profile, caller.find_tools, folder)
-            finally:
-                slow.cancel()
-            self._changed("")
-        while True:
-            attempt = await caller.call(model, prepare, self._count, self._changed, self._objection)
-            if not attempt.exchange:
-                return _classify(attempt, self._agent.name)[:2]
-            self._notice, self._next = "", await tools.run(attempt)
-            if self._next is None:
-                return "truncated", f"{self._agent.name} was still calling tools after {MAX_STEPS} steps."
-            self._answered.append(attempt)
-
-    def _how_to_shorten(self) -> str:
-        if self._next:
-            return "The tools' results filled its window. Ask for less at a time."
-        kept = self._conversation.path(self._base).kept()
-        if files := [file for m in kept if m.reaches(self.message.speaker) for file in m.attachments]:
-            largest = max(files, key=lambda file: file.media_tokens).name
-            return (
-                f"Files are never trimmed ({amount(files)}). Remove some, such as {largest}, with /unattach."
-            )
-        return "Shorten the last message, the pinned ones or the system prompt."
+            self._live.stop()
+            self._notice = ending.notice
+            self.message = replace(self._snapshot(final=True), status=ending.status)
 
     def abandon(self) -> None:
+        """For a reply that was stopped before `write` began."""
         self.message = replace(self.message, status="stopped")
 
-    def _prepare(self, caller: Caller, profile: Profile, learnt: int | None) -> Attempt:
-        """After a step the request only grows, because a vendor's signatures cover all that came before."""
-        request, agent = self._next or self._plan(caller, profile, learnt), self._agent
-        recipe = self._recipe
-        assert recipe and self._tools
-        shown: LabelForm = "none" if recipe.view == "direct" else "bare" if recipe.playscript else "brackets"
-        others = [name for key, name in self._conversation.setup.labels.items() if key != agent.id]
-        self._attempts.append(attempt := Attempt(request, Cleaner(agent.name, others, shown)))
+    async def _take_steps(self) -> Ending:
+        """One request, and another after each round of tool calls."""
+        model = self._generation.model
+        if not model:
+            raise ProviderError("setup", "no model is set. Choose one in the agent's settings.")
+        if self._agent.tools:
+            await self._start_tools()
+        while True:
+            attempt = await self._caller.call(
+                model, self._prepare, self._count, self._changed, self._objection
+            )
+            if not attempt.exchange:
+                return ending_of(attempt, self._agent.name)
+            self._next_request = await self._tools.run(attempt)
+            self._notice = ""
+            if self._next_request is None:
+                return Ending(
+                    "truncated", f"{self._agent.name} was still calling tools after {MAX_STEPS} steps."
+                )
+            self._tool_attempts.append(attempt)
+
+    async def _start_tools(self) -> None:
+        profile = await self._caller.profile(self._generation.model)
+        folder = self._conversation.setup.access.folder
+        slow = asyncio.get_running_loop().call_later(1, self._changed, "Starting its tools…")
+        try:
+            self._tools.offer = await offer_for(self._agent, profile, self._caller.find_tools, folder)
+        finally:
+            slow.cancel()
+        self._changed("")
+
+    def _ending_for(self, error: ProviderError) -> Ending:
+        has_text = bool(self._attempts and self._attempts[-1].size)
+        has_begun = has_text or self._next_request is not None
+        status = _STATUS_BY_FAULT.get(error.fault, "interrupted" if has_begun else "failed")
+        notice = f"{self._agent.name}: {error}"
+        if error.fault == "overflow":
+            notice += f" {self._how_to_shorten()}"
+        return Ending(status, notice)
+
+    def _how_to_shorten(self) -> str:
+        if self._next_request:
+            return "The tools' results filled its window. Ask for less at a time."
+        path = self._conversation.path(self._base)
+        listener = path.listener(self.message.speaker)
+        files = [file for message in path.kept() if listener.hears(message) for file in message.attachments]
+        if not files:
+            return "Shorten the last message, the pinned ones or the system prompt."
+        largest = max(files, key=lambda file: file.media_tokens)
+        return (
+            f"Files are never trimmed ({amount(files)}). Remove some, such as {largest.name}, with /unattach."
+        )
+
+    def _prepare(self, profile: Profile, learnt_limit: int | None) -> Attempt:
+        """After a tool call the request only grows: a vendor's signatures cover all that came before."""
+        request = self._next_request or self._plan(profile, learnt_limit)
+        attempt = Attempt(request, self._cleaner())
         attempt.permit = partial(self._tools.permit, attempt)
-        if self._next is None and caller.consents.can_ask:
-            attempt.confirm_cost = partial(self._confirm_cost, caller)
+        if self._next_request is None and self._caller.consents.can_ask:
+            attempt.confirm_cost = self._confirm_cost
+        self._attempts.append(attempt)
         return attempt
 
-    async def _confirm_cost(self, caller: Caller, problem: str) -> bool:
+    def _plan(self, profile: Profile, learnt_limit: int | None) -> Request:
+        """This is done afresh for each try: a message may have been edited or purged during a wait."""
+        conversation = self._conversation
+        conversation.catch_up()
+        turn = Turn(
+            path=conversation.path(self._base),
+            position=conversation.position,
+            setup=conversation.setup,
+            agent=self._agent,
+            profile=profile,
+            learnt_limit=learnt_limit,
+            tools=self._tools.offer.specs,
+            asked=self.message.part,
+        )
+        plan = plan_turn(turn)
+        self._recipe = plan.recipe
+        self._generation = replace(self._generation, unseen=plan.unseen)
+
+        cut_off = [turn.path.message(message_id) for message_id in plan.recipe.cut_off]
+        if self._resumes:
+            cut_off.append(self._resumes)
+        self._tools.made_before = [call for reply in cut_off for call in reply.calls]
+        self._warn_of_temperature(turn.agent, profile)
+        return replace(
+            render(turn.path, turn.agent, turn.setup, plan.recipe).request(),
+            cache_key=f"{conversation.store.id}-{turn.agent.id}",
+            continued=plan.recipe.view != "script",  # whose one message is rewritten at each turn
+            tools=plan.recipe.tools,
+            folder=turn.setup.access.folder,
+        )
+
+    def _warn_of_temperature(self, agent: Speaker, profile: Profile) -> None:
+        if agent.temperature is None or profile.takes_temperature:
+            return
+        warning = f"{agent.model} takes no temperature, so {agent.name}'s is left out."
+        if warning not in self._caller.mentioned:
+            self._caller.mentioned.add(warning)
+            self._conversation.emit(Notice(warning, "warning"))
+
+    def _cleaner(self) -> Cleaner:
+        assert self._recipe
+        agent = self._agent
+        part = self.message.part
+        if part and is_quotable_output(self._conversation.path(self._base), part):
+            return Cleaner(agent.name, may_quote=True)
+        others = [name for speaker, name in self._conversation.setup.labels.items() if speaker != agent.id]
+        if self._recipe.view == "direct":
+            return Cleaner(agent.name, others, "none")
+        return Cleaner(agent.name, others, "bare" if self._recipe.playscript else "brackets")
+
+    async def _confirm_cost(self, problem: str) -> bool:
         if not self._cost_approved:  # a retry does not ask again
             # Shown on the loop's next pass, by when the question is there for the screen to find.
             asyncio.get_running_loop().call_soon(self._changed, "Waiting for you to approve its cost…")
-            self._cost_approved = await caller.consents.ask_about_cost(self.message.id, problem)
+            self._cost_approved = await self._caller.consents.ask_about_cost(self.message.id, problem)
             self._changed("")
         return self._cost_approved
 
-    def _plan(self, caller: Caller, profile: Profile, learnt: int | None) -> Request:
-        """Read afresh for each try: a message may have been edited or purged during a wait."""
-        conversation = self._conversation
-        conversation.catch_up()
-        agent, setup, path = self._agent, conversation.setup, conversation.path(self._base)
-        if specs := self._tools.offer.specs if self._tools else ():
-            profile = replace(profile, playscript=False)  # whose prefill leaves no place for a call
-            if window := agent.context_tokens or profile.context_window:
-                room = min(estimate_tokens(str(specs)) + _ROOM_FOR_RESULTS, window // 3)
-                agent = replace(agent, context_tokens=window - room)
-        recipe = plan_request(path, agent, setup, profile, conversation.position, learnt, self.message.part)
-        self._recipe = recipe = replace(recipe, tools=specs) if specs and not recipe.constraint else recipe
-        if self._tools:
-            cut_off = filter(None, (*map(path.message, recipe.cut_off), self._resumes))
-            self._tools.made_before = [made for reply in cut_off for made in reply.calls]
-        kinds = attached_kinds(path.kept(), agent.id) - {*recipe.media}
-        self._blank = replace(
-            self._blank, unseen=tuple(kind for kind in get_args(MediaKind) if kind in kinds)
-        )
-        if agent.temperature is not None and not profile.takes_temperature:
-            warning = f"{agent.model} takes no temperature, so {agent.name}'s is left out."
-            if warning not in caller.mentioned:
-                caller.mentioned.add(warning)
-                conversation.emit(Notice(warning, "warning"))
-        return replace(
-            build_request(path, agent, setup, recipe),
-            cache_key=f"{conversation.store.id}-{agent.id}",
-            continued=recipe.view != "script",  # whose one message is rewritten at each turn
-            tools=recipe.tools,
-            folder=setup.access.folder,
-        )
-
     def _count(self, spend: Spend) -> None:
-        self.spend += spend
+        self._spend += spend
         self._on_spend(spend)
 
     def _objection(self, attempt: Attempt) -> str:
+        """What is wrong with a reply that is worth asking for once more."""
         if attempt.exchange or attempt.steps:  # a program would make its calls a second time
             return ""
-        _, notice, worth_repeating = _classify(attempt, self._agent.name)
-        return notice if worth_repeating else ""
+        ending = ending_of(attempt, self._agent.name)
+        return ending.notice if ending.worth_repeating else ""
 
     def _changed(self, notice: str) -> None:
+        """Text has come or, with a `notice`, the reply is waiting."""
         self._notice = notice
         if notice:
-            self._show()
+            self._live.show()
         else:
-            self._touch()
-
-    def _touch(self) -> None:
-        """Tokens only mark the reply as changed; it is shown and saved at its own pace."""
-        if self._frame is None:
-            wait = max(0, self._last_frame + FRAME_SECONDS - time.monotonic())
-            wait = wait if self._conversation.watched else _UNWATCHED_SECONDS
-            self._frame = asyncio.get_running_loop().call_later(wait, self._show)
-
-    def _show(self) -> None:
-        if self._frame:
-            self._frame.cancel()
-        self._frame, self._last_frame = None, time.monotonic()
-        self.message = self._snapshot(final=False)
-        self._conversation.show(self.message)
-        if not self._conversation.watched:
-            self._save()
-        elif self._checkpoint is None:
-            self._checkpoint = asyncio.get_running_loop().call_later(CHECKPOINT_SECONDS, self._save)
-
-    def _save(self) -> None:
-        self._checkpoint = None
-        try:
-            self._store(durable=False)
-        except StoreError as error:
-            if not self._warned_of_store:
-                self._warned_of_store = True
-                self._conversation.emit(Notice(f"This reply is not being saved. {error}", "error"))
-
-    def _record(self) -> None:
-        self.message = self._snapshot(final=False)
-        self._store(durable=True)
-        self._conversation.show(self.message)
-
-    def _store(self, durable: bool) -> None:
-        store, now, saved = self._conversation.store, self.message, self._saved
-        assert now.generation and saved.generation
-        with store.transaction(durable):
-            if now.generation.recipe != saved.generation.recipe:
-                # So that the request of a reply that a crash interrupts can still be inspected.
-                bare = replace(self._blank, recipe=now.generation.recipe)
-                store.update(replace(store.message(now.id), generation=bare))
-            store.add_chunk(chunk_between(saved, now))
-        self._saved = now
+            self._live.show_soon()
 
     def _snapshot(self, final: bool) -> Message:
+        """The reply as it stands."""
         row = self._conversation.live.get(self.message.id, self.message)
-        generation = replace(self._blank, notice=well_formed(self._notice))
+        generation = replace(self._generation, notice=well_formed(self._notice))
         if not (self._attempts and self._recipe):
             return replace(row, generation=generation)
+
         attempt = self._attempts[-1]
         if not self._recipe.digest:  # hashed only now, so that the request did not wait for it
-            self._recipe = replace(
-                self._recipe, digest=RENDERERS[self._recipe.version].digest(attempt.request)
-            )
-        cleaned, use = attempt.cleaned(final), self._tools.use(attempt) if self._tools else None
-        thoughts = [step.cleaned().reasoning for step in self._answered if step is not attempt]
+            self._recipe = replace(self._recipe, digest=digest_of(attempt.request, self._recipe.version))
+        cleaned = attempt.cleaned(final)
+        thoughts = [earlier.cleaned().reasoning for earlier in self._tool_attempts if earlier is not attempt]
+        thoughts.append(cleaned.reasoning)
         generation = replace(
             generation,
             raw=attempt.raw,
-            reasoning="\n\n".join(filter(None, (*thoughts, cleaned.reasoning))),
-            tool_use=use.ended() if use and final else use,
+            reasoning="\n\n".join(thought for thought in thoughts if thought),
+            tool_use=self._tools.use(attempt),
             cut_at=cleaned.cut_at,
             recipe=self._recipe,
         )
+        text = cleaned.text
         if final:
-            writing = sum(tried.writing_seconds for tried in self._attempts)  # of every try, like the tokens
-            generation = replace(
-                generation,
-                finish=well_formed(attempt.finish.reason) if attempt.finish else "",
-                usage=self.spend.usage if self.spend.requests else None,
-                cost=None if self.spend.unpriced or not self.spend.requests else self.spend.cost,
-                token_ratio=attempt.token_ratio,
-                first_token_seconds=attempt.first_token_seconds,
-                seconds=round((attempt.first_token_seconds or 0) + writing, 3),
-            )
-        if final and row.part and self._recipe.constraint == "schema":
-            cleaned = replace(cleaned, text=as_lines(cleaned.text, row.part.form))
-        return replace(row, text=cleaned.text, generation=generation)
+            generation = self._with_totals(generation, attempt)
+            if row.part and self._recipe.constraint == "schema":
+                text = as_lines(text, row.part.form)
+        return replace(row, text=text, generation=generation)
 
-
-def _classify(attempt: Attempt, name: str) -> tuple[Status, str, bool]:
-    """For a stream that ended by itself: its status, a notice, and whether asking again may help."""
-    cleaned, finish = attempt.cleaned(), attempt.finish
-    if attempt.size > call.MAX_REPLY:
-        return "truncated", f"{name}: cut off after {call.MAX_REPLY:,} characters.", False
-    if finish is None:
-        if not attempt.size:
-            return "failed", f"{name}: the server ended its answer without sending anything.", False
-        return "interrupted", f"{name}: the reply broke off, with no finish reason.", False
-    if finish.kind == "refused":
-        return (
-            "refused",
-            f"{name}: the model or its vendor declined ({finish.reason}). {finish.explanation}".strip(),
-            False,
+    def _with_totals(self, generation: Generation, last: Attempt) -> Generation:
+        spend = self._spend
+        is_priced = spend.requests > 0 and not spend.unpriced
+        writing_seconds = sum(attempt.writing_seconds for attempt in self._attempts)  # like the tokens
+        return replace(
+            generation,
+            tool_use=generation.tool_use.ended() if generation.tool_use else None,
+            finish=well_formed(last.finish.reason) if last.finish else "",
+            usage=spend.usage if spend.requests else None,
+            cost=spend.cost if is_priced else None,
+            token_ratio=last.token_ratio,
+            first_token_seconds=last.first_token_seconds,
+            seconds=round((last.first_token_seconds or 0) + writing_seconds, 3),
         )
-    if finish.kind == "interrupted":
-        status: Status = "interrupted" if attempt.size else "failed"
-        return status, f"{name}: the server broke the reply off ({finish.reason}).", False
-    if finish.kind == "failed":
-        return "failed", f"{name}: the model ended abnormally ({finish.reason}).", False
-    if cleaned.text:
-        return finish.kind, "", False
-    if cleaned.cut_at:
-        advice = 'The raw reply is kept. Small models do better with the view "direct".'
-        return "failed", f"{name} spoke only for {cleaned.cut_at}. {advice}", True
-    if finish.kind == "truncated":
-        cause = "on reasoning" if cleaned.reasoning else "before writing anything"
-        return "truncated", f"{name} spent the output limit {cause}. Raise max_tokens.", False
-    if cleaned.reasoning:
-        return "failed", f"{name} wrote only reasoning, and no reply.", True
-    return "failed", f"{name} wrote {'only a name' if attempt.raw.strip() else 'an empty reply'}.", True

@@ -2,47 +2,62 @@
 
 import random
 from collections.abc import Iterator
-from itertools import islice, takewhile
 
 from chatlab_tui.core.cast import Setup, Speaker, mentions
-from chatlab_tui.core.history.path import ReversiblePath
+from chatlab_tui.core.hearing import is_said_aloud
+from chatlab_tui.core.history.path import ReversiblePath, recent
 from chatlab_tui.core.messages import Message
-
-_LOOKED_AT = 400  # messages
 
 
 def spoken(path: ReversiblePath) -> Iterator[Message]:
-    """Public turns, newest first. A private brief or a failed try is nobody's turn."""
-    return (m for m in islice(reversed(path), _LOOKED_AT) if m.reaches(None) and not m.by_referee)
+    """The recent public turns, newest first. A private brief or a failed try is nobody's turn."""
+    for message in recent(path):
+        if message.kind in ("speech", "move") and is_said_aloud(message):
+            yield message
 
 
 def _last_agent(path: ReversiblePath, setup: Setup) -> Speaker | None:
-    return next((s for message in spoken(path) if not (s := setup.speaker(message.speaker)).human), None)
+    for message in spoken(path):
+        speaker = setup.speaker(message.speaker)
+        if not speaker.human:
+            return speaker
+    return None
 
 
 def next_in_rotation(path: ReversiblePath, setup: Setup) -> Speaker:
-    last, agents = _last_agent(path, setup), setup.unmuted
-    return next((agent for agent in agents if last and agent.rank > last.rank), agents[0])
+    agents = setup.unmuted
+    last = _last_agent(path, setup)
+    later = [agent for agent in agents if last and agent.rank > last.rank]
+    return later[0] if later else agents[0]
 
 
 def at_random(path: ReversiblePath, setup: Setup, seed: str) -> Speaker:
-    last, agents = _last_agent(path, setup), setup.unmuted
-    dice = random.Random(f"{seed if setup.rules.seed is None else setup.rules.seed}:{len(path)}")
-    return dice.choice([agent for agent in agents if agent != last] or agents)
+    """Anyone but the last speaker. `seed` serves if the rules give none."""
+    if setup.rules.seed is not None:
+        seed = str(setup.rules.seed)
+    last = _last_agent(path, setup)
+    others = [agent for agent in setup.unmuted if agent != last]
+    return random.Random(f"{seed}:{len(path)}").choice(others or setup.unmuted)
 
 
 def longest_waiting(path: ReversiblePath, setup: Setup) -> Speaker:
     waiting = {agent.id: agent for agent in setup.unmuted}
-    for message in takewhile(lambda _: len(waiting) > 1, spoken(path)):
+    for message in spoken(path):
+        if len(waiting) == 1:
+            break
         waiting.pop(message.speaker, None)
     return next(iter(waiting.values()))
 
 
 def addressed(path: ReversiblePath, setup: Setup) -> Speaker | None:
-    if not (last := next(spoken(path), None)):
+    """The agent to whom the last turn hands the floor, if it names one."""
+    last = next(spoken(path), None)
+    if last is None:
         return None
     eligible = {agent.id for agent in setup.unmuted} - {last.speaker}
-    called = [s for s in mentions(last.text, setup.present, "@") if s.id in eligible]
-    named = [s for s in mentions(last.text, setup.present) if s.id in eligible]
+    called = [speaker for speaker in mentions(last.text, setup.present, "@") if speaker.id in eligible]
+    if called:
+        return called[0]
     # "I disagree with Ann. Bob, what do you say?" hands the floor to the last one named.
-    return called[0] if called else named[-1] if named else None
+    named = [speaker for speaker in mentions(last.text, setup.present) if speaker.id in eligible]
+    return named[-1] if named else None

@@ -1,58 +1,44 @@
-"""The one turn loop. It carries out `next_step`, and keeps the run's counts and its clock."""
+"""The one turn loop. It carries out what its `Flow` decides, and keeps the run's counts and clock."""
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
-from chatlab_tui.core.cast import NO_LIMIT, Setup, Speaker
+from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import ProviderError, StoreError
-from chatlab_tui.core.events import Notice, Run, RunStopped
+from chatlab_tui.core.events import Event, Notice, Run, RunStopped
 from chatlab_tui.core.game_types import Outcome
-from chatlab_tui.core.games.position import Functions, Position
-from chatlab_tui.core.games.record import game_status, last_outcome
-from chatlab_tui.core.games.replay import is_given
+from chatlab_tui.core.games.position import Position
+from chatlab_tui.core.games.referees import Functions
 from chatlab_tui.core.games.rulings import BRANCHED, write_rulings
 from chatlab_tui.core.history.path import MessagePath
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.presence import without_absent
 from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.replies.rounds import ReplySpec, Rounds
-from chatlab_tui.core.requests import Models
+from chatlab_tui.core.running.free_talk import FreeTalk
+from chatlab_tui.core.running.game_play import GamePlay, plays_a_game
 from chatlab_tui.core.running.moderator import ask_moderator
-from chatlab_tui.core.running.private import among_circle, private_circle
 from chatlab_tui.core.running.steps import (
     AskModerator,
+    Flow,
     Repeat,
-    Rule,
     RunState,
     Speak,
     WaitForHuman,
-    after_round,
-    counts,
+    WriteRulings,
     is_turn,
-    next_step,
-    plays_a_game,
 )
 from chatlab_tui.core.running.stop_rules import End
+from chatlab_tui.core.running.unpriced import unpriced_warnings
 from chatlab_tui.core.usage import UNLIMITED, CostLimit
 
-
-async def unpriced_warnings(models: Models, names: Iterable[str], limit: CostLimit) -> list[str]:
-    """Name the models that a limit which the user has set cannot count."""
-    if not limit.is_set or limit.source == "default":
-        return []
-    warnings = []
-    for model in sorted(set(names) - {""}):
-        with suppress(ProviderError):  # a reply will say what is wrong
-            if not (await models.profile(model)).priced:
-                warnings.append(
-                    f"The cost limit cannot count {model}: its price is unknown. Add it to [prices]."
-                )
-    return warnings
+HUMANS_TURN = End("user", "Paused: it is the human's turn.", resumable=True)
 
 
 class Runner:
@@ -65,16 +51,23 @@ class Runner:
         user_limit: CostLimit = UNLIMITED,
         functions: Functions | None = None,
     ) -> None:
+        """`whole_rounds` is for an experiment's runs: see `FreeTalk`."""
         self.functions = functions or {}
         self.user_limit = user_limit  # the ceiling or --max-cost, whatever the conversation's rules say
-        self._budget: Budget | None = None  # of the current step
         self.run: Run | None = None
         self.stopped: RunStopped | None = None
         self.on_progress: Callable[[], None] = lambda: None
-        self._rounds, self._conversation, self._whole_rounds = rounds, rounds.conversation, whole_rounds
+        self._rounds = rounds
+        self._conversation = rounds.conversation
+        self._whole_rounds = whole_rounds
+        self._flow: Flow = FreeTalk(whole_rounds)
+        self._budget: Budget | None = None  # of the current step
         self._wake = asyncio.Event()
-        self._human_present, self._prices_checked = True, False
-        self._clock = self._cost_counted = self._rest_until = 0.0
+        self._human_present = True
+        self._prices_checked = False
+        self._time_counted = 0.0  # the clock, when the run's seconds were last brought up to date
+        self._cost_counted = 0.0  # the room's spend at that moment
+        self._rest_until = 0.0
 
     @property
     def active(self) -> bool:
@@ -82,19 +75,25 @@ class Runner:
 
     def restore(self, run: Run | None) -> None:
         """Take on a stored run, paused."""
-        self.run, self.stopped = run and replace(run, state="paused"), None
+        self.run = replace(run, state="paused") if run else None
+        self.stopped = None
 
     def start(self, turns: int | None) -> None:
+        """Without `turns`, a paused run goes on, and a new one has as many as the rules say."""
         setup = self._conversation.setup
-        game = plays_a_game(setup, self._path())
-        if turns is not None or self.run is None or self.run.game != game:
-            # A chat's number of turns is not meant for a council that is held in it.
-            usual = NO_LIMIT if game and not setup.protocol else setup.turns
-            self.run = Run(turns=usual if turns is None else turns, game=game)
+        is_game = plays_a_game(setup, self._path())
+        self._flow = GamePlay(self.functions) if is_game else FreeTalk(self._whole_rounds)
+        if turns is not None:
+            self.run = Run(turns=turns, game=is_game)
+        elif self.run is None or self.run.game != is_game:
+            self.run = Run(turns=self._flow.default_turns(setup), game=is_game)
         elif self.active:
-            self._tally()
-        self._clock, self._cost_counted = time.monotonic(), self._rounds.spend.cost
-        self.stopped, self._prices_checked, self._rest_until = None, False, 0
+            self._update_totals()
+        self._time_counted = time.monotonic()
+        self._cost_counted = self._rounds.spend.cost
+        self.stopped = None
+        self._prices_checked = False
+        self._rest_until = 0
         self._set(state="running")
 
     def pause(self) -> None:
@@ -110,10 +109,15 @@ class Runner:
         self._human_present = present
         self.wake()
 
+    def notice(self, event: Event, is_new_post: bool) -> None:
+        """Hear of a change to the conversation, which may be what the run waits for."""
+        if self.run and self._flow.human_has_acted(self.run, event, is_new_post):
+            self.human_spoke()
+
     def human_spoke(self) -> None:
-        if self.run and self.active:
-            self._tally()
-            self._set(since_human=0, state="running" if self.run.state == "waiting" else self.run.state)
+        if self.active:
+            self._update_totals()
+            self._stop_waiting(since_human=0)
 
     def _set(self, **fields: Any) -> None:
         assert self.run
@@ -121,13 +125,22 @@ class Runner:
         self.wake()
         self.on_progress()
 
-    def _tally(self) -> Run:
+    def _stop_waiting(self, **fields: Any) -> None:
         assert self.run
-        run, now, cost = self.run, time.monotonic(), self._rounds.spend.cost
+        self._set(state="running" if self.run.state == "waiting" else self.run.state, **fields)
+
+    def _update_totals(self) -> Run:
+        """Bring the run's cost and seconds up to date."""
+        assert self.run
+        now = time.monotonic()
+        cost = self._rounds.spend.cost
         self.run = replace(
-            run, cost=run.cost + cost - self._cost_counted, seconds=run.seconds + now - self._clock
+            self.run,
+            cost=self.run.cost + cost - self._cost_counted,
+            seconds=self.run.seconds + now - self._time_counted,
         )
-        self._clock, self._cost_counted = now, cost
+        self._time_counted = now
+        self._cost_counted = cost
         return self.run
 
     def count_cost(self) -> None:
@@ -137,6 +150,17 @@ class Runner:
             self.run = replace(self.run, cost=self.run.cost + cost - self._cost_counted)
             self._cost_counted = cost
             self.on_progress()
+
+    def count(self, replies: Sequence[Message]) -> None:
+        """A round has ended, which may end the run. One that a human asks for during a run counts too."""
+        if not (self.active and replies):
+            return
+        if turns := self._flow.turns_in(replies):
+            run = self._update_totals()
+            self._rest_until = time.monotonic() + self.setup.rules.pause_seconds
+            self._stop_waiting(done=run.done + turns, since_human=run.since_human + turns)
+        if end := self._flow.after_round(self._state(), replies):
+            self.end(end)
 
     def _with_limit(self, end: End) -> End:
         """Complete an ending for lack of money with the limit that caused it."""
@@ -150,17 +174,20 @@ class Runner:
         if end.reason == "cost":
             end = self._with_limit(end)
         if not self.active:
-            self.run = self.run if end.resumable else None
+            if not end.resumable:
+                self.run = None
             return
-        run = self._tally()
-        paused = replace(run, state="paused", allow_loops=run.allow_loops or end.reason == "loop")
-        self.run = paused if end.resumable and run.done < run.turns else None
+
+        run = self._update_totals()
+        if end.resumable and run.done < run.turns:
+            run = replace(run, state="paused", allow_loops=run.allow_loops or end.reason == "loop")
+            self.run = run
+        else:
+            self.run = None
         outcome = Outcome()
         with suppress(StoreError):  # which may be why the run ends
-            outcome = last_outcome(self._path()) if run.game else outcome
-        self.stopped = RunStopped(
-            end.reason, end.detail, paused if self.run else run, outcome, end.by_ceiling
-        )
+            outcome = self._flow.outcome(self._path())
+        self.stopped = RunStopped(end.reason, end.detail, run, outcome, end.by_ceiling)
         self._announce(self.stopped)
 
     @property
@@ -178,32 +205,32 @@ class Runner:
 
     async def warn_of_unpriced(self, *more_models: str) -> None:
         setup = self.setup
-        models = [setup.rules.moderator, *(agent.model for agent in setup.unmuted), *more_models]
-        models += map(setup.memory_model, setup.unmuted)
+        models = [setup.rules.moderator, *more_models]
+        for agent in setup.unmuted:
+            models += [agent.model, setup.memory_model(agent)]
         for warning in await unpriced_warnings(self._rounds.caller.models, models, self.cost_limit):
             self._conversation.emit(Notice(warning, "warning"))
 
-    # A what-if overrides these, to run beside the current path.
+    # A what-if overrides the next six methods, to run beside the current path.
 
     def _path(self) -> MessagePath:
         return self._conversation.path()
 
     def _state(self) -> RunState:
-        seed = self._conversation.store.id
-        return RunState(self.setup, self._path(), self._tally(), seed, self._whole_rounds, self.functions)
+        conversation = self._conversation
+        path = self._path()
+        setup = without_absent(self.setup, path)
+        return RunState(setup, path, self._update_totals(), conversation.store.id, conversation.revision)
 
-    def _rule(self, position: Position) -> None:
-        conversation, read_at = self._conversation, self._conversation.position
+    def _write_rulings(self, position: Position) -> None:
+        conversation = self._conversation
+        read_at = conversation.position
         with conversation.writing(durable=False):
             if conversation.position != read_at:  # another process has written, so the next step looks again
                 return
             write_rulings(conversation, position)
         if position.departs_at:
             conversation.emit(Notice(BRANCHED, "warning"))
-
-    @property
-    def _audience(self) -> tuple[str, ...] | None:
-        return private_circle(self.setup) if self.run and not self.run.game else None
 
     def _spending(self, state: RunState) -> AbstractContextManager[None]:
         self._budget = Budget(self.cost_limit, state.run.cost, may_ask=not state.run.cost)
@@ -213,93 +240,89 @@ class Runner:
         self._conversation.emit(stopped)
 
     async def _speak(self, specs: list[ReplySpec]) -> list[Message]:
-        return await self._rounds.reply(specs, self._audience)
+        return await self._rounds.reply(specs)
 
     async def step(self) -> None:
         """Take one round, wait, or end the run."""
         self._conversation.catch_up()
-        state = among_circle(self._state())
-        step, limit = next_step(state), state.setup.rules.max_seconds
+        state = self._state()
+        step = self._flow.next_step(state)
         if isinstance(step, End):
             self.end(step)
             return
-        if isinstance(step, Rule):
-            self._rule(step.position)
+        if isinstance(step, WriteRulings):
+            self._write_rulings(step.position)
             return
-        if state.run.game and (phase := game_status(state.setup, state.path)) != state.run.phase:
+
+        phase = self._flow.phase(state.setup, self._path())
+        if phase != state.run.phase:
             self._set(phase=phase)
+        time_limit = state.setup.rules.max_seconds
+        time_left = None if time_limit is None else time_limit - state.run.seconds
         with self._spending(state), suppress(TimeoutError):  # the next step says that time is up
-            async with asyncio.timeout(None if limit is None else limit - state.run.seconds) as deadline:
-                if self._whole_rounds and limit is not None:
-                    self._rounds.caller.on_hold = partial(self._hold_clock, deadline, limit)
+            async with asyncio.timeout(time_left) as deadline:
+                if self._whole_rounds and time_limit is not None:
+                    self._rounds.caller.on_hold = partial(self._hold_clock, deadline, time_limit)
                 await self._carry_out(step, state)
 
-    def _hold_clock(self, deadline: asyncio.Timeout, limit: float, held: bool) -> None:
-        """A trial's result must not depend on how long its sweep kept it waiting."""
-        self._clock = self._clock if held else time.monotonic()
-        left = limit - self._tally().seconds
+    def _hold_clock(self, deadline: asyncio.Timeout, time_limit: float, held: bool) -> None:
+        """An experiment's result must not depend on how long its sweep kept a request waiting."""
+        if not held:
+            self._time_counted = time.monotonic()  # so the wait that has just ended is not counted
+        time_left = time_limit - self._update_totals().seconds
         if not deadline.expired():
-            deadline.reschedule(None if held else asyncio.get_running_loop().time() + left)
+            deadline.reschedule(None if held else asyncio.get_running_loop().time() + time_left)
 
     async def _carry_out(self, step: Speak | AskModerator | Repeat | WaitForHuman, state: RunState) -> None:
-        rules, rounds = state.setup.rules, self._rounds
-        if rules.max_cost is not None and not self._prices_checked:
+        rest = self._rest_until - time.monotonic()
+        if state.setup.rules.max_cost is not None and not self._prices_checked:
             self._prices_checked = True
             await self.warn_of_unpriced()
         elif isinstance(step, WaitForHuman):
-            if not self._human_present:
-                self.end(End("user", "Paused: it is the human's turn.", resumable=True))
-                return
-            self._set(state="waiting")
-            await self._wait(None)
-        elif (rest := self._rest_until - time.monotonic()) > 0:
+            await self._wait_for_human()
+        elif rest > 0:
             await self._wait(rest)
         elif isinstance(step, Repeat):
-            again = ((m, m.generation) for m in step.replies if m.generation and not is_turn(m))
-            specs = {
-                m.id: ReplySpec(m.speaker, moderator_failed=made.moderator_failed, resumes=m)
-                for m, made in again
-            }
-            self.count(await rounds.rewrite(step.replies, specs))
+            self.count(await self._repeat(step.replies))
         elif isinstance(step, Speak):
-            self.count(
-                await self._speak([ReplySpec(agent.id, due=step.due.get(agent.id)) for agent in step.agents])
-            )
+            specs = [ReplySpec(agent.id, due=step.due.get(agent.id)) for agent in step.agents]
+            self.count(await self._speak(specs))
         elif chosen := await self._moderate(step, state):
             self.count(await self._speak([chosen]))
+
+    async def _wait_for_human(self) -> None:
+        if not self._human_present:
+            self.end(HUMANS_TURN)
+            return
+        self._set(state="waiting")
+        await self._wait(None)
 
     async def _wait(self, seconds: float | None) -> None:
         self._wake.clear()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._wake.wait(), seconds)
 
+    async def _repeat(self, replies: list[Message]) -> list[Message]:
+        specs = {}
+        for reply in replies:
+            if reply.generation and not is_turn(reply):
+                moderator_failed = reply.generation.moderator_failed
+                specs[reply.id] = ReplySpec(reply.speaker, moderator_failed=moderator_failed, resumes=reply)
+        return await self._rounds.rewrite(replies, specs)
+
     async def _moderate(self, step: AskModerator, state: RunState) -> ReplySpec | None:
-        rounds = self._rounds
+        """Who speaks next. None if the run has ended instead."""
+        on_spend = partial(self._rounds.add_spend, "")
         try:
-            chosen = await ask_moderator(
-                rounds.caller, state.path, state.setup, partial(rounds.add_spend, "")
-            )
+            chosen = await ask_moderator(self._rounds.caller, self._path(), state.setup, on_spend)
         except ProviderError as error:
             self.end(End("cost", f"The moderator: {error}", resumable=True))
             return None
         if isinstance(chosen, Speaker):
             return ReplySpec(chosen.id)
-        self._conversation.emit(
-            Notice(f"The moderator {chosen}, so {step.fallback.name} speaks next.", "warning")
-        )
+        warning = f"The moderator {chosen}, so {step.fallback.name} speaks next."
+        self._conversation.emit(Notice(warning, "warning"))
         return ReplySpec(step.fallback.id, moderator_failed=True)
 
-    def count(self, replies: Sequence[Message]) -> None:
-        """A round has ended, which may end the run. One that a human asks for during a run counts too."""
-        if not (self.active and replies):
-            return
-        if self.run and self.run.game:  # where a reply that failed is asked for again, by itself
-            turns = sum(reply.part is not None and is_given(reply) for reply in replies)
-        else:
-            turns = len(replies) * counts(replies, self._whole_rounds)
-        if turns:
-            run, self._rest_until = self._tally(), time.monotonic() + self._state().setup.rules.pause_seconds
-            state = "running" if run.state == "waiting" else run.state
-            self._set(done=run.done + turns, since_human=run.since_human + turns, state=state)
-        if end := after_round(among_circle(self._state()), replies):
-            self.end(end)
+
+__all__ = ["HUMANS_TURN", "Runner", "unpriced_warnings"]  # TEMP

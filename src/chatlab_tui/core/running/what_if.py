@@ -7,7 +7,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from chatlab_tui.core.cast import Setup, split_model
+from chatlab_tui.core.cast import Setup, Speaker, split_model
 from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import Explored, Run, RunStopped
@@ -18,10 +18,13 @@ from chatlab_tui.core.history.path import MessagePath, ReversiblePath
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.replies.rounds import ReplySpec, Rounds
+from chatlab_tui.core.running.free_talk import FreeTalk
+from chatlab_tui.core.running.game_play import plays_a_game
 from chatlab_tui.core.running.runner import Runner
-from chatlab_tui.core.running.steps import RunState, plays_a_game
+from chatlab_tui.core.running.steps import RunState, Speak
 
-MAX_TURNS, MAX_TIMES = 50, 8
+MAX_TURNS = 50
+MAX_TIMES = 8
 
 
 def check(plan: WhatIf, setup: Setup) -> None:
@@ -35,11 +38,21 @@ def check(plan: WhatIf, setup: Setup) -> None:
         checked_text(plan.text)
 
 
-def starting_state(setup: Setup, path: ReversiblePath, turns: int) -> RunState:
+def _starting_run(setup: Setup, path: ReversiblePath, turns: int) -> Run:
     """As if a run had come to the end of `path`, so that its blind rounds are not held again."""
+    blind_turns = setup.rules.blind_rounds * len(setup.unmuted)
     replies = (message for message in reversed(path) if message.generation)
-    done = sum(1 for _ in islice(replies, setup.rules.blind_rounds * len(setup.unmuted)))
-    return RunState(setup, path, Run(turns=done + turns, done=done, game=plays_a_game(setup, path)))
+    done = len(list(islice(replies, blind_turns)))
+    return Run(turns=done + turns, done=done, game=plays_a_game(setup, path))
+
+
+def first_speaker(setup: Setup, path: ReversiblePath) -> Speaker | None:
+    """Who would speak first in a what-if from the end of `path`. None if a moderator or a game decides."""
+    run = _starting_run(setup, path, turns=1)
+    if run.game:
+        return None
+    step = FreeTalk().next_step(RunState(setup, path, run))
+    return step.agents[0] if isinstance(step, Speak) else None
 
 
 class _Continuation(Runner):
@@ -56,10 +69,18 @@ class _Continuation(Runner):
     ) -> None:
         super().__init__(rounds, user_limit=runner.user_limit, functions=runner.functions)
         self.replies: list[int] = []
-        self._plan, self._base, self._seed, self._report = plan, base, seed, report
-        self.restore(starting_state(self._conversation.setup, self._conversation.path(base), plan.turns).run)
+        self._plan = plan
+        self._base = base
+        self._seed = seed
+        self._report = report
+        self.restore(_starting_run(self._conversation.setup, self._path(), plan.turns))
         self.start(None)
-        self._prices_checked = True
+        self._prices_checked = True  # `explore` does that once for all
+
+    @property
+    def early_ending(self) -> str:
+        """Why it ended before its last turn, if it did."""
+        return self.stopped.detail if self.stopped and self.stopped.reason != "turns" else ""
 
     @property
     def _end(self) -> int:
@@ -69,18 +90,18 @@ class _Continuation(Runner):
         return self._conversation.path(self._end)
 
     def _state(self) -> RunState:
-        rules = replace(self.setup.rules, human_seat=False, pause_seconds=0)
-        speakers = tuple(
-            replace(speaker, player="") for speaker in self.setup.speakers
-        )  # models play all seats
-        setup = replace(self.setup, rules=rules, speakers=speakers)
-        return RunState(setup, self._path(), self._tally(), self._seed, functions=self.functions)
+        """Nothing waits for a person: models play all the seats."""
+        state = super()._state()
+        rules = replace(state.setup.rules, human_seat=False)
+        speakers = tuple(replace(speaker, player="") for speaker in state.setup.speakers)
+        return replace(state, setup=replace(state.setup, rules=rules, speakers=speakers), seed=self._seed)
 
-    def _rule(self, position: Position) -> None:
+    def _write_rulings(self, position: Position) -> None:
         with self._conversation.writing(durable=False):
             written = write_rulings(self._conversation, position, after=self._end)
         if position.departs_at:
-            self._base, self.replies = position.departs_at.parent, []
+            self._base = position.departs_at.parent
+            self.replies = []
         self.replies += written
         self._report()
 
@@ -95,14 +116,15 @@ class _Continuation(Runner):
             self.replies += ids
             self._report()
 
+        return await self._rounds.reply([*map(self._varied, specs)], off_path_after=self._end, opened=opened)
+
+    def _varied(self, spec: ReplySpec) -> ReplySpec:
         plan = self._plan
-        specs = [
-            replace(s, model=plan.model, system=plan.system) if s.agent == plan.agent else s for s in specs
-        ]
-        return await self._rounds.reply(specs, self._audience, off_path_after=self._end, opened=opened)
+        return replace(spec, model=plan.model, system=plan.system) if spec.agent == plan.agent else spec
 
     async def run_to_end(self) -> None:
         while self.active:
+            self._rest_until = 0  # `pause_seconds` is for one who reads along
             await self.step()
 
 
@@ -113,19 +135,21 @@ async def explore(plan: WhatIf, rounds: Rounds, runner: Runner) -> None:
     if plan.text is not None:
         with conversation.writing():
             base = conversation.add_copy(base, base.parent, checked_text(plan.text))
+    columns: list[_Continuation] = []
 
     def report(finished: bool = False) -> None:
-        early = tuple(c.stopped.detail if c.stopped and c.stopped.reason != "turns" else "" for c in columns)
-        conversation.emit(Explored(base.id, tuple(tuple(c.replies) for c in columns), early, finished))
+        replies = tuple(tuple(column.replies) for column in columns)
+        endings = tuple(column.early_ending for column in columns)
+        conversation.emit(Explored(base.id, replies, endings, finished))
 
-    columns = [
-        _Continuation(rounds, plan, base.id, f"{base.id}-{n}", report, runner) for n in range(plan.times)
-    ]
+    for number in range(plan.times):
+        columns.append(_Continuation(rounds, plan, base.id, f"{base.id}-{number}", report, runner))
     report()
     try:
         await runner.warn_of_unpriced(plan.model or "")
         with rounds.caller.limited_by(Budget(runner.cost_limit)):
-            results = await asyncio.gather(*(c.run_to_end() for c in columns), return_exceptions=True)
+            runs = [column.run_to_end() for column in columns]
+            results = await asyncio.gather(*runs, return_exceptions=True)
         for result in results:
             if isinstance(result, Exception):
                 raise result

@@ -7,12 +7,13 @@ from chatlab_tui.core.cast import Rules, Setup
 from chatlab_tui.core.events import Run
 from chatlab_tui.core.experiment_types import Condition
 from chatlab_tui.core.games.phases import called
-from chatlab_tui.core.games.position import players_of
+from chatlab_tui.core.games.referees import players_of
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts.trimming import estimate_tokens
 from chatlab_tui.core.replies.tool_steps import MAX_STEPS
-from chatlab_tui.core.running.steps import AskModerator, RunState, Speak, next_step
+from chatlab_tui.core.running.free_talk import FreeTalk
+from chatlab_tui.core.running.steps import AskModerator, RunState, Speak
 from chatlab_tui.experiments.design.grid import Grid
 from chatlab_tui.experiments.reports.results import Results
 
@@ -94,7 +95,7 @@ def _rehearse(opening: Archive, done: int) -> tuple[int, int]:
         0,
     )
     for _ in range(_REHEARSED):
-        step = next_step(RunState(setup, path, run))
+        step = FreeTalk().next_step(RunState(setup, path, run))
         if not isinstance(step, Speak | AskModerator):
             return run.done - done, choices
         agents = step.agents if isinstance(step, Speak) else [step.fallback]

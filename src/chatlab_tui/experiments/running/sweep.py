@@ -18,13 +18,13 @@ from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import InputError, ProviderError, StoreError
 from chatlab_tui.core.events import ActivityChanged, Event, Notice
 from chatlab_tui.core.experiment_types import Condition, Judge, Row, Trial, Verdict
-from chatlab_tui.core.games.position import find_referee
+from chatlab_tui.core.games.referees import find_referee
 from chatlab_tui.core.ownership import POLL_SECONDS
 from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.requests import Request
-from chatlab_tui.core.running.runner import unpriced_warnings
+from chatlab_tui.core.running.unpriced import unpriced_warnings
 from chatlab_tui.experiments.design.grid import Grid
 from chatlab_tui.experiments.design.workload import most_input, most_turns, requests_per_reply
 from chatlab_tui.experiments.judge import ask_judge

@@ -3,12 +3,13 @@
 import time
 
 from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.games.forms import label_key
 from chatlab_tui.core.games.record import phase_heading
 from chatlab_tui.core.games.replies import is_unreadable
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.listing import conversation_title
+from chatlab_tui.core.labels import history_labels, kind_label, unseen_labels
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.prompts.version_2_games import label_key
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.text import one_line, plural, short_count
 
@@ -28,26 +29,29 @@ def facts(archive: Archive) -> str:
 
 def byline(message: Message, setup: Setup) -> str:
     names = setup.distinct_names
-    listeners = ", ".join(names[s] for s in message.directs or message.listeners)
-    return one_line(names[message.speaker] + (listeners and f" → {listeners}"))
+    line = names[message.speaker]
+    if message.addressees:
+        line += f" → {', '.join(names[addressee] for addressee in message.addressees)}"
+    return one_line(line)
 
 
 def remarks(message: Message) -> str:
-    reply, part = message.generation, message.part
-    marks = {
-        reply.model if reply else "": True,
-        phase_heading(message) if part and part.question else part.phase if part else "": True,
-        "second try": bool(part and part.kind == "second try"),
-        "no readable answer": is_unreadable(message),
-        message.aside: True,
-        "hidden from the agents": message.hidden,
-        "edited": message.edited,
-        "erased": message.purged,
-        "cut": bool(reply and reply.cut_at),
-        **dict.fromkeys(reply.unseen_words if reply else (), True),
-        message.status: message.status != "complete",
-    }
-    return one_line(" · ".join(mark for mark, applies in marks.items() if mark and applies))
+    reply = message.generation
+    part = message.part
+    marks = [reply.model] if reply else []
+    if part:
+        marks.append(phase_heading(message) if part.question else part.phase)
+    if part and part.kind == "second try":
+        marks.append("second try")
+    if is_unreadable(message):
+        marks.append("no readable answer")
+    marks.append(kind_label(message))
+    marks += history_labels(message)
+    if reply:
+        marks += unseen_labels(reply)
+    if message.status != "complete":
+        marks.append(message.status)
+    return one_line(" · ".join(mark for mark in marks if mark))
 
 
 def notice(message: Message) -> str:

@@ -12,6 +12,7 @@ from markdown_it.token import Token
 from chatlab_tui.core.attachments import Attachment, ReadContent, reader_of
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.hearing import is_public
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.tool_types import Step, ToolUse
@@ -90,7 +91,7 @@ def _picture_address(file: Attachment, read: ReadContent) -> str:
 
 
 def _article(message: Message, setup: Setup, read: ReadContent | None) -> str:
-    aside = " aside" if message.audience is not None or message.hidden else ""
+    aside = "" if is_public(message) and not message.hidden else " aside"
     parts = [
         f'<article class="message voice{aside}" style="{_colors(setup.speaker(message.speaker))}">',
         f'<header><b dir="auto">{_text(captions.byline(message, setup))}</b> '

@@ -8,7 +8,9 @@ from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.game_types import Outcome, Part
 from chatlab_tui.core.games.replies import answer_of
 from chatlab_tui.core.history.archive import Archive
-from chatlab_tui.core.messages import Generation, Message
+from chatlab_tui.core.labels import kind_label
+from chatlab_tui.core.messages import Generation, Message, Presence
+from chatlab_tui.core.results.parts import Result
 from chatlab_tui.core.tool_types import ToolUse
 from chatlab_tui.formats.json_text import dumps
 
@@ -18,6 +20,14 @@ def outcome_fields(outcome: Outcome) -> dict[str, Any]:
         "scores": outcome.scores,
         "results": {phase: asdict(tally) for phase, tally in outcome.results.items()},
     }
+
+
+def result_fields(result: Result) -> dict[str, Any]:
+    return {"output": result.output, "complete": result.complete, "problems": list(result.problems)}
+
+
+def _presence(presence: Presence, names: dict[str, str]) -> dict[str, Any]:
+    return {"change": presence.change, "agents": [names[agent] for agent in presence.agents]}
 
 
 def _ruling(part: Part) -> dict[str, Any]:
@@ -50,8 +60,9 @@ def message_line(message: Message, setup: Setup, conversation_id: str) -> str:
             "status": message.status,
             "human": speaker.human,
             "audience": None if audience is None else [names[s] for s in audience],
+            "presence": _presence(message.presence, names) if message.presence else None,
             "human_audience": [names[s] for s in audience or () if setup.speaker(s).human],
-            "aside": message.aside or None,
+            "aside": kind_label(message) or None,
             "hidden": message.hidden,
             "edited": message.edited,
             "created": message.created,

@@ -5,7 +5,9 @@ from collections import Counter
 from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.hearing import Listener, listener_on
 from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.labels import kind_label
 from chatlab_tui.core.messages import ROOT, Generation, Message
 from chatlab_tui.core.tool_types import ToolUse
 from chatlab_tui.text import listed, plural
@@ -13,18 +15,19 @@ from chatlab_tui.text import listed, plural
 _PLURALS = {"summary": "summaries", "passage of reasoning": "passages of reasoning"}
 
 
-def _private_kind(message: Message) -> str:
+def _private_kind(message: Message, outsider: Listener) -> str:
     """Returns what the message is counted as, if it is private. For a public one it is empty."""
-    if message.audience is not None:
-        return message.aside or "private message"
+    if not outsider.is_meant_to_hear(message):
+        return kind_label(message) or "private message"
     return "hidden message" if message.hidden else ""
 
 
 def describe_private(archive: Archive) -> str:
     """Counts what is private in the transcript, as in "2 whispers and 1 note". It is empty if nothing is."""
     counts: Counter[str] = Counter()
+    outsider = listener_on(archive.path(), None)
     for message in archive.path():
-        if kind := _private_kind(message):
+        if kind := _private_kind(message, outsider):
             counts[kind] += 1
         elif reply := message.generation:
             counts["passage of reasoning"] += bool(reply.reasoning)
@@ -54,8 +57,9 @@ def public_part(archive: Archive, keep_parts: bool) -> Archive:
     """
     messages: list[Message] = []
     head = ROOT
+    outsider = listener_on(archive.path(), None)
     for message in archive.path():
-        if _private_kind(message):
+        if _private_kind(message, outsider):
             continue
         generation = _public_generation(message.generation) if message.generation else None
         part = message.part if keep_parts else None

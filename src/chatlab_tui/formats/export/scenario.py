@@ -19,9 +19,10 @@ from chatlab_tui.core.attachments import ReadContent, reader_of
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.game_types import GameProtocol
+from chatlab_tui.core.hearing import is_public
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.prompts.version_2 import with_files
+from chatlab_tui.core.prompts.files import with_files
 
 # TOML escapes the other control codes. These can only stand in a quoted string, where an escape is exact.
 _C1 = re.compile("[\x80-\x9f]")
@@ -42,6 +43,22 @@ def _shareable_extra(extra: dict[str, Any]) -> dict[str, Any]:
     return kept
 
 
+def _opener(message: Message, names: dict[str, str]) -> Opener:
+    opener = Opener(
+        speaker=names[message.speaker], text=message.text, pinned=message.kept, hidden=message.hidden
+    )
+    if presence := message.presence:
+        agents = tuple(names[agent] for agent in presence.agents)
+        return replace(opener, **{presence.change: agents})
+    if message.kind == "direction":
+        directed = tuple(names[agent] for agent in message.addressees)
+        return replace(opener, direction=True, to=directed or None)
+    if is_public(message):
+        return opener
+    listeners = message.audience or ()
+    return replace(opener, to=tuple(names[listener] for listener in listeners))
+
+
 def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config, read: ReadContent) -> str:
     """This cast and these messages as a scenario. Paths, URLs and keys stay behind, being private."""
 
@@ -54,13 +71,17 @@ def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config, rea
     messages = [
         replace(m, text=with_files(m, read)[0])
         for m in messages
-        if m.gist.strip() and not (m.by_referee or m.summary)
+        if m.gist.strip() and m.kind not in ("ruling", "summary")
     ]
     protocol = setup.protocol or GameProtocol()
     names = setup.distinct_names
     if me := setup.find(own_name(setup, config.user.name)):
         names[me.id] = me.name if setup.find("User") else "User"
-    involved = {speaker for m in messages for speaker in (m.speaker, *(m.audience or m.directs or ()))}
+    involved = {
+        speaker
+        for m in messages
+        for speaker in (m.speaker, *m.addressees, *(m.presence.agents if m.presence else ()))
+    }
     outside_cast = involved - {agent.id for agent in setup.agents}
     scenario = Scenario(
         title=setup.title,
@@ -75,19 +96,7 @@ def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config, rea
             )
             for a in setup.agents
         ),
-        messages=tuple(
-            Opener(
-                speaker=names[m.speaker],
-                text=m.text,
-                to=None
-                if (to := (m.directs or None) if m.directs is not None else m.audience) is None
-                else tuple(names[s] for s in to),
-                direction=m.directs is not None,
-                pinned=m.kept,
-                hidden=m.hidden,
-            )
-            for m in messages
-        ),
+        messages=tuple(_opener(message, names) for message in messages),
         phases=protocol.phases,
         run=RunTable(
             **asdict(
@@ -101,6 +110,7 @@ def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config, rea
             referee=protocol.referee,
             options=protocol.options,
             drop_failed=protocol.drop_failed or None,
+            output=protocol.output,
         ),
     )
     data = msgspec.to_builtins(scenario)

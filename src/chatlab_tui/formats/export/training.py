@@ -5,6 +5,7 @@ from msgspec import Struct
 from chatlab_tui.core.attachments import reader_of
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.hearing import listener_on
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts import views
@@ -36,7 +37,8 @@ def examples(archive: Archive, name: str | None) -> list[Example]:
         # The script view has no assistant turns to learn from.
         view = agent.view if agent.view == "direct" else None
         recipe = Recipe(position=0, base=archive.head, version=views.VERSION, view=view or "group", model="")
-        request = views.RENDERERS[recipe.version].request(_learnable(path, agent), agent, setup, recipe, read)
+        listener = listener_on(path, agent.id)
+        request = views.Rendering(_learnable(path, agent), listener, agent, setup, recipe, read).request()
         # A request ends with what the agent has yet to answer.
         if answered := request.messages[:-1]:
             found.append(Example(request.system, answered))

@@ -59,12 +59,12 @@ class _Attached(NamedTuple):
 
 
 async def _add_to_draft(chat: ChatScreen, files: Sequence[File]) -> None:
-    await chat.call(chat.conversation.attach, files)
+    await chat.call(chat.conversation.drafts.attach, files)
     chat.refresh_bars()
 
 
 def _draft_attachments(chat: ChatScreen) -> list[Attachment]:
-    return [file.attachment for file in chat.conversation.files]
+    return [file.attachment for file in chat.conversation.drafts.files]
 
 
 async def _attach_named(chat: ChatScreen, names: Sequence[str]) -> _Attached:
@@ -147,7 +147,7 @@ async def take_paste(chat: ChatScreen, text: str) -> bool:
         return False
     if await _undo_repeated_paste(chat, text):
         return False
-    before = chat.conversation.files
+    before = chat.conversation.drafts.files
     try:
         if is_long(text) and text.strip():
             await _attach_text(chat, text)
@@ -160,7 +160,7 @@ async def take_paste(chat: ChatScreen, text: str) -> bool:
     except ChatlabError as error:
         chat.show_notice(str(error), "error")
         return len(text) > MAX_MESSAGE  # which the input bar could not send either
-    added = [file.attachment for file in chat.conversation.files if file not in before]
+    added = [file.attachment for file in chat.conversation.drafts.files if file not in before]
     chat.input.last_paste = (text, added)
     chat.show_notice(f"{outcome} To have it as text in the input bar instead, paste it again.")
     return True
@@ -215,12 +215,12 @@ def _dropped_files(chat: ChatScreen, text: str) -> list[str]:
 
 
 async def _take_off_draft(chat: ChatScreen, attachments: Sequence[Attachment]) -> None:
-    await chat.call(chat.conversation.unattach, attachments)
+    await chat.call(chat.conversation.drafts.unattach, attachments)
     chat.refresh_bars()
 
 
 async def take_off_last(chat: ChatScreen) -> None:
-    await _take_off_draft(chat, [chat.conversation.files[-1].attachment])
+    await _take_off_draft(chat, [chat.conversation.drafts.files[-1].attachment])
 
 
 class _FoundFiles(NamedTuple):
@@ -283,7 +283,7 @@ async def view(chat: ChatScreen, name: str) -> None:
     if found.message:
         read = chat.conversation.reader.content
     else:
-        read = reader_of(blob for file in chat.conversation.files for blob in file.contents)
+        read = reader_of(blob for file in chat.conversation.drafts.files for blob in file.contents)
 
     async def chosen(choice: tuple[FileOperation, Attachment]) -> None:
         operation, file = choice

@@ -16,7 +16,7 @@ async def regenerate(chat: ChatScreen, other: str) -> None:
         agent = chat.agent(speaker.name).id
     if model := model.strip():
         chat.lab.config.check_model(model)
-    if message.by_referee:
+    if message.kind == "ruling":
         raise InputError("The referee's messages follow from the answers. Edit one of those instead.")
     if not agent and chat.setup.speaker(message.speaker).human:
         raise InputError(f"Only a reply can be regenerated. {chat.keymap.name_of('fork')} rewrites this one.")

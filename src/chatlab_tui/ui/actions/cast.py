@@ -19,7 +19,7 @@ from chatlab_tui.core.history.store import Draft
 from chatlab_tui.paths import typed_path
 from chatlab_tui.text import fold, one_line
 from chatlab_tui.ui.actions.commands import perform_named
-from chatlab_tui.ui.actions.directing import model_for_errands
+from chatlab_tui.ui.actions.directing import chosen_model
 from chatlab_tui.ui.actions.permissions import check_allowed
 from chatlab_tui.ui.chat.completion import known_models
 from chatlab_tui.ui.chat.edits import edit_of
@@ -212,12 +212,12 @@ async def _offer_agents(chat: ChatScreen) -> None:
 
 
 async def cast_(chat: ChatScreen, description: str) -> None:
-    from chatlab_tui.app import errands
+    from chatlab_tui.app import cast_drafts
 
-    model = model_for_errands(chat)
+    model = chosen_model(chat)
 
     async def work() -> None:
-        text = await chat.call(errands.draft_cast, chat.lab, chat.conversation.id, model, description)
+        text = await chat.call(cast_drafts.draft_cast, chat.lab, chat.conversation.id, model, description)
         chat.begin_edit(Draft(subject="cast"))
         chat.input.composer.fill(text)
 

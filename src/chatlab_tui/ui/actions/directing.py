@@ -1,4 +1,4 @@
-"""Steering a conversation from outside it: directions, facts, private runs and memory."""
+"""Steering a conversation from outside it: directions, facts, who is there, and memory."""
 
 import re
 
@@ -6,6 +6,7 @@ from chatlab_tui.core.cast import Fact, Speaker
 from chatlab_tui.core.commands import Ask
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.changes import plain
+from chatlab_tui.core.messages import Presence
 from chatlab_tui.core.prompts.cues import directions_for
 from chatlab_tui.text import listed, plural
 from chatlab_tui.ui.actions.messages import editable
@@ -54,7 +55,10 @@ async def continue_(chat: ChatScreen) -> None:
     message = editable(chat)
     if not (message.generation and message.text):
         raise InputError("Only a reply that has begun can be continued.")
-    if any(later.audience != () for later in chat.conversation.reader.after(message.id, 20)):
+    if any(
+        later.kind not in ("note", "direction", "summary")
+        for later in chat.conversation.reader.scan(message.id)
+    ):
         raise InputError(
             f"Only the last reply can be continued. {chat.keymap.name_of('branch')} makes this one the last."
         )
@@ -68,18 +72,40 @@ async def continue_(chat: ChatScreen) -> None:
     chat.transcript.to_end()
 
 
-async def private(chat: ChatScreen, names: str) -> None:
-    named, rest = leading_listeners(chat, f"{names.rstrip(':')}:") if names else ([], "")
+def _agents_named(chat: ChatScreen, names: str, command: str) -> tuple[str, ...]:
+    if not names:
+        return ()
+    named, rest = leading_listeners(chat, f"{names.rstrip(':')}:")
     if rest.strip():
-        raise InputError("Put commas between the names, as in: /private Ann, Bob")
-    circle = [chat.agent(speaker.name).name for speaker in named]
-    await chat.call(chat.conversation.editor.change_rules, private=circle)
-    run = chat.keymap.name_of("run")
-    chat.show_notice(
-        f"{run} now runs {listed(circle)} alone, unheard by the others. /private ends that."
-        if circle
-        else "Runs are open to all again."
-    )
+        raise InputError(f"Put commas between the names, as in: /{command} Ann, Bob")
+    return tuple(dict.fromkeys(chat.agent(speaker.name).id for speaker in named))
+
+
+async def _change_presence(chat: ChatScreen, presence: Presence) -> None:
+    await chat.call(chat.conversation.change_presence, presence)
+    away = chat.conversation.reader.away()
+    present = [agent.id for agent in chat.setup.agents if agent.id not in away]
+    if present and chat.agent().id in away:
+        chat.choose(present[0])
+    chat.transcript.to_end()
+
+
+async def away(chat: ChatScreen, names: str) -> None:
+    await _change_presence(chat, Presence("away", _agents_named(chat, names, "away")))
+
+
+async def back(chat: ChatScreen, names: str) -> None:
+    if not chat.conversation.reader.away():
+        raise InputError("Nobody is away.")
+    await _change_presence(chat, Presence("back", _agents_named(chat, names, "back")))
+
+
+async def private(chat: ChatScreen, names: str) -> None:
+    if not names:
+        await back(chat, "")
+        return
+    await _change_presence(chat, Presence("private", _agents_named(chat, names, "private")))
+    chat.show_notice("The others hear nothing of what follows, until you type /private again.")
 
 
 async def lore(chat: ChatScreen, argument: str) -> None:
@@ -110,19 +136,20 @@ async def memory(chat: ChatScreen) -> None:
     chat.show_notice(on if wanted else "Agents now forget what no longer fits.")
 
 
-def model_for_errands(chat: ChatScreen) -> str:
+def chosen_model(chat: ChatScreen) -> str:
     if not (model := chat.agent().model):
         raise InputError(f"{chat.agent().name} has no model. Choose one with /model.")
     return model
 
 
 async def summary(chat: ChatScreen) -> None:
-    from chatlab_tui.app import errands
+    from chatlab_tui.app.recap import write_recap
 
-    model = chat.setup.rules.memory_model or model_for_errands(chat)
+    agent = chat.agent()
+    model = chat.setup.rules.memory_model or chosen_model(chat)
 
     async def work() -> None:
-        await chat.call(errands.recap, chat.lab, chat.conversation, model)
+        await chat.call(write_recap, chat.lab, chat.conversation, agent, model)
         chat.transcript.to_end()
 
     chat.start_errand(f"{model} is writing a summary", work)

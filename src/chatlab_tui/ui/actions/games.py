@@ -6,8 +6,7 @@ from chatlab_tui.config.protocols import bundled_protocol, load_protocol
 from chatlab_tui.core.commands import Start
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.game_types import GameProtocol
-from chatlab_tui.core.games.position import players_of
-from chatlab_tui.core.running.steps import round_of
+from chatlab_tui.core.games.referees import players_of
 from chatlab_tui.text import listed
 from chatlab_tui.ui.actions.attachments import attach_mentioned
 from chatlab_tui.ui.chat.screen import ChatScreen
@@ -20,7 +19,7 @@ _LOOKED_AT = 200  # messages
 
 
 async def _begin(chat: ChatScreen, rules: GameProtocol, text: str) -> None:
-    if not (text.strip() or chat.conversation.files or chat.conversation.reader.length()):
+    if not (text.strip() or chat.conversation.drafts.files or chat.conversation.reader.length()):
         raise InputError(
             "There is nothing to answer yet. Add a question, as in: /council Why is the sky blue?"
         )
@@ -41,15 +40,16 @@ async def protocol(chat: ChatScreen, argument: str) -> None:
 
 async def merge(chat: ChatScreen, advice: str) -> None:
     """The request is an ordinary post, so it can be edited, and the merge written again."""
+    listener = chat.conversation.reader.path().listener(chat.agent().id)
     replies = (
         message
         for message in islice(chat.conversation.reader.scan(backwards=True), _LOOKED_AT)
-        if message.reaches(chat.agent().id)
+        if listener.hears(message)
         and message.generation
         and message.generation.blind_after is not None
         and not (message.part and message.part.form.authors)
     )
-    last = next((list(found) for _, found in groupby(replies, round_of)), [])
+    last = next((list(found) for _, found in groupby(replies, lambda reply: reply.round)), [])
     if len(last) < 2:
         raise InputError(
             f"There are no blind answers to merge. {chat.keymap.name_of('all')} asks every agent at once."

@@ -56,13 +56,27 @@ def to_clipboard(chat: ChatScreen, text: str, instead: str = "/copy FILE saves a
     )
 
 
-async def copy(chat: ChatScreen, file: str) -> None:
+def _text_to_copy(chat: ChatScreen) -> str:
+    result = chat.result()
+    if result and result.output:
+        return result.output
     message = (chat.seeing_as and chat.transcript.selected) or chat.message()
-    text = message.text or (message.generation.raw or message.generation.notice if message.generation else "")
+    if result and message.kind == "ruling":
+        raise InputError(f"There is no result to copy. {' '.join(result.problems)}")
+    if message.generation and not message.text:
+        return message.generation.raw or message.generation.notice
+    return message.text
+
+
+async def copy(chat: ChatScreen, file: str) -> None:
+    text = _text_to_copy(chat)
     if file:
         await write_file(chat, file, text + "\n")
     else:
         to_clipboard(chat, text)
+    result = chat.result()
+    if result and not result.complete:
+        chat.show_notice(f"Copied, but it is not complete. {' '.join(result.problems)}", "warning")
 
 
 async def code(chat: ChatScreen, argument: str) -> None:
@@ -71,7 +85,7 @@ async def code(chat: ChatScreen, argument: str) -> None:
 
     from chatlab_tui.ui.screens.menus import Entry, Menu
 
-    blocks = [token for token in MarkdownIt("commonmark").parse(chat.message().text) if token.type == "fence"]
+    blocks = [token for token in MarkdownIt("commonmark").parse(_text_to_copy(chat)) if token.type == "fence"]
     number, _, file = argument.partition(" ") if re.match(r"\d{1,9}( |$)", argument) else ("", "", argument)
 
     async def take(chosen: str) -> None:

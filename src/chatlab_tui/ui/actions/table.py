@@ -251,6 +251,8 @@ GROUPS = {
             directing.direct_always, "[NAMES] TEXT", "Give agents a direction for every turn from now on"
         ),
         _with_argument(directing.undirect, "[AGENT]", "Withdraw directions"),
+        _with_argument(directing.away, "NAMES", "Send agents away, so that they do not hear what follows"),
+        _with_argument(directing.back, "[NAMES]", "Bring these agents back, or everyone"),
         _with_argument(
             directing.private, "[NAMES]", "Let only these agents talk, where the others cannot hear"
         ),

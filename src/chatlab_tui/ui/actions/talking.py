@@ -52,7 +52,7 @@ async def _say(
     speaker: str = "",
 ) -> None:
     await attach_mentioned(chat, text)
-    had_files = bool(chat.conversation.files)
+    had_files = bool(chat.conversation.drafts.files)
     await chat.call(chat.conversation.say, text, [agent.id for agent in repliers], audience, speaker)
     if had_files:
         chat.refresh_bars()
@@ -98,7 +98,7 @@ async def send(chat: ChatScreen, text: str) -> None:
                 else "It is not your turn. /post adds a remark of your own."
             )
             raise HeldBack(hint)
-    elif text or chat.conversation.files:
+    elif text or chat.conversation.drafts.files:
         _check_mentions(chat, text)
         called = list({agent.id: agent for agent in mentions(text, chat.setup.agents, "@")}.values())
         # At the human's seat, the run's own order says who answers.
@@ -110,15 +110,16 @@ async def send(chat: ChatScreen, text: str) -> None:
 
 
 async def post(chat: ChatScreen, text: str) -> None:
-    if text or (not await _submit_draft(chat, post) and chat.conversation.files):
+    if text or (not await _submit_draft(chat, post) and chat.conversation.drafts.files):
         await _say(chat, text, [])
 
 
 async def all_(chat: ChatScreen, text: str) -> None:
-    if not (agents := chat.setup.unmuted):
-        raise InputError("Nobody can speak: every agent is muted.")
+    if not (agents := chat.conversation.reader.able_to_speak()):
+        raise InputError("Nobody can speak: every agent is muted or away.")
     if not text and (
-        await _submit_draft(chat, all_) or (chat.conversation.activity.busy and not chat.conversation.files)
+        await _submit_draft(chat, all_)
+        or (chat.conversation.activity.busy and not chat.conversation.drafts.files)
     ):
         return
     await _say(chat, text, [])
@@ -165,7 +166,7 @@ async def note(chat: ChatScreen, text: str) -> None:
 
 async def as_(chat: ChatScreen, argument: str) -> None:
     speaker, text = leading_speaker(chat, argument)
-    if not (text := text.removeprefix(":")).strip() and not chat.conversation.files:
+    if not (text := text.removeprefix(":")).strip() and not chat.conversation.drafts.files:
         raise InputError(f"Add what {speaker.name} should say: /as {speaker.name} TEXT")
     if not await _answer(chat, text.strip(), speaker):
         await _say(chat, text.strip(), [], speaker=speaker.id)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.core.history.store import Draft
+from chatlab_tui.core.labels import kind_label
 
 
 class Edit(NamedTuple):
@@ -22,7 +23,7 @@ def edit_of(lab: Lab, conversation: OpenConversation, what: Draft) -> Edit:
         title, done = "The premise, for every agent", "Changed the premise."
         return Edit(title, setup.premise, lambda new: editor.change_setup(premise=new.strip()), done)
     if what.subject == "cast":
-        from chatlab_tui.app.errands import accept_cast
+        from chatlab_tui.app.cast_drafts import accept_cast
 
         done = "This is the cast now. /undo brings the old one back, and /save NAME keeps this one."
         return Edit("A draft of the cast", "", partial(accept_cast, lab, conversation), done)
@@ -36,7 +37,7 @@ def edit_of(lab: Lab, conversation: OpenConversation, what: Draft) -> Edit:
             f"Changed {title}.",
         )
     message = conversation.reader.message(what.editing)
-    kind = message.aside or "message"
+    kind = kind_label(message) or "message"
     whose = f"{setup.speaker(message.speaker).name}'s {kind}"
     if what.subject == "fork":
         return Edit(

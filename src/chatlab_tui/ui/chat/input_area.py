@@ -12,7 +12,7 @@ from textual.content import Content
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.attachments import Attachment
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.games.replay import Due
+from chatlab_tui.core.games.due import Due
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.text import looks, one_line, short_count, visible
 from chatlab_tui.ui.chat.completion import Completions, legal_answers, offers

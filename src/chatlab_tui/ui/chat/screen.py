@@ -29,6 +29,7 @@ from chatlab_tui.core.events import (
 from chatlab_tui.core.history.listing import conversation_title
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.results.parts import Result
 from chatlab_tui.text import one_line, visible
 from chatlab_tui.ui.chat import bell, status
 from chatlab_tui.ui.chat.consent import ConsentAsker
@@ -63,7 +64,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.ending: Ending | None = None
         self._title_bar, self.hint_bar = TitleBar(), HintBar()
         self.transcript = Transcript(conversation.reader)
-        self.input = InputArea(conversation.draft.text, keymap.by_name, session.lab)
+        self.input = InputArea(conversation.drafts.saved.text, keymap.by_name, session.lab)
         self.seeing_as: Speaker | None = None
         self.home, self._side = Home(keymap), SidePanel()
         self.side_wanted: bool | None = None  # None: where there is room
@@ -74,7 +75,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.onlookers: list[Callable[[Event], None]] = []  # other screens that follow the room
         self.consent = ConsentAsker(self, session, self._call_back)
         self._cost_asker = CostAsker(self, session, self._call_back)
-        self._chosen = conversation.draft.agent
+        self._chosen = conversation.drafts.saved.agent
         self._draft_timer: Timer | None = None
         self._prompted_from_transcript = False
         self._visibility_key = conversation.reader.visibility_key
@@ -154,7 +155,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         conversation.ask_consent_here()
         recent = conversation.reader.before(None, 50)
         self.input.set_history(
-            [m.text for m in recent if m.speaker == conversation.editor.id and m.audience is None]
+            [m.text for m in recent if m.speaker == conversation.editor.id and m.kind == "speech"]
         )
         self.catch_up()
         self.refresh_bars()
@@ -167,9 +168,9 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         self.input.in_flight = command
         self.conversation.mailbox.wake = lambda: None
         left_running = self.conversation.owned
-        self.conversation, self._chosen, self.seeing_as = conversation, conversation.draft.agent, None
+        self.conversation, self._chosen, self.seeing_as = conversation, conversation.drafts.saved.agent, None
         self.transcript.set_source(conversation.reader)
-        self.input.load_draft(conversation.draft.text)
+        self.input.load_draft(conversation.drafts.saved.text)
         self._listen()
         self.to_composer()
         self._resume_edit()
@@ -183,7 +184,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             )
 
     def _resume_edit(self) -> None:
-        draft = self.conversation.draft
+        draft = self.conversation.drafts.saved
         if not (draft.edit or draft.editing):
             return
         if self.conversation.reader.restricted:  # the edit may be of something that is now a secret
@@ -280,7 +281,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             title += f" · playing {reader.seat.name}" if reader.seat else " · public view"
         self._title_bar.show(title, *status.totals(reader))
         self.input.tabs.show(setup.agents, chosen.id if chosen else "", status.run_state(activity, reader))
-        self.input.files.show([file.attachment for file in self.conversation.files])
+        self.input.files.show([file.attachment for file in self.conversation.drafts.files])
         if self.input.panel:
             self.input.panel.show(chosen)
         self.transcript.memory = None if self.seeing_as or not chosen else status.memory(reader, chosen)
@@ -315,7 +316,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
             return status.invitation_to_play(conversation.reader, conversation.activity, key("run"))
         if conversation.reader.restricted:
             return "You see what is public. To play, open this with --as NAME; to see it all, /reveal"
-        if conversation.files and self.chosen:
+        if conversation.drafts.files and self.chosen:
             name = one_line(self.chosen.name, 24)
             return f"Write your question. {key('send')} asks {name}, and {key('all')} asks every agent"
         return status.invitation(conversation.reader, conversation.activity.run, self.chosen, key("send"))
@@ -361,6 +362,19 @@ class ChatScreen(Screen[None], inherit_bindings=False):
         if last := self.conversation.reader.before(None, 1):
             return last[0]
         raise InputError("There are no messages yet.")
+
+    def result(self) -> Result | None:
+        """The result that the selected message ends or, while no selection shows, that of the last job."""
+        if self.seeing_as:
+            return None
+        message = self.message()
+        reader = self.conversation.reader
+        if message.kind == "ruling":
+            return reader.result_shown_at(message) if message.part and message.part.kind == "end" else None
+        is_selected = self.focused is self.transcript or self.transcript.keep_selection
+        if is_selected or message.kind != "speech" or message.generation is None:
+            return None
+        return reader.result()
 
     # Input
 
@@ -456,7 +470,7 @@ class ChatScreen(Screen[None], inherit_bindings=False):
 
     def save_draft(self) -> Future[None]:
         self._draft_timer = None
-        return self.session.thread.submit(self.conversation.save_draft, self.input.draft(self._chosen))
+        return self.session.thread.submit(self.conversation.drafts.save, self.input.draft(self._chosen))
 
     def save_typing(self) -> list[tuple[str, Future[None]]]:
         """At the end: store the draft and any setting still being typed. Each text comes with its fate."""

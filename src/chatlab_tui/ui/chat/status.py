@@ -54,18 +54,16 @@ def run_state(activity: Activity, reader: SeatReader) -> tuple[str, str]:
         lead = state and f"{state}: "
         return lead + phase, lead + " · ".join(phase.split(" · ")[-2:])
     if run and not run.game:
-        where = (
-            "in another window"
-            if activity.elsewhere
-            else "private"
-            if setup.rules.private
-            else setup.rules.order
-        )
         brief = f"{_RUN_STATES[run.state]} {run.progress}"
-        return f"{brief} · {where}", brief + " · in another window" * activity.elsewhere
-    if setup.rules.private and not activity.elsewhere:
-        return one_line(f"runs are private: {', '.join(setup.rules.private)}"), "runs are private"
-    return ("in another window", "in another window") if activity.elsewhere else ("", "")
+        if activity.elsewhere:
+            brief += " · in another window"
+            return brief, brief
+        return f"{brief} · {setup.rules.order}", brief
+    if activity.elsewhere:
+        return "in another window", "in another window"
+    if away := [setup.speaker(agent).name for agent in reader.away()]:
+        return one_line(f"away: {', '.join(away)}"), f"{len(away)} away"
+    return "", ""
 
 
 def invitation_to_play(reader: SeatReader, activity: Activity, run_key: str) -> str:

@@ -21,7 +21,6 @@ _LINES = {
     "blind_rounds": ("Blind rounds first", "0"),
     "moderator": ("Moderator's model", "the first agent's"),
     "memory_model": ("Summaries' model", "each agent's own"),
-    "private": ("In private, among", "everyone, in public"),
     "seed": ("Random seed", "this conversation's own"),
 }
 _CHOICES = {

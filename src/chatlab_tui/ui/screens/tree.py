@@ -8,6 +8,7 @@ from textual.widget import Widget
 
 from chatlab_tui.core.games.record import phase_heading
 from chatlab_tui.core.history.reading import Reader
+from chatlab_tui.core.labels import named_addressees, privacy_label
 from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.text import one_line, plural, preview
 from chatlab_tui.text.lines import cells
@@ -75,9 +76,10 @@ class TreeScreen(Page[int]):
         marks = []
         if message.part and message.part.question:
             marks.append(phase_heading(message))
-        elif message.audience or (message.audience is not None and not message.part):
-            names = ", ".join(self._reader.setup.speaker(listener).name for listener in message.listeners)
-            marks.append(f"whisper to {one_line(names, 30)}" if message.audience else message.aside)
+        elif label := privacy_label(message):
+            if names := ", ".join(self._reader.setup.speaker(s).name for s in named_addressees(message)):
+                label += f" to {one_line(names, 30)}"
+            marks.append(label)
         if message.hidden:
             marks.append("hidden")
         return f"({', '.join(marks)}) " if marks else ""

@@ -10,8 +10,8 @@ from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.presence import without_absent
 from chatlab_tui.core.running import what_if
-from chatlab_tui.core.running.steps import Speak, next_step
 from chatlab_tui.text import one_line, visible
 from chatlab_tui.ui.widgets.composer import Composer
 from chatlab_tui.ui.widgets.dialog import Dialog
@@ -49,11 +49,9 @@ class WhatIfForm(Dialog[WhatIf]):
         """Start with the agent who speaks first, where the order settles that without a model or dice."""
         setup = self._reader.setup
         path = [*self._reader.before(self._message.id, _RECENT), self._message]
-        if (state := what_if.starting_state(setup, path, turns=1)).run.game:
-            return
-        step = next_step(state)
-        if isinstance(step, Speak) and setup.rules.order != "random":
-            self.who.value = step.agents[0].name
+        first = what_if.first_speaker(without_absent(setup, self._reader.path()), path)
+        if first and setup.rules.order != "random":
+            self.who.value = first.name
             self.on_choice_changed()
 
     def on_descendant_focus(self) -> None:

@@ -3,15 +3,22 @@
 from typing import NamedTuple
 
 from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.games.forms import label_key
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.prompts.version_2_games import label_key
 from chatlab_tui.core.recipes import Trim
+from chatlab_tui.core.results.parts import Result
 from chatlab_tui.text import looks, one_line, short_count
 from chatlab_tui.text.as_typed import is_as_typed
 from chatlab_tui.text.lines import Line, clipped, printable, wrapped
 from chatlab_tui.text.markdown.document import Document
 from chatlab_tui.ui.transcript.file_line import file_line
 from chatlab_tui.ui.transcript.header import figures, gutter_of, header, memory_rule, phase_rule, place_mark
+from chatlab_tui.ui.transcript.result_lines import (
+    carries_output,
+    problem_lines,
+    result_rule,
+    text_with_output,
+)
 from chatlab_tui.ui.transcript.tool_lines import footnote_lines, step_lines
 
 MAX_NOTICE = 2000
@@ -27,6 +34,7 @@ class CardOptions(NamedTuple):
     unfolded: bool
     stats: bool
     memory: tuple[str, Trim] | None
+    result: Result | None  # of the game that this message ends, or is the output of
 
 
 class Card:
@@ -57,15 +65,19 @@ class Card:
         reply, width = message.generation, self.width
         speaker = next((s for s in options.setup.speakers if s.id == message.speaker), None)
         self.gutter, self.color = gutter_of(message, speaker)
-        self.tinted = bool(speaker and speaker.human and message.audience != ())
+        self.tinted = bool(speaker and speaker.human and message.kind in ("speech", "whisper"))
         self._quiet = bool(message.part and message.part.question)  # so that the answers stand out
         head = memory_rule(options.memory[0], width) if options.memory else []
         head += phase_rule(message, width) if message.part and message.part.question else []
+        text = message.text
+        if options.result and carries_output(message, options.result):
+            head += result_rule(options.result, width)
+            text = text_with_output(message, options.result)
+            self.gutter = "█"
         self.header_row, self.fold_row = len(head), None
         brief_stats = options.selected and not options.stats
         head += header(message, options.setup, options.alternatives, width, options.selected, brief_stats)
         thoughts: list[Line] = []
-        text = message.text
         if reply and self._raw and ((reply.cut_at and not message.edited) or not text):
             text = reply.raw
         if reply and reply.reasoning:
@@ -141,6 +153,8 @@ class Card:
             bar = (("! ", ink | looks.BOLD),) * (ink != looks.ERROR or bool(message.text))
             for paragraph in reply.notice[:MAX_NOTICE].strip().split("\n"):
                 lines += wrapped(((printable(paragraph.rstrip()), ink | looks.ITALIC),), self.width, bar)
+        if options.result and message.kind == "ruling":
+            lines += problem_lines(options.result, self.width)
         if reply and stats and (parts := figures(reply)):
             lines += wrapped(((" · ".join(parts), looks.MUTED),), self.width)
         return [*lines, _BLANK]

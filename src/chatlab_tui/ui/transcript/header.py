@@ -3,6 +3,8 @@
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.games.record import phase_heading
 from chatlab_tui.core.games.replies import is_unreadable
+from chatlab_tui.core.hearing import is_public
+from chatlab_tui.core.labels import history_labels, named_addressees, privacy_label, unseen_labels
 from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.text import dollars, looks, one_line, short_count
 from chatlab_tui.text.lines import Line, cells, clipped, printable, span_cells, wrapped
@@ -30,36 +32,44 @@ def gutter_of(message: Message, speaker: Speaker | None) -> tuple[str, str]:
     color = speaker.color if speaker else "grey"
     if message.status in ("failed", "interrupted"):
         return "!", "red"
-    if message.by_referee:
+    if message.kind == "ruling":
         return "║", "yellow"
-    if message.audience is not None:
-        return "┆" if message.audience else "░", color
+    if not is_public(message):
+        is_for_people = message.kind == "direction" or not message.addressees
+        return "░" if is_for_people else "┆", color
     return "┃" if speaker and speaker.human else "▌", color
 
 
 def _marks(message: Message) -> list[Span]:
     marks: list[Span] = []
-    if part := message.part:
-        marks += [("private", looks.WARNING | looks.ITALIC)] * bool(message.audience and not part.question)
-        marks += [("second try", looks.MUTED)] * (part.kind == "second try")
-        marks += [("no readable answer", looks.WARNING)] * is_unreadable(message)
-    elif message.aside:
-        marks.append((message.aside, looks.WARNING | looks.ITALIC))
-    if summary := message.summary:
-        marks.append((f"by {_label(summary.model.rpartition('/')[2])}", looks.MUTED))
+    if label := privacy_label(message):
+        marks.append((label, looks.WARNING | looks.ITALIC))
+    if message.part and message.part.kind == "second try":
+        marks.append(("second try", looks.MUTED))
+    if is_unreadable(message):
+        marks.append(("no readable answer", looks.WARNING))
+    if message.summary:
+        marks.append((f"by {_short_model(message.summary.model)}", looks.MUTED))
     if message.status != "complete":
         word = "writing" if message.status == "streaming" else message.status
         marks.append((word, _STATUS_LOOKS.get(message.status, looks.WARNING)))
     if message.generation:
-        marks += ((words, looks.WARNING) for words in message.generation.unseen_words)
-    flags = {
-        "edited": message.edited and not message.purged,
-        "cut": bool(message.generation and message.generation.cut_at),
-        "hidden" if message.directs is None else "withdrawn": message.hidden,
-        "pinned": message.pinned and message.directs is None,
-        "purged": message.purged,
-    }
-    return marks + [(word, looks.MUTED) for word, applies in flags.items() if applies]
+        marks += [(label, looks.WARNING) for label in unseen_labels(message.generation)]
+    marks += [(label, looks.MUTED) for label in history_labels(message)]
+    return marks
+
+
+def _short_model(model: str) -> str:
+    return _label(model.rstrip("/").rpartition("/")[2])
+
+
+def _sign(message: Message, setup: Setup) -> str:
+    """What stands before the name of a referee or of a person."""
+    if message.kind == "ruling":
+        return "◆ "
+    if any(speaker.human and speaker.id == message.speaker for speaker in setup.speakers):
+        return "❯ "
+    return ""
 
 
 def figures(reply: Generation) -> list[str]:
@@ -89,22 +99,20 @@ def header(
     message: Message, setup: Setup, alternatives: list[int], width: int, selected: bool, stats: bool
 ) -> list[Line]:
     """One line, unless the marks need more. The model's name gives way first."""
-    by_person = any(speaker.human and speaker.id == message.speaker for speaker in setup.speakers)
-    name = "◆ " * message.by_referee + "❯ " * by_person + _name(setup, message.speaker)
+    name = _sign(message, setup) + _name(setup, message.speaker)
     who: Spans = (
         ((f"{name} ", looks.BOLD | looks.SPEAKER | looks.REVERSE),)
         if selected
         else ((name, looks.BOLD | looks.SPEAKER),)
     )
     gap = " " if selected else "  "
-    to_itself = message.part and message.audience == (message.speaker,)
-    if message.directs or (message.audience and not to_itself):
-        names = ", ".join(_name(setup, listener) for listener in message.directs or message.listeners)
+    if addressees := named_addressees(message):
+        names = ", ".join(_name(setup, addressee) for addressee in addressees)
         who, gap = (*who, (f"{gap[1:]}→ {names}", looks.MUTED if message.part else looks.BOLD)), "  "
     place = place_mark(message, alternatives, width)
     room = width - cells(place)
     notes = _marks(message)
-    model = _label(message.generation.model.rstrip("/").rpartition("/")[2]) if message.generation else ""
+    model = _short_model(message.generation.model) if message.generation else ""
     if model not in ("", name):  # `ask -m` names an agent after its model
         spare = room - span_cells(who) - len(gap) - sum(len(word) + 3 for word, _ in notes)
         if spare >= min(_SHORTEST_MODEL, cells(model)):

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.results.parts import Result
 
 PAGE = 24
 MAX_HELD = 10 * PAGE
@@ -24,6 +25,8 @@ class Source(Protocol):
     def after(self, message_id: int | None, limit: int, /) -> list[Message]: ...
 
     def alternatives(self, message: Message, /) -> list[int]: ...
+
+    def result_shown_at(self, message: Message, /) -> Result | None: ...
 
 
 def _put(messages: list[Message], message: Message) -> None:
@@ -51,6 +54,9 @@ class FixedSource:
 
     def alternatives(self, message: Message) -> list[int]:
         return [message.id]
+
+    def result_shown_at(self, message: Message) -> Result | None:
+        return None
 
 
 class MessageWindow:

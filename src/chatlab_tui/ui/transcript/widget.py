@@ -253,6 +253,7 @@ class Transcript(Widget, can_focus=True):
             unfolded=self.show_reasoning != (message.id in self._toggled),
             stats=self.show_stats,
             memory=memory if memory and memory[1].resume == message.id else None,
+            result=self._source.result_shown_at(message),
         )
         card.show(message, options)
         return card

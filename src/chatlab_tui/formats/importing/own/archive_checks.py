@@ -146,6 +146,8 @@ def _check_subject(thing: Struct) -> None:
 def _check_message(message: Message, earlier: Sequence[int], speakers: set[str]) -> None:
     _check_reference(message.parent, earlier, "parent")
     named = {message.speaker, *(message.audience or ()), *(message.directs or ())}
+    if message.presence:
+        named.update(message.presence.agents)
     _require(named <= speakers, "this message names someone who is not a speaker.")
     _check_time(message.created)
     _check_reference(message.summary.previous if message.summary else ROOT, earlier, "previous")
@@ -160,7 +162,7 @@ def _check_message(message: Message, earlier: Sequence[int], speakers: set[str])
             _check_reference(named_id, earlier, "recipe")
         _require(all(place >= 0 for place in recipe.lore), '"lore" cannot be negative.')
         _require(recipe.version <= views.VERSION, "a newer chatlab wrote this reply. Upgrade to import it.")
-        _require(recipe.version in views.RENDERERS, '"version" should be a whole number, from 1.')
+        _require(recipe.version >= 1, '"version" should be a whole number, from 1.')
 
 
 def _check_part(part: Part, earlier: Sequence[int], speakers: set[str]) -> None:

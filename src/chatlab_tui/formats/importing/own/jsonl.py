@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from chatlab_tui.core.history.archive import Archive
+from chatlab_tui.core.history.changes import patched
+from chatlab_tui.core.messages import Presence
 from chatlab_tui.formats.importing.building.builder import ConversationBuilder
 from chatlab_tui.formats.importing.building.context import ImportContext
 from chatlab_tui.formats.importing.building.dates import read_date
@@ -40,9 +42,18 @@ def read(lines: Iterable[Node], context: ImportContext) -> Iterator[Archive]:
             read_date(line.get("created"), context),
             audience=None if to.value is None else tuple(audience),
             hidden=line.get("hidden").flag(),
+            presence=_presence(line.get("presence"), builder),
         )
         if number == last_lines[name]:
             yield builders.pop(name).archive()
+
+
+def _presence(node: Node, builder: ConversationBuilder) -> Presence | None:
+    if node.value is None:
+        return None
+    agents = [builder.speaker(name.text(), False) for name in node.get("agents").items()]
+    with node.locating_errors():
+        return patched(Presence("away"), {"change": node.get("change").text(), "agents": agents})
 
 
 def _has_no_model(line: Node) -> bool:

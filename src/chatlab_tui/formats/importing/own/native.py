@@ -39,6 +39,7 @@ def read(node: Node, context: ImportContext) -> Archive:
     for number, place in enumerate(node.get("messages").items()):
         checks.check_message(message := _typed(place, place.whole(), Message, f"messages[{number}]"), place)
         context.count_message()
+        message = _with_round(message)
         made = message.generation
         messages.append(message, len(message.text) + (len(made.raw) + len(made.reasoning) if made else 0))
     sanitizer = Sanitizer(archive.setup, context)
@@ -57,6 +58,19 @@ def read(node: Node, context: ImportContext) -> Archive:
         changes=changes.finished(),
         contents=contents.finished(),
     )
+
+
+def _with_round(message: Message) -> Message:
+    """Format 1 did not record a reply's round. This adds it as the database's migration does."""
+    made = message.generation
+    if made is None or made.round:
+        return message
+    blind_after = made.blind_after
+    if blind_after is None and made.recipe and made.recipe.base < message.parent:
+        blind_after = made.recipe.base
+    if blind_after is None:
+        return message
+    return replace(message, generation=replace(made, blind_after=blind_after, round=blind_after + 1))
 
 
 def _typed(node: Node, value: object, kind: type[T], within: str = "") -> T:

@@ -1,0 +1,58 @@
+"""Finding a game's referee, and starting a game."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.errors import InputError, did_you_mean
+from chatlab_tui.core.game_types import Deal, GameProtocol, Part, Player
+from chatlab_tui.core.games.checks import check_enough_players, check_protocol
+from chatlab_tui.core.games.game import Game
+from chatlab_tui.core.games.phases import play_phases
+from chatlab_tui.core.games.replay import Ruling
+from chatlab_tui.text import listed
+
+Referee = Callable[[Game], Awaitable[object]]
+Functions = Mapping[str, Callable[..., Any]]  # the user's own, by name
+BUNDLED_REFEREES = ("trade", "werewolf")
+HOW_TO_GIVE = "Give the file that defines it with --python FILE or, from Python, pass it in `functions`."
+
+
+def find_referee(name: str, functions: Functions) -> Referee:
+    referee: Referee
+    if name in functions:
+        referee = functions[name]
+    elif name in BUNDLED_REFEREES:
+        referee = getattr(import_module(f"chatlab_tui.core.games.bundled.{name}"), name)
+    else:
+        hint = did_you_mean(name, [*functions, *BUNDLED_REFEREES])
+        raise InputError(f'there is no referee called "{name}". {hint} {HOW_TO_GIVE}')
+    if not inspect.iscoroutinefunction(referee):
+        raise InputError(f'the referee "{name}" must be an async function: async def {name}(game)')
+    return referee
+
+
+def referee_of(protocol: GameProtocol, functions: Functions) -> Referee:
+    if protocol.referee:
+        return find_referee(protocol.referee, functions)
+    return partial(play_phases, protocol)
+
+
+def players_of(setup: Setup) -> tuple[Player, ...]:
+    return tuple(Player(agent.id, agent.name, agent.role) for agent in setup.unmuted)
+
+
+def opening(protocol: GameProtocol, setup: Setup, seed: str, length: int) -> Ruling:
+    """The start of a game that begins after `length` messages. `seed` serves if the rules give none."""
+    players = players_of(setup)
+    check_enough_players(protocol, len(players))
+    check_protocol(protocol, players)
+    if setup.rules.seed is not None:
+        seed = str(setup.rules.seed)
+    title = f"{protocol.title} game" if protocol.referee else protocol.title
+    names = listed([player.name for player in players])
+    part = Part(kind="start", deal=Deal(protocol, players, f"{seed}:{length}"))
+    return Ruling(f"The {title} begins, with {names}.", part, audience=())

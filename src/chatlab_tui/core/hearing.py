@@ -1,0 +1,178 @@
+"""Who hears a message. Requests, summaries, moderators, judges, exports and a player's screen all ask here.
+
+A message reaches a listener if it passes four tests, in this order:
+
+1. It says something: it has ended, is not empty, and is neither deleted nor hidden.
+2. It is for that listener: it has no audience, or the listener is its speaker or in its audience.
+3. The listener was there: it was not away, or outside a private scene, when the message was written.
+4. In a game, the open question does not keep it back, as a blind or an anonymous one does.
+
+`Listener.hears` applies the first three to one message, and `heard` all four to a path.
+"""
+
+import sys
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from chatlab_tui.core.game_types import Part
+from chatlab_tui.core.messages import Message, Presence
+
+_STILL_AWAY = sys.maxsize
+
+
+class Listener(Struct, frozen=True):
+    """An agent on one path. With no id it is an outsider, to whom nobody whispers."""
+
+    id: str | None
+    absences: tuple[tuple[int, int], ...] = ()  # for each, the ids of the messages that began and ended it
+
+    def hears(self, message: Message) -> bool:
+        return says_something(message) and self.is_meant_to_hear(message)
+
+    def is_meant_to_hear(self, message: Message) -> bool:
+        """Tests 2 and 3 alone, which also hold for a message that is empty, hidden or deleted."""
+        audience = message.audience
+        if audience is not None:
+            is_party = self.id in audience or (self.id == message.speaker and bool(audience))
+            if not is_party:
+                return False
+        return not self.absences or not any(left < message.id < back for left, back in self.absences)
+
+    @property
+    def is_away(self) -> bool:
+        """At the end of the path."""
+        return bool(self.absences) and self.absences[-1][1] == _STILL_AWAY
+
+
+def listener_on(path: Iterable[Message], listener_id: str | None) -> Listener:
+    """`path` is oldest first, and need hold only the changes of presence."""
+    absences = []
+    left = None
+    for message in path:
+        if message.presence is None or message.deleted:
+            continue
+        is_away = _is_away_after(message.presence, listener_id, was_away=left is not None)
+        if is_away and left is None:
+            left = message.id
+        elif not is_away and left is not None:
+            absences.append((left, message.id))
+            left = None
+    if left is not None:
+        absences.append((left, _STILL_AWAY))
+    return Listener(listener_id, tuple(absences))
+
+
+def _is_away_after(presence: Presence, listener_id: str | None, was_away: bool) -> bool:
+    is_named = listener_id in presence.agents
+    if presence.change == "private":
+        return not is_named
+    if presence.change == "away":
+        return was_away or is_named
+    is_called_back = is_named or not presence.agents
+    return was_away and not is_called_back
+
+
+def says_something(message: Message) -> bool:
+    if message.deleted or message.hidden or message.status == "streaming":
+        return False
+    return bool(message.attachments) or not (message.text == "" or message.text.isspace())
+
+
+def is_public(message: Message) -> bool:
+    """Whether it is for whoever is there, and not for chosen listeners."""
+    return message.audience is None
+
+
+def is_said_aloud(message: Message) -> bool:
+    """Whether all who were there heard it."""
+    return message.audience is None and says_something(message)
+
+
+def is_heard_by_anyone(message: Message) -> bool:
+    """Whether it is part of the talk, in public or in private. A note or a direction is not."""
+    return message.audience != () and says_something(message)
+
+
+def is_direction_for(message: Message, agent_id: str) -> bool:
+    if message.directs is None or not says_something(message):
+        return False
+    return not message.directs or agent_id in message.directs
+
+
+def whisper_circle(last_heard: Message, agent_id: str) -> tuple[str, ...] | None:
+    """Who hears an agent's answer to the last thing that it heard. A whisper is answered in a whisper."""
+    if last_heard.kind != "whisper" or last_heard.speaker == agent_id:
+        return None
+    return tuple(dict.fromkeys((*(last_heard.audience or ()), last_heard.speaker)))
+
+
+def heard(path: Sequence[Message], listener: Listener, prompt: Message | None = None) -> list[Message]:
+    """The messages that reach the listener while it answers a game's `prompt`, or outside any question."""
+    messages = [message for message in path if listener.hears(message)]
+    if not any(message.part for message in messages):
+        return messages
+    rules = _GameRules(path, listener, prompt)
+    return [message for message in messages if message.part is None or rules.show(message, message.part)]
+
+
+class _GameRules:
+    """Test 4: which of a game's messages a listener is shown just now."""
+
+    def __init__(self, path: Sequence[Message], listener: Listener, prompt: Message | None) -> None:
+        self._listener_id = listener.id
+        self._prompt_id = prompt.id if prompt else None
+        self._asked = prompt.part if prompt else None
+
+        last_ruling = prompt or next((m for m in reversed(path) if m.kind == "ruling"), None)
+        self._blind_prompt_id = None
+        if last_ruling and last_ruling.part:
+            question = last_ruling.part.question
+            if question and question.together:
+                self._blind_prompt_id = last_ruling.id
+
+        self._last_prompts = _last_prompts_before(path, self._asked.start) if self._asked else {}
+
+    def show(self, message: Message, part: Part) -> bool:
+        is_own = message.speaker == self._listener_id
+        if part.is_reply:
+            if message.status in ("failed", "interrupted", "stopped") and not message.edited:
+                return False  # it was asked for again
+            if part.prompt == self._blind_prompt_id and not is_own:
+                return False  # the others' answers to a blind question that is still open
+
+        asked = self._asked
+        if asked is None or asked.question is None or self._prompt_id in (message.id, part.prompt):
+            return True
+        question = asked.question
+        if part.start != asked.start:
+            # Of an earlier game, only its last question and what followed are carried over.
+            is_its_ending = message.id > self._last_prompts.get(part.start, 0)
+            return is_its_ending and (part.is_reply or not question.anonymous)
+        if part.kind == "announcement" and message.audience == (self._listener_id,):
+            return True  # such as its secret role
+        if question.sees is not None and part.phase and part.phase not in question.sees:
+            return False
+        if not question.anonymous:
+            return True
+        if part.is_reply and not is_own:
+            return True
+        if part.is_reply or part.question:
+            return question.sees_own
+        return False  # an announcement may name the authors
+
+
+def _last_prompts_before(path: Sequence[Message], start: int) -> dict[int, int]:
+    """The id of each earlier game's last prompt, by the id of that game's start."""
+    found = {}
+    for message in path:
+        part = message.part
+        if message.id >= start:
+            break
+        if part is None:
+            continue
+        if part.is_reply:
+            found[part.start] = part.prompt
+        elif part.question:
+            found[part.start] = message.id
+    return found

@@ -1,0 +1,50 @@
+"""The words that describe a message, the same on the screen, in the shell and in exports."""
+
+from chatlab_tui.core.messages import Generation, Message
+
+_UNMARKED_KINDS = ("speech", "move", "ruling", "presence")  # these show what they are
+_UNSEEN_WORDS = {"image": "pictures not seen", "pdf": "PDFs as text"}
+
+
+def kind_label(message: Message) -> str:
+    """Such as "whisper" or "note". It is empty for a kind that needs no label."""
+    kind = message.kind
+    if kind == "direction" and message.pinned:
+        return "standing direction"
+    return "" if kind in _UNMARKED_KINDS else kind
+
+
+def privacy_label(message: Message) -> str:
+    """The label of its kind or, for a game's message that only some hear, "private"."""
+    if message.part and message.addressees and not message.part.question:
+        return "private"
+    return kind_label(message)
+
+
+def named_addressees(message: Message) -> tuple[str, ...]:
+    """Those whom its heading names. A secret ballot, which only its writer hears, names nobody."""
+    if message.part and message.addressees == (message.speaker,):
+        return ()
+    return message.addressees
+
+
+def history_labels(message: Message) -> list[str]:
+    """What has been done to it since it was written."""
+    is_direction = message.kind == "direction"
+    labels = []
+    if message.edited and not message.purged:
+        labels.append("edited")
+    if message.generation and message.generation.cut_at:
+        labels.append("cut")
+    if message.hidden:
+        labels.append("withdrawn" if is_direction else "hidden")
+    if message.pinned and not is_direction:
+        labels.append("pinned")
+    if message.purged:
+        labels.append("purged")
+    return labels
+
+
+def unseen_labels(reply: Generation) -> list[str]:
+    """For the files that its model could not take as they are."""
+    return [_UNSEEN_WORDS[kind] for kind in reply.unseen]

@@ -1,0 +1,80 @@
+"""Sending agents away and bringing them back. Each change is a message, which `hearing.py` reads."""
+
+from msgspec.structs import replace
+
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.games.record import open_game
+from chatlab_tui.core.history.conversation import Conversation
+from chatlab_tui.core.history.path import MessagePath
+from chatlab_tui.core.messages import Presence
+from chatlab_tui.text import listed
+
+
+def without_absent(setup: Setup, path: MessagePath) -> Setup:
+    """The setup as those who choose a speaker should see it: agents who are away count as muted."""
+    away = path.away(setup.agents)
+    if not away:
+        return setup
+    speakers = [replace(s, muted=True) if s.id in away else s for s in setup.speakers]
+    return replace(setup, speakers=tuple(speakers))
+
+
+def check_present(setup: Setup, path: MessagePath, speaker_ids: tuple[str, ...]) -> None:
+    """Refuse to ask, or to whisper to, an agent who is away."""
+    agents = [agent for agent in setup.agents if agent.id in speaker_ids]
+    for agent_id in path.away(agents):
+        name = setup.speaker(agent_id).name
+        raise InputError(f"{name} is away. To bring them back, type: /back {name}")
+
+
+def presence_text(presence: Presence, setup: Setup) -> str:
+    """What those who are there are told."""
+    names = listed([setup.speaker(agent).name for agent in presence.agents])
+    is_one = len(presence.agents) == 1
+    if presence.change == "private":
+        return f"What follows is private: only {names} can hear it."
+    if presence.change == "away":
+        return f"{names} leaves." if is_one else f"{names} leave."
+    if not presence.agents:
+        return "Everyone is back, and hears what follows."
+    return f"{names} comes back." if is_one else f"{names} come back."
+
+
+def presence_audience(presence: Presence, present: tuple[str, ...]) -> tuple[str, ...] | None:
+    """Who is told. Those outside a private scene do not learn that there was one."""
+    if presence.change == "private":
+        return presence.agents
+    if presence.change == "back" and not presence.agents:
+        return present
+    return None
+
+
+def add_presence(conversation: Conversation, author: str, presence: Presence) -> None:
+    """Call it inside `Conversation.writing`."""
+    setup = conversation.setup
+    path = conversation.path()
+    if open_game(setup, reversed(path)) is not None:
+        raise InputError(
+            "Nobody can leave or come back during a game, because its referee decides who hears."
+        )
+    if presence.change != "back" and not presence.agents:
+        raise InputError("Name one or more agents.")
+    away = path.away(setup.agents)
+    present = tuple(agent.id for agent in setup.agents if agent.id not in away)
+    audience = presence_audience(presence, present)
+    conversation.add(author, presence_text(presence, setup), audience=audience, presence=presence)
+
+
+def begin_private_run(conversation: Conversation) -> None:
+    """Turn the rule `[run] private` into a private scene, which begins where the transcript ends."""
+    if not conversation.setup.rules.private or conversation.setup.protocol:
+        return
+    with conversation.writing():
+        setup = conversation.setup
+        if not setup.rules.private or open_game(setup, reversed(conversation.path())) is not None:
+            return
+        circle = [setup.named(name).id for name in setup.rules.private]
+        people = [speaker.id for speaker in setup.present if speaker.human]
+        add_presence(conversation, (people or circle)[0], Presence("private", tuple(dict.fromkeys(circle))))
+        conversation.change("rules", private=())

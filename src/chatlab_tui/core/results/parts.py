@@ -1,0 +1,46 @@
+"""What a result holds, and how one reply goes into it."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.messages import Message
+from chatlab_tui.text import one_line
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    output: str | None = None
+    complete: bool = False
+    problems: tuple[str, ...] = ()  # a sentence for each thing that went wrong, even in a complete result
+    messages: tuple[Message, ...] = ()  # those whose text is the output; none if it is one value
+
+
+def under_name(reply: Message, setup: Setup) -> str:
+    return f"## {one_line(setup.speaker(reply.speaker).name)}\n\n{reply.text}"
+
+
+def joined(replies: Sequence[Message], setup: Setup, named: bool) -> str | None:
+    texts = [under_name(reply, setup) if named else reply.text for reply in replies]
+    return "\n\n".join(texts) or None
+
+
+def problem_of(reply: Message, setup: Setup) -> str:
+    """Why this reply is not whole, as a sentence. It is empty if it is whole."""
+    name = setup.speaker(reply.speaker).name
+    made = reply.generation
+    if reply.purged:
+        return f"{name}'s reply was purged."
+    if made is None or reply.edited:
+        return ""  # a person has written it as it is
+    if reply.status == "complete":
+        if made.cut_at:
+            return f"{name}'s reply was cut where it began to speak for {made.cut_at}."
+        return ""
+    if reply.status == "streaming":
+        return f"{name} is still writing."
+    if made.notice:
+        return made.notice
+    if reply.status == "truncated":
+        return f"{name}'s reply was truncated at the model's output limit. Raise max_tokens."
+    return f"{name}'s reply was {reply.status}."

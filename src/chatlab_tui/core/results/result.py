@@ -1,0 +1,74 @@
+"""The one function that gives a job's result. The shell, MCP, the Python API and the screen all use it."""
+
+from collections.abc import Sequence
+
+from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.events import RunStopped
+from chatlab_tui.core.games.record import last_record
+from chatlab_tui.core.history.path import ReversiblePath
+from chatlab_tui.core.messages import Message
+from chatlab_tui.core.results.games import GameReading
+from chatlab_tui.core.results.parts import Result, joined, problem_of
+
+_NATURAL_ENDS = ("done", "turns", "phrase", "loop")
+
+
+def result_of(
+    setup: Setup, path: ReversiblePath, stopped: RunStopped | None = None, after: int = 0
+) -> Result:
+    """The result of the last game on the path or, if replies came after it, of their last round.
+
+    `stopped` is how the job ended, if that is known. Only what follows the message `after` counts.
+    """
+    last = _last_answer(path, after)
+    if last is None:
+        result = Result(problems=("No reply came.",))
+    elif last.part:
+        result = GameReading(setup, last_record(path)).result()
+    else:
+        result = _round_result(setup, _round_of(last, path))
+    if stopped is None:
+        return result
+
+    ends = ("done",) if stopped.run.game else _NATURAL_ENDS
+    if stopped.reason in ends:
+        return result
+    problems = result.problems
+    if not any(stopped.detail in problem for problem in problems):
+        problems += (stopped.detail,)
+    return Result(output=result.output, problems=problems, messages=result.messages)
+
+
+def _last_answer(path: ReversiblePath, after: int) -> Message | None:
+    for message in reversed(path):
+        if message.id <= after:
+            break
+        if message.part or (message.generation and not message.deleted):
+            return message
+    return None
+
+
+def _round_of(last: Message, path: ReversiblePath) -> list[Message]:
+    """The replies that were asked for together with `last`, oldest first."""
+    assert last.generation
+    first_possible = last.generation.blind_after
+    if first_possible is None:
+        return [last]
+    replies = []
+    for message in reversed(path):
+        if message.id <= first_possible:
+            break
+        if message.generation and message.round == last.round and not message.deleted:
+            replies.append(message)
+    return replies[::-1]
+
+
+def _round_result(setup: Setup, replies: Sequence[Message]) -> Result:
+    problems = [problem for reply in replies if (problem := problem_of(reply, setup))]
+    written = [reply for reply in replies if reply.text]
+    return Result(
+        output=joined(written, setup, named=len(replies) > 1),
+        complete=not problems,
+        problems=tuple(problems),
+        messages=tuple(written),
+    )
