@@ -8,7 +8,7 @@ FENCE = re.compile(r"(`{3,})[^`\n]*$")  # only at the very start of a line: in a
 
 
 def is_as_typed(text: str, by_human: bool) -> bool:
-    """Such a text keeps its fenced code, and has no other markup."""
+    """Whether the text is shown as it was typed, with no markup but its fenced code."""
     return by_human or ("```" not in text and has_diff(text))
 
 
@@ -17,15 +17,26 @@ def has_diff(text: str) -> bool:
 
 
 def parts(text: str) -> Iterator[tuple[str | None, str]]:
-    """Each stretch of such a text, with the language of its fence, or None if it has no fence."""
-    lines, marks, language = list[str](), "", None
+    """Yields the prose and the code of such a text in turn. Code has a language, and prose has None."""
+    lines: list[str] = []
+    open_fence = ""  # the backticks that opened the present block of code
+    language = None
     for line in text.split("\n"):
-        if marks and line.rstrip().startswith(marks) and not line.rstrip().strip("`"):
+        if open_fence and _closes(line, open_fence):
             yield language, "\n".join(lines)
-            lines, marks, language = [], "", None
-        elif not marks and (fence := FENCE.match(line)):
+            lines = []
+            open_fence = ""
+            language = None
+        elif not open_fence and (fence := FENCE.match(line)):
             yield None, "\n".join(lines).strip("\n")
-            lines, marks, language = [], fence[1], line.lstrip("`").strip()
+            lines = []
+            open_fence = fence[1]
+            language = line.lstrip("`").strip()
         else:
             lines.append(line)
     yield language, "\n".join(lines).strip("\n")
+
+
+def _closes(line: str, fence: str) -> bool:
+    marks = line.rstrip()
+    return marks.startswith(fence) and not marks.strip("`")

@@ -8,19 +8,25 @@ from chatlab_tui.text.patterns import lazy_pattern
 
 _ANY_MARKUP = lazy_pattern(r"[*_`~\\$]|\]\(|://")
 _TOKEN = lazy_pattern(
-    r"""(?=[*_`~\\\[!h$])(?:
-      \\\((?P<maths>.{1,500}?)\\\)
-    | (?:\\\[|\$\$)(?P<display>[^$]{1,500}?)(?:\\\]|\$\$)
-    | (?<![\w$])\$(?P<dollars>[^\s$`](?:[^$`]{0,300}[^\s$`\\])?)\$(?![\w${(])
-    | \\(?P<escaped>[*_`~|\#])
-    | (?P<ticks>`+)
-    | (?<![A-Za-z0-9_\]])!?\[(?P<label>[^\[\]]{1,300})\]
-      \((?P<target>(?:[a-z]+:|www\.|[./\#]|[\w-]{1,60}[./])(?:[^\s()]|\([^\s()]{0,99}\)){1,500}+)
-      (?:\ "[^"]{0,200}")?\)
-    | (?P<url>https?://[^\s<>`*"\u3000-\u303f\uff00-\uffef]*[\w/=\#])
-    | (?P<dunder>__[a-z][a-z0-9_]{0,40}__)
-    | (?P<run>\*+|_+|~+)
-    )""",
+    r"""
+    (?=[*_`~\\\[!h$])       # a quick test of the first character
+    (?:
+      \\\( (?P<maths> .{1,500}? ) \\\)
+    | (?: \\\[ | \$\$ ) (?P<display> [^$]{1,500}? ) (?: \\\] | \$\$ )
+    | (?<![\w$]) \$ (?P<dollars> [^\s$`] (?: [^$`]{0,300} [^\s$`\\] )? ) \$ (?![\w${(])
+    | \\ (?P<escaped> [*_`~|\#] )
+    | (?P<ticks> `+ )
+    | (?<![A-Za-z0-9_\]]) !? \[ (?P<label> [^\[\]]{1,300} ) \]      # a link, but not a[i](x)
+      \(
+        (?P<target> (?: [a-z]+: | www\. | [./\#] | [\w-]{1,60}[./] )
+                    (?: [^\s()] | \([^\s()]{0,99}\) ){1,500}+ )
+        (?: [ ]"[^"]{0,200}" )?                                     # its title
+      \)
+    | (?P<url> https?:// [^\s<>`*"\u3000-\u303f\uff00-\uffef]* [\w/=\#] )
+    | (?P<dunder> __[a-z][a-z0-9_]{0,40}__ )                        # a name, such as __init__
+    | (?P<run> \*+ | _+ | ~+ )                                      # marks of emphasis
+    )
+    """,
     re.VERBOSE,
 )
 _FILE_PATTERN = lazy_pattern(r"\*\.\w|\*\*/")
@@ -28,31 +34,31 @@ _MAX_OPEN = 8  # emphasis nested deeper is shown as written, which keeps the wor
 
 
 def parse_inline(text: str, base: int = 0) -> Spans:
+    """Returns the spans of one line. `base` is the look of its plain text."""
     if not _ANY_MARKUP.search(text):
         return ((text, base),) if text else ()
     spans: list[Span] = []
     openers: list[int] = []  # indexes of the spans that hold a run of marks still waiting for its match
-    flags, at = base & looks.FLAGS, 0
+    flags = base & looks.FLAGS
     link = flags | looks.LINK | looks.UNDERLINE
+    at = 0
     while token := _TOKEN.search(text, at):
         spans.append((text[at : token.start()], base))
         at = token.end()
         if token["run"]:
             _take_run(token, spans, openers, base)
-        elif source := token["maths"] or token["display"] or token["dollars"]:
-            if shown := (token["maths"] or maths.is_likely(source, token[0][0] == "\\")) and maths.in_unicode(
-                source
-            ):
-                spans.append((shown, base))
+        elif token["maths"] or token["display"] or token["dollars"]:
+            if formula := _formula(token):
+                spans.append((formula, base))
             else:  # it is money, a variable or an escaped bracket, and may hold other markup
                 spans.append((token[0][0], base))
                 at = token.start() + 1
         elif ticks := token["ticks"]:
-            if (end := _closing_ticks(text, at, ticks)) < 0:
+            end = _closing_ticks(text, at, ticks)
+            if end < 0:
                 spans.append((ticks, base))
             else:
-                code = text[at:end]
-                spans.append((code[1:-1] if code[0] == code[-1] == " " != code else code, flags | looks.CODE))
+                spans.append((_without_padding(text[at:end]), flags | looks.CODE))
                 at = end + len(ticks)
         elif label := token["label"]:
             spans += parse_inline(label, looks.linked(link, token["target"]))
@@ -66,39 +72,80 @@ def parse_inline(text: str, base: int = 0) -> Spans:
     return merged(spans)
 
 
+def _formula(token: re.Match[str]) -> str:
+    """Returns the formula in Unicode, or nothing if the token is not one."""
+    if token["maths"]:
+        return maths.in_unicode(token["maths"])
+    source = token["display"] or token["dollars"]
+    if maths.is_likely(source, bracketed=token[0].startswith("\\")):
+        return maths.in_unicode(source)
+    return ""
+
+
 def _closing_ticks(text: str, start: int, ticks: str) -> int:
+    """Returns where the next run of just as many backticks starts, or -1."""
     end = text.find(ticks, start)
     while end >= 0 and (text[end - 1] == "`" or text.startswith("`", end + len(ticks))):
         end = text.find(ticks, end + len(ticks))
     return end
 
 
+def _without_padding(code: str) -> str:
+    is_padded = len(code) > 1 and code[0] == " " and code[-1] == " "
+    return code[1:-1] if is_padded else code
+
+
 def _take_run(token: re.Match[str], spans: list[Span], openers: list[int], base: int) -> None:
-    run, text = token[0], token.string
+    """Closes what emphasis a run of marks can close. What is left of the run may open more."""
+    run = token[0]
     mark = run[0]
-    before, after = text[token.start() - 1 : token.start()] or " ", text[token.end() : token.end() + 1] or " "
     if len(run) > 3 or (mark == "~" and len(run) != 2):
         spans.append((run, base))
         return
+
+    text = token.string
+    start, end = token.span()
+    before = text[start - 1 : start] or " "
+    after = text[end : end + 1] or " "
     # Marks inside a word are arithmetic or a name. Scripts without spaces have only insides.
-    opens = not after.isspace() and not (before.isalnum() and (mark == "_" or before.isascii()))
-    opens = opens and not _FILE_PATTERN.match(text, token.start())
+    follows_word = before.isalnum() and (mark == "_" or before.isascii())
+    opens = not (after.isspace() or follows_word or _FILE_PATTERN.match(text, start))
     closes = not before.isspace() and not (mark == "_" and after.isalnum())
     if before in "([{\"'/" and opens and after not in ".,;:!?)":
         closes = False
-    while closes and run:
-        depth = next((d for d in reversed(range(len(openers))) if spans[openers[d]][0][0] == mark), None)
-        if depth is None:
-            break
-        index = openers[depth]
-        opener, opener_look = spans[index]
-        if opens and len(opener) + len(run) == 3 and after.isalnum():
-            break
-        used = min(len(opener), len(run), 2)
-        flag = looks.STRIKE if mark == "~" else looks.BOLD if used == 2 else looks.ITALIC
-        spans[index:] = [(opener[used:], opener_look), *((t, look | flag) for t, look in spans[index + 1 :])]
-        del openers[depth + (len(opener) > used) :]
-        run = run[used:]
+
+    if closes and openers:
+        run = _close_emphasis(run, spans, openers, starts_word=opens and after.isalnum())
     if run and opens and len(openers) < _MAX_OPEN:
         openers.append(len(spans))
     spans.append((run, base))
+
+
+def _close_emphasis(run: str, spans: list[Span], openers: list[int], starts_word: bool) -> str:
+    """Matches the run with its openers, innermost first. Returns the marks that are left over."""
+    mark = run[0]
+    while run:
+        depth = len(openers) - 1
+        while depth >= 0 and not spans[openers[depth]][0].startswith(mark):
+            depth -= 1
+        if depth < 0:
+            break
+        index = openers[depth]
+        opener, opener_look = spans[index]
+        if starts_word and len(opener) + len(run) == 3:  # bold opens within italics, or the reverse
+            break
+
+        used = min(len(opener), len(run), 2)
+        if mark == "~":
+            flag = looks.STRIKE
+        elif used == 2:
+            flag = looks.BOLD
+        else:
+            flag = looks.ITALIC
+        spans[index] = (opener[used:], opener_look)
+        spans[index + 1 :] = [(text, look | flag) for text, look in spans[index + 1 :]]
+        del openers[depth + 1 :]
+        if len(opener) == used:
+            openers.pop()
+        run = run[used:]
+    return run

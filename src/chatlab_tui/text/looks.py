@@ -1,4 +1,4 @@
-"""How a span of text looks: any of these flags, and at most one ink. Integers, being combined per word."""
+"""How a span of text looks: any of the flags, and at most one ink. A look is an integer, for speed."""
 
 import string
 from collections.abc import Iterable
@@ -8,7 +8,8 @@ BOLD, ITALIC, UNDERLINE, STRIKE, REVERSE, SHADED, FOUND, PICKED = (1 << bit for 
 MUTED, EDGE, SPEAKER, CODE, LINK, WARNING, ERROR, KEYWORD, STRING, NUMBER, NAME, TYPE = (
     ink << 8 for ink in range(1, 13)
 )
-FLAGS, INK = 0xFF, 0xF00
+FLAGS = 0xFF  # the bits of the flags
+INK = 0xF00  # the bits of the ink
 TINTED = 1 << 12  # a person's message
 _ADDRESS = 16  # the bits from here up spell a link's address, so that it survives wrapping and merging
 Span = tuple[str, int]
@@ -16,12 +17,11 @@ Spans = tuple[Span, ...]
 
 
 def linked(look: int, address: str) -> int:
-    """Only web addresses: a terminal would open any other kind too."""
+    """Returns the look with a link to a web address. A terminal would also open other kinds."""
     if not address.startswith(("http://", "https://")) or len(address) > 2000:
         return look
-    return (
-        look | int.from_bytes(quote(address, safe=string.punctuation, errors="replace").encode()) << _ADDRESS
-    )
+    spelled = quote(address, safe=string.punctuation, errors="replace").encode()
+    return look | int.from_bytes(spelled) << _ADDRESS
 
 
 def address_of(look: int) -> str:
@@ -30,7 +30,7 @@ def address_of(look: int) -> str:
 
 
 def merged(spans: Iterable[Span]) -> Spans:
-    """Without empty spans, and with like neighbours joined: each span costs an escape sequence."""
+    """Drops empty spans and joins like neighbours, because each span costs an escape sequence."""
     result: list[Span] = []
     for text, look in spans:
         if result and result[-1][1] == look:

@@ -2,15 +2,24 @@
 
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from chatlab_tui.text.patterns import lazy_pattern
 
-_SIGN = lazy_pattern(r"\\[A-Za-z{]|[\^=<>]|_[{\w]\b|_\{")
+_SIGN = lazy_pattern(r"\\[A-Za-z{]|[\^=<>]|_[{\w]\b|_\{")  # a command, an operator or a script
 _WORD = lazy_pattern(r"(?<![\\{A-Za-z])[A-Za-z]{4,}")
 _TEXT = lazy_pattern(r"\\(?:text\w*|math\w+|operatorname)\{[^{}]*\}|\\(?:begin|end)\{\w+\*?\}")
-_SCRIPT = lazy_pattern(r"(?<!\\)([_^])\s*(?:\{((?:[^{}]|\{[^{}]*\})*)\}|(\\[A-Za-z]+|[^\s\\{}]))")
+_SHORT_TERM = lazy_pattern(r"\s*[A-Za-z](?:\b[\w ()+*/,.'-]*)?|\d+[a-z]\b[\w ()+*/.-]*")  # f(x), or 2x + 1
+_ONE_TERM = lazy_pattern(r"\w[⁰-₉²³¹]*|[\d.]+|[∂d]\w")  # what needs no brackets in a fraction
+_SCRIPT = lazy_pattern(
+    r"""
+    (?<!\\) (?P<mark> [_^] ) \s*
+    (?: \{ (?P<group> (?: [^{}] | \{[^{}]*\} )* ) \} | (?P<single> \\[A-Za-z]+ | [^\s\\{}] ) )
+    """,
+    re.VERBOSE,
+)
+_MAX_SCRIPT_DEPTH = 3
 _RAISED = dict(
     zip(
         "0123456789+-−=()abcdefghijklmnoprstuvwxyzT∘′*",
@@ -39,90 +48,113 @@ _FUNCTIONS = ("det", "gcd", "dim", "ker", "deg", "arg", "Pr", "sec", "csc", "cot
 
 
 def is_likely(source: str, bracketed: bool = False) -> bool:
-    """Of text between marks that money, shell variables and escaped brackets have too."""
+    """Whether the text between two marks is a formula. Money, shell variables and brackets have them too."""
     if bracketed and not re.search(r"[\\^_=+<>]", source):
         return False
     if _WORD.search(_TEXT.sub("", source)):
         return False
-    return bool(
-        _SIGN.search(source)
-        or re.fullmatch(r"\s*[A-Za-z](?:\b[\w ()+*/,.'-]*)?|\d+[a-z]\b[\w ()+*/.-]*", source)
-    )
+    return bool(_SIGN.search(source) or _SHORT_TERM.fullmatch(source))
 
 
-def _grouped(text: str) -> str:
-    return text if re.fullmatch(r"\w[⁰-₉²³¹]*|[\d.]+|[∂d]\w", text := text.strip()) else f"({text})"
+@lru_cache(maxsize=512)
+def in_unicode(source: str) -> str:
+    """Returns a line for each row of the formula. If any of it is not understood, it returns nothing."""
+    converter, reading, writing = _converter()
+    if not _is_understood(source, writing):
+        return ""
+    try:
+        text = converter.latex_to_text(_prepared(source), latex_context=reading, tolerant_parsing=False)
+    except Exception:  # it has no one error for input that it cannot read
+        return ""
+    return "\n".join(" ".join(row.split()) for row in text.split("\n") if row.strip())
 
 
-@cache
-def _converter() -> tuple[Any, Any, Any]:
-    from pylatexenc import latex2text, latexwalker, macrospec  # type: ignore[import-untyped]
+def _is_understood(source: str, writing: Any) -> bool:
+    for command in re.findall(r"\\([A-Za-z]+)", source):
+        if command not in ("begin", "end") and not writing.get_macro_spec(command):
+            return False
+    has_other_environment = re.search(r"\\begin\{(?!align|equation|gather)", source)
+    return source.count("{") == source.count("}") and not has_other_environment
 
-    def of_arguments(name: str, shape: str, write: Callable[..., str]) -> tuple[Any, Any]:
-        def text(node: Any, l2tobj: Any) -> str:
-            return write(
-                *(l2tobj.nodelist_to_text([part]) if part else "" for part in node.nodeargd.argnlist)
-            )
 
-        return macrospec.MacroSpec(name, shape), latex2text.MacroTextSpec(name, text)
+def _prepared(source: str) -> str:
+    """Rewrites a formula so that pylatexenc, which reads it as prose, keeps its meaning and its spaces."""
+    source = source.replace("\n", " ")
+    source = re.sub(r"\\(?:begin|end)\{[a-z]+\*?\}|(?<!\\)&", "", source)  # environments and alignment
+    source = re.sub(r"(?<!\\)%", r"\\%", source)  # or it would start a comment
+    source = source.replace("--", "-{}-").replace("''", "'{}'")  # or they would be a dash and a quote
+    source = re.sub(r" (?=\\)|(?<=\}) ", "~", source)
+    source = re.sub(r"(\\[A-Za-z]+) (?![{\[])(?<!frac )(?<!sqrt )", r"\1{} ", source)
+    for _ in range(_MAX_SCRIPT_DEPTH):
+        source = _SCRIPT.sub(_script_command, source)
+    return source
 
-    # The library's own fraction has no brackets, and so changes the meaning.
-    own = [
-        *(
-            of_arguments(n, "{{", lambda a, b: f"{_grouped(a)}/{_grouped(b)}")
-            for n in ("frac", "dfrac", "tfrac")
-        ),
-        *(of_arguments(name, "{", str) for name in ("boxed", "operatorname", "textrm", "boldsymbol")),
-        of_arguments(
-            "sqrt", "[{", lambda root, of: (_shifted("^", root) if root else "") + f"√{_grouped(of)}"
-        ),
-        of_arguments("binom", "{{", "C({}, {})".format),
-        of_arguments("pmod", "{", " (mod {})".format),
-        of_arguments("chatlabscript", "{{", lambda up, of: _shifted("^" if up == "1" else "_", of)),
-    ]
-    plain = [
-        latex2text.MacroTextSpec(*pair)
-        for pair in (*_PLAIN.items(), *zip(_FUNCTIONS, _FUNCTIONS, strict=True))
-    ]
-    reading, writing = latexwalker.get_default_latex_context_db(), latex2text.get_default_latex_context_db()
-    reading.add_context_category("own", prepend=True, macros=[spec for spec, _ in own])
-    writing.add_context_category("own", prepend=True, macros=[*plain, *(spec for _, spec in own)])
-    return latex2text.LatexNodes2Text(writing, strict_latex_spaces="based-on-source"), reading, writing
+
+def _script_command(script: re.Match[str]) -> str:
+    command = "chatlabraised" if script["mark"] == "^" else "chatlablowered"
+    return rf"\{command}{{{script['group'] or script['single'] or ''}}}"
 
 
 def _shifted(mark: str, text: str) -> str:
-    letters, text = _RAISED if mark == "^" else _LOWERED, "".join(text.split())
+    """Returns the text raised or lowered. If Unicode lacks a letter for that, the mark stays before it."""
+    letters = _RAISED if mark == "^" else _LOWERED
+    text = "".join(text.split())
     if all(letter in letters for letter in text):
         return "".join(letters[letter] for letter in text)
     return mark + (text if len(text) == 1 else f"({text})")
 
 
-@lru_cache(maxsize=512)
-def in_unicode(source: str) -> str:
-    """One line for each of its rows. Empty if any of it is not understood: it is then shown as written."""
-    converter, reading, writing = _converter()
-    known = (
-        name in ("begin", "end") or writing.get_macro_spec(name)
-        for name in re.findall(r"\\([A-Za-z]+)", source)
-    )
-    if (
-        not all(known)
-        or source.count("{") != source.count("}")
-        or re.search(r"\\begin\{(?!align|equation|gather)", source)
-    ):
-        return ""
-    source = re.sub(r"\\(?:begin|end)\{[a-z]+\*?\}|(?<!\\)&", "", source.replace("\n", " "))
-    source = re.sub(r"(?<!\\)%", r"\\%", source).replace("--", "-{}-").replace("''", "'{}'")
-    source = re.sub(r" (?=\\)|(?<=\}) ", "~", source)
-    source = re.sub(
-        r"(\\[A-Za-z]+) (?![{\[])(?<!frac )(?<!sqrt )", r"\1{} ", source
-    )  # or the space would be dropped
-    for _ in range(3):  # a script within a script
-        source = _SCRIPT.sub(
-            lambda s: rf"\chatlabscript{{{int(s[1] == '^')}}}{{{s[2] or s[3] or ''}}}", source
-        )
-    try:
-        text = converter.latex_to_text(source, latex_context=reading, tolerant_parsing=False)
-    except Exception:  # it has no one error for input that it cannot read
-        return ""
-    return "\n".join(" ".join(row.split()) for row in text.split("\n") if row.strip())
+def _grouped(text: str) -> str:
+    text = text.strip()
+    return text if _ONE_TERM.fullmatch(text) else f"({text})"
+
+
+def _fraction(numerator: str, denominator: str) -> str:
+    """The library's own fraction has no brackets, and so changes the meaning."""
+    return f"{_grouped(numerator)}/{_grouped(denominator)}"
+
+
+def _root(degree: str, radicand: str) -> str:
+    return f"{_shifted('^', degree)}√{_grouped(radicand)}"
+
+
+# For each command: its arguments in pylatexenc's notation, and the function that writes them.
+_COMMANDS: dict[str, tuple[str, Callable[..., str]]] = {
+    "frac": ("{{", _fraction),
+    "dfrac": ("{{", _fraction),
+    "tfrac": ("{{", _fraction),
+    "boxed": ("{", str),
+    "operatorname": ("{", str),
+    "textrm": ("{", str),
+    "boldsymbol": ("{", str),
+    "sqrt": ("[{", _root),
+    "binom": ("{{", "C({}, {})".format),
+    "pmod": ("{", " (mod {})".format),
+    "chatlabraised": ("{", partial(_shifted, "^")),
+    "chatlablowered": ("{", partial(_shifted, "_")),
+}
+
+
+def _writer(write: Callable[..., str]) -> Callable[[Any, Any], str]:
+    def text_of(node: Any, l2tobj: Any) -> str:  # pylatexenc passes the converter under this name
+        arguments = [l2tobj.nodelist_to_text([part]) if part else "" for part in node.nodeargd.argnlist]
+        return write(*arguments)
+
+    return text_of
+
+
+@cache
+def _converter() -> tuple[Any, Any, Any]:
+    """Returns pylatexenc's converter, and its tables of how to read and how to write each command."""
+    from pylatexenc import latex2text, latexwalker, macrospec  # type: ignore[import-untyped]
+
+    readers = [macrospec.MacroSpec(name, arguments) for name, (arguments, _) in _COMMANDS.items()]
+    writers = [latex2text.MacroTextSpec(name, text) for name, text in _PLAIN.items()]
+    writers += [latex2text.MacroTextSpec(name, name) for name in _FUNCTIONS]
+    writers += [latex2text.MacroTextSpec(name, _writer(write)) for name, (_, write) in _COMMANDS.items()]
+
+    reading = latexwalker.get_default_latex_context_db()
+    reading.add_context_category("own", prepend=True, macros=readers)
+    writing = latex2text.get_default_latex_context_db()
+    writing.add_context_category("own", prepend=True, macros=writers)
+    return latex2text.LatexNodes2Text(writing, strict_latex_spaces="based-on-source"), reading, writing

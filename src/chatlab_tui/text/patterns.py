@@ -6,7 +6,8 @@ from typing import Any, cast
 
 class _Lazy:
     def __init__(self, pattern: str, flags: int) -> None:
-        self.pattern, self._flags = pattern, flags
+        self.pattern = pattern
+        self._flags = flags
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(re.compile(self.pattern, self._flags), name)
@@ -15,5 +16,5 @@ class _Lazy:
 
 
 def lazy_pattern(pattern: str, flags: int = 0) -> re.Pattern[str]:
-    """Use it through its methods: the functions of `re` do not take it."""
+    """Returns a stand-in for the pattern. Use its methods, because the functions of `re` do not take it."""
     return cast("re.Pattern[str]", _Lazy(pattern, flags))

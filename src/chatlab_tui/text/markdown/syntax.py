@@ -42,24 +42,37 @@ def _lexer(language: str) -> Any:
 
 @cache
 def _look(token: tuple[str, ...]) -> int:
-    return _LOOKS.get(".".join(token[:2]), _LOOKS.get(".".join(token[:1]), 0)) | looks.SHADED
+    """Returns the look of a kind of token, such as Name.Function, or else that of its family, Name."""
+    family_look = _LOOKS.get(".".join(token[:1]), 0)
+    return _LOOKS.get(".".join(token[:2]), family_look) | looks.SHADED
 
 
 @lru_cache(maxsize=256)
 def highlight(language: str, lines: tuple[str, ...]) -> tuple[list[Spans], bool]:
-    """Each line's spans, and whether the last line ends outside any string or comment."""
+    """Returns each line's spans, and whether the last line ends outside any string or comment."""
     uncoloured: list[Spans] = [((line, looks.SHADED),) for line in lines]
-    if not (language and lines and (lexer := _lexer(language))):
+    lexer = _lexer(language) if language and lines else None
+    if not lexer:
         return uncoloured, True
     source = "\n".join(lines) + "\n"
     tokens = [(text, _look(token)) for _, token, text in lexer.get_tokens_unprocessed(source) if text]
     if "".join([text for text, _ in tokens]) != source:  # a few lexers drop or rewrite text
         return uncoloured, True
+    in_string = tokens[-1][1] == looks.STRING | looks.SHADED
+    in_comment = source.rfind("/*") > source.rfind("*/")  # lexers know one only once it is closed
+    return _by_line(tokens), not (in_string or in_comment)
+
+
+def _by_line(tokens: list[Span]) -> list[Spans]:
+    """Splits tokens at their line ends. The last token ends in one."""
     rows: list[list[Span]] = [[]]
     for text, look in tokens:
         first, *rest = text.split("\n")
-        # White space takes its neighbour's look, which saves an escape sequence.
-        rows[-1].append((first, rows[-1][-1][1] if rows[-1] and first.isspace() else look))
+        row = rows[-1]
+        if row and first.isspace():  # it takes its neighbour's look, which saves an escape sequence
+            _, neighbours_look = row[-1]
+            row.append((first, neighbours_look))
+        else:
+            row.append((first, look))
         rows += [[(part, look)] for part in rest]
-    in_comment = source.rfind("/*") > source.rfind("*/")  # lexers know one only once it is closed
-    return [merged(row) for row in rows[:-1]], tokens[-1][1] != looks.STRING | looks.SHADED and not in_comment
+    return [merged(row) for row in rows[:-1]]

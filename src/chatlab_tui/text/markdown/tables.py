@@ -28,54 +28,59 @@ def split_row(line: str) -> list[str]:
 
 
 def alignments(header: str, divider: str) -> str:
-    """One of `<^>` for each column, or nothing if these two lines do not start a table."""
+    """Returns one of `<^>` for each column, or nothing if these two lines do not start a table."""
     parts = split_row(divider)
     if "|" not in divider or len(parts) > _MAX_COLUMNS or len(parts) != len(split_row(header)):
         return ""
     if not all(map(_DIVIDER.fullmatch, parts)):
         return ""
-    return "".join("<" if part[-1] != ":" else "^" if part[0] == ":" else ">" for part in parts)
+    return "".join(map(_alignment, parts))
+
+
+def _alignment(divider: str) -> str:
+    if not divider.endswith(":"):
+        return "<"
+    return "^" if divider.startswith(":") else ">"
 
 
 def parse_row(line: str, columns: int, look: int = 0) -> Row:
     parts = split_row(line)
     parts[columns - 1 :] = [" | ".join(parts[columns - 1 :])]  # surplus cells are still someone's words
-    return [parse_inline(_BREAK.sub(" ", part), look) for part in parts] + [()] * (columns - len(parts))
+    parts += [""] * (columns - len(parts))
+    return [parse_inline(_BREAK.sub(" ", part), look) for part in parts]
 
 
 class Table(NamedTuple):
     header: Row
     aligns: str
-    widths: list[int]  # empty: records
+    widths: list[int]  # if there are none, each row is shown as a record
     margin: Spans
     width: int
     spaced: bool  # rows wrap, so they need something between them
 
     @staticmethod
     def fit(header: Row, aligns: str, rows: Sequence[Row], margin: Spans, width: int, grow: bool) -> "Table":
-        """With `grow`, spare cells are shared out, for rows that are yet to come."""
+        """Sizes the columns. With `grow`, spare cells are shared out, for rows that are yet to come."""
         room = width - span_cells(margin) - _GAP * (len(aligns) - 1)
         columns = [[plain(cell) for cell in column] for column in zip(header, *rows, strict=True)]
         wanted = [max(2, *map(cells, column)) for column in columns]
-        if (spare := room - sum(wanted)) >= 0:
-            extra = min(spare // len(wanted), _ROOM_TO_GROW) if grow else 0
-            return Table(header, aligns, [size + extra for size in wanted], margin, width, False)
-        widths = [min(size, _NARROWEST) for size in wanted]
-        if sum(widths) > room:
-            return Table(header, aligns, [], margin, width, True)
-        # Whole words come first, then the narrowest column that still wraps.
-        words = [max(map(cells, " ".join(column).split()), default=0) for column in columns]
-        for goals in ([min(word, 2 * _NARROWEST) for word in words], wanted):
-            while sum(widths) < room and (short := [i for i, goal in enumerate(goals) if widths[i] < goal]):
-                widths[min(short, key=widths.__getitem__)] += 1
-        return Table(header, aligns, widths, margin, width, True)
+        spare = room - sum(wanted)
+        if spare < 0:
+            return Table(header, aligns, _squeezed(columns, wanted, room), margin, width, spaced=True)
+        extra = min(spare // len(wanted), _ROOM_TO_GROW) if grow else 0
+        return Table(header, aligns, [size + extra for size in wanted], margin, width, spaced=False)
 
     def head(self, alone: bool) -> list[Line]:
-        if not self.widths:
-            names = merged(span for cell in self.header for span in ((" · ", looks.MUTED), *cell))[1:]
-            return wrapped(names, self.width, self.margin) if alone else []
-        rule = (" " * _GAP).join("─" * width for width in self.widths)
-        return [*self._columns(self.header), Line(((rule, looks.EDGE),), self.margin)]
+        """Returns the heading's lines. Records name their own fields, so they need one only if `alone`."""
+        if self.widths:
+            rule = (" " * _GAP).join("─" * width for width in self.widths)
+            return [*self._columns(self.header), Line(((rule, looks.EDGE),), self.margin)]
+        if not alone:
+            return []
+        names: list[Span] = []
+        for cell in self.header:
+            names += [(" · ", looks.MUTED), *cell]
+        return wrapped(merged(names)[1:], self.width, self.margin)
 
     def row(self, row: Row, first: bool) -> list[Line]:
         lines = [Line((), self.margin)] if self.spaced and not first else []
@@ -92,14 +97,38 @@ class Table(NamedTuple):
         lines = []
         for y in range(max(map(len, columns))):
             spans: list[Span] = []
-            owed = 0
+            pending = 0  # blank cells, which are drawn only if more text follows
             for column, width, align in zip(columns, self.widths, self.aligns, strict=True):
                 part = column[y][0] if y < len(column) else ()
+                if not part:
+                    pending += width + _GAP
+                    continue
                 spare = width - span_cells(part)
-                left = 0 if align == "<" else spare if align == ">" else spare // 2
-                if part:
-                    spans += (" " * (owed + left), 0), *part
-                    owed = -left
-                owed += spare + _GAP
+                left = _left_padding(align, spare)
+                spans += [(" " * (pending + left), 0), *part]
+                pending = spare - left + _GAP
             lines.append(Line(merged(spans), self.margin))
         return lines
+
+
+def _left_padding(align: str, spare: int) -> int:
+    if align == "<":
+        return 0
+    return spare if align == ">" else spare // 2
+
+
+def _squeezed(columns: list[list[str]], wanted: list[int], room: int) -> list[int]:
+    """Returns narrower widths that fit in `room`, or none if the columns would be too narrow to read."""
+    widths = [min(size, _NARROWEST) for size in wanted]
+    if sum(widths) > room:
+        return []
+    longest_words = [max(map(cells, " ".join(column).split()), default=0) for column in columns]
+    whole_words = [min(size, 2 * _NARROWEST) for size in longest_words]
+    # Whole words come first. Each spare cell goes to the narrowest column that is short of its goal.
+    for goals in (whole_words, wanted):
+        while sum(widths) < room:
+            short = [index for index, goal in enumerate(goals) if widths[index] < goal]
+            if not short:
+                break
+            widths[min(short, key=widths.__getitem__)] += 1
+    return widths

@@ -150,7 +150,7 @@ class _FaultFinder:
             )
         if self._ahead.startswith(b"```"):
             return "remove the ``` lines around it"
-        if self._token in (b"/", b"#"):
+        if self._token == b"/" or (self._token == b"#" and self._depth):
             return "JSON has no comments"
         if self._depth == 0:
             return "expected { or [ here. chatlab imports JSON, JSON Lines and character cards"
