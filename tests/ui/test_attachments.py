@@ -152,3 +152,18 @@ async def test_the_drafts_files_come_back_with_it():
         await w.press("enter")
         await w.settled()
         assert "return 1" in str(w.sent)
+
+
+async def test_two_files_of_one_name_are_both_kept_and_one_file_is_brought_up_to_date(tmp_path, monkeypatch):
+    for folder in ("x", "y"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "config.py").write_text(folder)
+    monkeypatch.chdir("src")
+    async with window(models=Scripted()) as w:
+        await w.say("/attach ../x/config.py")
+        await w.say("/attach ../y/config.py")
+        await w.shows("config (2).py")
+        (tmp_path / "y/config.py").write_text("y\nand more")
+        await w.say("/attach ../y/config.py")
+        await w.shows("config (2).py  2 lines")
+        assert drafted(w) == ["config.py", "config (2).py"]

@@ -19,7 +19,7 @@ BUNDLED = Path(__file__).parent.parent / "scenarios" / "protocols"
 
 
 class ProtocolKeys(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """Under `[run]`. Each that a scenario gives outranks that of the protocol that it names."""
+    """The keys of a protocol's `[run]`. A scenario that names the protocol can override each of them."""
 
     rounds: RoundCount | None = None
     referee: str = ""
@@ -43,7 +43,7 @@ class RunTable(Rules, frozen=True, omit_defaults=True, kw_only=True):
         return msgspec.convert(asdict(self), Rules)
 
 
-class _File(Struct, frozen=True, kw_only=True):
+class _ProtocolFile(Struct, frozen=True, kw_only=True):
     description: str = ""
     phases: tuple[Phase, ...] = ()
     run: ProtocolKeys = ProtocolKeys()
@@ -70,12 +70,12 @@ def _with_keys(protocol: GameProtocol, keys: ProtocolKeys | RunTable) -> GamePro
 
 
 def bundled_protocol(name: str) -> GameProtocol:
-    """Even if a file here has that name."""
+    """Return the bundled protocol, even if a file in the working folder has that name."""
     return _read(bundled_protocols()[name], None)
 
 
 def load_protocol(name: str, players: Sequence[Player] | None = None) -> GameProtocol:
-    """From the user's own file, or a bundled name."""
+    """Return the protocol in the user's own file, or else the bundled one of this name."""
     path = find_file(name, bundled_protocols(), "protocol")
     return _read(path, players)
 
@@ -85,38 +85,50 @@ def _read(path: Path, players: Sequence[Player] | None) -> GameProtocol:
     with located(path):
         if "agents" in data:
             raise InputError("this is a scenario. A protocol's file holds only [[phases]] and [run].")
-        file = typed(data, _File)
-        check_protocol(
-            protocol := _with_keys(GameProtocol(name=path.stem, phases=file.phases), file.run), players
-        )
+        file = typed(data, _ProtocolFile)
+        protocol = _with_keys(GameProtocol(name=path.stem, phases=file.phases), file.run)
+        check_protocol(protocol, players)
     return protocol
 
 
 def protocol_of(
     phases: tuple[Phase, ...], run: RunTable, players: Sequence[Player], folder: Path
 ) -> GameProtocol | None:
-    """A scenario's. It may name a file in its own `folder`."""
-    protocol = GameProtocol(phases=phases)
-    if run.protocol and (phases or run.referee):
-        raise InputError("run.protocol: give only one of protocol, referee and [[phases]].")
+    """Return a scenario's protocol, or None for a plain run. It may name a file in its own `folder`."""
     if run.protocol:
+        if phases or run.referee:
+            raise InputError("run.protocol: give only one of protocol, referee and [[phases]].")
         with located("run.protocol"):
             protocol = _read(_named_by_scenario(run.protocol, folder), players)
-    elif not (phases or run.referee):
-        for key in (key for key in ProtocolKeys.__struct_fields__ if getattr(run, key)):
-            raise InputError(
-                f"run.{key}: this needs [[phases]], a protocol or a referee. A plain run counts turns."
-            )
+    elif phases or run.referee:
+        protocol = GameProtocol(phases=phases)
+    else:
+        _refuse_protocol_keys(run)
         return None
-    if run.order != "round-robin" or run.blind_rounds or run.human_seat:
-        key = "blind_rounds" if run.blind_rounds else "human_seat" if run.human_seat else "order"
-        raise InputError(f"run.{key}: the protocol says who speaks, so this would do nothing. Remove it.")
-    check_protocol(protocol := _with_keys(protocol, run), players)
+    _refuse_turn_order_keys(run)
+    protocol = _with_keys(protocol, run)
+    check_protocol(protocol, players)
     return protocol
 
 
+def _refuse_protocol_keys(run: RunTable) -> None:
+    for key in ProtocolKeys.__struct_fields__:
+        if getattr(run, key):
+            raise InputError(
+                f"run.{key}: this needs [[phases]], a protocol or a referee. A plain run counts turns."
+            )
+
+
+def _refuse_turn_order_keys(run: RunTable) -> None:
+    defaults = RunTable()
+    for key in ("blind_rounds", "human_seat", "order"):
+        if getattr(run, key) != getattr(defaults, key):
+            raise InputError(f"run.{key}: the protocol says who speaks, so this would do nothing. Remove it.")
+
+
 def _named_by_scenario(name: str, folder: Path) -> Path:
-    if name in (known := bundled_protocols()):
+    known = bundled_protocols()
+    if name in known:
         return known[name]
     if not name.endswith(".toml"):
         raise InputError(f'"{name}" is no bundled protocol, and no .toml file. {did_you_mean(name, known)}')

@@ -18,6 +18,8 @@ MAX_AGENTS = 100
 
 
 class Opener(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """A `[[messages]]` table."""
+
     speaker: str = ""  # only a change of who is there needs none
     text: str = ""
     files: tuple[str, ...] = ()  # in the scenario's folder or below
@@ -54,21 +56,23 @@ def saved_casts() -> dict[str, Path]:
 
 
 def known_scenarios() -> dict[str, Path]:
-    """The user's own first. A bundled name always means the bundled one."""
-    return {name: path for name, path in saved_casts().items() if name not in bundled()} | bundled()
+    """Return the user's saved casts and then the bundled scenarios. A bundled name means the bundled one."""
+    bundled_files = bundled()
+    own_files = {name: path for name, path in saved_casts().items() if name not in bundled_files}
+    return own_files | bundled_files
 
 
 def described_scenarios() -> dict[str, str]:
-    found = {}
-    for name, path in known_scenarios().items():
-        try:
-            scenario = load_scenario(path)
-            found[name] = (
-                scenario.description or f"Yours: {', '.join(agent.name for agent in scenario.agents)}"
-            )
-        except InputError:
-            found[name] = "This file has a mistake. Open it to see which."
-    return found
+    return {name: _description(path) for name, path in known_scenarios().items()}
+
+
+def _description(path: Path) -> str:
+    try:
+        scenario = load_scenario(path)
+    except InputError:
+        return "This file has a mistake. Open it to see which."
+    names = ", ".join(agent.name for agent in scenario.agents)
+    return scenario.description or f"Yours: {names}"
 
 
 def bundled_experiments() -> dict[str, Path]:
@@ -90,6 +94,7 @@ def load_scenario(path: Path) -> Scenario:
 
 
 def parse_scenario(data: dict[str, Any], within: type | None = None) -> Scenario:
+    """Check a scenario's data. `within` is the shape of the whole file, if that holds more than this."""
     if "providers" in data:
         raise InputError("a scenario cannot define providers. Move [providers] to your config.")
     scenario = typed(data, Scenario, within)

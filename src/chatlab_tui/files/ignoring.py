@@ -26,11 +26,10 @@ class _Rule(NamedTuple):
     def matches(self, path: Path, is_folder: bool) -> bool:
         if self.folders_only and not is_folder:
             return False
-        if self.is_anchored:
-            name = str(path).removeprefix(str(self.folder)).lstrip("/")
-        else:
-            name = path.name
-        return self.pattern.match(name) is not None
+        if not self.is_anchored:
+            return bool(self.pattern.match(path.name))
+        relative_path = str(path).removeprefix(str(self.folder)).lstrip("/")
+        return bool(self.pattern.match(relative_path))
 
     def ignores_all_in(self, folder: Path) -> bool:
         return self.ignores and self.matches(folder / _ANY_NAME, is_folder=True)
