@@ -14,7 +14,8 @@ from chatlab_tui.text import byte_size, plural
 
 MAX_FILES = 200  # on one message
 MAX_TOTAL_BYTES = 100_000_000
-LONG_LINES, LONG_CHARACTERS = 40, 4000
+LONG_LINES = 40
+LONG_CHARACTERS = 4000
 PICTURE_TOKENS = 2500  # about the most that vendors count for one, which they shrink to fit
 PAGE_TOKENS = 1500  # for the picture that they make of each page of a PDF
 
@@ -44,19 +45,22 @@ class Attachment(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def facts(self) -> str:
+        """Its size in a few words."""
         if self.kind == "text":
-            return "diff, " * self.diff + plural(self.lines, "line")
+            length = plural(self.lines, "line")
+            return f"diff, {length}" if self.diff else length
         shape = plural(self.pages, "page") if self.kind == "pdf" else f"{self.width}×{self.height}"
         return f"{shape}, {byte_size(self.size)}"
 
     @property
     def media_tokens(self) -> int:
-        """If it is sent in the vendor's own form."""
+        """Its estimated tokens, if it is sent in the vendor's own form."""
         if self.kind == "image":
             return min(self.width * self.height // 750 + 85, PICTURE_TOKENS)
         return self.tokens + self.pages * PAGE_TOKENS
 
     def words(self, read: ReadContent) -> str:
+        """Return its text, which is empty for a picture."""
         return read(self.text).decode(errors="replace") if self.text else ""
 
 
@@ -108,28 +112,33 @@ def _is_same_file(one: File, other: File) -> bool:
 
 
 def loaded(attachment: Attachment, read: ReadContent) -> File:
-    return File(
-        attachment, tuple(Blob(read(digest), digest == attachment.text) for digest in attachment.digests)
-    )
+    """Return a stored attachment with its bytes."""
+    contents = (Blob(read(digest), searchable=digest == attachment.text) for digest in attachment.digests)
+    return File(attachment, tuple(contents))
 
 
 def reader_of(contents: Iterable[Blob]) -> ReadContent:
-    return {content.digest: content.data for content in contents}.__getitem__
+    """Return a function that reads these blobs by digest, as a store does."""
+    by_digest = {content.digest: content.data for content in contents}
+    return lambda digest: by_digest[digest]
 
 
 def is_long(text: str) -> bool:
-    """Whether a paste is better folded, as a file is."""
+    """Return whether a paste is better folded, as a file is."""
     return text.count("\n") > LONG_LINES or len(text) > LONG_CHARACTERS
 
 
 def check_amount(attachments: Sequence[Attachment]) -> None:
     if len(attachments) > MAX_FILES:
         raise InputError(f"A message can hold {MAX_FILES} files, and this would have {len(attachments):,}.")
-    if (size := sum(attachment.size for attachment in attachments)) > MAX_TOTAL_BYTES:
+    size = sum(attachment.size for attachment in attachments)
+    if size > MAX_TOTAL_BYTES:
         limit = byte_size(MAX_TOTAL_BYTES)
         raise InputError(f"A message can hold {limit} of files, and this would have {byte_size(size)}.")
 
 
 def amount(attachments: Sequence[Attachment]) -> str:
-    size, tokens = sum(a.size for a in attachments), sum(a.media_tokens for a in attachments)
+    """Say how many files these are, and how large."""
+    size = sum(attachment.size for attachment in attachments)
+    tokens = sum(attachment.media_tokens for attachment in attachments)
     return f"{plural(len(attachments), 'file')}, {byte_size(size)}, about {plural(tokens, 'token')}"

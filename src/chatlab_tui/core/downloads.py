@@ -36,8 +36,11 @@ OFFERS = (RECOMMENDED, MEDIUM, SMALL)
 
 
 def title_of(model_id: str) -> str:
-    known = (offer.title for offer in OFFERS if offer.id == model_id)
-    return next(known, model_id.replace(":", "/").rpartition("/")[2])
+    """Return an offered model's title, or else the last part of its id."""
+    for offer in OFFERS:
+        if offer.id == model_id:
+            return offer.title
+    return model_id.replace(":", "/").rpartition("/")[2]
 
 
 class Progress(Struct, frozen=True):
@@ -50,9 +53,10 @@ class Progress(Struct, frozen=True):
         return min(self.done / self.total, 1) if self.total else 0
 
     def __str__(self) -> str:
-        return {
-            "asking": "Asking Hugging Face for the model",
-            "waiting": "Waiting for another chatlab, which is downloading this model",
-            "downloading": f"Downloading: {byte_size(self.done)} of {byte_size(self.total)}",
-            "converting": f"Converting, which happens once: {self.share:.0%}",
-        }[self.stage]
+        if self.stage == "asking":
+            return "Asking Hugging Face for the model"
+        if self.stage == "waiting":
+            return "Waiting for another chatlab, which is downloading this model"
+        if self.stage == "downloading":
+            return f"Downloading: {byte_size(self.done)} of {byte_size(self.total)}"
+        return f"Converting, which happens once: {self.share:.0%}"

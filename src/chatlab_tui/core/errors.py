@@ -16,7 +16,7 @@ Fault = Literal[
     "server",
     "connection",
     "protocol",  # the answer was not the API's
-    "budget",  # a cost limit of chatlab's own; nothing was sent
+    "budget",  # a cost limit of chatlab's own refused or stopped the request
 ]
 
 
@@ -60,12 +60,13 @@ class ProviderError(ChatlabError):
         self.retry_after = retry_after
         self.context_window = context_window  # the model's context size, where an overflow error states it
         self.blamed = blamed  # parts of the request, such as "image", that the server's words point at
-        # Whether the same request may work a little later.
-        self.retryable = fault in ("rate", "server", "connection") if retry is None else retry
+        if retry is None:
+            retry = fault in ("rate", "server", "connection")
+        self.retryable = retry  # the same request may work a little later
 
 
 def explained(error: BaseException, doing: str) -> str:
-    """What to tell the user of any error. A bug's own text could hold anything, so it is never shown."""
+    """Describe an error for the user. A bug's own text could hold anything, so it is never shown."""
     if isinstance(error, ChatlabError):
         return str(error)
     from chatlab_tui.log import log_bug
@@ -74,22 +75,19 @@ def explained(error: BaseException, doing: str) -> str:
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
-    """The choice that `word` is a slip for, or a part of."""
-    typed, by_folded = word.casefold()[:100], {choice.casefold(): choice for choice in choices}
+    """Return the choice that `word` is a typo for, or a part of."""
+    typed = word.casefold()[:100]
+    by_folded = {choice.casefold(): choice for choice in choices}
     for near in get_close_matches(typed, by_folded, n=3):
         same_letters = sorted(typed) == sorted(near)
-        if (
-            same_letters
-            or typed in near
-            or near in typed
-            or SequenceMatcher(None, typed, near).ratio() >= 0.7
-        ):
+        is_part = typed in near or near in typed
+        if same_letters or is_part or SequenceMatcher(None, typed, near).ratio() >= 0.7:
             return by_folded[near]
     return None
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or else lists them."""
+    """Return a sentence that offers the nearest choice, or else lists them."""
     choices = list(dict.fromkeys(choices))
     if near := nearest(word, choices):
         return f'Did you mean "{near}"?'

@@ -28,13 +28,17 @@ class RequestMessage(Struct, frozen=True, gc=False):
     media: tuple[Media, ...] = ()  # only in the user's
 
     def parts(self) -> Iterator[str | Media]:
-        """In order, and with no blank text."""
+        """Yield its texts and media in order, leaving out blank texts."""
         start = 0
         for media in self.media:
-            yield from filter(str.strip, [self.content[start : media.at]])
+            before = self.content[start : media.at]
+            if before.strip():
+                yield before
             yield media
             start = media.at
-        yield from filter(str.strip, [self.content[start:]])
+        rest = self.content[start:]
+        if rest.strip():
+            yield rest
 
 
 class Exchange(Struct, frozen=True):
@@ -45,7 +49,7 @@ class Exchange(Struct, frozen=True):
 
 
 class Request(Struct, frozen=True, kw_only=True):
-    """Valid for every vendor: no blank message, roles alternate, and the first and last are `user`."""
+    """A request that every vendor takes: no blank message, roles alternate, and `user` is first and last."""
 
     model: str  # provider/id
     system: str = ""
@@ -147,13 +151,13 @@ class Models(Protocol):
     """Models are named provider/id. Every failure is a ProviderError."""
 
     async def profile(self, model: str) -> Profile:
-        """Also readies the provider, off the event loop, so that the first request leaves quickly."""
+        """Return what is known of a model. This also readies its provider, so the first request is quick."""
 
     def stream(self, request: Request) -> AsyncGenerator[StreamEvent, None]:
-        """One attempt, never retried. It may end without a Finish."""
+        """Make one attempt, which is never retried. It may end without a Finish."""
 
     def price(self, model: str, usage: Usage) -> float | None:
-        """In dollars; None if unknown. Quick once `profile` has returned."""
+        """Return the price in dollars, or None if unknown. This is quick once `profile` has returned."""
 
 
 class ModelInfo(Struct, frozen=True, omit_defaults=True):

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.errors import ToolError
 
-FILES, WEB = "files", "web"  # the built-in tools; any other name is an MCP server's
+# The built-in tools. Any other name is an MCP server's.
+FILES = "files"
+WEB = "web"
 MAX_SEARCHES = 5  # of the web, in one request
 CallState = Literal["queued", "waiting", "running", "done", "failed", "refused", "stopped"]
 _NO_RESULT = "No result came. It may have run."
@@ -41,12 +43,13 @@ class ToolCall(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return self.kind or self.name
 
     @property
-    def deed(self) -> str:
+    def action(self) -> str:
         """What a program's own call does, such as "edit"."""
         return self.kind.rpartition("/")[2]
 
     @property
     def state_words(self) -> str:
+        """Its state for people, which is empty once it is done."""
         return _STATE_WORDS.get(self.state, self.state)
 
     @property
@@ -58,7 +61,7 @@ class ToolCall(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return replace(self, state="stopped", result=f"{cause} {_NO_RESULT}".strip())
 
     def ended(self) -> "ToolCall":
-        """As it stands once its reply is over."""
+        """Return this call as it stands once its reply is over."""
         if self.state == "running":
             return self.without_result()
         if self.state in ("queued", "waiting"):
@@ -67,6 +70,8 @@ class ToolCall(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 class Step(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The calls that a model asked for in answer to one request."""
+
     text: str = ""  # what the model said before these calls
     calls: tuple[ToolCall, ...] = ()
 
@@ -90,7 +95,11 @@ class ToolUse(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return [call for step in self.steps for call in step.calls]
 
     def ended(self) -> "ToolUse":
-        steps = (replace(step, calls=tuple(call.ended() for call in step.calls)) for step in self.steps)
+        """Return this record as it stands once its reply is over."""
+        steps = []
+        for step in self.steps:
+            calls = tuple(call.ended() for call in step.calls)
+            steps.append(replace(step, calls=calls))
         return replace(self, steps=tuple(steps))
 
 
@@ -102,7 +111,7 @@ class Access(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 class Tool(NamedTuple):
-    """One that chatlab runs. `run` takes the arguments, and fails with a ToolError."""
+    """A tool that chatlab runs. `run` takes the arguments, and fails with a ToolError."""
 
     spec: ToolSpec
     run: Callable[[dict[str, Any]], Awaitable[str]]

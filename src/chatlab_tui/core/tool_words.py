@@ -7,40 +7,64 @@ from chatlab_tui.text import one_line, plural
 
 
 def outcome(call: ToolCall) -> str:
-    lines = call.result.count("\n") + 1 if call.result else 0
-    return call.state_words or (plural(lines, "line") if lines else "done")
+    """Say how a call stands, or how long its result is."""
+    if call.state_words:
+        return call.state_words
+    if not call.result:
+        return "done"
+    return plural(call.result.count("\n") + 1, "line")
 
 
 def gist(call: ToolCall) -> tuple[str, str]:
-    """For one line: the tool, and what it is given. A program's title says that already."""
+    """Return the tool's name and what it is given, for a call that is shown on one line."""
     if call.kind:
-        first, _, rest = call.name.partition(" ")
-        return (first, rest) if call.deed in (first.lower(), "other") else (call.deed, call.name)
-    pairs = _arguments(call)
-    return call.name, ", ".join(f"{key}: {value}" if len(pairs) > 1 else value for key, value in pairs)
+        return _split_title(call)
+    arguments = _arguments(call)
+    if len(arguments) == 1:
+        _, value = arguments[0]
+        return call.name, value
+    return call.name, ", ".join(f"{name}: {value}" for name, value in arguments)
+
+
+def _split_title(call: ToolCall) -> tuple[str, str]:
+    """Split the title of a program's own call, such as "Edit a.py", into an action and its object."""
+    first_word, _, rest = call.name.partition(" ")
+    if call.action in (first_word.lower(), "other"):
+        return first_word, rest
+    return call.action, call.name
 
 
 def argument_text(call: ToolCall) -> str:
-    """One argument a line. Code and other long values keep their own lines, indented."""
+    """Return one argument a line. Code and other long values keep their own lines, indented."""
     rows = []
-    for key, value in _arguments(call):
-        block = f"\n{value}".replace("\n", "\n  ") if "\n" in value else f" {value}"
-        rows.append(f"{one_line(key)}:{block}" if key else value)
+    for name, value in _arguments(call):
+        if not name:
+            rows.append(value)
+        elif "\n" in value:
+            indented = value.replace("\n", "\n  ")
+            rows.append(f"{one_line(name)}:\n  {indented}")
+        else:
+            rows.append(f"{one_line(name)}: {value}")
     return "\n".join(rows)
 
 
 def _arguments(call: ToolCall) -> list[tuple[str, str]]:
-    """What is no JSON object comes as it is, without a name."""
+    """Return each argument's name and text. What is no JSON object comes as it is, without a name."""
     try:
         given = msgspec.json.decode(call.arguments, type=dict[str, object])
-        return [(k, v if isinstance(v, str) else msgspec.json.encode(v).decode()) for k, v in given.items()]
+        return [(name, _as_text(value)) for name, value in given.items()]
     except (msgspec.DecodeError, RecursionError):
         return [("", call.arguments)]
 
 
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
 def call_line(call: ToolCall) -> str:
     name, given = gist(call)
-    return f"{one_line(name, 80)} {one_line(given, 100)}".rstrip() + f" · {outcome(call)}"
+    heading = f"{one_line(name, 80)} {one_line(given, 100)}".rstrip()
+    return f"{heading} · {outcome(call)}"
 
 
 def source_line(number: int, source: Source) -> str:
@@ -48,6 +72,7 @@ def source_line(number: int, source: Source) -> str:
 
 
 def footnotes(use: ToolUse) -> list[str]:
-    """What goes below the reply's text: its sources, and the tools that it lacked."""
+    """Return the lines that go below a reply's text: its sources, and the tools that it lacked."""
     sources = [source_line(number, source) for number, source in enumerate(use.sources, 1)]
-    return [*sources, *(one_line(f"Without the tool {problem}") for problem in use.missing)]
+    missing = [one_line(f"Without the tool {problem}") for problem in use.missing]
+    return sources + missing

@@ -9,7 +9,7 @@ from chatlab_tui.text import dollars
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):
-    """Tokens. `input` includes `cached` and `cache_write`; `output` includes `reasoning`."""
+    """Counts of tokens. `input` includes `cached` and `cache_write`; `output` includes `reasoning`."""
 
     input: int = 0
     output: int = 0
@@ -37,11 +37,14 @@ class Spend(Struct, frozen=True, omit_defaults=True):
     requests: int = 0
     usage: Usage = Usage()
     cost: float = 0
-    unpriced: int = 0
+    unpriced: int = 0  # requests whose cost is unknown
 
     @staticmethod
     def of(usage: Usage, cost: float | None) -> "Spend":
-        return Spend(1, usage, cost or 0, int(cost is None))
+        """Return the spend of one request. A cost of None is unknown."""
+        if cost is None:
+            return Spend(requests=1, usage=usage, unpriced=1)
+        return Spend(requests=1, usage=usage, cost=cost)
 
     def __add__(self, other: "Spend") -> "Spend":
         return Spend(

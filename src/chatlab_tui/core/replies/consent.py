@@ -1,10 +1,20 @@
 """The tool calls and costly requests of one conversation that wait for a person's answer."""
 
 import asyncio
+from typing import NamedTuple
 
 from chatlab_tui.core.commands import Answer, Consent
 
 COST_QUESTION = -1  # in a Consent, in place of a call's position: the answer is about the reply's cost
+
+
+class _Question(NamedTuple):
+    subject: str  # what a yes for the whole conversation would cover
+    answer: asyncio.Future[Answer | None]
+
+    def settle(self, answer: Answer | None) -> None:
+        if not self.answer.done():
+            self.answer.set_result(answer)
 
 
 class Consents:
@@ -12,7 +22,7 @@ class Consents:
         self.has_screen = False  # on which a question could be shown
         self.cost_questions: dict[int, str] = {}  # by reply: why its request passes the cost limit
         self._human_present = True
-        self._waiting: dict[tuple[int, int], tuple[str, asyncio.Future[Answer | None]]] = {}
+        self._waiting: dict[tuple[int, int], _Question] = {}  # by reply and call
 
     @property
     def can_ask(self) -> bool:
@@ -20,15 +30,16 @@ class Consents:
 
     def set_human_present(self, present: bool) -> None:
         self._human_present = present
-        for key in () if present else self._waiting:
-            self._settle(key, None)
+        if not present:
+            for question in self._waiting.values():
+                question.settle(None)
 
     async def ask(self, message: int, call: int, subject: str) -> Answer | None:
-        """None if the person leaves without answering."""
-        question: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
-        self._waiting[message, call] = subject, question
+        """Wait for the person's answer. Return None if they leave without giving one."""
+        question = _Question(subject, asyncio.get_running_loop().create_future())
+        self._waiting[message, call] = question
         try:
-            return await question
+            return await question.answer
         finally:
             del self._waiting[message, call]
 
@@ -41,14 +52,12 @@ class Consents:
             del self.cost_questions[message]
 
     def give(self, consent: Consent) -> None:
-        """Of several windows, the first to answer decides. A yes for good covers others who wait too."""
-        asked = self._waiting.get(key := (consent.message, consent.call))
-        if asked is None or asked[1].done():
+        """Answer a question. Of several windows, the first to answer decides."""
+        asked = self._waiting.get((consent.message, consent.call))
+        if asked is None or asked.answer.done():
             return
-        alike = [other for other, (subject, _) in self._waiting.items() if subject == asked[0]]
-        for each in alike if consent.answer == "conversation" else [key]:
-            self._settle(each, consent.answer)
-
-    def _settle(self, key: tuple[int, int], answer: Answer | None) -> None:
-        if not (question := self._waiting[key][1]).done():
-            question.set_result(answer)
+        asked.settle(consent.answer)
+        if consent.answer == "conversation":
+            for other in self._waiting.values():
+                if other.subject == asked.subject:
+                    other.settle(consent.answer)

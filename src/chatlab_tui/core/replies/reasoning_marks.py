@@ -5,11 +5,8 @@ import re
 from chatlab_tui.text.patterns import lazy_pattern
 
 _TAGS = ("think", "thinking", "thought", "thoughts", "reasoning", "scratchpad", "inner_monologue")
-_SPELLED = [
-    *(case(tag) for tag in _TAGS for case in (str.lower, str.title, str.upper)),
-    "seed:think",
-    "mm:think",
-]
+_SPELLED = [spelling for tag in _TAGS for spelling in (tag, tag.title(), tag.upper())]
+_SPELLED += ["seed:think", "mm:think"]
 _HARMONY_FINAL = "<|channel|>final<|message|>"
 _HARMONY_ENDS = ("<|end|>", "<|call|>", "<|start|>assistant", _HARMONY_FINAL)
 
@@ -31,7 +28,7 @@ PAIRS: dict[str, tuple[str, ...]] = {f"<{tag}>": (f"</{tag}>",) for tag in _SPEL
 FIRST_PAIRS: dict[str, tuple[str, ...]] = {"analysis": ("assistantfinal",)}
 # Granite's. The first is an ordinary sentence unless the second follows.
 GRANITE = ("Here is my thought process:", "Here is my response:")
-# Some templates put the opening mark in the prompt, so these also count without one.
+# Some templates put the opening mark in the prompt, so a pair's last closing mark also counts without one.
 _LONE_CLOSINGS = {closings[-1] for closings in (PAIRS | FIRST_PAIRS).values()} - {"<|content|>"}
 _LONE_CLOSINGS.add("[BEGIN FINAL RESPONSE]")  # Apriel
 # What may stand round the reply itself. Plain tags count only after reasoning.
@@ -48,7 +45,9 @@ _PLAIN_WRAPPERS = {f"<{tag}>": f"</{tag}>" for tag in ("answer", "response", "ou
 
 
 def _any_of(*marks: str) -> str:
-    return "|".join(map(re.escape, sorted(marks, key=len, reverse=True)))
+    """Return a pattern for any of these marks, which prefers the longest."""
+    longest_first = sorted(marks, key=len, reverse=True)
+    return "|".join(map(re.escape, longest_first))
 
 
 OPENING = lazy_pattern(_any_of(*PAIRS))
@@ -58,24 +57,28 @@ CLOSINGS = {opening: lazy_pattern(_any_of(*closings)) for opening, closings in (
 WRAPPER = lazy_pattern(_any_of(*_WRAPPERS))
 PLAIN_WRAPPER = lazy_pattern(_any_of(*_PLAIN_WRAPPERS))
 ANY_MARK = lazy_pattern(
-    "|".join((*(p.pattern for p in (OPENING, FIRST_OPENING, LONE_CLOSING, WRAPPER)), GRANITE[0]))
+    "|".join((OPENING.pattern, FIRST_OPENING.pattern, LONE_CLOSING.pattern, WRAPPER.pattern, GRANITE[0]))
 )
-_ENDS = (*_WRAPPERS.values(), *_PLAIN_WRAPPERS.values())
-_MARKS = {*PAIRS, *(mark for marks in PAIRS.values() for mark in marks), *_WRAPPERS, *_PLAIN_WRAPPERS, *_ENDS}
+_MARKS = set(PAIRS).union(*PAIRS.values(), *_WRAPPERS.items(), *_PLAIN_WRAPPERS.items())
 _BEGINNINGS = {mark[:length] for mark in _MARKS for length in range(1, len(mark))}
 _LONGEST = max(map(len, _MARKS))
-_SIGN = lazy_pattern(r"[<\[◁]")
+_FIRST_CHARACTER = lazy_pattern(r"[<\[◁]")  # of any mark
 
 
 def without_partial(text: str) -> str:
-    """Less an end that may turn out to be a mark."""
-    signs = _SIGN.finditer(text, max(0, len(text) - _LONGEST))
-    return next((text[: sign.start()] for sign in signs if text[sign.start() :] in _BEGINNINGS), text)
+    """Return the text without an end that may turn out to be the beginning of a mark."""
+    for found in _FIRST_CHARACTER.finditer(text, max(0, len(text) - _LONGEST)):
+        if text[found.start() :] in _BEGINNINGS:
+            return text[: found.start()]
+    return text
 
 
 def without_ends(text: str, plain: str) -> str:
-    """Less the marks that close a reply. `plain` is the plain tag that opened it, if one did."""
-    ends = (*_WRAPPERS.values(), *([_PLAIN_WRAPPERS[plain]] if plain else []))
-    while end := next((end for end in ends if text.endswith(end)), ""):
+    """Return a reply without the marks that close it. `plain` is the plain tag that opened it, if one did."""
+    ends = tuple(_WRAPPERS.values())
+    if plain:
+        ends += (_PLAIN_WRAPPERS[plain],)
+    while text.endswith(ends):
+        end = next(end for end in ends if text.endswith(end))
         text = text.removesuffix(end).rstrip()
     return text

@@ -17,24 +17,32 @@ class Offer(Struct, frozen=True):
 
     @property
     def specs(self) -> tuple[ToolSpec, ...]:
-        return (*(tool.spec for tool in self.tools.values()), *[ToolSpec(name=WEB)] * self.searches)
+        specs = [tool.spec for tool in self.tools.values()]
+        if self.searches:
+            specs.append(ToolSpec(name=WEB))
+        return tuple(specs)
 
 
 async def offer_for(agent: Speaker, profile: Profile, find: FindTools | None, folder: str) -> Offer:
+    """Find the tools that an agent names. One that cannot be had is left out, with the reason."""
     names = list(dict.fromkeys(agent.tools))
     if profile.program:  # in place of FILES it is given the folder itself
-        return Offer(
-            missing=tuple(f"{name}: a program has only its own tools." for name in names if name != FILES)
-        )
+        reasons = (f"{name}: a program has only its own tools." for name in names if name != FILES)
+        return Offer(missing=tuple(reasons))
     if WEB in names and profile.no_search:
         raise ProviderError("setup", f'{profile.no_search} Remove "{WEB}" from its tools.')
 
-    async def found(name: str) -> list[Tool] | str:
+    async def tools_or_reason(name: str) -> list[Tool] | str:
         try:
             return await find(name, folder) if find else []
         except ToolError as error:
             return f"{name}: {error}"
 
-    groups = await asyncio.gather(*(found(name) for name in names if name != WEB))
-    tools = {tool.spec.name: tool for group in groups if isinstance(group, list) for tool in group}
-    return Offer(tools, WEB in names, tuple(group for group in groups if isinstance(group, str)))
+    tools: dict[str, Tool] = {}
+    missing: list[str] = []
+    for found in await asyncio.gather(*(tools_or_reason(name) for name in names if name != WEB)):
+        if isinstance(found, str):
+            missing.append(found)
+        else:
+            tools |= {tool.spec.name: tool for tool in found}
+    return Offer(tools, searches=WEB in names, missing=tuple(missing))

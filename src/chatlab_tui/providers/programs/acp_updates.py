@@ -130,7 +130,7 @@ class Listener:
     ) -> schema.RequestPermissionResponse:
         """Answer for this call only. An agent would write "always" into its own settings."""
         call = self._updated_call(tool_call)
-        granted = is_allowed(call.deed, self._provider.allow or ()) or await self._ask_user(call)
+        granted = is_allowed(call.action, self._provider.allow or ()) or await self._ask_user(call)
         if not granted:
             self.has_refused = True
         wanted = "allow_once" if granted else "reject_once"
