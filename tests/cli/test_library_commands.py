@@ -177,3 +177,11 @@ def test_a_redirected_export_with_private_text_is_for_its_owner(
         patch.setattr(sys, "stdout", file)
         chatlab("export", "--format", *flags.split())
     assert "Aloud." in path.read_text() and path.stat().st_mode & 0o777 == mode
+
+
+def test_a_private_scene_is_in_no_public_export_nor_in_the_title_of_a_copy(chatlab, library):
+    scene = [{"private": ["Ann"]}, ("User", "SECRET"), ("Ann", "SECRET"), {"back": []}, ("User", "Aloud.")]
+    library.duplicate(library.create(archive(messages=scene)))
+    for form in ("md", "html", "json", "jsonl", "scenario"):
+        _, out, err = chatlab("export", "--format", form, "--public")
+        assert "Aloud." in out and "SECRET" not in out and "2 private messages" in err

@@ -1,7 +1,6 @@
 """Importing files into the library, each conversation from a chat app only once. All of it blocks."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,19 +20,26 @@ class FileReport:
 
     def __init__(self, file: ImportFile) -> None:
         self.file = file
-        self.new = self.messages = self.updated = self.branched = self.already_here = 0
+        self.new = 0
+        self.messages = 0  # in the new conversations
+        self.updated = 0
+        self.branched = 0  # of the updated ones
+        self.already_here = 0
 
     @property
     def summary(self) -> str:
         """What follows the word "imported"."""
         amount = plural(self.new, "conversation")
-        amount += f" with {plural(self.messages, 'message')}" if self.new else ""
+        if self.new:
+            amount += f" with {plural(self.messages, 'message')}"
         others = {"updated": self.updated, "already here": self.already_here, "skipped": self.file.refused}
         return ", ".join([amount, *(f"{count:,} {word}" for word, count in others.items() if count)])
 
     @property
     def notes(self) -> list[str]:
-        notes = self.file.refusals + (self.file.notes if self.new or self.updated else [])
+        notes = list(self.file.refusals)
+        if self.new or self.updated:
+            notes += self.file.notes
         if self.branched:
             notes.append(
                 f"{plural(self.branched, 'conversation')} had also gone on in chatlab, "
@@ -45,52 +51,73 @@ class FileReport:
 def import_files(
     lab: Lab, paths: Sequence[Path], progress: Callable[[str], object]
 ) -> tuple[list[str], list[FileReport]]:
-    """The ids of the files' conversations, the new ones last, and a report on each file.
+    """Returns the ids of the files' conversations, the new ones last, and a report on each file.
 
     If a file is broken or `progress` raises, nothing is imported.
     """
     work = _Import(lab, paths, progress)
-    new = lab.library.create_all(work.new_archives(), partial(work.tell, "stored"))
+    new = lab.library.create_all(work.new_archives(), work.count_stored)
     work.update()
     return list(dict.fromkeys([*work.known_ids, *new])), work.reports
 
 
 class _Import:
     def __init__(self, lab: Lab, paths: Sequence[Path], progress: Callable[[str], object]) -> None:
-        self._library, self._progress = lab.library, progress
-        self._counts, self._conversations = {"read": 0, "stored": 0}, 0
-        self._read_before = 0  # messages, in the earlier files
-        self.reports = [FileReport(ImportFile(path, lab.config, self._tell_read)) for path in paths]
+        self._library = lab.library
+        self._progress = progress
+        self._conversations = 0  # read from chat apps' exports
+        self._read = 0  # messages
+        self._read_in_earlier_files = 0
+        self._stored = 0
+        self.reports = [FileReport(ImportFile(path, lab.config, self._count_read)) for path in paths]
         self.known_ids: list[str] = []
         # An update cannot be taken back, so it waits until every file has been read and stored.
-        self._waiting, self._waiting_reports = Spool(Archive), list[FileReport]()
+        self._waiting = Spool(Archive)
+        self._waiting_reports: list[FileReport] = []
 
-    def tell(self, stage: str, count: int) -> None:
-        self._counts[stage] = count
-        messages = ", ".join(f"{number:,} {done}" for done, number in self._counts.items() if number)
-        start = f"Conversations: {self._conversations:,}. " if self._conversations else ""
-        self._progress(f"{start}Messages: {messages}" if messages else "Reading")
+    def _count_read(self, messages: int) -> None:
+        self._read = self._read_in_earlier_files + messages
+        self._progress(self._progress_text())
 
-    def _tell_read(self, messages: int) -> None:
-        self.tell("read", self._read_before + messages)
+    def count_stored(self, messages: int) -> None:
+        self._stored = messages
+        self._progress(self._progress_text())
+
+    def _progress_text(self) -> str:
+        counts = []
+        if self._read:
+            counts.append(f"{self._read:,} read")
+        if self._stored:
+            counts.append(f"{self._stored:,} stored")
+        if not counts:
+            return "Reading"
+        text = f"Messages: {', '.join(counts)}"
+        return f"Conversations: {self._conversations:,}. {text}" if self._conversations else text
 
     def new_archives(self) -> Iterator[Archive]:
-        sources = set[str]()
+        """Yields the conversations that are not in the library yet."""
+        sources: set[str] = set()  # of those that have been yielded
         for report in self.reports:
-            self._read_before = self._counts["read"]
+            self._read_in_earlier_files = self._read
             for archive in report.file:
-                self._conversations += bool(archive.source)
-                if archive.source in sources:
-                    self._put_off(archive, report)
-                elif not (archive.source and self._is_known(archive, report)):
-                    sources |= {archive.source} - {""}
-                    report.new, report.messages = report.new + 1, report.messages + len(archive.messages)
-                    yield archive
+                if archive.source:
+                    self._conversations += 1
+                    if archive.source in sources:
+                        self._put_off(archive, report)
+                        continue
+                    if self._handle_if_known(archive, report):
+                        continue
+                    sources.add(archive.source)
+                report.new += 1
+                report.messages += len(archive.messages)
+                yield archive
 
-    def _is_known(self, archive: Archive, report: FileReport) -> bool:
+    def _handle_if_known(self, archive: Archive, report: FileReport) -> bool:
+        """If the library has this conversation, counts it or queues its update, and returns True."""
         same = self._library.imported_from(archive.source)
         start = shared_start(archive.source)
-        for store in same + (self._library.imported_from(start, prefix=True) if start else []):
+        similar = self._library.imported_from(start, prefix=True) if start else []
+        for store in same + similar:
             if Comparison(store, archive).adds_nothing:
                 report.already_here += 1
                 self.known_ids.append(store.id)
@@ -113,10 +140,12 @@ class _Import:
             for store in self._library.imported_from(archive.source):
                 conversation = Conversation(store)
                 with conversation.writing():
-                    if (comparison := Comparison(store, archive)).adds_nothing:
+                    comparison = Comparison(store, archive)
+                    if comparison.adds_nothing:
                         report.already_here += 1
                     else:
-                        report.branched += comparison.apply(conversation)
                         report.updated += 1
+                        if comparison.apply(conversation):
+                            report.branched += 1
                 self.known_ids.append(store.id)
             yield None

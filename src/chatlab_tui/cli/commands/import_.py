@@ -23,21 +23,23 @@ def command(files: tuple[Path, ...]) -> None:
     If any file is broken, nothing is imported.
     """
 
-    line, started = ProgressLine(), time.monotonic()
+    line = ProgressLine()
+    started = time.monotonic()
 
     def progress(text: str) -> None:
-        if (seconds := time.monotonic() - started) >= QUIET_SECONDS:
+        seconds = time.monotonic() - started
+        if seconds >= QUIET_SECONDS:
             line.show(text, seconds // 2)
 
     try:
-        ids, read = import_files(Lab(), files, progress)
+        ids, reports = import_files(Lab(), files, progress)
     finally:
         line.clear()
-    for path, imported in zip(files, read, strict=True):
+    for path, imported in zip(files, reports, strict=True):
         report(f"{path}: imported {imported.summary}.")
         for note in imported.notes:
             report(f"  {note}")
     say("\n".join(ids))
-    if not read[-1].file.has_models:
+    if not reports[-1].file.has_models:
         report("No model is set up yet: chatlab will ask you for one.")
     report(f"Continue {'it' if len(ids) == 1 else 'the last'} with: chatlab open {ids[-1]}")

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.events import Activity
-from chatlab_tui.core.hearing import is_said_aloud
+from chatlab_tui.core.hearing import listener_on
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.text import one_line, preview
@@ -37,10 +37,15 @@ class ConversationInfo(Struct, frozen=True, kw_only=True):
 
 
 def conversation_title(setup: Setup, opening: Iterable[Message]) -> str:
-    """Its own, or else the start of what was first said in public. Empty if there is neither."""
-    said = (message for message in islice(opening, 5) if message.kind == "speech" and is_said_aloud(message))
-    first = None if setup.title else next(said, None)
-    return one_line(setup.title) or (preview(first.text or first.attachments[0].name, 60) if first else "")
+    """Returns its own title, or else the start of what was first said in public, or else nothing."""
+    if setup.title:
+        return one_line(setup.title)
+    messages = list(islice(opening, 5))
+    outsider = listener_on(messages, None)
+    for message in messages:
+        if message.kind == "speech" and outsider.hears(message):
+            return preview(message.text or message.attachments[0].name, 60)
+    return ""
 
 
 class Hit(Struct, frozen=True, kw_only=True):

@@ -20,9 +20,13 @@ def title(archive: Archive) -> str:
 
 
 def facts(archive: Archive) -> str:
-    parts = [] if archive.created is None else [time.strftime("%Y-%m-%d", time.localtime(archive.created))]
+    """Returns the date, the length and the spend, on one line."""
+    parts = []
+    if archive.created is not None:
+        parts.append(time.strftime("%Y-%m-%d", time.localtime(archive.created)))
     parts.append(plural(len(archive.path()), "message"))
-    if (spend := sum(archive.spend.values(), Spend())).requests:
+    spend = sum(archive.spend.values(), Spend())
+    if spend.requests:
         parts += [f"{short_count(spend.tokens)} tokens", spend.price_text]
     return " · ".join(parts)
 
@@ -59,5 +63,5 @@ def notice(message: Message) -> str:
 
 
 def labels(message: Message, setup: Setup) -> str:
-    """Who is who in a reply to an anonymous question."""
+    """Says who is who in a reply to an anonymous question."""
     return one_line(label_key(message.part.form, setup.distinct_names)) if message.part else ""

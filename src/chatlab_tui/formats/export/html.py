@@ -14,7 +14,7 @@ from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.hearing import is_public
 from chatlab_tui.core.history.archive import Archive
-from chatlab_tui.core.messages import Message
+from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.core.tool_types import Step, ToolUse
 from chatlab_tui.core.tool_words import call_line, footnotes
 from chatlab_tui.formats.export import captions
@@ -28,12 +28,13 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 _MARKDOWN = MarkdownIt("zero").enable(["blockquote", "fence", "heading", "hr", "list", "table"])
 _TAGS = {looks.BOLD: "strong", looks.ITALIC: "em", looks.STRIKE: "s"}
 _MAX_PARSED = 100_000  # characters; the parser is quadratic at worst
-_PICTURE_SIDE, _PICTURE_BYTES = 2000, 1_000_000
+_PICTURE_SIDE = 2000  # pixels
+_PICTURE_BYTES = 1_000_000
 _NOT_LETTERS = re.compile(r"[\W\d_]+")
 
 
 def page(title: str, body: str, style: str = "") -> str:
-    """A whole document around `body`, which is HTML. `style` is added to STYLE."""
+    """Returns a whole document around `body`, which is HTML. `style` is added to STYLE."""
     return (
         '<!doctype html>\n<html>\n<head>\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
@@ -44,7 +45,8 @@ def page(title: str, body: str, style: str = "") -> str:
 
 
 def write(archive: Archive, left_out: str = "") -> str:
-    setup, title = archive.setup, captions.title(archive)
+    setup = archive.setup
+    title = captions.title(archive)
     cast = "".join(
         f'<li class="voice" style="{_colors(agent)}"><b dir="auto">{_text(agent.name)}</b> '
         f'<span class="remarks">{_text(agent.model)}</span></li>'
@@ -63,25 +65,28 @@ def write(archive: Archive, left_out: str = "") -> str:
 
 
 def transcript_html(setup: Setup, messages: Iterable[Message], read: ReadContent | None = None) -> str:
-    """A fragment that STYLE dresses. Without `read`, files are only named."""
+    """Returns a fragment of HTML for STYLE. Without `read`, files are only named."""
     return '<div class="transcript">\n' + "".join(_article(m, setup, read) for m in messages) + "</div>"
 
 
 def _file(file: Attachment, read: ReadContent | None) -> str:
     label = f'{_text(file.name)} <span class="remarks">{file.facts}</span>'
-    if read and file.format and (address := _picture_address(file, read)):
+    address = _picture_address(file, read) if read and file.format else ""
+    if address:
         inside = f'<img alt="{_text(file.name)}" src="{address}">'
     elif read and file.text:
         inside = f"<pre><code>{_text(file.words(read))}</code></pre>"
     else:
         return f'<p class="file">{label}</p>'
-    return f'<details class="file"{" open" * bool(file.format)}><summary>{label}</summary>{inside}</details>'
+    unfolded = " open" if file.format else ""
+    return f'<details class="file"{unfolded}><summary>{label}</summary>{inside}</details>'
 
 
 def _picture_address(file: Attachment, read: ReadContent) -> str:
     from chatlab_tui.files.pictures import fitted
 
-    data, format = read(file.digest), file.format
+    data = read(file.digest)
+    format = file.format
     try:
         if format == "other" or len(data) > _PICTURE_BYTES:
             data, format = fitted(data, _PICTURE_SIDE, _PICTURE_BYTES)
@@ -97,13 +102,15 @@ def _article(message: Message, setup: Setup, read: ReadContent | None) -> str:
         f'<header><b dir="auto">{_text(captions.byline(message, setup))}</b> '
         f'<span class="remarks">{_text(captions.remarks(message))}</span></header>',
     ]
-    if message.generation and message.generation.reasoning:
-        parts.append(f"<details><summary>Reasoning</summary>{_plain(message.generation.reasoning)}</details>")
+    reply = message.generation or Generation(model="")
+    if reply.reasoning:
+        parts.append(f"<details><summary>Reasoning</summary>{_plain(reply.reasoning)}</details>")
     parts += (_file(file, read) for file in message.attachments)
-    use = (message.generation and message.generation.tool_use) or ToolUse()
+    use = reply.tool_use or ToolUse()
     parts += map(_step, use.steps)
     typed = as_typed.is_as_typed(message.text, setup.speaker(message.speaker).human)
-    parts.append(f'<div class="text" dir="auto">{(_as_typed if typed else _prose)(message.text)}</div>')
+    body = _as_typed(message.text) if typed else _prose(message.text)
+    parts.append(f'<div class="text" dir="auto">{body}</div>')
     parts += (f'<p class="remarks">{_text(line)}</p>' for line in footnotes(use))
     if key := captions.labels(message, setup):
         parts.append(f'<p class="remarks">{_text(key)}</p>')
@@ -148,7 +155,8 @@ def _inline(line: str) -> Iterator[str]:
     for text, look in parse_inline(line):
         html = f"<code>{escape(text)}</code>" if look & looks.INK == looks.CODE else escape(text)
         for flag, tag in _TAGS.items():
-            html = f"<{tag}>{html}</{tag}>" if look & flag else html
+            if look & flag:
+                html = f"<{tag}>{html}</{tag}>"
         yield html
 
 

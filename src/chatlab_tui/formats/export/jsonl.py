@@ -31,21 +31,36 @@ def _presence(presence: Presence, names: dict[str, str]) -> dict[str, Any]:
 
 
 def _ruling(part: Part) -> dict[str, Any]:
-    tally = part.tally and asdict(part.tally)
     return {
         "kind": part.kind,
         "phase": part.phase or None,
         "round": part.round,
-        "tally": tally,
+        "tally": asdict(part.tally) if part.tally else None,
         "scores": part.scores,
     }
 
 
+def _game_fields(message: Message) -> dict[str, Any]:
+    fields: dict[str, Any] = {"phase": None, "round": None, "answer": None, "referee": None}
+    part = message.part
+    if part is None:
+        return fields
+    if not part.is_reply:
+        return fields | {"referee": _ruling(part)}
+    answer = answer_of(message)
+    if answer and part.form.fields:
+        fields["answer"] = dict(answer)
+    return fields | {"phase": part.phase, "round": part.round}
+
+
 def message_line(message: Message, setup: Setup, conversation_id: str) -> str:
-    """Every key is always there, null where it does not apply. No line end."""
-    speaker, reply = setup.speaker(message.speaker), message.generation or Generation(model="")
-    audience, part, summary = message.audience, message.part, message.summary
-    names, use = setup.distinct_names, reply.tool_use or ToolUse()
+    """Returns the message as JSON, with no line end. Every key is always there, null if it does not apply."""
+    names = setup.distinct_names
+    speaker = setup.speaker(message.speaker)
+    audience = message.audience
+    reply = message.generation or Generation(model="")
+    use = reply.tool_use or ToolUse()
+    made_by = message.summary or reply
     return dumps(
         {
             "type": "message",
@@ -66,9 +81,9 @@ def message_line(message: Message, setup: Setup, conversation_id: str) -> str:
             "hidden": message.hidden,
             "edited": message.edited,
             "created": message.created,
-            "model": summary.model if summary else reply.model or None,
-            "usage": reply.usage and asdict(reply.usage),
-            "cost": summary.cost if summary else reply.cost,
+            "model": made_by.model or None,
+            "usage": asdict(reply.usage) if reply.usage else None,
+            "cost": made_by.cost,
             "seconds": reply.seconds,
             "unseen": reply.unseen,
             "tool_calls": [
@@ -78,10 +93,7 @@ def message_line(message: Message, setup: Setup, conversation_id: str) -> str:
             "sources": [asdict(source) for source in use.sources],
             "missing_tools": use.missing,
             "error": reply.notice or None,
-            "phase": part.phase if part and part.is_reply else None,
-            "round": part.round if part and part.is_reply else None,
-            "answer": dict(answer) if (answer := answer_of(message)) and part and part.form.fields else None,
-            "referee": _ruling(part) if part and not part.is_reply else None,
+            **_game_fields(message),
         }
     )
 

@@ -12,14 +12,20 @@ from chatlab_tui.core.messages import ROOT, Generation, Message
 from chatlab_tui.core.tool_types import ToolUse
 from chatlab_tui.text import listed, plural
 
-_PLURALS = {"summary": "summaries", "passage of reasoning": "passages of reasoning"}
+_PLURALS = {
+    "change of presence": "changes of presence",
+    "summary": "summaries",
+    "passage of reasoning": "passages of reasoning",
+}
 
 
 def _private_kind(message: Message, outsider: Listener) -> str:
     """Returns what the message is counted as, if it is private. For a public one it is empty."""
-    if not outsider.is_meant_to_hear(message):
-        return kind_label(message) or "private message"
-    return "hidden message" if message.hidden else ""
+    if outsider.is_meant_to_hear(message):
+        return "hidden message" if message.hidden else ""
+    if message.kind == "presence":
+        return "change of presence"
+    return kind_label(message) or "private message"
 
 
 def describe_private(archive: Archive) -> str:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import takewhile
 from typing import Any
 
 import msgspec
@@ -16,7 +15,7 @@ from chatlab_tui.config.protocols import RunTable
 from chatlab_tui.config.scenarios import Opener, Scenario
 from chatlab_tui.config.sharing import check_shared_extra, names_a_file
 from chatlab_tui.core.attachments import ReadContent, reader_of
-from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.cast import AgentSettings, Setup, Speaker
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.game_types import GameProtocol
 from chatlab_tui.core.hearing import is_public
@@ -60,70 +59,91 @@ def _opener(message: Message, names: dict[str, str]) -> Opener:
 
 
 def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config, read: ReadContent) -> str:
-    """This cast and these messages as a scenario. Paths, URLs and keys stay behind, being private."""
-
-    def shareable(model: str) -> str:
-        return "" if model and names_a_file(model, config) else model
-
-    # One file must hold it all, so attachments become what an agent that takes only text is sent.
-    # A game is played afresh, so the scenario ends where its first began.
-    messages = [*takewhile(lambda m: not (setup.protocol and m.part), messages)]
-    messages = [
-        replace(m, text=with_files(m, read)[0])
-        for m in messages
-        if m.gist.strip() and m.kind not in ("ruling", "summary")
-    ]
-    protocol = setup.protocol or GameProtocol()
+    """Returns this cast and these messages as a scenario. Paths, URLs and keys are private, and left out."""
+    opening = _opening(setup, messages, read)
     names = setup.distinct_names
-    if me := setup.find(own_name(setup, config.user.name)):
-        names[me.id] = me.name if setup.find("User") else "User"
-    involved = {
-        speaker
-        for m in messages
-        for speaker in (m.speaker, *m.addressees, *(m.presence.agents if m.presence else ()))
-    }
-    outside_cast = involved - {agent.id for agent in setup.agents}
+    me = setup.find(own_name(setup, config.user.name))
+    if me and not setup.find("User"):
+        names[me.id] = "User"  # which stands for whoever opens the scenario
     scenario = Scenario(
         title=setup.title,
         premise=setup.premise,
         lore=setup.lore,
-        humans=tuple(sorted({names[s] for s in outside_cast} - {"User"})),
-        agents=tuple(
-            replace(
-                a.settings,
-                extra=_shareable_extra(a.extra),
-                **{name: shareable(model) for name, model in a.models.items()},
-            )
-            for a in setup.agents
-        ),
-        messages=tuple(_opener(message, names) for message in messages),
-        phases=protocol.phases,
-        run=RunTable(
-            **asdict(
-                replace(
-                    setup.rules,
-                    moderator=shareable(setup.rules.moderator),
-                    memory_model=shareable(setup.rules.memory_model),
-                )
-            ),
-            rounds=protocol.rounds if protocol.rounds > 1 else None,
-            referee=protocol.referee,
-            options=protocol.options,
-            drop_failed=protocol.drop_failed or None,
-            output=protocol.output,
-        ),
+        humans=_other_people(setup, opening, names),
+        agents=tuple(_shareable_agent(agent, config) for agent in setup.agents),
+        messages=tuple(_opener(message, names) for message in opening),
+        phases=setup.protocol.phases if setup.protocol else (),
+        run=_run_table(setup, config),
     )
+    return _as_toml(scenario)
+
+
+def _opening(setup: Setup, messages: Sequence[Message], read: ReadContent) -> list[Message]:
+    opening = []
+    for message in messages:
+        if setup.protocol and message.part:
+            break  # a game is played afresh, so the scenario ends where the first one began
+        if message.gist.strip() and message.kind not in ("ruling", "summary"):
+            # One file must hold it all, so attachments become what an agent that takes only text is sent.
+            text, _ = with_files(message, read)
+            opening.append(replace(message, text=text))
+    return opening
+
+
+def _other_people(setup: Setup, messages: Sequence[Message], names: dict[str, str]) -> tuple[str, ...]:
+    """Returns the names of all whom the messages involve, but for the agents and the user."""
+    involved: set[str] = set()
+    for message in messages:
+        involved.add(message.speaker)
+        involved.update(message.addressees)
+        if message.presence:
+            involved.update(message.presence.agents)
+    outside_cast = involved - {agent.id for agent in setup.agents}
+    return tuple(sorted({names[speaker] for speaker in outside_cast} - {"User"}))
+
+
+def _shareable_model(model: str, config: Config) -> str:
+    return "" if model and names_a_file(model, config) else model
+
+
+def _shareable_agent(agent: Speaker, config: Config) -> AgentSettings:
+    models: dict[str, Any] = {name: _shareable_model(model, config) for name, model in agent.models.items()}
+    return replace(agent.settings, extra=_shareable_extra(agent.extra), **models)
+
+
+def _run_table(setup: Setup, config: Config) -> RunTable:
+    protocol = setup.protocol or GameProtocol()
+    rules = replace(
+        setup.rules,
+        moderator=_shareable_model(setup.rules.moderator, config),
+        memory_model=_shareable_model(setup.rules.memory_model, config),
+    )
+    return RunTable(
+        **asdict(rules),
+        rounds=protocol.rounds if protocol.rounds > 1 else None,
+        referee=protocol.referee,
+        options=protocol.options,
+        drop_failed=protocol.drop_failed or None,
+        output=protocol.output,
+    )
+
+
+def _as_toml(scenario: Scenario) -> str:
+    """Writes the tables one by one, because tomli-w would put short ones on a single line."""
     data = msgspec.to_builtins(scenario)
-    tables = [(key, item) for key in ("agents", "messages", "lore", "phases") for item in data.pop(key, ())]
-    run = data.pop("run", None)
-    # Tables are written one by one, because tomli-w would put short ones on a single line.
-    parts = [tomli_w.dumps(data, multiline_strings=True)]
-    for key, item in tables:
-        try:
-            body = tomli_w.dumps({key: item}, multiline_strings=True)
-        except TypeError:
-            raise InputError(f'TOML has no null. Remove it from the "extra" of {item["name"]}.') from None
-        parts.append(f"[[{key}]]" + body.removeprefix(f"[{key}]"))
-    parts.append(tomli_w.dumps({"run": run}) if run else "")
-    text = "\n".join(part for part in parts if part)
+    tables = []
+    for key in ("agents", "messages", "lore", "phases"):
+        tables += [_array_table(key, item) for item in data.pop(key, ())]
+    if run := data.pop("run", None):
+        tables.append(tomli_w.dumps({"run": run}))
+    top = tomli_w.dumps(data, multiline_strings=True)
+    text = "\n".join([top, *tables] if top else tables)
     return _C1.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def _array_table(key: str, item: dict[str, Any]) -> str:
+    try:
+        body = tomli_w.dumps({key: item}, multiline_strings=True)
+    except TypeError:
+        raise InputError(f'TOML has no null. Remove it from the "extra" of {item["name"]}.') from None
+    return f"[[{key}]]" + body.removeprefix(f"[{key}]")
