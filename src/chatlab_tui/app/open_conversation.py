@@ -137,7 +137,7 @@ class OpenConversation:
 
     def revoke_consents(self) -> None:
         with self._conversation.writing():
-            self._conversation.change("setup", access=replace(self._conversation.setup.access, allowed=()))
+            self._conversation.change("setup", access=replace(self._conversation.setup.access, consented=()))
 
     async def run(self, turns: int | None = None) -> RunStopped:
         """Run to the end, and say why it came."""

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from chatlab_tui.core.errors import ToolError
@@ -107,7 +107,8 @@ class Access(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """What the user has opened to this conversation's agents. No file can set it."""
 
     folder: str = ""  # absolute
-    allowed: tuple[str, ...] = ()  # the subjects of calls that need not ask again
+    # The subjects of the calls to which the person has said yes for the whole conversation.
+    consented: tuple[str, ...] = field(name="allowed", default=())
 
 
 class Tool(NamedTuple):

@@ -123,7 +123,7 @@ class ToolSteps:
         """
         conversation = self._conversation
         conversation.catch_up()
-        if call.subject in conversation.setup.access.allowed:
+        if call.subject in conversation.setup.access.consented:
             return ""
         # A question would show a person who plays what another player is doing.
         is_secret = self._row.part and any(agent.player for agent in conversation.setup.agents)
@@ -144,8 +144,8 @@ class ToolSteps:
         conversation = self._conversation
         with conversation.writing():
             access = conversation.setup.access
-            allowed = tuple(dict.fromkeys((*access.allowed, subject)))
-            conversation.change("setup", access=replace(access, allowed=allowed))
+            consented = tuple(dict.fromkeys((*access.consented, subject)))
+            conversation.change("setup", access=replace(access, consented=consented))
 
 
 def _next_request(request: Request, answered: Exchange) -> Request:

@@ -41,6 +41,8 @@ async def consent(chat: ChatScreen) -> None:
 
 
 async def revoke(chat: ChatScreen) -> None:
-    allowed = chat.setup.access.allowed
+    consented = chat.setup.access.consented
     await chat.call(chat.conversation.revoke_consents)
-    chat.show_notice(f"{listed(allowed)} will ask again." if allowed else "You have allowed no tool here.")
+    chat.show_notice(
+        f"{listed(consented)} will ask again." if consented else "You have allowed no tool here."
+    )
