@@ -25,29 +25,33 @@ _PROFILE = Profile(priced=True, schema=False, view="direct")
 def check_functions(names: Iterable[str], functions: Functions) -> None:
     for name in sorted(set(names) - {""}):
         if not callable(functions.get(name)):
-            hint = did_you_mean(name, functions.keys() - {name})
-            raise InputError(
-                " ".join(filter(None, (f'there is no function called "{name}".', hint, HOW_TO_GIVE)))
-            )
+            problem = f'there is no function called "{name}".'
+            if hint := did_you_mean(name, functions.keys() - {name}):
+                problem += f" {hint}"
+            raise InputError(f"{problem} {HOW_TO_GIVE}")
 
 
 async def call_function(name: str, functions: Functions, *arguments: object, **named: object) -> Any:
-    """Plain or async. Whatever goes wrong in it is a ProviderError."""
+    """Calls a plain or an async function. Whatever goes wrong in it is raised as a ProviderError."""
     function = functions[name]
     try:
         call = partial(function, *arguments, **named)
-        result = call() if inspect.iscoroutinefunction(function) else await result_of(in_thread(call))
+        if inspect.iscoroutinefunction(function):
+            return await call()
+        result = await result_of(in_thread(call))
         return await result if inspect.isawaitable(result) else result
-    except (
-        BaseException
-    ) as error:  # pytest.fail raises no Exception, nor does a task that the function cancelled
-        if isinstance(error, GeneratorExit) or ((task := asyncio.current_task()) and task.cancelling()):
+    except BaseException as error:
+        # Not just Exception: pytest.fail raises none, nor does a task that the function has cancelled.
+        task = asyncio.current_task()
+        if isinstance(error, GeneratorExit) or (task and task.cancelling()):
             raise
         raise ProviderError("request", f"{name} raised {_described(error, function)}") from None
 
 
 def _described(error: BaseException, function: Callable[..., Any]) -> str:
-    file = getattr(getattr(function, "__code__", None), "co_filename", "")
+    """Returns the error's type and text, with the last line of the function's own file that it passed."""
+    code = getattr(function, "__code__", None)
+    file = code.co_filename if code else ""
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
     place = f" ({PurePath(file).name}, line {lines[-1]})" if lines else ""
     return f"{type(error).__name__}{place}: {one_line(str(error), 300)}".removesuffix(": ")
@@ -67,7 +71,8 @@ class FunctionGateway(Gateway):
         self._functions = functions
 
     async def profile(self, model: str) -> Profile:
-        if not (name := self._config.function_of(model)):
+        name = self._config.function_of(model)
+        if not name:
             return await super().profile(model)
         try:
             check_functions([name], self._functions)
@@ -83,8 +88,9 @@ class FunctionGateway(Gateway):
         return 0 if self._config.function_of(model) else super().price(model, usage)
 
     async def _reply(self, name: str, request: Request) -> AsyncGenerator[StreamEvent, None]:
-        messages = [{"role": "system", "content": request.system}] * bool(request.system)
-        messages += ({"role": message.role, "content": message.content} for message in request.messages)
+        messages = [{"role": message.role, "content": message.content} for message in request.messages]
+        if request.system:
+            messages.insert(0, {"role": "system", "content": request.system})
         named = {"session": request.cache_key} if _takes_session(self._functions[name]) else {}
         reply = await call_function(name, self._functions, messages, **named)
         if not isinstance(reply, str):

@@ -19,8 +19,9 @@ from chatlab_tui.store import contents, scrubbing, search_index
 from chatlab_tui.store.database import Database, encode
 from chatlab_tui.store.migrations import KEPT, MANUAL, PRESENCE, SEEN, WHISPER
 from chatlab_tui.store.ownership import SqliteOwnershipStore
+from chatlab_tui.store.tool_sets import ToolSets
 
-MESSAGE = msgspec.json.Decoder(Message)
+MESSAGE = msgspec.json.Decoder(Message)  # as it is stored: see `tool_sets.py`
 SETUP = msgspec.json.Decoder(Setup)
 _CHANGE = msgspec.json.Decoder(Change)
 _CHUNK = msgspec.json.Decoder(Chunk)
@@ -31,7 +32,10 @@ _LAST = 2**62
 
 class SqliteConversationStore:
     def __init__(self, database: Database, key: int, conversation_id: str) -> None:
-        self._db, self.key, self.id = database, key, conversation_id
+        self._db = database
+        self.key = key
+        self.id = conversation_id
+        self._tool_sets = ToolSets(database, key)
         self.ownership = SqliteOwnershipStore(database, key)
 
     def transaction(self, durable: bool = True) -> AbstractContextManager[None]:
@@ -49,7 +53,11 @@ class SqliteConversationStore:
     def _messages(self, condition: str, *values: object, index: str = "") -> list[Message]:
         source = f"messages INDEXED BY {index}" if index else "messages"
         sql = f"SELECT body FROM {source} WHERE conversation = ? AND {condition}"
-        return self._db.decoded(MESSAGE, sql, self.key, *values)
+        stored = self._db.decoded(MESSAGE, sql, self.key, *values)
+        return [self._tool_sets.restore(message) for message in stored]
+
+    def _body_of(self, message: Message) -> str:
+        return encode(self._tool_sets.put_aside(message))
 
     def _changes(self, condition: str, *values: object, index: str = "") -> list[Change]:
         source = f"changes INDEXED BY {index}" if index else "changes"
@@ -76,7 +84,8 @@ class SqliteConversationStore:
 
     def move_head(self, message_id: int) -> None:
         """Only messages below the fork enter or leave the path."""
-        joining, fork = [], message_id
+        joining: list[tuple[int, int]] = []
+        fork = message_id
         while fork != ROOT:
             sql = "SELECT parent, on_path FROM messages WHERE conversation = ? AND id = ?"
             parent, on_path = self._db.rows(sql, self.key, fork)[0]
@@ -85,11 +94,11 @@ class SqliteConversationStore:
             joining.append((self.key, fork))
             fork = parent
         leaving = self.count_after(fork)
-        self._db.rows(
+        sql = (
             "UPDATE messages INDEXED BY path SET on_path = 0, left_at = ? "
-            "WHERE conversation = ? AND id > ? AND on_path",
-            *(self.position() + 1, self.key, fork),
+            "WHERE conversation = ? AND id > ? AND on_path"
         )
+        self._db.rows(sql, self.position() + 1, self.key, fork)
         self._db.many("UPDATE messages SET on_path = 1 WHERE conversation = ? AND id = ?", joining)
         self._set("head = ?, length = length + ?", message_id, self.count_after(fork) - leaving)
 
@@ -98,7 +107,8 @@ class SqliteConversationStore:
         return int(self._db.value(f"{sql} AND on_path AND NOT deleted", self.key, message_id))
 
     def next_id(self) -> int:
-        return int(self._db.value("SELECT max(id) FROM messages WHERE conversation = ?", self.key) or 0) + 1
+        last = self._db.value("SELECT max(id) FROM messages WHERE conversation = ?", self.key)
+        return int(last or 0) + 1
 
     def insert(self, message: Message, on_path: bool) -> None:
         self.insert_all([message], {message.id} if on_path else ())
@@ -106,31 +116,44 @@ class SqliteConversationStore:
             self._set("head = ?", message.id)
 
     def insert_all(self, messages: Iterable[Message], path: Collection[int]) -> None:
-        rows = list(enumerate(messages, (self._db.value("SELECT max(key) FROM messages") or 0) + 1))
-        self._db.many(
+        """`path` holds the ids of those that are on the path."""
+        last_key = self._db.value("SELECT max(key) FROM messages") or 0
+        keyed = list(enumerate(messages, last_key + 1))  # the search index needs their keys too
+        rows: list[tuple[object, ...]] = []
+        held: list[tuple[int, str]] = []
+        shown = 0
+        for key, message in keyed:
+            on_path = message.id in path
+            streaming = message.status == "streaming"
+            body = self._body_of(message)
+            rows.append(
+                (key, self.key, message.id, message.parent, on_path, message.deleted, streaming, body)
+            )
+            for file in message.attachments:
+                held += [(message.id, digest) for digest in file.digests]
+            if on_path and not message.deleted:
+                shown += 1
+        sql = (
             "INSERT INTO messages (key, conversation, id, parent, on_path, deleted, streaming, body) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                (key, self.key, m.id, m.parent, m.id in path, m.deleted, m.status == "streaming", encode(m))
-                for key, m in rows
-            ),
+            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
         )
-        search_index.index(self._db, rows)
-        if held := [(m.id, digest) for _, m in rows for file in m.attachments for digest in file.digests]:
-            contents.hold(self._db, self.key, held)
-        self._set("length = length + ?", sum(m.id in path and not m.deleted for _, m in rows))
+        self._db.many(sql, rows)
+        search_index.index(self._db, keyed)
+        contents.hold(self._db, self.key, held)
+        self._set("length = length + ?", shown)
 
     def update(self, message: Message) -> None:
-        old, streaming = self.message(message.id), message.status == "streaming"
+        old = self.message(message.id)
+        streaming = message.status == "streaming"
         sql = "SELECT key, on_path FROM messages WHERE conversation = ? AND id = ?"
         key, on_path = self._db.rows(sql, self.key, message.id)[0]
         sql = "UPDATE messages SET deleted = ?, streaming = ?, body = ? WHERE key = ?"
-        self._db.rows(sql, message.deleted, streaming, encode(message), key)
+        self._db.rows(sql, message.deleted, streaming, self._body_of(message), key)
         if (old.gist, old.deleted) != (message.gist, message.deleted):
             search_index.unindex(self._db, [(key, old)])
             search_index.index(self._db, [(key, message)])
         if on_path and old.deleted != message.deleted:
-            self._set("length = length + ?", old.deleted - message.deleted)
+            self._set("length = length + ?", -1 if message.deleted else 1)
         if old.status == "streaming" and not streaming:
             self._db.rows("DELETE FROM chunks WHERE conversation = ? AND message = ?", self.key, message.id)
 
@@ -144,11 +167,11 @@ class SqliteConversationStore:
         return bool(self._db.value(sql, self.key, message_id))
 
     def page(self, start: int | None, limit: int, backwards: bool) -> list[Message]:
+        if start is None:
+            start = _LAST if backwards else 0
         beyond = "id < ? ORDER BY id DESC" if backwards else "id > ? ORDER BY id"
-        edge = (_LAST if backwards else 0) if start is None else start
-        return self._messages(
-            f"on_path AND NOT deleted AND {beyond} LIMIT ?", edge, limit, index="transcript"
-        )
+        condition = f"on_path AND NOT deleted AND {beyond} LIMIT ?"
+        return self._messages(condition, start, limit, index="transcript")
 
     def path(self, after: int, up_to: int, limit: int) -> list[Message]:
         stretch = "on_path AND id > ? AND id <= ? ORDER BY id LIMIT ?"
@@ -215,22 +238,17 @@ class SqliteConversationStore:
         self.touch()
 
     def log_all(self, changes: Sequence[Change]) -> None:
-        files = ((c.target, file) for c in changes for file in attachments_in(c))  # undo may need them
-        if held := [(int(target), digest) for target, file in files for digest in file.digests]:
-            contents.hold(self._db, self.key, held)
-        self._db.many(
-            "INSERT INTO changes (conversation, seq, author, message, body) VALUES (?, ?, ?, ?, ?)",
-            (
-                (
-                    self.key,
-                    c.seq,
-                    c.step and c.step.author,
-                    c.target if "text" in c.after or "attachments" in c.after else None,
-                    encode(c),
-                )
-                for c in changes
-            ),
-        )
+        rows: list[tuple[object, ...]] = []
+        held: list[tuple[int, str]] = []
+        for change in changes:
+            author = change.step.author if change.step else None
+            is_edit = "text" in change.after or "attachments" in change.after
+            rows.append((self.key, change.seq, author, change.target if is_edit else None, encode(change)))
+            for file in attachments_in(change):  # undo may need them
+                held += [(int(change.target), digest) for digest in file.digests]
+        contents.hold(self._db, self.key, held)
+        sql = "INSERT INTO changes (conversation, seq, author, message, body) VALUES (?, ?, ?, ?, ?)"
+        self._db.many(sql, rows)
 
     def changes(self, after: int) -> list[Change]:
         return self._changes("seq > ? ORDER BY seq", after)
@@ -239,7 +257,8 @@ class SqliteConversationStore:
         return self._changes(f"seq > ? AND {MANUAL} ORDER BY seq", after, index="manual_changes")
 
     def changes_by(self, author: str) -> Iterator[Change]:
-        before, older = _LAST, "author = ? AND seq < ? ORDER BY seq DESC LIMIT 50"
+        older = "author = ? AND seq < ? ORDER BY seq DESC LIMIT 50"
+        before = _LAST
         while page := self._changes(older, author, before, index="changes_by_author"):
             yield from page
             before = page[-1].seq
@@ -280,7 +299,8 @@ class SqliteConversationStore:
 
     def draft(self, speaker_id: str) -> Draft:
         sql = "SELECT body FROM drafts WHERE conversation = ? AND speaker = ?"
-        return next(iter(self._db.decoded(_DRAFT, sql, self.key, speaker_id)), Draft())
+        drafts = self._db.decoded(_DRAFT, sql, self.key, speaker_id)
+        return drafts[0] if drafts else Draft()
 
     def save_draft(self, speaker_id: str, draft: Draft, files: Iterable[File] = ()) -> None:
         with self._db.transaction(durable=False):
@@ -296,8 +316,8 @@ class SqliteConversationStore:
             self.touch()
 
     def drop_edits(self, message_id: int) -> None:
-        self._db.rows(
+        sql = (
             "UPDATE drafts SET body = json_remove(body, '$.subject', '$.editing', '$.edit') "
-            "WHERE conversation = ? AND json_extract(body, '$.editing') = ?",
-            *(self.key, message_id),
+            "WHERE conversation = ? AND json_extract(body, '$.editing') = ?"
         )
+        self._db.rows(sql, self.key, message_id)

@@ -6,9 +6,11 @@ A step is a script of statements, or a function that is given the connection. Ne
 which go on changing.
 """
 
+import hashlib
 import json
 import sqlite3
 from collections.abc import Callable
+from typing import Any
 
 APPLICATION_ID = 0x636C6162  # "clab"
 # SQLite uses a partial index only for a query that repeats its condition.
@@ -22,6 +24,7 @@ MANUAL = "(author IS NOT NULL OR json_extract(body, '$.kind') != 'message')"
 # In `experiment`, this marks what is being imported or deleted. A process's token and an id follow.
 UNSEEN = "importing:"
 SEEN = f"experiment NOT GLOB '{UNSEEN}*'"
+TOOLS_HOLDER = "#tools"  # in `attached`, where no speaker's id has that form
 
 _FORMAT_1 = """
     CREATE TABLE conversations (
@@ -148,27 +151,37 @@ def _format_2(connection: sqlite3.Connection) -> None:
     connection.execute(f"CREATE INDEX whispers ON messages (conversation, id) WHERE {WHISPER}")
     connection.execute(f"CREATE INDEX manual_changes ON changes (conversation, seq) WHERE {MANUAL}")
     connection.execute("ALTER TABLE commands ADD COLUMN asker TEXT")
-    # A sweep resumes by rounds. Format 1 told them by counting, so unfinished trials get theirs that way.
-    unfinished = "SELECT key, setup FROM conversations JOIN runs ON conversation = key WHERE "
-    unfinished += "json_extract(outcome, '$.state') IS NOT 'finished'"
-    for conversation, body in connection.execute(unfinished).fetchall():
-        setup = json.loads(body)
-        rules = setup.get("rules", {})
-        size = sum(not {"human", "muted", "removed"} & speaker.keys() for speaker in setup["speakers"]) or 1
-        replies = "SELECT key, id FROM messages WHERE conversation = ? AND on_path AND "
-        rows = connection.execute(
-            replies + "json_type(body, '$.reply') = 'object' ORDER BY id", [conversation]
-        ).fetchall()
-        for number, (key, _) in enumerate(rows):
-            blind = rules.get("order") == "parallel" or number < rules.get("blind_rounds", 0) * size
-            first = rows[number - number % size if blind else number][1]
-            sql = "UPDATE messages SET body = json_set(body, '$.reply.round', ?) WHERE key = ?"
-            connection.execute(sql, (first, key))
+    unfinished_trials = connection.execute(
+        "SELECT key, setup FROM conversations JOIN runs ON conversation = key "
+        "WHERE json_extract(outcome, '$.state') IS NOT 'finished'"
+    )
+    for conversation, setup in unfinished_trials.fetchall():
+        _record_rounds(connection, conversation, json.loads(setup))
+
+
+def _record_rounds(connection: sqlite3.Connection, conversation: int, setup: dict[str, Any]) -> None:
+    """A sweep resumes by rounds. Format 1 told them by counting, so its replies get theirs that way."""
+    rules = setup.get("rules", {})
+    silent = {"human", "muted", "removed"}
+    agents = [speaker for speaker in setup["speakers"] if silent.isdisjoint(speaker)]
+    round_size = max(len(agents), 1)
+    replies = connection.execute(
+        "SELECT key, id FROM messages WHERE conversation = ? AND on_path "
+        "AND json_type(body, '$.reply') = 'object' ORDER BY id",
+        [conversation],
+    ).fetchall()
+    for number, (key, message_id) in enumerate(replies):
+        is_blind = rules.get("order") == "parallel" or number < rules.get("blind_rounds", 0) * round_size
+        first_id = message_id
+        if is_blind:
+            _, first_id = replies[number - number % round_size]
+        sql = "UPDATE messages SET body = json_set(body, '$.reply.round', ?) WHERE key = ?"
+        connection.execute(sql, (first_id, key))
 
 
 def _format_3(connection: sqlite3.Connection) -> None:
-    """Absence, a protocol's output, and a record of the erasures that are not finished."""
-    connection.execute(f"CREATE INDEX presence ON messages (conversation, id) WHERE {PRESENCE}")
+    """Absence, a protocol's output, tools stored by hash, and a record of unfinished erasures."""
+    connection.execute(f"CREATE INDEX IF NOT EXISTS presence ON messages (conversation, id) WHERE {PRESENCE}")
     # Format 1 did not mark the answer that mended a blind round. What that answer saw gives it away.
     saw_up_to = "json_extract(body, '$.reply.recipe.base')"
     blind_after = "json_extract(body, '$.reply.blind_after')"
@@ -181,6 +194,7 @@ def _format_3(connection: sqlite3.Connection) -> None:
         f"UPDATE messages SET body = json_set(body, '$.reply.round', {blind_after} + 1) "
         f"WHERE {blind_after} IS NOT NULL AND json_type(body, '$.reply.round') IS NULL"
     )
+    _store_tools_by_hash(connection)
     # A row stands for erased text whose traces may still be in the file, and names who removes them.
     connection.execute("CREATE TABLE IF NOT EXISTS pending_scrubs (token TEXT NOT NULL)")
     # Earlier versions rewrote only a file of up to 30 MB.
@@ -188,6 +202,23 @@ def _format_3(connection: sqlite3.Connection) -> None:
         "INSERT INTO pending_scrubs SELECT 'migrated' FROM pragma_page_count, pragma_page_size "
         "WHERE page_count * page_size > 30000000"
     )
+
+
+def _store_tools_by_hash(connection: sqlite3.Connection) -> None:
+    """Each reply held the schemas of all its tools. This gives them the form that `tool_sets.py` reads."""
+    path = "'$.reply.recipe.tools'"
+    replies = f"SELECT key, conversation FROM messages WHERE json_array_length(body, {path}) > 0"
+    for key, conversation in connection.execute(replies).fetchall():
+        sql = f"SELECT CAST(json_extract(body, {path}) AS BLOB) FROM messages WHERE key = ?"
+        (tools,) = connection.execute(sql, [key]).fetchone()
+        digest = hashlib.sha256(tools).hexdigest()
+        sql = "INSERT OR IGNORE INTO attached VALUES (?, ?, ?)"
+        connection.execute(sql, (conversation, TOOLS_HOLDER, digest))
+        sql = "INSERT OR IGNORE INTO contents (digest, searchable, data) VALUES (?, 0, ?)"
+        connection.execute(sql, (digest, tools))
+        stand_in = json.dumps([{"name": "", "description": digest}])
+        sql = f"UPDATE messages SET body = json_set(body, {path}, json(?)) WHERE key = ?"
+        connection.execute(sql, (stand_in, key))
 
 
 MIGRATIONS: tuple[str | Callable[[sqlite3.Connection], None], ...] = (_FORMAT_1, _format_2, _format_3)

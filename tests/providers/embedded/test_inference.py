@@ -78,7 +78,7 @@ async def test_it_loads_once_says_so_and_logs_nothing(local, capfd):
 
 async def test_the_port_is_loopback_and_needs_a_key_that_no_process_list_shows(local):
     await local.events(ask())
-    endpoint, pid = local.engine._client._endpoint, local.engine.child.pid
+    endpoint, pid = local.engine._client.endpoint, local.engine.child.pid
     assert endpoint.url.startswith("http://127.0.0.1:") and len(endpoint._key) > 30
     async with httpx2.AsyncClient(trust_env=False) as client:
         answer = await client.post(f"{endpoint.url}/chat/completions", json={"messages": []})

@@ -123,7 +123,7 @@ def hints(mode: Mode, keymap: Keymap[Any], activity: Activity, reader: SeatReade
 
 
 def unused_keys(reader: Reader, config: Config) -> Notice | None:
-    """The welcome screen makes the embedded model the default, which then outranks any key set later."""
+    """Returns a notice if `default_model` is the embedded model, though the user has a vendor's key."""
     in_use = any(agent.model == config.default_model for agent in reader.setup.agents)
     if not (in_use and config.default_model.startswith("local/") and not reader.spend()):
         return None
