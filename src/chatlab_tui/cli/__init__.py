@@ -14,7 +14,7 @@ from chatlab_tui.core.errors import ChatlabError, did_you_mean
 from chatlab_tui.log import log_thread_errors
 
 INTERRUPTED = 130
-_YOUNG_OBJECTS = 50_000
+_YOUNG_OBJECTS = 50_000  # made between two collections of garbage
 _EVERYDAY = {
     "ask": "Ask one or more models, with files or piped input.",
     "new": "Start a conversation from a scenario or a saved cast.",
@@ -42,6 +42,8 @@ COMMANDS = _EVERYDAY | _OTHERS  # each has a module in `commands/`, with a click
 
 
 class _Commands(click.Group):
+    """Imports a command only when it is run, and lists them all without importing any."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

@@ -1,7 +1,6 @@
 """Arguments that several commands take, with their shell completion."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 
 import click
 from click.shell_completion import CompletionItem
@@ -15,31 +14,41 @@ from chatlab_tui.core.errors import ChatlabError, InputError
 from chatlab_tui.paths import expanded
 from chatlab_tui.text import one_line
 
+HOW_TO_GET_A_MODEL = (
+    "Give one with --model PROVIDER/ID, set a vendor's API key, "
+    "or start chatlab with no arguments to set one up."
+)
+_COMPLETED_CONVERSATIONS = 200
+
 
 def _with_python(context: click.Context, option: click.Parameter, files: tuple[str, ...]) -> tuple[str, ...]:
+    """Keep what the user's own code prints out of the command's results."""
     if files:
         context.with_resource(prints_aside())
     return files
 
 
-HOW_TO_GET_A_MODEL = (
-    "Give one with --model PROVIDER/ID, set a vendor's API key, "
-    "or start chatlab with no arguments to set one up."
-)
+def _with_folder(context: click.Context, option: click.Parameter, name: str | None) -> str:
+    if name is None:
+        return ""
+    return checked_folder(expanded(name))
 
 
 def complete_scenario(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
-
+    """Offer the bundled scenarios that begin so, or else files."""
     names = [CompletionItem(name) for name in bundled() if start and name.startswith(start)]
     return names or [CompletionItem(start, type="file")]
 
 
 def complete_id(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
-
-    with suppress(ChatlabError):
-        found = Lab().library.listing(200)
-        return [CompletionItem(s.id, help=one_line(s.title)) for s in found if s.id.startswith(start)]
-    return []
+    """Offer the ids of recent conversations."""
+    try:
+        recent = Lab().library.listing(_COMPLETED_CONVERSATIONS)
+    except ChatlabError:
+        return []
+    return [
+        CompletionItem(info.id, help=one_line(info.title)) for info in recent if info.id.startswith(start)
+    ]
 
 
 scenario = click.argument("scenario", shell_complete=complete_scenario)
@@ -66,7 +75,7 @@ folder = click.option(
     "--folder",
     metavar="DIR",
     type=click.Path(readable=False),
-    callback=lambda context, option, name: "" if name is None else checked_folder(expanded(name)),
+    callback=_with_folder,
     help="Let agents read the files in this folder.",
 )
 allow = click.option(
@@ -84,5 +93,6 @@ output_format = click.option(
 
 
 def check_models(agents: Iterable[Speaker]) -> None:
-    if lacking := [agent.name for agent in agents if not agent.model]:
-        raise InputError(f"{lacking[0]} has no model. {HOW_TO_GET_A_MODEL}")
+    for agent in agents:
+        if not agent.model:
+            raise InputError(f"{agent.name} has no model. {HOW_TO_GET_A_MODEL}")

@@ -1,7 +1,7 @@
 """Who answers a question that comes from the shell, or from another program."""
 
 from collections.abc import Sequence
-from itertools import chain, count, cycle
+from itertools import count, cycle
 
 from msgspec.structs import replace
 
@@ -14,18 +14,19 @@ from chatlab_tui.text import one_line
 
 
 def _name_for(model: str, setup: Setup) -> str:
-    name = one_line(split_model(model)[1], MAX_NAME - 10)
-    return next(n for n in chain([name], (f"{name} {number}" for number in count(2))) if not setup.find(n))
+    """Name an agent after its model, with a number if that name is taken."""
+    stem = one_line(split_model(model)[1], MAX_NAME - 10)
+    name = stem
+    numbers = count(2)
+    while setup.find(name):
+        name = f"{stem} {next(numbers)}"
+    return name
 
 
 def opening_for(lab: Lab, scenario: str | None, models: Sequence[str]) -> Archive:
-    """A scenario keeps its cast, who take the models in turn."""
+    """Return a new conversation for a question to these models, or else to the configured cast."""
     if scenario is not None:
-        opening = lab.from_scenario(scenario, models[0] if models else "")
-        setup = opening.setup
-        for agent, model in zip(setup.agents, cycle(models)):
-            setup = setup.including(replace(agent, model=model))
-        return replace(opening, setup=setup)
+        return _scenario_with_models(lab, scenario, models)
     if not models:
         return blank_conversation(lab.config)
     setup = Setup(rules=lab.config.run)
@@ -35,11 +36,23 @@ def opening_for(lab: Lab, scenario: str | None, models: Sequence[str]) -> Archiv
     return Archive(setup=setup.including(user))
 
 
+def _scenario_with_models(lab: Lab, scenario: str, models: Sequence[str]) -> Archive:
+    """Open a scenario with its own cast, who take the models in turn."""
+    opening = lab.from_scenario(scenario, models[0] if models else "")
+    setup = opening.setup
+    for agent, model in zip(setup.agents, cycle(models)):
+        setup = setup.including(replace(agent, model=model))
+    return replace(opening, setup=setup)
+
+
 def joined(conversation: OpenConversation, models: Sequence[str]) -> list[Speaker]:
-    """An agent for each model: one of the cast, or else a new one."""
+    """Return an agent for each model. Where the cast has none left with that model, one is added."""
     agents: list[Speaker] = []
     for model in models:
         setup = conversation.reader.setup
-        known = next((agent for agent in setup.agents if agent.model == model and agent not in agents), None)
-        agents.append(known or conversation.editor.add_agent(_name_for(model, setup), model=model))
+        unused = [agent for agent in setup.agents if agent.model == model and agent not in agents]
+        if unused:
+            agents.append(unused[0])
+        else:
+            agents.append(conversation.editor.add_agent(_name_for(model, setup), model=model))
     return agents

@@ -4,13 +4,13 @@ import asyncio
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli.output import ProgressLine, report
+from chatlab_tui.core.downloads import Progress
 from chatlab_tui.core.errors import InputError, ProviderError
 from chatlab_tui.text import byte_size
 
 
 def download_if_needed(lab: Lab, model: str) -> None:
-    """For a model given with --model, never for one that a file names. Other kinds need nothing."""
-
+    """Download an embedded model that is missing. Call this for --model, never for a model in a file."""
     try:
         if not model or not lab.downloads.needed(model):
             return
@@ -20,10 +20,13 @@ def download_if_needed(lab: Lab, model: str) -> None:
         raise
     report(f"Fetching {model}. This happens once; Ctrl+C cancels.")
     line = ProgressLine()
+
+    def show(progress: Progress) -> None:
+        quarter = int(progress.share * 4)
+        line.show(str(progress), stage=(progress.stage, quarter))
+
     try:
-        asyncio.run(
-            lab.downloads.fetch(model, lambda now: line.show(str(now), (now.stage, int(now.share * 4))))
-        )
+        asyncio.run(lab.downloads.fetch(model, show))
     except ProviderError as error:
         if fallback := lab.downloads.fallback(model):
             other, about = fallback

@@ -10,40 +10,52 @@ from chatlab_tui.cli.output import report
 from chatlab_tui.core.attachments import File, check_amount, with_files
 from chatlab_tui.core.errors import InputError
 
+_STDIN = "-"
 _PATIENCE_SECONDS = 3
 
 
 def is_piped() -> bool:
-    """Whether standard input may hold something: it is no terminal, and not /dev/null."""
+    """Return whether standard input may hold something: it is no terminal, and not /dev/null."""
     return sys.stdin is not None and not stat.S_ISCHR(os.fstat(0).st_mode)
 
 
-def _has_input() -> bool:
-    """Waits for the first byte. Cron and ssh can leave a pipe open that nothing is ever written to."""
-    if not select.select([0], [], [], _PATIENCE_SECONDS)[0]:
-        report("Waiting for standard input. If there is none to come, add: < /dev/null")
-    return bool(sys.stdin.buffer.peek(1))  # type: ignore[union-attr]
-
-
 def given_files(names: Sequence[str], piped: bool = False) -> list[File]:
-    """The name "-" is standard input. With `piped`, whatever is piped in is taken too."""
+    """Read the named files, of which "-" is standard input. With `piped`, what is piped in comes first."""
     files: list[File] = []
-    for name in dict.fromkeys([*["-"] * (piped and "-" not in names and is_piped()), *names]):
-        from chatlab_tui.files import finding, reading
-
-        if name != "-":
-            found = finding.find(name)
-            if found.is_folder or found.skipped or len(found.files) > 1:
-                report(found.summary)
-            read = found.files
-        elif sys.stdin is None:
-            raise InputError("There is no standard input to read.")
-        elif sys.stdin.isatty() or _has_input() or "-" in names:
-            read = [reading.read_stream(sys.stdin.buffer, "stdin")]
-        else:
-            if stat.S_ISFIFO(os.fstat(0).st_mode):  # as when `git diff` has found no change
-                report("The pipe was empty, so nothing is attached from it.")
-            continue
+    if piped and _STDIN not in names and is_piped():
+        files = _read_stdin(was_named=False)
+    for name in dict.fromkeys(names):
+        read = _read_stdin(was_named=True) if name == _STDIN else _read_named(name)
         files = with_files(files, read)
     check_amount([file.attachment for file in files])
     return files
+
+
+def _read_named(name: str) -> Sequence[File]:
+    from chatlab_tui.files import finding
+
+    found = finding.find(name)
+    if found.is_folder or found.skipped or len(found.files) > 1:
+        report(found.summary)
+    return found.files
+
+
+def _read_stdin(was_named: bool) -> list[File]:
+    """Read standard input as one file. If it is empty and was not named, there is none."""
+    from chatlab_tui.files import reading
+
+    if sys.stdin is None:
+        raise InputError("There is no standard input to read.")
+    if sys.stdin.isatty() or _has_input() or was_named:
+        return [reading.read_stream(sys.stdin.buffer, "stdin")]
+    if stat.S_ISFIFO(os.fstat(0).st_mode):  # as when `git diff` has found no change
+        report("The pipe was empty, so nothing is attached from it.")
+    return []
+
+
+def _has_input() -> bool:
+    """Wait for the first byte. Cron and ssh can leave a pipe open that nothing is ever written to."""
+    readable, _, _ = select.select([0], [], [], _PATIENCE_SECONDS)
+    if not readable:
+        report("Waiting for standard input. If there is none to come, add: < /dev/null")
+    return bool(sys.stdin.buffer.peek(1))  # type: ignore[union-attr]

@@ -9,23 +9,51 @@ from chatlab_tui.text.colors import HUES, SHADES
 from chatlab_tui.text.lines import clipped
 from chatlab_tui.text.looks import Spans
 
-_ANSI = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white", "", "default"]
-_FLAGS = {looks.BOLD: 1, looks.ITALIC: 3, looks.UNDERLINE: 4, looks.REVERSE: 7, looks.STRIKE: 9}
+# The codes of the terminal's styles.
+_FLAG_CODES = {looks.BOLD: 1, looks.ITALIC: 3, looks.UNDERLINE: 4, looks.REVERSE: 7, looks.STRIKE: 9}
+_DIM = 2
+_COLOR_CODES = {
+    "black": 30,
+    "red": 31,
+    "green": 32,
+    "yellow": 33,
+    "blue": 34,
+    "magenta": 35,
+    "cyan": 36,
+    "white": 37,
+    "default": 39,
+}
+_BRIGHTER = 60  # added to a colour's code
 
 
 def painted(spans: Spans, speaker_color: str = "grey") -> str:
-    """In the terminal's own sixteen colours, since its background is not known."""
+    """Return styled text in the terminal's own sixteen colours, since its background is not known."""
     parts = []
     for text, look in spans:
-        ink, codes = look & looks.INK, [code for flag, code in _FLAGS.items() if look & flag]
-        hue = {looks.SPEAKER: speaker_color, looks.CODE: "cyan"}.get(ink) or HUES.get(ink)
-        if ink in (looks.MUTED, looks.EDGE):
-            codes.append(2)
-        elif hue in SHADES and not os.environ.get("NO_COLOR"):
-            name = SHADES[hue][2]
-            codes.append((90 if "bright" in name else 30) + _ANSI.index(name.rpartition("_")[2]))
-        parts.append(f"\x1b[{';'.join(map(str, codes))}m{text}\x1b[m" if codes else text)
+        codes = ";".join(map(str, _style_codes(look, speaker_color)))
+        parts.append(f"\x1b[{codes}m{text}\x1b[m" if codes else text)
     return "".join(parts)
+
+
+def _style_codes(look: int, speaker_color: str) -> list[int]:
+    codes = [code for flag, code in _FLAG_CODES.items() if look & flag]
+    ink = look & looks.INK
+    hue = _hue_of(ink, speaker_color)
+    if ink in (looks.MUTED, looks.EDGE):
+        codes.append(_DIM)
+    elif hue in SHADES and not os.environ.get("NO_COLOR"):
+        _, _, ansi_name = SHADES[hue]  # such as "ansi_bright_blue"
+        code = _COLOR_CODES[ansi_name.rpartition("_")[2]]
+        codes.append(code + _BRIGHTER if "bright" in ansi_name else code)
+    return codes
+
+
+def _hue_of(ink: int, speaker_color: str) -> str:
+    if ink == looks.SPEAKER:
+        return speaker_color
+    if ink == looks.CODE:
+        return "cyan"
+    return HUES.get(ink, "")
 
 
 class LiveRows:
@@ -37,17 +65,24 @@ class LiveRows:
 
     @property
     def size(self) -> tuple[int, int]:
+        """The columns and rows that can be filled without wrapping or scrolling."""
         columns, rows = os.get_terminal_size(self._stream.fileno())
         return (columns or 80) - 1, (rows or 24) - 1
 
     def show(self, rows: Sequence[tuple[Spans, str]], above: Sequence[str] = ()) -> None:
-        """Each row comes with its speaker's colour. What is put `above` them stays for good."""
+        """Draw these rows, each with its speaker's colour. What is put `above` them stays for good."""
         width, height = self.size
         live = [painted(clipped(spans, width), color) for spans, color in rows[-height:]]
-        new, same = [*above, *live], 0
-        while same < min(len(new), len(self._shown)) and new[same] == self._shown[same]:
-            same += 1
-        back = f"\x1b[{len(self._shown) - same}A\r\x1b[J" if len(self._shown) > same else ""
+        wanted = [*above, *live]
+        unchanged = 0
+        for new, old in zip(wanted, self._shown, strict=False):
+            if new != old:
+                break
+            unchanged += 1
+        output = ""
+        if outdated := len(self._shown) - unchanged:
+            output = f"\x1b[{outdated}A\r\x1b[J"  # go up, and erase all below
+        output += "".join(f"{row}\n" for row in wanted[unchanged:])
         self._shown = live
-        self._stream.buffer.write((back + "".join(f"{row}\n" for row in new[same:])).encode())
+        self._stream.buffer.write(output.encode())
         self._stream.buffer.flush()

@@ -11,12 +11,13 @@ from chatlab_tui.text.columns import cut_to
 
 
 def say(text: str, end: str = "\n") -> None:
+    """Print a result, to standard output."""
     sys.stdout.buffer.write((visible(text) + end).encode())
     sys.stdout.buffer.flush()
 
 
 def say_rows(text: str) -> None:
-    """On a terminal, a row that is too long is cut, since wrapping would break its columns."""
+    """Print a table. On a terminal, a row that is too long is cut, because wrapping breaks columns."""
     if sys.stdout.isatty():
         columns = shutil.get_terminal_size().columns
         text = "\n".join(cut_to(row, columns) for row in text.split("\n"))
@@ -24,12 +25,16 @@ def say_rows(text: str) -> None:
 
 
 def report(text: str) -> None:
+    """Print what is no result, to standard error."""
     with suppress(OSError):  # the terminal may be gone
         print(visible(text), file=sys.stderr, flush=True)
 
 
 class _PrintsAside:
-    """Standard output, where chatlab writes only bytes. So text is from the user's code, and no result."""
+    """Stands in for standard output, and passes text on to standard error.
+
+    chatlab writes its results as bytes, so any text comes from the user's own code.
+    """
 
     def __init__(self) -> None:
         self._stdout = sys.stdout
@@ -42,7 +47,7 @@ class _PrintsAside:
 
 
 def prints_aside() -> AbstractContextManager[object]:
-    """Sends what `print` writes to stderr."""
+    """Send what `print` writes to standard error, within the block."""
     return redirect_stdout(cast(TextIO, _PrintsAside()))
 
 
@@ -54,7 +59,8 @@ class ProgressLine:
         self._shown: object = ""
 
     def show(self, line: str, stage: object) -> None:
-        if self._shown == (shown := line if self.on_terminal else stage):
+        shown = line if self.on_terminal else stage
+        if shown == self._shown:
             return
         self._shown = shown
         if not self.on_terminal:

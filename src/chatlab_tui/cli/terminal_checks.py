@@ -8,7 +8,8 @@ import sys
 
 from chatlab_tui.providers.checkup import Check
 
-_SMALLEST = (60, 16)
+_MIN_COLUMNS = 60
+_MIN_LINES = 16
 _TMUX_FIX = "add to ~/.tmux.conf: set -g set-clipboard on"
 
 
@@ -23,8 +24,8 @@ def _screen() -> Check:
     if not any(stream and stream.isatty() for stream in (sys.stdout, sys.stderr)):
         return Check("-", f"{term}, but the output is not going to a terminal")
     columns, lines = shutil.get_terminal_size()
-    if columns < _SMALLEST[0] or lines < _SMALLEST[1]:
-        return Check("warn", f"{term}, {columns}×{lines}: chatlab needs {_SMALLEST[0]}×{_SMALLEST[1]}")
+    if columns < _MIN_COLUMNS or lines < _MIN_LINES:
+        return Check("warn", f"{term}, {columns}×{lines}: chatlab needs {_MIN_COLUMNS}×{_MIN_LINES}")
     return Check("ok", f"{term}, {columns}×{lines}")
 
 
@@ -33,7 +34,9 @@ def _colours() -> Check:
         return Check("-", "no colours, because NO_COLOR is set")
     if os.environ.get("COLORTERM") in ("truecolor", "24bit"):
         return Check("ok", "24-bit colour")
-    return Check("ok", f"{256 if '256color' in os.environ.get('TERM', '') else 16} colours")
+    if "256color" in os.environ.get("TERM", ""):
+        return Check("ok", "256 colours")
+    return Check("ok", "16 colours")
 
 
 def _encoding() -> Check:
@@ -45,7 +48,8 @@ def _encoding() -> Check:
 
 def _copying() -> Check:
     if os.environ.get("TMUX"):
-        if (setting := _tmux_clipboard()) == "on":
+        setting = _tmux_clipboard()
+        if setting == "on":
             return Check("ok", "tmux passes copied text on (set-clipboard on)")
         state = f"drops copied text (set-clipboard {setting})" if setting else "may drop copied text"
         return Check("warn", f"tmux {state}. To fix it, {_TMUX_FIX}")

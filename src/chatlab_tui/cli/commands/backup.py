@@ -15,8 +15,8 @@ def command(file: Path) -> None:
 
     It is safe while chatlab runs. An earlier backup is replaced, and no other file.
     """
-
-    if not (source := paths.database_file()).exists():
+    source = paths.database_file()
+    if not source.exists():
         raise InputError(f"There is nothing to back up: {source} does not exist.")
     back_up(source, file)
     report(f"Saved {file}.")

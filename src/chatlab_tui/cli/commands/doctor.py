@@ -25,24 +25,28 @@ def command(live: bool, max_cost: float | None) -> int:
 
     Exits with 1 if something that you have set up does not work.
     """
-
     lab = Lab(max_cost=max_cost)
     width = max(map(len, [*lab.config.all_providers, *lab.config.tools]))
-    checks = _show("config", [_config()], width) + _show("database", [_database(lab)], width)
+    checks = _show("config", [_config()], width)
+    checks += _show("database", [_database(lab)], width)
     checks += _show("log", [_log()], width)
     say("")
     checks += asyncio.run(_providers(lab, live, width))
     say("")
     checks += _show("terminal", check_terminal(), width)
-    failures = sum(check.state == "FAIL" for check in checks)
-    say(f"\n{plural(failures, 'problem')} found." if failures else "\nNo problems found.")
-    return int(failures > 0)
+    failures = [check for check in checks if check.state == "FAIL"]
+    if failures:
+        say(f"\n{plural(len(failures), 'problem')} found.")
+        return 1
+    say("\nNo problems found.")
+    return 0
 
 
 def _config() -> Check:
-
     path = config_file()
-    return Check("ok", str(path)) if path.exists() else Check("-", f"none at {path}, and none is needed")
+    if path.exists():
+        return Check("ok", str(path))
+    return Check("-", f"none at {path}, and none is needed")
 
 
 def _log() -> Check:
@@ -54,7 +58,6 @@ def _log() -> Check:
 
 
 def _database(lab: Lab) -> Check:
-
     path = database_file()
     if not path.exists():
         return Check("-", f"none yet at {path}")
@@ -66,50 +69,53 @@ def _database(lab: Lab) -> Check:
 
 
 async def _providers(lab: Lab, live: bool, width: int) -> list[Check]:
-    """All are checked at once, and each is shown as soon as those before it are."""
-
-    gateway, config, checks = lab.models, lab.config, []
+    """Check all providers and MCP servers at once, and show each as soon as those before it are shown."""
+    config = lab.config
     budget = Budget(lab.cost_limit)
+    tasks: list[tuple[str, asyncio.Task[list[Check]]]] = []
+    checks: list[Check] = []
     try:
-        tasks = {
-            n: asyncio.create_task(check_provider(gateway, config, n, live, budget))
-            for n in config.all_providers
-        }
-        servers = {name: asyncio.create_task(_server(lab, name)) for name in config.tools}
-        for name, task in (*tasks.items(), *servers.items()):
+        for name in config.all_providers:
+            tasks.append((name, asyncio.create_task(check_provider(lab.models, config, name, live, budget))))
+        for name in config.tools:
+            tasks.append((name, asyncio.create_task(_server(lab, name))))
+        for name, task in tasks:
             checks += _show(name, await task, width)
     finally:
-        await asyncio.gather(gateway.close(), lab.close_tools())
+        await asyncio.gather(lab.models.close(), lab.close_tools())
     return checks
 
 
 async def _server(lab: Lab, name: str) -> list[Check]:
-    """It is started and asked for its tools. None is called."""
+    """Start an MCP server, and ask it for its tools. None of them is called."""
     try:
         tools = await lab.find_tools(name, "")
     except ToolError as error:
         return [Check("FAIL", str(error))]
     from chatlab_tui.tools.mcp_client import wire_name
 
-    offered, allow = [tool.spec.name for tool in tools], lab.config.tools[name].allow
-    free, names = sum(tool.allowed for tool in tools), ", ".join(n.removeprefix(f"{name}__") for n in offered)
-    checks = [
-        Check("ok", f"MCP server with {plural(len(tools), 'tool')}, {free} allowed without asking: {names}")
-    ]
-    return checks + [
-        Check("warn", f'"{entry}" is under allow, but is none of its tools')
-        for entry in ([allow] if isinstance(allow, str) else allow)
-        if entry != "*" and wire_name(name, entry) not in offered
-    ]
+    offered = [tool.spec.name for tool in tools]
+    allowed = [tool for tool in tools if tool.allowed]
+    names = ", ".join(tool_name.removeprefix(f"{name}__") for tool_name in offered)
+    summary = f"MCP server with {plural(len(tools), 'tool')}, {len(allowed)} allowed without asking: {names}"
+    checks = [Check("ok", summary)]
+    allow = lab.config.tools[name].allow
+    entries = [allow] if isinstance(allow, str) else allow
+    for entry in entries:
+        if entry != "*" and wire_name(name, entry) not in offered:
+            checks.append(Check("warn", f'"{entry}" is under allow, but is none of its tools'))
+    return checks
 
 
 def _show(subject: str, checks: list[Check], width: int) -> list[Check]:
-
+    """Print these checks beside their subject, whose column has this width, and return them."""
     columns = max(shutil.get_terminal_size().columns, 60) if sys.stdout.isatty() else 10_000
-    for number, check in enumerate(checks):
-        lead = f"{'' if number else one_line(subject):{width}}  {check.state:4}  "
-        lines = textwrap.wrap(
-            one_line(check.text), max(columns - len(lead), 30), break_long_words=False, break_on_hyphens=False
-        )
-        say(lead + f"\n{' ' * len(lead)}".join(lines))
+    label = one_line(subject)
+    for check in checks:
+        lead = f"{label:{width}}  {check.state:4}  "
+        room = max(columns - len(lead), 30)
+        lines = textwrap.wrap(one_line(check.text), room, break_long_words=False, break_on_hyphens=False)
+        indent = " " * len(lead)
+        say(lead + f"\n{indent}".join(lines))
+        label = ""  # only the first row names the subject
     return checks

@@ -29,7 +29,6 @@ def command(
     scenario          this cast and transcript as a new starting point
     openai, sharegpt  one training example from each agent's side
     """
-
     result = export(Lab(), conversation_id, name, agent, chosen_scope(public, everything))
     if result.private:
         _make_output_private()

@@ -10,17 +10,17 @@ from chatlab_tui.text.columns import table_under
 
 @click.command("list")
 @click.option("--limit", type=click.IntRange(1, 10**9), metavar="N", help="Only the N newest.")
-@click.option("--format", "name", type=click.Choice(["table", "jsonl"]), default="table", show_default=True)
-def command(limit: int | None, name: str) -> None:
+@click.option("--format", "output", type=click.Choice(["table", "jsonl"]), default="table", show_default=True)
+def command(limit: int | None, output: str) -> None:
     """List conversations, newest first. Whatever is running is always there, at the top."""
-
     library = Lab().library
     running = [library.info(store) for store in library.running()]
-    infos = list({info.id: info for info in running + library.listing(limit)}.values())
+    by_id = {info.id: info for info in running + library.listing(limit)}
+    infos = list(by_id.values())
     if not infos:
         report("There are no conversations yet. Start one with: chatlab")
-    elif name == "jsonl":
-        say("\n".join(map(_line, infos)))
+    elif output == "jsonl":
+        say("\n".join(map(_json_line, infos)))
     else:
         headings = ("ID", "UPDATED", "MESSAGES", "SPENT", "STATE", "TITLE", "AGENTS")
         say_rows(table_under(headings, list(map(_row, infos))))
@@ -38,8 +38,7 @@ def _row(info: ConversationInfo) -> tuple[str, ...]:
     )
 
 
-def _line(info: ConversationInfo) -> str:
-
+def _json_line(info: ConversationInfo) -> str:
     spend = info.spend
     return dumps(
         {

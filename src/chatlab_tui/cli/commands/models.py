@@ -15,6 +15,7 @@ from chatlab_tui.text.columns import table_under
 
 _HEADINGS = ("MODEL", "WINDOW", "$/M IN", "$/M OUT", "NOTE")
 _SAMPLE = 1000  # tokens; far below the sizes at which rates rise
+_Row = tuple[str, ...]
 
 
 @click.command("models")
@@ -22,15 +23,11 @@ _SAMPLE = 1000  # tokens; far below the sizes at which rates rise
 @click.option("--refresh", is_flag=True, help="Ask the provider even if its cached list is fresh.")
 def command(provider: str | None, refresh: bool) -> int:
     """List the models of PROVIDER, or of every provider that has its key or needs none."""
-
     lab = Lab()
     config = lab.config
-    if provider:
-        provider = provider.strip("/").partition("/")[0] or "?"
-        config.check_model(f"{provider}/*")
-    names = [provider] if provider else [n for n in config.all_providers if not lacks_key(config, n)]
-    rows: list[tuple[str, ...]] = []
-    embedded: list[tuple[str, ...]] = []  # their long ids would push every other row past the screen's edge
+    names = _provider_names(config, provider)
+    rows: list[_Row] = []
+    embedded: list[_Row] = []  # their long ids would push every other row past the screen's edge
     failed = False
     for name, models in zip(names, asyncio.run(_fetch(lab, names, refresh)), strict=True):
         if isinstance(models, ProviderError):
@@ -45,11 +42,21 @@ def command(provider: str | None, refresh: bool) -> int:
             embedded += [(f"{name}/{model.id}", "", "", "", model.note) for model in models]
         else:
             rows += [_row(config, name, model) for model in models]
-    if rows or embedded:
-        say("\n\n".join(table_under(_HEADINGS, part) for part in (rows, embedded) if part))
+    tables = [table_under(_HEADINGS, part) for part in (rows, embedded) if part]
+    if tables:
+        say("\n\n".join(tables))
     elif not failed:
         report("There are no models to list. To see why, run: chatlab doctor")
-    return int(failed)
+    return 1 if failed else 0
+
+
+def _provider_names(config: Config, given: str | None) -> list[str]:
+    """Return the provider that was named, perhaps within a model's name, or else all that can be asked."""
+    if not given:
+        return [name for name in config.all_providers if not lacks_key(config, name)]
+    name = given.strip("/").partition("/")[0] or "?"
+    config.check_model(f"{name}/*")
+    return [name]
 
 
 async def _fetch(lab: Lab, names: list[str], refresh: bool) -> list[list[ModelInfo] | ProviderError]:
@@ -66,15 +73,24 @@ async def _fetch(lab: Lab, names: list[str], refresh: bool) -> list[list[ModelIn
         await lab.models.close()
 
 
-def _row(config: Config, name: str, model: ModelInfo) -> tuple[str, ...]:
-
+def _row(config: Config, name: str, model: ModelInfo) -> _Row:
     tariff = find_tariff(config, f"{name}/{model.id or '?'}")
     window = model.context_window or tariff.context_window
-    costs = (tariff.price(Usage(input=_SAMPLE)), tariff.price(Usage(output=_SAMPLE)))
-    notes = (f"shutdown {model.shutdown}" if model.shutdown else "", model.note)
+    notes = []
+    if model.shutdown:
+        notes.append(f"shutdown {model.shutdown}")
+    if model.note:
+        notes.append(model.note)
     return (
         one_line(f"{name}/{model.id}", 200),
         short_count(window) if window else "",
-        *("unknown" if cost is None else f"{cost * 1e6 / _SAMPLE:.4g}" for cost in costs),
-        "; ".join(filter(None, notes)),
+        _per_million(tariff.price(Usage(input=_SAMPLE))),
+        _per_million(tariff.price(Usage(output=_SAMPLE))),
+        "; ".join(notes),
     )
+
+
+def _per_million(sample_cost: float | None) -> str:
+    if sample_cost is None:
+        return "unknown"
+    return f"{sample_cost * 1e6 / _SAMPLE:.4g}"

@@ -19,6 +19,6 @@ def command(
 
     ID may be any unique start of an id. Without it, the latest conversation opens.
     """
-
     lab = Lab(max_cost=max_cost).load_python(python)
-    show(lab, lab.library.open(conversation).id, name, files_for_the_screen(), folder)
+    conversation_id = lab.library.open(conversation).id
+    show(lab, conversation_id, name, files_for_the_screen(), folder)

@@ -14,19 +14,23 @@ from chatlab_tui.text.columns import table
 @click.argument("name", required=False)
 def command(name: str | None) -> None:
     """List the bundled protocols and referees, or print one to start your own from."""
-    protocols = bundled_protocols()
-    referees = {known: Path(inspect.getfile(find_referee(known, {}))) for known in BUNDLED_REFEREES}
-    if name in referees:
-        source = referees[name].read_text("utf-8")
-        say(source.replace("from chatlab_tui.core.games.game import", "from chatlab_tui import"), end="")
-    elif name:
-        load_protocol(name)
-        say(find_file(name, protocols, "protocol").read_text("utf-8-sig"), end="")
+    if not name:
+        _print_list()
+    elif name in BUNDLED_REFEREES:
+        _print_referee(name)
     else:
-        rows = [(known, read_toml(path)["description"]) for known, path in protocols.items()]
-        say(
-            table(
-                [*rows, *((known, f"The referee of the scenario {known}, in Python.") for known in referees)]
-            )
-        )
-        report('\nUse one with: chatlab ask --protocol NAME "A question"')
+        load_protocol(name)  # so that a file that is no protocol is not printed
+        say(find_file(name, bundled_protocols(), "protocol").read_text("utf-8-sig"), end="")
+
+
+def _print_list() -> None:
+    rows = [(name, read_toml(path)["description"]) for name, path in bundled_protocols().items()]
+    rows += [(name, f"The referee of the scenario {name}, in Python.") for name in BUNDLED_REFEREES]
+    say(table(rows))
+    report('\nUse one with: chatlab ask --protocol NAME "A question"')
+
+
+def _print_referee(name: str) -> None:
+    """Print its source, with its imports taken from the public API."""
+    source = Path(inspect.getfile(find_referee(name, {}))).read_text("utf-8")
+    say(source.replace("from chatlab_tui.core.games.game import", "from chatlab_tui import"), end="")

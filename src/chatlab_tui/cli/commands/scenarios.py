@@ -16,17 +16,22 @@ from chatlab_tui.text.columns import table
 @click.argument("name", required=False)
 def command(name: str | None) -> None:
     """List your saved casts and the bundled scenarios, or print one to start your own from."""
-
-    experiments = bundled_experiments()
     if name:
-        path = find_file(name, known_scenarios() | experiments, "scenario")
-        if "sweep" not in read_toml(path):
-            load_scenario(path)
-        say(path.read_text(encoding="utf-8-sig"), end="")
+        _print_one(name)
     else:
-        rows = [(known, one_line(about)) for known, about in described_scenarios().items()]
-        rows += [
-            (known, f"Experiment: {read_toml(path)['description']}") for known, path in experiments.items()
-        ]
-        say(table(rows))
-        report("\nStart a scenario with: chatlab new NAME\nRun an experiment with: chatlab sweep NAME")
+        _print_list()
+
+
+def _print_one(name: str) -> None:
+    path = find_file(name, known_scenarios() | bundled_experiments(), "scenario")
+    if "sweep" not in read_toml(path):
+        load_scenario(path)  # so that a file that is no scenario is not printed
+    say(path.read_text(encoding="utf-8-sig"), end="")
+
+
+def _print_list() -> None:
+    rows = [(name, one_line(description)) for name, description in described_scenarios().items()]
+    for name, path in bundled_experiments().items():
+        rows.append((name, f"Experiment: {read_toml(path)['description']}"))
+    say(table(rows))
+    report("\nStart a scenario with: chatlab new NAME\nRun an experiment with: chatlab sweep NAME")

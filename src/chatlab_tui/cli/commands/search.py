@@ -13,23 +13,23 @@ from chatlab_tui.text.columns import table
 @click.argument("text", nargs=-1, required=True, metavar="TEXT")
 @click.option("--limit", type=click.IntRange(1, 10**9), default=50, show_default=True, metavar="N")
 @click.option("--experiments", is_flag=True, help="Search the runs of experiments too.")
-@click.option("--format", "name", type=click.Choice(["table", "jsonl"]), default="table", show_default=True)
-def command(text: tuple[str, ...], limit: int, experiments: bool, name: str) -> None:
+@click.option("--format", "output", type=click.Choice(["table", "jsonl"]), default="table", show_default=True)
+def command(text: tuple[str, ...], limit: int, experiments: bool, output: str) -> None:
     """Print the newest messages, on any branch, that hold every word of TEXT.
 
     Case and accents do not matter, the start of a word is enough, and punctuation is just text.
     Put -- before a TEXT that starts with a dash.
     """
-
-    if not (query := " ".join(text).strip()):
+    query = " ".join(text).strip()
+    if not query:
         raise InputError("There is nothing to search for. Give a word or more.")
     hits = Lab().library.search(query, limit + 1, experiments)
     if not hits:
         report("No message matches.")
         return
     shown = hits[:limit]
-    if name == "jsonl":
-        say("\n".join(map(_line, shown)))
+    if output == "jsonl":
+        say("\n".join(map(_json_line, shown)))
     else:
         say_rows(table(list(map(_row, shown))))
     if len(hits) > limit:
@@ -37,12 +37,13 @@ def command(text: tuple[str, ...], limit: int, experiments: bool, name: str) -> 
 
 
 def _row(hit: Hit) -> tuple[str, ...]:
-    speaker = one_line(hit.speaker, 30) + ("" if hit.on_path else " (on another branch)")
+    speaker = one_line(hit.speaker, 30)
+    if not hit.on_path:
+        speaker += " (on another branch)"
     return hit.conversation, f"#{hit.message}", one_line(hit.title, 24), f"{speaker}: {hit.snippet}"
 
 
-def _line(hit: Hit) -> str:
-
+def _json_line(hit: Hit) -> str:
     return dumps(
         {
             "type": "hit",

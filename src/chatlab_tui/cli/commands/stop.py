@@ -8,10 +8,13 @@ from chatlab_tui.cli import arguments
 from chatlab_tui.cli.output import report, say
 from chatlab_tui.core.commands import Stop
 from chatlab_tui.core.errors import ChatlabError, InputError
+from chatlab_tui.core.experiment_types import Design
+from chatlab_tui.store.conversation import SqliteConversationStore
 from chatlab_tui.store.experiments import Experiments
 from chatlab_tui.text.columns import table
 
 _PATIENCE_SECONDS = 15
+_MOST_LISTED = 20
 
 
 @click.command("stop")
@@ -21,28 +24,40 @@ def command(conversation: str | None) -> None:
 
     Without ID, stops the one conversation or sweep that is running.
     """
-
     library = Lab().library
     experiments = Experiments(library)
     sweeps = [design for design in experiments.running_now() if conversation in (None, design.id)]
-    if conversation:
-        running = [] if sweeps else [library.open(conversation)]
+    if not conversation:
+        stores = [store for store in library.running() if not experiments.sweeping(store)]
+    elif sweeps:
+        stores = []
     else:
-        running = [store for store in library.running() if not experiments.sweeping(store)]
-    titles = {design.id: design.title for design in sweeps} | {r.id: r.setup().title for r in running}
-    if len(titles) > 1:
-        choices = table([(f"chatlab stop {name}", title) for name, title in titles.items()][:20])
-        kinds = "conversations and sweeps" if sweeps else "conversations"
-        raise InputError(f"{len(titles)} {kinds} are running. Name one:\n{choices}")
+        stores = [library.open(conversation)]
+    _check_only_one(sweeps, stores)
     if sweeps:
-        experiments.ask_to_stop(sweeps[0].id)
-        _wait_while(lambda: experiments.is_running(sweeps[0].id))
-        say(f"Stopped the sweep of {sweeps[0].title}.")
-        return
-    if not running or not running[0].ownership.activity().busy:
+        _stop_sweep(experiments, sweeps[0])
+    elif stores and stores[0].ownership.activity().busy:
+        _stop_conversation(stores[0])
+    else:
         report("That conversation is not running." if conversation else "Nothing is running.")
-        return
-    store = running[0]
+
+
+def _check_only_one(sweeps: list[Design], stores: list[SqliteConversationStore]) -> None:
+    titles = {design.id: design.title for design in sweeps}
+    titles |= {store.id: store.setup().title for store in stores}
+    if len(titles) > 1:
+        commands = [(f"chatlab stop {name}", title) for name, title in titles.items()]
+        kinds = "conversations and sweeps" if sweeps else "conversations"
+        raise InputError(f"{len(titles)} {kinds} are running. Name one:\n{table(commands[:_MOST_LISTED])}")
+
+
+def _stop_sweep(experiments: Experiments, design: Design) -> None:
+    experiments.ask_to_stop(design.id)
+    _wait_while(lambda: experiments.is_running(design.id))
+    say(f"Stopped the sweep of {design.title}.")
+
+
+def _stop_conversation(store: SqliteConversationStore) -> None:
     store.ownership.forward(Stop())
     _wait_while(lambda: store.ownership.activity().busy)
     say(f"Stopped {store.id}.")

@@ -20,6 +20,8 @@ _READY = b"running\n"
 
 
 class _Handover(msgspec.Struct):
+    """What the new process is told."""
+
     config: Config
     keys: dict[str, str]
     python_files: list[str]
@@ -27,9 +29,10 @@ class _Handover(msgspec.Struct):
 
 
 def spawn(conversation_id: str, lab: Lab) -> None:
-    """Returns once the successor is driving. It gets this process's config, whatever became of the file.
+    """Start a process that goes on with the run, and return once it has taken over.
 
-    That and the keys go through a pipe, because arguments can be read by anyone.
+    It gets this process's config, whatever became of the file. The config and the keys go through a
+    pipe, because anyone can read a process's arguments.
     """
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, conversation_id],
@@ -42,7 +45,8 @@ def spawn(conversation_id: str, lab: Lab) -> None:
     with child.stdin:
         handover = _Handover(lab.config, api_keys.keys_in_use(), lab.python_files, lab.max_cost)
         child.stdin.write(msgspec.msgpack.encode(handover))  # JSON has no `inf`
-    if (answer := child.stdout.readline()) != _READY:
+    answer = child.stdout.readline()
+    if answer != _READY:
         cause = answer.decode(errors="replace").strip()
         raise ChatlabError(f"The run could not be handed on, and is paused. {cause}".strip())
 

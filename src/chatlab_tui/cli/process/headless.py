@@ -31,7 +31,7 @@ def run_headless(
     printer: Printer,
     ended_well: Callable[[RunStopped], bool] = lambda stop: False,
 ) -> int:
-    """Does the work, and ends the session. Returns the exit code.
+    """Do the work, end the session, and return the exit code.
 
     That is 0 if the result is complete, or if `ended_well` accepts the way in which the work ended.
     """
@@ -86,11 +86,13 @@ def run_headless(
     if interrupted.is_set():
         return 130
     stopped_for_reader = reader_left.is_set() and stop.reason == "user"
-    return 0 if result.complete or ended_well(stop) or stopped_for_reader else 1
+    if result.complete or ended_well(stop) or stopped_for_reader:
+        return 0
+    return 1
 
 
 def _is_dead(descriptor: int) -> bool:
-    """Whether this is a terminal that has hung up."""
+    """Return whether this is a terminal that has hung up."""
     try:
         os.get_terminal_size(descriptor)
     except OSError as error:
@@ -134,10 +136,14 @@ def _is_humans_turn(event: Event) -> bool:
 
 
 def _speak_when_asked(session: Session, conversation: OpenConversation, my_turn: threading.Semaphore) -> None:
-    """The human's seat: one line of standard input for each turn. At its end, the run pauses."""
+    """Post one line of standard input for each of the human's turns. At its end, the run pauses."""
     # Unbuffered, because Python cannot exit while a thread holds the lock of `sys.stdin`.
     with suppress(OSError), open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as lines:
-        while my_turn.acquire() and (line := lines.readline()):
+        while True:
+            my_turn.acquire()
+            line = lines.readline()
+            if not line:
+                break
             if text := line.decode("utf-8-sig", "replace").strip():
                 session.thread.submit(conversation.say, text)
             else:

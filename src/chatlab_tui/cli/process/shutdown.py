@@ -9,7 +9,7 @@ from chatlab_tui.core.errors import StoreError
 
 
 def stop_on_signals(session: Session) -> threading.Event:
-    """SIGTERM and Ctrl+C stop the work, which saves it. The event says that one came."""
+    """Make SIGTERM and Ctrl+C stop the work, which saves it. The returned event is set when one comes."""
     stopped = threading.Event()
 
     def stop(number: int, frame: object) -> None:
