@@ -221,3 +221,23 @@ async def test_the_browse_screen_shows_no_secret_of_a_game_that_a_person_plays()
         assert "secret role" not in ui.text
         screen.search.value = "secret role"
         await ui.shows("Nothing matches.")
+
+
+async def test_a_slip_in_the_name_of_a_seat_shows_no_role_though_nobody_is_seated():
+    async with window(bundled_opening("werewolf", turns=1), models=Players(any_legal_answer)) as watcher:
+        await watcher.press("ctrl+r")
+        await watcher.settled()
+        assert sum("secret role" in text for _, text in watcher.lines) == 8
+        async with window(watcher.reader.id, models=Scripted(), name="Brich") as ui:
+            await ui.shows("The werewolf game begins", "public view")
+            assert not any("secret role" in text for _, text in ui.lines)
+
+
+async def test_browsing_to_another_game_takes_no_seat_in_it():
+    game_id = await werewolf_left_by_hazel()
+    async with window(bundled_opening("werewolf"), models=Scripted(), name="Birch") as ui:
+        await ui.press("f3")
+        await ui.on_screen(BrowseScreen)
+        await ui.say(game_id)
+        await ui.shows("public view")
+        assert ui.reader.id == game_id and not any("secret role" in text for _, text in ui.lines)

@@ -11,7 +11,6 @@ from msgspec.structs import asdict
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.open_conversation import OpenConversation
-from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.opening import opening_of
 from chatlab_tui.config.protocols import RunTable
 from chatlab_tui.config.scenarios import MAX_AGENTS, parse_scenario
@@ -99,4 +98,4 @@ def accept_cast(lab: Lab, opened: OpenConversation, text: str) -> None:
         raise InputError("Here only the title, the premise and the agents can be set.")
     models = [agent.model for agent in opened.reader.setup.agents if agent.model]
     agents = opening_of(scenario, lab.config, spare_models=models or None).setup.agents
-    opened.editor.recast(scenario.title, scenario.premise, [asdict(AgentSpec.of(agent)) for agent in agents])
+    opened.editor.recast(scenario.title, scenario.premise, [asdict(agent.settings) for agent in agents])

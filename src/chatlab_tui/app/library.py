@@ -7,11 +7,10 @@ from itertools import islice
 from msgspec.structs import replace
 
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.config.agents import AgentSpec
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import opening_of
 from chatlab_tui.config.scenarios import load_scenario, saved_casts
-from chatlab_tui.core.cast import Setup, Speaker
+from chatlab_tui.core.cast import AgentSettings, Setup, Speaker
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.games.seat import SeatReader
 from chatlab_tui.core.history.conversation import Conversation
@@ -69,25 +68,25 @@ def find_agent(lab: Lab, name: str) -> Speaker:
     return _public_reader(lab, homes[found]).setup.named(found)
 
 
-def saved_agents(config: Config) -> dict[str, tuple[str, AgentSpec]]:
+def saved_agents(config: Config) -> dict[str, tuple[str, AgentSettings]]:
     """By folded name, with the name of their cast. A file with a mistake offers none."""
-    found = dict[str, tuple[str, AgentSpec]]()
+    found = dict[str, tuple[str, AgentSettings]]()
     for name, path in saved_casts().items():
         with suppress(InputError):
             agents = opening_of(
                 replace(load_scenario(path), messages=()), config, folder=path.parent
             ).setup.agents
-            found |= {agent.name.casefold(): (name, AgentSpec.of(agent)) for agent in agents}
+            found |= {agent.name.casefold(): (name, agent.settings) for agent in agents}
     return found
 
 
-def known_agents(lab: Lab, current_id: str) -> list[tuple[str, AgentSpec]]:
+def known_agents(lab: Lab, current_id: str) -> list[tuple[str, AgentSettings]]:
     """The saved ones, then those of the latest conversations, each name once and with where it is from."""
     found = saved_agents(lab.config)
     for info in lab.library.listing(_CONVERSATIONS_OFFERED):
         if info.id != current_id and any(name.casefold() not in found for name in info.agents):
             for agent in _public_reader(lab, info.id).setup.agents:
-                found.setdefault(agent.name.casefold(), (one_line(info.title, 24), AgentSpec.of(agent)))
+                found.setdefault(agent.name.casefold(), (one_line(info.title, 24), agent.settings))
     return list(found.values())
 
 

@@ -1,6 +1,7 @@
 """One stay in the lab. The screen, the commands, sweeps and the API all open conversations through it."""
 
 import asyncio
+import shlex
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
@@ -43,41 +44,25 @@ class Session:
         store = self.lab.library.create(archive)
         if keep_if_empty:
             store.touch()
-        return await self._turn_to(store)
+        return await self._turn_to(store, may_take_seat=True)
 
     async def open(self, id_prefix: str | None) -> OpenConversation:
         store = self.lab.library.open(id_prefix)
         if not store.length():
             store.touch()  # or the window that made it would discard it
-        return await self._turn_to(store)
+        # Browsing to another game must not seat the user there, and show them that seat's secrets.
+        return await self._turn_to(store, may_take_seat=self._current is None)
 
     def trial(self, store: SqliteConversationStore, caller: Caller) -> OpenConversation:
         """One of a sweep's conversations, which are open side by side, each in an `async with`."""
         caller.find_tools = self.lab.find_tools
         return OpenConversation(store, caller, whole_rounds=True, functions=self.lab.functions)
 
-    async def _turn_to(self, store: SqliteConversationStore) -> OpenConversation:
-        if (conversation := self._open.get(store.id)) is None:
-            name = self._name or own_name(store.setup(), self.lab.config.user.name)
-            seat = store.setup().find(name) if self._name else None
-            if seat := seat if seat and not seat.human else None:  # an agent's name asks for its seat
-                name = (
-                    store.setup().speaker(seat.player).name
-                    if seat.player
-                    else own_name(store.setup(), seat.name)
-                )
-            caller = Caller(self.lab.models, self._budget)
-            caller.find_tools = self.lab.find_tools
-            conversation = OpenConversation(
-                store,
-                caller,
-                name if self._watched else "",
-                user_limit=self.lab.cost_limit,
-                functions=self.lab.functions,
-            )
-            if seat and not seat.player:
-                conversation.editor.take_seat(seat.id)
-            self._open[store.id] = await conversation.__aenter__()
+    async def _turn_to(self, store: SqliteConversationStore, may_take_seat: bool) -> OpenConversation:
+        conversation = self._open.get(store.id)
+        if conversation is None:
+            conversation = await self._join(store, may_take_seat).__aenter__()
+            self._open[store.id] = conversation
         previous, self._current = self._current, conversation
         conversation.set_human_present(self._watched)
         if previous and previous is not conversation:
@@ -86,6 +71,40 @@ class Session:
             self._departures.add(departure)
             departure.add_done_callback(self._departures.discard)
         return conversation
+
+    def _join(self, store: SqliteConversationStore, may_take_seat: bool) -> OpenConversation:
+        """Open a conversation under this session's name. An agent's name asks for that agent's seat."""
+        setup = store.setup()
+        name = self._name or own_name(setup, self.lab.config.user.name)
+        seat_to_take = None
+        named = setup.find(self._name) if self._name else None
+        if named and named.player:
+            name = setup.speaker(named.player).name
+        elif named and not named.human:
+            name = own_name(setup, named.name)
+            seat_to_take = named if may_take_seat else None
+        caller = Caller(self.lab.models, self._budget)
+        caller.find_tools = self.lab.find_tools
+        conversation = OpenConversation(
+            store,
+            caller,
+            name if self._watched else "",
+            user_limit=self.lab.cost_limit,
+            functions=self.lab.functions,
+        )
+        conversation.reader.joined_by_name = bool(self._name)
+        if seat_to_take:
+            conversation.editor.take_seat(seat_to_take.id)
+        return conversation
+
+    def command_to_reopen(self, conversation: OpenConversation) -> str:
+        """The shell command that brings this person back to the conversation, and to their seat in it."""
+        seat = conversation.reader.seat
+        name = seat.name if seat else self._name
+        words = ["chatlab", "open", conversation.id]
+        if name:
+            words += ["--as", name]
+        return shlex.join(words)
 
     async def _close_when_done(self, conversation: OpenConversation) -> None:
         """A conversation that the user has turned away from finishes its run first."""

@@ -9,8 +9,6 @@ from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.cast import AgentSettings, Setup
 from chatlab_tui.core.history.changes import plain
 
-AgentSpec = AgentSettings
-
 
 def with_agents(setup: Setup, agents: Sequence[AgentSettings], models: Sequence[str] = ()) -> Setup:
     """Return `setup` with these agents added. Those without a model take `models` in turn."""

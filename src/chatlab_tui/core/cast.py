@@ -79,10 +79,6 @@ class AgentSettings(Struct, frozen=True, omit_defaults=True, kw_only=True):
     memory_model: Annotated[str, Setting("Summariser", "as the rules say", wide=True, is_model=True)] = ""
     lore: Annotated[tuple[Fact, ...], Setting(typed=False)] = ()
 
-    @staticmethod
-    def of(agent: "Speaker") -> "AgentSettings":
-        return agent.settings
-
     @property
     def models(self) -> dict[str, str]:
         """The models that these settings name, by the name of the setting."""

@@ -14,6 +14,7 @@ from chatlab_tui.core.errors import InputError, StoreError
 
 if TYPE_CHECKING:
     from chatlab_tui.app.lab import Lab
+    from chatlab_tui.app.open_conversation import OpenConversation
     from chatlab_tui.app.session import Session
     from chatlab_tui.core.attachments import File
     from chatlab_tui.core.history.archive import Archive
@@ -88,12 +89,12 @@ def show(
         if unsaved := [text for text, saving in app.chat.save_typing() if saving.exception() and text]:
             with suppress(OSError):  # the terminal may be gone
                 report("What you had typed could not be saved. Here it is:\n\n" + "\n\n".join(unsaved) + "\n")
-        _after_the_screen(session, ending)
+        _after_the_screen(session, conversation, ending)
     lab.library.database.check_place()
     if unsaved:
         raise StoreError(f"The database {lab.library.database.path} could not be written.")
     if app.chat.ending == "quit" and not app.return_code and conversation.reader.before(None, 1):
-        report(f"Saved. To come back: chatlab open {conversation.reader.id}")
+        report(f"Saved. To come back: {session.command_to_reopen(conversation)}")
     sys.exit(app.return_code or (130 if app.chat.ending == "terminated" else 0))
 
 
@@ -115,11 +116,12 @@ def _favour_typing() -> None:
     timer.start()
 
 
-def _after_the_screen(session: "Session", ending: str) -> None:
+def _after_the_screen(session: "Session", shown: "OpenConversation", ending: str) -> None:
     from chatlab_tui.cli.process import detach
     from chatlab_tui.cli.process.shutdown import end_session, stop_on_signals
 
     stopped = stop_on_signals(session)
+    reopen = {each.id: session.command_to_reopen(each) for each in (shown, *session.working)}
     going_on: list[str] = []
     if ending == "hangup":
         forget_terminal()
@@ -132,9 +134,9 @@ def _after_the_screen(session: "Session", ending: str) -> None:
     end_session(session)
     for conversation_id in () if stopped.is_set() else going_on:
         detach.spawn(conversation_id, session.lab)
-        report(f"The run goes on. To watch: chatlab open {conversation_id}")
+        report(f"The run goes on. To watch: {reopen[conversation_id]}")
     if ending == "detach" and not going_on:
-        report("Saved. No run of this window's is left going. To come back: chatlab open")
+        report(f"Saved. No run of this window's is left going. To come back: {reopen[shown.id]}")
 
 
 def forget_terminal() -> None:

@@ -44,7 +44,8 @@ async def fork(chat: ChatScreen) -> None:
 
 
 async def _switch(chat: ChatScreen, offset: int) -> None:
-    chat.transcript.select(await chat.call(chat.conversation.editor.switch, chat.message().id, offset))
+    shown_id = await chat.call(chat.conversation.editor.switch, chat.message().id, offset)
+    chat.transcript.select(shown_id)
 
 
 async def older(chat: ChatScreen) -> None:
@@ -73,19 +74,19 @@ async def what_if(chat: ChatScreen) -> None:
     from chatlab_tui.ui.screens.compare import CompareScreen
     from chatlab_tui.ui.screens.what_if import WhatIfForm
 
-    message, agent, stop_key = editable(chat), chat.agent(), chat.keymap.name_of("stop")
+    message = editable(chat)
+    agent = chat.agent()
+    stop_key = chat.keymap.name_of("stop")
     if chat.conversation.activity.busy:
         raise InputError("Wait for the reply, or pause the run, before a what-if.")
 
     async def compare(plan: WhatIf) -> None:
-        async def carry_on(last_message: int) -> None:
+        async def keep(last_message: int) -> None:
             await chat.call(chat.conversation.editor.adopt, plan, last_message)
             chat.to_composer()
             chat.transcript.to_end()
             chat.show_notice("Carrying on with that one. The others stay in the tree.")
 
-        await chat.open(
-            CompareScreen(chat.session, chat.conversation, plan, chat.onlookers, stop_key), carry_on
-        )
+        await chat.open(CompareScreen(chat.session, chat.conversation, plan, chat.onlookers, stop_key), keep)
 
     await chat.open(WhatIfForm(chat.conversation.reader, chat.lab.config, message, agent), compare)
