@@ -44,7 +44,7 @@ def test_the_exit_code_is_1_if_any_answer_is_missing(fake):
     fake.answer = lambda request: Fail(401) if request.model == "bad" else Answer("Half", finish="length")
     some, none = chatlab("ask", "Hi", "-mlab/bad", "-mlab/good"), chatlab("ask", "Hi", "-mlab/bad")
     assert (some.returncode, some.stdout, none.returncode, none.stdout) == (1, "## good\n\nHalf\n", 1, "")
-    assert all(part in some.stderr for part in ("bad: lab refused", "good's answer was truncated", "1 of 2"))
+    assert all(part in some.stderr for part in ("bad: lab refused", "good's reply was truncated", "1 of 2"))
 
 
 def test_jsonl_has_the_question_the_answers_and_a_last_line(fake):

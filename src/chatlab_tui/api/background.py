@@ -16,7 +16,8 @@ class Background(Generic[T]):
     """The work starts with the first item, and stops when a loop over it, this object or Python ends."""
 
     def __init__(self, session: Session, work: Callable[[Callable[[T], None]], Awaitable[None]]) -> None:
-        self._session, self._work = session, work
+        self._session = session
+        self._work = work
         self._items: queue.SimpleQueue[T | Future[None]] = queue.SimpleQueue()
         self._stop: weakref.finalize[[], Background[T]] | None = None
 
@@ -38,7 +39,8 @@ class Background(Generic[T]):
         if not self._stop.alive:
             raise StopIteration
         try:
-            if isinstance(item := self._items.get(), Future):
+            item = self._items.get()
+            if isinstance(item, Future):  # the work has ended
                 raise item.exception() or StopIteration
         except BaseException:
             self._stop()

@@ -53,15 +53,17 @@ def _as_toml(value: object, depth: int) -> Any:
         return [_as_toml(item, depth + 1) for item in value]
     if value is None or callable(value):
         raise InputError("A scenario holds only data. Name a function in it, and pass that in `functions`.")
-    value = value.item() if getattr(value, "shape", None) == () else value  # type: ignore[attr-defined]
+    if getattr(value, "shape", None) == ():  # a NumPy scalar
+        value = value.item()  # type: ignore[attr-defined]
     return value if isinstance(value, int | float) else well_formed(str(value))
 
 
 def opening(lab: Lab, scenario: Source, model: str | None, turns: int | None = None) -> Archive:
     archive = lab.from_scenario(_as_read("scenario", scenario, model), model or "")
     check_functions((lab.config.function_of(agent.model) for agent in archive.setup.unmuted), lab.functions)
-    rules = archive.setup.rules
-    rules = patched(rules, {"turns": rules.turns if turns is None else turns, "human_seat": False})
+    rules = replace(archive.setup.rules, human_seat=False)
+    if turns is not None:
+        rules = patched(rules, {"turns": turns})
     return replace(archive, setup=replace(archive.setup, rules=rules))
 
 

@@ -17,6 +17,7 @@ from chatlab_tui.core.errors import ChatlabError, InputError
 from chatlab_tui.core.games.referees import Functions
 from chatlab_tui.core.history.changes import patched
 from chatlab_tui.core.history.reading import Reader
+from chatlab_tui.core.presence import check_present
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.experiments.reports.rows import known_cost
 from chatlab_tui.formats.export.jsonl import message_line, outcome_fields
@@ -65,12 +66,13 @@ class Room:
     ) -> None:
         """`max_cost` replaces the cost ceiling, for each method that calls models."""
         lab = lab_with(functions, max_cost)
-        archive, self._session = opening(lab, scenario, model), Session(lab)
-        self._conversation: OpenConversation = self._session.thread.submit(
-            self._session.start, archive
-        ).result()
-        self._session.thread.submit(self._conversation.set_human_present, False).result()
-        self._reader, self._editor = self._conversation.reader, self._conversation.editor
+        archive = opening(lab, scenario, model)
+        self._session = Session(lab)
+        thread = self._session.thread
+        self._conversation: OpenConversation = thread.submit(self._session.start, archive).result()
+        thread.submit(self._conversation.set_human_present, False).result()
+        self._reader = self._conversation.reader
+        self._editor = self._conversation.editor
         self._close = weakref.finalize(self, _close, self._session)
 
     def __enter__(self) -> Self:
@@ -136,7 +138,9 @@ class Room:
         """Add a message, as you or as anyone in the cast. `to` makes it a whisper. Nobody replies yet."""
         check_type("text", text, str, "text")
         check_type("speaker", speaker, str | None, "a name")
-        author, audience = self._ids(speaker)[0] if speaker else "", None if to is None else self._ids(to)
+        author = self._ids(speaker)[0] if speaker else ""
+        audience = None if to is None else self._ids(to)
+        check_present(self._reader.setup, self._reader.path(), (author, *(audience or ())))
         return public_message(self._call(self._editor.post, text, author, audience), self._reader)
 
     def ask(self, agent: str) -> Message:
@@ -146,7 +150,8 @@ class Room:
 
     def ask_all(self, agents: Iterable[str] | None = None) -> list[Message]:
         """Replies written at once, blind to each other. By default, of every unmuted agent."""
-        setup, before = self._reader.setup, self._reader.head()
+        setup = self._reader.setup
+        before = self._reader.head()
         ids = (
             tuple(agent.id for agent in self._reader.able_to_speak()) if agents is None else self._ids(agents)
         )
@@ -159,7 +164,8 @@ class Room:
             await self._conversation.idle()
 
         self._call(work)
-        if not (replies := [message for message in self._after(before) if message.model or message.error]):
+        replies = [message for message in self._after(before) if message.model or message.error]
+        if not replies:
             raise ChatlabError("No reply came. Another process may be running this conversation.")
         return replies
 
@@ -181,7 +187,8 @@ class Room:
     def edit(self, message: Message | int, text: str) -> Message:
         """Change a message in place. In a game, what follows from it changes too."""
         check_type("text", text, str, "text")
-        self._call(self._editor.edit, number := self._message_id(message), text)
+        number = self._message_id(message)
+        self._call(self._editor.edit, number, text)
         return public_message(self._reader.message(number), self._reader)
 
     def delete(self, message: Message | int) -> None:

@@ -83,8 +83,9 @@ class Lab:
             await self._toolbox.close()
 
     def allowing(self, names: Iterable[str], folder: str = "") -> "Lab":
-        """Let shared files name these tools and programs too. To open a folder is leave to read it."""
-        if names := (*names, *[FILES] * bool(folder)):
+        """Let shared files name these tools and programs too. A folder allows the tool that reads it."""
+        names = [*names, FILES] if folder else list(names)
+        if names:
             with located("--allow"):
                 self.config.check_allowed(names)
             self.config = replace(self.config, allow_tools=(*self.config.allow_tools, *names))
@@ -95,14 +96,19 @@ class Lab:
         if model:
             with located("--model"):
                 self.config.check_model(model)
-        path = find_scenario(scenario) if isinstance(scenario, str) else Path("scenario")
-        loaded = load_scenario(path) if isinstance(scenario, str) else parse_scenario(scenario)
+        if isinstance(scenario, str):
+            path = find_scenario(scenario)
+            loaded = load_scenario(path)
+        else:
+            path = Path("scenario")
+            loaded = parse_scenario(scenario)
         config = self.config
         if loaded.run.max_cost is None:
             loaded = replace(loaded, run=replace(loaded.run, max_cost=config.run.max_cost))
         with located(path):
             archive = opening_of(loaded, config, model, folder=path.parent)
-            if (protocol := archive.setup.protocol) and protocol.referee:
+            protocol = archive.setup.protocol
+            if protocol and protocol.referee:
                 with located("run.referee"):
                     find_referee(protocol.referee, self.functions)
         return archive
@@ -112,6 +118,7 @@ class Lab:
         for name in files:
             from chatlab_tui.config.python_files import functions_in
 
-            self.functions |= functions_in(path := paths.expanded(name).absolute())
+            path = paths.expanded(name).absolute()
+            self.functions |= functions_in(path)
             self.python_files.append(str(path))
         return self

@@ -24,14 +24,19 @@ class Mailbox:
             was_empty = not self._latest and not self._notices
             if isinstance(event, Notice):
                 self._notices.append(event)
-            elif isinstance(event, PathChanged) or len(self._latest) > _MAX_PENDING:
-                self._latest = {k: e for k, e in self._latest.items() if not isinstance(e, MessageChanged)}
-                self._latest[PathChanged] = PathChanged()
-            if not isinstance(event, Notice):
-                self._latest[event.message.id if isinstance(event, MessageChanged) else type(event)] = event
+            else:
+                self._keep_newest(event)
         if was_empty:
             with suppress(RuntimeError):  # the reader's loop has closed
                 self.wake()
+
+    def _keep_newest(self, event: Event) -> None:
+        if isinstance(event, PathChanged) or len(self._latest) > _MAX_PENDING:
+            # The reader will read the whole path again, so single messages need not be told of.
+            self._latest = {k: e for k, e in self._latest.items() if not isinstance(e, MessageChanged)}
+            self._latest[PathChanged] = PathChanged()
+        key = event.message.id if isinstance(event, MessageChanged) else type(event)
+        self._latest[key] = event
 
     def take(self) -> list[Event]:
         with self._lock:

@@ -33,7 +33,7 @@ class AnswerPrinter(Printer):
 class GamePrinter(AnswerPrinter):
     """Prints a protocol's output at its end. How it came about goes to standard error."""
 
-    def __init__(self, reader: ConversationReader, question: int, named: bool) -> None:
+    def __init__(self, reader: ConversationReader, question: int) -> None:
         super().__init__(reader, question, named=False)
 
     def _print_text(self, message: Message, ended: bool) -> None:

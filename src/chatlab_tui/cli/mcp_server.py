@@ -24,7 +24,7 @@ _Wait = Annotated[float, Field(ge=0, le=600, description="Seconds to wait before
 
 
 @contextmanager
-def _worded() -> Iterator[None]:
+def _as_tool_errors() -> Iterator[None]:
     try:
         yield
     except Exception as error:
@@ -43,7 +43,7 @@ def _server(lab: Lab, consultations: Consultations) -> MCPServer[Any]:
     @server.tool()
     async def result(id: str, wait: _Wait = _WAIT_SECONDS) -> dict[str, Any]:
         """Get the answers of an ask or a council whose status was "running"."""
-        with _worded():
+        with _as_tool_errors():
             report: dict[str, Any] = msgspec.to_builtins(await consultations.report(id, wait))
             return report
 
@@ -55,7 +55,7 @@ def _server(lab: Lab, consultations: Consultations) -> MCPServer[Any]:
         wait: _Wait = _WAIT_SECONDS,
     ) -> dict[str, Any]:
         """Ask other language models a question. Each answers without seeing the others. It may cost money."""
-        with _worded():
+        with _as_tool_errors():
             begun = await consultations.begin(question, models, council=False, earlier=conversation)
         return await result(begun, wait)
 
@@ -64,14 +64,14 @@ def _server(lab: Lab, consultations: Consultations) -> MCPServer[Any]:
         question: _Question, models: _Models = (), wait: _Wait = _WAIT_SECONDS
     ) -> dict[str, Any]:
         """Have several models answer, rank each other and give one verdict. It costs more than ask."""
-        with _worded():
+        with _as_tool_errors():
             begun = await consultations.begin(question, models, council=True)
         return await result(begun, wait)
 
     @server.tool()
     async def stop(id: str) -> dict[str, Any]:
         """Stop an ask or a council that is running, and get what has come so far."""
-        with _worded():
+        with _as_tool_errors():
             consultations.stop(id)
         return await result(id)
 
@@ -80,7 +80,8 @@ def _server(lab: Lab, consultations: Consultations) -> MCPServer[Any]:
 
 async def serve(lab: Lab, folder: str) -> None:
     """Until the client closes standard input, or a signal comes. Replies in flight are stopped and saved."""
-    consultations, signalled = Consultations(lab, folder), asyncio.Event()
+    consultations = Consultations(lab, folder)
+    signalled = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, signalled.set)
     serving = asyncio.create_task(_server(lab, consultations).run_stdio_async())

@@ -5,29 +5,33 @@ import sys
 
 from chatlab_tui.app.reader import ConversationReader
 from chatlab_tui.cli.output import report, say
+from chatlab_tui.core.attachments import MediaKind
 from chatlab_tui.core.events import RunStopped
 from chatlab_tui.core.games.record import phase_heading
 from chatlab_tui.core.labels import named_addressees, privacy_label
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.results.parts import Result
+from chatlab_tui.core.tool_types import ToolUse
 from chatlab_tui.core.tool_words import call_line, footnotes
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.formats.export.jsonl import message_line, outcome_fields, result_fields
 from chatlab_tui.text import one_line, short_count
 
 _PAGE = 200
+_UNSEEN = {"image": "pictures, and was told that there is one", "pdf": "PDFs, and got their text"}
 
 
 class Printer:
     tick: float | None = None  # seconds after which to print again, even with no news
 
     def __init__(self, reader: ConversationReader, jsonl: bool, after: int | None = None) -> None:
-        self._reader, self._jsonl = reader, jsonl
+        self._reader = reader
+        self._jsonl = jsonl
         self._live = not jsonl and sys.stdout.isatty()
         self._last = after
-        self._begun: tuple[int, str] | None = None  # the message on the open line, and its text so far
+        self._begun: Message | None = None  # the reply on the open line, as far as it is printed
         self._had_spent = any(spend.requests for spend in reader.spend().values())
-        self._notice = ""
+        self._wait = ""  # why the reply that is being written waits, as last told
         self._told: set[str] = set()  # the sentences that are said only once
         self._notices: set[str] = set()  # of the replies that have ended
 
@@ -37,43 +41,54 @@ class Printer:
         report(text)
 
     def print_new(self) -> None:
+        """Print what has come since the last call, up to the first reply that is still being written."""
         while page := self._reader.after(self._last, _PAGE):
             for message in page:
-                ended = message.status != "streaming"
-                if self._jsonl and ended:
-                    say(message_line(message, self._reader.setup, self._reader.id).rstrip("\n"))
-                elif not self._jsonl and (ended or self._live):
-                    self._print_text(message, ended)
-                notice = message.generation.notice if message.generation else ""
-                if notice and not ended and notice != self._notice:
-                    self._tell_of_wait(notice)
-                elif notice and ended:
-                    self.aside(notice)
-                    self._notices.add(notice)
-                self._notice = notice
-                if not ended:
+                if message.status == "streaming":
+                    self._print_unfinished(message)
                     return
+                self._print_ended(message)
                 self._last = message.id
-                self._tell_of_unseen(message)
-                self._tell_of_tools(message)
+
+    def _print_unfinished(self, reply: Message) -> None:
+        if self._live:
+            self._print_text(reply, ended=False)
+        notice = reply.generation.notice if reply.generation else ""
+        if notice and notice != self._wait:
+            self._tell_of_wait(notice)
+        self._wait = notice
+
+    def _print_ended(self, message: Message) -> None:
+        if self._jsonl:
+            say(message_line(message, self._reader.setup, self._reader.id))
+        else:
+            self._print_text(message, ended=True)
+        self._wait = ""
+        if message.generation is None:
+            return
+        if notice := message.generation.notice:
+            self.aside(notice)
+            self._notices.add(notice)
+        if message.text:
+            self._tell_of_unseen(message, message.generation.unseen)
+        if message.generation.tool_use and not self._jsonl:
+            self._tell_of_tools(message, message.generation.tool_use)
 
     def _tell_of_wait(self, notice: str) -> None:
         self.aside(notice)
 
-    def _tell_of_unseen(self, message: Message) -> None:
+    def _tell_of_unseen(self, reply: Message, kinds: tuple[MediaKind, ...]) -> None:
         """Once for each agent."""
-        for kind in message.generation.unseen if message.generation and message.text else ():
-            outcome = (
-                "pictures, and was told that there is one" if kind == "image" else "PDFs, and got their text"
-            )
-            if (sentence := f"{self._name(message)} cannot take {outcome}.") not in self._told:
+        for kind in kinds:
+            sentence = f"{self._name(reply)} cannot take {_UNSEEN[kind]}."
+            if sentence not in self._told:
                 self._told.add(sentence)
                 self.aside(sentence)
 
-    def _tell_of_tools(self, message: Message) -> None:
-        if not self._jsonl and message.generation and (use := message.generation.tool_use):
-            for line in (*(f"▸ {call_line(call)}" for call in use.calls), *footnotes(use)):
-                self.aside(f"{self._name(message)}: {line}")
+    def _tell_of_tools(self, reply: Message, use: ToolUse) -> None:
+        lines = [f"▸ {call_line(call)}" for call in use.calls]
+        for line in lines + footnotes(use):
+            self.aside(f"{self._name(reply)}: {line}")
 
     def _name(self, message: Message) -> str:
         return one_line(self._reader.setup.speaker(message.speaker).name)
@@ -81,14 +96,23 @@ class Printer:
     def _print_text(self, message: Message, ended: bool) -> None:
         if not message.gist:
             return
-        begun, gap = self._begun, "\n" if message.kind == "ruling" and message.text.startswith("|") else " "
-        if begun and begun[0] == message.id and message.text.startswith(begun[1]):
-            text = message.text[len(begun[1]) :]
+        begun = self._begun
+        if begun and begun.id == message.id and message.text.startswith(begun.text):
+            text = message.text.removeprefix(begun.text)
         else:
-            text = ("\n\n" if begun else "") + f"{self._label(message)}:{gap}{message.gist}"
-        ending = "" if message.status == "complete" else f" [{message.status}]"
-        say(text, end=f"{ending}\n\n" if ended else "")
-        self._begun = None if ended else (message.id, message.text)
+            is_table = message.kind == "ruling" and message.text.startswith("|")
+            gap = "\n" if is_table else " "
+            text = f"{self._label(message)}:{gap}{message.gist}"
+            if begun:
+                text = f"\n\n{text}"
+        if not ended:
+            say(text, end="")
+            self._begun = message
+            return
+        if message.status != "complete":
+            text += f" [{message.status}]"
+        say(text, end="\n\n")
+        self._begun = None
 
     def _label(self, message: Message) -> str:
         setup = self._reader.setup

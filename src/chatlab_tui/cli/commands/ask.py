@@ -21,7 +21,7 @@ from chatlab_tui.cli.process.headless import run_headless
 from chatlab_tui.config.protocols import bundled_protocol, load_protocol
 from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.attachments import File, is_long, reader_of
-from chatlab_tui.core.cast import split_model
+from chatlab_tui.core.cast import Setup, split_model
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import RunStopped
 from chatlab_tui.core.games.checks import check_enough_players
@@ -77,7 +77,8 @@ def command(
 
     Without -m, the configured agents answer. Each is blind to the others.
     """
-    if sum((scenario is not None, latest, conversation_id is not None)) > 1:
+    continues = latest or conversation_id is not None
+    if (scenario is not None and continues) or (latest and conversation_id is not None):
         raise click.UsageError("Give only one of --scenario, -c and --conversation.")
     if council and protocol is not None:
         raise click.UsageError("Give only one of --council and --protocol.")
@@ -85,35 +86,30 @@ def command(
     for model in models:
         with located("--model"):
             lab.config.check_model(model)
-    opening = None if latest or conversation_id is not None else opening_for(lab, scenario, models)
-    adding: Sequence[str]
-    if opening:
-        setup, adding = opening.setup, ()
+
+    opening = None
+    adding: Sequence[str] = ()  # models that join a stored conversation, and answer in place of its cast
+    if continues:
+        conversation_id, setup = _stored(lab, conversation_id)
+        adding = models
     else:
-        store = lab.library.open(conversation_id)
-        if store.ownership.activity().busy:
-            raise InputError(f"That conversation is running. Join it with: chatlab open {store.id}")
-        setup, adding, conversation_id = store.setup(), models, store.id
+        opening = opening_for(lab, scenario, models)
+        setup = opening.setup
     if not (adding or setup.unmuted):
         raise InputError(f"There is no model to ask. {arguments.HOW_TO_GET_A_MODEL}")
-    arguments.check_models(() if adding or lab.config.reachable_models() else setup.unmuted)
-    named = "council" if council else protocol
-    rules = setup.protocol if opening else None
-    if named is not None:
-        rules = (
-            bundled_protocol(named)
-            if council
-            else load_protocol(named, None if adding else players_of(setup))
-        )
+    if not (adding or lab.config.reachable_models()):
+        arguments.check_models(setup.unmuted)
+
+    rules = None if continues else setup.protocol
+    if council:
+        rules = bundled_protocol("council")
+    elif protocol is not None:
+        rules = load_protocol(protocol, None if adding else players_of(setup))
     if rules:
         check_enough_players(rules, len(adding) or len(setup.unmuted))
     _check_stray_files(words, files)
     text, attached = _question(" ".join(words), files)
-    for model in models:
-        if getattr(lab.config.all_providers.get(split_model(model)[0]), "kind", "") == "local":
-            from chatlab_tui.cli.downloading import download_if_needed
-
-            download_if_needed(lab, model)
+    _download_embedded(lab, models)
 
     async def begin() -> tuple[OpenConversation, int, tuple[str, ...]]:
         conversation = await (session.start(opening) if opening else session.open(conversation_id))
@@ -138,16 +134,35 @@ def command(
     return run_headless(session, conversation, work, printer)
 
 
+def _stored(lab: Lab, conversation_id: str | None) -> tuple[str, Setup]:
+    """The whole id and the setup of a conversation to go on with. By default it is the latest."""
+    store = lab.library.open(conversation_id)
+    if store.ownership.activity().busy:
+        raise InputError(f"That conversation is running. Join it with: chatlab open {store.id}")
+    return store.id, store.setup()
+
+
+def _download_embedded(lab: Lab, models: Sequence[str]) -> None:
+    for model in models:
+        provider = lab.config.all_providers.get(split_model(model)[0])
+        if provider and provider.kind == "local":
+            from chatlab_tui.cli.downloading import download_if_needed
+
+            download_if_needed(lab, model)
+
+
 def _check_stray_files(words: Sequence[str], names: Sequence[str]) -> None:
     """A shell spreads `-f *.py` over several arguments, and all but the first would become the question."""
     is_file = os.path.isfile  # pathlib raises on a name that is too long
-    if names and (stray := next((word for word in words if word not in names and is_file(word)), None)):
+    strays = [word for word in words if word not in names and is_file(word)]
+    if names and strays:
         raise click.UsageError(
-            f'{one_line(stray)} is a file, but has no -f. Put a pattern in quotes, as in -f "*.py", '
+            f'{one_line(strays[0])} is a file, but has no -f. Put a pattern in quotes, as in -f "*.py", '
             "and the question too."
         )
     for word in " ".join(words).split()[:500]:
-        if word.startswith("@") and is_file(name := word[1:].rstrip(".,;:!?")) and name not in names:
+        name = word[1:].rstrip(".,;:!?")
+        if word.startswith("@") and is_file(name) and name not in names:
             report(f"{one_line(name)} is only named. To attach it, add: -f {one_line(name)}")
 
 
@@ -156,7 +171,7 @@ def _question(text: str, names: Sequence[str]) -> tuple[str, list[File]]:
     if not text.strip() and files and "-" not in names and files[0].attachment.name == "stdin":
         words = files[0].attachment.words(reader_of(files[0].contents))
         if files[0].attachment.kind == "text" and not is_long(words):
-            text, files = words, files[1:]
+            return checked_text(words), files[1:]
     if not (text.strip() or files):
         raise click.UsageError('There is no question. Give one, as in: chatlab ask "Why is the sky blue?"')
     return checked_text(text, bool(files)), files
@@ -168,7 +183,7 @@ def _printer(reader: ConversationReader, question: int, named: bool, output: str
     # A pager at the end of a pipe has the terminal to itself.
     watched = sys.stdout.isatty() or (sys.stderr.isatty() and stat.S_ISREG(os.fstat(1).st_mode))
     if not watched or os.environ.get("TERM") == "dumb":
-        return (GamePrinter if game else AnswerPrinter)(reader, question, named)
+        return GamePrinter(reader, question) if game else AnswerPrinter(reader, question, named)
     from chatlab_tui.cli.live_answers import LiveAnswerPrinter, LiveGamePrinter
 
-    return (LiveGamePrinter if game else LiveAnswerPrinter)(reader, question, named)
+    return LiveGamePrinter(reader, question) if game else LiveAnswerPrinter(reader, question, named)

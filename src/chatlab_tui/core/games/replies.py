@@ -1,7 +1,6 @@
 """What a reply in a game says. Its text is its answer, so editing the text changes the move."""
 
 import json
-from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -20,22 +19,29 @@ class GameAnswer(dict[str, Any]):
         return True  # even with no fields: only a missing answer is false
 
 
-@lru_cache(maxsize=20_000)  # a game is replayed at every step
+@lru_cache(maxsize=20_000)  # a game may be replayed many times
 def _values(text: str, fields: tuple[Field, ...]) -> dict[str, FieldValue] | None:
-    values: dict[str, FieldValue] = {}
+    values = {}
     for field in fields:
         value = read_field(text, field, [other.name for other in fields if other is not field])
         if value is None:
             return None
-        if names := dict(zip(field.choices, field.means, strict=False)):
-            value = tuple(names[label] for label in value) if isinstance(value, tuple) else names[str(value)]
-        values[field.name] = value
+        values[field.name] = _unmasked(value, field) if field.means else value
     return values
+
+
+def _unmasked(value: FieldValue, field: Field) -> FieldValue:
+    """The names behind the labels of an anonymous answer."""
+    names = dict(zip(field.choices, field.means, strict=False))
+    if isinstance(value, tuple):
+        return tuple(names[label] for label in value)
+    return names[str(value)]
 
 
 def read_form(text: str, form: Form) -> GameAnswer | None:
     """None unless every field is readable. Labels come back as the names that they stand for."""
-    if not text.strip() or (values := _values(text, form.fields)) is None:
+    values = _values(text, form.fields) if text.strip() else None
+    if values is None:
         return None
     answer = GameAnswer(values)
     answer.text = text
@@ -45,9 +51,13 @@ def read_form(text: str, form: Form) -> GameAnswer | None:
 def answer_of(message: Message) -> GameAnswer | None:
     if not (message.part and message.part.is_reply):
         return None
+    form = message.part.form
+    if message.status == "complete" or message.edited:
+        return read_form(message.text, form)
     # The last line of a reply that was cut short may be cut short too: "price: 4" of "price: 47".
-    whole = message.status == "complete" or (message.status == "truncated" and not message.part.form.fields)
-    return read_form(message.text, message.part.form) if whole or message.edited else None
+    if message.status == "truncated" and not form.fields:
+        return read_form(message.text, form)
+    return None
 
 
 def as_words(value: FieldValue) -> str:
@@ -56,15 +66,19 @@ def as_words(value: FieldValue) -> str:
 
 def as_lines(text: str, form: Form) -> str:
     """A reply under a schema, as the lines that people and agents read. Other text stays as it is."""
-    with suppress(ValueError, KeyError, TypeError, RecursionError):
+    try:
         given = json.loads(text)
-        values = ((field.name, given[field.name]) for field in form.fields)
-        return well_formed(
-            "\n".join(f"{name}: {as_words(tuple(v) if isinstance(v, list) else v)}" for name, v in values)
-        )
-    return text
+        lines = []
+        for field in form.fields:
+            value = given[field.name]
+            lines.append(f"{field.name}: {', '.join(value) if isinstance(value, list) else value}")
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return text
+    return well_formed("\n".join(lines))
 
 
 def is_unreadable(message: Message) -> bool:
-    asked = bool(message.part and message.part.form.fields)
-    return asked and message.status in ("complete", "truncated") and answer_of(message) is None
+    """Whether this reply came, was asked for fields, and does not give them."""
+    if message.part is None or not message.part.form.fields:
+        return False
+    return message.status in ("complete", "truncated") and answer_of(message) is None

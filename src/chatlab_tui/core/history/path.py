@@ -11,6 +11,7 @@ from chatlab_tui.core.history.store import ConversationStore
 from chatlab_tui.core.messages import ROOT, Message
 
 _PAGE = 100
+_FIRST_PAGE = 12  # most readers want only the opening
 _WHISPERS = 500
 _SPARE = 1000  # messages
 _RECENT = 400  # messages of talk
@@ -101,9 +102,11 @@ class MessagePath:
     def __iter__(self) -> Iterator[Message]:
         fork, own = self._fork()
         at = ROOT
-        while page := self._store.path(at, fork, _PAGE):
+        size = _FIRST_PAGE
+        while page := self._store.path(at, fork, size):
             yield from map(self._rewound, page)
             at = page[-1].id
+            size = _PAGE
         yield from own
 
     def __len__(self) -> int:

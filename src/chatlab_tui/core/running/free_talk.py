@@ -8,7 +8,7 @@ from chatlab_tui.core.game_types import Outcome
 from chatlab_tui.core.hearing import is_public
 from chatlab_tui.core.history.path import MessagePath, ReversiblePath
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.running import orders, stop_rules
+from chatlab_tui.core.running import loops, orders, stop_rules
 from chatlab_tui.core.running.steps import (
     PAUSED,
     AskModerator,
@@ -85,7 +85,7 @@ class FreeTalk:
         if phrase := stop_rules.phrase_said([reply for reply in replies if is_turn(reply)], setup):
             return phrase
         watches_for_loops = setup.rules.stop_on_loop and not run.allow_loops and run.done < run.turns
-        if watches_for_loops and (loop := stop_rules.loop_found(orders.spoken(state.path), setup, run.done)):
+        if watches_for_loops and (loop := loops.loop_found(orders.spoken(state.path), setup, run.done)):
             return loop
         return stop_rules.limit_reached(run, setup.rules)
 

@@ -21,15 +21,22 @@ async def werewolf(game: Game) -> str:
         pack = f" You hunt with {' and '.join(allies)}." if allies else ""
         game.announce(f"Your secret role is {role}. {BRIEFS[role]}{pack}", to=name, pin=True)
 
-    for game.round in range(1, count + 1):
+    for number in range(1, count + 1):
+        game.round = number
         for half in (night, day):
             await half(game)
             wolves = len(living(game, "werewolf"))
             if wolves == 0 or 2 * wolves >= len(game.players):
-                for name, role in roles.items():
-                    game.score(name, int((role == "werewolf") == (wolves > 0)))
-                return f"The {'werewolves win' if wolves else 'village wins'}. {unmasked(roles)}"
+                return finish(game, wolves_win=wolves > 0)
     return f"Nobody wins. {unmasked(roles)}"
+
+
+def finish(game: Game, wolves_win: bool) -> str:
+    for name, role in game.roles.items():
+        is_wolf = role == "werewolf"
+        game.score(name, 1 if is_wolf == wolves_win else 0)
+    winners = "The werewolves win." if wolves_win else "The village wins."
+    return f"{winners} {unmasked(game.roles)}"
 
 
 def living(game: Game, role: str) -> list[str]:
@@ -45,7 +52,8 @@ async def pick(game: Game, role: str, prompt: str, choices: list[str]) -> str | 
     who = living(game, role)
     # All have one phase's name, which would otherwise tell the table who is still alive.
     answers = await game.ask(who, prompt, answer={"target": choices}, to=who, phase="night", words=0)
-    return next((answer["target"] for answer in reversed(answers.values()) if answer), None)
+    targets: list[str] = [answer["target"] for answer in answers.values() if answer]
+    return targets[-1] if targets else None
 
 
 async def night(game: Game) -> None:
@@ -80,7 +88,8 @@ async def day(game: Game) -> None:
         game.players, question, answer={"vote": "player"}, together=True, phase="vote", words=0
     )
     tally = game.tally(votes, "vote")
-    if (exiled := str(tally.winner)) in tally.totals and 2 * tally.totals[exiled] > len(game.players):
+    exiled = str(tally.winner)
+    if 2 * tally.totals.get(exiled, 0) > len(game.players):
         game.eliminate(exiled)
         game.announce(f"{exiled} is exiled. Still in: {', '.join(game.players)}.")
     else:
