@@ -14,12 +14,17 @@ import tomli_w
 import chatlab_tui
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.session import Session
+from chatlab_tui.config.config import Config
 from chatlab_tui.core.commands import Ask, WhatIf
 from chatlab_tui.core.game_types import GameProtocol, Phase
-from chatlab_tui.core.usage import Spend
+from chatlab_tui.core.requests import Profile
+from chatlab_tui.core.running.unpriced import unpriced_warnings
+from chatlab_tui.core.usage import DEFAULT_CEILING, Spend
 from chatlab_tui.files.reading import from_text
+from chatlab_tui.providers.prices import bills_unseen
 from tests.support.fake_vendors import CUT, MODELS, STALL, VENDORS, Answer, Call, Fail, Raw, Tokens
 from tests.support.fake_vendors.script import sentence
+from tests.support.scripted import Scripted
 from tests.support.terminal import CHATLAB, Terminal, chatlab
 from tests.support.tooling import helper, notes
 from tests.support.waiting import wait_until
@@ -305,6 +310,13 @@ async def test_the_default_ceiling_lets_unpriced_models_answer_together_and_in_s
     bench.write(run={"turns": 2, "order": "parallel"}, sweep={"repeats": 3})
     results = await bench.sweep()
     assert (results.finished, results.spend.unpriced, bench.warnings) == (3, 6, [])
+
+
+async def test_the_default_ceiling_names_a_vendors_model_that_it_cannot_count(fake):
+    assert bills_unseen(Config(), "anthropic") and not bills_unseen(Config(), "ollama")
+    assert not bills_unseen(Lab().config, "anthropic")  # which is a server on this machine
+    models = Scripted(profile=Profile(uncounted=True))
+    assert "cannot count a/b" in (await unpriced_warnings(models, ["a/b"], DEFAULT_CEILING))[0]
 
 
 # Large inputs and long replies

@@ -144,6 +144,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     media: tuple[MediaKind, ...] = ()  # what it is thought to take; a refusal corrects that
     token_ratio: float = 1  # its tokens for each that chatlab estimates, until a reply has told
     priced: bool = False  # a model that is free counts as priced
+    uncounted: bool = False  # it surely costs money, but neither a price nor a bill says how much
     shutdown: str = ""  # an ISO date, where the vendor has given one
 
 

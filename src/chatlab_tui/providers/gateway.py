@@ -80,7 +80,15 @@ class Gateway:
         elif listed.media is not None:
             media = listed.media
         priced = tariff.price(Usage()) is not None
-        return replace(own, context_window=window, priced=priced, shutdown=listed.shutdown, media=media)
+        uncounted = not priced and prices.bills_unseen(self._config, name)
+        return replace(
+            own,
+            context_window=window,
+            priced=priced,
+            uncounted=uncounted,
+            shutdown=listed.shutdown,
+            media=media,
+        )
 
     async def _listed(self, name: str, provider: Provider, model_id: str, tariff: prices.Tariff) -> ModelInfo:
         """Returns what the provider's list says of the model.

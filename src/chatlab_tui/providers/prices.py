@@ -14,6 +14,7 @@ from chatlab_tui.providers.registry import kind_of
 
 # Their names in genai-prices. It is always told which, or it would give a local model a hosted price.
 _LISTS_BY_NAME = {"openrouter": "openrouter", "groq": "groq", "xai": "x-ai", "deepseek": "deepseek"}
+_SEND_BILLS = ("openrouter", "xai")
 
 
 class Tariff(NamedTuple):
@@ -38,6 +39,13 @@ def find_tariff(config: Config, model: str) -> Tariff:
     if own := config.prices.get(model):
         return tariff._replace(price=lambda usage: _at_rates(own, usage))
     return tariff
+
+
+def bills_unseen(config: Config, name: str) -> bool:
+    """Whether this provider is a paid service that does not say what a request has cost."""
+    provider = config.all_providers[name]
+    is_vendor = bool(kind_of(provider).price_list) or name in _LISTS_BY_NAME
+    return is_vendor and name not in _SEND_BILLS and not on_this_machine(base_url(name, provider))
 
 
 def is_ollama_cloud(model_id: str) -> bool:

@@ -9,14 +9,17 @@ from chatlab_tui.core.usage import CostLimit
 
 
 async def unpriced_warnings(models: Models, names: Iterable[str], limit: CostLimit) -> list[str]:
-    """Name the models that a limit which the user has set cannot count."""
-    if not limit.is_set or limit.source == "default":
+    """Name the models that the limit cannot count.
+
+    The default ceiling passes over those that may well be free, such as a server on the user's network.
+    """
+    if not limit.is_set:
         return []
     warnings = []
     for model in sorted(set(names) - {""}):
         with suppress(ProviderError):  # a reply will say what is wrong
             profile = await models.profile(model)
-            if not profile.priced:
+            if profile.uncounted or (not profile.priced and limit.source != "default"):
                 warnings.append(
                     f"The cost limit cannot count {model}: its price is unknown. Add it to [prices]."
                 )
