@@ -19,17 +19,20 @@ _UNWATCHED_POLL_SECONDS = 1.0
 
 
 class Ownership:
-    """Use it on one event loop, between `open` and `close`."""
+    """Runs a room while this process owns it. Use it on one event loop, between `open` and `close`."""
 
     def __init__(self, room: Room) -> None:
         self.activity = Activity()
-        self._room, self._conversation, self._runner = room, room.conversation, room.runner
+        self._room = room
+        self._conversation = room.conversation
+        self._runner = room.runner
         self._store = room.conversation.store.ownership
         self._follower = Follower(room.conversation)
         self._working: asyncio.Task[None] | None = None
         self._closing = False
         self._taken: dict[int, Command] = {}  # followers' commands that are still in the store, by key
-        room.runner.on_progress, room.on_job = self._publish, self._drop_begun
+        room.runner.on_progress = self._publish
+        room.on_job = self._drop_begun
 
     def open(self) -> None:
         with suppress(StoreError):  # a read-only database can still be read
@@ -55,11 +58,12 @@ class Ownership:
         return self._working is not None
 
     async def idle(self) -> None:
-        """Returns when this process has nothing in hand."""
+        """Wait until this process has no work left."""
         while self._working:
             await asyncio.wait([self._working])
 
     def send(self, command: Command) -> None:
+        """Carry out a command here, or pass it on to the process that owns the conversation."""
         self._room.check(command)
         if not self._working:
             with self._conversation.store.transaction(durable=False):
@@ -78,7 +82,9 @@ class Ownership:
 
     async def _work(self) -> None:
         try:
-            while self._room.has_work or not self._release():
+            while True:
+                if not self._room.has_work and self._release():
+                    break
                 self._publish()
                 if self._room.has_work:
                     await self._room.do_next()
@@ -91,7 +97,7 @@ class Ownership:
             self._set_activity(Activity(self._runner.run))
 
     def _release(self) -> bool:
-        """Let go of the conversation. False if another process has just asked for something."""
+        """Give up the conversation. Return False if another process has just asked for something."""
         try:
             with self._conversation.store.transaction(durable=False):
                 commands = {} if self._closing else self._new_commands()
@@ -104,7 +110,7 @@ class Ownership:
         return not commands
 
     def _drop_begun(self) -> None:
-        """A command stays in the store until it is begun, so that the next owner can take it."""
+        """Remove begun commands from the store. The others stay there, for the next owner to take."""
         for key, command in list(self._taken.items()):
             if not self._room.is_queued(command):
                 with suppress(StoreError):  # the next poll tries again
@@ -122,6 +128,7 @@ class Ownership:
         self._drop_begun()
 
     def _publish(self) -> None:
+        """Tell this process's listeners, and other processes, how the run stands."""
         activity = Activity(self._runner.run, busy=True)
         if activity.run != self.activity.run:
             with suppress(StoreError):  # progress for onlookers; the next reply reports a failing store
@@ -152,23 +159,31 @@ class Ownership:
         self._conversation.catch_up()
         if self._closing:
             return
-        if self._working:
-            if self._store.holds():
-                self._handle(self._new_commands())
-            else:
-                self._room.handle(Stop())
-            return
+        if not self._working:
+            self._poll_as_follower(arriving)
+        elif self._store.holds():
+            self._handle(self._new_commands())
+        else:  # the claim has been lost
+            self._room.handle(Stop())
+
+    def _poll_as_follower(self, arriving: bool) -> None:
         activity = self._store.activity()
         if activity.elsewhere:
             self._follower.show_streams()
-        elif (abandoned := self._store.abandoned()) or activity.busy or self._store.commands():
+            self._set_activity(activity)
+            return
+        was_elsewhere = self.activity.elsewhere
+        abandoned = self._store.abandoned()
+        if abandoned or activity.busy or self._store.commands():
             # The claim is a dead process's, or our own: a sweep's, or from when the store was failing.
             # Or the owner has quit with a follower's command undone.
             if self._store.claim():
-                if abandoned and self.activity.elsewhere:
+                if abandoned and was_elsewhere:
                     self._conversation.emit(Notice("The process that ran this has gone.", "warning"))
                 self._take_over()
             return
-        elif (self.activity.elsewhere or arriving) and (stopped := self._store.last_stop()):
-            self._conversation.emit(stopped)
+        if was_elsewhere or arriving:
+            stopped = self._store.last_stop()
+            if stopped:
+                self._conversation.emit(stopped)
         self._set_activity(activity)

@@ -24,9 +24,10 @@ class Archive(Struct, frozen=True, kw_only=True):
     source: str = ""  # its id in the program that it was imported from, so that it is imported once
 
     def path(self) -> list[Message]:
-        """The transcript: the messages that lead to the head, less the deleted ones."""
+        """Return the transcript: the messages that lead to the head, less the deleted ones."""
         by_id = {message.id: message for message in self.messages}
-        path, at = [], self.head
+        path = []
+        at = self.head
         while at:
             path.append(by_id[at])
             at = by_id[at].parent

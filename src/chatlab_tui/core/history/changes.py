@@ -23,13 +23,13 @@ class UndoStep(Struct, frozen=True, omit_defaults=True):
     label: str
     number: int = 0
     role: Role = "do"
-    reverts: int = 0
+    reverts: int = 0  # the number of the step that this one undoes or redoes
 
 
 class Change(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The fields of one thing, before and after. Both are empty for the end of a reply."""
 
-    seq: int
+    seq: int  # its position in the log
     at: float
     kind: Kind
     target: str = ""
@@ -39,18 +39,18 @@ class Change(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 def attachments_in(change: Change) -> list[Attachment]:
-    """On either side."""
+    """Return the attachments that a change names, before or after."""
     listed = [*change.before.get("attachments", ()), *change.after.get("attachments", ())]
     return msgspec.convert(listed, list[Attachment]) if listed else []
 
 
 def plain(value: Any) -> Any:
-    """`value` as it reads back from the log, where a tuple is a list."""
+    """Return `value` as it reads back from the log, where a tuple is a list."""
     return msgspec.json.decode(msgspec.json.encode(value))
 
 
 def patched(thing: S, fields: Mapping[str, Any]) -> S:
-    """A copy with `fields` set, checked against their types."""
+    """Return a copy with `fields` set, checked against their types."""
     try:
         stored = dict(zip(thing.__struct_encode_fields__, astuple(thing), strict=True))
         return msgspec.convert(stored | dict(fields), type(thing))
@@ -60,8 +60,8 @@ def patched(thing: S, fields: Mapping[str, Any]) -> S:
 
 
 def rewound(setup: Setup, later: Iterable[Change]) -> Setup:
-    """The cast and premise as they stood before the `later` changes."""
-    for change in sorted(later, key=lambda change: -change.seq):
+    """Return the cast and premise as they stood before the `later` changes."""
+    for change in sorted(later, key=lambda change: change.seq, reverse=True):
         if change.kind == "speaker":
             setup = setup.including(patched(setup.speaker(change.target), change.before))
         elif change.kind == "setup":

@@ -25,32 +25,60 @@ class Chunk(Struct, frozen=True, omit_defaults=True):
 
 
 def chunk_between(saved: Message, now: Message) -> Chunk:
-    assert saved.generation and now.generation
-    grew = now.text.startswith(saved.text)
-    keep = len(saved.text) if grew else len(commonprefix([saved.text, now.text]))  # noqa: RUF071
-    old, new = saved.generation, now.generation
+    """Return the chunk that turns a reply as it was `saved` into the reply as it is `now`."""
+    old = saved.generation
+    new = now.generation
+    assert old and new
+    keep = _shared_length(saved.text, now.text)
     restart = not (new.raw.startswith(old.raw) and new.reasoning.startswith(old.reasoning))
-    raw, reasoning = (0, 0) if restart else (len(old.raw), len(old.reasoning))
     chunk = Chunk(
-        now.id, keep, now.text[keep:], new.raw[raw:], new.reasoning[reasoning:], new.notice, restart
+        message=now.id,
+        keep=keep,
+        text=now.text[keep:],
+        raw=new.raw if restart else new.raw[len(old.raw) :],
+        reasoning=new.reasoning if restart else new.reasoning[len(old.reasoning) :],
+        notice=new.notice,
+        restart=restart,
     )
     if new.tool_use is None or new.tool_use == old.tool_use:
         return chunk
-    had, steps = old.tool_use.steps if old.tool_use else (), new.tool_use.steps
-    same = next((n for n, step in enumerate(steps) if had[n : n + 1] != (step,)), len(steps))
-    return replace(chunk, tool_use=replace(new.tool_use, steps=steps[same:]), keep_steps=same)
+    keep_steps = _shared_steps(old.tool_use or ToolUse(), new.tool_use)
+    changed = replace(new.tool_use, steps=new.tool_use.steps[keep_steps:])
+    return replace(chunk, tool_use=changed, keep_steps=keep_steps)
+
+
+def _shared_length(old: str, new: str) -> int:
+    if new.startswith(old):  # the usual case, and much quicker
+        return len(old)
+    return len(commonprefix([old, new]))  # noqa: RUF071
+
+
+def _shared_steps(old: ToolUse, new: ToolUse) -> int:
+    count = 0
+    for old_step, new_step in zip(old.steps, new.steps, strict=False):
+        if old_step != new_step:
+            break
+        count += 1
+    return count
 
 
 def with_chunks(message: Message, chunks: Iterable[Chunk]) -> Message:
-    text, reply = message.text, message.generation
-    assert reply
+    """Return a streaming reply with these chunks added."""
+    text = message.text
+    generation = message.generation
+    assert generation
     for chunk in chunks:
         text = text[: chunk.keep] + chunk.text
         if chunk.restart:
-            reply = replace(reply, raw="", reasoning="")
-        raw, reasoning = reply.raw + chunk.raw, reply.reasoning + chunk.reasoning
-        reply = replace(reply, raw=raw, reasoning=reasoning, notice=chunk.notice)
-        if use := chunk.tool_use:
-            kept = reply.tool_use.steps[: chunk.keep_steps] if reply.tool_use else ()
-            reply = replace(reply, tool_use=replace(use, steps=kept + use.steps))
-    return replace(message, text=text, generation=reply)
+            generation = replace(generation, raw="", reasoning="")
+        generation = replace(
+            generation,
+            raw=generation.raw + chunk.raw,
+            reasoning=generation.reasoning + chunk.reasoning,
+            notice=chunk.notice,
+        )
+        if chunk.tool_use:
+            kept = generation.tool_use.steps[: chunk.keep_steps] if generation.tool_use else ()
+            tool_use = replace(chunk.tool_use, steps=kept + chunk.tool_use.steps)
+            generation = replace(generation, tool_use=tool_use)
+    return replace(message, text=text, generation=generation)

@@ -58,11 +58,11 @@ class Conversation:
                 log_bug(error, "telling a listener")
 
     def path(self, end: int | None = None) -> MessagePath:
-        """The messages that lead to `end`; by default, the current path."""
+        """Return the messages that lead to `end`; by default, the current path."""
         return MessagePath(self._cache, self.store.head() if end is None else end)
 
     def as_of(self, position: int, end: int) -> tuple[Setup, MessagePath]:
-        """The setup, and the path to `end`, as they stood at this position of the log."""
+        """Return the setup, and the path to `end`, as they stood at this position of the log."""
         self.catch_up()
         later = self.store.manual_changes(position)
         return rewound(self.setup, later), MessagePath(self._cache, end, later)
@@ -74,30 +74,38 @@ class Conversation:
             return
         kinds = {change.kind for change in changes}
         touched = dict.fromkeys(int(change.target) for change in changes if change.kind == "message")
-        updates = [MessageChanged(self.store.message(m), self.store.on_path(m)) for m in touched]
+        updates = [
+            MessageChanged(self.store.message(message_id), self.store.on_path(message_id))
+            for message_id in touched
+        ]
         if kinds & {"speaker", "setup", "rules"}:
             self.setup = self.store.setup()
             self.emit(SetupChanged(self.setup))
         self.position = changes[-1].seq
-        if any(map(self._revises, changes)) or any(update.message.purged for update in updates):
+        if any(map(self._is_revision, changes)) or any(update.message.purged for update in updates):
             self.revision += 1
         self._next_id = max(self._next_id, max(touched, default=0) + 1)
         for update in updates:
-            message = update.message
-            self._cache.put(message)
-            if message.status != "streaming":
-                self.live.pop(message.id, None)
-            elif ahead := self.live.get(message.id):
-                self.live[message.id] = replace(message, text=ahead.text, generation=ahead.generation)
+            self._remember(update.message)
         if "head" in kinds:
             self.emit(PathChanged())
         for update in updates:
-            self.emit(replace(update, message=self.live.get(update.message.id, update.message)))
+            newest = self.live.get(update.message.id, update.message)
+            self.emit(replace(update, message=newest))
 
-    def _revises(self, change: Change) -> bool:
+    def _is_revision(self, change: Change) -> bool:
+        """Return whether a change alters the path as it was known, and does not just add to it."""
         if change.kind == "message":
             return bool(change.before) and int(change.target) < self._next_id
         return change.kind == "head"
+
+    def _remember(self, stored: Message) -> None:
+        """Take in a message's stored row. A reply that still streams keeps its newer text."""
+        self._cache.put(stored)
+        if stored.status != "streaming":
+            self.live.pop(stored.id, None)
+        elif ahead := self.live.get(stored.id):
+            self.live[stored.id] = replace(stored, text=ahead.text, generation=ahead.generation)
 
     def show(self, message: Message) -> None:
         """Pass on a reply's newest text without storing it."""
@@ -106,11 +114,11 @@ class Conversation:
 
     @contextmanager
     def writing(self, step: UndoStep | None = None, durable: bool = True) -> Iterator[None]:
-        """The transaction that every write below needs. With a step, its author can undo it."""
+        """Open the transaction that every write below needs. With a step, its author can undo it."""
         try:
             with self.store.transaction(durable):
                 self.catch_up()
-                self._step = step and replace(step, number=self.position + 1)
+                self._step = replace(step, number=self.position + 1) if step else None
                 yield
         except BaseException:
             self._cache.clear()  # it may have been read from what was just rolled back
@@ -121,7 +129,7 @@ class Conversation:
 
     @contextmanager
     def rehearsal(self) -> Iterator["Conversation"]:
-        """A copy to write to, which nobody else sees. All that is written is rolled back."""
+        """Yield a copy to write to, which nobody else sees. All that is written is rolled back."""
         with suppress(_RollBack), self.store.transaction(durable=False):
             yield Conversation(self.store)
             raise _RollBack
@@ -129,6 +137,7 @@ class Conversation:
     def log(
         self, kind: Kind, target: object = "", before: Any = None, after: Any = None, undoable: bool = True
     ) -> None:
+        """Add a row to the log. If it is `undoable`, it belongs to the open transaction's step."""
         change = Change(
             seq=self.store.position() + 1,
             at=time.time(),
@@ -177,7 +186,7 @@ class Conversation:
         self.log("speaker", speaker.id, {"removed": True}, {"removed": False})
 
     def subject(self, kind: Kind, target: object) -> Any:
-        """The stored thing that a change of this kind is about."""
+        """Return the stored thing that a change of this kind is about."""
         if kind == "message":
             return self.store.message(int(str(target)))
         setup = self.store.setup()
@@ -192,19 +201,26 @@ class Conversation:
         differing = [name for name in fields if getattr(old, name) != getattr(new, name)]
         if not differing:
             return
-        if kind == "message":
-            self.store.update(new)
-        elif kind == "speaker":
-            setup = self.store.setup()
-            setup.check(new)
-            self.store.save_setup(setup.including(new))
-        else:
-            self.store.save_setup(new if kind == "setup" else replace(self.store.setup(), rules=new))
-        before, after = ({name: getattr(thing, name) for name in differing} for thing in (old, new))
+        self._save(kind, new)
+        before = {name: getattr(old, name) for name in differing}
+        after = {name: getattr(new, name) for name in differing}
         self.log(kind, target, before, after)
 
+    def _save(self, kind: Kind, subject: Any) -> None:
+        if kind == "message":
+            self.store.update(subject)
+        elif kind == "speaker":
+            setup = self.store.setup()
+            setup.check(subject)
+            self.store.save_setup(setup.including(subject))
+        elif kind == "rules":
+            self.store.save_setup(replace(self.store.setup(), rules=subject))
+        else:
+            self.store.save_setup(subject)
+
     def move_head(self, message_id: int) -> None:
-        if (head := self.store.head()) != message_id:
+        head = self.store.head()
+        if head != message_id:
             self.store.move_head(message_id)
             self.log("head", "", {"head": head}, {"head": message_id})
 

@@ -4,25 +4,22 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Literal
 
-from msgspec.structs import replace
-
 from chatlab_tui.core.attachments import Attachment, File, check_amount
 from chatlab_tui.core.cast import Speaker, split_model
 from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import Notice
 from chatlab_tui.core.game_types import Part
-from chatlab_tui.core.hearing import Listener
 from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.merging import merge_edits
+from chatlab_tui.core.history.purging import erase, ids_to_erase
 from chatlab_tui.core.history.reading import alternatives, continuations
 from chatlab_tui.core.history.undo import revert
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import well_formed
 
 MAX_MESSAGE = 2_000_000  # characters
-_ERASED = {"text": "", "attachments": []}
 
 
 def checked_text(text: str, has_files: bool = False) -> str:
@@ -44,29 +41,35 @@ class Editor:
         self._follow = follow
         self._conversation = conversation
         self._store = conversation.store
-        me = conversation.setup.find(name)
-        if me is None:
-            with conversation.writing():
-                if (me := conversation.setup.find(name)) is None:
-                    me = conversation.setup.newcomer(well_formed(name), human=True)
-                    conversation.add_speaker(me)
+        me = conversation.setup.find(name) or self._join(name)
         if not me.human:
             raise InputError(f'"{name}" is an agent in this conversation. Choose another name.')
         self.id = me.id
+
+    def _join(self, name: str) -> Speaker:
+        conversation = self._conversation
+        with conversation.writing():
+            me = conversation.setup.find(name)  # another window may have joined meanwhile
+            if me is None:
+                me = conversation.setup.newcomer(well_formed(name), human=True)
+                conversation.add_speaker(me)
+        return me
 
     def _step(self, label: str) -> AbstractContextManager[None]:
         return self._conversation.writing(UndoStep(self.id, label))
 
     @contextmanager
     def _changing(self, label: str, changed: list[int]) -> Iterator[None]:
-        """A step that changes what these messages say. The list may be filled meanwhile."""
+        """Open a step that changes what these messages say. The list may be filled within the block."""
         with self._step(label):
             yield
             notices = [self._follow(self._store.message(message_id)) for message_id in changed]
-        for notice in filter(None, notices):
-            self._conversation.emit(notice)
+        for notice in notices:
+            if notice:
+                self._conversation.emit(notice)
 
-    def _settled(self, message_id: int) -> Message:
+    def _ended(self, message_id: int) -> Message:
+        """Return a message, unless it is still being written."""
         message = self._store.message(message_id)
         if message.status == "streaming":
             raise InputError("That reply is still being written. Stop it first.")
@@ -82,7 +85,8 @@ class Editor:
     ) -> Message:
         """Add a message, as this human or as any agent. An empty audience makes it a note."""
         listeners = None if audience is None else tuple(audience)
-        text, attachments = checked_text(text, bool(files)), tuple(file.attachment for file in files)
+        text = checked_text(text, bool(files))
+        attachments = tuple(file.attachment for file in files)
         check_amount(attachments)
         with self._step("post"):
             post = self._conversation.add(
@@ -92,7 +96,7 @@ class Editor:
             return post
 
     def direct(self, text: str, agents: Iterable[str] = (), standing: bool = False) -> Message:
-        """For these agents, or all. It serves each one's next turn or, if `standing`, every turn."""
+        """Give these agents, or all, a direction for their next turn or, if `standing`, for every turn."""
         with self._step("direction"):
             return self._conversation.add(
                 self.id, checked_text(text), audience=(), directs=tuple(agents), pinned=standing
@@ -100,7 +104,7 @@ class Editor:
 
     @contextmanager
     def undoable(self, label: str) -> Iterator[None]:
-        """A transaction for writes of this human's that are made elsewhere. One undo takes them back."""
+        """Open a transaction for writes that are made elsewhere. One undo by this human takes them back."""
         with self._step(label):
             yield
 
@@ -110,7 +114,7 @@ class Editor:
                 self._conversation.change("message", message_id, hidden=True)
 
     def recast(self, title: str, premise: str, agents: Sequence[dict[str, Any]]) -> None:
-        """Put these in the place of the agents, who keep their messages."""
+        """Replace the cast with these agents. The old ones keep their messages."""
         conversation = self._conversation
         with self._step("new cast"):
             for old in conversation.setup.agents:
@@ -121,23 +125,26 @@ class Editor:
 
     def unattach(self, message_id: int, attachments: Collection[Attachment]) -> None:
         with self._step("removal of a file"):
-            left = tuple(a for a in self._settled(message_id).attachments if a not in attachments)
+            attached = self._ended(message_id).attachments
+            left = tuple(attachment for attachment in attached if attachment not in attachments)
             self._conversation.change("message", message_id, attachments=left, edited=True)
 
     def edit(self, message_id: int, text: str, started_from: str | None = None) -> None:
         """Revise in place. `started_from` is the text as it was when the editing began."""
         with self._changing("edit", [message_id]):
-            message = self._settled(message_id)
-            text, notice = checked_text(text, bool(message.attachments)), ""
+            message = self._ended(message_id)
+            text = checked_text(text, bool(message.attachments))
+            current = message.text
+            notice = ""
             if message.deleted:
                 notice = "Someone deleted this message meanwhile. Your edit shows if they undo that."
-            current = message.text
             if started_from is not None and current not in (started_from, text):
-                merged = merge_edits(started_from, text, current)
-                text = merged or text
-                notice = "Someone else edited this meanwhile. " + (
-                    "Both edits are in." if merged else "The inspector keeps theirs, and undo brings it back."
-                )
+                notice = "Someone else edited this meanwhile. "
+                if merged := merge_edits(started_from, text, current):
+                    text = merged
+                    notice += "Both edits are in."
+                else:
+                    notice += "The inspector keeps theirs, and undo brings it back."
             if text != current:
                 self._conversation.change("message", message_id, text=text, edited=True, purged=False)
         if notice:
@@ -148,59 +155,23 @@ class Editor:
             self._conversation.change("message", message_id, deleted=True)
 
     def toggle(self, message_id: int, flag: Literal["hidden", "pinned"]) -> bool:
+        """Turn a flag on or off, and return its new value."""
         with self._step("hiding" if flag == "hidden" else "pin"):
             value = not getattr(self._store.message(message_id), flag)
             self._conversation.change("message", message_id, **{flag: value})
         return value
 
     def purge(self, message_id: int) -> bool:
-        """Erase a message's text and files, in every revision. False if traces must wait for a reader."""
-        message = self._settled(message_id)
-        copies = [*self._copies(message), *self._summaries_of(message)]  # sought before the lock is taken
+        """Erase a message's text and files, in every revision.
+
+        Return False if traces stay in the database's file until another process has finished reading it.
+        """
+        message = self._ended(message_id)
+        ids = ids_to_erase(self._store, message)  # sought before the lock is taken
         with self._conversation.writing():
-            for erased in {message_id, *copies}:
-                self._erase(self._settled(erased))
+            for erased_id in ids:
+                erase(self._conversation, self._ended(erased_id))
         return self._store.scrub()
-
-    def _summaries_of(self, message: Message) -> list[int]:
-        """With those that carry on from it, or were copied from it, if it is a summary itself."""
-        if own := message.summary:
-            later = self._store.summaries(own.until - 1)
-            return [
-                m.id
-                for m in later
-                if m.text == message.text or (m.speaker == message.speaker and m.id > message.id)
-            ]
-        return [
-            m.id
-            for m in self._store.summaries(message.id)
-            if Listener(m.speaker).is_meant_to_hear(message) or not (m.summary and m.summary.basis)
-        ]
-
-    def _copies(self, message: Message) -> list[int]:
-        """Writing one answer of a blind round again carries the others onto the new branch."""
-        if not (made := message.generation) or not made.recipe:
-            return []
-        alike = self._store.replies_to(made.recipe.base)
-        return [
-            m.id
-            for m in alike
-            if m.speaker == message.speaker
-            and m.generation
-            and (m.generation.recipe, m.generation.raw) == (made.recipe, made.raw)
-        ]
-
-    def _erase(self, message: Message) -> None:
-        reply = message.generation and replace(
-            message.generation, raw="", reasoning="", notice="", tool_use=None
-        )
-        self._store.update(replace(message, text="", attachments=(), purged=True, generation=reply))
-        self._store.drop_contents(message.id)
-        self._store.drop_edits(message.id)
-        for edit in self._store.edits(message.id):
-            blank = {name: value for name, value in _ERASED.items() if name in edit.after}
-            self._store.rewrite(replace(edit, before=edit.before | blank, after=edit.after | blank))
-        self._conversation.log("message", message.id)
 
     def branch(self, message_id: int) -> None:
         """End the transcript at this message. What followed stays as another branch."""
@@ -208,12 +179,12 @@ class Editor:
             self._conversation.move_head(message_id)
 
     def edit_into_branch(self, message_id: int, text: str) -> Message:
-        made = list[int]()
-        with self._changing("branch", made):
+        changed: list[int] = []
+        with self._changing("branch", changed):
             old = self._store.message(message_id)
             self._conversation.move_head(old.parent)
             new = self._conversation.add_copy(old, text=checked_text(text, bool(old.attachments)))
-            made.append(new.id)
+            changed.append(new.id)
             return new
 
     def jump(self, message_id: int) -> None:
@@ -225,11 +196,11 @@ class Editor:
     def switch(self, message_id: int, offset: int) -> int:
         """Show a neighbouring alternative and return its id; at the end of a cut branch, what followed."""
         choices = alternatives(self._store, self._store.message(message_id))
-        index = choices.index(message_id) + offset if message_id in choices else -1
-        if 0 <= index < len(choices):
-            message_id = choices[index]
-        elif offset > 0 and not self._store.page(message_id, 1, backwards=False):
-            message_id = (continuations(self._store, message_id) or [message_id])[-1]
+        is_last_shown = not self._store.page(message_id, 1, backwards=False)
+        if message_id in choices and 0 <= choices.index(message_id) + offset < len(choices):
+            message_id = choices[choices.index(message_id) + offset]
+        elif offset > 0 and is_last_shown:
+            message_id = max(continuations(self._store, message_id), default=message_id)
         self.jump(message_id)
         return message_id
 
@@ -238,7 +209,8 @@ class Editor:
         with self._step("what-if"):
             self._conversation.move_head(last_message)
             tried = {"model": what_if.model, "system": what_if.system}
-            if fields := {name: value for name, value in tried.items() if value is not None}:
+            fields = {name: value for name, value in tried.items() if value is not None}
+            if fields:
                 self._conversation.change("speaker", what_if.agent, **fields)
 
     def add_agent(self, name: str, **fields: Any) -> Speaker:
@@ -255,21 +227,28 @@ class Editor:
         """Answer for this agent in games, in place of its model, and give up any other seat."""
         with self._step("change of seat"):
             setup = self._conversation.setup
-            if agent_id and (seat := setup.speaker(agent_id)).player not in ("", self.id):
-                holder = setup.speaker(seat.player).name
-                raise InputError(
-                    f"{holder} plays {seat.name}. To join them in that seat, open this with --as {seat.name}."
-                )
+            if agent_id:
+                self._check_seat_is_free(setup.speaker(agent_id))
             for agent in setup.agents:
-                if agent.id == agent_id or agent.player == self.id:
-                    self._conversation.change("speaker", agent.id, player=self.id * (agent.id == agent_id))
+                if agent.id == agent_id:
+                    self._conversation.change("speaker", agent.id, player=self.id)
+                elif agent.player == self.id:
+                    self._conversation.change("speaker", agent.id, player="")
+
+    def _check_seat_is_free(self, seat: Speaker) -> None:
+        if seat.player not in ("", self.id):
+            holder = self._conversation.setup.speaker(seat.player).name
+            raise InputError(
+                f"{holder} plays {seat.name}. To join them in that seat, open this with --as {seat.name}."
+            )
 
     def move_agent(self, agent_id: str, offset: int) -> None:
         with self._step("reordering"):
             agents = self._conversation.setup.agents
             at = [agent.id for agent in agents].index(agent_id)
             if 0 <= at + offset < len(agents):
-                mover, neighbour = agents[at], agents[at + offset]
+                mover = agents[at]
+                neighbour = agents[at + offset]
                 self._conversation.change("speaker", mover.id, rank=neighbour.rank)
                 self._conversation.change("speaker", neighbour.id, rank=mover.rank)
 
@@ -278,8 +257,9 @@ class Editor:
             self._conversation.change("setup", **fields)
 
     def change_rules(self, **fields: Any) -> None:
-        for model in filter(None, map(fields.get, ("moderator", "memory_model"))):
-            split_model(model)
+        for name in ("moderator", "memory_model"):
+            if fields.get(name):
+                split_model(fields[name])  # which checks its form
         with self._step("change of run rules"):
             self._conversation.change("rules", **fields)
 

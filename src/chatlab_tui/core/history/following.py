@@ -11,23 +11,26 @@ _NOTICE = "chatlab ended before this reply did."
 class Follower:
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
-        self._chunks_read: dict[int, int] = {}
+        self._chunks_read: dict[int, int] = {}  # by reply
 
     def show_streams(self) -> None:
-        conversation, read = self._conversation, self._chunks_read
+        """Show what the other process has saved of its replies since the last look."""
+        conversation = self._conversation
         rows = conversation.store.unfinished()
+        read_before = self._chunks_read
         self._chunks_read = {}
         for row in rows:
-            known = conversation.live.get(row.id)
-            skip = read.get(row.id, 0) if known else 0
+            shown = conversation.live.get(row.id)
+            skip = read_before.get(row.id, 0) if shown else 0
             chunks = conversation.store.chunks(row.id, skip)
             self._chunks_read[row.id] = skip + len(chunks)
             if chunks:
-                conversation.show(with_chunks(known if known and skip else row, chunks))
+                start = shown if shown and skip else row
+                conversation.show(with_chunks(start, chunks))
 
 
 def recover(conversation: Conversation) -> None:
-    """For a process that has just become the driver: whatever still streams has lost its writer."""
+    """Mark the replies that still stream as interrupted. A new owner calls this: their writer is gone."""
     store = conversation.store
     if not store.unfinished():
         return
@@ -35,6 +38,7 @@ def recover(conversation: Conversation) -> None:
         for row in store.unfinished():
             saved = with_chunks(row, store.chunks(row.id))
             assert saved.generation
-            use = saved.generation.tool_use
-            made = replace(saved.generation, notice=_NOTICE, tool_use=use and use.ended())
-            conversation.finish(replace(saved, status="interrupted", generation=made))
+            generation = replace(saved.generation, notice=_NOTICE)
+            if generation.tool_use:
+                generation = replace(generation, tool_use=generation.tool_use.ended())
+            conversation.finish(replace(saved, status="interrupted", generation=generation))

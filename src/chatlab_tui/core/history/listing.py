@@ -61,13 +61,15 @@ class Hit(Struct, frozen=True, kw_only=True):
 
 
 def word_start(term: str) -> str:
-    """A pattern for a folded search term, except in the middle of a Latin word."""
+    """Return a pattern that matches a folded search term, except in the middle of a Latin word."""
     return f"(?:(?<![a-z0-9])|(?![a-z0-9])){re.escape(term)}"
 
 
 def age(updated: float) -> str:
+    """Say how long ago this time was, such as "5m ago". After 100 days, give its month."""
     seconds = time.time() - updated
     for unit, length, limit in (("m", 60, 60), ("h", 3600, 24), ("d", 86_400, 100)):
-        if (count := int(seconds // length)) < limit:
+        count = int(seconds // length)
+        if count < limit:
             return f"{count}{unit} ago" if count > 0 else "now"
     return time.strftime("%Y-%m", time.localtime(updated))

@@ -23,19 +23,25 @@ class Revision(Struct, frozen=True):
 
 
 def continuations(store: ConversationStore, message_id: int) -> list[int]:
-    """The messages that can follow this one on the screen: its children, seen through deleted ones."""
+    """Return the messages that can follow this one: its children, and those of deleted children."""
     found: list[int] = []
     pending = [message_id]
     while pending:
         for child in store.children(pending.pop()):
-            (pending if child.deleted else found).append(child.id)
+            if child.deleted:
+                pending.append(child.id)
+            else:
+                found.append(child.id)
     return sorted(found)
 
 
 def alternatives(store: ConversationStore, message: Message) -> list[int]:
-    """The messages that can stand in this one's place, itself included, oldest first."""
+    """Return the messages that can stand in this one's place, itself included, oldest first."""
     parent = message.parent
-    while parent != ROOT and (above := store.message(parent)).deleted:
+    while parent != ROOT:
+        above = store.message(parent)
+        if not above.deleted:
+            break
         parent = above.parent
     return continuations(store, parent)
 
@@ -43,15 +49,21 @@ def alternatives(store: ConversationStore, message: Message) -> list[int]:
 class Reader:
     def __init__(self, conversation: Conversation) -> None:
         self._conversation = conversation
-        self._store = store = conversation.store
-        self.id, self.on_path, self.content = store.id, store.on_path, store.content
-        self.head, self.length, self.spend = store.head, store.length, store.spend
+        store = conversation.store
+        self._store = store
+        self.id = store.id
+        self.on_path = store.on_path
+        self.content = store.content
+        self.head = store.head
+        self.length = store.length
+        self.spend = store.spend
 
     @property
     def setup(self) -> Setup:
         return self._conversation.setup
 
     def _current(self, messages: list[Message]) -> list[Message]:
+        """Return stored messages with the newest text of those that are streaming."""
         live = self._conversation.live
         named = {speaker for message in messages for speaker in (message.speaker, *message.addressees)}
         if named - {speaker.id for speaker in self.setup.speakers}:  # someone has joined since the last poll
@@ -59,11 +71,11 @@ class Reader:
         return [live.get(m.id, m) if m.status == "streaming" else m for m in messages]
 
     def before(self, message_id: int | None, limit: int) -> list[Message]:
-        """The page of the transcript that ends just before a message; for None, the last page."""
+        """Return the page of the transcript that ends just before a message; for None, the last page."""
         return self._current(self._store.page(message_id, limit, backwards=True)[::-1])
 
     def after(self, message_id: int | None, limit: int) -> list[Message]:
-        """The page that starts just after a message; for None, the first page."""
+        """Return the page that starts just after a message; for None, the first page."""
         return self._current(self._store.page(message_id, limit, backwards=False))
 
     def message(self, message_id: int) -> Message:
@@ -73,18 +85,19 @@ class Reader:
         return alternatives(self._store, message)
 
     def tree(self) -> list[Message]:
-        """Every message of every branch, parents first."""
+        """Return every message of every branch, parents first."""
         return self._current(self._store.all_messages())
 
     def scan(
         self, start: int | None = None, backwards: bool = False, size: int = SCAN_PAGE
     ) -> Iterator[Message]:
+        """Yield the transcript beyond the message `start`, reading `size` messages at a time."""
         while page := self._current(self._store.page(start, size, backwards)):
             yield from page
             start = page[-1].id
 
     def find(self, text: str, start: int | None, backwards: bool = True) -> Message | None:
-        """The nearest message beyond `start` that holds `text`, going round the end if need be."""
+        """Return the nearest message beyond `start` that holds `text`, going round the end if need be."""
         wanted = fold(text)
         for origin in dict.fromkeys((start, None)):
             for message in self.scan(origin, backwards):
@@ -94,25 +107,25 @@ class Reader:
         return None
 
     def with_files(self) -> list[Message]:
-        """Those of the transcript that have attachments, oldest first."""
+        """Return the messages of the transcript that have attachments, oldest first."""
         kept = map(self._store.message, sorted(self._store.kept()))
         return [message for message in kept if message.attachments and not message.deleted]
 
     def path(self) -> MessagePath:
-        """With deleted messages, and whatever a seat may not see. It is for finding where a game stands."""
+        """Return the whole current path, with deleted messages and with what a player may not see."""
         return MessagePath(MessageCache(self._store), self._store.head())
 
     def away(self) -> list[str]:
-        """The ids of the agents who are away."""
+        """Return the ids of the agents who are away."""
         return self.path().away(self.setup.agents)
 
     def able_to_speak(self) -> list[Speaker]:
-        """The agents who are neither muted nor away."""
+        """Return the agents who are neither muted nor away."""
         away = self.away()
         return [agent for agent in self.setup.unmuted if agent.id not in away]
 
     def open_whisper(self, agent_id: str) -> tuple[str, ...] | None:
-        """The audience of a reply asked for now, if the last that this agent heard was a whisper."""
+        """Return the audience of a reply asked for now, if the last that this agent heard was a whisper."""
         listener = self.path().listener(agent_id)
         if listener.is_away:
             return None
@@ -122,9 +135,12 @@ class Reader:
         return None
 
     def revisions(self, message: Message) -> list[Revision]:
-        """Every text that an edited message has had, oldest first."""
+        """Return every text that an edited message has had, oldest first."""
         edits = [edit for edit in self._store.edits(message.id) if "text" in edit.after]
         if not edits:
             return []
-        first = Revision(edits[0].before["text"], message.created, message.speaker)
-        return [first, *(Revision(e.after["text"], e.at, e.step.author if e.step else "") for e in edits)]
+        revisions = [Revision(edits[0].before["text"], message.created, message.speaker)]
+        for edit in edits:
+            author = edit.step.author if edit.step else ""
+            revisions.append(Revision(edit.after["text"], edit.at, author))
+        return revisions

@@ -38,16 +38,16 @@ class OwnershipStore(Protocol):
     def holds(self) -> bool: ...
     def release(self, stopped: RunStopped | None) -> None: ...
     def last_stop(self) -> RunStopped | None:
-        """Why the last run ended, if no model has been called since."""
+        """Return why the last run ended, if no model has been called since."""
 
     def activity(self) -> Activity: ...
     def abandoned(self) -> bool:
-        """Whether the last driver died without letting go."""
+        """Return whether the last owner died without releasing its claim."""
 
     def save_run(self, run: Run | None) -> None: ...
     def forward(self, command: Command) -> None: ...
     def commands(self) -> dict[int, Command]:
-        """Those that followers have left, by key, oldest first."""
+        """Return the commands that other processes have left, by key, oldest first."""
 
     def drop_command(self, key: int) -> None: ...
 
@@ -60,7 +60,7 @@ class ConversationStore(Protocol):
     @property
     def ownership(self) -> OwnershipStore: ...
     def transaction(self, durable: bool = True) -> AbstractContextManager[None]:
-        """All or nothing. A durable one also survives a power cut."""
+        """Open a transaction. A durable one also survives a power cut."""
 
     def setup(self) -> Setup: ...
     def save_setup(self, setup: Setup) -> None: ...
@@ -68,7 +68,7 @@ class ConversationStore(Protocol):
     def head(self) -> int: ...
     def move_head(self, message_id: int) -> None: ...
     def length(self) -> int:
-        """Of the transcript."""
+        """Return the number of messages in the transcript."""
 
     def next_id(self) -> int: ...
     def insert(self, message: Message, on_path: bool) -> None: ...
@@ -76,35 +76,35 @@ class ConversationStore(Protocol):
     def message(self, message_id: int) -> Message: ...
     def on_path(self, message_id: int) -> bool: ...
     def page(self, start: int | None, limit: int, backwards: bool) -> list[Message]:
-        """Up to `limit` messages of the transcript beyond the id `start`, nearest first."""
+        """Return up to `limit` messages of the transcript beyond the id `start`, nearest first."""
 
     def path(self, after: int, up_to: int, limit: int) -> list[Message]:
-        """A stretch of the current path, oldest first, with its deleted messages."""
+        """Return a stretch of the current path, oldest first, with its deleted messages."""
 
     def up_to(self, message_id: int, limit: int) -> list[Message]:
-        """This message and those with the next lower ids, on any branch."""
+        """Return this message and those with the next lower ids, on any branch."""
 
     def count_after(self, message_id: int) -> int:
-        """How many messages of the transcript have a higher id."""
+        """Return how many messages of the transcript have a higher id."""
 
     def kept(self) -> list[int]:
-        """The messages of the current path that trimming keeps."""
+        """Return the messages of the current path that trimming keeps."""
 
     def whispers(self, listener: str, limit: int) -> list[Message]:
-        """On the current path, to this speaker from others, newest first. A game's questions are not."""
+        """Return others' whispers to this speaker on the current path, newest first, but none of a game."""
 
     def presence_changes(self) -> list[Message]:
-        """On the current path, the messages that send agents away or bring them back, oldest first."""
+        """Return the current path's messages that send agents away or bring them back, oldest first."""
 
     def summaries(self, covering: int) -> list[Message]:
-        """On any branch, those that reach beyond this message."""
+        """Return the summaries, on any branch, that reach beyond this message."""
 
     def children(self, message_id: int) -> list[Message]: ...
     def last_leaf(self, message_id: int) -> int:
-        """Where the branch through this message ended when it was last shown."""
+        """Return where the branch through this message ended when it was last shown."""
 
     def replies_to(self, base: int) -> list[Message]:
-        """The replies, on any branch, whose agents saw the path up to this message."""
+        """Return the replies, on any branch, whose agents saw the path up to this message."""
 
     def all_messages(self) -> list[Message]: ...
     def unfinished(self) -> list[Message]: ...
@@ -112,7 +112,7 @@ class ConversationStore(Protocol):
     def content(self, digest: str) -> bytes: ...
 
     def add_contents(self, contents: Iterable[Blob], /) -> None:
-        """Those that no stored message or draft names are passed over."""
+        """Store the bytes of files, except those that no stored message or draft names."""
 
     def drop_contents(self, message_id: int) -> None:
         """Erase what this message ever had attached, unless something else has it too."""
@@ -121,22 +121,22 @@ class ConversationStore(Protocol):
     def log(self, change: Change) -> None: ...
     def changes(self, after: int) -> list[Change]: ...
     def manual_changes(self, after: int) -> list[Change]:
-        """`changes`, without the coming and ending of replies."""
+        """Return `changes`, without the coming and ending of replies."""
 
     def changes_by(self, author: str) -> Iterator[Change]:
-        """Newest first."""
+        """Yield one person's changes, newest first."""
 
     def edits(self, message_id: int) -> list[Change]:
-        """The changes to one message's text or attachments, oldest first."""
+        """Return the changes to one message's text or attachments, oldest first."""
 
     def rewrite(self, change: Change) -> None:
-        """For a purge only."""
+        """Replace a row of the log. Only a purge may do this."""
 
     def tend(self) -> None:
-        """Look after the file. Called several times a second."""
+        """Do the upkeep of the database's file. This is called several times a second."""
 
     def scrub(self) -> bool:
-        """Clear erased text out of the file. False if another process's read is in the way."""
+        """Clear erased text out of the file. Return False if another process's read is in the way."""
 
     def add_chunk(self, chunk: Chunk) -> None: ...
     def chunks(self, message_id: int, skip: int = 0) -> list[Chunk]: ...
@@ -145,7 +145,7 @@ class ConversationStore(Protocol):
     def add_spend(self, speaker_id: str, spend: Spend) -> None: ...
     def draft(self, speaker_id: str) -> Draft: ...
     def save_draft(self, speaker_id: str, draft: Draft, files: Iterable[File] = ()) -> None:
-        """`files` are those of its attachments that may not be stored yet."""
+        """Store a draft. `files` are those of its attachments that may not be stored yet."""
 
     def drop_edits(self, message_id: int) -> None:
         """Take everyone's unsaved edit of this message out of the drafts."""
