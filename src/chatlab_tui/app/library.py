@@ -26,19 +26,21 @@ Entry = ConversationInfo | Hit
 
 
 def place_of(entry: Entry) -> tuple[str, int | None]:
+    """Returns the id of its conversation and, for a found message, that message's id."""
     return (entry.conversation, entry.message) if isinstance(entry, Hit) else (entry.id, None)
 
 
 def find(lab: Lab, listed: list[ConversationInfo], query: str) -> list[Entry]:
-    """Those of `listed` whose title, agents or id match, then the messages that do."""
-    if not (terms := fold(query).split()):
+    """Returns those of `listed` whose title, agents or id match, and then the messages that do."""
+    terms = fold(query).split()
+    if not terms:
         return list(listed)
     found: list[Entry] = []
-    starts = [re.compile(word_start(term)) for term in terms]
+    word_starts = [re.compile(word_start(term)) for term in terms]
     for info in listed:
         label = fold(" ".join((info.title, *info.agents)))
-        by_id = len(terms[0]) > 2 and info.id.startswith(query.strip())
-        if by_id or all(start.search(label) for start in starts):
+        matches_id = len(terms[0]) > 2 and info.id.startswith(query.strip())
+        if matches_id or all(start.search(label) for start in word_starts):
             found.append(info)
     titles = {info.id: info.title for info in listed}
     hits = _without_game_secrets(lab, lab.library.search(query, MAX_HITS))
@@ -46,7 +48,7 @@ def find(lab: Lab, listed: list[ConversationInfo], query: str) -> list[Entry]:
 
 
 def _public_reader(lab: Lab, conversation_id: str) -> SeatReader:
-    """A reader that hides a game's secrets while people play it, since whoever looks may be one of them."""
+    """Returns a reader that hides a game's secrets while people play it. Whoever looks may be one."""
     return SeatReader(Conversation(lab.library.open(conversation_id)))
 
 
@@ -61,27 +63,27 @@ def _without_game_secrets(lab: Lab, hits: list[Hit]) -> list[Hit]:
 
 
 def find_agent(lab: Lab, name: str) -> Speaker:
-    """From the newest conversation that has one of this name."""
-    homes = {agent: info.id for info in reversed(lab.library.listing()) for agent in info.agents}
-    if not (found := next((known for known in homes if known.casefold() == name.casefold()), None)):
-        raise InputError(f'No conversation has an agent called "{name}". {did_you_mean(name, homes)}')
-    return _public_reader(lab, homes[found]).setup.named(found)
+    """Returns the agent of this name from the newest conversation that has one."""
+    newest_with = {agent: info.id for info in reversed(lab.library.listing()) for agent in info.agents}
+    for known, conversation_id in newest_with.items():
+        if known.casefold() == name.casefold():
+            return _public_reader(lab, conversation_id).setup.named(known)
+    raise InputError(f'No conversation has an agent called "{name}". {did_you_mean(name, newest_with)}')
 
 
 def saved_agents(config: Config) -> dict[str, tuple[str, AgentSettings]]:
-    """By folded name, with the name of their cast. A file with a mistake offers none."""
-    found = dict[str, tuple[str, AgentSettings]]()
+    """Returns each agent with its cast's name, by its own folded name. A file with a mistake offers none."""
+    found: dict[str, tuple[str, AgentSettings]] = {}
     for name, path in saved_casts().items():
         with suppress(InputError):
-            agents = opening_of(
-                replace(load_scenario(path), messages=()), config, folder=path.parent
-            ).setup.agents
-            found |= {agent.name.casefold(): (name, agent.settings) for agent in agents}
+            cast = replace(load_scenario(path), messages=())
+            for agent in opening_of(cast, config, folder=path.parent).setup.agents:
+                found[agent.name.casefold()] = (name, agent.settings)
     return found
 
 
 def known_agents(lab: Lab, current_id: str) -> list[tuple[str, AgentSettings]]:
-    """The saved ones, then those of the latest conversations, each name once and with where it is from."""
+    """Returns the saved agents and those of the latest conversations, each once, with where it is from."""
     found = saved_agents(lab.config)
     for info in lab.library.listing(_CONVERSATIONS_OFFERED):
         if info.id != current_id and any(name.casefold() not in found for name in info.agents):
@@ -91,19 +93,19 @@ def known_agents(lab: Lab, current_id: str) -> list[tuple[str, AgentSettings]]:
 
 
 def preview(lab: Lab, conversation_id: str, message_id: int | None) -> tuple[Setup, list[Message]]:
-    """The end of the transcript, or the stretch around a message on any branch."""
+    """Returns the end of the transcript, or the stretch around a message on any branch."""
     store = lab.library.open(conversation_id)
     conversation = Conversation(store)
     reader = SeatReader(conversation)
-    later = (
-        store.page(message_id, _PREVIEW, backwards=False) if message_id and store.on_path(message_id) else []
-    )
+    later: list[Message] = []
+    if message_id and store.on_path(message_id):
+        later = store.page(message_id, _PREVIEW, backwards=False)
     earlier = (message for message in reversed(conversation.path(message_id)) if not message.deleted)
     return reader.setup, [*islice(reader.all_seen(earlier), _PREVIEW), *reader.all_seen(later)]
 
 
 def rename(lab: Lab, conversation_id: str, title: str) -> None:
-    """Through the log, so that any window that has it open sees the new title."""
+    """Changes the title through the log, so that any window that has it open sees it."""
     conversation = Conversation(lab.library.open(conversation_id))
     with conversation.writing():
         conversation.change("setup", title=well_formed(title).strip())

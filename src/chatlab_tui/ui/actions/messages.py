@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from chatlab_tui.core import inspection
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.hearing import listener_on
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import one_line, plural, visible
@@ -68,10 +69,17 @@ def _text_to_copy(chat: ChatScreen) -> str:
     return message.text
 
 
+def _was_public(chat: ChatScreen, text: str) -> bool:
+    """Whether the text is part of a message that was said in public."""
+    path = list(chat.conversation.reader.scan())
+    outsider = listener_on(path, None)
+    return any(text in message.text and outsider.hears(message) for message in path)
+
+
 async def copy(chat: ChatScreen, file: str) -> None:
     text = _text_to_copy(chat)
     if file:
-        await write_file(chat, file, text + "\n")
+        await write_file(chat, file, text + "\n", private=not _was_public(chat, text))
     else:
         to_clipboard(chat, text)
     result = chat.result()
@@ -85,7 +93,8 @@ async def code(chat: ChatScreen, argument: str) -> None:
 
     from chatlab_tui.ui.screens.menus import Entry, Menu
 
-    blocks = [token for token in MarkdownIt("commonmark").parse(_text_to_copy(chat)) if token.type == "fence"]
+    source = _text_to_copy(chat)
+    blocks = [token for token in MarkdownIt("commonmark").parse(source) if token.type == "fence"]
     number, _, file = argument.partition(" ") if re.match(r"\d{1,9}( |$)", argument) else ("", "", argument)
 
     async def take(chosen: str) -> None:
@@ -93,7 +102,7 @@ async def code(chat: ChatScreen, argument: str) -> None:
             raise InputError(f"This message has {plural(len(blocks), 'code block')}.")
         text = blocks[int(chosen) - 1].content
         if file.strip():
-            await write_file(chat, file.strip(), text)
+            await write_file(chat, file.strip(), text, private=not _was_public(chat, source))
         else:
             to_clipboard(chat, text, "/code FILE saves it")
 
