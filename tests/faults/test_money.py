@@ -346,7 +346,9 @@ async def test_input_never_passes_the_limit(fake, order, seed):
 
 async def test_a_reply_that_runs_on_is_stopped_at_the_limit(fake):
     async def work(conversation):
-        assert (await conversation.ask_all([conversation.reader.setup.agents[0].id])).by_ceiling
+        await conversation.ask_all([conversation.reader.setup.agents[0].id])
+        (reply,) = conversation.reader.before(None, 1)
+        assert reply.status == "stopped" and "--max-cost" in reply.generation.notice
 
     fake.write_config(prices=PRICES, cost_ceiling=0.3)
     fake.say([*["word " * 1000] * 30, STALL])

@@ -1,10 +1,10 @@
 from pathlib import Path
 
 import pytest
-from tests.support.ui import window
 
 from tests.support.openings import archive
 from tests.support.scripted import Scripted
+from tests.support.ui import window
 
 
 @pytest.mark.parametrize("command", ["/code", "/copy"])

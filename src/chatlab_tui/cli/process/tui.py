@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from chatlab_tui.core.history.archive import Archive
 
 _LOADING_SECONDS = 15
-_OFTEN = (700, 10, 10)  # thresholds at which no one collection is long enough to hold up a key
+# Thresholds of the garbage collector, at which no one collection is long enough to hold up a key.
+_GC_THRESHOLDS = (700, 10, 10)
+_GC_THRESHOLDS_WHILE_LOADING = (700, 10, 1000)
 
 
 def need_terminal() -> None:
@@ -29,7 +31,7 @@ def need_terminal() -> None:
 
 
 def files_for_the_screen(names: Sequence[str] = ()) -> "list[File]":
-    """With whatever is piped in. Keys then come from the terminal that the output goes to."""
+    """Read the named files and whatever is piped in. Keys then come from the output's terminal."""
     if not names and os.isatty(0):
         return []
     from chatlab_tui.cli.inputs import given_files, is_piped
@@ -57,9 +59,10 @@ def open_blank(max_cost: float | None) -> None:
 def show(
     lab: "Lab", what: "Archive | str | None", name: str = "", files: "Sequence[File]" = (), folder: str = ""
 ) -> None:
-    """`what` is a new conversation, the start of a stored one's id, or None for the latest.
+    """Show a conversation on the full screen, and exit when the user leaves.
 
-    `files` go in the draft, and a `folder` is opened to the agents.
+    `what` is a new conversation, the start of a stored one's id, or None for the latest. `files` go in
+    the draft, and a `folder` is opened to the agents.
     """
     gc.disable()  # importing Textual makes many objects and no garbage
     from chatlab_tui.app.session import Session
@@ -70,8 +73,10 @@ def show(
     keymap = Keymap(GROUPS, lab.config.keys)
     need_terminal()
     session = Session(lab, name)
-    stored = what is None or isinstance(what, str)
-    conversation = session.thread.submit(session.open if stored else session.start, what).result()
+    if what is None or isinstance(what, str):
+        conversation = session.thread.submit(session.open, what).result()
+    else:
+        conversation = session.thread.submit(session.start, what).result()
     if files:
         session.thread.submit(conversation.drafts.attach, files).result()
     if folder:
@@ -83,19 +88,23 @@ def show(
     finally:
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         conversation = app.chat.conversation
-        ending = "quit" if app.return_code else app.chat.ending or "quit"
+        ending = app.chat.ending
+        if app.return_code or not ending:  # the screen has crashed
+            ending = "quit"
         if ending in ("quit", "terminated"):
             session.stop_waiting()
-        if unsaved := [text for text, saving in app.chat.save_typing() if saving.exception() and text]:
-            with suppress(OSError):  # the terminal may be gone
-                report("What you had typed could not be saved. Here it is:\n\n" + "\n\n".join(unsaved) + "\n")
+        unsaved = [text for text, saving in app.chat.save_typing() if saving.exception() and text]
+        if unsaved:
+            report("What you had typed could not be saved. Here it is:\n\n" + "\n\n".join(unsaved) + "\n")
         _after_the_screen(session, conversation, ending)
     lab.library.database.check_place()
     if unsaved:
         raise StoreError(f"The database {lab.library.database.path} could not be written.")
-    if app.chat.ending == "quit" and not app.return_code and conversation.reader.before(None, 1):
+    if app.return_code:
+        sys.exit(app.return_code)
+    if app.chat.ending == "quit" and conversation.reader.before(None, 1):
         report(f"Saved. To come back: {session.command_to_reopen(conversation)}")
-    sys.exit(app.return_code or (130 if app.chat.ending == "terminated" else 0))
+    sys.exit(130 if app.chat.ending == "terminated" else 0)
 
 
 def _favour_typing() -> None:
@@ -104,12 +113,12 @@ def _favour_typing() -> None:
     sys.setswitchinterval(0.0005)
     # The load would also set off full collections, each of which stops every thread.
     gc.freeze()
-    gc.set_threshold(*_OFTEN[:2], 1000)
+    gc.set_threshold(*_GC_THRESHOLDS_WHILE_LOADING)
     gc.enable()
 
     def collect_as_usual() -> None:
         gc.freeze()
-        gc.set_threshold(*_OFTEN)
+        gc.set_threshold(*_GC_THRESHOLDS)
 
     timer = threading.Timer(_LOADING_SECONDS, collect_as_usual)
     timer.daemon = True
@@ -117,6 +126,7 @@ def _favour_typing() -> None:
 
 
 def _after_the_screen(session: "Session", shown: "OpenConversation", ending: str) -> None:
+    """Finish, hand on or stop the work that is left, according to how the screen ended."""
     from chatlab_tui.cli.process import detach
     from chatlab_tui.cli.process.shutdown import end_session, stop_on_signals
 
@@ -132,9 +142,10 @@ def _after_the_screen(session: "Session", shown: "OpenConversation", ending: str
             report("Finishing the reply in flight…")
         going_on = session.thread.submit(session.pause_runs).result()
     end_session(session)
-    for conversation_id in () if stopped.is_set() else going_on:
-        detach.spawn(conversation_id, session.lab)
-        report(f"The run goes on. To watch: {reopen[conversation_id]}")
+    if not stopped.is_set():
+        for conversation_id in going_on:
+            detach.spawn(conversation_id, session.lab)
+            report(f"The run goes on. To watch: {reopen[conversation_id]}")
     if ending == "detach" and not going_on:
         report(f"Saved. No run of this window's is left going. To come back: {reopen[shown.id]}")
 

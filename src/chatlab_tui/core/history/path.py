@@ -25,7 +25,7 @@ class ReversiblePath(Protocol):
 
 
 def recent(path: ReversiblePath) -> Iterator[Message]:
-    """The end of a path, newest first, for a search that need not read all of a long one.
+    """Yield the end of a path, newest first, for a search that need not read all of a long one.
 
     Only talk counts towards its length, so that no number of notes can push anything out of reach.
     """
@@ -55,6 +55,7 @@ class MessageCache:
         self._held = {}
 
     def walk_back(self, at: int) -> Iterator[Message]:
+        """Yield the message with this id, and then its ancestors."""
         held = self._held
         steps = 0
         try:
@@ -86,17 +87,20 @@ class MessagePath:
                 self._earlier[target] = change.before | self._earlier.get(target, {})
 
     def _rewound(self, message: Message) -> Message:
-        return patched(message, self._earlier[message.id]) if message.id in self._earlier else message
+        if message.id in self._earlier:
+            return patched(message, self._earlier[message.id])
+        return message
 
     def __reversed__(self) -> Iterator[Message]:
         messages = self._cache.walk_back(self.end)
         return map(self._rewound, messages) if self._earlier else messages
 
     def _fork(self) -> tuple[int, list[Message]]:
-        """The last message that this shares with the current path, and its own messages from there on."""
+        """Return the last message that this shares with the current path, and its own messages after it."""
         if self.end == ROOT or self._store.on_path(self.end):
             return self.end, []
-        own = list(takewhile(lambda message: not self._store.on_path(message.id), reversed(self)))[::-1]
+        own = list(takewhile(lambda message: not self._store.on_path(message.id), reversed(self)))
+        own.reverse()
         return own[0].parent, own
 
     def __iter__(self) -> Iterator[Message]:
@@ -110,17 +114,17 @@ class MessagePath:
         yield from own
 
     def __len__(self) -> int:
-        """As the transcript counts: without deleted messages."""
+        """Count as the transcript does: without deleted messages."""
         fork, own = self._fork()
         shared = self._store.length() - self._store.count_after(fork)
         return shared + sum(not message.deleted for message in own)
 
     def message(self, message_id: int) -> Message:
-        """One that is known to be on this path."""
+        """Return a message that is known to be on this path."""
         return self._rewound(self._store.message(message_id))
 
     def presence_changes(self) -> list[Message]:
-        """The messages that send agents away or bring them back, oldest first, deleted ones included."""
+        """Return the messages that send agents away or bring them back, oldest first, deleted or not."""
         if self._presence_changes is None:
             fork, own = self._fork()
             shared = [self._rewound(m) for m in self._store.presence_changes() if m.id <= fork]
@@ -131,11 +135,11 @@ class MessagePath:
         return listener_on(self.presence_changes(), agent_id)
 
     def away(self, agents: Iterable[Speaker]) -> list[str]:
-        """The ids of those among these agents who are away at the end of this path."""
+        """Return the ids of those among these agents who are away at the end of this path."""
         return [agent.id for agent in agents if self.listener(agent.id).is_away]
 
     def whispers(self, listener: Listener) -> list[Message]:
-        """The latest private messages that this agent has heard from others, newest first."""
+        """Return the latest private messages that this agent has heard from others, newest first."""
         assert listener.id
         fork, own = self._fork()
         whispers = [m for m in reversed(own) if m.kind == "whisper" and m.speaker != listener.id]
@@ -143,12 +147,12 @@ class MessagePath:
         return [message for message in whispers if listener.hears(message)]
 
     def changed_since(self, position: int) -> set[int]:
-        """The messages, on any branch, that people have changed since this position of the log."""
+        """Return the messages, on any branch, that people have changed since this position of the log."""
         changes = self._store.manual_changes(position)
         return {int(change.target) for change in changes if change.kind == "message"}
 
     def kept(self) -> list[Message]:
-        """The pinned messages and those with files, which trimming always keeps."""
+        """Return the pinned messages and those with files, which trimming always keeps."""
         fork, own = self._fork()
         ids = set(self._store.kept())
         for message_id, was in self._earlier.items():
