@@ -265,6 +265,20 @@ def test_judging_that_the_ceiling_stops_fails_and_judging_that_its_flag_stops_do
     assert (chatlab(*judging, "--max-cost", "0").returncode, fake.requests) == (0, [])
 
 
+def test_the_flag_on_the_command_line(fake):
+    till = Till(fake, 0, faults=0, sizes=COSTLY)
+    write_scenario()
+    assert chatlab("run", "s.toml", "--max-cost", "nan").returncode == 2
+    fake.write_config(prices=PRICES, default_model=MODELS["openai"])
+    assert "cost limit" in chatlab("doctor", "--live", "--max-cost", "0").stdout
+    assert chatlab("--max-cost", "0.1", "run", "s.toml").returncode == 0
+    assert len([request for request in fake.requests if "Begin." in str(request.messages)]) == 1
+    till.bills.clear()
+    stopped = chatlab("run", "s.toml")
+    assert stopped.returncode == 1 and "--max-cost" in stopped.stderr
+    till.check(reported(), 5)
+
+
 def test_the_api_takes_a_limit(bench, fake):
     till = Till(fake, 0, faults=0)
     write_scenario()
