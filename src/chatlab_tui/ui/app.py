@@ -3,7 +3,6 @@
 import asyncio
 import signal
 import threading
-import time
 from collections.abc import Awaitable
 from contextlib import suppress
 
@@ -83,7 +82,7 @@ class ChatlabApp(RemoteApp):
     async def on_event(self, event: events.Event) -> None:
         """Handle keys here, one at a time, because they would overtake each other between widgets."""
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and self.screen_stack:
-            self.chat.last_key = time.monotonic()
+            self.chat.bell.note_key()
             if not self.app_focus:
                 self.app_focus = True
             handled = await self._run_in_order(key_routing.route(self.chat, event))

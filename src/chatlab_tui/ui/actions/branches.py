@@ -8,13 +8,21 @@ from chatlab_tui.ui.actions.talking import leading_speaker
 from chatlab_tui.ui.chat.screen import ChatScreen
 
 
+def _agent_and_model(chat: ChatScreen, argument: str) -> tuple[str, str]:
+    """Read an agent, a model, or an agent and then a model. What is left out is returned as ""."""
+    if not argument:
+        return "", ""
+    starts_with_model = "/" in argument.split()[0] and not chat.setup.find(argument)
+    if starts_with_model:
+        return "", argument.strip()
+    speaker, model = leading_speaker(chat, argument)
+    return chat.agent(speaker.name).id, model.strip()
+
+
 async def regenerate(chat: ChatScreen, other: str) -> None:
-    """`other` is an agent, a model, or an agent and then a model."""
-    message, agent, model = chat.message(), "", other
-    if other and (chat.setup.find(other) or "/" not in other.split()[0]):
-        speaker, model = leading_speaker(chat, other)
-        agent = chat.agent(speaker.name).id
-    if model := model.strip():
+    message = chat.message()
+    agent, model = _agent_and_model(chat, other)
+    if model:
         chat.lab.config.check_model(model)
     if message.kind == "ruling":
         raise InputError("The referee's messages follow from the answers. Edit one of those instead.")
@@ -87,6 +95,8 @@ async def what_if(chat: ChatScreen) -> None:
             chat.transcript.to_end()
             chat.show_notice("Carrying on with that one. The others stay in the tree.")
 
-        await chat.open(CompareScreen(chat.session, chat.conversation, plan, chat.onlookers, stop_key), keep)
+        await chat.open(
+            CompareScreen(chat.session, chat.conversation, plan, chat.follower.listeners, stop_key), keep
+        )
 
     await chat.open(WhatIfForm(chat.conversation.reader, chat.lab.config, message, agent), compare)

@@ -17,7 +17,8 @@ _CONTINUE = "Carry on from exactly where it stopped, and repeat none of it."
 
 
 async def _direct(chat: ChatScreen, argument: str, standing: bool) -> None:
-    agents, text = list[Speaker](), argument
+    agents: list[Speaker] = []
+    text = argument
     # Only a whole name counts: most directions are for all, and begin with an ordinary word.
     if any(re.match(rf"@?{re.escape(a.name)}[\s,:]", argument, re.IGNORECASE) for a in chat.setup.agents):
         named, text = leading_listeners(chat, argument)
@@ -39,14 +40,16 @@ async def direct_always(chat: ChatScreen, argument: str) -> None:
 
 
 async def undirect(chat: ChatScreen, name: str) -> None:
-    path, agents = chat.conversation.reader.path(), [chat.agent(name)] if name else chat.setup.agents
-    found = {
-        m.id for agent in agents for m in directions_for(path, path.kept(), agent.id) if m.directs or not name
-    }
+    path = chat.conversation.reader.path()
+    agents = [chat.agent(name)] if name else chat.setup.agents
+    found = set()
+    for agent in agents:
+        for direction in directions_for(path, path.kept(), agent.id):
+            if direction.directs or not name:  # a direction for all is not withdrawn by naming one agent
+                found.add(direction.id)
     if not found:
-        raise InputError(
-            f"There is no direction{f' for {agents[0].name} alone' if name else ''} to withdraw."
-        )
+        whose = f" for {agents[0].name} alone" if name else ""
+        raise InputError(f"There is no direction{whose} to withdraw.")
     await chat.call(chat.conversation.editor.withdraw, sorted(found))
     chat.show_notice(f"Withdrew {plural(len(found), 'direction')}.")
 
@@ -55,15 +58,13 @@ async def continue_(chat: ChatScreen) -> None:
     message = editable(chat)
     if not (message.generation and message.text):
         raise InputError("Only a reply that has begun can be continued.")
-    if any(
-        later.kind not in ("note", "direction", "summary")
-        for later in chat.conversation.reader.scan(message.id)
-    ):
+    later_messages = chat.conversation.reader.scan(message.id)
+    if any(later.kind not in ("note", "direction", "summary") for later in later_messages):
         raise InputError(
             f"Only the last reply can be continued. {chat.keymap.name_of('branch')} makes this one the last."
         )
     if message.part:
-        raise InputError(f"In a game, {chat.keymap.name_of('regenerate')} has an answer written again.")
+        raise InputError(f"In a game, {chat.keymap.name_of('regenerate')} asks for the answer again.")
     lead = (
         "Your last message needs more." if message.status == "complete" else "Your last message was cut off."
     )
@@ -109,35 +110,37 @@ async def private(chat: ChatScreen, names: str) -> None:
 
 
 async def lore(chat: ChatScreen, argument: str) -> None:
-    facts = chat.setup.lore
-    keys, colon, text = argument.partition(":")
-    wanted = tuple(filter(None, map(str.strip, keys.split(","))))
     if not argument:
         from chatlab_tui.ui.screens.lore import LoreScreen
 
         await chat.open(LoreScreen(chat.setup))
-    elif not (colon and wanted):
+        return
+    listed_keys, colon, text = argument.partition(":")
+    keys = tuple(key.strip() for key in listed_keys.split(",") if key.strip())
+    if not colon or not keys:
         raise InputError("Write it like this: /lore mill, miller: The mill burned down last winter.")
+    facts = [fact for fact in chat.setup.lore if fact.keys != keys]
+    if text.strip():
+        facts.append(Fact(keys=keys, text=text.strip()))
+        notice = "Agents are told that when it comes up."
     else:
-        others = [fact for fact in facts if fact.keys != wanted]
-        new = [Fact(keys=wanted, text=text.strip())] * bool(text.strip())
-        await chat.call(chat.conversation.editor.change_setup, lore=plain([*others, *new]))
-        chat.show_notice(
-            "Agents are told that when it comes up."
-            if new
-            else f"Removed {plural(len(facts) - len(others), 'fact')}."
-        )
+        notice = f"Removed {plural(len(chat.setup.lore) - len(facts), 'fact')}."
+    await chat.call(chat.conversation.editor.change_setup, lore=plain(facts))
+    chat.show_notice(notice)
 
 
 async def memory(chat: ChatScreen) -> None:
-    wanted = chat.setup.rules.memory != "summary"
-    await chat.call(chat.conversation.editor.change_rules, memory="summary" if wanted else "trim")
-    on = "Agents now get a summary of what no longer fits. Each costs a request."
-    chat.show_notice(on if wanted else "Agents now forget what no longer fits.")
+    if chat.setup.rules.memory == "summary":
+        await chat.call(chat.conversation.editor.change_rules, memory="trim")
+        chat.show_notice("Agents now forget what no longer fits.")
+    else:
+        await chat.call(chat.conversation.editor.change_rules, memory="summary")
+        chat.show_notice("Agents now get a summary of what no longer fits. Each costs a request.")
 
 
 def chosen_model(chat: ChatScreen) -> str:
-    if not (model := chat.agent().model):
+    model = chat.agent().model
+    if not model:
         raise InputError(f"{chat.agent().name} has no model. Choose one with /model.")
     return model
 

@@ -1,12 +1,13 @@
 """Councils and other protocols, and taking a seat in one."""
 
-from itertools import groupby, islice
+from itertools import islice
 
 from chatlab_tui.config.protocols import bundled_protocol, load_protocol
 from chatlab_tui.core.commands import Start
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.game_types import GameProtocol
 from chatlab_tui.core.games.referees import players_of
+from chatlab_tui.core.messages import Message
 from chatlab_tui.text import listed
 from chatlab_tui.ui.actions.attachments import attach_mentioned
 from chatlab_tui.ui.chat.screen import ChatScreen
@@ -34,27 +35,34 @@ async def council(chat: ChatScreen, text: str) -> None:
 
 
 async def protocol(chat: ChatScreen, argument: str) -> None:
-    name, text = [*argument.split(maxsplit=1), ""][:2]
+    name = argument.split()[0]
+    text = argument.lstrip().removeprefix(name).lstrip()
     await _begin(chat, load_protocol(name, players_of(chat.setup)), text)
+
+
+def _last_blind_answers(chat: ChatScreen) -> list[Message]:
+    """The answers of the last blind round that the chosen agent heard, newest first. Reviews do not count."""
+    reader = chat.conversation.reader
+    listener = reader.path().listener(chat.agent().id)
+    answers: list[Message] = []
+    for message in islice(reader.scan(backwards=True), _LOOKED_AT):
+        is_blind = message.generation is not None and message.generation.blind_after is not None
+        is_review = message.part is not None and bool(message.part.form.authors)
+        if is_blind and not is_review and listener.hears(message):
+            if answers and message.round != answers[0].round:
+                break
+            answers.append(message)
+    return answers
 
 
 async def merge(chat: ChatScreen, advice: str) -> None:
     """The request is an ordinary post, so it can be edited, and the merge written again."""
-    listener = chat.conversation.reader.path().listener(chat.agent().id)
-    replies = (
-        message
-        for message in islice(chat.conversation.reader.scan(backwards=True), _LOOKED_AT)
-        if listener.hears(message)
-        and message.generation
-        and message.generation.blind_after is not None
-        and not (message.part and message.part.form.authors)
-    )
-    last = next((list(found) for _, found in groupby(replies, lambda reply: reply.round)), [])
-    if len(last) < 2:
+    answers = _last_blind_answers(chat)
+    if len(answers) < 2:
         raise InputError(
             f"There are no blind answers to merge. {chat.keymap.name_of('all')} asks every agent at once."
         )
-    names = listed([chat.setup.speaker(message.speaker).name for message in reversed(last)])
+    names = listed([chat.setup.speaker(message.speaker).name for message in reversed(answers)])
     await chat.call(chat.conversation.say, f"{_MERGE.format(names=names)} {advice}", [chat.agent().id])
     chat.transcript.to_end()
 
@@ -62,20 +70,21 @@ async def merge(chat: ChatScreen, advice: str) -> None:
 async def play(chat: ChatScreen, name: str) -> None:
     reader = chat.conversation.reader
     held = reader.seat
-    seat = None if held and (not name or chat.agent(name).id == held.id) else chat.agent(name)
-    reader.revealed = False
-    await chat.call(chat.conversation.editor.take_seat, seat and seat.id)
-    if seat:
-        chat.choose(seat.id)
-        go = (
-            ""
-            if chat.conversation.activity.busy or reader.turn
-            else f" {chat.keymap.name_of('run')} plays on."
-        )
-        when = go if reader.playing else " That begins with the next game, such as a /council."
-        chat.show_notice(f"You play {seat.name}, and see only what {seat.name} may know.{when}")
-    elif held:
+    if held and (not name or chat.agent(name).id == held.id):
+        reader.revealed = False
+        await chat.call(chat.conversation.editor.take_seat, None)
         chat.show_notice(f"{held.name}'s model has its seat back.")
+        return
+    seat = chat.agent(name)
+    reader.revealed = False
+    await chat.call(chat.conversation.editor.take_seat, seat.id)
+    chat.choose(seat.id)
+    notice = f"You play {seat.name}, and see only what {seat.name} may know."
+    if not reader.playing:
+        notice += " That begins with the next game, such as a /council."
+    elif not chat.conversation.activity.busy and not reader.turn:
+        notice += f" {chat.keymap.name_of('run')} plays on."
+    chat.show_notice(notice)
 
 
 async def reveal(chat: ChatScreen) -> None:
@@ -83,7 +92,7 @@ async def reveal(chat: ChatScreen) -> None:
     if not reader.in_game:
         raise InputError("You see everything already. /play takes a seat in a game.")
     reader.revealed = not reader.revealed
-    chat.follow_seat()
+    chat.follower.follow_visibility()
     chat.refresh_bars()
     chat.show_notice(
         "Showing everything. /reveal hides it again."

@@ -33,7 +33,7 @@ async def pause(chat: ChatScreen) -> None:
 
 
 async def stop(chat: ChatScreen) -> None:
-    chat.stop_errand()
+    chat.stop_task()
     await chat.send(Stop())
 
 

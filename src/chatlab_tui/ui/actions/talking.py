@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Literal
 
@@ -11,29 +13,37 @@ from chatlab_tui.core.commands import Ask, Pass, Start
 from chatlab_tui.core.errors import HeldBack, InputError, nearest
 from chatlab_tui.ui.actions.attachments import attach_mentioned
 from chatlab_tui.ui.actions.commands import parse_command, perform
-from chatlab_tui.ui.actions.permissions import check_allowed
 from chatlab_tui.ui.chat.screen import ChatScreen
-from chatlab_tui.ui.widgets.composer import Composer
+from chatlab_tui.ui.chat.status import waits_for_user
+from chatlab_tui.ui.keymap import Action
+
+_MENTION = re.compile(
+    r"""
+    (?<!\S) @ (?P<name>[^\W\d][\w-]*)
+    (?![\w(/]|\.\w)  # not a call, a path or a file's name
+    """,
+    re.VERBOSE,
+)
+_MAX_MENTIONS_CHECKED = 20
+_WhoReplies = Literal["nobody", "one", "all"]
 
 
-async def _submit_draft(chat: ChatScreen, action: Callable[[ChatScreen, str], Awaitable[None]]) -> bool:
+async def _submit_draft(
+    chat: ChatScreen, action: Callable[[ChatScreen, str], Awaitable[None]], who_replies: _WhoReplies
+) -> None:
     """Hand the draft to `action`, or run it as a command. If that fails, the draft is back in the bar."""
-    area, draft = chat.input, chat.input.composer.text
-    if not draft.strip():
-        return False
+    area = chat.input
+    draft = area.composer.text
     area.composer.fill("")
     area.completions.show([])
     area.in_flight.append(draft)
     try:
-        if not (command := parse_command(chat, draft)):
-            await action(chat, draft[1:] if re.match(r"//[A-Za-z]", draft) else draft)
-        elif command[0].run is whisper and command[1]:
-            check_allowed(chat, *command)
-            await whisper(
-                chat, command[1], "nobody" if action is post else "all" if action is all_ else "one"
-            )
+        if command := parse_command(chat, draft):
+            await _run_command(chat, *command, who_replies)
+        elif re.match(r"//[A-Za-z]", draft):  # a doubled slash stands for one
+            await action(chat, draft[1:])
         else:
-            await perform(chat, *command)
+            await action(chat, draft)
     except Exception:  # not a cancel: on quitting, what is in flight is saved with the draft
         area.in_flight.remove(draft)
         area.give_back(draft)
@@ -41,7 +51,18 @@ async def _submit_draft(chat: ChatScreen, action: Callable[[ChatScreen, str], Aw
     area.in_flight.remove(draft)
     area.remember(draft)
     chat.save_draft()
-    return True
+
+
+async def _run_command(
+    chat: ChatScreen, action: Action[ChatScreen], argument: str, who_replies: _WhoReplies
+) -> None:
+    if action.run is whisper and argument:  # the key that sent a whisper says who replies to it
+        action = replace(action, run=partial(whisper, who_replies=who_replies))
+    await perform(chat, action, argument)
+
+
+def _has_draft(chat: ChatScreen) -> bool:
+    return bool(chat.input.composer.text.strip())
 
 
 async def _say(
@@ -61,73 +82,97 @@ async def _say(
 
 
 def _check_mentions(chat: ChatScreen, text: str) -> None:
-    """A slip in a name would have another agent answer."""
+    """Hold a message back once if an @name looks mistyped, because the wrong agent would answer it."""
     if text == chat.input.doubted:
         return
-    names = [*(agent.name for agent in chat.setup.agents), *(a.name.split()[0] for a in chat.setup.agents)]
-    for called in islice(re.finditer(r"(?<!\S)@([^\W\d][\w-]*)(?![\w(/]|\.\w)", text), 20):
-        known = mentions(text[called.start() : called.start() + MAX_NAME + 2], chat.setup.present, "@")
-        exact = known and text[called.start() + 1 :].casefold().startswith(
-            known[0].name.split()[0].casefold()
-        )
-        if not (exact or os.path.lexists(called[1])) and (name := nearest(called[1], names)):
+    names = [agent.name for agent in chat.setup.agents]
+    names += [name.split()[0] for name in names]
+    for mention in islice(_MENTION.finditer(text), _MAX_MENTIONS_CHECKED):
+        typed = mention["name"]
+        if _starts_with_a_name(chat, text[mention.start() :]) or os.path.lexists(typed):
+            continue
+        if meant := nearest(typed, names):
             chat.input.doubted = text
             raise InputError(
-                f'Nobody is called "{called[1]}". Did you mean @{name}? To send it as it is, send it again.'
+                f'Nobody is called "{typed}". Did you mean @{meant}? To send it as it is, send it again.'
             )
 
 
+def _starts_with_a_name(chat: ChatScreen, text: str) -> bool:
+    """Whether `text` begins with @ and the name of someone here."""
+    named = mentions(text[: MAX_NAME + 2], chat.setup.present, "@")
+    if not named:
+        return False
+    first_name = named[0].name.split()[0]
+    return text[1:].casefold().startswith(first_name.casefold())
+
+
 async def _answer(chat: ChatScreen, text: str, player: Speaker) -> bool:
-    if answered := bool(await chat.call(chat.conversation.answer, text, player.id)):
+    """Give a player's answer in a game. Return False if none is due from them."""
+    answered: bool = await chat.call(chat.conversation.answer, text, player.id)
+    if answered:
         chat.transcript.to_end()
     return answered
 
 
-async def send(chat: ChatScreen, text: str) -> None:
-    if not text and await _submit_draft(chat, send):
+async def _send_as_player(chat: ChatScreen, text: str, seat: Speaker) -> None:
+    reader = chat.conversation.reader
+    if text:
+        if await _answer(chat, text, seat):
+            return
+    elif not reader.turn and not chat.conversation.activity.busy:
+        await chat.send(Start())
         return
-    activity = chat.conversation.activity
-    waiting = activity.run is not None and activity.run.state == "waiting" and not activity.run.game
-    if (reader := chat.conversation.reader).playing and (seat := reader.seat):
-        if not (text or reader.turn or activity.busy):
-            await chat.send(Start())
-        elif not (text and await _answer(chat, text, seat)):
-            hint = (
-                "Write your answer first."
-                if reader.turn
-                else "It is not your turn. /post adds a remark of your own."
-            )
-            raise HeldBack(hint)
-    elif text or chat.conversation.drafts.files:
+    if reader.turn:
+        raise HeldBack("Write your answer first.")
+    raise HeldBack("It is not your turn. /post adds a remark of your own.")
+
+
+def _repliers(chat: ChatScreen, text: str) -> list[Speaker]:
+    """The agents that a message names with @, each once, or else the chosen one."""
+    if named := mentions(text, chat.setup.agents, "@"):
+        return list({agent.id: agent for agent in named}.values())
+    if waits_for_user(chat.conversation.activity):  # the run's own order says who answers
+        return []
+    return [chat.agent()]
+
+
+async def send(chat: ChatScreen, text: str) -> None:
+    conversation = chat.conversation
+    reader = conversation.reader
+    if not text and _has_draft(chat):
+        await _submit_draft(chat, send, "one")
+    elif reader.playing and reader.seat:
+        await _send_as_player(chat, text, reader.seat)
+    elif text or conversation.drafts.files:
         _check_mentions(chat, text)
-        called = list({agent.id: agent for agent in mentions(text, chat.setup.agents, "@")}.values())
-        # At the human's seat, the run's own order says who answers.
-        await _say(chat, text, called or ([] if waiting else [chat.agent()]))
-    elif waiting:
+        await _say(chat, text, _repliers(chat, text))
+    elif waits_for_user(conversation.activity):
         await chat.send(Pass())
-    elif not activity.busy:
-        await _say(chat, "", [chat.agent()], chat.conversation.reader.open_whisper(chat.agent().id))
+    elif not conversation.activity.busy:
+        await _say(chat, "", [chat.agent()], reader.open_whisper(chat.agent().id))
 
 
 async def post(chat: ChatScreen, text: str) -> None:
-    if text or (not await _submit_draft(chat, post) and chat.conversation.drafts.files):
+    if not text and _has_draft(chat):
+        await _submit_draft(chat, post, "nobody")
+    elif text or chat.conversation.drafts.files:
         await _say(chat, text, [])
 
 
 async def all_(chat: ChatScreen, text: str) -> None:
-    if not (agents := chat.conversation.reader.able_to_speak()):
+    agents = chat.conversation.reader.able_to_speak()
+    if not agents:
         raise InputError("Nobody can speak: every agent is muted or away.")
-    if not text and (
-        await _submit_draft(chat, all_)
-        or (chat.conversation.activity.busy and not chat.conversation.drafts.files)
-    ):
-        return
-    await _say(chat, text, [])
-    await chat.send(Ask(tuple(agent.id for agent in agents)))
+    if not text and _has_draft(chat):
+        await _submit_draft(chat, all_, "all")
+    elif text or chat.conversation.drafts.files or not chat.conversation.activity.busy:
+        await _say(chat, text, [])
+        await chat.send(Ask(tuple(agent.id for agent in agents)))
 
 
 def leading_speaker(chat: ChatScreen, text: str) -> tuple[Speaker, str]:
-    """The name that `text` starts with, which may hold spaces, and the rest."""
+    """The speaker whose name starts `text`, and the rest of the text. A name may hold spaces."""
     text = text.lstrip().removeprefix("@")
     for speaker in sorted(chat.setup.present, key=lambda s: -len(s.name)):
         if match := re.match(rf"{re.escape(speaker.name)}(?=[\s,:]|\Z)", text, re.IGNORECASE):
@@ -137,26 +182,32 @@ def leading_speaker(chat: ChatScreen, text: str) -> tuple[Speaker, str]:
 
 
 def leading_listeners(chat: ChatScreen, argument: str) -> tuple[list[Speaker], str]:
+    """The speakers whose names, with commas between them, start `argument`; and the rest of it."""
     listener, text = leading_speaker(chat, argument)
-    listeners, spaced = [listener], False
+    listeners = [listener]
+    space_after_comma = False
     while text.startswith(","):
-        spaced |= text.startswith(", ")
+        if text.startswith(", "):
+            space_after_comma = True
         listener, text = leading_speaker(chat, text[1:])
         listeners.append(listener)
-    if spaced and text.strip() and not text.startswith(":"):
+    if space_after_comma and text.strip() and not text.startswith(":"):
         # "/whisper Bob, Ann is lying" must not reach Ann.
         names = ", ".join(listener.name for listener in listeners)
         raise InputError(f'Is {listener.name} a listener? Then write "{names}: …". If not, drop the comma.')
     return listeners, text.removeprefix(":")
 
 
-async def whisper(chat: ChatScreen, argument: str, reply: Literal["nobody", "one", "all"] = "one") -> None:
+async def whisper(chat: ChatScreen, argument: str, who_replies: _WhoReplies = "one") -> None:
     listeners, text = leading_listeners(chat, argument)
+    ids = [speaker.id for speaker in listeners] + [chat.conversation.editor.id]
+    audience = tuple(dict.fromkeys(ids))
     agents = [speaker for speaker in listeners if not speaker.human]
-    repliers = [chat.agent()] if chat.chosen in agents else agents[:1]
-    audience = tuple(dict.fromkeys([*(speaker.id for speaker in listeners), chat.conversation.editor.id]))
-    await _say(chat, text.strip(), repliers if reply == "one" else [], audience)
-    if reply == "all" and agents:
+    repliers = []
+    if who_replies == "one" and agents:
+        repliers = [chat.agent() if chat.chosen in agents else agents[0]]
+    await _say(chat, text.strip(), repliers, audience)
+    if who_replies == "all" and agents:
         await chat.send(Ask(tuple(dict.fromkeys(agent.id for agent in agents)), audience))
 
 
@@ -166,10 +217,11 @@ async def note(chat: ChatScreen, text: str) -> None:
 
 async def as_(chat: ChatScreen, argument: str) -> None:
     speaker, text = leading_speaker(chat, argument)
-    if not (text := text.removeprefix(":")).strip() and not chat.conversation.drafts.files:
+    text = text.removeprefix(":").strip()
+    if not text and not chat.conversation.drafts.files:
         raise InputError(f"Add what {speaker.name} should say: /as {speaker.name} TEXT")
-    if not await _answer(chat, text.strip(), speaker):
-        await _say(chat, text.strip(), [], speaker=speaker.id)
+    if not await _answer(chat, text, speaker):
+        await _say(chat, text, [], speaker=speaker.id)
 
 
 async def newline(chat: ChatScreen) -> None:
@@ -180,8 +232,9 @@ async def editor(chat: ChatScreen) -> None:
     from chatlab_tui.ui.actions.external_editor import edit_outside
 
     panel = chat.input.panel
-    in_panel = panel is not None and panel.has_focus_within
-    field: Composer = panel.system if panel and in_panel else chat.input.composer
-    field.fill(await edit_outside(chat, field.text))
-    if in_panel:
+    if panel and panel.has_focus_within:
+        panel.system.fill(await edit_outside(chat, panel.system.text))
         await chat.input.apply_settings()
+    else:
+        composer = chat.input.composer
+        composer.fill(await edit_outside(chat, composer.text))

@@ -37,7 +37,7 @@ async def folder(chat: ChatScreen, name: str) -> None:
 
 
 async def consent(chat: ChatScreen) -> None:
-    chat.consent.ask_again(chat.conversation)
+    chat.follower.consent.ask_again(chat.conversation)
 
 
 async def revoke(chat: ChatScreen) -> None:

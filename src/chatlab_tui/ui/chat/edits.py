@@ -1,4 +1,4 @@
-"""The texts that the input bar can edit. One that is left unsaved comes back as what it was."""
+"""The texts that the input bar can edit. A `Draft` names each, so that an unsaved edit can be resumed."""
 
 from collections.abc import Callable
 from functools import partial
@@ -14,19 +14,21 @@ class Edit(NamedTuple):
     title: str
     text: str
     save: Callable[[str], object]  # on the room's thread
-    done: str = ""  # a notice
+    done: str = ""  # the notice that is shown once it is saved
 
 
 def edit_of(lab: Lab, conversation: OpenConversation, what: Draft) -> Edit:
-    setup, editor = conversation.reader.setup, conversation.editor
+    setup = conversation.reader.setup
+    editor = conversation.editor
     if what.subject == "premise":
-        title, done = "The premise, for every agent", "Changed the premise."
-        return Edit(title, setup.premise, lambda new: editor.change_setup(premise=new.strip()), done)
+        title = "The premise, for every agent"
+        notice = "Changed the premise."
+        return Edit(title, setup.premise, lambda new: editor.change_setup(premise=new.strip()), notice)
     if what.subject == "cast":
         from chatlab_tui.app.cast_drafts import accept_cast
 
-        done = "This is the cast now. /undo brings the old one back, and /save NAME keeps this one."
-        return Edit("A draft of the cast", "", partial(accept_cast, lab, conversation), done)
+        notice = "This is the cast now. /undo brings the old one back, and /save NAME keeps this one."
+        return Edit("A draft of the cast", "", partial(accept_cast, lab, conversation), notice)
     if what.subject == "system":
         agent = setup.speaker(what.edited_agent)
         title = f"{agent.name}'s system prompt"

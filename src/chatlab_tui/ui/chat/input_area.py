@@ -24,6 +24,13 @@ from chatlab_tui.ui.widgets.composer import Composer
 if TYPE_CHECKING:
     from chatlab_tui.ui.chat.agent_panel import AgentPanel
 
+_MAX_LINES_COMPLETED = 200  # in a longer draft, looking at each key would be slow
+
+
+def as_paragraphs(*texts: str) -> str:
+    """Join those of the texts that are not empty, with blank lines between them."""
+    return "\n\n".join(text for text in texts if text)
+
 
 @dataclass
 class Prompt:
@@ -43,7 +50,8 @@ class DraftFiles(Bar):
 
     def show(self, files: list[Attachment]) -> None:
         if files != self._files:
-            self._files, self.display = files, bool(files)
+            self._files = files
+            self.display = bool(files)
             self.refresh(layout=True)
 
     def render(self) -> Content:
@@ -59,15 +67,18 @@ class DraftFiles(Bar):
 class InputArea(Vertical):
     def __init__(self, draft: str, actions: Mapping[str, Action[Any]], lab: Lab) -> None:
         super().__init__(id="input-area")
-        self.tabs, self.completions, self.composer = Tabs(), Completions(), Composer(draft)
+        self.tabs = Tabs()
+        self.completions = Completions()
         self.files = DraftFiles()
+        self.composer = Composer(draft)
         self.last_paste: tuple[str, list[Attachment]] | None = None  # if it became attachments
         self.panel: AgentPanel | None = None
         self.prompt: Prompt | None = None
-        self.doubted = ""  # a draft that was held back once for a name or a path that looked like a slip
-        self.in_flight: list[str] = []
+        self.doubted = ""  # it seemed to have a mistyped name or path, but goes if it is sent again
+        self.in_flight: list[str] = []  # drafts that were sent, and are still being stored or run
         self.turn: Due | None = None  # the answer that a game waits for from this person
-        self._actions, self._lab = actions, lab
+        self._actions = actions
+        self._lab = lab
         self._history: list[str] = []
         self._recalled: int | None = None
         self._set_aside = ""  # the draft, while a prompt has the bar
@@ -85,15 +96,15 @@ class InputArea(Vertical):
     @property
     def unsaved_text(self) -> str:
         """What has been typed into an open edit."""
-        changed = self.prompt and self.prompt.edits and self.composer.text != visible(self.prompt.text)
-        return self.composer.text if changed else ""
+        if self.prompt and self.prompt.edits and self.composer.text != visible(self.prompt.text):
+            return self.composer.text
+        return ""
 
     @property
     def unsent(self) -> str:
         """The draft, after whatever was sent and is still waiting for the database."""
-        return "\n\n".join(
-            filter(None, (*self.in_flight, self._set_aside if self.prompt else self.composer.text))
-        )
+        draft = self._set_aside if self.prompt else self.composer.text
+        return as_paragraphs(*self.in_flight, draft)
 
     def draft(self, agent: str) -> Draft:
         if self.prompt and self.prompt.edits and self.unsaved_text:
@@ -101,16 +112,18 @@ class InputArea(Vertical):
         return Draft(self.unsent, agent) if self.unsent else Draft()
 
     def open_prompt(self, prompt: Prompt) -> None:
-        self._set_aside, self.prompt = self._set_aside if self.prompt else self.composer.text, prompt
+        if self.prompt is None:
+            self._set_aside = self.composer.text
+        self.prompt = prompt
         self._load(prompt.text, prompt.title)
         self.composer.hint("")
 
     def give_back(self, text: str) -> None:
         """Return what could not be sent, in front of whatever has been typed since."""
         if self.prompt:
-            self._set_aside = "\n\n".join(filter(None, (text, self._set_aside)))
+            self._set_aside = as_paragraphs(text, self._set_aside)
         else:
-            self.composer.fill("\n\n".join(filter(None, (text, self.composer.text))))
+            self.composer.fill(as_paragraphs(text, self.composer.text))
 
     def close_prompt(self) -> None:
         if self.prompt:
@@ -129,7 +142,8 @@ class InputArea(Vertical):
         self.completions.show([])
 
     def set_history(self, lines: list[str]) -> None:
-        self._history, self._recalled = lines, None
+        self._history = lines
+        self._recalled = None
 
     def forget(self) -> None:
         """After a purge, neither ↑ nor Ctrl+Z may bring the text back."""
@@ -143,25 +157,36 @@ class InputArea(Vertical):
             self._history.append(text)
 
     def recall(self, offset: int) -> bool:
-        """Step through earlier input, unless the arrow is needed for the text that is there."""
-        text, (row, _) = self.composer.text, self.composer.cursor_location
-        browsing = self._recalled is not None and text == visible(self._history[self._recalled])
-        at_edge = row == (0 if offset < 0 else self.composer.document.end[0]) or (
-            self.composer.cursor_at_end_of_text
-        )
-        if self.prompt or (text and not (browsing and at_edge)):
+        """Step through earlier input. Return False if the arrow is needed to move in the text instead."""
+        if self.prompt:
             return False
-        index = (self._recalled if browsing and self._recalled is not None else len(self._history)) + offset
-        if 0 <= index <= len(self._history):
-            self._recalled = index if index < len(self._history) else None
-            self.composer.fill("" if self._recalled is None else self._history[index])
+        text = self.composer.text
+        index = len(self._history)
+        if self._recalled is not None and text == visible(self._history[self._recalled]):
+            row, _ = self.composer.cursor_location
+            edge_row = 0 if offset < 0 else self.composer.document.end[0]
+            if row != edge_row and not self.composer.cursor_at_end_of_text:
+                return False
+            index = self._recalled
+        elif text:
+            return False
+        index += offset
+        if index == len(self._history):
+            self._recalled = None
+            self.composer.fill("")
+        elif 0 <= index < len(self._history):
+            self._recalled = index
+            self.composer.fill(self._history[index])
         return True
 
     def update_completions(self, setup: Setup) -> None:
-        wanted = not (self.prompt and self.prompt.edits) and self.composer.document.line_count < 200
-        typed = self.composer.before_cursor if wanted else ""
-        found = offers(typed, setup, self._actions, self._lab) if wanted else []
-        if self.turn and wanted and not (found or self.prompt):
+        is_editing = self.prompt is not None and self.prompt.edits is not None
+        if is_editing or self.composer.document.line_count >= _MAX_LINES_COMPLETED:
+            self.completions.show([])
+            return
+        typed = self.composer.before_cursor
+        found = offers(typed, setup, self._actions, self._lab)
+        if self.turn and not found and not self.prompt:
             found = legal_answers(typed, self.turn.part.form)
         self.completions.show(found)
 

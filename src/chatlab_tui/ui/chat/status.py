@@ -1,6 +1,4 @@
-"""What the bars round the transcript say. These functions read the conversation, and know no widget."""
-
-from typing import Any, Literal
+"""What the bars say of the conversation and its run. These functions know no widget."""
 
 from chatlab_tui import paths
 from chatlab_tui.config.config import Config
@@ -12,47 +10,49 @@ from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.recipes import Trim
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.text import dollars, one_line, plural
-from chatlab_tui.ui.keymap import Keymap
 
-Mode = Literal["input", "transcript", "panel", "edit", "line", "seeing as", "watching"]
 _RUN_STATES = {"running": "running", "pausing": "pausing", "waiting": "your turn", "paused": "paused"}
-_HINTS = {  # the word for each action
-    "input": {
-        "all": "ask all",
-        "next": "next agent",
-        "run": "run",
-        "history": "transcript",
-        "settings": "settings",
-        "stop": "stop",
-        "help": "help",
-    },
-    "transcript": {
-        name: name for name in ("write", "edit", "delete", "undo", "regenerate", "inspect", "branch", "help")
-    },
-}
 
 
 def totals(reader: Reader) -> list[str]:
-    length, spend = reader.length(), sum(reader.spend().values(), Spend())
-    spent = [f"{dollars(spend.cost)} spent"] if spend.cost else []
-    spent += ["some prices unknown" if spend.cost else "price unknown"] * bool(spend.unpriced)
-    return [plural(length, "message")] * bool(length) + spent
+    """The number of messages and their cost, for the title bar."""
+    parts = []
+    if length := reader.length():
+        parts.append(plural(length, "message"))
+    spend = sum(reader.spend().values(), Spend())
+    if spend.cost:
+        parts.append(f"{dollars(spend.cost)} spent")
+    if spend.unpriced:
+        parts.append("some prices unknown" if spend.cost else "price unknown")
+    return parts
+
+
+def waits_for_user(activity: Activity) -> bool:
+    """Whether a run, outside a game, has come to the user's turn."""
+    run = activity.run
+    return run is not None and run.state == "waiting" and not run.game
+
+
+def _game_state(run: Run | None, reader: SeatReader) -> str:
+    """What stands before a game's phase. Nothing does while it simply runs."""
+    if reader.turn:
+        return "your turn: "
+    if run is None:
+        return "paused: "
+    return "" if run.state == "running" else f"{run.state}: "
 
 
 def run_state(activity: Activity, reader: SeatReader) -> tuple[str, str]:
-    """In full, and in brief."""
-    run, setup = activity.run, reader.setup
+    """The state of the run or the game, in full and in brief."""
+    run = activity.run
+    setup = reader.setup
     has_played = any(speaker.referee for speaker in setup.speakers)
-    if has_played and (not run or run.game) and (phase := game_status(setup, reader.path())):
-        state = (
-            "your turn"
-            if reader.turn
-            else "paused"
-            if not run
-            else {"waiting": "waiting", "running": ""}.get(run.state, run.state)
-        )
-        lead = state and f"{state}: "
-        return lead + phase, lead + " · ".join(phase.split(" · ")[-2:])
+    if has_played and (run is None or run.game):
+        phase = game_status(setup, reader.path())
+        if phase:
+            state = _game_state(run, reader)
+            brief_phase = " · ".join(phase.split(" · ")[-2:])
+            return state + phase, state + brief_phase
     if run and not run.game:
         brief = f"{_RUN_STATES[run.state]} {run.progress}"
         if activity.elsewhere:
@@ -66,80 +66,32 @@ def run_state(activity: Activity, reader: SeatReader) -> tuple[str, str]:
     return "", ""
 
 
-def invitation_to_play(reader: SeatReader, activity: Activity, run_key: str) -> str:
-    if turn := reader.turn:
-        fields = turn.part.form.fields
-        choices = {field.name: one_line(" | ".join(map(str, field.choices)), 80) for field in fields}
-        lines = (f"{field.name}: {choices[field.name] or field.kind}" for field in fields)
-        return f"Your turn. {'   '.join(lines) or 'Write what you say'}"
-    return (
-        "It is not your turn"
-        if activity.busy
-        else f"{run_key} {'plays on' if reader.before(None, 1) else 'starts the game'}"
-    )
-
-
-def invitation(reader: Reader, run: Run | None, agent: Speaker | None, key: str) -> str:
-    if run and run.state == "waiting" and not run.game:
-        return f"Your turn: write, or press {key} to pass"
-    if not agent:
-        return "Add an agent with /add NAME"
-    verb = "answer in the whisper" if reader.open_whisper(agent.id) else "speak"
-    return f"Write, or press {key} to let {one_line(agent.name, 24)} {verb}"
-
-
 def memory(reader: Reader, agent: Speaker) -> tuple[str, Trim] | None:
-    """Where the agent's memory started when it last spoke."""
+    """The agent's name and where its memory started when it last spoke, or None if it forgot nothing."""
     for message in reversed(reader.before(None, 3 * len(reader.setup.speakers))):
-        if message.speaker == agent.id and message.generation and (recipe := message.generation.recipe):
+        recipe = message.generation.recipe if message.generation else None
+        if recipe and message.speaker == agent.id:
             return (agent.name, recipe.trim) if recipe.trim else None
     return None
 
 
-def hints(mode: Mode, keymap: Keymap[Any], activity: Activity, reader: SeatReader) -> list[tuple[str, str]]:
-    short, run = keymap.short_name_of, activity.run
-    if mode == "edit":
-        return [
-            (short("post"), "save"),
-            ("enter", "new line"),
-            (short("editor"), "$EDITOR"),
-            ("esc", "cancel"),
-        ]
-    if mode == "line":
-        return [("enter", "go"), ("esc", "cancel")]
-    if mode == "panel":
-        first = [("tab", "next field"), (short("settings"), "close"), (short("editor"), "$EDITOR")]
-        return [*first, ("esc", "write"), (short("next"), "next agent"), (short("help"), "help")]
-    if mode == "seeing as":
-        return [("↑↓", "select"), (short("next"), "next agent"), ("esc", "back to everything")]
-    if mode == "watching":
-        first = [(short("watch"), "input"), (short("run"), "run"), (short("stop"), "stop")]
-        return [*first, (short("help"), "help"), ("", run_state(activity, reader)[0])]
-    running = "run" if run is None else "resume" if run.state in ("paused", "pausing") else "pause"
-    words = _HINTS[mode] | {"run": running} if mode == "input" else _HINTS[mode]
-    idle = "all" if activity.busy else "stop"
-    shown = sorted((name for name in words if name != idle), key=lambda name: name != "stop")
-    return [(short(name), words[name]) for name in shown]
-
-
 def unused_keys(reader: Reader, config: Config) -> Notice | None:
-    """Returns a notice if `default_model` is the embedded model, though the user has a vendor's key."""
+    """A notice for a new conversation that uses the embedded model by default, though a vendor has a key."""
     in_use = any(agent.model == config.default_model for agent in reader.setup.agents)
-    if not (in_use and config.default_model.startswith("local/") and not reader.spend()):
+    if not in_use or not config.default_model.startswith("local/") or reader.spend():
         return None
     vendors = " and ".join(config.vendors_with_keys())
+    if not vendors:
+        return None
     advice = f"/model picks another; to use the key always, remove that line from {paths.config_file()}"
-    return (
-        Notice(f"You have a key for {vendors}, but default_model is the embedded model. {advice}")
-        if vendors
-        else None
-    )
+    return Notice(f"You have a key for {vendors}, but default_model is the embedded model. {advice}")
 
 
 def why_stopped(reader: Reader, stop: RunStopped, run_key: str) -> Notice:
-    go_on = f" {run_key} resumes." if stop.run.state == "paused" else ""
+    how_to_resume = f" {run_key} resumes." if stop.run.state == "paused" else ""
     if stop.reason == "error":
         last = reader.before(None, 1)
         in_transcript = last and last[0].generation and last[0].generation.notice == stop.detail
-        return Notice(("The run stopped on that error." if in_transcript else stop.detail) + go_on, "error")
-    return Notice(stop.detail + go_on)
+        reason = "The run stopped on that error." if in_transcript else stop.detail
+        return Notice(reason + how_to_resume, "error")
+    return Notice(stop.detail + how_to_resume)

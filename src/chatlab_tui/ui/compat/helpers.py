@@ -17,11 +17,6 @@ def actions_bound_to(widget: Widget, key: str) -> list[str]:
     return [binding.action for binding in widget._bindings.key_to_bindings.get(key, ())]
 
 
-def repaint_all(widget: Widget) -> None:
-    """Within a paint, where `refresh` would ask for another."""
-    widget._styles_cache.clear()
-
-
 async def remove_now(widget: Widget) -> None:
     """Remove a widget safely. Textual lays out only afterwards, and crashes if it draws it meanwhile."""
     widget.display = False

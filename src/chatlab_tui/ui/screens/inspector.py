@@ -1,6 +1,6 @@
 """What was sent for a reply and what came back, or what an agent would be sent next."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import groupby
 
@@ -18,7 +18,7 @@ from chatlab_tui.core.inspection import Inspection
 from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.core.prompts.trimming import request_tokens
 from chatlab_tui.core.requests import Media
-from chatlab_tui.core.tool_types import WEB, ToolUse
+from chatlab_tui.core.tool_types import WEB, ToolSpec, ToolUse
 from chatlab_tui.core.tool_words import footnotes, outcome
 from chatlab_tui.text import dollars, one_line, plural
 from chatlab_tui.ui.screens.sections import Section, Sections
@@ -37,36 +37,49 @@ def _shown(part: str | Media) -> str:
 
 
 def request_sections(seen: Inspection, sent: bool) -> Iterator[Section]:
-    request, names = seen.request, {speaker.id: speaker.name for speaker in seen.setup.speakers}
+    request = seen.request
+    names = {speaker.id: speaker.name for speaker in seen.setup.speakers}
     settings = {name: as_text(value) for name, value in asdict(request.settings).items()}
     stop = msgspec.json.encode(request.stop).decode() if request.stop else ""
-    if not sent:
-        check = f"about {request_tokens(request):,} tokens"
-    elif seen.exact:
-        check = "exactly what was sent"
-    else:
-        check = "DIFFERS from what was sent" + " (a purge)" * ("purged" in seen.left_out)
-    yield Section("Request", check, _facts(model=request.model, view=seen.recipe.view, **settings, stop=stop))
+    facts = _facts(model=request.model, view=seen.recipe.view, **settings, stop=stop)
+    yield Section("Request", _request_note(seen, sent), facts)
     yield Section("system", "" if request.system else "none", request.system)
-    if tools := seen.recipe.tools:
-        described = (
-            f"{t.name}: {t.description}\n{msgspec.json.encode(t.parameters).decode()}"
-            for t in tools
-            if t.name != WEB
-        )
-        searches = [f"{WEB}: the provider's own search"] * any(tool.name == WEB for tool in tools)
-        yield Section("tools", plural(len(tools), "tool"), "\n\n".join([*described, *searches]))
+    if seen.recipe.tools:
+        yield _tools_section(seen.recipe.tools)
     # Not strict: the embedded model's script is a last run of pieces that is sent as the prefill.
     for turn, (_, run) in zip(request.messages, groupby(seen.pieces, lambda piece: piece.role), strict=False):
         sources = [names[piece.message.speaker] if piece.message else "chatlab" for piece in run]
-        merged = f"{len(sources)} messages merged into one turn: " * (len(sources) > 1)
-        origin = merged + ", ".join(sources[:_LISTED])
+        origin = ", ".join(sources[:_LISTED])
+        if len(sources) > 1:
+            origin = f"{len(sources)} messages merged into one turn: {origin}"
         yield Section(turn.role, origin, "".join(map(_shown, turn.parts())))
     if request.prefill:
         yield Section("assistant", "begun for the model", request.prefill)
     for reason, left_out in seen.left_out.items():
         lines = [f"{names[m.speaker]}: {one_line(m.gist, 60)}" for m in left_out.newest]
         yield Section("Left out", f"{reason}, {plural(left_out.count, 'message')}", "\n".join(lines))
+
+
+def _request_note(seen: Inspection, sent: bool) -> str:
+    if not sent:
+        return f"about {request_tokens(seen.request):,} tokens"
+    if seen.exact:
+        return "exactly what was sent"
+    if "purged" in seen.left_out:
+        return "DIFFERS from what was sent (a purge)"
+    return "DIFFERS from what was sent"
+
+
+def _tools_section(tools: Sequence[ToolSpec]) -> Section:
+    described = []
+    for tool in tools:
+        if tool.name != WEB:
+            described.append(
+                f"{tool.name}: {tool.description}\n{msgspec.json.encode(tool.parameters).decode()}"
+            )
+    if any(tool.name == WEB for tool in tools):
+        described.append(f"{WEB}: the provider's own search")
+    return Section("tools", plural(len(tools), "tool"), "\n\n".join(described))
 
 
 def reply_sections(message: Message, reply: Generation) -> Iterator[Section]:
@@ -82,21 +95,23 @@ def reply_sections(message: Message, reply: Generation) -> Iterator[Section]:
     yield Section("Raw reply", f"cut at {reply.cut_at}'s label" if reply.cut_at else "", reply.raw)
     if reply.reasoning:
         yield Section("Reasoning", "sent to no agent", reply.reasoning)
-    usage, first, speed = reply.usage, reply.first_token_seconds, reply.tokens_per_second
-    counts = {}
-    if usage:
-        counts = {
-            "input": f"{usage.input:,} tokens, {usage.cached:,} cached" + " (estimated)" * usage.estimated,
-            "output": f"{usage.output:,} tokens, {usage.reasoning:,} of reasoning",
-            "searches": f"{usage.searches or ''}",
-            "cost": dollars(reply.cost),
-        }
-    timing = {
-        "first_token": "" if first is None else f"{first:.2f} s",
-        "speed": f"{speed:.0f} tokens/s" if speed else "",
-    }
-    facts = _facts(status=message.status, finish_reason=reply.finish, notice=reply.notice, **counts, **timing)
-    yield Section("Outcome", "", facts)
+    yield Section("Outcome", "", _outcome_facts(message, reply))
+
+
+def _outcome_facts(message: Message, reply: Generation) -> str:
+    facts = {"status": message.status, "finish_reason": reply.finish, "notice": reply.notice}
+    if usage := reply.usage:
+        estimated = " (estimated)" if usage.estimated else ""
+        facts["input"] = f"{usage.input:,} tokens, {usage.cached:,} cached{estimated}"
+        facts["output"] = f"{usage.output:,} tokens, {usage.reasoning:,} of reasoning"
+        if usage.searches:
+            facts["searches"] = str(usage.searches)
+        facts["cost"] = dollars(reply.cost)
+    if reply.first_token_seconds is not None:
+        facts["first_token"] = f"{reply.first_token_seconds:.2f} s"
+    if reply.tokens_per_second:
+        facts["speed"] = f"{reply.tokens_per_second:.0f} tokens/s"
+    return _facts(**facts)
 
 
 def revision_sections(revisions: list[Revision], setup: Setup) -> Iterator[Section]:
@@ -123,12 +138,13 @@ class Inspector(Page[None]):
         agent: Speaker | None = None,
     ) -> None:
         super().__init__()
-        self._thread, self._conversation = session.thread, conversation
+        self._thread = session.thread
+        self._conversation = conversation
         reader = conversation.reader
-        self._subjects: list[Message | Speaker] = [
-            *([message] if message else []),
-            *(a for a in reader.setup.agents if not reader.restricted or a.player == conversation.editor.id),
-        ]
+        self._subjects: list[Message | Speaker] = [message] if message else []  # what ← and → step through
+        for each in reader.setup.agents:
+            if not reader.restricted or each.player == conversation.editor.id:
+                self._subjects.append(each)
         self._at = self._subjects.index(agent) if agent else 0
         self.view = Sections()
 
@@ -144,38 +160,37 @@ class Inspector(Page[None]):
 
     @work(exclusive=True)  # a preview may have to wait for an SDK to load
     async def _show(self, subject: Message | Speaker) -> None:
-        conversation = self._conversation
         try:
             if isinstance(subject, Speaker):
-                self.title_bar.show(f"The next request for {subject.name}")
-                seen = await self._thread.call(conversation.next_request, subject.id)
-                self.view.show(list(request_sections(seen, sent=False)))
-                return
-            name = conversation.reader.setup.speaker(subject.speaker).name
-            past = await self._thread.call(conversation.past_request, subject.id)
-            self.title_bar.show(f"What was sent for {name}'s reply" if past else f"{name}'s message")
-            hidden = subject.generation and conversation.reader.restricted
-            sections = (
-                [*request_sections(past, sent=True)]
-                if past
-                else [
-                    Section(
-                        "Text", "its request is not for your seat" if hidden else "no request", subject.text
-                    )
-                ]
-            )
-            sections += (
-                Section(one_line(f.name), f.facts, f"SHA-256 {f.digest}") for f in subject.attachments
-            )
-            sections += reply_sections(subject, subject.generation) if subject.generation else ()
-            self.view.show(
-                [
-                    *sections,
-                    *revision_sections(conversation.reader.revisions(subject), conversation.reader.setup),
-                ]
-            )
+                await self._show_next_request(subject)
+            else:
+                await self._show_message(subject)
         except ChatlabError as error:
             self.complain(error)
+
+    async def _show_next_request(self, agent: Speaker) -> None:
+        self.title_bar.show(f"The next request for {agent.name}")
+        seen = await self._thread.call(self._conversation.next_request, agent.id)
+        self.view.show(list(request_sections(seen, sent=False)))
+
+    async def _show_message(self, message: Message) -> None:
+        reader = self._conversation.reader
+        name = reader.setup.speaker(message.speaker).name
+        past = await self._thread.call(self._conversation.past_request, message.id)
+        if past:
+            self.title_bar.show(f"What was sent for {name}'s reply")
+            sections = list(request_sections(past, sent=True))
+        else:
+            self.title_bar.show(f"{name}'s message")
+            is_withheld = message.generation is not None and reader.restricted
+            note = "its request is not for your seat" if is_withheld else "no request"
+            sections = [Section("Text", note, message.text)]
+        for file in message.attachments:
+            sections.append(Section(one_line(file.name), file.facts, f"SHA-256 {file.digest}"))
+        if message.generation:
+            sections += reply_sections(message, message.generation)
+        sections += revision_sections(reader.revisions(message), reader.setup)
+        self.view.show(sections)
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self.view.text)

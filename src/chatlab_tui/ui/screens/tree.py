@@ -21,14 +21,17 @@ _DEEPEST = 30  # cells of guide lines; deeper forks keep only the nearest ones
 
 def outline(messages: list[Message]) -> list[tuple[str, Message]]:
     """Each message with its guide lines. The last continuation keeps its place; the others hang off it."""
-    shown_under = {ROOT: ROOT}
+    nearest_shown = {ROOT: ROOT}  # for each message: itself or, if it is deleted, the nearest one above it
     children: dict[int, list[Message]] = defaultdict(list)
     for message in messages:
-        shown_under[message.id] = shown_under[message.parent] if message.deleted else message.id
-        if not message.deleted:
-            children[shown_under[message.parent]].append(message)
+        parent = nearest_shown[message.parent]
+        if message.deleted:
+            nearest_shown[message.id] = parent
+        else:
+            nearest_shown[message.id] = message.id
+            children[parent].append(message)
     rows: list[tuple[str, Message]] = []
-    pending: list[tuple[str, str, Message]] = []
+    pending: list[tuple[str, str, Message]] = []  # each with its own guide, and that of what follows it
 
     def push(parent: int, guide: str) -> None:
         if following := children[parent]:
@@ -64,15 +67,18 @@ class TreeScreen(Page[int]):
 
     def _draw(self, index: int) -> Content:
         guide, message = self.rows[index]
-        speaker, current = self._reader.setup.speaker(message.speaker), self._reader.on_path(message.id)
-        text = preview(message.gist, 300) or f"({'purged' if message.purged else message.status})"
+        speaker = self._reader.setup.speaker(message.speaker)
+        current = self._reader.on_path(message.id)
+        text = preview(message.gist, 300)
+        if not text:
+            text = "(purged)" if message.purged else f"({message.status})"
         name = colored(self, speaker, f"{'●' if current else '○'} {one_line(speaker.name, 20)}")
         name = name.pad_right(2 + max(0, self._names_width + 2 - name.cell_length))
         marks = Content.styled(self._marks(message), "italic $warning")
         return muted(self, guide) + name + marks + (Content(text) if current else muted(self, text))
 
     def _marks(self, message: Message) -> str:
-        """What tells a message that not everyone is sent."""
+        """The marks of a message that not everyone is sent, in brackets."""
         marks = []
         if message.part and message.part.question:
             marks.append(phase_heading(message))
@@ -87,11 +93,16 @@ class TreeScreen(Page[int]):
     def action_fork(self, direction: int) -> None:
         at = self._list.cursor + direction
         while 0 < at < len(self.rows):
-            guide, above = self.rows[at][0], self.rows[at - 1][0]
+            guide, _ = self.rows[at]
+            above, _ = self.rows[at - 1]
             if guide.endswith("╴") or len(guide) != len(above):
                 self._list.action_step(at - self._list.cursor)
                 return
             at += direction
 
     def on_rows_picked(self) -> None:
-        self.finish(self.rows[self._list.cursor][1].id if self.rows else None)
+        if not self.rows:
+            self.finish(None)
+            return
+        _, message = self.rows[self._list.cursor]
+        self.finish(message.id)

@@ -18,7 +18,7 @@ from chatlab_tui.text.lines import Line, printable, wrapped
 from chatlab_tui.text.markdown.document import MAX_HIGHLIGHTED, MAX_HIGHLIGHTED_LINE
 from chatlab_tui.text.markdown.syntax import highlight
 from chatlab_tui.ui.screens.sections import Pager
-from chatlab_tui.ui.transcript.painting import Painter, Row
+from chatlab_tui.ui.transcript.painting import Painter, StyledLine
 from chatlab_tui.ui.widgets.dialog import Page
 
 FileOperation = Literal["save", "remove"]
@@ -87,7 +87,7 @@ class _FilePager(Pager):
         row = self.rows[index]
         if isinstance(row, Strip):
             return row.apply_style(self.rich_style).adjust_cell_length(width, self.rich_style)
-        return self._painter.strip(Row(row), width)
+        return self._painter.strip(StyledLine(row), width)
 
 
 class Viewer(Page[tuple[FileOperation, Attachment]]):

@@ -32,12 +32,19 @@ class WhatIfForm(Dialog[WhatIf]):
 
     def __init__(self, reader: Reader, config: Config, message: Message, agent: Speaker) -> None:
         super().__init__()
-        self._reader, self._config, self._message, self._agents = reader, config, message, reader.setup.agents
+        self._reader = reader
+        self._config = config
+        self._message = message
+        self._agents = reader.setup.agents
         self.heading = f"What if, after {one_line(reader.setup.speaker(message.speaker).name, 30)}'s message"
-        self.turns, self.times = Line(placeholder="2"), Line(placeholder="3")
-        self.text, self.system = Composer(message.text), Composer(agent.system)
-        self.who, self.model = Choice([a.name for a in self._agents], agent.name), Line(agent.model)
-        self.text.compact = self.system.compact = True
+        self.turns = Line(placeholder="2")
+        self.times = Line(placeholder="3")
+        self.text = Composer(message.text)
+        self.text.compact = True
+        self.who = Choice([each.name for each in self._agents], agent.name)
+        self.model = Line(agent.model)
+        self.system = Composer(agent.system)
+        self.system.compact = True
 
     def body(self) -> Iterable[Widget]:
         yield FormRow(("Turns", self.turns), ("Times", self.times))

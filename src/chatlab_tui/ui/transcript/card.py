@@ -10,6 +10,7 @@ from chatlab_tui.core.results.parts import Result
 from chatlab_tui.text import looks, one_line, short_count
 from chatlab_tui.text.as_typed import is_as_typed
 from chatlab_tui.text.lines import Line, clipped, printable, wrapped
+from chatlab_tui.text.looks import Spans
 from chatlab_tui.text.markdown.document import Document
 from chatlab_tui.ui.transcript.file_line import file_line
 from chatlab_tui.ui.transcript.header import figures, gutter_of, header, memory_rule, phase_rule, place_mark
@@ -38,16 +39,20 @@ class CardOptions(NamedTuple):
 
 
 class Card:
-    """The last row is the blank one that parts it from the next card."""
+    """A message, laid out. Its last row is the blank one that parts it from the next card."""
 
     def __init__(self, width: int, raw: bool) -> None:
-        self.width, self._raw = width, raw
+        self.width = width
+        self._raw = raw
         self._body = Document(width, verbatim=raw)
         self._reasoning = Document(width - 2, verbatim=True, look=looks.MUTED | looks.ITALIC)
         self._shown: tuple[Message, CardOptions] | None = None
-        self._parts: tuple[list[Line], ...] = ()
-        self.color, self.gutter, self.tinted = "grey", " ", False
-        self._quiet = False
+        self._parts: tuple[list[Line], ...] = ()  # the rows, from the top
+        self._steps_row = 0  # where the rows between the reasoning and the text begin
+        self._muted = False
+        self.color = "grey"
+        self.gutter = " "
+        self.tinted = False
         self.height = 0
         self.header_row = 0  # rows above it are rules
         self.fold_row: int | None = None
@@ -62,77 +67,104 @@ class Card:
         if self._shown == (message, options):
             return
         self._shown = (message, options)
-        reply, width = message.generation, self.width
         speaker = next((s for s in options.setup.speakers if s.id == message.speaker), None)
+        by_person = speaker is not None and speaker.human
         self.gutter, self.color = gutter_of(message, speaker)
-        self.tinted = bool(speaker and speaker.human and message.kind in ("speech", "whisper"))
-        self._quiet = bool(message.part and message.part.question)  # so that the answers stand out
-        head = memory_rule(options.memory[0], width) if options.memory else []
-        head += phase_rule(message, width) if message.part and message.part.question else []
+        self.tinted = by_person and message.kind in ("speech", "whisper")
+        self._muted = bool(message.part and message.part.question)  # so that the answers stand out
+
+        head = self._rules(message, options)
         text = message.text
         if options.result and carries_output(message, options.result):
-            head += result_rule(options.result, width)
+            head += result_rule(options.result, self.width)
             text = text_with_output(message, options.result)
             self.gutter = "█"
-        self.header_row, self.fold_row = len(head), None
+        self.header_row = len(head)
         brief_stats = options.selected and not options.stats
-        head += header(message, options.setup, options.alternatives, width, options.selected, brief_stats)
-        thoughts: list[Line] = []
-        if reply and self._raw and ((reply.cut_at and not message.edited) or not text):
-            text = reply.raw
+        head += header(
+            message, options.setup, options.alternatives, self.width, options.selected, brief_stats
+        )
+
+        reply = message.generation
+        if reply and self._raw:
+            was_cut = reply.cut_at and not message.edited
+            if was_cut or not text:
+                text = reply.raw
+        self.fold_row = None
+        reasoning: list[Line] = []
         if reply and reply.reasoning:
             self.fold_row = len(head)
-            head.append(self._fold(message, reply.reasoning, options.unfolded))
+            head.append(self._reasoning_fold(message, reply.reasoning, options.unfolded))
             if options.unfolded:
                 self._reasoning.update(reply.reasoning)
-                thoughts = self._reasoning.lines
+                reasoning = self._reasoning.lines
         if message.summary and message.summary.basis and text:
-            self.fold_row, unfolded = len(head), options.unfolded
-            words = "▾ what it remembers" if unfolded else f"▸ {printable(one_line(text, width))}"
-            head.append(Line(clipped(((words, looks.MUTED),), width)))
-            text *= unfolded
+            self.fold_row = len(head)
+            head.append(self._summary_fold(text, options.unfolded))
+            if not options.unfolded:
+                text = ""
+
         finished = message.status != "streaming"
-        self._body.update(
-            text,
-            finished,
-            finished and is_as_typed(text, bool(speaker and speaker.human and not message.summary)),
-        )
-        parting = [_BLANK] if thoughts and text else []
-        parting += step_lines(reply, width, options.unfolded)
-        self.body_row = len(head) + len(thoughts) + len(parting)
-        files = [Line(file_line(message.attachments, width))] if message.attachments else []
+        as_typed = finished and is_as_typed(text, by_person and not message.summary)
+        self._body.update(text, finished, as_typed)
+        steps = [_BLANK] if reasoning and text else []
+        steps += step_lines(reply, self.width, options.unfolded)
+        files = [Line(file_line(message.attachments, self.width))] if message.attachments else []
+
+        self._steps_row = len(head) + len(reasoning)
+        self.body_row = self._steps_row + len(steps)
         self.files_row = self.body_row + len(self.body) if files else None
-        self._parts = (head, thoughts, parting, self.body, files, self._tail(message, options))
+        self._parts = (head, reasoning, steps, self.body, files, self._tail(message, options))
         self.height = sum(map(len, self._parts))
 
     def row(self, index: int) -> Line:
         for part in self._parts:
-            if index < len(part):
-                line = part[index]
-                if self._quiet and part is self.body:
-                    spans = (
-                        (text, look if look & looks.INK else look | looks.MUTED) for text, look in line.spans
-                    )
-                    return line._replace(spans=tuple(spans))
-                return line._replace(margin=(("  ", 0),)) if part is self._reasoning.lines else line
-            index -= len(part)
+            if index >= len(part):
+                index -= len(part)
+                continue
+            line = part[index]
+            if self._muted and part is self.body:
+                return _muted(line)
+            if part is self._reasoning.lines:
+                return line._replace(margin=(("  ", 0),))
+            return line
         return _BLANK
 
     def folds_at(self, index: int) -> bool:
-        """On the line of its reasoning, and on its tool calls."""
-        return index == self.fold_row or self.body_row - len(self._parts[2]) <= index < self.body_row
+        """Whether a click on this row folds or unfolds: it is the line of the reasoning, or a tool call."""
+        return index == self.fold_row or self._steps_row <= index < self.body_row
 
     def step_at(self, index: int, column: int) -> int:
-        """-1 on the header's ‹, 1 on its ›, and 0 elsewhere. The cells beside an arrow count as well."""
+        """Return -1 on the header's ‹, 1 on its ›, and 0 elsewhere. The cells beside an arrow count too."""
         if index != self.header_row or self._shown is None:
             return 0
         message, options = self._shown
-        if not (place := place_mark(message, options.alternatives, self.width).lstrip()):
+        place = place_mark(message, options.alternatives, self.width).lstrip()
+        if not place:
             return 0
-        arrows = {-1: self.width - len(place), 1: self.width - 1}
-        return next((step for step, at in arrows.items() if abs(column - at) <= 1), 0)
+        left_arrow = self.width - len(place)
+        right_arrow = self.width - 1
+        if abs(column - left_arrow) <= 1:
+            return -1
+        if abs(column - right_arrow) <= 1:
+            return 1
+        return 0
 
-    def _fold(self, message: Message, reasoning: str, unfolded: bool) -> Line:
+    def _rules(self, message: Message, options: CardOptions) -> list[Line]:
+        """The rules above a message at which a memory or a phase begins."""
+        lines: list[Line] = []
+        if options.memory:
+            agent_name, _ = options.memory
+            lines += memory_rule(agent_name, self.width)
+        if message.part and message.part.question:
+            lines += phase_rule(message, self.width)
+        return lines
+
+    def _summary_fold(self, text: str, unfolded: bool) -> Line:
+        words = "▾ what it remembers" if unfolded else f"▸ {printable(one_line(text, self.width))}"
+        return Line(clipped(((words, looks.MUTED),), self.width))
+
+    def _reasoning_fold(self, message: Message, reasoning: str, unfolded: bool) -> Line:
         if unfolded:
             words = "▾ reasoning"
         elif message.status == "streaming" and not message.text:
@@ -141,20 +173,36 @@ class Card:
             words = f"▸ reasoning · {printable(one_line(reasoning, self.width))}"
         return Line(clipped(((words, looks.MUTED),), self.width))
 
+    def _notice_lines(self, message: Message, notice: str) -> list[Line]:
+        failed = message.status in ("failed", "interrupted")
+        ink = looks.ERROR if failed else looks.WARNING
+        # The bar goes down every row, so that even without colour this is not the agent speaking.
+        bar: Spans = (("! ", ink | looks.BOLD),)
+        if failed and not message.text:  # the gutter's "!" is enough
+            bar = ()
+        lines: list[Line] = []
+        for paragraph in notice[:MAX_NOTICE].strip().split("\n"):
+            lines += wrapped(((printable(paragraph.rstrip()), ink | looks.ITALIC),), self.width, bar)
+        return lines
+
     def _tail(self, message: Message, options: CardOptions) -> list[Line]:
-        reply, stats = message.generation, options.stats
-        lines = [*footnote_lines(reply, self.width)]
+        """The rows below the text and the files."""
+        reply = message.generation
+        lines = list(footnote_lines(reply, self.width))
         if message.part and message.part.form.authors and message.status != "streaming":
             key = label_key(message.part.form, options.setup.labels)
             lines += wrapped(((printable(one_line(key)), looks.MUTED),), self.width)
         if reply and reply.notice:
-            ink = looks.ERROR if message.status in ("failed", "interrupted") else looks.WARNING
-            # The bar goes down every row, so that even without colour this is not the agent speaking.
-            bar = (("! ", ink | looks.BOLD),) * (ink != looks.ERROR or bool(message.text))
-            for paragraph in reply.notice[:MAX_NOTICE].strip().split("\n"):
-                lines += wrapped(((printable(paragraph.rstrip()), ink | looks.ITALIC),), self.width, bar)
+            lines += self._notice_lines(message, reply.notice)
         if options.result and message.kind == "ruling":
             lines += problem_lines(options.result, self.width)
-        if reply and stats and (parts := figures(reply)):
+        if reply and options.stats and (parts := figures(reply)):
             lines += wrapped(((" · ".join(parts), looks.MUTED),), self.width)
-        return [*lines, _BLANK]
+        lines.append(_BLANK)
+        return lines
+
+
+def _muted(line: Line) -> Line:
+    """The line in grey, except where it has a colour of its own."""
+    spans = [(text, look if look & looks.INK else look | looks.MUTED) for text, look in line.spans]
+    return line._replace(spans=tuple(spans))

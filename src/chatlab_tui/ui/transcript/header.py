@@ -36,8 +36,12 @@ def gutter_of(message: Message, speaker: Speaker | None) -> tuple[str, str]:
         return "║", "yellow"
     if not is_public(message):
         is_for_people = message.kind == "direction" or not message.addressees
-        return "░" if is_for_people else "┆", color
-    return "┃" if speaker and speaker.human else "▌", color
+        bar = "░" if is_for_people else "┆"
+    elif speaker and speaker.human:
+        bar = "┃"
+    else:
+        bar = "▌"
+    return bar, color
 
 
 def _marks(message: Message) -> list[Span]:
@@ -73,12 +77,13 @@ def _sign(message: Message, setup: Setup) -> str:
 
 
 def figures(reply: Generation) -> list[str]:
-    """The most telling first, so that a narrow header can drop the last."""
+    """A reply's tokens, cost and speed. A narrow header drops them from the end."""
     parts: list[str] = []
     if usage := reply.usage:
         about = "~" if usage.estimated else ""
         cached = f" ({short_count(usage.cached)} cached)" if usage.cached else ""
-        parts += f"{about}{short_count(usage.input)} in{cached}", f"{about}{short_count(usage.output)} out"
+        parts.append(f"{about}{short_count(usage.input)} in{cached}")
+        parts.append(f"{about}{short_count(usage.output)} out")
         parts.append(dollars(reply.cost))
     if speed := reply.tokens_per_second:
         parts.append(f"{speed:.0f} tok/s")
@@ -98,29 +103,10 @@ def place_mark(message: Message, alternatives: list[int], width: int) -> str:
 def header(
     message: Message, setup: Setup, alternatives: list[int], width: int, selected: bool, stats: bool
 ) -> list[Line]:
-    """One line, unless the marks need more. The model's name gives way first."""
-    name = _sign(message, setup) + _name(setup, message.speaker)
-    who: Spans = (
-        ((f"{name} ", looks.BOLD | looks.SPEAKER | looks.REVERSE),)
-        if selected
-        else ((name, looks.BOLD | looks.SPEAKER),)
-    )
-    gap = " " if selected else "  "
-    if addressees := named_addressees(message):
-        names = ", ".join(_name(setup, addressee) for addressee in addressees)
-        who, gap = (*who, (f"{gap[1:]}→ {names}", looks.MUTED if message.part else looks.BOLD)), "  "
+    """A message's header. It is one line, unless the marks need more."""
     place = place_mark(message, alternatives, width)
     room = width - cells(place)
-    notes = _marks(message)
-    model = _short_model(message.generation.model) if message.generation else ""
-    if model not in ("", name):  # `ask -m` names an agent after its model
-        spare = room - span_cells(who) - len(gap) - sum(len(word) + 3 for word, _ in notes)
-        if spare >= min(_SHORTEST_MODEL, cells(model)):
-            notes[:0] = clipped(((model, looks.MUTED),), spare)
-    left = list(who)
-    for number, note in enumerate(notes):
-        left += (" · " if number else gap, looks.MUTED), note
-    lines = wrapped(merged(left), room)
+    lines = wrapped(_speaker_and_marks(message, setup, selected, room), room)
     spare = room - span_cells(lines[0].spans)
     parts = figures(message.generation) if stats and message.generation else []
     while parts and len(" · ".join(parts)) + 3 > spare:
@@ -131,13 +117,40 @@ def header(
     return lines
 
 
+def _speaker_and_marks(message: Message, setup: Setup, selected: bool, room: int) -> Spans:
+    """Who speaks and to whom, the model, and the marks. The model gives way first when room is short."""
+    name = _sign(message, setup) + _name(setup, message.speaker)
+    if selected:  # the highlight takes in one space of the gap after the name
+        spans = [(f"{name} ", looks.BOLD | looks.SPEAKER | looks.REVERSE)]
+        gap = " "
+    else:
+        spans = [(name, looks.BOLD | looks.SPEAKER)]
+        gap = "  "
+    if addressees := named_addressees(message):
+        names = ", ".join(_name(setup, addressee) for addressee in addressees)
+        arrow = "→" if selected else " →"
+        spans.append((f"{arrow} {names}", looks.MUTED if message.part else looks.BOLD))
+        gap = "  "
+    marks = _marks(message)
+    model = _short_model(message.generation.model) if message.generation else ""
+    if model not in ("", name):  # `ask -m` names an agent after its model
+        spare = room - span_cells(tuple(spans)) - len(gap) - sum(len(word) + 3 for word, _ in marks)
+        if spare >= min(_SHORTEST_MODEL, cells(model)):
+            marks = [*clipped(((model, looks.MUTED),), spare), *marks]
+    for mark in marks:
+        spans += [(gap, looks.MUTED), mark]
+        gap = " · "
+    return merged(spans)
+
+
 def phase_rule(prompt: Message, width: int) -> list[Line]:
     spans = clipped((("── ", looks.EDGE), (_label(phase_heading(prompt)) + " ", looks.BOLD)), width)
     return [Line((*spans, ("─" * (width - span_cells(spans)), looks.EDGE)))]
 
 
 def memory_rule(name: str, width: int) -> list[Line]:
-    title, kept = f" {_label(name)}'s memory starts here ", "the opening, pins, whispers and files are kept"
+    title = f" {_label(name)}'s memory starts here "
+    kept = "the opening, pins, whispers and files are kept"
     if cells(title) + len(kept) + 7 <= width:
         spans: Spans = (("──", looks.EDGE), (title, looks.WARNING), (f"· {kept} ", looks.MUTED))
         below = []

@@ -25,15 +25,15 @@ _MAX_STYLES = 2000  # each link has its own
 _SHOWS_LINKS = os.environ.get("TERM") != "linux" and "STY" not in os.environ
 
 
-class Row(NamedTuple):
-    """All that decides how a row of the screen looks."""
+class StyledLine(NamedTuple):
+    """A line with all else that decides how it is painted."""
 
     line: Line = Line()
     gutter: str = NO_GUTTER
     color: str = "grey"
     tinted: bool = False
 
-    def changed_cells(self, old: "Row", width: int) -> tuple[int, int]:
+    def changed_cells(self, old: "StyledLine", width: int) -> tuple[int, int]:
         """From where, and up to where, this row differs from the one that it replaces."""
         before = old.line.margin + old.line.spans
         after = self.line.margin + self.line.spans
@@ -59,7 +59,7 @@ class Painter:
         self.base = base
         self._styles: dict[tuple[int, str], Style] = {}
 
-    def strip(self, row: Row, width: int) -> Strip:
+    def strip(self, row: StyledLine, width: int) -> Strip:
         line = row.line
         gutter = (row.gutter + " ", 0 if row.gutter == NO_GUTTER else looks.SPEAKER)
         spans = clipped((gutter, *line.margin, *line.spans), width)

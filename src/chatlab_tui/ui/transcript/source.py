@@ -1,5 +1,6 @@
 """Where a transcript's messages come from, and the stretch of them that it keeps in memory."""
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from operator import attrgetter
@@ -30,7 +31,9 @@ class Source(Protocol):
 
 
 def _put(messages: list[Message], message: Message) -> None:
-    start, end = bisect_left(messages, message.id, key=_ID), bisect_right(messages, message.id, key=_ID)
+    """Add, replace or remove a message in a list that is sorted by id."""
+    start = bisect_left(messages, message.id, key=_ID)
+    end = bisect_right(messages, message.id, key=_ID)
     messages[start:end] = [] if message.deleted else [message]
 
 
@@ -65,7 +68,8 @@ class MessageWindow:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._held: list[Message] = []
-        self._low, self._high = float("inf"), float("-inf")
+        self._low = math.inf
+        self._high = -math.inf
 
     def put(self, message: Message) -> None:
         if self._low <= message.id <= self._high:
@@ -78,23 +82,27 @@ class MessageWindow:
 
     def at_or_after(self, message_id: int) -> Message | None:
         if not self._low <= message_id <= self._high:
-            if message_id != self._high + 1:
-                self._held, self._low = [], message_id
+            if message_id != self._high + 1:  # not next to the window, so start a new one
+                self._held = []
+                self._low = message_id
             self._high = message_id - 1
-        if self._high != float("inf") and (not self._held or self._held[-1].id < message_id):
+        if self._high != math.inf and (not self._held or self._held[-1].id < message_id):
             page = self._source.after(max(int(self._high), 0), PAGE)
             self._held += page
-            self._high = page[-1].id if len(page) == PAGE else float("inf")
+            self._high = page[-1].id if len(page) == PAGE else math.inf
             self._trim(keep_end=True)
         index = bisect_left(self._held, message_id, key=_ID)
         return self._held[index] if index < len(self._held) else None
 
-    def before(self, message_id: float = float("inf")) -> Message | None:
-        """By default, the last message."""
+    def before(self, message_id: float = math.inf) -> Message | None:
+        """The message just before this id. By default, the last message."""
         if not self._low <= message_id <= self._high + 1:
-            self._held, self._low, self._high = [], message_id, message_id - 1
+            self._held = []
+            self._low = message_id
+            self._high = message_id - 1
         if self._low > 0 and (not self._held or self._held[0].id >= message_id):
-            page = self._source.before(None if self._low == float("inf") else int(self._low), PAGE)
+            end = None if self._low == math.inf else int(self._low)
+            page = self._source.before(end, PAGE)
             self._held[:0] = page
             self._low = page[0].id if len(page) == PAGE else 0
             self._trim(keep_end=False)

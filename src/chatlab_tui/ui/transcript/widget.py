@@ -20,11 +20,11 @@ from chatlab_tui.core.messages import Message
 from chatlab_tui.core.recipes import Trim
 from chatlab_tui.text import fold, looks
 from chatlab_tui.text.lines import Line, marked
-from chatlab_tui.ui.compat.helpers import is_selecting, paint_now, repaint_all
+from chatlab_tui.ui.compat.helpers import is_selecting, paint_now
 from chatlab_tui.ui.transcript.bands import Band
 from chatlab_tui.ui.transcript.card import Card, CardOptions
 from chatlab_tui.ui.transcript.file_line import file_at
-from chatlab_tui.ui.transcript.painting import INDENT, SELECTED_GUTTER, Painter, Row
+from chatlab_tui.ui.transcript.painting import INDENT, SELECTED_GUTTER, Painter, StyledLine
 from chatlab_tui.ui.transcript.search import first_found, found_ranges
 from chatlab_tui.ui.transcript.selection import TextSelection, offset_strip
 from chatlab_tui.ui.transcript.source import MessageWindow, Source
@@ -38,10 +38,10 @@ _DRAG_SECONDS = 0.06
 _NARROWEST = 8
 
 
-class _Cells(NamedTuple):
-    """One row of the screen: a row of each column."""
+class _ScreenRow(NamedTuple):
+    """One row of the screen, with a line for each column."""
 
-    rows: tuple[Row, ...]
+    columns: tuple[StyledLine, ...]
     width: int  # of each
 
 
@@ -72,19 +72,24 @@ class Transcript(Widget, can_focus=True):
     def __init__(self, source: Source, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._view = Viewport(source, self._cards_of)
-        self._source, self._setup = source, source.setup
+        self._source = source
+        self._setup = source.setup
         self._cards: dict[int, Card] = {}  # the least recently used first
         self._alternatives: dict[int, list[int]] = {}
         self._streaming: set[int] = set()
         self._toggled: set[int] = set()  # whose reasoning was clicked
         self._selected: Message | None = None
-        self._reveal_when_sized = self._more_below = self._painting = False
+        self._reveal_when_sized = False
+        self._more_below = False
+        self._painting = False
         self._drawn_size = Size(0, 0)
-        self._shown: list[tuple[Band, list[Card], int]] = []
-        self._rows: list[_Cells] = []
+        self._shown: list[
+            tuple[Band, list[Card], int]
+        ] = []  # for each row: what it shows, and which row of it
+        self._rows: list[_ScreenRow] = []
         self._dragging: Timer | None = None
         self._painter: Painter | None = None
-        self._marking: Selection | None = None  # of text, by the mouse
+        self._text_marking: Selection | None = None  # of text, by the mouse
         self.set_reactive(Widget.auto_links, False)
 
     @property
@@ -106,35 +111,42 @@ class Transcript(Widget, can_focus=True):
         return self.is_attached and self.screen.focused is self
 
     def set_source(self, source: Source) -> None:
-        self._source, self._setup, self._selected = source, source.setup, None
+        self._source = source
+        self._setup = source.setup
+        self._selected = None
         self._view.bands.messages = MessageWindow(source)
         for remembered in (self._cards, self._alternatives, self._streaming, self._toggled):
             remembered.clear()
-        self._drop_marking()
+        self._drop_text_marking()
         self._view.follow()
         if self._focused:
             self._selected = self._view.messages.before()
         self._redraw()
 
     def apply(self, event: Event) -> None:
-        grew = False
         if isinstance(event, MessageChanged):
-            message = event.message
-            grew = message.status == "streaming" and not message.deleted
-            if not (grew and message.id in self._streaming):
-                self._alternatives.clear()
-            elif not event.on_path:
-                return
-            (self._streaming.add if grew else self._streaming.discard)(message.id)
-            if event.on_path:
-                self._change(message)
+            self._apply_message(event.message, event.on_path)
         elif isinstance(event, PathChanged):
             self._reread()
+            self._redraw()
         elif isinstance(event, SetupChanged):
             self._setup = event.setup
-        else:
+            self._redraw()
+
+    def _apply_message(self, message: Message, on_path: bool) -> None:
+        streaming = message.status == "streaming" and not message.deleted
+        only_grew = streaming and message.id in self._streaming
+        if only_grew and not on_path:
             return
-        self._redraw(streaming=grew)
+        if not only_grew:
+            self._alternatives.clear()
+        if streaming:
+            self._streaming.add(message.id)
+        else:
+            self._streaming.discard(message.id)
+        if on_path:
+            self._change(message)
+        self._redraw(streaming)
 
     def select(self, message_id: int | None) -> None:
         """Select a message and scroll to it. An id that is not in the transcript changes nothing."""
@@ -146,9 +158,11 @@ class Transcript(Widget, can_focus=True):
         self._redraw()
 
     def move_selection(self, offset: int) -> None:
-        messages, message = self._view.messages, self._selected
+        messages = self._view.messages
+        message = self._selected
         if message is None:
-            message, offset = self._last_visible(), 0
+            message = self._last_visible()
+            offset = 0
         if message is None:
             return
         for _ in range(abs(offset)):
@@ -161,7 +175,8 @@ class Transcript(Widget, can_focus=True):
 
     def to_start(self) -> None:
         view = self._view
-        view.top, view.following = START, False
+        view.top = START
+        view.following = False
         if self._focused:
             self._selected = view.messages.at_or_after(0)
         elif view.height:
@@ -184,7 +199,7 @@ class Transcript(Widget, can_focus=True):
         self._redraw()
         # Keys act on the selected message, so it must not be left out of sight.
         if self._focused and self._selected and self._shown and not self._is_visible(self._selected):
-            self._selected = self._last_visible() if rows < 0 else self._shown[0][0].messages[0]
+            self._selected = self._last_visible() if rows < 0 else self._first_visible()
             self._redraw()
 
     def _change(self, message: Message) -> None:
@@ -196,12 +211,13 @@ class Transcript(Widget, can_focus=True):
 
     def _reread(self) -> None:
         view = self._view
-        view.bands.messages, self._setup = MessageWindow(self._source), self._source.setup
+        view.bands.messages = MessageWindow(self._source)
+        self._setup = self._source.setup
         self._alternatives.clear()
         if self.following:
             view.follow()
         elif self._shown and not view.messages.get(view.top[0]):
-            stand_in = self._stand_in(self._shown[0][0].messages[0])
+            stand_in = self._stand_in(self._first_visible())
             view.top = (stand_in.id, 0) if stand_in else START
         if self._selected:
             self._selected = self._stand_in(self._selected)
@@ -221,19 +237,29 @@ class Transcript(Widget, can_focus=True):
     def _is_visible(self, message: Message) -> bool:
         return any(band.id <= message.id < band.after for band, _, _ in self._shown)
 
+    def _first_visible(self) -> Message:
+        band, _, _ = self._shown[0]
+        return band.messages[0]
+
     def _last_visible(self) -> Message | None:
         if not (self._more_below and self._shown):
             return self._view.messages.before()
-        return self._shown[-2 if len(self._shown) > 1 else -1][0].messages[-1]
+        row = max(0, len(self._shown) - 2)  # the last is under the hint that there is more
+        band, _, _ = self._shown[row]
+        return band.messages[-1]
 
-    def _marked_id(self) -> int | None:
-        return self._selected.id if self._selected and (self._focused or self.keep_selection) else None
+    def _shown_selection_id(self) -> int | None:
+        """The id of the selected message, while the selection is shown."""
+        if self._selected and (self._focused or self.keep_selection):
+            return self._selected.id
+        return None
 
     def _cards_of(self, band: Band) -> list[Card]:
         return [self._card(message, band.width) for message in band.messages]
 
     def _card(self, message: Message, width: int) -> Card:
-        card, width = self._cards.pop(message.id, None), max(_NARROWEST, width - _MARGINS)
+        width = max(_NARROWEST, width - _MARGINS)
+        card = self._cards.pop(message.id, None)
         if card is None or card.width != width:
             card = Card(width, self.raw)
         self._cards[message.id] = card
@@ -249,7 +275,7 @@ class Transcript(Widget, can_focus=True):
         options = CardOptions(
             self._setup,
             self._alternatives[message.id],
-            selected=message.id == self._marked_id(),
+            selected=message.id == self._shown_selection_id(),
             unfolded=self.show_reasoning != (message.id in self._toggled),
             stats=self.show_stats,
             memory=memory if memory and memory[1].resume == message.id else None,
@@ -263,7 +289,7 @@ class Transcript(Widget, can_focus=True):
         view = self._view
         old = self._cards.get(view.top[0])
         self._cards.clear()
-        self._drop_marking()
+        self._drop_text_marking()
         if self.following:
             view.follow()
         elif old and (message := view.messages.get(view.top[0])):
@@ -282,8 +308,8 @@ class Transcript(Widget, can_focus=True):
             self._reveal(self._selected)
 
     def _redraw_around_selection(self) -> None:
-        """For a change of every message's height, which could push the selected one out of sight."""
-        if self._selected and self._marked_id() and not self.following:
+        """Redraw after a change of every message's height, which could push the selected one out of sight."""
+        if self._selected and self._shown_selection_id() and not self.following:
             self._reveal(self._selected)
         self._redraw()
 
@@ -301,7 +327,11 @@ class Transcript(Widget, can_focus=True):
     def watch_keep_selection(self) -> None:
         self._redraw()
 
-    watch_memory = watch_highlight = watch_keep_selection
+    def watch_memory(self) -> None:
+        self._redraw()
+
+    def watch_highlight(self) -> None:
+        self._redraw()
 
     def watch_has_focus(self, has_focus: bool) -> None:
         super().watch_has_focus(has_focus)
@@ -317,28 +347,37 @@ class Transcript(Widget, can_focus=True):
         offset = event.get_content_offset(self)
         if offset is None or offset.y >= len(self._shown) or (self.text_selection and event.chain == 1):
             return  # the end of a drag also comes as a click
-        band, cards, index = self._shown[offset.y]
-        column = min(offset.x // band.width, len(cards) - 1)
-        message, card, x = band.messages[column], cards[column], offset.x - column * band.width - INDENT
         if self._more_below and offset.y == self._view.height - 1:
             self.to_end()
             return
+        band, cards, index = self._shown[offset.y]
+        column = min(offset.x // band.width, len(cards) - 1)
+        message = band.messages[column]
+        card = cards[column]
+        x = offset.x - column * band.width - INDENT
+        file = file_at(message.attachments, card.width, x) if index == card.files_row else None
         if step := card.step_at(index, x):
             self.post_message(self.Stepped(step))
-        elif index == card.files_row and (file := file_at(message.attachments, card.width, x)):
+        elif file:
             self.post_message(self.Opened(file.name))
         elif card.folds_at(index):
             self._toggled ^= {message.id}
             self._view.following = False
         elif event.chain > 1:
-            body = (message.id, card.body_row), (message.id, card.body_row + len(card.body) - 1)
-            self.screen.selections = {self: Selection(*TextSelection.within(Selection(None, None), *body))}
+            self._mark_body(message, card)
         self._selected = message
         if self._view.messages.at_or_after(band.after):
             self._view.following = False
         elif not self.following:
             self._view.following = self._view.shows_end()
         self._redraw()
+
+    def _mark_body(self, message: Message, card: Card) -> None:
+        """Mark all of a message's text, as a double click does."""
+        first = (message.id, card.body_row)
+        last = (message.id, card.body_row + len(card.body) - 1)
+        start, end = TextSelection.within(Selection(None, None), first, last)
+        self.screen.selections = {self: Selection(start, end)}
 
     def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
         event.stop()
@@ -358,10 +397,10 @@ class Transcript(Widget, can_focus=True):
         self._compose_rows(streaming)
         changed = []
         for y, (was, now) in enumerate(zip(old, self._rows, strict=True)):
-            if (was.width, len(was.rows)) != (now.width, len(now.rows)):
+            if (was.width, len(was.columns)) != (now.width, len(now.columns)):
                 changed.append(Region(0, y, width, 1))
                 continue
-            for column, (before, after) in enumerate(zip(was.rows, now.rows, strict=True)):
+            for column, (before, after) in enumerate(zip(was.columns, now.columns, strict=True)):
                 if before != after:
                     start, end = after.changed_cells(before, now.width)
                     changed.append(Region(column * now.width + start, y, end - start, 1))
@@ -371,45 +410,46 @@ class Transcript(Widget, can_focus=True):
             self.refresh(*changed)
 
     def _compose_rows(self, streaming: bool = False) -> None:
-        view, (width, height) = self._view, self._drawn_size
+        view = self._view
+        width, height = self._drawn_size
         view.settle(streaming)
         self._shown = list(islice(view.walk(view.top), height))
         self._more_below = not view.shows_end()
-        self._rows = (self._message_rows() + [_Cells((Row(),), width)] * height)[:height]
+        self._rows = self._message_rows()
+        blank = _ScreenRow((StyledLine(),), width)
+        self._rows += [blank] * (height - len(self._rows))
         if self._more_below and height > 2:
             indent = " " * (width - len(MORE_BELOW) - _MARGINS)
-            self._rows[-1] = _Cells((Row(Line((), ((indent, 0), (MORE_BELOW, looks.WARNING)))),), width)
+            hint = Line((), ((indent, 0), (MORE_BELOW, looks.WARNING)))
+            self._rows[-1] = _ScreenRow((StyledLine(hint),), width)
 
-    def _message_rows(self) -> list[_Cells]:
-        wanted, selected = fold(self.highlight), self._marked_id()
-        marking = self._shown and self._marking and self._bounded(self._marking)
+    def _message_rows(self) -> list[_ScreenRow]:
+        wanted = fold(self.highlight)
+        selected_id = self._shown_selection_id()
+        marking = self._bounded(self._text_marking) if self._shown and self._text_marking else None
 
-        def row(message: Message, card: Card, index: int, is_top: bool) -> Row:
-            if (
-                is_top and card.header_row < index < card.height - 1
-            ):  # so that the speaker's name stays in view
-                index, mark = card.header_row, (("↑ ", looks.MUTED),)
-                line = card.row(index)._replace(margin=mark)
+        def styled_line(message: Message, card: Card, index: int, is_top: bool) -> StyledLine:
+            if is_top and card.header_row < index < card.height - 1:  # keep the speaker's name in view
+                index = card.header_row
+                line = card.row(index)._replace(margin=(("↑ ", looks.MUTED),))
             else:
                 line = card.row(index)
             if wanted and 0 <= index - card.body_row < len(card.body):
                 for start, end in found_ranges(card.body, index - card.body_row, wanted):
                     line = line._replace(spans=marked(line.spans, start, end, looks.FOUND))
-            if marking and (part := marking.range_in((message.id, index))):
-                line = line._replace(spans=marked(line.spans, *part, looks.PICKED))
-            if card.header_row <= index < card.height - 1:
-                return Row(
-                    line, SELECTED_GUTTER if message.id == selected else card.gutter, card.color, card.tinted
-                )
-            return Row(line)
+            if marking and (columns := marking.range_in((message.id, index))):
+                line = line._replace(spans=marked(line.spans, *columns, looks.PICKED))
+            if not card.header_row <= index < card.height - 1:  # a rule, or the blank row
+                return StyledLine(line)
+            gutter = SELECTED_GUTTER if message.id == selected_id else card.gutter
+            return StyledLine(line, gutter, card.color, card.tinted)
 
-        return [
-            _Cells(
-                tuple([row(m, card, index, y == 0) for m, card in zip(band.messages, cards, strict=True)]),
-                band.width,
-            )
-            for y, (band, cards, index) in enumerate(self._shown)
-        ]
+        rows = []
+        for y, (band, cards, index) in enumerate(self._shown):
+            pairs = zip(band.messages, cards, strict=True)
+            columns = [styled_line(message, card, index, y == 0) for message, card in pairs]
+            rows.append(_ScreenRow(tuple(columns), band.width))
+        return rows
 
     def _fit(self) -> None:
         size = self.size
@@ -417,7 +457,7 @@ class Transcript(Widget, can_focus=True):
             self._drawn_size = size
             self._resized(*size)
             self._compose_rows()
-            repaint_all(self)
+            self.refresh()
 
     def on_resize(self) -> None:
         self._fit()
@@ -426,7 +466,7 @@ class Transcript(Widget, can_focus=True):
         self._fit()  # the first paint at a new size comes before the event that tells of it
         if self._painter is None or self._painter.theme.name != self.app.theme:
             self._painter = Painter(self.app.current_theme, self.rich_style)
-            repaint_all(self)
+            self.refresh()
         self._painting = True
         try:
             return super().render_lines(crop)
@@ -435,48 +475,62 @@ class Transcript(Widget, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         if self._painting and self._painter:
-            rows, width = self._rows[y] if y < len(self._rows) else ((Row(),), self.size.width)
-            if width == self.size.width:
-                return self._painter.strip(rows[0], width)
-            columns = Strip.join(self._painter.strip(row, width) for row in rows)
-            return columns.extend_cell_length(self.size.width, self.rich_style)
-        # Outside a paint Textual is asking what lies under the pointer. Offsets are too dear to always add.
+            return self._painted_line(y, self._painter)
+        # Outside a paint Textual is asking what lies under the pointer. Offsets cost too much to always add.
+        return self._line_with_offsets(y)
+
+    def _painted_line(self, y: int, painter: Painter) -> Strip:
+        if y >= len(self._rows):
+            return painter.strip(StyledLine(), self.size.width)
+        columns, width = self._rows[y]
+        if width == self.size.width:
+            return painter.strip(columns[0], width)
+        joined = Strip.join(painter.strip(column, width) for column in columns)
+        return joined.extend_cell_length(self.size.width, self.rich_style)
+
+    def _line_with_offsets(self, y: int) -> Strip:
         if not self._shown:
             return Strip.blank(self.size.width)
         band, cards, index = self._shown[min(y, len(self._shown) - 1)]
-        strips = [
-            offset_strip(c.row(index), (m.id, index)) for m, c in zip(band.messages, cards, strict=True)
-        ]
-        return Strip.join([*(strip.adjust_cell_length(band.width) for strip in strips[:-1]), strips[-1]])
+        strips = []
+        for message, card in zip(band.messages, cards, strict=True):
+            strips.append(offset_strip(card.row(index), (message.id, index)))
+        padded = [strip.adjust_cell_length(band.width) for strip in strips[:-1]]
+        return Strip.join([*padded, strips[-1]])
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
         self._painter = None
 
     def selection_updated(self, selection: Selection | None) -> None:
-        self._marking = selection
+        self._text_marking = selection
         self._redraw()
 
         if selection and not self._dragging:
             self._dragging = self.set_interval(_DRAG_SECONDS, self._follow_drag)
 
     def _follow_drag(self) -> None:
-        """While the button is down and the pointer is above or below the text, that scrolls."""
-        if not (self._marking and is_selecting(self.screen)):
+        """Scroll while the button is down and the pointer is above or below the text."""
+        if not (self._text_marking and is_selecting(self.screen)):
             if self._dragging:
                 self._dragging.stop()
             self._dragging = None
-        elif (y := self.app.mouse_position.y) < self.region.y or y >= self.region.bottom:
-            self._scroll_rows(-2 if y < self.region.y else min(y - self.region.bottom + 1, 4))
+            return
+        y = self.app.mouse_position.y
+        if y < self.region.y:
+            self._scroll_rows(-2)
+        elif y >= self.region.bottom:
+            self._scroll_rows(min(y - self.region.bottom + 1, 4))
 
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
         if not self._shown:
             return None
         marking = self._bounded(selection)
-        return marking.text(self._lines_from(marking.first[0])), "\n"
+        first_message_id, _ = marking.first
+        return marking.text(self._lines_from(first_message_id)), "\n"
 
     def _lines_from(self, message_id: int) -> Iterator[tuple[Place, Line]]:
-        """A message at a time, even where several stand side by side."""
+        """Every row from this message on, a message at a time even where several stand side by side."""
         while message := self._view.messages.at_or_after(message_id):
             card = self._card(message, self._view.bands.of(message).width)
             yield from (((message.id, index), card.row(index)) for index in range(card.height))
@@ -486,7 +540,7 @@ class Transcript(Widget, can_focus=True):
         last, _, index = self._shown[-1]
         return TextSelection.within(selection, self._view.top, (last.messages[-1].id, index))
 
-    def _drop_marking(self) -> None:
-        if self._marking:
-            self._marking = None
+    def _drop_text_marking(self) -> None:
+        if self._text_marking:
+            self._text_marking = None
             self.screen.clear_selection()

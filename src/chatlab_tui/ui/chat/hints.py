@@ -1,0 +1,100 @@
+"""What the screen suggests doing next: the keys in the hint bar, and the text of the empty input bar."""
+
+from typing import Any, Literal
+
+from chatlab_tui.app.open_conversation import OpenConversation
+from chatlab_tui.core.cast import Speaker
+from chatlab_tui.core.events import Activity
+from chatlab_tui.text import one_line
+from chatlab_tui.ui.chat import status
+from chatlab_tui.ui.keymap import Keymap
+
+Mode = Literal["input", "transcript", "panel", "edit", "line", "seeing as", "watching"]
+_TRANSCRIPT_ACTIONS = ("write", "edit", "delete", "undo", "regenerate", "inspect", "branch", "help")
+
+
+def key_hints(mode: Mode, keymap: Keymap[Any], conversation: OpenConversation) -> list[tuple[str, str]]:
+    """The keys that matter in this mode, each with a word for what it does."""
+    short = keymap.short_name_of
+    activity = conversation.activity
+    if mode == "input":
+        return [
+            (short("stop"), "stop") if activity.busy else (short("all"), "ask all"),
+            (short("next"), "next agent"),
+            (short("run"), _run_word(activity)),
+            (short("history"), "transcript"),
+            (short("settings"), "settings"),
+            (short("help"), "help"),
+        ]
+    if mode == "transcript":
+        return [(short(name), name) for name in _TRANSCRIPT_ACTIONS]
+    if mode == "edit":
+        return [
+            (short("post"), "save"),
+            ("enter", "new line"),
+            (short("editor"), "$EDITOR"),
+            ("esc", "cancel"),
+        ]
+    if mode == "line":
+        return [("enter", "go"), ("esc", "cancel")]
+    if mode == "panel":
+        return [
+            ("tab", "next field"),
+            (short("settings"), "close"),
+            (short("editor"), "$EDITOR"),
+            ("esc", "write"),
+            (short("next"), "next agent"),
+            (short("help"), "help"),
+        ]
+    if mode == "seeing as":
+        return [("↑↓", "select"), (short("next"), "next agent"), ("esc", "back to everything")]
+    state, _ = status.run_state(activity, conversation.reader)  # the tab bar, which has it, is hidden
+    return [
+        (short("watch"), "input"),
+        (short("run"), "run"),
+        (short("stop"), "stop"),
+        (short("help"), "help"),
+        ("", state),
+    ]
+
+
+def _run_word(activity: Activity) -> str:
+    if activity.run is None:
+        return "run"
+    return "resume" if activity.run.state in ("paused", "pausing") else "pause"
+
+
+def placeholder(
+    scope: str, keymap: Keymap[Any], conversation: OpenConversation, chosen: Speaker | None
+) -> str:
+    """What the input bar says while it is empty."""
+    key = keymap.name_of
+    reader = conversation.reader
+    if scope == "transcript":
+        return f"Letters act on the selected message. {key('write')} comes back here to write"
+    if reader.playing:
+        return _players_placeholder(conversation, key("run"))
+    if reader.restricted:
+        return "You see what is public. To play, open this with --as NAME; to see it all, /reveal"
+    if conversation.drafts.files and chosen:
+        name = one_line(chosen.name, 24)
+        return f"Write your question. {key('send')} asks {name}, and {key('all')} asks every agent"
+    if status.waits_for_user(conversation.activity):
+        return f"Your turn: write, or press {key('send')} to pass"
+    if not chosen:
+        return "Add an agent with /add NAME"
+    verb = "answer in the whisper" if reader.open_whisper(chosen.id) else "speak"
+    return f"Write, or press {key('send')} to let {one_line(chosen.name, 24)} {verb}"
+
+
+def _players_placeholder(conversation: OpenConversation, run_key: str) -> str:
+    reader = conversation.reader
+    if turn := reader.turn:
+        wanted = []
+        for field in turn.part.form.fields:
+            choices = one_line(" | ".join(map(str, field.choices)), 80)
+            wanted.append(f"{field.name}: {choices or field.kind}")
+        return f"Your turn. {'   '.join(wanted) or 'Write what you say'}"
+    if conversation.activity.busy:
+        return "It is not your turn"
+    return f"{run_key} plays on" if reader.before(None, 1) else f"{run_key} starts the game"
