@@ -216,4 +216,4 @@ async def test_a_command_that_changes_the_conversation_is_not_left_behind_as_a_d
         first = ui.chat.conversation
         await ui.say("/again")
         await ui.settled()
-        assert ui.chat.conversation is not first and first.draft.text == ""
+        assert ui.chat.conversation is not first and first.drafts.saved.text == ""

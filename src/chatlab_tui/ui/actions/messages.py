@@ -15,6 +15,7 @@ from chatlab_tui.ui.transcript import FixedSource
 
 
 def editable(chat: ChatScreen) -> Message:
+    """The message to act on, which must not be still streaming."""
     message = chat.message()
     if message.status == "streaming":
         raise InputError(f"That reply is still being written. {chat.keymap.name_of('stop')} stops it.")
@@ -61,7 +62,10 @@ def _text_to_copy(chat: ChatScreen) -> str:
     result = chat.result()
     if result and result.output:
         return result.output
-    message = (chat.seeing_as and chat.transcript.selected) or chat.message()
+    if chat.seeing_as and chat.transcript.selected:
+        message = chat.transcript.selected
+    else:
+        message = chat.message()
     if result and message.kind == "ruling":
         raise InputError(f"There is no result to copy. {' '.join(result.problems)}")
     if message.generation and not message.text:
@@ -88,14 +92,19 @@ async def copy(chat: ChatScreen, file: str) -> None:
 
 
 async def code(chat: ChatScreen, argument: str) -> None:
-    """`argument` is a block's number, a file, or both."""
+    """Copy or save a code block. `argument` is the block's number, a file, or both."""
     from markdown_it import MarkdownIt
 
     from chatlab_tui.ui.screens.menus import Entry, Menu
 
-    source = _text_to_copy(chat)
+    # The blocks are those of one message, also after a blind round. A game's end stands for its result.
+    message = chat.message()
+    source = _text_to_copy(chat) if message.kind == "ruling" else message.text
     blocks = [token for token in MarkdownIt("commonmark").parse(source) if token.type == "fence"]
-    number, _, file = argument.partition(" ") if re.match(r"\d{1,9}( |$)", argument) else ("", "", argument)
+    number = ""
+    file = argument
+    if re.match(r"\d{1,9}( |$)", argument):
+        number, _, file = argument.partition(" ")
 
     async def take(chosen: str) -> None:
         if not 1 <= int(chosen) <= len(blocks):
@@ -108,16 +117,13 @@ async def code(chat: ChatScreen, argument: str) -> None:
 
     if number or len(blocks) < 2:
         await take(number or "1")
-    else:
-        entries = [
-            Entry(
-                str(n),
-                f"{n} {one_line(block.info, 12)}",
-                f"{plural(block.content.count(chr(10)), 'line')}: {one_line(block.content, 80)}",
-            )
-            for n, block in enumerate(blocks, 1)
-        ]
-        await chat.open(Menu("Save which block?" if file else "Copy which block?", entries), take)
+        return
+    entries = []
+    for index, block in enumerate(blocks, 1):
+        size = plural(block.content.count("\n"), "line")
+        label = f"{index} {one_line(block.info, 12)}"
+        entries.append(Entry(str(index), label, f"{size}: {one_line(block.content, 80)}"))
+    await chat.open(Menu("Save which block?" if file else "Copy which block?", entries), take)
 
 
 async def hide(chat: ChatScreen) -> None:

@@ -42,7 +42,7 @@ class RulesForm(Dialog[dict[str, Any]]):
         super().__init__()
         self._rules = rules
         self._config = config
-        self._shown = {name: as_text(getattr(rules, name)) for name in rules.__struct_fields__}
+        self._shown = {name: as_text(getattr(rules, name)) for name in _FIELDS}
         self.fields: dict[str, Line | Choice] = {}
         for name, text in self._shown.items():
             _, placeholder = _FIELDS[name]
