@@ -39,12 +39,15 @@ _ANY_MESSAGE = Message(id=1, parent=ROOT, speaker="", text="", created=0)
 
 
 class ArchiveChecks:
-    """Takes the parts in the order of its methods. A node is where one was read, for errors."""
+    """Checks an archive's parts, in the order of these methods. Each node is for the place of an error."""
 
     def __init__(self, setup: Setup, node: Node) -> None:
-        self._setup, self._speakers, self._last_change = setup, set[str](), 0
+        self._setup = setup
+        self._speakers: set[str] = set()
+        self._last_change = 0
         self._ids = array("q", [ROOT])
-        self._missing, self._texts = set[str](), set[str]()  # digests
+        self._missing: set[str] = set()  # the digests of contents that are named, and not yet seen
+        self._texts: set[str] = set()  # the digests of contents that can be searched
         with node.get("setup").locating_errors():
             _require(len(setup.speakers) <= MAX_SPEAKERS, f"there can be at most {MAX_SPEAKERS:,} speakers.")
             _check_subject(setup.rules)
@@ -69,7 +72,8 @@ class ArchiveChecks:
     def _expect(self, attachments: Iterable[Attachment]) -> None:
         for file in attachments:
             self._missing |= file.digests
-            self._texts |= {file.text} if file.text else set()
+            if file.text:
+                self._texts.add(file.text)
 
     def check_change(self, change: Change, node: Node) -> None:
         with node.locating_errors():
@@ -79,7 +83,8 @@ class ArchiveChecks:
         self._expect(attachments_in(change))
 
     def checked_content(self, content: Blob) -> Blob:
-        self._missing.discard(digest := content.digest)
+        digest = content.digest
+        self._missing.discard(digest)
         return replace(content, searchable=digest in self._texts)
 
     def check_rest(self, archive: Archive, node: Node) -> None:
@@ -122,7 +127,7 @@ def _check_numbers(thing: Struct) -> None:
 
 
 def _check_subject(thing: Struct) -> None:
-    """What must hold of each thing by itself, now and at every point in its past."""
+    """Checks what must hold of each thing by itself, now and at every point in its past."""
     if isinstance(thing, Message):
         _require(len(thing.text) <= MAX_MESSAGE, f"a message can hold {MAX_MESSAGE:,} characters.")
         check_amount(thing.attachments)
@@ -150,13 +155,16 @@ def _check_message(message: Message, earlier: Sequence[int], speakers: set[str])
         named.update(message.presence.agents)
     _require(named <= speakers, "this message names someone who is not a speaker.")
     _check_time(message.created)
-    _check_reference(message.summary.previous if message.summary else ROOT, earlier, "previous")
+    if message.summary:
+        _check_reference(message.summary.previous, earlier, "previous")
     _check_numbers(message)
-    asked = made.recipe.asked if (made := message.generation) and made.recipe else None
-    for part in filter(None, (message.part, asked)):
-        _check_part(part, earlier, speakers)
+    if message.part:
+        _check_part(message.part, earlier, speakers)
     _check_subject(message)
-    if recipe := message.generation and message.generation.recipe:
+    recipe = message.generation.recipe if message.generation else None
+    if recipe:
+        if recipe.asked:
+            _check_part(recipe.asked, earlier, speakers)
         _check_reference(recipe.base, earlier, "base")
         for named_id in (*recipe.named, *(recipe.trim.whispers if recipe.trim else ())):
             _check_reference(named_id, earlier, "recipe")
@@ -171,7 +179,8 @@ def _check_part(part: Part, earlier: Sequence[int], speakers: set[str]) -> None:
     shape = (bool(part.deal), bool(part.question), bool(part.prompt), not part.start)
     expected = (part.kind == "start", part.kind == "prompt", part.is_reply, part.kind == "start")
     _require(shape == expected, 'the "part" of this message does not fit its kind.')
-    forms, named = [part.form], set[str]()
+    forms = [part.form]
+    named: set[str] = set()
     if question := part.question:
         forms += question.forms.values()
         named |= {*question.forms, *(question.to or ())}
@@ -180,7 +189,8 @@ def _check_part(part: Part, earlier: Sequence[int], speakers: set[str]) -> None:
         named |= {player.id for player in deal.players}
     named |= {author for form in forms for author in form.authors}
     _require(named <= speakers, "this message's game names someone who is not a speaker.")
-    for field in (field for form in forms for field in form.fields):
+    fields = [field for form in forms for field in form.fields]
+    for field in fields:
         check_field(field.name, field.choices if field.kind in ("choice", "ranking") else field.kind)
         _require(len(field.means) in (0, len(field.choices)), '"means" needs one name for each choice.')
 

@@ -12,40 +12,50 @@ from chatlab_tui.formats.importing.containers.json_nodes import Node
 
 
 def is_line(node: Node) -> bool:
-    return node.has("speaker", "reason") and node.value.get("type") in ("message", "stop")
+    return node.has("speaker", "reason") and node.get("type").value in ("message", "stop")
 
 
 def read(lines: Iterable[Node], context: ImportContext) -> Iterator[Archive]:
     context.remark("The jsonl format holds no prompts, models or branches. Export as json to keep those.")
-    builders: dict[str, ConversationBuilder] = {}
-    people, last_lines = dict[str, bool](), dict[str, int]()
+    # A first reading learns who is a person, and on which line each conversation ends.
+    is_human: dict[str, bool] = {}
+    last_lines: dict[str, int] = {}
     for number, line in _messages(lines):
-        people[line.get("speaker").text()] = _has_no_model(line)
-        people |= {listener.text(): True for listener in line.get("human_audience").items()}
+        is_human[line.get("speaker").text()] = _has_no_model(line)
+        for listener in line.get("human_audience").items():
+            is_human[listener.text()] = True
         last_lines[line.get("conversation").text()] = number
+
+    builders: dict[str, ConversationBuilder] = {}
     for number, line in _messages(lines):
-        if not line.has("speaker") or not line.has("text"):
-            raise line.error('this message needs a "speaker" and a "text".')
-        if (name := line.get("conversation").text()) not in builders:
-            builders[name] = ConversationBuilder(context)
-        builder, to = builders[name], line.get("audience")
-        context.skip_fields(line, {"attachments": "attachment"})
-        names = [node.text() for node in (line.get("speaker"), *to.items())]
-        speaker = builder.speaker(names[0], _has_no_model(line))
-        audience = [
-            builder.speaker(name, people.get(name, name == context.config.user.name)) for name in names[1:]
-        ]
-        builder.add(
-            speaker,
-            line.get("text").text(),
-            line,
-            read_date(line.get("created"), context),
-            audience=None if to.value is None else tuple(audience),
-            hidden=line.get("hidden").flag(),
-            presence=_presence(line.get("presence"), builder),
-        )
-        if number == last_lines[name]:
-            yield builders.pop(name).archive()
+        conversation = line.get("conversation").text()
+        if conversation not in builders:
+            builders[conversation] = ConversationBuilder(context)
+        _add_line(builders[conversation], line, is_human, context)
+        if number == last_lines[conversation]:
+            yield builders.pop(conversation).archive()
+
+
+def _add_line(
+    builder: ConversationBuilder, line: Node, is_human: dict[str, bool], context: ImportContext
+) -> None:
+    if not line.has("speaker") or not line.has("text"):
+        raise line.error('this message needs a "speaker" and a "text".')
+    context.skip_fields(line, {"attachments": "attachment"})
+    speaker = builder.speaker(line.get("speaker").text(), _has_no_model(line))
+    listeners = []
+    for listener in line.get("audience").items():
+        name = listener.text()
+        listeners.append(builder.speaker(name, is_human.get(name, name == context.config.user.name)))
+    builder.add(
+        speaker,
+        line.get("text").text(),
+        line,
+        read_date(line.get("created"), context),
+        audience=None if line.get("audience").value is None else tuple(listeners),
+        hidden=line.get("hidden").flag(),
+        presence=_presence(line.get("presence"), builder),
+    )
 
 
 def _presence(node: Node, builder: ConversationBuilder) -> Presence | None:

@@ -1,6 +1,7 @@
 """Reading chatlab's own format."""
 
 import re
+from collections.abc import Collection, Iterator
 from typing import TypeVar
 
 import msgspec
@@ -18,6 +19,7 @@ from chatlab_tui.formats.importing.own.archive_checks import ArchiveChecks
 from chatlab_tui.formats.importing.own.sanitize import Sanitizer
 
 T = TypeVar("T")
+_READ_APART = ("messages", "changes", "contents", "source")  # three long lists, and what no file may set
 
 
 def is_ours(node: Node) -> bool:
@@ -25,6 +27,19 @@ def is_ours(node: Node) -> bool:
 
 
 def read(node: Node, context: ImportContext) -> Archive:
+    _check_format(node)
+    fields = {key: field.whole() for key, field in node.fields() if key not in _READ_APART}
+    archive = _typed(node, fields, Archive)
+    checks = ArchiveChecks(archive.setup, node)
+    messages = _read_messages(node, checks, context)
+    sanitizer = Sanitizer(archive.setup, context)
+    changes = _read_changes(node, checks, sanitizer)
+    contents = _read_contents(node, checks)
+    checks.check_rest(archive, node)
+    return replace(archive, setup=sanitizer.setup, messages=messages, changes=changes, contents=contents)
+
+
+def _check_format(node: Node) -> None:
     if node.get("format").text().strip().lower() != NAME:
         raise node.get("format").error(f'"format" should be "{NAME}".')
     version = node.get("version")
@@ -32,32 +47,39 @@ def read(node: Node, context: ImportContext) -> Archive:
         raise version.error('"version" should be a whole number, from 1.')
     if version.value > VERSION:
         raise version.error("a newer chatlab wrote this file. Upgrade to import it.")
-    apart = ("messages", "changes", "contents", "source")
-    rest = {key: node.get(key).whole() for key in node.value if key not in apart}
-    archive = _typed(node, rest, Archive)
-    checks, messages, changes = ArchiveChecks(archive.setup, node), Spool(Message), Spool(Change)
-    for number, place in enumerate(node.get("messages").items()):
-        checks.check_message(message := _typed(place, place.whole(), Message, f"messages[{number}]"), place)
+
+
+def _typed_items(node: Node, key: str, kind: type[T]) -> Iterator[tuple[T, Node]]:
+    """Yields each item of a list as a struct, with its node."""
+    for number, item in enumerate(node.get(key).items()):
+        yield _typed(item, item.whole(), kind, f"{key}[{number}]"), item
+
+
+def _read_messages(node: Node, checks: ArchiveChecks, context: ImportContext) -> Collection[Message]:
+    messages = Spool(Message)
+    for message, place in _typed_items(node, "messages", Message):
+        checks.check_message(message, place)
         context.count_message()
-        message = _with_round(message)
-        made = message.generation
-        messages.append(message, len(message.text) + (len(made.raw) + len(made.reasoning) if made else 0))
-    sanitizer = Sanitizer(archive.setup, context)
-    for number, place in enumerate(node.get("changes").items()):
-        checks.check_change(change := _typed(place, place.whole(), Change, f"changes[{number}]"), place)
+        size = len(message.text)
+        if reply := message.generation:
+            size += len(reply.raw) + len(reply.reasoning)
+        messages.append(_with_round(message), size)
+    return messages.finished()
+
+
+def _read_changes(node: Node, checks: ArchiveChecks, sanitizer: Sanitizer) -> Collection[Change]:
+    changes = Spool(Change)
+    for change, place in _typed_items(node, "changes", Change):
+        checks.check_change(change, place)
         changes.append(sanitizer.change(change), len(str(change.before)) + len(str(change.after)))
+    return changes.finished()
+
+
+def _read_contents(node: Node, checks: ArchiveChecks) -> Collection[Blob]:
     contents = Spool(Blob)
-    for number, place in enumerate(node.get("contents").items()):
-        content = _typed(place, place.whole(), Blob, f"contents[{number}]")
+    for content, _ in _typed_items(node, "contents", Blob):
         contents.append(checks.checked_content(content), len(content.data))
-    checks.check_rest(archive, node)
-    return replace(
-        archive,
-        setup=sanitizer.setup,
-        messages=messages.finished(),
-        changes=changes.finished(),
-        contents=contents.finished(),
-    )
+    return contents.finished()
 
 
 def _with_round(message: Message) -> Message:
@@ -74,10 +96,12 @@ def _with_round(message: Message) -> Message:
 
 
 def _typed(node: Node, value: object, kind: type[T], within: str = "") -> T:
+    """Converts a value to a struct. An error points at the field that is wrong."""
     try:
         return msgspec.convert(value, kind, strict=False)  # some tools write 1 as 1.0
     except msgspec.ValidationError as error:
         problem, _, path = str(error).replace("`", "").partition(" - at $")
         for key, index in re.findall(r"\.(\w+)|\[(\d+)\]", path.partition("[...]")[0]):
             node = node.get(key) if key else node.at(int(index))
-        raise node.error(f"{(within + path).lstrip('.')}: {problem}.".removeprefix(": ")) from None
+        place = (within + path).lstrip(".")
+        raise node.error(f"{place}: {problem}." if place else f"{problem}.") from None
