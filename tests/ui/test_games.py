@@ -1,5 +1,6 @@
 import pytest
 
+from chatlab_tui.ui.actions.commands import perform
 from chatlab_tui.ui.actions.table import GROUPS
 from chatlab_tui.ui.keymap import Action, Keymap
 from chatlab_tui.ui.screens.browse.screen import BrowseScreen
@@ -241,3 +242,24 @@ async def test_browsing_to_another_game_takes_no_seat_in_it():
         await ui.say(game_id)
         await ui.shows("public view")
         assert ui.reader.id == game_id and not any("secret role" in text for _, text in ui.lines)
+
+
+async def test_no_action_that_a_player_may_use_shows_a_secret():
+    secrets = ("own brief", "dark plot", "Plot away", "Cast by", "Secret of Bob", "Hidden thought")
+    ends_the_test = ("quit", "detach", "reveal", "play", "editor")
+    asks_a_server = ("model", "connect")
+    async with window(table_of_three(), models=Players(plotting), name="Ann", size=(130, 50)) as ui:
+        await ui.press("ctrl+r")
+        await until(lambda: (run := ui.chat.conversation.activity.run) and run.state == "waiting")
+        for action in ui.chat.keymap.by_name.values():
+            if action.player == "no" or action.name in (*ends_the_test, *asks_a_server):
+                continue
+            ui.chat.choose(ui.reader.setup.named("Bob").id)
+            await ui.chat.attempt(perform(ui.chat, action))
+            await ui.pilot.pause()
+            assert [secret for secret in secrets if secret in ui.text] == [], action.name
+            if ui.app.screen is not ui.chat:
+                await ui.press("escape")
+            ui.chat.close_prompt()
+            ui.chat.input.composer.fill("")
+        assert ui.reader.restricted

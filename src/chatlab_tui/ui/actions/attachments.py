@@ -113,6 +113,7 @@ def _mentioned_files(chat: ChatScreen, text: str) -> tuple[list[str], list[str]]
         speakers = mentions(prose[mention.start() : mention.start() + MAX_NAME + 2], chat.setup.present, "@")
         if speakers and (not is_file_like or chat.setup.find(bare)):
             continue
+        is_pattern = is_file_like and "*" in bare and text != chat.input.doubted
         if os.path.lexists(expanded(written)):
             names.append(written)
         elif (bare and os.path.lexists(expanded(bare))) or (

@@ -62,10 +62,8 @@ def _text_to_copy(chat: ChatScreen) -> str:
     result = chat.result()
     if result and result.output:
         return result.output
-    if chat.seeing_as and chat.transcript.selected:
-        message = chat.transcript.selected
-    else:
-        message = chat.message()
+    selected_in_view = chat.transcript.selected if chat.seeing_as else None
+    message = selected_in_view or chat.message()
     if result and message.kind == "ruling":
         raise InputError(f"There is no result to copy. {' '.join(result.problems)}")
     if message.generation and not message.text:
