@@ -134,7 +134,7 @@ class Story:
         return {
             mark
             for message in self.table.reader.scan()
-            if message.part
+            if message.game
             for mark in MARK.findall(message.text)
         }
 

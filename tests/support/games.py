@@ -52,11 +52,11 @@ def bundled_opening(name, **run):
 
 
 def replies(table, phase=None):
-    return [m for m in table.reader.scan() if m.part and m.part.is_reply and phase in (None, m.part.phase)]
+    return [m for m in table.reader.scan() if m.game and m.game.is_reply and phase in (None, m.game.phase)]
 
 
 def rulings(table):
-    return [m.text for m in table.reader.scan() if m.part and m.part.kind in ("announcement", "end")]
+    return [m.text for m in table.reader.scan() if m.game and m.game.kind in ("announcement", "end")]
 
 
 def any_legal_answer(name, prompt, request):

@@ -17,7 +17,7 @@ from chatlab_tui.core.cast import folder_readers
 from chatlab_tui.core.commands import Ask, Start
 from chatlab_tui.core.errors import ChatlabError, InputError, StoreError
 from chatlab_tui.core.events import Activity, Run, RunStopped
-from chatlab_tui.core.game_types import GameProtocol, Part
+from chatlab_tui.core.game_types import GameInfo, GameProtocol
 from chatlab_tui.core.games.due import replies_due
 from chatlab_tui.core.games.forms import form_cue
 from chatlab_tui.core.games.position import Position
@@ -180,9 +180,9 @@ class OpenConversation:
             self.send(Ask((agent,), audience))
 
     def _post(
-        self, text: str, speaker: str, audience: tuple[str, ...] | None, part: Part | None = None
+        self, text: str, speaker: str, audience: tuple[str, ...] | None, info: GameInfo | None = None
     ) -> None:
-        self.editor.post(text, speaker, audience, self.drafts.files, part)
+        self.editor.post(text, speaker, audience, self.drafts.files, info)
         self.drafts.files_were_posted()
 
     def change_presence(self, presence: Presence) -> None:
@@ -214,9 +214,9 @@ class OpenConversation:
         due = next((due for due in waiting if due.speaker == speaker), None)
         if due is None:
             return False
-        if due.part.form.fields and read_form(text, due.part.form) is None:
-            raise InputError(f"That gives no clear answer. {form_cue(due.part.form, None)}")
-        self._post(text, speaker, due.audience, due.part)
+        if due.game.form.fields and read_form(text, due.game.form) is None:
+            raise InputError(f"That gives no clear answer. {form_cue(due.game.form, None)}")
+        self._post(text, speaker, due.audience, due.game)
         run = self._store.ownership.activity().run
         if run is None or run.state == "paused":
             self.send(Start())

@@ -20,7 +20,7 @@ class ConversationReader(SeatReader):
 
     def result_shown_at(self, message: Message) -> Result | None:
         """A game's result, if this message is its end, or is its output and stands just before that."""
-        if message.part is None or message.status == "streaming" or self.restricted:
+        if message.game is None or message.status == "streaming" or self.restricted:
             return None
         position = self._store.position()
         if position != self._results_position:
@@ -45,4 +45,4 @@ class ConversationReader(SeatReader):
 
 
 def _is_end(message: Message) -> bool:
-    return message.part is not None and message.part.kind == "end"
+    return message.game is not None and message.game.kind == "end"

@@ -37,12 +37,12 @@ class GamePrinter(AnswerPrinter):
         super().__init__(reader, question, named=False)
 
     def _print_text(self, message: Message, ended: bool) -> None:
-        if not ended or message.part is None:
+        if not ended or message.game is None:
             return
-        if message.part.kind == "prompt":
+        if message.game.kind == "prompt":
             names = ", ".join(self._reader.setup.labels[speaker] for speaker in message.addressees)
             self.aside(f"{phase_heading(message)}: {one_line(names)}")
-        elif message.part.kind == "announcement" and not message.addressees:
+        elif message.game.kind == "announcement" and not message.addressees:
             self._tell_of_ruling(message)
 
     def _tell_of_ruling(self, message: Message) -> None:

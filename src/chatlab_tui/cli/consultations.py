@@ -159,5 +159,5 @@ def _status(
 def _answer(reply: Message, name: str) -> Answer:
     made = reply.generation
     assert made
-    phase = reply.part.phase if reply.part else None
+    phase = reply.game.phase if reply.game else None
     return Answer(name, made.model, phase, reply.status, reply.text, made.notice or None)

@@ -118,7 +118,7 @@ class Printer:
         setup = self._reader.setup
         name = setup.speaker(message.speaker).name
         addressees = ", ".join(setup.speaker(addressee).name for addressee in named_addressees(message))
-        if message.part and message.part.question:
+        if message.game and message.game.question:
             remark = f"{phase_heading(message)}; to {addressees}"
         else:
             remark = privacy_label(message)

@@ -91,7 +91,7 @@ class Player(Struct, frozen=True, omit_defaults=True):
     role: str = ""
 
 
-class Deal(Struct, frozen=True):
+class GameStart(Struct, frozen=True):
     """All that a game starts from."""
 
     protocol: GameProtocol
@@ -107,14 +107,14 @@ class Tally(Struct, frozen=True):
     missing: int = 0
 
 
-class Part(Struct, frozen=True, omit_defaults=True, kw_only=True):
+class GameInfo(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """A message's place in a game. Replies are answers or second tries; the referee writes the rest."""
 
     kind: Literal["start", "prompt", "answer", "second try", "announcement", "end"]
     start: int = 0  # the id of the game's first message, in those that follow it
     phase: str = ""
     round: int = 1
-    deal: Deal | None = None  # on the start
+    deal: GameStart | None = None  # on the start
     question: Question | None = None  # on a prompt
     prompt: int = 0  # on a reply: the id of its prompt
     form: Form = Form()  # on a reply
@@ -139,3 +139,6 @@ def label_of(index: int) -> str:
     if index < 26:
         return letter
     return label_of(index // 26 - 1) + letter
+
+
+Part = GameInfo  # TEMP

@@ -15,7 +15,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from chatlab_tui.core.game_types import Part
+from chatlab_tui.core.game_types import GameInfo
 from chatlab_tui.core.messages import Message, Presence
 
 _STILL_AWAY = sys.maxsize
@@ -110,10 +110,10 @@ def whisper_circle(last_heard: Message, agent_id: str) -> tuple[str, ...] | None
 def heard(path: Sequence[Message], listener: Listener, prompt: Message | None = None) -> list[Message]:
     """The messages that reach the listener while it answers a game's `prompt`, or outside any question."""
     messages = [message for message in path if listener.hears(message)]
-    if not any(message.part for message in messages):
+    if not any(message.game for message in messages):
         return messages
     rules = _GameRules(path, listener, prompt)
-    return [message for message in messages if message.part is None or rules.show(message, message.part)]
+    return [message for message in messages if message.game is None or rules.show(message, message.game)]
 
 
 class _GameRules:
@@ -122,42 +122,42 @@ class _GameRules:
     def __init__(self, path: Sequence[Message], listener: Listener, prompt: Message | None) -> None:
         self._listener_id = listener.id
         self._prompt_id = prompt.id if prompt else None
-        self._asked = prompt.part if prompt else None
+        self._asked = prompt.game if prompt else None
 
         last_ruling = prompt or next((m for m in reversed(path) if m.kind == "ruling"), None)
         self._blind_prompt_id = None
-        if last_ruling and last_ruling.part:
-            question = last_ruling.part.question
+        if last_ruling and last_ruling.game:
+            question = last_ruling.game.question
             if question and question.together:
                 self._blind_prompt_id = last_ruling.id
 
         self._last_prompts = _last_prompts_before(path, self._asked.start) if self._asked else {}
 
-    def show(self, message: Message, part: Part) -> bool:
+    def show(self, message: Message, info: GameInfo) -> bool:
         is_own = message.speaker == self._listener_id
-        if part.is_reply:
+        if info.is_reply:
             if message.status in ("failed", "interrupted", "stopped") and not message.edited:
                 return False  # it was asked for again
-            if part.prompt == self._blind_prompt_id and not is_own:
+            if info.prompt == self._blind_prompt_id and not is_own:
                 return False  # the others' answers to a blind question that is still open
 
         asked = self._asked
-        if asked is None or asked.question is None or self._prompt_id in (message.id, part.prompt):
+        if asked is None or asked.question is None or self._prompt_id in (message.id, info.prompt):
             return True
         question = asked.question
-        if part.start != asked.start:
+        if info.start != asked.start:
             # Of an earlier game, only its last question and what followed are carried over.
-            is_its_ending = message.id > self._last_prompts.get(part.start, 0)
-            return is_its_ending and (part.is_reply or not question.anonymous)
-        if part.kind == "announcement" and message.audience == (self._listener_id,):
+            is_its_ending = message.id > self._last_prompts.get(info.start, 0)
+            return is_its_ending and (info.is_reply or not question.anonymous)
+        if info.kind == "announcement" and message.audience == (self._listener_id,):
             return True  # such as its secret role
-        if question.sees is not None and part.phase and part.phase not in question.sees:
+        if question.sees is not None and info.phase and info.phase not in question.sees:
             return False
         if not question.anonymous:
             return True
-        if part.is_reply and not is_own:
+        if info.is_reply and not is_own:
             return True
-        if part.is_reply or part.question:
+        if info.is_reply or info.question:
             return question.sees_own
         return False  # an announcement may name the authors
 
@@ -166,13 +166,13 @@ def _last_prompts_before(path: Sequence[Message], start: int) -> dict[int, int]:
     """The id of each earlier game's last prompt, by the id of that game's start."""
     found = {}
     for message in path:
-        part = message.part
+        info = message.game
         if message.id >= start:
             break
-        if part is None:
+        if info is None:
             continue
-        if part.is_reply:
-            found[part.start] = part.prompt
-        elif part.question:
-            found[part.start] = message.id
+        if info.is_reply:
+            found[info.start] = info.prompt
+        elif info.question:
+            found[info.start] = message.id
     return found

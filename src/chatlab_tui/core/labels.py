@@ -16,14 +16,14 @@ def kind_label(message: Message) -> str:
 
 def privacy_label(message: Message) -> str:
     """The label of its kind or, for a game's message that only some hear, "private"."""
-    if message.part and message.addressees and not message.part.question:
+    if message.game and message.addressees and not message.game.question:
         return "private"
     return kind_label(message)
 
 
 def named_addressees(message: Message) -> tuple[str, ...]:
     """Those whom its heading names. A secret ballot, which only its writer hears, names nobody."""
-    if message.part and message.addressees == (message.speaker,):
+    if message.game and message.addressees == (message.speaker,):
         return ()
     return message.addressees
 

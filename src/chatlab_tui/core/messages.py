@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 from chatlab_tui.core.attachments import Attachment, MediaKind
 from chatlab_tui.core.errors import Fault
-from chatlab_tui.core.game_types import Part
+from chatlab_tui.core.game_types import GameInfo
 from chatlab_tui.core.recipes import Recipe, Trim
 from chatlab_tui.core.tool_types import ToolCall, ToolUse
 from chatlab_tui.core.usage import Usage
@@ -96,15 +96,15 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
     generation: Generation | None = field(default=None, name="reply")
 
     # At most one of these is set, and it decides the message's kind.
-    part: Part | None = None  # its place in a game
+    game: GameInfo | None = field(default=None, name="part")  # its place in a game
     summary: Summary | None = None
     directs: tuple[str, ...] | None = None  # a direction to these agents or, if it is empty, to all
     presence: Presence | None = None
 
     @property
     def kind(self) -> MessageKind:
-        if self.part:
-            return "move" if self.part.is_reply else "ruling"
+        if self.game:
+            return "move" if self.game.is_reply else "ruling"
         if self.summary:
             return "summary"
         if self.directs is not None:
@@ -161,3 +161,7 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def by_referee(self) -> bool:  # TEMP: use kind == "ruling"
         return self.kind == "ruling"
+
+    @property
+    def part(self) -> GameInfo | None:  # TEMP: use game
+        return self.game

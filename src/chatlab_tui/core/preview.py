@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.core.events import Run
-from chatlab_tui.core.game_types import Part
+from chatlab_tui.core.game_types import GameInfo
 from chatlab_tui.core.games.due import replies_due
 from chatlab_tui.core.games.position import Position
-from chatlab_tui.core.games.record import open_prompt, reply_part
+from chatlab_tui.core.games.record import open_prompt, reply_info
 from chatlab_tui.core.games.referees import Functions
 from chatlab_tui.core.games.rulings import write_rulings
 from chatlab_tui.core.history.conversation import Conversation
@@ -83,15 +83,15 @@ def _write_due_rulings(draft: Conversation, functions: Functions) -> None:
             write_rulings(draft, position)
 
 
-def _asked_of(draft: Conversation, agent_id: str) -> Part | None:
+def _asked_of(draft: Conversation, agent_id: str) -> GameInfo | None:
     """The agent's place in the open question of a game, if that is put to it."""
     path = draft.path()
     for due in replies_due(draft.setup, path):
         if due.speaker == agent_id:
-            return due.part
+            return due.game
     prompt = open_prompt(draft.setup, path)
-    if prompt and prompt.part and prompt.part.question and agent_id in prompt.part.question.forms:
-        return reply_part(prompt, agent_id)  # its turn comes after the others', or it has answered
+    if prompt and prompt.game and prompt.game.question and agent_id in prompt.game.question.forms:
+        return reply_info(prompt, agent_id)  # its turn comes after the others', or it has answered
     return None
 
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from chatlab_tui.core.attachments import MediaKind
 from chatlab_tui.core.cast import View
-from chatlab_tui.core.game_types import Part
+from chatlab_tui.core.game_types import GameInfo
 from chatlab_tui.core.tool_types import ToolSpec
 
 
@@ -47,7 +47,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     directions: tuple[int, ...] = ()
     cut_off: tuple[int, ...] = ()  # the agent's unfinished replies, whose calls it is told of
     lore: tuple[int, ...] = ()  # places in the shared lore and then the agent's own
-    asked: Part | None = None  # in a game: the reply's own part
+    asked: GameInfo | None = None  # in a game: the reply's own part
     constraint: Literal["schema", "grammar"] | None = None  # that holds it to its fields
     digest: str = ""  # a hash of the request, which shows whether it has been rebuilt exactly
 

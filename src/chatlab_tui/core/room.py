@@ -9,7 +9,7 @@ from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.commands import Ask, Command, Consent, Pass, Pause, Regenerate, Start, Stop, WhatIf
 from chatlab_tui.core.errors import InputError, explained
 from chatlab_tui.core.events import Event, MessageChanged, Notice
-from chatlab_tui.core.games.due import Due
+from chatlab_tui.core.games.due import DueReply
 from chatlab_tui.core.games.referees import Functions
 from chatlab_tui.core.games.rulings import follow_change
 from chatlab_tui.core.history.changes import UndoStep
@@ -142,12 +142,12 @@ class Room:
             raise InputError("In a game, only a player's own answer can be written again, by any model.")
         check_present(conversation.setup, conversation.path(old.parent), (agent.id,))
 
-        due = Due(agent.id, old.part, old.audience) if old.part else None
+        due = DueReply(agent.id, old.game, old.audience) if old.game else None
         specs = {old.id: ReplySpec(agent.id, job.model, due=due)}
         step = UndoStep(job.author, "regeneration")
         with self._spending():
             new = await self.rounds.rewrite([old, *self.rounds.rest_of_round(old)], specs, step)
-        if old.part:
+        if old.game:
             with conversation.writing(durable=False):
                 follow_change(conversation, self.runner.functions, new[0])
 

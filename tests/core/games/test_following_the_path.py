@@ -95,7 +95,7 @@ async def test_a_what_if_plays_on_from_round_two_and_leaves_the_transcript(sit):
     await table.do(WhatIf(message=replies(table)[3].id, turns=2, times=2, text="move: F"))
     assert table.lines == before
     for column in table.heard(Explored)[-1].columns:
-        assert table.reader.message(column[-1]).part.scores == {"Ann": 16, "Bob": 26}
+        assert table.reader.message(column[-1]).game.scores == {"Ann": 16, "Bob": 26}
 
 
 async def test_a_run_that_is_stopped_in_mid_phase_repeats_no_finished_request(sit, library):
@@ -191,7 +191,7 @@ async def test_the_prompt_outlives_trimming(sit):
         models=models, agents=agents, phases=[{"name": "a", "prompt": "Speak up."}], run={"rounds": 2}
     )
     await table.room.run()
-    assert replies(table)[-1].generation.recipe.trim.resume > replies(table)[-1].part.prompt
+    assert replies(table)[-1].generation.recipe.trim.resume > replies(table)[-1].game.prompt
     assert all(prompt_of(request) == "Speak up." for request in models.requests)
 
 

@@ -284,9 +284,9 @@ async def test_a_branch_of_werewolf_restores_who_is_alive_and_the_seed_deals_ali
     await table.room.run()
     await twin.room.run(1)
     assert roles_of(twin) == roles_of(table)
-    votes = [reply for reply in replies(table, "vote") if reply.part.round == 1]
+    votes = [reply for reply in replies(table, "vote") if reply.game.round == 1]
     exiled = table.reader.setup.named(answer_of(votes[-1])["vote"])
-    assert not any(reply.speaker == exiled.id and reply.part.round == 2 for reply in replies(table))
+    assert not any(reply.speaker == exiled.id and reply.game.round == 2 for reply in replies(table))
 
     table.me.branch(votes[0].parent)
     table.models.play = lambda name, prompt, request: (
@@ -296,5 +296,5 @@ async def test_a_branch_of_werewolf_restores_who_is_alive_and_the_seed_deals_ali
     assert "no majority" in " ".join(rulings(table))
     assert (
         exiled.name
-        in [m.part.form.fields[0].choices for m in replies(table, "night") if m.part.round == 2][-2]
+        in [m.game.form.fields[0].choices for m in replies(table, "night") if m.game.round == 2][-2]
     )

@@ -16,7 +16,7 @@ async def test_a_game_goes_on_after_any_number_of_notes(sit):
     for _ in range(450):
         table.me.post("A note.", audience=())
     assert (await table.room.run()).reason == "done"
-    assert [reply.part.round for reply in replies(table)] == [1, 1, 2, 2]
+    assert [reply.game.round for reply in replies(table)] == [1, 1, 2, 2]
 
 
 async def test_the_referees_work_grows_in_step_with_the_game(sit, monkeypatch):

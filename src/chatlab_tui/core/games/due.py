@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.game_types import Form, Part
+from chatlab_tui.core.game_types import Form, GameInfo
 from chatlab_tui.core.games.record import (
     Entry,
-    deal_of,
+    game_start_of,
     open_prompt,
     record_of,
     reply_audience,
-    reply_part,
+    reply_info,
 )
 from chatlab_tui.core.games.replies import GameAnswer, answer_of
 from chatlab_tui.core.history.path import MessagePath
@@ -21,11 +21,11 @@ from chatlab_tui.core.messages import Message
 EndsQuestion = Callable[[GameAnswer], bool]
 
 
-class Due(Struct, frozen=True):
+class DueReply(Struct, frozen=True):
     """A reply that the game waits for."""
 
     speaker: str
-    part: Part
+    game: GameInfo
     audience: tuple[str, ...] | None
 
 
@@ -34,7 +34,7 @@ class Responses(Struct, frozen=True):
 
     answers: dict[str, GameAnswer | None]  # by speaker's id; None if it is refused or unreadable
     dropped: list[str]  # the speakers whose requests failed, and who are left out
-    due: list[Due]
+    due: list[DueReply]
 
 
 def is_given(reply: Message) -> bool:
@@ -70,11 +70,11 @@ def _needs_second_try(given: Sequence[Message], form: Form) -> bool:
 
 
 def responses_to(entry: Entry, drop_failed: bool, ends_question: EndsQuestion) -> Responses:
-    question = entry.part.question
+    question = entry.game.question
     assert question
     answers: dict[str, GameAnswer | None] = {}
-    failed: list[Due] = []
-    due: list[Due] = []
+    failed: list[DueReply] = []
+    due: list[DueReply] = []
     for speaker, form in question.forms.items():
         tries = [reply for reply in entry.replies if reply.speaker == speaker]
         given = [reply for reply in tries if is_given(reply)]
@@ -85,8 +85,8 @@ def responses_to(entry: Entry, drop_failed: bool, ends_question: EndsQuestion) -
                 break
             continue
 
-        part = reply_part(entry.message, speaker, second_try=bool(given))
-        wanted = Due(speaker, part, reply_audience(question, speaker))
+        info = reply_info(entry.message, speaker, second_try=bool(given))
+        wanted = DueReply(speaker, info, reply_audience(question, speaker))
         if drop_failed and tries and has_failed(tries[-1]):
             failed.append(wanted)
             continue
@@ -100,11 +100,11 @@ def responses_to(entry: Entry, drop_failed: bool, ends_question: EndsQuestion) -
     return Responses(answers, [wanted.speaker for wanted in failed], due)
 
 
-def replies_due(setup: Setup, path: MessagePath) -> list[Due]:
+def replies_due(setup: Setup, path: MessagePath) -> list[DueReply]:
     """The replies that the open question waits for. This needs no referee, so any process can tell."""
     prompt = open_prompt(setup, path)
-    if prompt is None or prompt.part is None:
+    if prompt is None or prompt.game is None:
         return []
-    entry = record_of(reversed(path), prompt.part.start, since=prompt.id)[0]
-    drop_failed = deal_of(path, prompt.part).protocol.drop_failed
+    entry = record_of(reversed(path), prompt.game.start, since=prompt.id)[0]
+    drop_failed = game_start_of(path, prompt.game).protocol.drop_failed
     return responses_to(entry, drop_failed, lambda answer: False).due

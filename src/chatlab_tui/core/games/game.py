@@ -9,7 +9,7 @@ from typing import Any, Literal
 from chatlab_tui.core.answers import comparable
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.free_answers import same_answer
-from chatlab_tui.core.game_types import Choice, Field, Form, Part, Question, Tally, label_of
+from chatlab_tui.core.game_types import Choice, Field, Form, GameInfo, Question, Tally, label_of
 from chatlab_tui.core.games.replay import Replay, Ruling
 from chatlab_tui.core.games.replies import GameAnswer, as_words
 from chatlab_tui.core.games.tables import count, markdown_table, tidy
@@ -110,8 +110,8 @@ class Game:
                 raise InputError(f'nobody is called "{name}". {did_you_mean(str(name), self._ids)}')
         return tuple(dict.fromkeys(self._ids[name] for name in wanted))
 
-    def _part(self, kind: Literal["prompt", "announcement"], **fields: Any) -> Part:
-        return Part(kind=kind, phase=well_formed(str(self._phase)), round=int(self.round), **fields)
+    def _info(self, kind: Literal["prompt", "announcement"], **fields: Any) -> GameInfo:
+        return GameInfo(kind=kind, phase=well_formed(str(self._phase)), round=int(self.round), **fields)
 
     async def ask(
         self,
@@ -160,7 +160,7 @@ class Game:
             quorum=_as_count(quorum),
         )
         text = checked_text(str(prompt).strip() or "It is your turn.")
-        self._replay.say(Ruling(text, self._part("prompt", question=question), tuple(forms)))
+        self._replay.say(Ruling(text, self._info("prompt", question=question), tuple(forms)))
         return await self._answers(until or {})
 
     async def _answers(self, until: Mapping[str, Choice]) -> dict[str, GameAnswer | None]:
@@ -216,9 +216,9 @@ class Game:
         self._announce(text, to, pin)
 
     def _announce(self, text: str, to: Names | None, pin: bool = False, tally: Tally | None = None) -> None:
-        part = self._part("announcement", tally=tally, scores=self.scores)
+        info = self._info("announcement", tally=tally, scores=self.scores)
         audience = None if to is None else self._identify(to)
-        self._replay.say(Ruling(checked_text(str(text)), part, audience, bool(pin)))
+        self._replay.say(Ruling(checked_text(str(text)), info, audience, bool(pin)))
 
     def tally(
         self, answers: Mapping[str, GameAnswer | None], field: str, *, to: Names | None = None
@@ -276,5 +276,5 @@ def close(game: Game, replay: Replay, returned: object) -> None:
     if game.scores:
         best_first = sorted(game.scores.items(), key=lambda pair: -pair[1])
         text += "\n\n" + markdown_table(("Player", "Points"), best_first)
-    part = Part(kind="end", round=int(game.round), scores=game.scores)
-    replay.say(Ruling(checked_text(text), part, None if has_news else ()))
+    info = GameInfo(kind="end", round=int(game.round), scores=game.scores)
+    replay.say(Ruling(checked_text(text), info, None if has_news else ()))

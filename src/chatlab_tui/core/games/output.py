@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from chatlab_tui.core.game_types import GameProtocol, Part
-from chatlab_tui.core.games.record import deal_of
+from chatlab_tui.core.game_types import GameInfo, GameProtocol
+from chatlab_tui.core.games.record import game_start_of
 from chatlab_tui.core.history.path import MessagePath
 
 
@@ -38,14 +38,14 @@ def output_of(protocol: GameProtocol) -> Output | None:
     return Output(producing[-1].name, producing[-1].tally)
 
 
-def is_quotable_output(path: MessagePath, reply: Part) -> bool:
+def is_quotable_output(path: MessagePath, reply: GameInfo) -> bool:
     """Whether this reply is a protocol's result, which may quote the others by name.
 
     A turn in a talk among several is not: a line under another's name would put words in their mouth.
     """
-    protocol = deal_of(path, reply).protocol
+    protocol = game_start_of(path, reply).protocol
     output = output_of(protocol) or parse_output(protocol.output, [reply.phase])
-    prompt = path.message(reply.prompt).part
+    prompt = path.message(reply.prompt).game
     if output.phase != reply.phase or prompt is None or prompt.question is None:
         return False
     return prompt.question.together or len(prompt.question.forms) == 1

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from chatlab_tui.core.errors import ChatlabError, InputError
-from chatlab_tui.core.games.due import Due
+from chatlab_tui.core.games.due import DueReply
 from chatlab_tui.core.games.game import Game, Suspension, close
 from chatlab_tui.core.games.record import Entry, record_of
 from chatlab_tui.core.games.referees import Functions, referee_of
@@ -25,7 +25,7 @@ class Position(Struct, frozen=True):
     """With nothing to write and nothing due, the game is over."""
 
     rulings: Sequence[Ruling] = ()
-    due: Sequence[Due] = ()
+    due: Sequence[DueReply] = ()
     departs_at: Message | None = None  # it, and all that follows, must leave the path first
 
 
@@ -34,8 +34,8 @@ class _RunningReferee:
 
     def __init__(self, record: Sequence[Entry], functions: Functions) -> None:
         self._coroutine: Generator[Any, None, object] | None = None
-        assert record[0].part.deal
-        self._protocol = record[0].part.deal.protocol
+        assert record[0].game.deal
+        self._protocol = record[0].game.deal.protocol
         self._functions = functions
         self.replay = Replay(record, is_bundled=self._protocol.referee not in functions)
         self.has_returned = False

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.game_types import Deal, Outcome, Part, Question, Tally
+from chatlab_tui.core.game_types import GameInfo, GameStart, Outcome, Question, Tally
 from chatlab_tui.core.hearing import is_said_aloud
 from chatlab_tui.core.history.path import MessagePath, ReversiblePath
 from chatlab_tui.core.messages import Message
@@ -16,25 +16,29 @@ class Entry(Struct):
     """One of the referee's messages, and the replies to it that are not deleted."""
 
     message: Message
-    part: Part
+    game: GameInfo
     replies: list[Message]
+
+    @property
+    def part(self) -> GameInfo:  # TEMP: use game
+        return self.game
 
 
 def last_game_message(newest_first: Iterable[Message]) -> Message | None:
     """The last message that belongs to any game."""
-    return next((message for message in newest_first if message.part), None)
+    return next((message for message in newest_first if message.game), None)
 
 
 def start_of(message: Message) -> int:
     """The id of the first message of this message's game."""
-    if message.part is None or message.part.kind == "start":
+    if message.game is None or message.game.kind == "start":
         return message.id
-    return message.part.start
+    return message.game.start
 
 
-def deal_of(path: MessagePath, part: Part) -> Deal:
+def game_start_of(path: MessagePath, info: GameInfo) -> GameStart:
     """What the game of this part started from."""
-    start = part if part.kind == "start" else path.message(part.start).part
+    start = info if info.kind == "start" else path.message(info.start).game
     assert start and start.deal
     return start.deal
 
@@ -44,8 +48,8 @@ def open_game(setup: Setup, newest_first: Iterable[Message]) -> int | None:
     if not any(speaker.referee for speaker in setup.speakers):
         return None  # no game was ever played here, so a long path need not be read
     for message in newest_first:
-        if message.part:
-            return None if message.part.kind == "end" else start_of(message)
+        if message.game:
+            return None if message.game.kind == "end" else start_of(message)
         if not setup.protocol and message.generation and is_said_aloud(message):
             return None  # in a chat, talking on leaves a game behind
     return None
@@ -56,8 +60,8 @@ def open_prompt(setup: Setup, path: ReversiblePath) -> Message | None:
     if open_game(setup, reversed(path)) is None:
         return None
     for message in reversed(path):
-        if message.part and message.kind == "ruling":
-            return message if message.part.question else None
+        if message.game and message.kind == "ruling":
+            return message if message.game.question else None
     return None
 
 
@@ -74,13 +78,13 @@ def record_of(newest_first: Iterable[Message], start: int, since: int = 0) -> li
 
     entries: dict[int, Entry] = {}
     for message in reversed(messages):
-        part = message.part
-        if part is None or start_of(message) != start:
+        info = message.game
+        if info is None or start_of(message) != start:
             continue
-        if not part.is_reply:
-            entries[message.id] = Entry(message, part, [])
-        elif part.prompt in entries and not message.deleted:
-            entries[part.prompt].replies.append(message)
+        if not info.is_reply:
+            entries[message.id] = Entry(message, info, [])
+        elif info.prompt in entries and not message.deleted:
+            entries[info.prompt].replies.append(message)
     return list(entries.values())
 
 
@@ -97,10 +101,10 @@ def outcome_of(record: Sequence[Entry]) -> Outcome:
     scores: dict[str, int | float] = {}
     tallies: dict[str, Tally] = {}
     for entry in record:
-        if entry.part.scores:
-            scores = entry.part.scores
-        if entry.part.tally:
-            tallies[entry.part.phase] = entry.part.tally
+        if entry.game.scores:
+            scores = entry.game.scores
+        if entry.game.tally:
+            tallies[entry.game.phase] = entry.game.tally
     return Outcome(scores, tallies)
 
 
@@ -108,16 +112,16 @@ def last_outcome(path: ReversiblePath) -> Outcome:
     return outcome_of(last_record(path))
 
 
-def reply_part(prompt: Message, speaker_id: str, second_try: bool = False) -> Part:
+def reply_info(prompt: Message, speaker_id: str, second_try: bool = False) -> GameInfo:
     """The place in the game of this speaker's reply to `prompt`."""
-    assert prompt.part and prompt.part.question
-    return Part(
+    assert prompt.game and prompt.game.question
+    return GameInfo(
         kind="second try" if second_try else "answer",
-        start=prompt.part.start,
-        phase=prompt.part.phase,
-        round=prompt.part.round,
+        start=prompt.game.start,
+        phase=prompt.game.phase,
+        round=prompt.game.round,
         prompt=prompt.id,
-        form=prompt.part.question.forms[speaker_id],
+        form=prompt.game.question.forms[speaker_id],
     )
 
 
@@ -130,12 +134,12 @@ def reply_audience(question: Question, speaker_id: str) -> tuple[str, ...] | Non
 def game_status(setup: Setup, path: MessagePath) -> str:
     """Such as "council · review 2/3", or "move · round 4/10". It is empty if no question is open."""
     prompt = open_prompt(setup, path)
-    if prompt is None or prompt.part is None:
+    if prompt is None or prompt.game is None:
         return ""
-    part = prompt.part
-    protocol = deal_of(path, part).protocol
+    info = prompt.game
+    protocol = game_start_of(path, info).protocol
 
-    phase = part.phase
+    phase = info.phase
     names = [each.name for each in protocol.phases]
     if len(names) > 1 and phase in names:
         phase += f" {names.index(phase) + 1}/{len(names)}"
@@ -144,19 +148,19 @@ def game_status(setup: Setup, path: MessagePath) -> str:
     if phase not in words:
         words.append(phase)
     if protocol.rounds > 1:
-        words.append(f"round {part.round}/{protocol.rounds}")
+        words.append(f"round {info.round}/{protocol.rounds}")
     elif protocol.referee:
-        words.append(f"round {part.round}")
+        words.append(f"round {info.round}")
     return one_line(" · ".join(word for word in words if word))
 
 
 def phase_heading(prompt: Message) -> str:
     """Such as "vote · round 2 · blind · secret"."""
-    assert prompt.part and prompt.part.question
-    question = prompt.part.question
-    words = [prompt.part.phase]
-    if prompt.part.round > 1:
-        words.append(f"round {prompt.part.round}")
+    assert prompt.game and prompt.game.question
+    question = prompt.game.question
+    words = [prompt.game.phase]
+    if prompt.game.round > 1:
+        words.append(f"round {prompt.game.round}")
     if question.together:
         words.append("blind")
     if question.anonymous:

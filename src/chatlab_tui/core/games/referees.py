@@ -8,7 +8,7 @@ from typing import Any
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import InputError, did_you_mean
-from chatlab_tui.core.game_types import Deal, GameProtocol, Part, Player
+from chatlab_tui.core.game_types import GameInfo, GameProtocol, GameStart, Player
 from chatlab_tui.core.games.checks import check_enough_players, check_protocol
 from chatlab_tui.core.games.game import Game
 from chatlab_tui.core.games.phases import play_phases
@@ -54,5 +54,5 @@ def opening(protocol: GameProtocol, setup: Setup, seed: str, length: int) -> Rul
         seed = str(setup.rules.seed)
     title = f"{protocol.title} game" if protocol.referee else protocol.title
     names = listed([player.name for player in players])
-    part = Part(kind="start", deal=Deal(protocol, players, f"{seed}:{length}"))
-    return Ruling(f"The {title} begins, with {names}.", part, audience=())
+    info = GameInfo(kind="start", deal=GameStart(protocol, players, f"{seed}:{length}"))
+    return Ruling(f"The {title} begins, with {names}.", info, audience=())

@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chatlab_tui.core.game_types import Part
-from chatlab_tui.core.games.due import Due, EndsQuestion, Responses, responses_to
+from chatlab_tui.core.game_types import GameInfo
+from chatlab_tui.core.games.due import DueReply, EndsQuestion, Responses, responses_to
 from chatlab_tui.core.games.due import is_given as is_given  # TEMP
 from chatlab_tui.core.games.record import Entry
 from chatlab_tui.core.messages import Message
@@ -25,7 +25,7 @@ class Ruling(Struct, frozen=True):
     """A message that the referee has yet to write."""
 
     text: str
-    part: Part
+    game: GameInfo
     audience: tuple[str, ...] | None = None
     pinned: bool = False
 
@@ -34,11 +34,11 @@ class Halt(BaseException):
     """Ends a replay with a message for the user. No `except Exception` of a referee's can swallow it."""
 
 
-def _structure(part: Part, audience: tuple[str, ...] | None) -> object:
+def _structure(info: GameInfo, audience: tuple[str, ...] | None) -> object:
     """What a referee's message does, whatever its words: who is told, and who is asked for which fields."""
-    question = part.question
+    question = info.question
     asked = (question.forms, question.together, question.to) if question else None
-    return part.kind, part.phase, part.round, part.scores, audience, asked
+    return info.kind, info.phase, info.round, info.scores, audience, asked
 
 
 class Replay:
@@ -47,12 +47,12 @@ class Replay:
     def __init__(self, record: Sequence[Entry], is_bundled: bool) -> None:
         """`is_bundled` says that the referee is chatlab's own, which only a new release can change."""
         start = record[0]
-        assert start.part.deal
-        self.deal = start.part.deal
+        assert start.game.deal
+        self.deal = start.game.deal
         self.start = start.message.id
         self.last = start  # the newest stored entry that the referee has passed
         self.rulings: list[Ruling] = []  # what it has said beyond that
-        self.due: list[Due] = []
+        self.due: list[DueReply] = []
         self.departs_at: Message | None = None  # the first stored message that no longer follows
         self.reworded: list[str] = []  # the hashes of what it now says in other words than are stored
         self._is_bundled = is_bundled
@@ -68,22 +68,22 @@ class Replay:
     def say(self, ruling: Ruling) -> None:
         """Pass the stored message that says this, or else add it to the rulings."""
         self.count_step()
-        said = msgspec.json.encode((ruling.text, ruling.part, ruling.audience, ruling.pinned))
+        said = msgspec.json.encode((ruling.text, ruling.game, ruling.audience, ruling.pinned))
         digest = hashlib.sha256(said).hexdigest()[:16]
         basis = self._answers_read.hexdigest()[:16]
         if self._stored and self._still_holds(self._stored[0], ruling, digest, basis):
             self.last = self._stored.popleft()
             return
         self._depart()
-        part = replace(ruling.part, start=self.start, digest=digest, basis=basis)
-        self.rulings.append(replace(ruling, part=part))
+        info = replace(ruling.game, start=self.start, digest=digest, basis=basis)
+        self.rulings.append(replace(ruling, game=info))
 
     def _still_holds(self, stored: Entry, ruling: Ruling, digest: str, basis: str) -> bool:
-        if stored.part.digest == digest:
+        if stored.game.digest == digest:
             return True
-        if stored.part.basis != basis:
+        if stored.game.basis != basis:
             return False  # an answer has changed, and with it what the referee says
-        if _structure(stored.part, stored.message.audience) == _structure(ruling.part, ruling.audience):
+        if _structure(stored.game, stored.message.audience) == _structure(ruling.game, ruling.audience):
             self.reworded.append(digest)
             return True
         if self._is_bundled:
@@ -116,8 +116,8 @@ class Replay:
         if self.departs_at or not entries or entries[0].message.id != self.last.message.id:
             return False
         count = len(self.rulings)
-        written = [entry.part for entry in entries[1 : count + 1]]
-        if written != [ruling.part for ruling in self.rulings]:
+        written = [entry.game for entry in entries[1 : count + 1]]
+        if written != [ruling.game for ruling in self.rulings]:
             return False
         self.last = entries[count]
         self._stored = deque(entries[count + 1 :])

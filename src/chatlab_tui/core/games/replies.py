@@ -49,9 +49,9 @@ def read_form(text: str, form: Form) -> GameAnswer | None:
 
 
 def answer_of(message: Message) -> GameAnswer | None:
-    if not (message.part and message.part.is_reply):
+    if not (message.game and message.game.is_reply):
         return None
-    form = message.part.form
+    form = message.game.form
     if message.status == "complete" or message.edited:
         return read_form(message.text, form)
     # The last line of a reply that was cut short may be cut short too: "price: 4" of "price: 47".
@@ -79,6 +79,6 @@ def as_lines(text: str, form: Form) -> str:
 
 def is_unreadable(message: Message) -> bool:
     """Whether this reply came, was asked for fields, and does not give them."""
-    if message.part is None or not message.part.form.fields:
+    if message.game is None or not message.game.form.fields:
         return False
     return message.status in ("complete", "truncated") and answer_of(message) is None

@@ -30,7 +30,7 @@ def write_rulings(conversation: Conversation, position: Position, after: int | N
             after,
             audience=ruling.audience,
             pinned=ruling.pinned,
-            part=ruling.part,
+            game=ruling.game,
         )
         written.append(message.id)
         if after is not None:
@@ -56,16 +56,16 @@ def follow_change(conversation: Conversation, functions: Functions, changed: Mes
     Call it inside the `writing` that changed it, so that one undo takes back the change and its effects.
     """
     store = conversation.store
-    if not (changed.part and changed.part.is_reply and store.on_path(changed.id)):
+    if not (changed.game and changed.game.is_reply and store.on_path(changed.id)):
         return None
     path = MessagePath(MessageCache(store), store.head())  # the conversation's own cache lags a transaction
     try:
-        position = position_of(record_of(reversed(path), changed.part.start), functions)
+        position = position_of(record_of(reversed(path), changed.game.start), functions)
     except ChatlabError as error:
         return Notice(f"{error} So the game has not followed this change.", "warning")
     if position.departs_at:
         write_rulings(conversation, position)
         return Notice(BRANCHED, "warning")
-    if open_game(store.setup(), reversed(path)) == changed.part.start:
+    if open_game(store.setup(), reversed(path)) == changed.game.start:
         write_rulings(conversation, position)
     return None

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.game_types import Form, label_of
-from chatlab_tui.core.games.due import Due, replies_due
+from chatlab_tui.core.games.due import DueReply, replies_due
 from chatlab_tui.core.games.forms import form_cue
 from chatlab_tui.core.games.record import last_game_message, open_game, open_prompt
 from chatlab_tui.core.hearing import Listener, heard
@@ -27,7 +27,7 @@ class _GameView(Struct, frozen=True):
     listener: Listener  # of that seat
     start: int  # the game's first message; 0 before it has begun
     prompt: int  # the open question; 0 if there is none
-    turn: Due | None
+    turn: DueReply | None
     withheld: frozenset[int]  # messages that the seat would hear, but for the open question
     appendix: str  # what the seat is shown under that question
 
@@ -72,7 +72,7 @@ class SeatReader(Reader):
         return self.seat is not None and self.in_game
 
     @property
-    def turn(self) -> Due | None:
+    def turn(self) -> DueReply | None:
         """The answer that the game waits for from this person."""
         view = self._game_view
         return view.turn if view else None
@@ -114,7 +114,7 @@ class SeatReader(Reader):
             start = 0
 
         prompt = open_prompt(setup, path)
-        question = prompt.part.question if prompt and prompt.part else None
+        question = prompt.game.question if prompt and prompt.game else None
         form = question.forms.get(seat_id) if question else None
         recent = [_as_if_finished(message) for message in islice(reversed(path), _RECENT_MESSAGES)]
         recent.reverse()
@@ -124,7 +124,7 @@ class SeatReader(Reader):
 
         appendix = ""
         if question and form:
-            others_replies = [m for m in shown if m.part and m.part.is_reply and m.speaker != seat_id]
+            others_replies = [m for m in shown if m.game and m.game.is_reply and m.speaker != seat_id]
             responses = _labelled_responses(form, [m for m in others_replies if m.id > start])
             appendix = "\n\n".join([*responses, form_cue(form, question.words)])
             if question.anonymous:  # the appendix has them, without their authors' names
@@ -137,7 +137,7 @@ class SeatReader(Reader):
             prompt=prompt.id if prompt else 0,
             turn=next((due for due in replies_due(setup, path) if due.speaker == seat_id), None),
             withheld=frozenset(
-                m.id for m in recent if m.part and m.id not in shown_ids and listener.hears(m)
+                m.id for m in recent if m.game and m.id not in shown_ids and listener.hears(m)
             ),
             appendix=appendix,
         )
@@ -174,8 +174,8 @@ class SeatReader(Reader):
     def _may_know(self, message: Message, view: _GameView) -> bool:
         if view.listener.is_meant_to_hear(message):
             return message.id not in view.withheld and not message.hidden
-        if message.part:
-            return message.part.kind == "start"
+        if message.game:
+            return message.game.kind == "start"
         # What the person wrote before the game may be another seat's brief.
         during_the_game = 0 < view.start < message.id
         return during_the_game and self._person in (message.speaker, *message.addressees)

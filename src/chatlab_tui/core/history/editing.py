@@ -9,7 +9,7 @@ from chatlab_tui.core.cast import Speaker, split_model
 from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import Notice
-from chatlab_tui.core.game_types import Part
+from chatlab_tui.core.game_types import GameInfo
 from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.merging import merge_edits
@@ -81,7 +81,7 @@ class Editor:
         speaker: str = "",
         audience: Iterable[str] | None = None,
         files: Sequence[File] = (),
-        part: Part | None = None,
+        info: GameInfo | None = None,
     ) -> Message:
         """Add a message, as this human or as any agent. An empty audience makes it a note."""
         listeners = None if audience is None else tuple(audience)
@@ -90,7 +90,7 @@ class Editor:
         check_amount(attachments)
         with self._step("post"):
             post = self._conversation.add(
-                speaker or self.id, text, audience=listeners, attachments=attachments, part=part
+                speaker or self.id, text, audience=listeners, attachments=attachments, game=info
             )
             self._store.add_contents(content for file in files for content in file.contents)
             return post

@@ -6,7 +6,7 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Setup, Speaker
-from chatlab_tui.core.game_types import Part, Question, label_of
+from chatlab_tui.core.game_types import GameInfo, Question, label_of
 from chatlab_tui.core.games.forms import form_cue, json_cue, label_key
 from chatlab_tui.core.hearing import Listener, heard
 from chatlab_tui.core.messages import Message
@@ -32,7 +32,7 @@ def as_put_to(
     if not any(speaker.referee for speaker in setup.speakers):
         return history, setup
 
-    question = prompt.part.question if prompt and prompt.part else None
+    question = prompt.game.question if prompt and prompt.game else None
     is_anonymous = question is not None and question.anonymous
     names = setup.labels
     history = [_readable(message, listener, names, is_anonymous) for message in history]
@@ -43,7 +43,7 @@ def as_put_to(
     earlier = []
     first_tries = []
     for message in history:
-        if message.part and message.part.prompt == prompt.id and message.speaker == listener.id:
+        if message.game and message.game.prompt == prompt.id and message.speaker == listener.id:
             first_tries.append(replace(message, pinned=True))
         elif message.id != prompt.id:
             earlier.append(message)
@@ -63,12 +63,12 @@ def as_put_to(
 
 def _readable(message: Message, listener: Listener, names: dict[str, str], is_anonymous: bool) -> Message:
     """Another's review gets the key to its labels, and an earlier prompt does not look like a whisper."""
-    part = message.part
-    if part is None:
+    info = message.game
+    if info is None:
         return message
-    if part.form.authors and message.speaker != listener.id and not is_anonymous:
-        return replace(message, text=f"{message.text}\n\n(There, {label_key(part.form, names)}.)")
-    if part.question:
+    if info.form.authors and message.speaker != listener.id and not is_anonymous:
+        return replace(message, text=f"{message.text}\n\n(There, {label_key(info.form, names)}.)")
+    if info.question:
         return replace(message, audience=None)
     return message
 
@@ -93,7 +93,7 @@ def _without_seated_people(setup: Setup) -> Setup:
 
 
 def _masked(
-    messages: Sequence[Message], listener: Listener, setup: Setup, asked: Part
+    messages: Sequence[Message], listener: Listener, setup: Setup, asked: GameInfo
 ) -> tuple[list[Message], Setup]:
     """The other agents become Response A, B and so on, and speak in that order."""
     places = {author: place for place, author in enumerate(asked.form.authors)}
@@ -120,4 +120,4 @@ def _masked(
 
 
 def _prompt_and_game(message: Message) -> tuple[int, int]:
-    return (message.part.prompt, message.part.start) if message.part else (0, 0)
+    return (message.game.prompt, message.game.start) if message.game else (0, 0)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.attachments import MediaKind
 from chatlab_tui.core.cast import Setup, Speaker, View
-from chatlab_tui.core.game_types import Part
+from chatlab_tui.core.game_types import GameInfo
 from chatlab_tui.core.games.record import open_prompt
 from chatlab_tui.core.hearing import Listener
 from chatlab_tui.core.history.path import MessagePath, recent
@@ -47,7 +47,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     profile: Profile  # of that model
     learnt_limit: int | None  # on a request's tokens, taught by overflow errors
     tools: tuple[ToolSpec, ...]
-    asked: Part | None  # in a game: the place of the reply that is due
+    asked: GameInfo | None  # in a game: the place of the reply that is due
 
 
 class SummaryDue(Struct, frozen=True):
@@ -225,7 +225,7 @@ def _add_cues(
 def _may_use_summaries(turn: Turn) -> bool:
     if not turn.setup.memory_model(turn.agent):
         return False
-    prompt = turn.path.message(turn.asked.prompt).part if turn.asked else None
+    prompt = turn.path.message(turn.asked.prompt).game if turn.asked else None
     if prompt is None or prompt.question is None:
         return True
     # A summary would tell of the phases that this question hides, and name their authors.
@@ -255,6 +255,6 @@ def _add_summary(
 def _summary_end(turn: Turn, trim: Trim) -> int:
     """A summary ends where the gap does, but never takes in the answers to a blind question that is open."""
     prompt = open_prompt(turn.setup, turn.path)
-    if prompt and prompt.part and prompt.part.question and prompt.part.question.together:
+    if prompt and prompt.game and prompt.game.question and prompt.game.question.together:
         return min(trim.resume, prompt.id)
     return trim.resume

@@ -224,8 +224,8 @@ class Rendering:
         words = None
         if asked.kind == "second try":
             words = 0
-        elif prompt and prompt.part and prompt.part.question:
-            words = prompt.part.question.words
+        elif prompt and prompt.game and prompt.game.question:
+            words = prompt.game.question.words
         if not (asked.form.fields or words):
             return request
         extra = request.settings.extra | {"grammar": grammar_of(asked.form, words)}

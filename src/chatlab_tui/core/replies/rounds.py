@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.events import Event, MessageChanged, Notice
-from chatlab_tui.core.games.due import Due
+from chatlab_tui.core.games.due import DueReply
 from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Generation, Message
@@ -32,7 +32,7 @@ class ReplySpec(Struct, frozen=True):
     system: str | None = None
     moderator_failed: bool = False
     resumes: Message | None = None  # the unfinished reply that it replaces, whose calls must not run again
-    due: Due | None = None  # in a game
+    due: DueReply | None = None  # in a game
 
 
 class Rounds:
@@ -129,7 +129,7 @@ class Rounds:
             model=spec.model or agent.model,
             system=agent.system if spec.system is None else spec.system,
         )
-        return await self._summariser.update(agent, spec.due.part if spec.due else None, after)
+        return await self._summariser.update(agent, spec.due.game if spec.due else None, after)
 
     def _open(
         self,
@@ -149,7 +149,7 @@ class Rounds:
             status="streaming",
             audience=spec.due.audience if spec.due else audience,
             generation=replace(blank, model=model, moderator_failed=spec.moderator_failed),
-            part=spec.due.part if spec.due else None,
+            game=spec.due.game if spec.due else None,
         )
         on_spend = partial(self.add_spend, spec.agent)
         return ReplyWriter(conversation, self.caller, row, base, spec.system, spec.resumes, on_spend)

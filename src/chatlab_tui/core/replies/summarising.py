@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.events import Notice
-from chatlab_tui.core.game_types import Part
+from chatlab_tui.core.game_types import GameInfo
 from chatlab_tui.core.hearing import Listener
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.path import MessagePath
@@ -37,7 +37,7 @@ class Summariser:
         self._caller = caller
         self._on_spend = on_spend
 
-    async def update(self, agent: Speaker, asked: Part | None, after: int | None) -> int | None:
+    async def update(self, agent: Speaker, asked: GameInfo | None, after: int | None) -> int | None:
         """Add them at the transcript's end, or off the path `after` a message. Returns the new `after`."""
         conversation = self._conversation
         caller = self._caller

@@ -126,7 +126,7 @@ class ToolSteps:
         if call.subject in conversation.setup.access.consented:
             return ""
         # A question would show a person who plays what another player is doing.
-        is_secret = self._row.part and any(agent.player for agent in conversation.setup.agents)
+        is_secret = self._row.game and any(agent.player for agent in conversation.setup.agents)
         if is_secret or not self._consents.can_ask:
             return _NOBODY
         update(replace(call, state="waiting"))

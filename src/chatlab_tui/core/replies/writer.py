@@ -168,7 +168,7 @@ class ReplyWriter:
             profile=profile,
             learnt_limit=learnt_limit,
             tools=self._tools.offer.specs,
-            asked=self.message.part,
+            asked=self.message.game,
         )
         plan = plan_turn(turn)
         self._recipe = plan.recipe
@@ -198,8 +198,8 @@ class ReplyWriter:
     def _cleaner(self) -> Cleaner:
         assert self._recipe
         agent = self._agent
-        part = self.message.part
-        if part and is_quotable_output(self._conversation.path(self._base), part):
+        info = self.message.game
+        if info and is_quotable_output(self._conversation.path(self._base), info):
             return Cleaner(agent.name, may_quote=True)
         others = [name for speaker, name in self._conversation.setup.labels.items() if speaker != agent.id]
         if self._recipe.view == "direct":
@@ -257,8 +257,8 @@ class ReplyWriter:
         text = cleaned.text
         if final:
             generation = self._with_totals(generation, attempt)
-            if row.part and self._recipe.constraint == "schema":
-                text = as_lines(text, row.part.form)
+            if row.game and self._recipe.constraint == "schema":
+                text = as_lines(text, row.game.form)
         return replace(row, text=text, generation=generation)
 
     def _with_totals(self, generation: Generation, last: Attempt) -> Generation:

@@ -29,12 +29,12 @@ class GameReading:
     """Reads the result from the record of one game."""
 
     def __init__(self, setup: Setup, record: Sequence[Entry]) -> None:
-        assert record[0].part.deal
+        assert record[0].game.deal
         self._setup = setup
         self._record = record
-        self._protocol: GameProtocol = record[0].part.deal.protocol
-        self._prompts = [entry for entry in record if entry.part.question]
-        self._end = record[-1] if record[-1].part.kind == "end" else None
+        self._protocol: GameProtocol = record[0].game.deal.protocol
+        self._prompts = [entry for entry in record if entry.game.question]
+        self._end = record[-1] if record[-1].game.kind == "end" else None
         self._problems: list[str] = []
 
     def result(self) -> Result:
@@ -54,9 +54,9 @@ class GameReading:
         return self._setup.speaker(speaker_id).name
 
     def _note(self, entry: Entry, problem: str) -> None:
-        place = f'Phase "{entry.part.phase}"'
-        if entry.part.round > 1:
-            place += f", round {entry.part.round}"
+        place = f'Phase "{entry.game.phase}"'
+        if entry.game.round > 1:
+            place += f", round {entry.game.round}"
         self._problems.append(f"{place}: {problem}")
 
     def _note_replies(self) -> None:
@@ -71,8 +71,8 @@ class GameReading:
             previous = entry
 
     def _is_new_chair(self, entry: Entry, previous: Entry) -> bool:
-        phase = self._protocol.phase(entry.part.phase)
-        is_repeat = (entry.part.phase, entry.part.round) == (previous.part.phase, previous.part.round)
+        phase = self._protocol.phase(entry.game.phase)
+        is_repeat = (entry.game.phase, entry.game.round) == (previous.game.phase, previous.game.round)
         return is_repeat and phase is not None and is_chaired(phase)
 
     def _problem_in(self, entry: Entry, speaker: str) -> str:
@@ -98,13 +98,13 @@ class GameReading:
         if protocol.phases:
             return output_of(protocol)
         if protocol.output:
-            return parse_output(protocol.output, {entry.part.phase for entry in self._prompts})
+            return parse_output(protocol.output, {entry.game.phase for entry in self._prompts})
         if self._end is None or is_public(self._end.message) or not self._prompts:
             return None
         last = self._prompts[-1]
         if self._tally_after(last):
-            return Output(last.part.phase, "tally")
-        return Output(last.part.phase)
+            return Output(last.game.phase, "tally")
+        return Output(last.game.phase)
 
     def _find_output(self) -> _Found:
         wanted = self._wanted_output()
@@ -113,7 +113,7 @@ class GameReading:
                 return _Found()
             return _Found(self._end.message.text, True, (self._end.message,))
 
-        prompts = [entry for entry in self._prompts if entry.part.phase == wanted.phase]
+        prompts = [entry for entry in self._prompts if entry.game.phase == wanted.phase]
         if not prompts:
             return _Found()
         if wanted.field:
@@ -125,13 +125,13 @@ class GameReading:
         for entry in reversed(self._record):
             if entry is prompt:
                 break
-            if entry.part.tally and entry.part.phase == prompt.part.phase:
+            if entry.game.tally and entry.game.phase == prompt.game.phase:
                 return entry
         return None
 
     def _value_in(self, prompt: Entry, field: str) -> _Found:
         """The tally's winner or, if the field is not counted, the last value that was given."""
-        phase = self._protocol.phase(prompt.part.phase)
+        phase = self._protocol.phase(prompt.game.phase)
         is_counted = phase.tally == field if phase else self._tally_after(prompt) is not None
         if is_counted:
             winner = self._winner_of(prompt)
@@ -147,7 +147,7 @@ class GameReading:
 
     def _winner_of(self, prompt: Entry) -> str | None:
         entry = self._tally_after(prompt)
-        tally = entry.part.tally if entry else None
+        tally = entry.game.tally if entry else None
         if tally is None or not tally.totals:
             return None
         if tally.winner is None:
@@ -179,7 +179,7 @@ class GameReading:
 
     def _check_winners(self) -> bool:
         """Whether each phase that needs a winner, and was held, has one."""
-        last_prompts = {entry.part.phase: entry for entry in self._prompts}
+        last_prompts = {entry.game.phase: entry for entry in self._prompts}
         needed = [phase.name for phase in self._protocol.phases if phase.needs_winner]
         winners = [self._winner_of(last_prompts[name]) for name in needed if name in last_prompts]
         return None not in winners
@@ -204,12 +204,12 @@ class GameReading:
         """A protocol with `until` is meant to be ended by an answer, which the referee then announces."""
         assert self._end
         has_until = any(phase.until for phase in self._protocol.phases)
-        return has_until and not self._end.part.scores and not is_public(self._end.message)
+        return has_until and not self._end.game.scores and not is_public(self._end.message)
 
 
 def _asked(prompt: Entry) -> list[str]:
-    assert prompt.part.question
-    return list(prompt.part.question.forms)
+    assert prompt.game.question
+    return list(prompt.game.question.forms)
 
 
 def _tries(prompt: Entry, speaker: str) -> list[Message]:

@@ -23,7 +23,7 @@ def result_of(
     last = _last_answer(path, after)
     if last is None:
         result = Result(problems=("No reply came.",))
-    elif last.part:
+    elif last.game:
         result = GameReading(setup, last_record(path)).result()
     else:
         result = _round_result(setup, _round_of(last, path))
@@ -43,7 +43,7 @@ def _last_answer(path: ReversiblePath, after: int) -> Message | None:
     for message in reversed(path):
         if message.id <= after:
             break
-        if message.part or (message.generation and not message.deleted):
+        if message.game or (message.generation and not message.deleted):
             return message
     return None
 

@@ -74,11 +74,11 @@ class GamePlay:
 
     def turns_in(self, replies: Sequence[Message]) -> int:
         """A reply that failed is asked for again by itself, so each counts on its own."""
-        return len([reply for reply in replies if reply.part and is_given(reply)])
+        return len([reply for reply in replies if reply.game and is_given(reply)])
 
     def after_round(self, state: RunState, replies: Sequence[Message]) -> End | None:
         """A reply that did not come pauses the game, unless its protocol has dropped the speaker."""
-        missing = [reply for reply in replies if reply.part and not is_given(reply)]
+        missing = [reply for reply in replies if reply.game and not is_given(reply)]
         if missing and (position := self.position(state)):
             still_due = {wanted.speaker for wanted in position.due}
             for reply in missing:
@@ -100,7 +100,7 @@ class GamePlay:
 def _is_time_for_new_game(state: RunState) -> bool:
     """It is if none has been played, or if a person has spoken since the last one ended."""
     for message in reversed(state.path):
-        if message.part:
+        if message.game:
             return False
         is_speech = message.kind == "speech" and is_said_aloud(message)
         if is_speech and state.setup.speaker(message.speaker).human:
@@ -110,6 +110,6 @@ def _is_time_for_new_game(state: RunState) -> bool:
 
 def _closing_line(path: ReversiblePath) -> str:
     last = last_game_message(reversed(path))
-    if last and last.part and last.part.kind == "end" and last.text:
+    if last and last.game and last.game.kind == "end" and last.text:
         return one_line(last.text.partition("\n")[0], 300)
     return "The game is over."

@@ -8,7 +8,7 @@ from msgspec import Struct
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.events import Event, Run
 from chatlab_tui.core.game_types import Outcome
-from chatlab_tui.core.games.due import Due
+from chatlab_tui.core.games.due import DueReply
 from chatlab_tui.core.games.position import Position
 from chatlab_tui.core.history.path import MessagePath, ReversiblePath
 from chatlab_tui.core.messages import Message
@@ -29,7 +29,7 @@ class Speak(Struct, frozen=True):
     """These agents reply. If there are several, they do so at once, blind to each other."""
 
     agents: list[Speaker]
-    due: dict[str, Due] = {}  # in a game, by agent's id
+    due: dict[str, DueReply] = {}  # in a game, by agent's id
 
 
 class AskModerator(Struct, frozen=True):

@@ -41,11 +41,11 @@ def byline(message: Message, setup: Setup) -> str:
 
 def remarks(message: Message) -> str:
     reply = message.generation
-    part = message.part
+    info = message.game
     marks = [reply.model] if reply else []
-    if part:
-        marks.append(phase_heading(message) if part.question else part.phase)
-    if part and part.kind == "second try":
+    if info:
+        marks.append(phase_heading(message) if info.question else info.phase)
+    if info and info.kind == "second try":
         marks.append("second try")
     if is_unreadable(message):
         marks.append("no readable answer")
@@ -64,4 +64,4 @@ def notice(message: Message) -> str:
 
 def labels(message: Message, setup: Setup) -> str:
     """Says who is who in a reply to an anonymous question."""
-    return one_line(label_key(message.part.form, setup.distinct_names)) if message.part else ""
+    return one_line(label_key(message.game.form, setup.distinct_names)) if message.game else ""

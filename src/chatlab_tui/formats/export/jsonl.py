@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.game_types import Outcome, Part
+from chatlab_tui.core.game_types import GameInfo, Outcome
 from chatlab_tui.core.games.replies import answer_of
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.labels import kind_label
@@ -30,27 +30,27 @@ def _presence(presence: Presence, names: dict[str, str]) -> dict[str, Any]:
     return {"change": presence.change, "agents": [names[agent] for agent in presence.agents]}
 
 
-def _ruling(part: Part) -> dict[str, Any]:
+def _ruling(info: GameInfo) -> dict[str, Any]:
     return {
-        "kind": part.kind,
-        "phase": part.phase or None,
-        "round": part.round,
-        "tally": asdict(part.tally) if part.tally else None,
-        "scores": part.scores,
+        "kind": info.kind,
+        "phase": info.phase or None,
+        "round": info.round,
+        "tally": asdict(info.tally) if info.tally else None,
+        "scores": info.scores,
     }
 
 
 def _game_fields(message: Message) -> dict[str, Any]:
     fields: dict[str, Any] = {"phase": None, "round": None, "answer": None, "referee": None}
-    part = message.part
-    if part is None:
+    info = message.game
+    if info is None:
         return fields
-    if not part.is_reply:
-        return fields | {"referee": _ruling(part)}
+    if not info.is_reply:
+        return fields | {"referee": _ruling(info)}
     answer = answer_of(message)
-    if answer and part.form.fields:
+    if answer and info.form.fields:
         fields["answer"] = dict(answer)
-    return fields | {"phase": part.phase, "round": part.round}
+    return fields | {"phase": info.phase, "round": info.round}
 
 
 def message_line(message: Message, setup: Setup, conversation_id: str) -> str:

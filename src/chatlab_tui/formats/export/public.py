@@ -68,8 +68,8 @@ def public_part(archive: Archive, keep_parts: bool) -> Archive:
         if _private_kind(message, outsider):
             continue
         generation = _public_generation(message.generation) if message.generation else None
-        part = message.part if keep_parts else None
-        messages.append(replace(message, parent=head, generation=generation, part=part))
+        info = message.game if keep_parts else None
+        messages.append(replace(message, parent=head, generation=generation, game=info))
         head = message.id
 
     digests = {digest for message in messages for file in message.attachments for digest in file.digests}

@@ -81,7 +81,7 @@ def scenario_toml(setup: Setup, messages: Sequence[Message], config: Config, rea
 def _opening(setup: Setup, messages: Sequence[Message], read: ReadContent) -> list[Message]:
     opening = []
     for message in messages:
-        if setup.protocol and message.part:
+        if setup.protocol and message.game:
             break  # a game is played afresh, so the scenario ends where the first one began
         if message.gist.strip() and message.kind not in ("ruling", "summary"):
             # One file must hold it all, so attachments become what an agent that takes only text is sent.

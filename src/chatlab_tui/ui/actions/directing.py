@@ -63,7 +63,7 @@ async def continue_(chat: ChatScreen) -> None:
         raise InputError(
             f"Only the last reply can be continued. {chat.keymap.name_of('branch')} makes this one the last."
         )
-    if message.part:
+    if message.game:
         raise InputError(f"In a game, {chat.keymap.name_of('regenerate')} asks for the answer again.")
     lead = (
         "Your last message needs more." if message.status == "complete" else "Your last message was cut off."

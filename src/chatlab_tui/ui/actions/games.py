@@ -47,7 +47,7 @@ def _last_blind_answers(chat: ChatScreen) -> list[Message]:
     answers: list[Message] = []
     for message in islice(reader.scan(backwards=True), _LOOKED_AT):
         is_blind = message.generation is not None and message.generation.blind_after is not None
-        is_review = message.part is not None and bool(message.part.form.authors)
+        is_review = message.game is not None and bool(message.game.form.authors)
         if is_blind and not is_review and listener.hears(message):
             if answers and message.round != answers[0].round:
                 break

@@ -91,7 +91,7 @@ def _players_placeholder(conversation: OpenConversation, run_key: str) -> str:
     reader = conversation.reader
     if turn := reader.turn:
         wanted = []
-        for field in turn.part.form.fields:
+        for field in turn.game.form.fields:
             choices = one_line(" | ".join(map(str, field.choices)), 80)
             wanted.append(f"{field.name}: {choices or field.kind}")
         return f"Your turn. {'   '.join(wanted) or 'Write what you say'}"

@@ -12,7 +12,7 @@ from textual.content import Content
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.attachments import Attachment
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.games.due import Due
+from chatlab_tui.core.games.due import DueReply
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.text import looks, one_line, short_count, visible
 from chatlab_tui.ui.chat.completion import Completions, legal_answers, offers
@@ -76,7 +76,7 @@ class InputArea(Vertical):
         self.prompt: Prompt | None = None
         self.doubted = ""  # it seemed to have a mistyped name or path, but goes if it is sent again
         self.in_flight: list[str] = []  # drafts that were sent, and are still being stored or run
-        self.turn: Due | None = None  # the answer that a game waits for from this person
+        self.turn: DueReply | None = None  # the answer that a game waits for from this person
         self._actions = actions
         self._lab = lab
         self._history: list[str] = []
@@ -187,7 +187,7 @@ class InputArea(Vertical):
         typed = self.composer.before_cursor
         found = offers(typed, setup, self._actions, self._lab)
         if self.turn and not found and not self.prompt:
-            found = legal_answers(typed, self.turn.part.form)
+            found = legal_answers(typed, self.turn.game.form)
         self.completions.show(found)
 
     def accept_completion(self) -> None:

@@ -146,7 +146,7 @@ class ChatScreen(ChatLayout):
         message = self.message()
         reader = self.conversation.reader
         if message.kind == "ruling":
-            return reader.result_shown_at(message) if message.part and message.part.kind == "end" else None
+            return reader.result_shown_at(message) if message.game and message.game.kind == "end" else None
         if self.shows_selection or message.kind != "speech" or message.generation is None:
             return None
         return reader.result()

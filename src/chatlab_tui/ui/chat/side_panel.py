@@ -69,7 +69,7 @@ def _agent_states(
 
 def _game_tables(reader: SeatReader, recent: Sequence[Message]) -> Iterator[_GameTable]:
     """The phase, the latest scores and the latest tally of the last game."""
-    parts = [message.part for message in reversed(recent) if message.part]
+    parts = [message.game for message in reversed(recent) if message.game]
     parts = list(takewhile(lambda part: part.kind != "start", parts))
     if not parts:
         return

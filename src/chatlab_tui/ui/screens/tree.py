@@ -80,7 +80,7 @@ class TreeScreen(Page[int]):
     def _marks(self, message: Message) -> str:
         """The marks of a message that not everyone is sent, in brackets."""
         marks = []
-        if message.part and message.part.question:
+        if message.game and message.game.question:
             marks.append(phase_heading(message))
         elif label := privacy_label(message):
             if names := ", ".join(self._reader.setup.speaker(s).name for s in named_addressees(message)):

@@ -71,7 +71,7 @@ class Card:
         by_person = speaker is not None and speaker.human
         self.gutter, self.color = gutter_of(message, speaker)
         self.tinted = by_person and message.kind in ("speech", "whisper")
-        self._muted = bool(message.part and message.part.question)  # so that the answers stand out
+        self._muted = bool(message.game and message.game.question)  # so that the answers stand out
 
         head = self._rules(message, options)
         text = message.text
@@ -156,7 +156,7 @@ class Card:
         if options.memory:
             agent_name, _ = options.memory
             lines += memory_rule(agent_name, self.width)
-        if message.part and message.part.question:
+        if message.game and message.game.question:
             lines += phase_rule(message, self.width)
         return lines
 
@@ -189,8 +189,8 @@ class Card:
         """The rows below the text and the files."""
         reply = message.generation
         lines = list(footnote_lines(reply, self.width))
-        if message.part and message.part.form.authors and message.status != "streaming":
-            key = label_key(message.part.form, options.setup.labels)
+        if message.game and message.game.form.authors and message.status != "streaming":
+            key = label_key(message.game.form, options.setup.labels)
             lines += wrapped(((printable(one_line(key)), looks.MUTED),), self.width)
         if reply and reply.notice:
             lines += self._notice_lines(message, reply.notice)

@@ -48,7 +48,7 @@ def _marks(message: Message) -> list[Span]:
     marks: list[Span] = []
     if label := privacy_label(message):
         marks.append((label, looks.WARNING | looks.ITALIC))
-    if message.part and message.part.kind == "second try":
+    if message.game and message.game.kind == "second try":
         marks.append(("second try", looks.MUTED))
     if is_unreadable(message):
         marks.append(("no readable answer", looks.WARNING))
@@ -129,7 +129,7 @@ def _speaker_and_marks(message: Message, setup: Setup, selected: bool, room: int
     if addressees := named_addressees(message):
         names = ", ".join(_name(setup, addressee) for addressee in addressees)
         arrow = "→" if selected else " →"
-        spans.append((f"{arrow} {names}", looks.MUTED if message.part else looks.BOLD))
+        spans.append((f"{arrow} {names}", looks.MUTED if message.game else looks.BOLD))
         gap = "  "
     marks = _marks(message)
     model = _short_model(message.generation.model) if message.generation else ""

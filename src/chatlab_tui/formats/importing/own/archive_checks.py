@@ -15,7 +15,7 @@ from msgspec.structs import astuple, replace
 from chatlab_tui.core.attachments import Attachment, Blob, check_amount
 from chatlab_tui.core.cast import Rules, Setup, Speaker, split_model
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.game_types import Part
+from chatlab_tui.core.game_types import GameInfo
 from chatlab_tui.core.games.checks import check_protocol
 from chatlab_tui.core.games.game import check_field
 from chatlab_tui.core.history.archive import Archive
@@ -120,7 +120,7 @@ def _check_reference(value: Any, ids: Sequence[int], name: str) -> None:
 
 def _check_numbers(thing: Struct) -> None:
     for name, value in zip(thing.__struct_fields__, astuple(thing), strict=True):
-        if isinstance(value, Struct) and not isinstance(value, Part):  # whose tally may be of any number
+        if isinstance(value, Struct) and not isinstance(value, GameInfo):  # whose tally may be of any number
             _check_numbers(value)
         elif isinstance(value, (int, float)) and not 0 <= value <= _LARGEST:
             raise InputError(f'"{name}" is negative or too large.')
@@ -158,8 +158,8 @@ def _check_message(message: Message, earlier: Sequence[int], speakers: set[str])
     if message.summary:
         _check_reference(message.summary.previous, earlier, "previous")
     _check_numbers(message)
-    if message.part:
-        _check_part(message.part, earlier, speakers)
+    if message.game:
+        _check_part(message.game, earlier, speakers)
     _check_subject(message)
     recipe = message.generation.recipe if message.generation else None
     if recipe:
@@ -173,18 +173,18 @@ def _check_message(message: Message, earlier: Sequence[int], speakers: set[str])
         _require(recipe.version >= 1, '"version" should be a whole number, from 1.')
 
 
-def _check_part(part: Part, earlier: Sequence[int], speakers: set[str]) -> None:
-    _check_reference(part.start, earlier, "start")
-    _check_reference(part.prompt, earlier, "prompt")
-    shape = (bool(part.deal), bool(part.question), bool(part.prompt), not part.start)
-    expected = (part.kind == "start", part.kind == "prompt", part.is_reply, part.kind == "start")
+def _check_part(info: GameInfo, earlier: Sequence[int], speakers: set[str]) -> None:
+    _check_reference(info.start, earlier, "start")
+    _check_reference(info.prompt, earlier, "prompt")
+    shape = (bool(info.deal), bool(info.question), bool(info.prompt), not info.start)
+    expected = (info.kind == "start", info.kind == "prompt", info.is_reply, info.kind == "start")
     _require(shape == expected, 'the "part" of this message does not fit its kind.')
-    forms = [part.form]
+    forms = [info.form]
     named: set[str] = set()
-    if question := part.question:
+    if question := info.question:
         forms += question.forms.values()
         named |= {*question.forms, *(question.to or ())}
-    if deal := part.deal:
+    if deal := info.deal:
         check_protocol(deal.protocol)
         named |= {player.id for player in deal.players}
     named |= {author for form in forms for author in form.authors}
