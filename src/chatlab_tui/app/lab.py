@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from chatlab_tui import paths
 from chatlab_tui.config.config import Config, load_config
 from chatlab_tui.config.opening import opening_of
+from chatlab_tui.config.providers import DEFAULT_MODELS
 from chatlab_tui.config.scenarios import find_scenario, load_scenario, parse_scenario
 from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.games.referees import find_referee
@@ -65,6 +66,20 @@ class Lab:
 
         return FunctionGateway(self.config, self.functions)
 
+    def known_models(self) -> list[str]:
+        """Return the models that are known without a request: the config's, and those last listed."""
+        config = self.config
+        models = [*config.reachable_models(), *config.aliases.values()]
+        models += [f"{name}/{DEFAULT_MODELS[name]}" for name in config.vendors_with_keys()]
+        for name in config.all_providers:
+            models += [f"{name}/{info.id}" for info in self.models.cached_models(name)]
+        return list(dict.fromkeys(models))
+
+    def models_named(self, names: Iterable[str]) -> list[str]:
+        """Return the checked models for the user's own --model flags, which may name aliases."""
+        with located("--model"):
+            return [self.config.model_named(name) for name in names]
+
     @cached_property
     def downloads(self) -> "Downloads":
         from chatlab_tui.providers.embedded.downloads import Downloads
@@ -95,7 +110,7 @@ class Lab:
         """A new conversation from a scenario's file, name or data. `model` replaces every agent's."""
         if model:
             with located("--model"):
-                self.config.check_model(model)
+                model = self.config.model_named(model)
         if isinstance(scenario, str):
             path = find_scenario(scenario)
             loaded = load_scenario(path)

@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 import click
 
@@ -12,6 +13,9 @@ from chatlab_tui.cli.cost_option import max_cost_option
 from chatlab_tui.cli.output import report
 from chatlab_tui.core.errors import ChatlabError, did_you_mean
 from chatlab_tui.log import log_thread_errors
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 INTERRUPTED = 130
 _YOUNG_OBJECTS = 50_000  # made between two collections of garbage
@@ -41,11 +45,33 @@ _OTHERS = {
 COMMANDS = _EVERYDAY | _OTHERS  # each has a module in `commands/`, with a click command called `command`
 
 
+def _with_a_flag_for_each_model(args: list[str]) -> list[str]:
+    """Turn `-m a b` into `-m a -m b`, since an option of click's takes a fixed number of words."""
+    spread: list[str] = []
+    for place, word in enumerate(args):
+        if word in COMMANDS:
+            return spread + args[place:]
+        follows_model = len(spread) >= 2 and spread[-2] in ("-m", "--model")
+        if follows_model and not word.startswith("-"):
+            spread.append("-m")
+        spread.append(word)
+    return spread
+
+
+def _complete_model(context: click.Context, parameter: click.Parameter, start: str) -> "list[CompletionItem]":
+    from chatlab_tui.cli.arguments import complete_model
+
+    return complete_model(context, parameter, start)
+
+
 class _Commands(click.Group):
     """Imports a command only when it is run, and lists them all without importing any."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, _with_a_flag_for_each_model(args))
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in (("Start here", _EVERYDAY), ("More commands", _OTHERS)):
@@ -70,9 +96,18 @@ class _Commands(click.Group):
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="chatlab-tui", prog_name="chatlab")
+@click.option(
+    "--model",
+    "-m",
+    "models",
+    multiple=True,
+    metavar="MODEL...",
+    shell_complete=_complete_model,
+    help="Open the screen with these models as the cast.",
+)
 @max_cost_option
 @click.pass_context
-def chatlab(context: click.Context, max_cost: float | None) -> None:
+def chatlab(context: click.Context, models: tuple[str, ...], max_cost: float | None) -> None:
     """A terminal room where language models and people share one conversation.
 
     With no command, opens a new conversation with the configured cast. What is piped in is attached.
@@ -80,7 +115,9 @@ def chatlab(context: click.Context, max_cost: float | None) -> None:
     if context.invoked_subcommand is None:
         from chatlab_tui.cli.process.tui import open_blank
 
-        open_blank(max_cost)
+        open_blank(models, max_cost)
+    elif models:
+        raise click.UsageError(f"Put the models after the command's name, {context.invoked_subcommand}.")
     elif max_cost is not None:  # given before the command's name
         context.default_map = {context.invoked_subcommand: {"max_cost": max_cost}}
 

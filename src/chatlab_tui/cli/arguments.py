@@ -8,9 +8,11 @@ from click.shell_completion import CompletionItem
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.cli.output import prints_aside
 from chatlab_tui.config.programs import checked_folder
+from chatlab_tui.config.protocols import bundled_protocols
 from chatlab_tui.config.scenarios import bundled
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import ChatlabError, InputError
+from chatlab_tui.core.tool_types import FILES, WEB
 from chatlab_tui.paths import expanded
 from chatlab_tui.text import one_line
 
@@ -40,6 +42,32 @@ def complete_scenario(context: click.Context, parameter: click.Parameter, start:
     return names or [CompletionItem(start, type="file")]
 
 
+def complete_model(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
+    """Offer the aliases, and the models that are known without a request."""
+    lab = Lab()
+    try:
+        items = [CompletionItem(alias, help=one_line(model)) for alias, model in lab.config.aliases.items()]
+        items += [CompletionItem(one_line(model)) for model in lab.known_models()]
+    except ChatlabError:
+        return []
+    return [item for item in items if item.value.startswith(start)]
+
+
+def complete_protocol(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
+    """Offer the bundled protocols that begin so, or else files."""
+    names = [CompletionItem(name) for name in bundled_protocols() if name.startswith(start)]
+    return names or [CompletionItem(start, type="file")]
+
+
+def complete_tool(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    """Offer the built-in tools and the config's."""
+    try:
+        names = [FILES, WEB, *Lab().config.tools]
+    except ChatlabError:
+        return []
+    return [name for name in names if name.startswith(start)]
+
+
 def complete_id(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
     """Offer the ids of recent conversations."""
     try:
@@ -53,7 +81,13 @@ def complete_id(context: click.Context, parameter: click.Parameter, start: str) 
 
 scenario = click.argument("scenario", shell_complete=complete_scenario)
 optional_id = click.argument("conversation", metavar="[ID]", required=False, shell_complete=complete_id)
-model = click.option("--model", default="", metavar="PROVIDER/ID", help="Use this model for every agent.")
+model = click.option(
+    "--model",
+    default="",
+    metavar="MODEL",
+    shell_complete=complete_model,
+    help="Use this model for every agent.",
+)
 files = click.option(
     "--file",
     "-f",

@@ -56,3 +56,13 @@ def joined(conversation: OpenConversation, models: Sequence[str]) -> list[Speake
         else:
             agents.append(conversation.editor.add_agent(_name_for(model, setup), model=model))
     return agents
+
+
+def download_embedded(lab: Lab, models: Sequence[str]) -> None:
+    """Fetch the files of any embedded models among these."""
+    for model in models:
+        provider = lab.config.all_providers.get(split_model(model)[0])
+        if provider and provider.kind == "local":
+            from chatlab_tui.cli.downloading import download_if_needed
+
+            download_if_needed(lab, model)

@@ -11,7 +11,7 @@ from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.app.session import Session
 from chatlab_tui.cli.casting import joined, opening_for
 from chatlab_tui.config.protocols import bundled_protocol
-from chatlab_tui.config.sharing import check_shared_model
+from chatlab_tui.config.sharing import shared_model
 from chatlab_tui.core.commands import Stop
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import RunStopped
@@ -69,6 +69,8 @@ class Consultations:
         """Gives the conversation's id. `earlier` is one of this server's own, to go on with."""
         question = checked_text(question)
         self._check(models)
+        # The caller is a model itself, and is trusted like a shared file.
+        models = [shared_model(name, self._lab.config) for name in models]
         opening = opening_for(self._lab, None, models)
         if not (earlier or (opening.setup.unmuted and all(agent.model for agent in opening.setup.unmuted))):
             raise InputError("There is no model to ask. Name some, or have the user set chatlab up.")
@@ -100,8 +102,6 @@ class Consultations:
             )
         if len(models) > MAX_MODELS:
             raise InputError(f"Name at most {MAX_MODELS} models.")
-        for model in models:  # the caller is a model itself, and is trusted like a shared file
-            check_shared_model(model, self._lab.config)
 
     def _job(self, conversation_id: str) -> _Job:
         if conversation_id not in self._jobs:

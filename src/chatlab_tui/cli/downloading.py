@@ -11,6 +11,7 @@ from chatlab_tui.text import byte_size
 
 def download_if_needed(lab: Lab, model: str) -> None:
     """Download an embedded model that is missing. Call this for --model, never for a model in a file."""
+    model = lab.config.expand_alias(model)
     try:
         if not model or not lab.downloads.needed(model):
             return

@@ -15,7 +15,7 @@ from chatlab_tui.config.old_first_run import is_old_first_choice
 from chatlab_tui.config.programs import ToolServer, note_secrets_in
 from chatlab_tui.config.providers import BUILT_IN, DEFAULT_AGENT_NAMES, DEFAULT_MODELS, Provider
 from chatlab_tui.config.toml_files import located, read_toml, typed
-from chatlab_tui.core.cast import AgentSettings, Amount, Rules, Setup, split_model
+from chatlab_tui.core.cast import MODEL_SETTINGS, AgentSettings, Amount, Rules, Setup, split_model
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.tool_types import FILES, WEB
 
@@ -48,6 +48,7 @@ class Config(Struct, frozen=True, kw_only=True):
     cost_ceiling: Annotated[float, Meta(ge=0)] | None = None
     allow_extra: tuple[str, ...] = ()  # request fields that shared files may set, beyond the harmless ones
     allow_tools: tuple[str, ...] = ()  # the tools and programs that shared files may name
+    aliases: dict[str, str] = {}  # short names for models
     user: User = User()
     tools: dict[str, ToolServer] = {}
     providers: dict[str, Provider] = {}
@@ -78,6 +79,37 @@ class Config(Struct, frozen=True, kw_only=True):
         if model.startswith("python/") and "python" not in self.providers:
             return model.removeprefix("python/")
         return ""
+
+    def expand_alias(self, name: str) -> str:
+        """Return the model that this alias stands for. Any other name is returned as it is."""
+        return self.aliases.get(name.strip(), name)
+
+    def model_named(self, name: str) -> str:
+        """Return the checked provider/id for a model or an alias. Only that form is stored or sent."""
+        model = self.expand_alias(name)
+        if self.aliases and "/" not in model:
+            hint = did_you_mean(model, self.aliases)
+            raise InputError(
+                f'"{model}" is not an alias, and is not written as provider/model. {hint}'.strip()
+            )
+        self.check_model(model)
+        return model
+
+    def expand_agents(self, agents: Iterable[AgentSettings]) -> tuple[AgentSettings, ...]:
+        """Return these agents with a model in place of each alias."""
+        expanded = []
+        for agent in agents:
+            models = {name: self.expand_alias(getattr(agent, name)) for name in MODEL_SETTINGS}
+            expanded.append(replace(agent, **models))
+        return tuple(expanded)
+
+    def expand_rules(self, rules: Rules) -> Rules:
+        """Return these rules with a model in place of each alias."""
+        return replace(
+            rules,
+            moderator=self.expand_alias(rules.moderator),
+            memory_model=self.expand_alias(rules.memory_model),
+        )
 
     def check_model(self, model: str) -> None:
         name, _ = split_model(model)
@@ -146,6 +178,8 @@ def load_config(path: Path, kinds: Collection[str]) -> Config:
     with located(path):
         config = typed(data, Config)
         _check_providers_and_tools(config, kinds)
+        _check_aliases(config)
+        config = _with_aliases_expanded(config)
         _check_agents(config)
         _check_models(config)
     if is_old_first_choice(path, data):
@@ -162,6 +196,25 @@ def _check_providers_and_tools(config: Config, kinds: Collection[str]) -> None:
             check_server(name, server)
     with located("allow_tools"):
         config.check_allowed(config.allow_tools)
+
+
+def _check_aliases(config: Config) -> None:
+    for alias, model in config.aliases.items():
+        with located(f"aliases.{alias}"):
+            if "/" in alias or alias.split() != [alias]:
+                raise InputError("an alias is one word, with no slash.")
+            config.check_model(model)
+
+
+def _with_aliases_expanded(config: Config) -> Config:
+    return replace(
+        config,
+        default_model=config.expand_alias(config.default_model),
+        fallback_model=config.expand_alias(config.fallback_model),
+        agents=config.expand_agents(config.agents),
+        run=config.expand_rules(config.run),
+        prices={config.expand_alias(model): price for model, price in config.prices.items()},
+    )
 
 
 def _check_agents(config: Config) -> None:
@@ -184,4 +237,4 @@ def _check_models(config: Config) -> None:
     for key, model in models.items():
         if model:
             with located(key):
-                config.check_model(model.strip())
+                config.model_named(model.strip())

@@ -12,7 +12,7 @@ from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening_messages import ReadFiles, with_messages
 from chatlab_tui.config.protocols import protocol_of
 from chatlab_tui.config.scenarios import Scenario
-from chatlab_tui.config.sharing import check_leave, check_shared_model, check_tools_allowed
+from chatlab_tui.config.sharing import check_leave, check_tools_allowed, shared_model
 from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.attachments import File, check_amount
 from chatlab_tui.core.cast import MODEL_SETTINGS, AgentSettings, Rules, Setup, check_extra
@@ -35,8 +35,9 @@ def opening_of(
     `model` is the user's own choice, for every agent. Without it, the agents that name no model take
     `spare_models` in turn. A caller that turns `ask_leave` off must check the agents' `extra` itself.
     """
-    agents = scenario.agents
-    rules = scenario.run.rules
+    # Aliases are expanded before any check, so a shared file gains nothing by naming one.
+    agents = config.expand_agents(scenario.agents)
+    rules = config.expand_rules(scenario.run.rules)
     if ask_leave:
         _check_extras(agents, config)
     _check_tools(agents, config)
@@ -133,7 +134,7 @@ def _check_models(agents: Sequence[AgentSettings], rules: Rules, config: Config)
     for key, model in models.items():
         if model:
             with located(key):
-                check_shared_model(model, config)
+                shared_model(model, config)
 
 
 def _with_opening(setup: Setup, scenario: Scenario, user_name: str, read_files: ReadFiles) -> Archive:

@@ -95,6 +95,13 @@ def _check_allowed(names: Sequence[str], what: str, config: Config) -> None:
         )
 
 
+def shared_model(name: str, config: Config) -> str:
+    """Return the model that a shared file names, directly or by an alias, if it may name that model."""
+    model = config.model_named(name)
+    check_shared_model(model, config)
+    return model
+
+
 def check_shared_model(model: str, config: Config) -> None:
     config.check_model(model)
     check_shared_program(model, config)

@@ -86,7 +86,7 @@ class OpenAI:
         for message in body.get("messages", []):
             only(message, "role content")
         request.model = body["model"]
-        request.messages = [(m["role"], joined(m, partial(self.game, request))) for m in body["messages"]]
+        request.messages = [(m["role"], joined(m, partial(self.part, request))) for m in body["messages"]]
         if request.messages and request.messages[0][0] == "system":
             request.system = request.messages.pop(0)[1]
         check_turns(request.messages, may_prefill=not self.parameters)

@@ -12,16 +12,15 @@ from chatlab_tui.app.reader import ConversationReader
 from chatlab_tui.app.session import Session
 from chatlab_tui.cli import arguments
 from chatlab_tui.cli.answers import AnswerPrinter, GamePrinter
-from chatlab_tui.cli.casting import joined, opening_for
+from chatlab_tui.cli.casting import download_embedded, joined, opening_for
 from chatlab_tui.cli.cost_option import max_cost_option
 from chatlab_tui.cli.inputs import given_files
 from chatlab_tui.cli.output import report
 from chatlab_tui.cli.printing import Printer
 from chatlab_tui.cli.process.headless import run_headless
 from chatlab_tui.config.protocols import bundled_protocol, load_protocol
-from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.attachments import File, is_long, reader_of
-from chatlab_tui.core.cast import Setup, split_model
+from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import RunStopped
 from chatlab_tui.core.games.checks import check_enough_players
@@ -34,13 +33,24 @@ from chatlab_tui.text import one_line
 @click.command("ask")
 @click.argument("words", metavar="[TEXT]", nargs=-1)
 @click.option(
-    "--model", "-m", "models", multiple=True, metavar="PROVIDER/ID", help="Ask this model. Can be repeated."
+    "--model",
+    "-m",
+    "models",
+    multiple=True,
+    metavar="MODEL",
+    shell_complete=arguments.complete_model,
+    help="Ask this model: PROVIDER/ID or an alias. Can be repeated.",
 )
 @arguments.files
 @click.option(
     "--scenario", metavar="NAME", shell_complete=arguments.complete_scenario, help="Ask this scenario's cast."
 )
-@click.option("--protocol", metavar="NAME", help="Follow a protocol: a bundled one, or a file.")
+@click.option(
+    "--protocol",
+    metavar="NAME",
+    shell_complete=arguments.complete_protocol,
+    help="Follow a protocol: a bundled one, or a file.",
+)
 @click.option("--council", is_flag=True, help="Answer blind, rank each other, and give one verdict.")
 @click.option("--continue", "-c", "latest", is_flag=True, help="Go on with the latest conversation.")
 @click.option(
@@ -83,9 +93,7 @@ def command(
     if council and protocol is not None:
         raise click.UsageError("Give only one of --council and --protocol.")
     lab = Lab(max_cost=max_cost).load_python(python).allowing(allow, folder)
-    for model in models:
-        with located("--model"):
-            lab.config.check_model(model)
+    models = tuple(lab.models_named(models))
 
     opening = None
     adding: Sequence[str] = ()  # models that join a stored conversation, and answer in place of its cast
@@ -109,7 +117,7 @@ def command(
         check_enough_players(rules, len(adding) or len(setup.unmuted))
     _check_stray_files(words, files)
     text, attached = _question(" ".join(words), files)
-    _download_embedded(lab, models)
+    download_embedded(lab, models)
 
     async def begin() -> tuple[OpenConversation, int, tuple[str, ...]]:
         conversation = await (session.start(opening) if opening else session.open(conversation_id))
@@ -140,15 +148,6 @@ def _stored(lab: Lab, conversation_id: str | None) -> tuple[str, Setup]:
     if store.ownership.activity().busy:
         raise InputError(f"That conversation is running. Join it with: chatlab open {store.id}")
     return store.id, store.setup()
-
-
-def _download_embedded(lab: Lab, models: Sequence[str]) -> None:
-    for model in models:
-        provider = lab.config.all_providers.get(split_model(model)[0])
-        if provider and provider.kind == "local":
-            from chatlab_tui.cli.downloading import download_if_needed
-
-            download_if_needed(lab, model)
 
 
 def _check_stray_files(words: Sequence[str], names: Sequence[str]) -> None:

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from chatlab_tui.cli.arguments import complete_protocol
 from chatlab_tui.cli.output import report, say
 from chatlab_tui.config.protocols import bundled_protocols, load_protocol
 from chatlab_tui.config.toml_files import find_file, read_toml
@@ -11,7 +12,7 @@ from chatlab_tui.text.columns import table
 
 
 @click.command("protocols")
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=complete_protocol)
 def command(name: str | None) -> None:
     """List the bundled protocols and referees, or print one to start your own from."""
     if not name:

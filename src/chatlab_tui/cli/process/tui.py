@@ -47,13 +47,16 @@ def files_for_the_screen(names: Sequence[str] = ()) -> "list[File]":
     return files
 
 
-def open_blank(max_cost: float | None) -> None:
+def open_blank(models: Sequence[str], max_cost: float | None) -> None:
     from chatlab_tui.app.lab import Lab
-    from chatlab_tui.config.opening import blank_conversation
+    from chatlab_tui.cli.casting import download_embedded, opening_for
 
     lab = Lab(max_cost=max_cost)
-    archive = blank_conversation(lab.config)
-    show(lab, archive, files=files_for_the_screen())
+    models = lab.models_named(models)
+    archive = opening_for(lab, None, models)
+    files = files_for_the_screen()
+    download_embedded(lab, models)
+    show(lab, archive, files=files)
 
 
 def show(

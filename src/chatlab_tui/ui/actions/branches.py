@@ -12,7 +12,8 @@ def _agent_and_model(chat: ChatScreen, argument: str) -> tuple[str, str]:
     """Read an agent, a model, or an agent and then a model. What is left out is returned as ""."""
     if not argument:
         return "", ""
-    starts_with_model = "/" in argument.split()[0] and not chat.setup.find(argument)
+    first_word = chat.lab.config.expand_alias(argument.split()[0])
+    starts_with_model = "/" in first_word and not chat.setup.find(argument)
     if starts_with_model:
         return "", argument.strip()
     speaker, model = leading_speaker(chat, argument)
@@ -23,7 +24,7 @@ async def regenerate(chat: ChatScreen, other: str) -> None:
     message = chat.message()
     agent, model = _agent_and_model(chat, other)
     if model:
-        chat.lab.config.check_model(model)
+        model = chat.lab.config.model_named(model)
     if message.kind == "ruling":
         raise InputError("The referee's messages follow from the answers. Edit one of those instead.")
     if not agent and chat.setup.speaker(message.speaker).human:

@@ -83,7 +83,7 @@ async def settings(chat: ChatScreen) -> None:
 async def change_agent(chat: ChatScreen, changed: Speaker, **fields: Any) -> None:
     for name in MODEL_SETTINGS:
         if fields.get(name):
-            chat.lab.config.check_model(fields[name])
+            fields[name] = chat.lab.config.model_named(fields[name])
     chat.lab.config.check_tools(fields.get("tools", ()))
     await chat.call(chat.conversation.editor.change_speaker, changed.id, **fields)
     if model := fields.get("model"):
@@ -143,7 +143,7 @@ async def add(chat: ChatScreen, argument: str) -> None:
     names_a_provider = last.partition("/")[0] in chat.lab.config.all_providers
     if argument.lower().rstrip("\"' ").endswith((".json", ".png", ".charx", ".toml")):
         await _add_from_file(chat, typed_path(argument))
-    elif "/" in last.strip("/") and (words or names_a_provider):
+    elif last in chat.lab.config.aliases or ("/" in last.strip("/") and (words or names_a_provider)):
         await _add_with_model(chat, " ".join(words), last)
     else:
         await _add_by_name(chat, argument)
@@ -161,7 +161,7 @@ async def _add_from_file(chat: ChatScreen, path: Path) -> None:
 
 async def _add_with_model(chat: ChatScreen, name: str, model: str) -> None:
     """Without a name, the agent is named after its model."""
-    chat.lab.config.check_model(model)
+    model = chat.lab.config.model_named(model)
     await _add(chat, AgentSettings(name=name or model.rpartition("/")[2], model=model))
     await _offer_download(chat, model)
     chat.show_notice(f"Added {chat.agent().name}, on {model}.")
@@ -247,7 +247,7 @@ async def model(chat: ChatScreen, name: str) -> None:
         await change_agent(chat, chosen, model=picked)
         chat.show_notice(f"{chosen.name} now uses {picked}.")
 
-    name = name.strip()
+    name = chat.lab.config.expand_alias(name.strip())
     if "/" in name:
         await use(name)
         return

@@ -40,7 +40,7 @@ async def stop(chat: ChatScreen) -> None:
 async def _change(chat: ChatScreen, fields: dict[str, Any]) -> None:
     for name in ("moderator", "memory_model"):
         if model := fields.get(name):
-            chat.lab.config.check_model(model)
+            fields[name] = chat.lab.config.model_named(model)
     await chat.call(chat.conversation.editor.change_rules, **fields)
 
 

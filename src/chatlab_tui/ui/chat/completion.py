@@ -10,7 +10,6 @@ from textual.content import Content
 from textual.widget import Widget
 
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.config.providers import DEFAULT_MODELS
 from chatlab_tui.core.cast import MODEL_SETTINGS, AgentSettings, Rules, Setup
 from chatlab_tui.core.game_types import Form
 from chatlab_tui.paths import expanded
@@ -99,13 +98,8 @@ def _next_names(typed: str, setup: Setup) -> list[Offer]:
 
 def known_models(lab: Lab, setup: Setup) -> list[str]:
     """The models known without a request: those in use, the defaults, and what providers last listed."""
-    config = lab.config
-    models = [agent.model for agent in setup.agents if agent.model]
-    models += config.reachable_models()
-    models += [f"{name}/{DEFAULT_MODELS[name]}" for name in config.vendors_with_keys()]
-    for name in config.all_providers:
-        models += [f"{name}/{info.id}" for info in lab.models.cached_models(name)]
-    return list(dict.fromkeys(models))
+    in_use = [agent.model for agent in setup.agents if agent.model]
+    return list(dict.fromkeys(in_use + lab.known_models()))
 
 
 def _setting_choices(name: str) -> Sequence[str]:
@@ -133,7 +127,7 @@ def _arguments(action: Action[Any], typed: str, setup: Setup, lab: Lab) -> list[
         is_new_name = "NAME" in usage and not earlier and "/" not in last
         wants_model = not is_new_name and (last != "" or not found)
     if wants_model:
-        for model in known_models(lab, setup):
+        for model in (*lab.config.aliases, *known_models(lab, setup)):
             if fold(last) in fold(model) and last != model:
                 found.append(Offer(last, model, model))
 

@@ -64,7 +64,7 @@ class RulesForm(Dialog[dict[str, Any]]):
             rules = patched(self._rules, changed)
             for model in (rules.moderator, rules.memory_model):
                 if model:
-                    self._config.check_model(model)
+                    self._config.model_named(model)
         except InputError as error:
             self.complain(error)
         else:

@@ -87,7 +87,7 @@ class WhatIfForm(Dialog[WhatIf]):
                 times=from_text(WhatIf, "times", self.times.value.strip() or self.times.placeholder),
                 text=changed(self.text.text, self._message.text),
                 agent=self._agent.id,
-                model=changed(self.model.value.strip(), self._agent.model),
+                model=changed(self._config.expand_alias(self.model.value.strip()), self._agent.model),
                 system=changed(self.system.text, self._agent.system),
             )
             what_if.check(plan, self._reader.setup)
