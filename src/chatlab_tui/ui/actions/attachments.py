@@ -116,9 +116,7 @@ def _mentioned_files(chat: ChatScreen, text: str) -> tuple[list[str], list[str]]
         is_pattern = is_file_like and "*" in bare and text != chat.input.doubted
         if os.path.lexists(expanded(written)):
             names.append(written)
-        elif (bare and os.path.lexists(expanded(bare))) or (
-            is_file_like and "*" in bare and text != chat.input.doubted
-        ):
+        elif is_pattern or (bare and os.path.lexists(expanded(bare))):
             names.append(bare)
         elif is_file_like and bare:
             missing.append(bare)

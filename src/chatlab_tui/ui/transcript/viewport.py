@@ -130,7 +130,8 @@ class Viewport:
         first = (band.id, 0)
         last = (band.id, height - 2)
         if row is not None and height > self.height:
-            first = last = (band.id, row)
+            first = (band.id, row)
+            last = first
         is_last = not self.messages.at_or_after(band.after)
         # The bottom row may be under the hint that there is more, and the top one under a name.
         lowest = self.moved(last, (1 if is_last else 2) - self.height)
