@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from chatlab_tui.files import finding, pdfs, reading
+from chatlab_tui.files import documents, finding, reading
 from chatlab_tui.files.finding import find
 from chatlab_tui.files.pictures import fitted
+from chatlab_tui.files.readers.pdf import MAX_PAGES
 from chatlab_tui.files.reading import from_bytes
 from tests.support.media import pdf, picture
 from tests.support.openings import complaint
@@ -53,13 +54,11 @@ def test_the_kind_is_told_from_the_content(data, facts):
         (b"", "empty"),
         (b" \n", "empty"),
         (b"\x7fELF\0\0", "binary"),
-        ("text".encode("utf-16"), "UTF-16"),
-        ("ok\ncafé".encode("latin-1"), "line 2 is not UTF-8"),
+        (bytes(range(128, 256)), "not UTF-8 or UTF-16"),
         (picture(noise=True)[:900], "damaged"),
         (picture((400, 300), "JPEG", noise=True)[:9000], "damaged"),
         (pdf("a")[:200], "damaged"),
-        (pdf(*"a" * (pdfs.MAX_PAGES + 1)), "1,001 pages"),
-        (b"a" * (reading.MAX_TEXT_BYTES + 1), "limit of 2 MB"),
+        (pdf(*"a" * (MAX_PAGES + 1)), "1,001 pages"),
         (b"%PDF-" + bytes(reading.MAX_MEDIA_BYTES), "limit of 40 MB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -67,6 +66,36 @@ def test_the_kind_is_told_from_the_content(data, facts):
 def test_a_refusal_names_the_file_and_the_cause(data, cause):
     plant(thing=data)
     assert (said := complaint(find, "thing")).startswith("thing: ") and cause in said
+
+
+def test_a_text_past_the_limit_is_refused_without_reading_it_all():
+    class Endless:
+        def read(self, size):
+            return b"a" * size
+
+    assert "limit of 128 MB" in complaint(reading.read_stream, Endless(), "yes")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-8"])
+def test_text_with_any_byte_order_mark_is_the_same_file(encoding):
+    text = "Größe 😀\n" * 200_000  # so that a character and a line end each fall across two blocks
+    saved = ("\ufeff" + text.replace("\n", "\r\n")).encode(encoding)
+    assert from_bytes(saved, "x") == from_bytes(text.encode(), "x")
+
+
+@pytest.mark.parametrize(
+    ("data", "text", "facts"),
+    [
+        (b"ok\ncaf\xe9 open", "ok\ncaf\ufffd open", "2 lines, 1 byte replaced"),
+        (b"\xef\xbf\xbd cut \xe2\x82", "\ufffd cut \ufffd", "1 line, 2 bytes replaced"),
+        ("ab".encode("utf-16")[:-1], "a\ufffd", "1 line, 1 byte replaced"),
+        (b"a" * 9000 + b"\0\0b", "a" * 9000 + "␀␀b", "1 line"),
+    ],
+    ids=range(4),
+)
+def test_bytes_that_are_not_text_are_replaced_and_counted(data, text, facts):
+    file = from_bytes(data, "x.log")
+    assert (file.contents[0].data.decode(), file.attachment.facts) == (text, facts)
 
 
 def test_a_picture_of_too_many_pixels_is_refused_before_it_is_decoded():
@@ -192,7 +221,7 @@ def test_a_photograph_is_sent_upright():
 def test_a_pdf_is_read_under_limits(monkeypatch, capfd, limit, value, cause):
     if limit == "MAX_MEMORY_BYTES" and sys.platform != "linux":
         pytest.skip("Only Linux limits a process's memory.")
-    monkeypatch.setattr(pdfs, limit, value)
+    monkeypatch.setattr(documents, limit, value)
     assert cause in complaint(from_bytes, pdf("a") + b" " * 20_000_000, "a.pdf")
     assert capfd.readouterr().err == ""
 

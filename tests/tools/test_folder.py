@@ -82,11 +82,11 @@ async def test_a_large_file_is_searched_to_its_end(call, project, before, line):
 async def test_what_is_not_searched_is_named(call, project, monkeypatch):
     monkeypatch.setattr(folder_search, "MAX_BYTES", 1000)
     (project / "a.pdf").write_bytes(pdf("Needle"))
-    (project / "b.txt").write_text("Needle", "utf-16")
+    (project / "b.txt").write_bytes(b"\0Needle")
     (project / "c.txt").write_text("Needle" * 200)
     assert await call("search_files", text="needle") == (
         "Nothing matches in the files that were searched.\n[Not searched: a.pdf (a PDF, which read_file can "
-        "read), b.txt (not UTF-8 text), c.txt (one search reads 1 kB at most).]"
+        "read), b.txt (not text), c.txt (one search reads 1 kB at most).]"
     )
 
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from chatlab_tui.cli.output import report
 from chatlab_tui.core.attachments import File, check_amount, with_files
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.text import plural
 
 _STDIN = "-"
 _PATIENCE_SECONDS = 3
@@ -28,6 +29,9 @@ def given_files(names: Sequence[str], piped: bool = False) -> list[File]:
         read = _read_stdin(was_named=True) if name == _STDIN else _read_named(name)
         files = with_files(files, read)
     check_amount([file.attachment for file in files])
+    for file in files:
+        if replaced := file.attachment.replaced:
+            report(f"{file.attachment.name}: replaced {plural(replaced, 'byte')} of invalid text with �.")
     return files
 
 
@@ -47,7 +51,7 @@ def _read_stdin(was_named: bool) -> list[File]:
     if sys.stdin is None:
         raise InputError("There is no standard input to read.")
     if sys.stdin.isatty() or _has_input() or was_named:
-        return [reading.read_stream(sys.stdin.buffer, "stdin")]
+        return reading.read_stream(sys.stdin.buffer, "stdin").and_plots()
     if stat.S_ISFIFO(os.fstat(0).st_mode):  # as when `git diff` has found no change
         report("The pipe was empty, so nothing is attached from it.")
     return []

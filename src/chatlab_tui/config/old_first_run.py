@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from chatlab_tui.core.downloads import OFFERS
+from chatlab_tui.text.decoding import decode
 
 _AS_WRITTEN = re.compile(
     r"""
@@ -24,7 +25,7 @@ def is_old_first_choice(path: Path, data: dict[str, Any]) -> bool:
     """Returns whether the file is as the welcome screen wrote it, with nothing added."""
     if "default_model" not in data or not path.is_file():
         return False
-    if not _AS_WRITTEN.fullmatch(path.read_text(encoding="utf-8")):
+    if not _AS_WRITTEN.fullmatch(decode(path.read_bytes())):
         return False
     # A person might type the same line, but hardly with an offered model's long name, or in a private file.
     is_offered = any(data["default_model"] == f"local/{offer.id}" for offer in OFFERS)

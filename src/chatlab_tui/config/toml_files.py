@@ -14,6 +14,7 @@ from msgspec import inspect
 
 from chatlab_tui import paths
 from chatlab_tui.core.errors import InputError, did_you_mean
+from chatlab_tui.text.decoding import decode
 
 T = TypeVar("T")
 # It takes a millisecond, and a sweep checks a scenario for every run.
@@ -47,7 +48,7 @@ def read_toml(path: Path) -> dict[str, Any]:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB.")
-        text = data.decode("utf-8-sig")
+        text = decode(data, "strict")
         if deep := _DEEP_KEY.search(text):
             line = text.count("\n", 0, deep.start()) + 1
             raise InputError(f"{path}: line {line} has a key of more than 100 dotted parts.")
@@ -103,7 +104,7 @@ def _line_of(problem: str, path: Path) -> int:
     """Of a protocol's key, or else its heading; 0 for any other problem. tomllib keeps no places."""
     if not (found := _PROTOCOL_KEY.search(problem)) or not path.is_file():
         return 0
-    text = path.read_text("utf-8-sig", "replace")
+    text = decode(path.read_bytes()).replace("\r\n", "\n")
     text = _LONG_STRING.sub(lambda string: "\n" * string[0].count("\n"), text)
     table, number = ("phases", int(found["number"])) if found["number"] else ("run", 1)
     headings = list(re.finditer(rf"^[ \t]*\[+[ \t]*{table}[ \t]*\]", text, re.M))

@@ -13,13 +13,14 @@ from chatlab_tui.core.errors import InputError
 from chatlab_tui.text import byte_size, plural
 
 MAX_FILES = 200  # on one message
-MAX_TOTAL_BYTES = 100_000_000
+MAX_TOTAL_BYTES = 200_000_000
 LONG_LINES = 40
 LONG_CHARACTERS = 4000
 PICTURE_TOKENS = 2500  # about the most that vendors count for one, which they shrink to fit
 PAGE_TOKENS = 1500  # for the picture that they make of each page of a PDF
 
 Digest = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
+FileKind = Literal["text", "image", "pdf", "document"]  # a document is an office file or a notebook
 MediaKind = Literal["image", "pdf"]  # what not every model can take
 PictureFormat = Literal["png", "jpeg", "webp", "other"]  # "other" is converted for vendors
 ReadContent = Callable[[str], bytes]  # by digest
@@ -27,10 +28,10 @@ ReadContent = Callable[[str], bytes]  # by digest
 
 class Attachment(Struct, frozen=True, omit_defaults=True, kw_only=True):
     name: Annotated[str, Meta(min_length=1, max_length=1000)]
-    kind: Literal["text", "image", "pdf"]
+    kind: FileKind
     digest: Digest
     size: int  # bytes
-    text: Digest | None = None  # of a text file itself, or of the words in a PDF
+    text: Digest | None = None  # of a text file itself, or of the words in a PDF or a document
     tokens: int = 0  # of that text, estimated
     lines: int = 0
     diff: bool = False
@@ -38,6 +39,7 @@ class Attachment(Struct, frozen=True, omit_defaults=True, kw_only=True):
     format: PictureFormat | None = None
     width: int = 0
     height: int = 0
+    replaced: int = 0  # bytes of a text file that were not valid, and now stand as U+FFFD
 
     @property
     def digests(self) -> set[str]:
@@ -48,7 +50,11 @@ class Attachment(Struct, frozen=True, omit_defaults=True, kw_only=True):
         """Its size in a few words."""
         if self.kind == "text":
             length = plural(self.lines, "line")
+            if self.replaced:
+                length += f", {plural(self.replaced, 'byte')} replaced"
             return f"diff, {length}" if self.diff else length
+        if self.kind == "document":
+            return f"{plural(self.lines, 'line')} of text, {byte_size(self.size)}"
         shape = plural(self.pages, "page") if self.kind == "pdf" else f"{self.width}×{self.height}"
         return f"{shape}, {byte_size(self.size)}"
 
@@ -65,7 +71,7 @@ class Attachment(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 class Blob(Struct, frozen=True):
-    """The bytes of a file, or of the text in a PDF."""
+    """The bytes of a file, or of the text in a PDF or a document."""
 
     data: bytes
     searchable: bool = False  # it is text
@@ -81,6 +87,11 @@ class File(Struct, frozen=True):
     attachment: Attachment
     contents: tuple[Blob, ...]
     source: str = ""  # the real path that it was read from, which is never stored
+    plots: tuple["File", ...] = ()  # a notebook's, which are attached after it
+
+    def and_plots(self) -> list["File"]:
+        """Return this file and then its plots, as files of their own."""
+        return [replace(self, plots=()), *self.plots]
 
 
 def with_files(held: Sequence[File], added: Iterable[File]) -> list[File]:

@@ -131,7 +131,7 @@ def _read_one(name: str, path: Path, within: Path | None) -> Found:
         raise InputError(f"{name}: this is not a file.")
     if OwnFiles().is_keys_file(path):
         raise InputError(f"{name}: this holds your API keys, which are never attached.")
-    return Found(name, [read_path(path, _name_for_models(path, path, within))])
+    return Found(name, read_path(path, _name_for_models(path, path, within)).and_plots())
 
 
 def _read_many(name: str, folder: Path, pattern: tuple[str, ...], within: Path | None) -> Found:
@@ -150,7 +150,7 @@ def _read_many(name: str, folder: Path, pattern: tuple[str, ...], within: Path |
         except InputError as error:
             skipped.append(str(error))
             continue
-        files.append(file)
+        files += file.and_plots()
         size += file.attachment.size
         if len(files) > MAX_FILES or size > MAX_TOTAL_BYTES:
             limits = f"{MAX_FILES} files and {byte_size(MAX_TOTAL_BYTES)}"

@@ -1,33 +1,25 @@
 """A file's bytes as an attachment. Its kind is told from its content, never from its name."""
 
+import base64
+import io
 import os
 import re
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 from msgspec.structs import replace
 
 from chatlab_tui.core.attachments import Attachment, Blob, File
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.prompts.trimming import estimate_tokens
+from chatlab_tui.core.prompts.trimming import estimate_tokens, estimate_tokens_of_bytes
+from chatlab_tui.files.kinds import START_BYTES, Kind, kind_of
 from chatlab_tui.text import byte_size, one_line, well_formed
 from chatlab_tui.text.as_typed import has_diff
+from chatlab_tui.text.decoding import blocks_of, count_replaced, decode_blocks
 
-MAX_TEXT_BYTES = 2_000_000
-MAX_MEDIA_BYTES = 40_000_000
-_PICTURE = re.compile(
-    rb"""
-      \x89PNG
-    | \xff\xd8\xff      # JPEG
-    | GIF8[79]a
-    | RIFF....WEBP
-    | BM....\0\0\0\0
-    | II\*\0 | MM\0\*   # TIFF
-    | ....ftypavif
-    """,
-    re.DOTALL | re.VERBOSE,
-)
-_PDF = b"%PDF-"
+MAX_TEXT_BYTES = 128_000_000
+MAX_MEDIA_BYTES = 40_000_000  # of any file that is not text
+_FEW_REPLACED = 20  # bytes, which never make a file count as binary
 _MAX_NAME = 1000  # characters
 # Python holds a byte of a name that is not UTF-8 as the character U+DC00 plus that byte.
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
@@ -51,34 +43,61 @@ def read_path(path: Path, name: str) -> File:
             file = read_stream(opened, name)
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}.") from None
-    return replace(file, source=os.path.realpath(path))
+    source = os.path.realpath(path)
+    plots = tuple(replace(plot, source=source) for plot in file.plots)
+    return replace(file, source=source, plots=plots)
 
 
 def read_stream(stream: IO[bytes], name: str) -> File:
     """Read a file, but no further than it takes to see that it is too large."""
-    data = stream.read(MAX_TEXT_BYTES + 1)
-    if len(data) > MAX_TEXT_BYTES and _is_media(data):
-        data += stream.read(MAX_MEDIA_BYTES)
-    return from_bytes(data, name)
+    start = stream.read(START_BYTES)
+    kind = kind_of(start)
+    data = io.BytesIO()
+    block = start
+    while block:
+        data.write(block)
+        if kind in ("binary", "zip") or data.tell() > _size_limit(kind):
+            break
+        block = stream.read(START_BYTES)
+    return from_bytes(data.getvalue(), name)
 
 
-def _is_media(data: bytes) -> bool:
-    return data.startswith(_PDF) or bool(_PICTURE.match(data))
+def _size_limit(kind: Kind) -> int:
+    return MAX_TEXT_BYTES if kind == "text" else MAX_MEDIA_BYTES
 
 
 def from_bytes(data: bytes, name: str) -> File:
     """Make an attachment, or raise an InputError that names the file and the cause."""
-    name = one_line(well_formed(name)[-_MAX_NAME:]) or "file"
+    name = _short_name(name)
     try:
-        if not _is_media(data):
-            return _text_file(data, name)
-        if len(data) > MAX_MEDIA_BYTES:
-            raise InputError(f"larger than the limit of {byte_size(MAX_MEDIA_BYTES)} for a picture or a PDF.")
-        if data.startswith(_PDF):
-            return _pdf_file(Blob(data), name)
-        return _picture_file(Blob(data), name)
+        return _file_of(data, name)
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
+
+
+def _short_name(name: str) -> str:
+    return one_line(well_formed(name)[-_MAX_NAME:]) or "file"
+
+
+def _file_of(data: bytes, name: str) -> File:
+    kind = kind_of(data)
+    if kind == "binary":
+        raise InputError(
+            "this is binary. Text, pictures, PDFs, Word files, spreadsheets and notebooks can be attached."
+        )
+    if kind == "zip":
+        raise InputError("this is a zip file. Unpack it, and attach the files inside.")
+    if kind == "text":
+        return _text_file(data, name)
+    if len(data) > MAX_MEDIA_BYTES:
+        raise InputError(
+            f"larger than the limit of {byte_size(MAX_MEDIA_BYTES)} for a picture or a document."
+        )
+    if kind == "picture":
+        return _picture_file(Blob(data), name)
+    if kind == "pdf":
+        return _pdf_file(Blob(data), name)
+    return _document_file(Blob(data), name, kind)
 
 
 def from_text(text: str, name: str) -> File:
@@ -86,36 +105,51 @@ def from_text(text: str, name: str) -> File:
 
 
 def _text_file(data: bytes, name: str) -> File:
-    if b"\0" in data:
-        raise InputError(
-            "this is binary, or text in UTF-16. Only UTF-8 text, pictures and PDFs can be attached."
-        )
-    if len(data) > MAX_TEXT_BYTES:
-        raise InputError(
-            f"larger than the limit of {byte_size(MAX_TEXT_BYTES)} for text. Attach a part of it."
-        )
-    try:
-        text = data.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"line {line} is not UTF-8 text. Unless the file is binary, save it as UTF-8."
-        ) from None
-    if not text.strip():
+    _check_text_size(data)
+    text = _as_stored(data)
+    _check_text_size(text)
+    replaced = count_replaced(data) if "\ufffd".encode() in text else 0
+    if replaced > max(_FEW_REPLACED, len(data) // 3):
+        raise InputError("much of this is not UTF-8 or UTF-16. Unless it is binary, save it as UTF-8.")
+    if not text or text.isspace():
         raise InputError("this is empty.")
-    content = Blob(text.encode(), searchable=True)
+    content = Blob(text, searchable=True)
     digest = content.digest
     attachment = Attachment(
         name=name,
         kind="text",
         digest=digest,
-        size=len(content.data),
+        size=len(text),
         text=digest,
-        tokens=estimate_tokens(text),
-        lines=text.removesuffix("\n").count("\n") + 1,
-        diff=has_diff(text[:20_000]),
+        tokens=estimate_tokens_of_bytes(text),
+        lines=_count_lines(text),
+        diff=has_diff(text[:20_000].decode(errors="ignore")),
+        replaced=replaced,
     )
     return File(attachment, (content,))
+
+
+def _check_text_size(data: bytes) -> None:
+    if len(data) > MAX_TEXT_BYTES:
+        raise InputError(
+            f"larger than the limit of {byte_size(MAX_TEXT_BYTES)} for text. Attach a part of it."
+        )
+
+
+def _as_stored(data: bytes) -> bytes:
+    """Return a text in UTF-8, with Unix line ends and with a visible sign for each NUL."""
+    stored = io.BytesIO()
+    held = ""  # a carriage return at the end of a piece, whose line feed may begin the next
+    for piece in decode_blocks(blocks_of(data)):
+        text = (held + piece).replace("\r\n", "\n").replace("\0", "␀")
+        held = "\r" if text.endswith("\r") else ""
+        stored.write(text.removesuffix(held).encode())
+    stored.write(held.encode())
+    return stored.getvalue()
+
+
+def _count_lines(text: bytes) -> int:
+    return text.count(b"\n", 0, len(text) - 1) + 1
 
 
 def _picture_file(content: Blob, name: str) -> File:
@@ -135,10 +169,10 @@ def _picture_file(content: Blob, name: str) -> File:
 
 
 def _pdf_file(content: Blob, name: str) -> File:
-    from chatlab_tui.files.pdfs import page_texts
+    from chatlab_tui.files.documents import read_document
 
-    pages = page_texts(content.data, MAX_TEXT_BYTES)
-    text = "\n\n".join(f"[Page {number}]\n{page}" for number, page in enumerate(pages, 1) if page)
+    document = read_document(content.data, "pdf")
+    text = document.text
     words = Blob(well_formed(text).encode(), searchable=True)
     attachment = Attachment(
         name=name,
@@ -147,6 +181,34 @@ def _pdf_file(content: Blob, name: str) -> File:
         size=len(content.data),
         text=words.digest if text else None,
         tokens=estimate_tokens(text),
-        pages=len(pages),
+        pages=document.pages,
     )
     return File(attachment, (content, words) if text else (content,))
+
+
+def _document_file(content: Blob, name: str, reader: Literal["office", "notebook"]) -> File:
+    from chatlab_tui.files.documents import read_document
+
+    document = read_document(content.data, reader)
+    if not document.text:
+        raise InputError("this document holds no text.")
+    text = well_formed(document.text).replace("\0", "␀")
+    plots: list[File] = []
+    for number, encoded in enumerate(document.plots, 1):
+        plot_name = _short_name(f"{name} plot {number}")
+        try:
+            plots.append(_picture_file(Blob(base64.b64decode(encoded)), plot_name))
+        except (InputError, ValueError):
+            text = text.replace(f"[Plot {number}]", f"[Plot {number}, which is damaged and left out]")
+
+    words = Blob(text.encode(), searchable=True)
+    attachment = Attachment(
+        name=name,
+        kind="document",
+        digest=content.digest,
+        size=len(content.data),
+        text=words.digest,
+        tokens=estimate_tokens(text),
+        lines=_count_lines(words.data),
+    )
+    return File(attachment, (content, words), plots=tuple(plots))

@@ -1,19 +1,22 @@
 """The tool `search_files`: the lines that hold a text, and the files that could not be searched."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 from chatlab_tui.config.secrets import redact
+from chatlab_tui.files.kinds import START_BYTES, kind_of
 from chatlab_tui.files.reading import shown_name
 from chatlab_tui.text import byte_size, plural
+from chatlab_tui.text.decoding import decode_blocks
 
 MAX_MATCHES = 100
 MAX_FILES = 20_000
 MAX_BYTES = 2_000_000_000  # of all files together
 _MAX_NAMED = 20  # skipped files
 _MATCH_WIDTH = 160
-_BLOCK = 1_000_000  # characters
+_BLOCK = 1_000_000  # bytes
 _OVERLAP = 4000  # characters of a very long line that are read again, for a match across the cut
 
 
@@ -67,10 +70,10 @@ def _report(matches: list[str], skipped: list[str], notes: list[str]) -> str:
 
 def _matches_in(path: Path, wanted: str) -> Iterator[tuple[int, str]]:
     """Yield the number of each line that holds `wanted`, with the part of it around the match."""
-    with path.open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
+    with path.open("rb") as file:
         _check_is_text(file)
         last_match = 0
-        for first_line, block in _blocks(file):
+        for first_line, block in _blocks(decode_blocks(iter(partial(file.read, _BLOCK), b""))):
             if wanted not in block.lower():
                 continue
             # Keys go first, so that no excerpt holds half of one and no search spells one out.
@@ -82,21 +85,27 @@ def _matches_in(path: Path, wanted: str) -> Iterator[tuple[int, str]]:
                     yield number, line[start : start + _MATCH_WIDTH].strip()
 
 
-def _check_is_text(file: IO[str]) -> None:
-    start = file.read(8000)
+def _check_is_text(file: IO[bytes]) -> None:
+    kind = kind_of(file.read(START_BYTES))
     file.seek(0)
-    if start.startswith("%PDF-"):
+    if kind == "pdf":
         raise _NotText("a PDF, which read_file can read")
-    if "\0" in start:
-        raise _NotText("not UTF-8 text")
+    if kind == "office":
+        raise _NotText("a document, which read_file can read")
+    if kind not in ("text", "notebook"):
+        raise _NotText("not text")
 
 
-def _blocks(file: IO[str]) -> Iterator[tuple[int, str]]:
-    """Yield a file of any size in blocks of whole lines, each with the number of its first line."""
+def _blocks(pieces: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """Yield a text of any size in blocks of whole lines, each with the number of its first line."""
     first_line = 1
     unfinished_line = ""
-    while fresh := file.read(_BLOCK) + file.readline(_BLOCK):
-        block = unfinished_line + fresh
-        yield first_line, block
-        first_line += block.count("\n")
-        unfinished_line = block.rpartition("\n")[2][-_OVERLAP:]
+    for piece in pieces:
+        whole_lines, line_end, unfinished_line = (unfinished_line + piece).rpartition("\n")
+        if line_end:
+            yield first_line, whole_lines
+            first_line += whole_lines.count("\n") + 1
+        if len(unfinished_line) > _BLOCK:
+            yield first_line, unfinished_line
+            unfinished_line = unfinished_line[-_OVERLAP:]
+    yield first_line, unfinished_line

@@ -10,6 +10,7 @@ from chatlab_tui.config.scenarios import (
 from chatlab_tui.config.toml_files import find_file, read_toml
 from chatlab_tui.text import one_line
 from chatlab_tui.text.columns import table
+from chatlab_tui.text.decoding import decode
 
 
 @click.command("scenarios")
@@ -26,7 +27,7 @@ def _print_one(name: str) -> None:
     path = find_file(name, known_scenarios() | bundled_experiments(), "scenario")
     if "sweep" not in read_toml(path):
         load_scenario(path)  # so that a file that is no scenario is not printed
-    say(path.read_text(encoding="utf-8-sig"), end="")
+    say(decode(path.read_bytes()).replace("\r\n", "\n"), end="")
 
 
 def _print_list() -> None:

@@ -9,6 +9,8 @@ from chatlab_tui.core.messages import Message
 from chatlab_tui.core.requests import Media
 from chatlab_tui.text import fenced
 
+_HEADINGS = {"text": "File", "pdf": "The text of the PDF", "document": "The text of"}
+
 
 def with_files(
     message: Message, read: ReadContent, native: Collection[MediaKind] = ()
@@ -36,9 +38,8 @@ def _as_words(file: Attachment, read: ReadContent) -> str:
         return f"(A picture is attached here, {file.name}, but you cannot see it.)"
     if file.text is None:
         return f"(A PDF is attached here, {file.name}, but it holds no text, and you cannot see its pages.)"
-    heading = "File" if file.kind == "text" else "The text of the PDF"
     words = fenced(file.words(read).removesuffix("\n"))
-    return f"{heading} {file.name}:\n{words}"
+    return f"{_HEADINGS[file.kind]} {file.name}:\n{words}"
 
 
 def moved(media: Sequence[Media], by: int) -> list[Media]:

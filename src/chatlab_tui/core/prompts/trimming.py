@@ -13,6 +13,8 @@ from chatlab_tui.core.recipes import ModelSettings, Trim
 from chatlab_tui.core.requests import Request
 
 MAX_TOKEN_RATIO = 3  # a model's tokens for each that is estimated
+_ASCII_BYTES_PER_TOKEN = 3.6
+_OTHER_BYTES_PER_TOKEN = 3.2
 _PER_MESSAGE = 8  # tokens of label and framing
 _PER_FILE = 20
 _OPENING_SHARE = 0.25
@@ -25,8 +27,13 @@ _SPARSE_SHARE = 0.5  # an old gap that leaves less of the budget in use is made 
 def estimate_tokens(text: str) -> int:
     """A little high for English. Where it is too low, the usage of replies corrects it."""
     if text.isascii():
-        return int(len(text) / 3.6) + 1
-    return int(len(text.encode("utf-8", "replace")) / 3.2) + 1
+        return int(len(text) / _ASCII_BYTES_PER_TOKEN) + 1
+    return estimate_tokens_of_bytes(text.encode("utf-8", "replace"))
+
+
+def estimate_tokens_of_bytes(text: bytes) -> int:
+    bytes_per_token = _ASCII_BYTES_PER_TOKEN if text.isascii() else _OTHER_BYTES_PER_TOKEN
+    return int(len(text) / bytes_per_token) + 1
 
 
 def request_tokens(request: Request) -> int:

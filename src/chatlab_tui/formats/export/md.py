@@ -56,7 +56,7 @@ def _message_blocks(message: Message, setup: Setup, read: ReadContent) -> Iterat
         yield fenced(visible(reply.reasoning))
     for file in message.attachments:
         yield f"Attached: **{_literal(one_line(file.name))}** ({file.facts})"
-        if file.kind == "text":
+        if file.kind in ("text", "document"):
             yield fenced(visible(file.words(read)).removesuffix("\n"), "diff" if file.diff else "")
     for step in use.steps:
         yield from _step_blocks(step)

@@ -23,6 +23,7 @@ from chatlab_tui.formats.importing.containers.json_reader import values_in
 from chatlab_tui.formats.importing.containers.zip_file import ZIP, ZipFile, base_name
 from chatlab_tui.formats.importing.records import conversations_in
 from chatlab_tui.text import one_line, well_formed
+from chatlab_tui.text.decoding import decode_blocks
 
 MAX_FILE_BYTES = 2 << 30  # of JSON in a file; pictures and pipes have the smaller limit of other input
 BLOCK = 1 << 16  # bytes read at a time
@@ -146,7 +147,17 @@ def _read_card(card: bytes, context: ImportContext) -> Archive:
         return cards.read(node, context)
 
 
-def _read_json(source: Source, context: ImportContext) -> Iterator[Archive]:
+def _in_utf_8(source: Source) -> Iterator[bytes]:
+    """Bytes that are not UTF-8 are passed on as they are, so that the parser can name their line."""
+    try:
+        for piece in decode_blocks(source(), "surrogateescape"):
+            yield piece.encode(errors="surrogateescape")
+    except UnicodeError:
+        raise InputError("this UTF-16 text is damaged or cut off.") from None
+
+
+def _read_json(as_saved: Source, context: ImportContext) -> Iterator[Archive]:
+    source = partial(_in_utf_8, as_saved)
     with _naming_lines(source):
         yield from conversations_in(_Values(source, context), context)
 

@@ -41,7 +41,7 @@ _SKIPPED_FIELDS = {
 }
 _KNOWN_FORMATS = (
     "chatlab imports the exports of ChatGPT, Claude, AI Studio, Open WebUI and LibreChat, its own JSON, "
-    "OpenAI and Gemini messages, ShareGPT, SillyTavern chats and character cards."
+    "OpenAI and Gemini messages, ShareGPT, SillyTavern chats, character cards and lorebooks."
 )
 
 
@@ -118,6 +118,8 @@ def _read_record(node: Node, context: ImportContext) -> Iterator[Archive]:
         raise node.error("this is a SillyTavern group's settings. Import its chats, and its members' cards.")
     elif cards.is_card(node):
         yield cards.read(node, context)
+    elif cards.is_lorebook(node):
+        yield cards.read_lorebook(node, context)
     elif node.has("data") and isinstance(node.get("data").value, list):
         yield from _read_record(node.get("data"), context)
     else:

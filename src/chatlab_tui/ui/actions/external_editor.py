@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.text.decoding import decode
 from chatlab_tui.ui.chat.screen import ChatScreen
 
 
@@ -23,7 +24,7 @@ async def edit_outside(chat: ChatScreen, text: str) -> str:
                     status = await _run(chat, editor, path)
         edited = text
         if path.exists():
-            edited = path.read_text(encoding="utf-8-sig", errors="replace")
+            edited = decode(path.read_bytes()).replace("\r\n", "\n")
     if status and edited == text:
         raise InputError(f'The editor "{editor}" ended with status {status}. Set $EDITOR to one that works.')
     return edited.removesuffix("\n")

@@ -2,10 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator
+from pathlib import PurePath
+
+from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Fact
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import ROOT
+from chatlab_tui.formats.importing.apps import lorebooks
 from chatlab_tui.formats.importing.building.builder import ConversationBuilder, plain_lines
 from chatlab_tui.formats.importing.building.content import joined
 from chatlab_tui.formats.importing.building.context import ImportContext
@@ -40,6 +44,11 @@ def is_card(node: Node) -> bool:
         return True
     fields = _fields(node)
     return fields.has(*_FIELDS) and fields.has("name", "char_name", "first_mes")
+
+
+def is_lorebook(node: Node) -> bool:
+    """Returns whether this is a SillyTavern world-info file, or a card's lorebook by itself."""
+    return lorebooks.has_entries(_fields(node))
 
 
 def _fields(node: Node) -> Node:
@@ -82,6 +91,26 @@ def read(node: Node, context: ImportContext) -> Archive:
     return builder.archive()
 
 
+def read_lorebook(node: Node, context: ImportContext) -> Archive:
+    """Returns a conversation that has only shared lore, to which characters can then be added."""
+    book = _fields(node)
+
+    def filled(text: str) -> str:
+        text = plain_lines(fill_placeholders(text, "the character", context.config.user.name)).strip()
+        if _OTHER_MACRO.search(text):
+            context.remark("Macros other than {{char}} and {{user}} stay as they were written.")
+        return text
+
+    facts = tuple(lorebooks.facts_in(book, filled, context))
+    if not facts:
+        raise book.error("this lorebook has no entry that is switched on.")
+    title = book.get("name").text().strip() or PurePath(context.file_name).stem
+    builder = ConversationBuilder(context, title=title)
+    builder.setup = replace(builder.setup, lore=facts)
+    context.remark("A lorebook becomes a conversation with that lore. Open it, and /add your characters.")
+    return builder.archive()
+
+
 def _system_prompt(card: Node, filled: Callable[[str], str]) -> str:
     sections = []
     for heading, keys in _SECTIONS:
@@ -103,33 +132,10 @@ def _greetings(card: Node) -> Iterator[Node]:
 
 def _lore(card: Node, filled: Callable[[str], str], context: ImportContext) -> Iterator[Fact]:
     book = card.get("character_book")
-    if not book.has("entries") or not isinstance(book.get("entries").value, list):
+    if not lorebooks.has_entries(book):
         context.skip_fields(card, {"character_book": "lorebook"})
         return
-    for entry in book.get("entries").items():
-        if entry.get("enabled").value is False:
-            continue
-        text = filled(entry.get("content").text())
-        if not text:
-            continue
-
-        keys = _keywords(entry, filled)
-        has_patterns = any(re.fullmatch("/.+/[a-z]*", key) for key in keys)
-        has_secondary_keys = entry.get("selective").flag() and bool(entry.get("secondary_keys").value)
-        if has_patterns or has_secondary_keys:
-            context.remark("In a lorebook, only plain keywords count: patterns and secondary keys do not.")
-        if entry.get("constant").flag():
-            yield Fact(text=text)
-        elif keys:
-            yield Fact(keys=keys, text=text)
-
-
-def _keywords(entry: Node, filled: Callable[[str], str]) -> tuple[str, ...]:
-    """They are a list, or one text with commas."""
-    given = entry.get("keys", "key")
-    words = given.text().split(",") if isinstance(given.value, str) else [key.text() for key in given.items()]
-    keywords = [filled(word) for word in words]
-    return tuple(keyword for keyword in keywords if keyword)
+    yield from lorebooks.facts_in(book, filled, context)
 
 
 def _count_left_out(card: Node, context: ImportContext) -> None:

@@ -1,12 +1,12 @@
 """ChatGPT's export: each conversation is a mapping of nodes, which also holds its tools' traffic."""
 
 import json
-import re
 from contextlib import suppress
 from functools import partial
 
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.files.reading import MAX_MEDIA_BYTES
+from chatlab_tui.formats.importing.apps.chatgpt_marks import Marks
 from chatlab_tui.formats.importing.building.chat_messages import ChatMessage, turn_of
 from chatlab_tui.formats.importing.building.chat_tree import ChatTree
 from chatlab_tui.formats.importing.building.content import Content, joined
@@ -18,16 +18,6 @@ from chatlab_tui.formats.importing.containers.zip_file import base_name
 from chatlab_tui.text import fenced, well_formed
 
 _UNSEEN = ("system", "developer", "critic")  # authors whose messages the app does not show
-_MARK = re.compile(
-    r"""
-    (?P<space> [ ]? )
-    (?P<mark> \ue200 [^\ue200\ue201]* \ue201        # a citation or a card, between private characters
-            | 【 \d+ (?::\d+)? † [^【】]* 】 )        # a citation in an older export
-    | [\ue203\ue204\ue206]
-    """,
-    re.VERBOSE,
-)
-_ENTITY = re.compile('\ue200entity\ue202\\["[^"]*", ?"(?P<name>[^"]*)"')
 
 
 def is_record(node: Node) -> bool:
@@ -90,11 +80,12 @@ def _content(message: Node, author: str, context: ImportContext) -> Content:
         content.thoughts = [_thought(thought, context) for thought in body.get("thoughts").items()]
     else:
         _read_words(body, metadata, content, context)
-        if author == "assistant":
-            content.texts = [_without_marks(text, metadata) for text in content.texts]
         if message.get("channel").value == "analysis":
             content.thoughts = content.texts
             content.texts = []
+    marks = Marks(metadata, is_from_model=author != "user")
+    content.texts = [marks.replaced(text) for text in content.texts]
+    content.thoughts = [marks.replaced(thought) for thought in content.thoughts]
     return content
 
 
@@ -164,19 +155,3 @@ def _read_tool_call(recipient: str, body: Node, content: Content, context: Impor
             content.texts += map(well_formed, texts)
             return
     context.skip("tool call")
-
-
-def _without_marks(text: str, metadata: Node) -> str:
-    """Replaces each mark with the Markdown that the export has for it, if any."""
-    if not _MARK.search(text):
-        return text
-    references = metadata.get("content_references").items()
-    markdown = {each.get("matched_text").text(): each.get("alt").text() for each in references}
-
-    def plain(found: re.Match[str]) -> str:
-        words = markdown.get(found["mark"])
-        if not words and (entity := _ENTITY.search(found[0])):
-            words = entity["name"]
-        return found["space"] + words if words else ""
-
-    return _MARK.sub(plain, text)

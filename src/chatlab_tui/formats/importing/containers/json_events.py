@@ -17,7 +17,7 @@ from chatlab_tui.core.errors import InputError
 Source = Callable[[], Iterable[bytes]]  # each call reads a file from its start, a block at a time
 Event = tuple[str, Any]  # such as ("map_key", "role") or ("end_array", None)
 
-MAX_TEXT = 64 << 20  # bytes of one string, which may be an attachment in base64
+MAX_TEXT = 192 << 20  # bytes of one string, which may be an attachment in base64
 # ijson lets the errors of decoding a text or a number through as they are.
 PARSE_ERRORS = (ijson.JSONError, ValueError, ArithmeticError)
 
