@@ -66,7 +66,14 @@ async def test_a_wrong_setting_is_explained_and_does_not_trap_the_user():
 
 async def test_agents_are_added_renamed_moved_muted_and_removed():
     async with window(archive(messages=[("Ann", "Hi")]), models=Scripted()) as ui:
-        for command in ("/add 李白", "/move left", "/mute", "/agent Bob", "/rename C++", "/remove Ann"):
+        for command in (
+            "/add 李白",
+            "/agent --move left",
+            "/mute",
+            "/agent Bob",
+            "/set name C++",
+            "/remove Ann",
+        ):
             await ui.say(command)
         await ui.shows(" 李白 (muted)  [C++]", "▌ Hi")
         assert ui.reader.setup.named("李白").model == "ollama/m"
@@ -111,7 +118,7 @@ async def test_run_pause_interject_and_go_on():
 
 async def test_orders_and_stop_rules_are_set_from_the_screen():
     async with window(models=Scripted("Bob?", "Bob again?", "DEAL")) as ui:
-        await ui.say("/order mention")
+        await ui.say("/rules order mention")
         await ui.say("/rules")
         form = await ui.on_screen(RulesForm)
         form.fields["max_cost"].value = "lots"
@@ -128,7 +135,7 @@ async def test_orders_and_stop_rules_are_set_from_the_screen():
 
 async def test_a_seated_human_speaks_or_passes():
     async with window(models=Scripted()) as ui:
-        await ui.say("/seat")
+        await ui.say("/rules human_seat true")
         await ui.say("/run 5")
         await ui.shows("your turn 2/5", "to pass")
         await ui.say("Mine")
@@ -161,7 +168,7 @@ async def test_a_saved_cast_starts_a_new_conversation_and_the_old_one_reopens(tm
         assert (ui.lines, ui.chat.chosen.system) == ([], "Be odd.")
         await ui.say("/new waterloo")
         await ui.shows("Waterloo, revisited", "[Napoleon]")
-        await ui.say("/recruit ann")
+        await ui.say("/add --reuse ann")
         assert ui.chat.chosen.system == "Be odd."
     assert len(Lab().library.listing()) == 2  # the one in which nothing happened is gone
     async with window(first, models=Scripted()) as ui:
@@ -191,7 +198,7 @@ async def test_help_lists_every_action():
         await ui.press("f1")
         await ui.shows("Start here", "Everything")
         assert len(ui.text.partition("Start here")[2].partition("Everything\n")[0].strip().splitlines()) == 10
-        await ui.shows(*(f"/{action.name} " for action in Keymap(GROUPS, {}).by_name.values()))
+        await ui.shows(*(f"{action.name} " for action in Keymap(GROUPS, {}).by_name.values()))
 
 
 @pytest.mark.parametrize(

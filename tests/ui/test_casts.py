@@ -21,7 +21,7 @@ async def test_a_saved_cast_is_found_by_new_the_home_and_add():
         await ui.shows("/new moor")
         assert not Path("moor.toml").exists() and Lab().from_scenario("moor").setup.premise == "A moor."
         first = ui.reader.id
-        await ui.say("/again")
+        await ui.say("/new --same")
         assert ui.reader.id != first and [a.system for a in ui.chat.setup.agents] == ["Be Ann."]
     async with window(archive(["Cyd"]), models=Scripted(), size=(100, 45)) as ui:
         await ui.shows("moor", "Yours: Ann")
@@ -33,7 +33,7 @@ async def test_a_saved_cast_is_found_by_new_the_home_and_add():
 
 async def test_a_model_drafts_a_cast_that_the_user_changes_and_accepts():
     async with window(models=Scripted("Sure!", f"```json\n{json.dumps(DRAFT)}\n```")) as ui:
-        await ui.say("/cast two thieves")
+        await ui.say("/add --draft two thieves")
         await ui.shows("A draft of the cast", 'name = "Vera"')
         await ui.say("oops", "ctrl+s")
         await ui.shows("not valid TOML")
@@ -62,12 +62,12 @@ async def test_directions_continue_lore_and_private_runs_from_the_input_bar():
     models = Scripted(["It was a", Finish("truncated", "length")])
     async with window(archive(["Ann", "Bob", "Cyd"]), models=models, size=(100, 40)) as ui:
         await ui.say("/lore mill, miller: It burned.")
-        await ui.say("/direct-always Ann, Bob: Be terse.")
+        await ui.say("/direct --always Ann, Bob: Be terse.")
         await ui.shows("→ Ann, Bob  standing direction")
         await ui.say("The mill?")
         await ui.settled()
         assert "It burned." in ui.sent[-1][1] and "Be terse." in ui.sent[-1][1]
-        await ui.say("/undirect")
+        await ui.say("/direct --clear")
         await ui.say("/continue")
         await ui.settled()
         assert (

@@ -53,13 +53,13 @@ async def test_a_protocol_ends_with_its_result_which_is_what_is_copied(protocol,
 
 async def test_merge_asks_the_chosen_agent_about_the_last_blind_round():
     async with window(models=Scripted("Tea.", "Milk.", "Both.")) as ui:
-        await ui.say("/merge")
+        await ui.say("/all --merge")
         await ui.shows("no blind answers")
         ui.chat.input.composer.fill("")
         await ui.say("What?", "ctrl+l")
         await ui.settled()
         await ui.press("ctrl+n")
-        await ui.say("/merge Be brief.")
+        await ui.say("/all --merge Be brief.")
         await ui.settled()
         assert ui.lines[-1] == ("Bob", "Both.") and "[Ann]: Tea." in str(ui.sent)
         assert ui.sent[-1][1].startswith("[User]: Ann and Bob have") and ui.sent[-1][1].endswith("Be brief.")
@@ -140,8 +140,8 @@ async def test_two_people_play_from_two_windows():
 
 
 ALLOWED_TO_PLAYERS = {
-    "yes": """send post whisper note newline editor attach view unattach copy code inspect tree next previous
-        agent settings model connect consent revoke run pause stop order seat rules detach play
+    "yes": """send post whisper note newline editor attach view attach--remove copy code inspect tree next
+        previous agent settings model connect consent consent--revoke run stop rules detach play
         reveal browse new title results history escape write up down top bottom page-up
         page-down find find-older find-newer command raw reasoning stats watch panel theme
         palette help interrupt quit""",
@@ -153,7 +153,7 @@ ALLOWED_TO_PLAYERS = {
 def test_a_player_may_use_only_the_actions_that_are_listed_here():
     listed = {name: permission for permission, names in ALLOWED_TO_PLAYERS.items() for name in names.split()}
     actions = Keymap(GROUPS, {}).by_name.values()
-    assert {action.name: action.player for action in actions if action.player != "no"} == listed
+    assert {a.name.replace(" ", ""): a.player for a in actions if a.player != "no"} == listed
 
 
 async def test_a_new_action_is_denied_to_a_player_until_the_table_allows_it():
@@ -183,7 +183,7 @@ async def test_a_player_cannot_reach_a_denied_action_by_a_key_a_menu_or_the_pane
         await ui.shows("allows /edit")
         await ui.press("tab", "escape")
         await ui.say("/new same cast")
-        await ui.shows("allows /again")
+        await ui.shows("allows /new --same")
         ui.chat.input.composer.fill("")
         await ui.press("ctrl+n", "ctrl+t", "tab", "tab", "x", "escape")
         await ui.shows("allows /set")

@@ -51,7 +51,7 @@ async def test_branching_and_editing_into_a_branch():
 async def test_purge_asks_first():
     async with window(archive(messages=[("User", "hunter2"), ("Ann", "ok")]), models=Scripted()) as ui:
         for answer, text in (("n", "hunter2"), ("y", "")):
-            await ui.press("tab", "home", "colon", *"purge", "enter")
+            await ui.press("tab", "home", "colon", *"delete --purge", "enter")
             await ui.on_screen(Confirm)
             await ui.press(answer)
             await until(lambda text=text: ui.lines[0] == ("User", text))
@@ -157,7 +157,7 @@ async def test_paging_up_holds_still_while_a_reply_streams_and_end_follows():
 async def test_export_and_experiment_write_files(tmp_path):
     async with window(archive(messages=TALK, title="My talk"), models=Scripted()) as ui:
         await ui.say("/export html")
-        await ui.say("/experiment")
+        await ui.say("/save --experiment")
         await ui.shows("chatlab sweep")
     assert "follow-up" in (tmp_path / "my-talk.html").read_text()
     assert "[sweep]" in (tmp_path / "my-talk-experiment.toml").read_text()
@@ -195,7 +195,18 @@ async def test_after_a_purge_no_revision_can_be_recalled():
     async with window(models=Scripted()) as ui:
         await ui.say("hunter2", "ctrl+s")
         await ui.press(
-            "up", "down", "up", "ctrl+u", "tab", "e", "ctrl+u", "x", "ctrl+s", "colon", *"purge", "enter"
+            "up",
+            "down",
+            "up",
+            "ctrl+u",
+            "tab",
+            "e",
+            "ctrl+u",
+            "x",
+            "ctrl+s",
+            "colon",
+            *"delete --purge",
+            "enter",
         )
         await ui.on_screen(Confirm)
         await ui.press("y")
@@ -211,7 +222,7 @@ async def test_an_experiment_keeps_a_council_that_was_called_and_names_the_flags
         await ui.say("/council Tea?")
         await ui.settled()
         await ui.say("/folder .")
-        await ui.say("/experiment e.toml")
+        await ui.say("/save --experiment e.toml")
         await ui.shows("from 1 opening message.", "chatlab sweep e.toml --folder DIR")
     saved = tomllib.loads((tmp_path / "e.toml").read_text())
     assert [phase["name"] for phase in saved["phases"]] == ["answer", "review", "verdict"]

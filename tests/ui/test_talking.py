@@ -214,6 +214,6 @@ async def test_a_cancelled_edit_can_be_recalled_and_a_first_name_will_do():
 async def test_a_command_that_changes_the_conversation_is_not_left_behind_as_a_draft():
     async with window(archive(messages=[("User", "Hi")]), models=Scripted()) as ui:
         first = ui.chat.conversation
-        await ui.say("/again")
+        await ui.say("/new --same")
         await ui.settled()
         assert ui.chat.conversation is not first and first.drafts.saved.text == ""

@@ -19,6 +19,26 @@ _SHORT_NAMES = {"up": "↑", "down": "↓", "left": "←", "right": "→", "esca
 _ALIASES = {"esc": "escape", "return": "enter", "pgup": "pageup", "pgdn": "pagedown", "del": "delete"}
 _NAMED_KEYS = [member.value for member in Keys]
 _SAME_AS = {"ctrl+m": "Enter", "ctrl+i": "Tab", "ctrl+h": "Backspace"}
+# Commands of earlier versions, each with what to type now.
+MERGED = {
+    "again": "new --same",
+    "cast": "add --draft",
+    "direct-always": "direct --always",
+    "experiment": "save --experiment",
+    "memory": "rules memory summary",
+    "merge": "all --merge",
+    "move": "agent --move",
+    "order": "rules order ORDER",
+    "pause": "run",
+    "purge": "delete --purge",
+    "recruit": "add --reuse",
+    "regenerate-with": "regenerate AGENT|MODEL",
+    "rename": "set name NAME",
+    "revoke": "consent --revoke",
+    "seat": "rules human_seat true",
+    "unattach": "attach --remove",
+    "undirect": "direct --clear",
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +51,12 @@ class Action(Generic[S]):
     scope: Scope = "anywhere"
     choices: Callable[[], Iterable[str]] = tuple
     player: Permission = "no"  # for anyone from whom a game's secrets are hidden
+    key_only: bool = False  # menus leave it out, but its name can be typed where a terminal takes the key
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether completion and the palette list it. An option is offered only after its command."""
+        return not self.key_only and " --" not in self.name
 
     @property
     def needs_argument(self) -> bool:
@@ -72,6 +98,10 @@ class Keymap(Generic[S]):
                 raise InputError(f"{paths.config_file()}: keys.{name}: {error}".strip()) from None
 
     def _remap(self, name: str, keys: Iterable[str]) -> None:
+        if name not in self.by_name and name in MERGED:
+            replacement = MERGED[name]
+            action_name = replacement if replacement in self.by_name else replacement.split()[0]
+            raise InputError(f'that command is now /{replacement}. Give the key to "{action_name}" instead.')
         if name not in self.by_name:
             raise InputError(f"there is no such action. {did_you_mean(name, self.by_name)}")
         for key in keys:
@@ -97,6 +127,20 @@ class Keymap(Generic[S]):
 
     def action(self, key: str, scope: Scope) -> Action[S] | None:
         return self._actions.get((key, scope)) or self._actions.get((key, "anywhere"))
+
+    def listed(self) -> list[tuple[str, Action[S]]]:
+        """The commands that menus list, each with the heading of its group."""
+        return [
+            (heading, action)
+            for heading, actions in self.groups.items()
+            for action in actions
+            if action.is_listed
+        ]
+
+    def options_of(self, command: Action[S]) -> dict[str, Action[S]]:
+        """The variants of a command, by their options, such as "--purge"."""
+        start = f"{command.name} --"
+        return {name.split()[1]: action for name, action in self.by_name.items() if name.startswith(start)}
 
     def names_of(self, action_name: str) -> list[str]:
         """The action's keys, as the user reads them."""

@@ -122,7 +122,7 @@ async def test_without_summaries_a_whisper_stays_and_one_notice_tells_of_forgett
         [],
     )
     (notice,) = table.heard(Notice)
-    assert "begun to forget" in notice.text and "/memory" in notice.text
+    assert "begun to forget" in notice.text and "/rules memory summary" in notice.text
 
 
 async def test_a_direction_is_no_line_of_the_chat_and_lasts_one_turn_or_until_withdrawn(sit):

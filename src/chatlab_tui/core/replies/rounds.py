@@ -191,7 +191,7 @@ class Rounds:
             return
         warning = (
             f"{agent.name} has begun to forget the older messages, which no longer fit its context. "
-            'For summaries of them, type /memory, or set memory = "summary".'
+            'For summaries of them, type /rules memory summary, or set memory = "summary".'
         )
         conversation.emit(Notice(warning, "warning"))
 

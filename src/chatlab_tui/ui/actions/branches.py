@@ -3,6 +3,7 @@
 from chatlab_tui.core.commands import Regenerate, WhatIf
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.store import Draft
+from chatlab_tui.ui.actions.commands import ask_for_command
 from chatlab_tui.ui.actions.messages import editable
 from chatlab_tui.ui.actions.talking import leading_speaker
 from chatlab_tui.ui.chat.screen import ChatScreen
@@ -33,8 +34,8 @@ async def regenerate(chat: ChatScreen, other: str) -> None:
     chat.transcript.to_end()
 
 
-async def regenerate_with(chat: ChatScreen, other: str) -> None:
-    await regenerate(chat, other)
+async def regenerate_with(chat: ChatScreen) -> None:
+    ask_for_command(chat, "/regenerate ")
 
 
 async def branch(chat: ChatScreen) -> None:

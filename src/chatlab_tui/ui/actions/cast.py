@@ -236,10 +236,6 @@ async def remove(chat: ChatScreen, name: str) -> None:
     chat.show_notice(f"Removed {leaving.name}. /undo brings the agent back.")
 
 
-async def rename(chat: ChatScreen, name: str) -> None:
-    await change_agent(chat, chat.agent(), name=name.strip())
-
-
 async def model(chat: ChatScreen, name: str) -> None:
     chosen = chat.agent()
 
@@ -300,7 +296,7 @@ async def mute(chat: ChatScreen, name: str) -> None:
 
 async def move(chat: ChatScreen, side: str) -> None:
     if side not in ("left", "right"):
-        raise InputError("Write /move left or /move right.")
+        raise InputError("Write /agent --move left, or /agent --move right.")
     chat.choose(chat.agent().id)
     await chat.call(chat.conversation.editor.move_agent, chat.agent().id, -1 if side == "left" else 1)
 

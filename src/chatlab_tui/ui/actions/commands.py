@@ -6,7 +6,7 @@ from chatlab_tui.core.errors import ChatlabError, InputError, did_you_mean
 from chatlab_tui.ui.actions.permissions import check_allowed
 from chatlab_tui.ui.chat.input_area import Prompt
 from chatlab_tui.ui.chat.screen import ChatScreen
-from chatlab_tui.ui.keymap import Action
+from chatlab_tui.ui.keymap import MERGED, Action
 
 _COMMAND = re.compile(
     r"""
@@ -17,6 +17,7 @@ _COMMAND = re.compile(
     """,
     re.DOTALL | re.VERBOSE,
 )
+_OPTION = re.compile(r"(?P<option>--[A-Za-z]\S*)\s*")
 
 
 def parse_command(chat: ChatScreen, line: str) -> tuple[Action[ChatScreen], str] | None:
@@ -25,13 +26,29 @@ def parse_command(chat: ChatScreen, line: str) -> tuple[Action[ChatScreen], str]
     if command is None:
         return None
     name = command["name"].lower()
-    actions = chat.keymap.by_name
-    if name not in actions:
-        hint = did_you_mean(name, actions).partition("Choose")[0]  # without the list of all commands
+    if name in MERGED:
+        raise InputError(f"There is no command /{name}. It is now /{MERGED[name]}.")
+    if name not in chat.keymap.by_name:
+        listed = [action.name for _, action in chat.keymap.listed()]
+        hint = did_you_mean(name, listed).partition("Choose")[0]  # without the list of all commands
         raise InputError(
             f"There is no command /{name}. {hint} To send a line that starts with a slash, double it."
         )
-    return actions[name], command["argument"]
+    return _with_option(chat, chat.keymap.by_name[name], command["argument"])
+
+
+def _with_option(
+    chat: ChatScreen, action: Action[ChatScreen], argument: str
+) -> tuple[Action[ChatScreen], str]:
+    """If the argument starts with an option, return that variant of the command and the rest."""
+    options = chat.keymap.options_of(action)
+    typed = _OPTION.match(argument)
+    if not options or typed is None:
+        return action, argument
+    option = typed["option"].lower()
+    if option not in options:  # as text, a mistyped option could be sent to every agent
+        raise InputError(f"/{action.name} has no option {option}. {did_you_mean(option, options)}")
+    return options[option], argument[typed.end() :]
 
 
 async def perform(chat: ChatScreen, action: Action[ChatScreen], argument: str = "") -> None:

@@ -28,7 +28,7 @@ async def _direct(chat: ChatScreen, argument: str, standing: bool) -> None:
     await chat.call(chat.conversation.editor.direct, text.strip(), [agent.id for agent in agents], standing)
     whose = listed([agent.name for agent in agents]) or "every agent"
     chat.transcript.to_end()
-    chat.show_notice(f"For {whose}, {'until /undirect' if standing else 'in the next turn only'}.")
+    chat.show_notice(f"For {whose}, {'until /direct --clear' if standing else 'in the next turn only'}.")
 
 
 async def direct(chat: ChatScreen, argument: str) -> None:
@@ -127,15 +127,6 @@ async def lore(chat: ChatScreen, argument: str) -> None:
         notice = f"Removed {plural(len(chat.setup.lore) - len(facts), 'fact')}."
     await chat.call(chat.conversation.editor.change_setup, lore=plain(facts))
     chat.show_notice(notice)
-
-
-async def memory(chat: ChatScreen) -> None:
-    if chat.setup.rules.memory == "summary":
-        await chat.call(chat.conversation.editor.change_rules, memory="trim")
-        chat.show_notice("Agents now forget what no longer fits.")
-    else:
-        await chat.call(chat.conversation.editor.change_rules, memory="summary")
-        chat.show_notice("Agents now get a summary of what no longer fits. Each costs a request.")
 
 
 def chosen_model(chat: ChatScreen) -> str:

@@ -57,7 +57,7 @@ async def _start(chat: ChatScreen, archive: Archive) -> None:
 async def new(chat: ChatScreen, scenario: str) -> None:
     async def start(name: str) -> None:
         if name == SAME_CAST:
-            await perform_named(chat, "again")
+            await perform_named(chat, "new --same")
             return
         archive = chat.lab.from_scenario(name) if name else blank_conversation(chat.lab.config)
         in_use = [agent.model for agent in chat.setup.agents if agent.model]

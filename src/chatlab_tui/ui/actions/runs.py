@@ -17,7 +17,7 @@ async def run(chat: ChatScreen, turns: str) -> None:
             raise InputError("Give the number of turns, such as: /run 10")
         await _start(chat, int(turns))
     elif current and current.state in ("running", "waiting"):
-        await pause(chat)
+        await chat.send(Pause())
     else:
         await _start(chat, None)
 
@@ -26,10 +26,6 @@ async def _start(chat: ChatScreen, turns: int | None) -> None:
     await chat.send(Start(turns))
     if not chat.transcript.following and not chat.input.prompt:
         chat.transcript.to_end()
-
-
-async def pause(chat: ChatScreen) -> None:
-    await chat.send(Pause())
 
 
 async def stop(chat: ChatScreen) -> None:
@@ -53,16 +49,6 @@ async def rules(chat: ChatScreen, argument: str) -> None:
         from chatlab_tui.ui.screens.rules import RulesForm
 
         await chat.open(RulesForm(chat.setup.rules, chat.lab.config), lambda fields: _change(chat, fields))
-
-
-async def order(chat: ChatScreen, name: str) -> None:
-    await rules(chat, f"order {name}")
-
-
-async def seat(chat: ChatScreen) -> None:
-    seated = not chat.setup.rules.human_seat
-    await _change(chat, {"human_seat": seated})
-    chat.show_notice("Runs will wait for you once a round." if seated else "Runs will not wait for you.")
 
 
 async def cost(chat: ChatScreen) -> None:

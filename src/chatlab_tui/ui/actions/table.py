@@ -1,15 +1,17 @@
 """The one table behind keys, slash commands, the palette and the help screen.
 
-An action has the name of its function, with dashes. Users' configs hold these names, so they never change.
+An action has the name of its function, with dashes. Users' configs hold these names.
+Menus list the actions in the table's order, so the common ones come first. To keep the menus short, a variant
+of a command is an option of it, named like "delete --purge", and what is done with a key is `key_only`.
 During a game, a player may use only the actions whose `player` column says so (see `permissions.py`).
 """
 
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TypedDict, Unpack, get_args
+from typing import TypedDict, Unpack
 
 from chatlab_tui.config.protocols import bundled_protocols
 from chatlab_tui.config.scenarios import known_scenarios
-from chatlab_tui.core.cast import TYPED_SETTINGS, Order, Rules
+from chatlab_tui.core.cast import TYPED_SETTINGS, Rules
 from chatlab_tui.formats.export import EXTENSIONS
 from chatlab_tui.ui.actions import (
     attachments,
@@ -33,20 +35,23 @@ from chatlab_tui.ui.theme import THEMES
 class _Columns(TypedDict, total=False):
     """The optional fields of an `Action`."""
 
+    name: str
     keys: str
+    key_only: bool
     scope: Scope
     choices: Callable[[], Iterable[str]]
     player: Permission
 
 
-def _name_of(function: Callable[..., object]) -> str:
-    return function.__name__.rstrip("_").replace("_", "-")
+def _named_after(function: Callable[..., object], columns: _Columns) -> _Columns:
+    """Return the columns with the function's name as the action's, unless they have a name already."""
+    return {"name": function.__name__.rstrip("_").replace("_", "-"), **columns}
 
 
 def _action(
     run: Callable[[ChatScreen], Awaitable[None]], summary: str, **columns: Unpack[_Columns]
 ) -> Action[ChatScreen]:
-    return Action(_name_of(run), lambda chat, _: run(chat), summary, **columns)
+    return _with_argument(lambda chat, _: run(chat), "", summary, **_named_after(run, columns))
 
 
 def _with_argument(
@@ -55,11 +60,49 @@ def _with_argument(
     summary: str,
     **columns: Unpack[_Columns],
 ) -> Action[ChatScreen]:
-    return Action(_name_of(run), run, summary, argument, **columns)
+    return Action(run=run, summary=summary, argument=argument, **_named_after(run, columns))
 
 
 GROUPS = {
     "Talking": (
+        _with_argument(
+            talking.all_,
+            "[TEXT]",
+            "Ask every agent at once; none sees the others' replies",
+            keys="ctrl+l",
+            scope="input",
+        ),
+        _with_argument(
+            games.merge, "[TEXT]", "Ask the chosen agent to merge the last blind answers", name="all --merge"
+        ),
+        _with_argument(
+            runs.run,
+            "[TURNS]",
+            "Start, pause or resume a run, in which the agents talk",
+            keys="ctrl+r",
+            player="yes",
+        ),
+        _with_argument(
+            runs.rules,
+            "[KEY VALUE]",
+            "Change the order, limits and memory of runs",
+            choices=lambda: Rules.__struct_fields__,
+            player="yes",
+        ),
+        _with_argument(
+            attachments.attach, "PATH", "Attach files, a folder or a pattern to the draft", player="yes"
+        ),
+        _with_argument(
+            attachments.unattach,
+            "[NAME]",
+            "Remove a file from the draft or its message",
+            player="yes",
+            name="attach --remove",
+        ),
+        _with_argument(talking.whisper, "NAMES [TEXT]", "Say something to some agents only", player="yes"),
+        _with_argument(talking.note, "TEXT", "Add a note that no agent sees", player="yes"),
+        _with_argument(talking.as_, "AGENT TEXT", "Write a message as an agent"),
+        _action(directing.continue_, "Continue a reply that was cut off"),
         _with_argument(
             talking.send,
             "[TEXT]",
@@ -67,6 +110,7 @@ GROUPS = {
             keys="enter",
             scope="input",
             player="yes",
+            key_only=True,
         ),
         _with_argument(
             talking.post,
@@ -75,37 +119,63 @@ GROUPS = {
             keys="ctrl+s",
             scope="input",
             player="yes",
+            key_only=True,
         ),
-        _with_argument(
-            talking.all_,
-            "[TEXT]",
-            "Ask every agent at once; none sees the others' replies",
-            keys="ctrl+l",
-            scope="input",
+        _action(
+            runs.stop, "Stop now, and keep what has been written", keys="ctrl+g", player="yes", key_only=True
         ),
-        _with_argument(talking.whisper, "NAMES [TEXT]", "Say something to some agents only", player="yes"),
-        _with_argument(talking.note, "TEXT", "Add a note that no agent sees", player="yes"),
-        _with_argument(talking.as_, "AGENT TEXT", "Write a message as an agent"),
-        _action(directing.continue_, "Continue a reply that was cut off"),
-        _action(talking.newline, "Start a new line", keys="ctrl+j", scope="input", player="yes"),
-        _action(talking.editor, "Write in $EDITOR", keys="ctrl+o", scope="input", player="yes"),
+        _action(
+            talking.newline, "Start a new line", keys="ctrl+j", scope="input", player="yes", key_only=True
+        ),
+        _action(
+            talking.editor, "Write in $EDITOR", keys="ctrl+o", scope="input", player="yes", key_only=True
+        ),
     ),
-    "Attachments": (
+    "The cast": (
+        _with_argument(cast.add, "[NAME [MODEL]|FILE]", "Add a new agent, a saved one, or those in a file"),
+        _with_argument(cast.recruit, "NAME", "Add an agent from another conversation", name="add --reuse"),
         _with_argument(
-            attachments.attach, "PATH", "Attach files, a folder or a pattern to the draft", player="yes"
+            cast.cast_, "DESCRIPTION", "Ask a model to draft a premise and a cast", name="add --draft"
         ),
+        _with_argument(cast.model, "[MODEL]", "Change the chosen agent's model", player="yes"),
+        _with_argument(cast.system, "[TEXT]", "Change the chosen agent's system prompt", player="own seat"),
         _with_argument(
-            attachments.view, "[NAME]", "Open an attached file", keys="o", scope="transcript", player="yes"
+            cast.set_,
+            "KEY [VALUE]",
+            "Change the name or another setting of the chosen agent",
+            choices=lambda: TYPED_SETTINGS,
+            player="own seat",
         ),
+        _with_argument(cast.agent, "AGENT", "Choose an agent by name", player="yes"),
         _with_argument(
-            attachments.unattach, "[NAME]", "Remove a file from the draft or its message", player="yes"
+            cast.move,
+            "left|right",
+            "Move the chosen agent in the speaking order",
+            choices=lambda: ("left", "right"),
+            name="agent --move",
+        ),
+        _with_argument(cast.mute, "[AGENT]", "Leave an agent out of runs (on or off)"),
+        _with_argument(cast.remove, "[AGENT]", "Remove an agent, but keep its messages"),
+        _with_argument(cast.premise, "[TEXT]", "Change the premise, which every agent is told"),
+        _action(library.connect, "Set up the embedded model, a server or an API key", player="yes"),
+        _action(cast.next_, "Choose the next agent", keys="ctrl+n", player="yes", key_only=True),
+        _action(cast.previous, "Choose the previous agent", keys="shift+tab", player="yes", key_only=True),
+        _action(
+            cast.settings, "Show or hide the agent's settings", keys="ctrl+t", player="yes", key_only=True
         ),
     ),
     "Messages": (
+        _action(messages.undo, "Undo your last change", keys="u", scope="transcript"),
+        _with_argument(
+            branches.regenerate,
+            "[AGENT|MODEL]",
+            "Get another reply in place of this one, from any agent or model",
+            keys="r",
+            scope="transcript",
+        ),
         _action(messages.edit, "Edit the message", keys="e", scope="transcript", player="own message"),
         _action(messages.delete, "Delete the message", keys="d delete", scope="transcript"),
-        _action(messages.undo, "Undo your last change", keys="u", scope="transcript"),
-        _action(messages.redo, "Redo the change that you undid", keys="U", scope="transcript"),
+        _action(messages.purge, "Erase the message's text and files permanently", name="delete --purge"),
         _with_argument(
             messages.copy,
             "[FILE]",
@@ -115,25 +185,12 @@ GROUPS = {
             player="yes",
         ),
         _with_argument(
-            messages.code,
-            "[NUMBER] [FILE]",
-            "Copy a code block of the message, or save it to a file",
-            keys="c",
+            screen.find,
+            "[TEXT]",
+            "Find text in this conversation",
+            keys="/",
             scope="transcript",
             player="yes",
-        ),
-        _action(
-            messages.hide, "Hide the message from agents, or show it again", keys="x", scope="transcript"
-        ),
-        _action(
-            messages.pin,
-            "Pin the message so that agents never forget it, or unpin it",
-            keys="p",
-            scope="transcript",
-        ),
-        _action(messages.purge, "Erase the message's text and files permanently"),
-        _action(
-            messages.inspect, "Show what was sent for this reply", keys="i", scope="transcript", player="yes"
         ),
         _with_argument(
             messages.preview,
@@ -143,34 +200,6 @@ GROUPS = {
             scope="transcript",
             player="own seat",
         ),
-        _with_argument(
-            messages.see_as,
-            "[AGENT]",
-            "Show the transcript as an agent knows it",
-            keys="a",
-            scope="transcript",
-            player="own seat",
-        ),
-    ),
-    "Branches": (
-        _with_argument(
-            branches.regenerate,
-            "[AGENT|MODEL]",
-            "Get another reply in place of this one",
-            keys="r",
-            scope="transcript",
-        ),
-        _with_argument(
-            branches.regenerate_with,
-            "AGENT|MODEL",
-            "Get another reply from a different agent or model",
-            keys="R",
-            scope="transcript",
-        ),
-        _action(branches.branch, "Start a new branch after the message", keys="b", scope="transcript"),
-        _action(branches.fork, "Edit the message into a new branch", keys="E", scope="transcript"),
-        _action(branches.older, "Show the previous alternative", keys="left h", scope="transcript"),
-        _action(branches.newer, "Show the next alternative", keys="right l", scope="transcript"),
         _action(
             branches.tree,
             "Show all branches, and go to any message",
@@ -181,76 +210,110 @@ GROUPS = {
         _action(
             branches.what_if, "Rerun the next turns several times, side by side", keys="w", scope="transcript"
         ),
-    ),
-    "The cast": (
-        _action(cast.next_, "Choose the next agent", keys="ctrl+n", player="yes"),
-        _action(cast.previous, "Choose the previous agent", keys="shift+tab", player="yes"),
-        _with_argument(cast.agent, "AGENT", "Choose an agent by name", player="yes"),
-        _action(cast.settings, "Show or hide the agent's settings", keys="ctrl+t", player="yes"),
-        _with_argument(cast.add, "[NAME [MODEL]|FILE]", "Add a new agent, a saved one, or those in a file"),
-        _with_argument(cast.cast_, "DESCRIPTION", "Ask a model to draft a premise and a cast"),
-        _with_argument(cast.recruit, "NAME", "Add an agent from another conversation"),
-        _with_argument(cast.remove, "[AGENT]", "Remove an agent, but keep its messages"),
-        _with_argument(cast.rename, "NAME", "Rename the chosen agent"),
-        _with_argument(cast.model, "[MODEL]", "Change the chosen agent's model", player="yes"),
-        _with_argument(cast.system, "[TEXT]", "Change the chosen agent's system prompt", player="own seat"),
+        _action(messages.redo, "Redo the change that you undid", keys="U", scope="transcript", key_only=True),
+        _action(
+            branches.regenerate_with,
+            "Name the agent or model that is to write another reply",
+            keys="R",
+            scope="transcript",
+            key_only=True,
+        ),
         _with_argument(
-            cast.set_,
-            "KEY [VALUE]",
-            "Change a setting of the chosen agent",
-            choices=lambda: TYPED_SETTINGS,
+            messages.code,
+            "[NUMBER] [FILE]",
+            "Copy a code block of the message, or save it to a file",
+            keys="c",
+            scope="transcript",
+            player="yes",
+            key_only=True,
+        ),
+        _with_argument(
+            attachments.view,
+            "[NAME]",
+            "Open an attached file",
+            keys="o",
+            scope="transcript",
+            player="yes",
+            key_only=True,
+        ),
+        _action(
+            messages.hide,
+            "Hide the message from agents, or show it again",
+            keys="x",
+            scope="transcript",
+            key_only=True,
+        ),
+        _action(
+            messages.pin,
+            "Pin the message so that agents never forget it, or unpin it",
+            keys="p",
+            scope="transcript",
+            key_only=True,
+        ),
+        _action(
+            messages.inspect,
+            "Show what was sent for this reply",
+            keys="i",
+            scope="transcript",
+            player="yes",
+            key_only=True,
+        ),
+        _with_argument(
+            messages.see_as,
+            "[AGENT]",
+            "Show the transcript as an agent knows it",
+            keys="a",
+            scope="transcript",
             player="own seat",
+            key_only=True,
         ),
-        _with_argument(cast.mute, "[AGENT]", "Leave an agent out of runs (on or off)"),
-        _with_argument(
-            cast.move,
-            "left|right",
-            "Move the chosen agent in the speaking order",
-            choices=lambda: ("left", "right"),
+        _action(
+            branches.branch,
+            "Start a new branch after the message",
+            keys="b",
+            scope="transcript",
+            key_only=True,
         ),
-        _with_argument(cast.premise, "[TEXT]", "Change the premise, which every agent is told"),
-        _action(library.connect, "Set up the embedded model, a server or an API key", player="yes"),
+        _action(
+            branches.fork, "Edit the message into a new branch", keys="E", scope="transcript", key_only=True
+        ),
+        _action(
+            branches.older, "Show the previous alternative", keys="left h", scope="transcript", key_only=True
+        ),
+        _action(
+            branches.newer, "Show the next alternative", keys="right l", scope="transcript", key_only=True
+        ),
     ),
-    "Tools": (
-        _with_argument(tools.tools, "[NAMES|none]", "Show or set the chosen agent's tools"),
-        _with_argument(tools.folder, "[DIR|none]", "Let agents read the files in a folder"),
-        _action(tools.consent, "Approve or refuse the tool call that is waiting", player="yes"),
-        _action(tools.revoke, "Withdraw your approval of tools in this conversation", player="yes"),
-    ),
-    "Runs": (
+    "Conversations": (
         _with_argument(
-            runs.run,
-            "[TURNS]",
-            "Start, pause or resume a run, in which the agents talk",
-            keys="ctrl+r",
+            library.new,
+            "[SCENARIO]",
+            "Start a conversation, blank or from a scenario",
+            choices=known_scenarios,
             player="yes",
         ),
-        _action(runs.pause, "Pause the run after this reply", player="yes"),
-        _action(runs.stop, "Stop now, and keep what has been written", keys="ctrl+g", player="yes"),
+        _action(library.again, "Start a conversation with the same cast", name="new --same"),
+        _action(library.browse, "List, search and open conversations", keys="f3", player="yes"),
+        _with_argument(library.title, "TEXT", "Rename this conversation", player="yes"),
         _with_argument(
-            runs.order,
-            "ORDER",
-            "Set the order in which agents speak in a run",
-            choices=lambda: get_args(Order),
-            player="yes",
+            files.export, "FORMAT [FILE]", "Write this conversation to a file", choices=EXTENSIONS.keys
         ),
-        _action(runs.seat, "Wait for me each round (on or off)", player="yes"),
+        _with_argument(files.save, "[NAME|FILE]", "Save the cast under a name, or to a file"),
         _with_argument(
-            runs.rules,
-            "[KEY VALUE]",
-            "Change the rules and limits of runs",
-            choices=lambda: Rules.__struct_fields__,
-            player="yes",
+            files.experiment, "[FILE]", "Save the cast and opening as an experiment", name="save --experiment"
         ),
         _action(runs.cost, "Show tokens and cost by agent"),
-        _action(screen.detach, "Quit, but keep the run going in the background", player="yes"),
+        _action(library.results, "Browse the runs of experiments", player="yes"),
     ),
-    "Directing and memory": (
+    "Scenes": (
         _with_argument(directing.direct, "[NAMES] TEXT", "Give agents a direction for their next turn"),
         _with_argument(
-            directing.direct_always, "[NAMES] TEXT", "Give agents a direction for every turn from now on"
+            directing.direct_always,
+            "[NAMES] TEXT",
+            "Give agents a direction for every turn from now on",
+            name="direct --always",
         ),
-        _with_argument(directing.undirect, "[AGENT]", "Withdraw directions"),
+        _with_argument(directing.undirect, "[AGENT]", "Withdraw directions", name="direct --clear"),
         _with_argument(directing.away, "NAMES", "Send agents away, so that they do not hear what follows"),
         _with_argument(directing.back, "[NAMES]", "Bring these agents back, or everyone"),
         _with_argument(
@@ -261,14 +324,12 @@ GROUPS = {
             "[KEYWORDS: TEXT]",
             "Add a fact that is sent when a keyword comes up, or list the facts",
         ),
-        _action(directing.memory, "Give agents summaries of what they forget (on or off)"),
         _action(directing.summary, "Write a summary of the conversation that only you see"),
     ),
-    "Councils and games": (
+    "Games": (
         _with_argument(
             games.council, "[TEXT]", "Hold a council: the agents answer, rank the answers and give a verdict"
         ),
-        _with_argument(games.merge, "[TEXT]", "Ask the chosen agent to merge the last blind answers"),
         _with_argument(
             games.protocol,
             "NAME [TEXT]",
@@ -278,72 +339,117 @@ GROUPS = {
         _with_argument(games.play, "[AGENT]", "Take an agent's seat in games, or give it back", player="yes"),
         _action(games.reveal, "Show the secrets of the game (on or off)", player="yes"),
     ),
-    "Conversations and files": (
-        _action(library.browse, "List, search and open conversations", keys="f3", player="yes"),
-        _with_argument(
-            library.new,
-            "[SCENARIO]",
-            "Start a conversation, blank or from a scenario",
-            choices=known_scenarios,
+    "Tools": (
+        _with_argument(tools.folder, "[DIR|none]", "Let agents read the files in a folder"),
+        _with_argument(tools.tools, "[NAMES|none]", "Show or set the chosen agent's tools"),
+        _action(tools.consent, "Approve or refuse the tool call that is waiting", player="yes"),
+        _action(
+            tools.revoke,
+            "Withdraw your approval of tools in this conversation",
             player="yes",
+            name="consent --revoke",
         ),
-        _action(library.again, "Start a conversation with the same cast"),
-        _with_argument(library.title, "TEXT", "Rename this conversation", player="yes"),
-        _with_argument(files.save, "[NAME|FILE]", "Save the cast under a name, or to a file"),
-        _with_argument(
-            files.export, "FORMAT [FILE]", "Write this conversation to a file", choices=EXTENSIONS.keys
-        ),
-        _with_argument(files.experiment, "[FILE]", "Save the cast and opening as an experiment"),
-        _action(library.results, "Browse the runs of experiments", player="yes"),
     ),
     "The screen": (
-        _action(screen.history, "Go to the transcript", keys="tab", scope="input", player="yes"),
+        _action(screen.help_, "List every key and command", keys="f1", player="yes"),
+        _with_argument(
+            screen.theme, "[NAME]", "Change the theme", choices=lambda: (t.name for t in THEMES), player="yes"
+        ),
+        _action(screen.detach, "Quit, but keep the run going in the background", player="yes"),
+        _action(screen.quit_, "Stop, save and quit", keys="ctrl+q", player="yes"),
+        _action(screen.palette, "Search all commands", keys="ctrl+p", player="yes", key_only=True),
+        _action(
+            screen.history, "Go to the transcript", keys="tab", scope="input", player="yes", key_only=True
+        ),
+        _action(
+            screen.write,
+            "Go back to the input bar",
+            keys="tab escape",
+            scope="transcript",
+            player="yes",
+            key_only=True,
+        ),
         _action(
             screen.escape,
             "Stop the reply or the run, from the input bar",
             keys="escape",
             scope="input",
             player="yes",
+            key_only=True,
         ),
         _action(
-            screen.write, "Go back to the input bar", keys="tab escape", scope="transcript", player="yes"
+            screen.interrupt,
+            "Copy the selected text, or stop if none is selected",
+            keys="ctrl+c",
+            player="yes",
+            key_only=True,
         ),
-        _action(screen.up, "Select the message above", keys="up k", scope="transcript", player="yes"),
-        _action(screen.down, "Select the message below", keys="down j", scope="transcript", player="yes"),
-        _action(screen.top, "Go to the first message", keys="home g", scope="transcript", player="yes"),
+        _action(
+            screen.up,
+            "Select the message above",
+            keys="up k",
+            scope="transcript",
+            player="yes",
+            key_only=True,
+        ),
+        _action(
+            screen.down,
+            "Select the message below",
+            keys="down j",
+            scope="transcript",
+            player="yes",
+            key_only=True,
+        ),
+        _action(
+            screen.top,
+            "Go to the first message",
+            keys="home g",
+            scope="transcript",
+            player="yes",
+            key_only=True,
+        ),
         _action(
             screen.bottom,
             "Go to the last message, and follow new ones",
             keys="end G",
             scope="transcript",
             player="yes",
+            key_only=True,
         ),
-        _action(screen.page_up, "Scroll up", keys="pageup", player="yes"),
-        _action(screen.page_down, "Scroll down", keys="pagedown", player="yes"),
-        _with_argument(
-            screen.find,
-            "[TEXT]",
-            "Find text in this conversation",
-            keys="/",
+        _action(screen.page_up, "Scroll up", keys="pageup", player="yes", key_only=True),
+        _action(screen.page_down, "Scroll down", keys="pagedown", player="yes", key_only=True),
+        _action(
+            screen.find_older,
+            "Find the previous match",
+            keys="n",
             scope="transcript",
             player="yes",
+            key_only=True,
         ),
-        _action(screen.find_older, "Find the previous match", keys="n", scope="transcript", player="yes"),
-        _action(screen.find_newer, "Find the next match", keys="N", scope="transcript", player="yes"),
+        _action(
+            screen.find_newer,
+            "Find the next match",
+            keys="N",
+            scope="transcript",
+            player="yes",
+            key_only=True,
+        ),
         _action(
             screen.command,
             "Type a command for the selected message",
             keys=":",
             scope="transcript",
             player="yes",
+            key_only=True,
         ),
-        _action(screen.raw, "Show raw text or Markdown", keys="f4", player="yes"),
+        _action(screen.raw, "Show raw text or Markdown", keys="f4", player="yes", key_only=True),
         _action(
             screen.reasoning,
             "Unfold or fold reasoning, tool calls and summaries",
             keys="z",
             scope="transcript",
             player="yes",
+            key_only=True,
         ),
         _action(
             screen.stats,
@@ -351,20 +457,9 @@ GROUPS = {
             keys="s",
             scope="transcript",
             player="yes",
+            key_only=True,
         ),
-        _action(screen.watch, "Hide or show the input area", keys="f2", player="yes"),
-        _action(screen.panel, "Hide or show the side panel", keys="f8", player="yes"),
-        _with_argument(
-            screen.theme, "[NAME]", "Change the theme", choices=lambda: (t.name for t in THEMES), player="yes"
-        ),
-        _action(screen.palette, "Search all commands", keys="ctrl+p", player="yes"),
-        _action(screen.help_, "List every key and command", keys="f1", player="yes"),
-        _action(
-            screen.interrupt,
-            "Copy the selected text, or stop if none is selected",
-            keys="ctrl+c",
-            player="yes",
-        ),
-        _action(screen.quit_, "Stop, save and quit", keys="ctrl+q", player="yes"),
+        _action(screen.watch, "Hide or show the input area", keys="f2", player="yes", key_only=True),
+        _action(screen.panel, "Hide or show the side panel", keys="f8", player="yes", key_only=True),
     ),
 }

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -14,12 +14,13 @@ from chatlab_tui.core.cast import MODEL_SETTINGS, AgentSettings, Rules, Setup
 from chatlab_tui.core.game_types import Form
 from chatlab_tui.paths import expanded
 from chatlab_tui.text import fold, one_line
-from chatlab_tui.ui.keymap import Action
-from chatlab_tui.ui.widgets.bars import muted
+from chatlab_tui.ui.keymap import Action, Keymap
+from chatlab_tui.ui.widgets.bars import muted, spread
 from chatlab_tui.ui.widgets.form import choices_of
 
 _ROWS = 6
 _MAX_LISTED = 5000  # entries of a folder, since this runs at each key
+_COMMAND_AND_ARGUMENT = re.compile(r"/(?P<name>[a-z-]+(?: --[a-z]+)?) +(?P<argument>.{0,300})")
 
 
 class Offer(NamedTuple):
@@ -27,6 +28,7 @@ class Offer(NamedTuple):
     text: str
     label: str
     note: str = ""
+    group: str = ""
 
 
 def _starting_with(typed: str, words: Iterable[str], after: str = " ") -> list[Offer]:
@@ -63,29 +65,39 @@ def _paths(typed: str) -> list[Offer]:
     return found
 
 
-def offers(before_cursor: str, setup: Setup, actions: Mapping[str, Action[Any]], lab: Lab) -> list[Offer]:
+def offers(before_cursor: str, setup: Setup, keymap: Keymap[Any], lab: Lab) -> list[Offer]:
     """What can complete the text before the cursor."""
     if re.fullmatch(r"/[a-z-]*", before_cursor):
-        return _commands(before_cursor[1:], actions)
+        return _commands(before_cursor[1:], keymap)
     if mention := re.search(r"(?<!\w)@([^@\n]{0,100})\Z", before_cursor[-102:]):
         typed = mention[1]
         found = _starting_with(typed, (agent.name for agent in setup.agents))
         if typed:
             found += _paths(typed)
         return found
-    command = re.fullmatch(r"/(?P<name>[a-z-]+) +(?P<argument>.{0,300})", before_cursor)
-    if not command or command["name"] not in actions:
+    command = _COMMAND_AND_ARGUMENT.fullmatch(before_cursor)
+    if not command or command["name"] not in keymap.by_name:
         return []
-    action = actions[command["name"]]
+    action = keymap.by_name[command["name"]]
+    typed = command["argument"]
     if action.argument.lstrip("[").startswith("NAMES"):
-        return _next_names(command["argument"], setup)
-    return _arguments(action, command["argument"], setup, lab)
+        found = _next_names(typed, setup)
+    else:
+        found = _arguments(action, typed, setup, lab)
+    for option, variant in keymap.options_of(action).items():
+        if option.startswith(typed):
+            found.append(Offer(typed, f"{option} ", f"{option} {variant.argument}", variant.summary))
+    return found
 
 
-def _commands(typed: str, actions: Mapping[str, Action[Any]]) -> list[Offer]:
-    found = [action for action in actions.values() if action.name.startswith(typed)]
-    found.sort(key=lambda action: action.name != typed)  # an exact match comes first
-    return [Offer(typed, f"{a.name} ", f"/{a.name} {a.argument}", a.summary) for a in found]
+def _commands(typed: str, keymap: Keymap[Any]) -> list[Offer]:
+    found = []
+    for group, action in keymap.listed():
+        if action.name.startswith(typed):
+            label = f"/{action.name} {action.argument}"
+            found.append(Offer(typed, f"{action.name} ", label, action.summary, "" if typed else group))
+    found.sort(key=lambda offer: offer.text != f"{typed} ")  # an exact match comes first
+    return found
 
 
 def _next_names(typed: str, setup: Setup) -> list[Offer]:
@@ -211,5 +223,9 @@ class Completions(Widget):
         for index, offer in enumerate(shown, first):
             chosen = index == self.index
             label = f"{'›' if chosen else ' '} {one_line(offer.label):{width}}  "
-            rows.append(Content.styled(label, "bold $primary" if chosen else "") + muted(self, offer.note))
+            row = Content.styled(label, "bold $primary" if chosen else "") + muted(self, offer.note)
+            starts_group = index == first or offer.group != self.offers[index - 1].group
+            if offer.group and starts_group:
+                row = spread(row, Content.styled(offer.group, "$accent"), self.size.width)
+            rows.append(row)
         return Content("\n").join(rows)

@@ -1,6 +1,6 @@
 """Everything under the transcript but the hints: tabs, settings, completions and the input bar."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ from chatlab_tui.core.games.due import DueReply
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.text import looks, one_line, short_count, visible
 from chatlab_tui.ui.chat.completion import Completions, legal_answers, offers
-from chatlab_tui.ui.keymap import Action
+from chatlab_tui.ui.keymap import Keymap
 from chatlab_tui.ui.transcript.file_line import file_line
 from chatlab_tui.ui.widgets.bars import Bar, Tabs, muted, spread
 from chatlab_tui.ui.widgets.composer import Composer
@@ -65,7 +65,7 @@ class DraftFiles(Bar):
 
 
 class InputArea(Vertical):
-    def __init__(self, draft: str, actions: Mapping[str, Action[Any]], lab: Lab) -> None:
+    def __init__(self, draft: str, keymap: Keymap[Any], lab: Lab) -> None:
         super().__init__(id="input-area")
         self.tabs = Tabs()
         self.completions = Completions()
@@ -77,7 +77,7 @@ class InputArea(Vertical):
         self.doubted = ""  # it seemed to have a mistyped name or path, but goes if it is sent again
         self.in_flight: list[str] = []  # drafts that were sent, and are still being stored or run
         self.turn: DueReply | None = None  # the answer that a game waits for from this person
-        self._actions = actions
+        self._keymap = keymap
         self._lab = lab
         self._history: list[str] = []
         self._recalled: int | None = None
@@ -185,7 +185,7 @@ class InputArea(Vertical):
             self.completions.show([])
             return
         typed = self.composer.before_cursor
-        found = offers(typed, setup, self._actions, self._lab)
+        found = offers(typed, setup, self._keymap, self._lab)
         if self.turn and not found and not self.prompt:
             found = legal_answers(typed, self.turn.game.form)
         self.completions.show(found)

@@ -41,7 +41,7 @@ class ChatLayout(Screen[None], inherit_bindings=False):
         self.home = Home(keymap)
         self.transcript = Transcript(conversation.reader)
         self._side_panel = SidePanel()
-        self.input = InputArea(conversation.drafts.saved.text, keymap.by_name, session.lab)
+        self.input = InputArea(conversation.drafts.saved.text, keymap, session.lab)
         self.hint_bar = HintBar()
         self.bell = Bell(self)
 

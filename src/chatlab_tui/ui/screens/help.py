@@ -28,7 +28,7 @@ _FIRST = {
 _INTRODUCTION = (
     "Keys marked • work on the transcript, which {history} reaches. Commands are typed in the input bar, "
     "and act on the last message; after {command} on the transcript, on the selected one. "
-    "↑ in an empty bar recalls what you sent, and {palette} searches this list."
+    "{palette} searches the commands. A name without a slash is that of a key, for [keys] in the config."
 )
 
 
@@ -61,7 +61,10 @@ class HelpScreen(Page[None]):
             for action in actions:
                 keys = " ".join(self._keymap.names_of(action.name))
                 mark = "• " if keys and action.scope == "transcript" else ""
-                command = Text.assemble(f"/{action.name} ", (action.argument, "dim"))
+                if action.key_only:
+                    command = Text(action.name, "dim")
+                else:
+                    command = Text.assemble(f"/{action.name} ", (action.argument, "dim"))
                 table.add_row(Text(mark + keys, "bold"), command, Text(action.summary))
         introduction = _INTRODUCTION.format(
             history=key("history"), command=f'"{key("command")}"', palette=key("palette")

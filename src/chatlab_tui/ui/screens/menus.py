@@ -23,6 +23,7 @@ class Entry(NamedTuple):
     value: str
     label: str
     note: str
+    group: str = ""  # shown beside the first entry of each group
 
 
 def _matching(entries: Sequence[Entry], query: str) -> list[Entry]:
@@ -76,7 +77,17 @@ class Menu(Dialog[str]):
         self._filtered_by = query
         self._shown = _matching(self._entries, query)
         width = max(len(entry.label) for entry in self._entries) + 2
-        self._list.set_options(Content(f"{e.label:{width}}") + muted(self, e.note) for e in self._shown)
+        group_width = max(len(entry.group) for entry in self._entries)
+        rows = []
+        group_above = ""
+        for entry in self._shown:
+            row = Content(f"{entry.label:{width}}") + muted(self, entry.note)
+            if group_width and not query:
+                heading = entry.group if entry.group != group_above else ""
+                row = Content.styled(f"{heading:{group_width}}  ", "bold $primary") + row
+            group_above = entry.group
+            rows.append(row)
+        self._list.set_options(rows)
         self._list.highlighted = 0 if self._shown else None
 
     def action_move(self, offset: int) -> None:
@@ -94,10 +105,13 @@ class Menu(Dialog[str]):
 
 def palette_menu(keymap: Keymap[Any]) -> Menu:
     entries = []
-    for action in keymap.by_name.values():
-        keys = keymap.names_of(action.name)
-        key = keys[0] if keys else ""
-        entries.append(Entry(action.name, f"/{action.name}", f"{key:10}{action.summary}"))
+    for group, action in keymap.listed():
+        note = action.summary
+        if keys := keymap.names_of(action.name):
+            note += f" ({keys[0]})"
+        if options := keymap.options_of(action):
+            note += f". Also {', '.join(options)}"
+        entries.append(Entry(action.name, f"/{action.name}", note, group))
     return Menu("Commands", entries)
 
 
