@@ -214,7 +214,7 @@ class OpenConversation:
         due = next((due for due in waiting if due.speaker == speaker), None)
         if due is None:
             return False
-        if due.game.form.fields and read_form(text, due.game.form) is None:
+        if due.game.form.is_closed and read_form(text, due.game.form) is None:
             raise InputError(f"That gives no clear answer. {form_cue(due.game.form, None)}")
         self._post(text, speaker, due.audience, due.game)
         run = self._store.ownership.activity().run

@@ -67,6 +67,12 @@ class Form(Struct, frozen=True, omit_defaults=True):
 
     fields: tuple[Field, ...] = ()
     authors: tuple[str, ...] = ()  # in an anonymous question: the ids behind Response A, B and so on
+    schema: dict[str, Any] | None = None  # in place of fields: the answer is a JSON object that fits this
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether a reply can fail to fill it in."""
+        return bool(self.fields) or self.schema is not None
 
 
 class Question(Struct, frozen=True, omit_defaults=True, kw_only=True):

@@ -35,6 +35,7 @@ class Responses(Struct, frozen=True):
     answers: dict[str, GameAnswer | None]  # by speaker's id; None if it is refused or unreadable
     dropped: list[str]  # the speakers whose requests failed, and who are left out
     due: list[DueReply]
+    texts: dict[str, list[str]]  # by speaker's id: what each try said, whether it can be read or not
 
 
 def is_given(reply: Message) -> bool:
@@ -60,12 +61,23 @@ def answer_among(given: Sequence[Message]) -> GameAnswer | None:
     return None
 
 
+def texts_by_speaker(entry: Entry) -> dict[str, list[str]]:
+    """What each speaker has written in answer to a prompt, even in a reply that broke off."""
+    texts: dict[str, list[str]] = {}
+    for reply in entry.replies:
+        if reply.text and reply.status != "streaming":
+            texts.setdefault(reply.speaker, []).append(reply.text)
+    return texts
+
+
 def _needs_second_try(given: Sequence[Message], form: Form) -> bool:
-    if len(given) != 1 or not form.fields:
+    if len(given) != 1 or not form.is_closed:
         return False
     first = given[0]
     if first.generation is None or first.edited or first.purged:
         return False  # what a person has written or changed stands as it is
+    if form.schema is not None and first.status == "truncated":
+        return False  # the same object would be cut at the same place
     return first.status != "refused" and answer_of(first) is None
 
 
@@ -97,7 +109,7 @@ def responses_to(entry: Entry, drop_failed: bool, ends_question: EndsQuestion) -
     if failed and not due and len(answers) < question.quorum:
         # Too few would be left, so those who failed stay due, and are asked again when the game goes on.
         due = failed if question.together else failed[:1]
-    return Responses(answers, [wanted.speaker for wanted in failed], due)
+    return Responses(answers, [wanted.speaker for wanted in failed], due, texts_by_speaker(entry))
 
 
 def replies_due(setup: Setup, path: MessagePath) -> list[DueReply]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from chatlab_tui.core.answers.json_answers import closed_schema
 from chatlab_tui.core.game_types import Field, Form, label_of
 
 _MOST_PERMUTED = 8  # choices; a grammar for more could not keep each to once
@@ -29,7 +30,9 @@ def form_cue(form: Form, words: int | None) -> str:
     sentences = []
     if words:
         sentences.append(f"Use at most {words} words.")
-    if form.fields:
+    if form.schema is not None:
+        sentences.append(json_cue(form))
+    elif form.fields:
         lead = "Reply with only" if words == 0 else "End with"
         lines = [f'a line that starts with "{f.name}:" and gives {_allowed_values(f)}' for f in form.fields]
         sentences.append(f"{lead} {'; then '.join(lines)}.")
@@ -37,6 +40,8 @@ def form_cue(form: Form, words: int | None) -> str:
 
 
 def json_cue(form: Form) -> str:
+    if form.schema is not None:
+        return f"Reply with one JSON object that fits this schema: {json.dumps(form.schema)}"
     wanted = "; ".join(f'"{field.name}" is {_allowed_values(field)}' for field in form.fields)
     return f"Give it as JSON, where {wanted}."
 
@@ -48,6 +53,8 @@ def label_key(form: Form, names: Mapping[str, str]) -> str:
 
 def schema_of(form: Form) -> dict[str, Any]:
     """It keeps to the part of JSON Schema that every vendor takes."""
+    if form.schema is not None:
+        return closed_schema(form.schema)
     properties = {field.name: _field_schema(field) for field in form.fields}
     return {
         "type": "object",

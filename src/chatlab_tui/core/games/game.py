@@ -6,6 +6,8 @@ from collections.abc import Generator, Iterable, Mapping, Set
 from copy import deepcopy
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from chatlab_tui.core.answers import comparable
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.free_answers import same_answer
@@ -13,6 +15,7 @@ from chatlab_tui.core.game_types import Choice, Field, Form, GameInfo, Question,
 from chatlab_tui.core.games.replay import Replay, Ruling
 from chatlab_tui.core.games.replies import GameAnswer, as_words
 from chatlab_tui.core.games.tables import count, markdown_table, tidy
+from chatlab_tui.core.history.changes import plain
 from chatlab_tui.core.history.editing import checked_text
 from chatlab_tui.text import listed, one_line, well_formed
 
@@ -80,6 +83,8 @@ class Game:
         self.rounds: int = deal.protocol.rounds
         self.options: dict[str, Any] = deepcopy(deal.protocol.options)
         self.round = 1  # shown with each prompt; a referee sets it as it goes
+        # After a question with a `schema`: by name, the text of each try, even a cut or unreadable one.
+        self.texts: dict[str, list[str]] = {}
         self._replay = replay
         self._ids = {player.name: player.id for player in deal.players}
         self._names = {player.id: player.name for player in deal.players}
@@ -119,6 +124,7 @@ class Game:
         prompt: str,
         *,
         answer: Mapping[str, str | Iterable[str | int]] | None = None,
+        schema: Mapping[str, Any] | None = None,
         together: bool = False,
         to: Names | None = None,
         phase: str = "",
@@ -132,16 +138,22 @@ class Game:
     ) -> dict[str, GameAnswer | None]:
         """Each speaker's answer, by name; None where it is missing. Most arguments are a phase's keys.
 
+        With a JSON `schema` in place of `answer`, each answer is an object that fits it.
         With `drop_failed`, the game pauses if failures would leave fewer than `quorum` of the speakers.
         """
         self._phase = phase or self._phase or self._replay.deal.protocol.title
+        if answer and schema is not None:
+            raise InputError("give only one of answer and schema.")
         specs = _checked_specs(answer or {})
+        self.texts = {}
         if isinstance(sees, str):
             sees = [sees]
         seen_phases = None if sees is None else tuple(sees)
         forms: dict[str, Form] = {}
         for speaker in self._identify(who):
             form = self._form(speaker, specs, seen_phases, anonymous)
+            if schema is not None:
+                form = replace(form, schema=plain(dict(schema)))
             if _can_be_filled_in(form):
                 forms[speaker] = form
         if not forms:
@@ -161,13 +173,15 @@ class Game:
         )
         text = checked_text(str(prompt).strip() or "It is your turn.")
         self._replay.say(Ruling(text, self._info("prompt", question=question), tuple(forms)))
-        return await self._answers(until or {})
+        return await self._answers(until or {}, keep_texts=schema is not None)
 
-    async def _answers(self, until: Mapping[str, Choice]) -> dict[str, GameAnswer | None]:
+    async def _answers(self, until: Mapping[str, Choice], keep_texts: bool) -> dict[str, GameAnswer | None]:
         """Wait for the answers to the question that was just asked."""
         while (responses := self._replay.responses(lambda answer: matches(answer, until))) is None:
             await Suspension()
 
+        if keep_texts:
+            self.texts = {self._names[speaker]: texts for speaker, texts in responses.texts.items()}
         authors = self._authors.setdefault(self._phase, [])
         authors += [speaker for speaker in responses.answers if speaker not in authors]
         answers = {self._names[speaker]: answer for speaker, answer in responses.answers.items()}

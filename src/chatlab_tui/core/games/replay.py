@@ -109,6 +109,9 @@ class Replay:
             for speaker, answer in responses.answers.items()
         ]
         self._answers_read.update(msgspec.json.encode(read))
+        question = self.last.game.question
+        if question and any(form.schema is not None for form in question.forms.values()):
+            self._answers_read.update(msgspec.json.encode(responses.texts))  # see `Game.texts`
         return responses
 
     def take_up(self, entries: Sequence[Entry]) -> bool:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from chatlab_tui.core.answers import read_field
+from chatlab_tui.core.answers.json_answers import read_object
 from chatlab_tui.core.game_types import Field, FieldValue, Form
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import well_formed
@@ -40,7 +41,9 @@ def _unmasked(value: FieldValue, field: Field) -> FieldValue:
 
 def read_form(text: str, form: Form) -> GameAnswer | None:
     """None unless every field is readable. Labels come back as the names that they stand for."""
-    values = _values(text, form.fields) if text.strip() else None
+    if not text.strip():
+        return None
+    values = _values(text, form.fields) if form.schema is None else read_object(text, form.schema)
     if values is None:
         return None
     answer = GameAnswer(values)
@@ -55,7 +58,7 @@ def answer_of(message: Message) -> GameAnswer | None:
     if message.status == "complete" or message.edited:
         return read_form(message.text, form)
     # The last line of a reply that was cut short may be cut short too: "price: 4" of "price: 47".
-    if message.status == "truncated" and not form.fields:
+    if message.status == "truncated" and not form.is_closed:
         return read_form(message.text, form)
     return None
 
@@ -66,6 +69,8 @@ def as_words(value: FieldValue) -> str:
 
 def as_lines(text: str, form: Form) -> str:
     """A reply under a schema, as the lines that people and agents read. Other text stays as it is."""
+    if form.schema is not None:
+        return text
     try:
         given = json.loads(text)
         lines = []
@@ -79,6 +84,6 @@ def as_lines(text: str, form: Form) -> str:
 
 def is_unreadable(message: Message) -> bool:
     """Whether this reply came, was asked for fields, and does not give them."""
-    if message.game is None or not message.game.form.fields:
+    if message.game is None or not message.game.form.is_closed:
         return False
     return message.status in ("complete", "truncated") and answer_of(message) is None

@@ -217,7 +217,7 @@ class Rendering:
         asked = self._recipe.asked
         if asked is None or self._recipe.constraint is None:
             return request
-        if self._recipe.constraint == "schema":
+        if self._recipe.constraint == "schema" or asked.form.schema is not None:
             return replace(request, schema=schema_of(asked.form))
 
         prompt = prompt_in(self._messages, self._recipe)

@@ -48,7 +48,7 @@ def _game_fields(message: Message) -> dict[str, Any]:
     if not info.is_reply:
         return fields | {"referee": _ruling(info)}
     answer = answer_of(message)
-    if answer and info.form.fields:
+    if answer and info.form.is_closed:
         fields["answer"] = dict(answer)
     return fields | {"phase": info.phase, "round": info.round}
 

@@ -4,6 +4,8 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.downloads import OFFERS, title_of
 from chatlab_tui.core.errors import ProviderError
@@ -27,6 +29,15 @@ _PROFILE = Profile(
 )
 
 
+def _without_penalties(request: Request) -> Request:
+    """Data repeats its keys and copies from the question, which the penalties would turn into misquotes."""
+    extra = dict(request.settings.extra)
+    for name in ("repeat_penalty", "dry_multiplier"):
+        if extra.get(name) == _SAMPLING[name]:
+            del extra[name]
+    return replace(request, settings=replace(request.settings, extra=extra))
+
+
 class Embedded:
     def __init__(self, name: str, provider: Provider) -> None:
         require_extra()
@@ -46,6 +57,8 @@ class Embedded:
                 f"{title} has not been downloaded. To get it, choose it in the model picker, "
                 f"or name it on the command line: --model {self._name}/{model_id}",
             )
+        if request.schema:
+            request = _without_penalties(request)
         path = source.path
         if path not in self.engines:
             await self._make_room()
