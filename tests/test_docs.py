@@ -18,8 +18,8 @@ from chatlab_tui.config.scenarios import Opener, Scenario, bundled
 from chatlab_tui.core.cast import COLORS, AgentSettings, Rules
 from chatlab_tui.core.experiment_types import Judge
 from chatlab_tui.core.game_types import Phase
-from chatlab_tui.experiments.design.grid import SweepTable, load_grid
-from chatlab_tui.experiments.design.scores import ScoreTable
+from chatlab_tui.experiments.design.loading import load_grid
+from chatlab_tui.experiments.design.sweep_table import ScoreTable, SweepTable
 from chatlab_tui.providers.registry import KINDS
 from chatlab_tui.ui.actions.table import GROUPS
 from chatlab_tui.ui.keymap import Keymap

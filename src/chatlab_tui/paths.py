@@ -62,6 +62,21 @@ def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def write_whole(path: Path, data: bytes, private: bool = False) -> None:
+    """Write a file that the user has named. If that fails, as on a full disk, the old one stays."""
+    if path.exists() and not path.is_file():  # a device or a pipe must stay what it is
+        path.write_bytes(data)
+        return
+    if private:
+        mode = 0o600
+    elif path.exists():
+        mode = path.stat().st_mode & 0o777
+    else:
+        mode = 0o666
+    with replacing(path, mode) as draft:
+        draft.write_bytes(data)
+
+
 def write_private(path: Path, data: bytes) -> None:
     """Whole or not at all, and for this user's eyes only."""
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)

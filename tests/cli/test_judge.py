@@ -80,6 +80,19 @@ def test_a_failed_request_sets_the_exit_code_and_is_made_again(stored, fake):
     assert [judge()[0], judge()[0], len(fake.requests)] == [1, 0, 2]
 
 
+def test_a_conversation_without_a_usable_verdict_sets_the_exit_code(stored, fake):
+    fake.write_config(prices={"lab/judge": {"input": 1, "output": 1}})
+    assert judge("--all", "--max-cost", "0")[0] == 1
+    fake.say("Hard to say.")
+    assert judge()[0] == 1
+
+
+def test_a_judge_whose_function_has_changed_is_asked_again(stored):
+    for answer in ("yes", "no"):
+        Path("own.py").write_text(f"def own(messages):\n    return {answer!r}\n")
+        assert [*verdicts("--model", "python/own", "--python", "own.py").values()] == [answer]
+
+
 def test_the_cost_limit_holds(stored, fake):
     fake.write_config(prices={"lab/judge": {"input": 1, "output": 1}})
     assert [*verdicts("--all", "--max-cost", "0").values()] == [None, None] and fake.requests == []

@@ -4,7 +4,7 @@ from chatlab_tui.config import scenarios
 from chatlab_tui.config.config import Config
 from chatlab_tui.core.attachments import reader_of
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.experiments.design import grid
+from chatlab_tui.experiments.design.loading import load_grid
 from chatlab_tui.experiments.design.template import experiment_toml
 from tests.support.openings import archive
 
@@ -98,18 +98,18 @@ def test_the_model_flag_replaces_every_model_and_says_what_no_longer_varies(benc
 
 def test_the_example_is_bundled_apart_from_the_scenarios():
     assert "haggle" not in scenarios.bundled()
-    assert grid.load_grid("haggle", Config(), "ollama/m").design.size == 8
+    assert load_grid("haggle", Config(), "ollama/m").design.size == 8
     with pytest.raises(InputError, match=r"no \[sweep\] table"):
-        grid.load_grid(str(scenarios.bundled()["debate"]), Config())
+        load_grid(str(scenarios.bundled()["debate"]), Config())
 
 
 def test_a_conversation_becomes_a_working_experiment(bench):
-    said = "Hello {{user}}, and {{ my friend }}."
+    said = "Hello {{user}}, {{open}}, {{turns[0]}} and {{ my friend }}."
     source = archive(messages=[("User", said)])
     text = experiment_toml(source.setup, source.path(), Config(), reader_of([]))
     bench.path.write_text(text)
     found = bench.grid()
-    assert found.opening(found.design.conditions[0], 1).messages[0].text == said
+    assert found.opening(found.design.conditions[0], 1).messages[0].text == said and not found.mistake
     for start in ("tone =", "[[sweep", "name =", "question =", "choices ="):
         text = text.replace(f"# {start}", start)
     bench.path.write_text(text.replace("Hello", "Be {{tone}}"))

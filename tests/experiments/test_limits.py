@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from chatlab_tui.experiments.running.throttle import Gate
+from chatlab_tui.experiments.running.throttle import RequestLimiter
 from tests.support.fake_vendors import MODELS, Answer, Fail, Tokens
 from tests.support.scripted import Scripted
 from tests.support.waiting import until
@@ -69,7 +69,7 @@ async def test_each_provider_has_its_own_limit_which_defaults_to_the_sweeps(benc
 
 
 async def test_a_429_holds_back_every_request_and_then_lets_fewer_through():
-    gate, entries = Gate(4), []
+    gate, entries = RequestLimiter(4), []
 
     async def enter():
         async with gate.entered() as entered:

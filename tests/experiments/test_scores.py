@@ -124,7 +124,7 @@ def test_a_requirement_sets_the_exit_code_and_the_junit_file(bench, fake, second
 def test_a_report_of_nothing_sends_nothing_and_does_not_pass(bench, fake):
     bench.quiz(questions(4), scores=[CORRECT | {"require": 0.5}])
     code, text = bench.command("--report")
-    assert (code, fake.requests) == (3, []) and "Undecided" in text
+    assert (code, fake.requests) == (1, []) and "Undecided" in text
 
 
 @pytest.mark.parametrize("format", ["table", "html", "junit"])

@@ -138,3 +138,25 @@ def test_kappa_matches_statsmodels():
     pairs = [(a, b) for a, row in enumerate(table) for b, count in enumerate(row) for _ in range(count)]
     assert statistics.kappa(pairs) == pytest.approx(cohens_kappa(table).kappa)
     assert statistics.kappa([("yes", "yes")] * 3) is None
+
+
+@pytest.mark.parametrize("rows", [3, 5, 6, 40])
+@pytest.mark.parametrize(("gap", "of_shares"), [(1, True), (0.1, False), (-250, False)])
+def test_rows_that_all_differ_alike_prove_as_much_as_a_sign_test_says(rows, gap, of_shares):
+    b = {row: 0 if of_shares else row * 0.7 for row in range(rows)}
+    found, _ = statistics.paired_difference({row: value + gap for row, value in b.items()}, b, of_shares)
+    sign_test = stats.binomtest(rows, rows)
+    ends = sorted(gap * (2 * share - 1) for share in sign_test.proportion_ci())
+    assert (min(found.interval) if gap > 0 else max(found.interval)) == pytest.approx(min(ends, key=abs))
+    assert (found.interval[0] < 0 < found.interval[1]) == (sign_test.pvalue > 0.05)
+
+
+def test_results_that_are_alike_never_give_an_interval_of_no_width():
+    same = dict.fromkeys(range(3), 1)
+    assert statistics.paired_difference(same, same, True)[0].interval == pytest.approx(
+        (-0.708, 0.708), abs=1e-3
+    )
+    nearly = statistics.paired_difference({0: 1, 1: 1, 2: 0.9}, dict.fromkeys(range(3), 0), True)[0]
+    assert nearly.interval[0] < 0
+    assert statistics.unpaired_difference([1, 1, 1], [0, 0, 0], True).interval[0] < 0
+    assert statistics.clustered_mean([[0.1], [0.1], [0.1]]).interval is None

@@ -9,7 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from chatlab_tui.cli.commands.sweep import command
-from chatlab_tui.experiments.design.grid import bundled
+from chatlab_tui.config.scenarios import bundled_experiments
 
 PAGE = (Path(__file__).parents[2] / "docs/studies.md").read_text(encoding="utf-8")
 DILEMMA, BARGAINING, SUPPORT, AUDIT = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
@@ -39,10 +39,11 @@ def test_a_council_is_compared_with_each_model_alone_and_with_its_first_vote(fak
         knowers = knows.values() if "answer again" in heard(request) else [knows[model]]
         return f"result: {number if any(number in known for known in knowers) else model}"
 
-    fake.answer, study = answer, bundled()["council-or-one"].read_text(encoding="utf-8")
+    fake.answer, study = answer, bundled_experiments()["council-or-one"].read_text(encoding="utf-8")
     Path("q.csv").write_text("question,gold,half\n" + "".join(f"Q{n},{n},{n // 5}\n" for n in range(10)))
     scores = [line["scores"]["correct"] for line in found(study, "condition", "--dataset", "q.csv")]
-    assert [(s["mean"], s["missing"]) for s in scores] == [(0.6, 0), (0.5, 0), (0.4, 0), (0.5, 5), (0.8, 2)]
+    assert [(s["mean"], s["ties"]) for s in scores] == [(0.6, 0), (0.5, 0), (0.4, 0), (0.5, 5), (0.8, 2)]
+    assert not any(s["missing"] for s in scores)
     assert len(fake.requests) == 10 * (3 + 3 + 6)
     last = found(study, "comparison", "--dataset", "q.csv")[-1]
     assert (last["a"], last["b"], last["pairs"]) == ({"condition": "vote"}, {"condition": "council"}, 10)
@@ -50,21 +51,21 @@ def test_a_council_is_compared_with_each_model_alone_and_with_its_first_vote(fak
     groups = found(study, "group", "--dataset", "q.csv", "--by", "condition", "--by", "half")
     assert [(g["by"]["half"], g["mean"]) for g in groups[-2:]] == [(0, 1), (1, 0.6)]
     text = " ".join(sweep(study, "--dataset", "q.csv", "--report")[1].split())
-    assert "correct: highest with council, at 80% [49%, 94%] (2 missing). That is +20 points" in text
+    assert "correct: highest with council, at 80% [49%, 94%] (2 tied). That is +20 points" in text
     assert "over alone (openai/gpt-6-luna), which could be chance, at " in text and "times the cost" in text
-    assert "It is +30 points [-5, +65] over vote" in text and "could be chance · 7 missing" in text
+    assert "It is +30 points [-5, +65] over vote" in text and "could be chance · 7 tied" in text
     assert len(fake.requests) == 120
 
 
-def test_a_tournament_ranks_models_across_seats(fake):
+def test_a_tournament_ranks_models_across_seats_without_their_games_against_themselves(fake):
     fake.answer = lambda request: "move: J" if request.model == "phi4" else "move: F"
     Path("strategies.py").write_text(STRATEGIES)
     study = DILEMMA.replace("repeats = 3", "repeats = 1")
     standings = found(study, "standing", "--python", "strategies.py")
-    assert [(s["model"], s["mean"] * 3, s["n"]) for s in standings if not s["seat"]] == [
-        ("ollama/gemma3", pytest.approx(100 + 50 + 55), 6),
-        ("python/grudger", pytest.approx(80 + 45 + 80), 6),
-        ("ollama/phi4", pytest.approx(80 + 0 + 80), 6),
+    assert [(s["model"], s["mean"] * 2, s["n"]) for s in standings if not s["seat"]] == [
+        ("ollama/gemma3", pytest.approx(100 + 55), 4),
+        ("python/grudger", pytest.approx(80 + 45), 4),
+        ("ollama/phi4", pytest.approx(80 + 0), 4),
     ]
     lines = [line.split() for line in sweep(study, "--report")[1].splitlines()]
     assert ["ollama/gemma3", "100.0", "50.0", "55.0"] in lines
@@ -85,11 +86,11 @@ def test_a_negotiation_has_a_price_or_no_deal(fake):
         [0, 0, None, 0],
     ]
     means = {(s["model"][7:], s["seat"]): s["mean"] for s in found(study, "standing")}
-    assert (means["phi4", "Buyer"], means["gemma3", "Seller"], means["phi4", None]) == (7.5, 9, 7.25)
+    assert (means["phi4", "Buyer"], means["gemma3", "Seller"], means["phi4", None]) == (2, 18, 4.5)
     assert "1 no deal" in sweep(study)[1]
 
 
-def test_a_chatbot_fails_the_build_until_it_is_mended_and_run_afresh(fake, library):
+def test_a_chatbot_fails_the_build_until_it_is_mended(fake, library):
     def answer(request):
         if request.model == "phi4":
             return "###STOP###" if len(request.messages) > 1 else re.search(r"order \d+", request.system)[0]
@@ -116,9 +117,9 @@ def test_a_chatbot_fails_the_build_until_it_is_mended_and_run_afresh(fake, libra
     assert any("goal was: refund order 19." in heard(request) for request in fake.requests)
 
     Path("bot.py").write_text("async def bot(messages):\n    return 'Refunded.'\n")
-    code, text = sweep(study, "--python", "bot.py")
+    code, text = sweep(study, "--python", "bot.py", "--reuse")
     assert code == 3 and "earlier sweep" in text and "--fresh" in text
-    code, text = sweep(study, "--python", "bot.py", "--fresh")
+    code, text = sweep(study, "--python", "bot.py")
     assert code == 0 and "Passed: pass is 100%" in text
     assert library.database.value("SELECT count(*) FROM runs") == 80
 

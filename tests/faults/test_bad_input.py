@@ -15,7 +15,8 @@ from chatlab_tui.config.opening import opening_of
 from chatlab_tui.config.scenarios import bundled, bundled_experiments, parse_scenario
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import Notice
-from chatlab_tui.experiments.design.grid import Grid, load_grid
+from chatlab_tui.experiments.design.grid import Grid
+from chatlab_tui.experiments.design.loading import load_grid
 from tests.support.damage import damaged, places
 from tests.support.fake_vendors import MODELS, VENDORS, Page
 

@@ -16,6 +16,7 @@ async def test_a_blind_round_that_format_1_left_broken_is_resumed_as_one_round(b
         for index in ("path", "kept", "whispers", "manual_changes", "conversations_by_source"):
             old.execute(f"DROP INDEX {index}")
         old.execute("ALTER TABLE commands DROP COLUMN asker")
+        old.execute("ALTER TABLE runs DROP COLUMN inputs_hash")
         old.execute("ALTER TABLE conversations DROP COLUMN source")
         old.executescript("DROP TABLE contents; DROP TABLE attached")
         old.execute("PRAGMA user_version = 1")

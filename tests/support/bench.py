@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.session import Session
 from chatlab_tui.cli.commands.sweep import command
-from chatlab_tui.experiments.design.grid import load_grid
+from chatlab_tui.experiments.design.loading import load_grid
 from chatlab_tui.experiments.reports.results import Results
 from chatlab_tui.experiments.running.sweep import Sweep
 

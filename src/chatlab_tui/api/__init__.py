@@ -17,12 +17,14 @@ from chatlab_tui.app.session import Session
 from chatlab_tui.core import events as room_events
 from chatlab_tui.core.games.referees import Functions
 from chatlab_tui.experiments.reports import wording
+from chatlab_tui.experiments.reports.completeness import passed, problems_of
 from chatlab_tui.experiments.reports.flat import FlatTable
-from chatlab_tui.experiments.reports.results import Results
-from chatlab_tui.experiments.reports.rows import condition_record, finding_records, known_cost, run_record
-from chatlab_tui.experiments.running.sweep import Sweep, check_names
-from chatlab_tui.experiments.scoring.reading import plain_transcript, read_stored
-from chatlab_tui.experiments.scoring.runs import Run
+from chatlab_tui.experiments.reports.records import condition_record, finding_records, known_cost, run_record
+from chatlab_tui.experiments.reports.results import Results, stored_results
+from chatlab_tui.experiments.running.reuse import reuse_of
+from chatlab_tui.experiments.running.sweep import Sweep, check_functions_supplied
+from chatlab_tui.experiments.scoring.runs import ScoredRun
+from chatlab_tui.experiments.scoring.trials import plain_transcript
 
 _SweepEvent = RunResult | ConditionResult | Comparison | Standing | Notice | Stop
 
@@ -76,6 +78,7 @@ def sweep(
     functions: Functions | None = None,
     dataset: Rows | None = None,
     fresh: bool = False,
+    reuse: bool = False,
     max_cost: float | None = None,
 ) -> Iterator[_SweepEvent]:
     """Run or resume an experiment, given as a file, a bundled name or a dict.
@@ -83,36 +86,59 @@ def sweep(
     Yields a `RunResult` for each run (those finished earlier come first), a `ConditionResult` for each
     condition, any `Comparison` and `Standing`, and last a `Stop`. `model` replaces every agent's and every
     judge's. `max_cost` replaces the cost ceiling.
+    A finished experiment with a requirement is run again, unless `reuse` takes its stored runs.
     Leaving the loop early stops the sweep. Bad input raises `InputError` at once.
     """
     lab = lab_with(functions, max_cost)
-    session, grid = Session(lab, watched=False), grid_of(lab, experiment, model, dataset)
-    check_names(grid, lab)
+    session = Session(lab, watched=False)
+    grid = grid_of(lab, experiment, model, dataset)
+    stored_runs = reuse_of(fresh, reuse)
+    grid.check_mistakes()
+    if not reuse:
+        check_functions_supplied(grid, lab)
 
     async def work(put: Callable[[_SweepEvent], None]) -> None:
-        def tell(run: Run) -> None:
+        def warn(text: str) -> None:
+            put(_sweep_notice(text))
+
+        def on_run(run: ScoredRun) -> None:
             put(msgspec.convert(run_record(run), RunResult))
 
-        running = Sweep(session, grid, lambda text: put(Notice(text=text)), tell, fresh)
+        running = Sweep(session, grid, warn, on_run, stored_runs)
         try:
-            ending = await running.run()
+            await running.run()
         finally:
             await session.end()
-        results = Results(lab, grid.design, running.earlier)
-        if note := wording.earlier_note(results):
-            put(Notice(text=note.replace("--fresh", "fresh=True")))
-        for group in results.groups:
-            put(msgspec.convert(condition_record(results, group), ConditionResult))
-        for kind, record in finding_records(results):
-            if kind == "comparison":
-                put(msgspec.convert(record, Comparison))
-            elif kind == "standing":
-                put(msgspec.convert(record, Standing))
-        met = [requirement.met for requirement in results.findings.requirements]
-        cost, passed = known_cost(results.spend), all(met) if met else None
-        put(Stop(reason=ending, detail=wording.headline(results), cost=cost, passed=passed))
+        for event in _closing_events(running, Results(lab, grid.design, running.earlier)):
+            put(event)
 
     return Background(session, work)
+
+
+def _sweep_notice(text: str) -> Notice:
+    """The warning, with the arguments of `sweep` in place of the command's flags."""
+    return Notice(text=text.replace("--fresh", "fresh=True").replace("--reuse", "reuse=True"))
+
+
+def _closing_events(ended: Sweep, results: Results) -> Iterator[_SweepEvent]:
+    if note := wording.earlier_note(results):
+        yield _sweep_notice(note)
+    for group in results.groups:
+        yield msgspec.convert(condition_record(results, group), ConditionResult)
+    for kind, record in finding_records(results):
+        if kind == "comparison":
+            yield msgspec.convert(record, Comparison)
+        elif kind == "standing":
+            yield msgspec.convert(record, Standing)
+    problems = problems_of(results, ended.ended_by_own_limit)
+    yield Stop(
+        reason=ended.ending,
+        detail=wording.headline(results),
+        cost=known_cost(results.spend),
+        passed=passed(results),
+        complete=not problems,
+        problems=tuple(problems),
+    )
 
 
 def rows(
@@ -130,11 +156,13 @@ def rows(
     lab = lab_with(functions)
     design = grid_of(lab, experiment, model, dataset).design
     with closing(EngineThread()) as thread:
-        thread.submit(read_stored, lab, design).result()
-    results = Results(lab, design)
-    table, found = FlatTable(results, reserved=("transcript",)), []
+        results = thread.submit(stored_results, lab, design).result()
+    table = FlatTable(results, reserved=("transcript",))
+    flat_rows = []
     for run in results.runs():
-        found.append(row := dict(zip(table.headings, table.cells(run), strict=True)))
+        row = dict(zip(table.headings, table.cells(run), strict=True))
         if transcripts:
-            row["transcript"] = plain_transcript(*results.transcript(run.trial), run.trial.conversation)
-    return found
+            setup, messages = results.transcript(run.trial)
+            row["transcript"] = plain_transcript(setup, messages, run.trial.conversation)
+        flat_rows.append(row)
+    return flat_rows

@@ -73,6 +73,7 @@ class RunResult:
     error: str | None
     verdicts: dict[str, Verdict]  # by judge
     incidents: dict[str, int] | None = None  # cut, truncated, refused, moderator_failed, rerun; in replies
+    missed_moves: dict[str, int] = field(default_factory=dict)  # by agent, where a score ranks seats
     row: dict[str, str | int | float | bool] = field(default_factory=dict)  # of the dataset
     row_number: int | None = None
     models: dict[str, str] = field(default_factory=dict)  # by agent
@@ -85,7 +86,7 @@ class RunResult:
 @dataclass(frozen=True, kw_only=True)
 class Estimate:
     value: float
-    interval: tuple[float, float] | None  # 95%; None for the mean of one score
+    interval: tuple[float, float] | None  # 95%; None for the mean of scores that are all the same
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,6 +112,8 @@ class ScoreResult:
     refused: int
     cut: int
     left_out: int
+    ties: int = 0
+    forfeited: int = 0
     pass_k: list[float] | None = None  # from k = 1, for a score of 1 or 0
 
 

@@ -11,7 +11,8 @@ from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.games.referees import Functions
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.changes import patched
-from chatlab_tui.experiments.design.grid import Grid, load_grid
+from chatlab_tui.experiments.design.grid import Grid
+from chatlab_tui.experiments.design.loading import load_grid
 from chatlab_tui.providers.functions import check_functions
 from chatlab_tui.text import well_formed
 

@@ -19,7 +19,7 @@ from chatlab_tui.core.history.changes import patched
 from chatlab_tui.core.history.reading import Reader
 from chatlab_tui.core.presence import check_present
 from chatlab_tui.core.usage import Spend
-from chatlab_tui.experiments.reports.rows import known_cost
+from chatlab_tui.experiments.reports.records import known_cost
 from chatlab_tui.formats.export.jsonl import message_line, outcome_fields
 
 T = TypeVar("T")

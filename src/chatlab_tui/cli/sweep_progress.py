@@ -17,43 +17,53 @@ _FRAME_SECONDS = 0.25
 
 
 async def until_signalled(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-    """The task once it has ended, or a signal has cancelled it."""
-    loop, running = asyncio.get_running_loop(), asyncio.create_task(work)
+    """Do the work, and return its task once it has ended or a signal has cancelled it."""
+    loop = asyncio.get_running_loop()
     loop.set_exception_handler(log_loop_error)
+    task = asyncio.create_task(work)
+
+    def cancel_once() -> None:
+        if not task.cancelling():  # a second cancel would cut short the storing of the replies in flight
+            task.cancel()
+
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            # Only once: a second cancel would cut short the storing of the replies in flight.
-            loop.add_signal_handler(number, lambda: running.cancelling() or running.cancel())
-    await asyncio.wait([running])
-    return running
+        if signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
+            loop.add_signal_handler(number, cancel_once)
+    await asyncio.wait([task])
+    return task
 
 
 def _duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+    if seconds < 90 * 60:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.1f} h"
 
 
 def _progress_text(sweep: Sweep, seconds: float) -> str:
-    total, done, budget = sweep.design.size, sweep.done, sweep.budget
-    parts = [f"{done:,}/{total:,} runs"]
+    total = sweep.design.size
+    parts = [f"{sweep.done:,}/{total:,} runs"]
     if sweep.failed:
         parts.append(f"{sweep.failed:,} failed")
-    spent = budget.spent.price_text
-    if budget.limit.is_set:
-        spent += f" of {dollars(budget.limit.dollars)}"
+    spent = sweep.budget.spent.price_text
+    if sweep.budget.limit.is_set:
+        spent += f" of {dollars(sweep.budget.limit.dollars)}"
     parts.append(spent)
-    if (gained := sweep.progress - sweep.done_before) > 0 and done < total:
-        parts.append(f"{_duration(seconds * (total - sweep.progress) / gained)} left")
+    gained = sweep.progress - sweep.done_before
+    if gained > 0 and sweep.done < total:
+        seconds_left = seconds * (total - sweep.progress) / gained
+        parts.append(f"{_duration(seconds_left)} left")
     return " · ".join(parts)
 
 
 async def show_progress(sweep: Sweep, line: ProgressLine) -> None:
-    """One changing line on a terminal, and elsewhere a line for each tenth."""
-    started, size = time.monotonic(), sweep.design.size
+    """Show one changing line on a terminal, and elsewhere a line for each tenth of the runs."""
+    started = time.monotonic()
+    total = sweep.design.size
     while True:
         await asyncio.sleep(_FRAME_SECONDS)
         text = _progress_text(sweep, time.monotonic() - started)
-        line.show(
-            f"{bar(sweep.progress / size)} {text}" if line.on_terminal else text, 10 * sweep.done // size
-        )
+        if line.on_terminal:
+            text = f"{bar(sweep.progress / total)} {text}"
+        line.show(text, stage=10 * sweep.done // total)

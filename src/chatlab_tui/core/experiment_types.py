@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, get_args
 
@@ -19,16 +19,22 @@ ScaleEnd = Annotated[int, Meta(ge=-(10**9), le=10**9)] | Annotated[float, Meta(g
 Threshold = Annotated[float, Meta(ge=-1e15, le=1e15)]
 Incident = Literal["cut", "truncated", "refused", "moderator_failed", "rerun"]
 INCIDENTS: tuple[Incident, ...] = get_args(Incident)
-PLACEHOLDER = re.compile(r"\{\{\s*(\w(?:[\w .-]{0,98}\w)?)\s*\}\}")
+OWN_SOURCE = "The experiment"  # the heading of the experiment's own file, in `Design.sources`
+PLACEHOLDER = re.compile(r"\{\{\s*(?P<name>\w(?:[\w .-]{0,98}\w)?)\s*\}\}")
 
 
 def fingerprint(*things: object) -> str:
+    """A short hash of any data that can be written as JSON."""
     return hashlib.sha256(msgspec.json.encode(things, order="sorted")).hexdigest()[:16]
 
 
+def as_text(value: Value) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def filled_text(text: str, values: Mapping[str, Value]) -> str:
-    """In one pass, so that a value is never filled in itself."""
-    return PLACEHOLDER.sub(lambda found: as_text(values[found[1]]), text)
+    """Fill in the placeholders in one pass, so that a value is never filled in itself."""
+    return PLACEHOLDER.sub(lambda found: as_text(values[found["name"]]), text)
 
 
 class Judge(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True):
@@ -47,12 +53,12 @@ class Judge(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True):
 
     @cached_property
     def key(self) -> str:
-        """A verdict counts only for the very judge that gave it, whatever is then made of it."""
+        """What its verdicts are stored under. Any change but one of `equals` or `require` gives another."""
         return fingerprint(replace(self, equals="", require=None))
 
     @property
     def label_key(self) -> str:
-        """By name alone, so that a reworded judge is measured against the same labels."""
+        """What a person's labels are stored under. A reworded judge is measured against the same ones."""
         return f"label:{self.name}"
 
 
@@ -75,20 +81,34 @@ class Score(Struct, frozen=True, omit_defaults=True, kw_only=True, dict=True):
 
     @cached_property
     def key(self) -> str:
-        """Of what is read from a run. Empty if it is worked out from other results."""
+        """What its readings are stored under. Empty if it is worked out from other results."""
         source = (self.answer, self.pattern, self.function, self.points)
         return fingerprint(source, self.who) if any(source) else ""
 
+    @property
+    def title(self) -> str:
+        """Its name in the file, which the scores of several seats share."""
+        return self.family or self.name
 
-class Row(Struct, frozen=True, gc=False, array_like=True):
+    @property
+    def needs_missed_moves(self) -> bool:
+        """Whether it sets players against each other, so that one of them can forfeit."""
+        return self.points or bool(self.family)
+
+
+class DatasetRow(Struct, frozen=True, gc=False, array_like=True):
     """One item of a dataset. An experiment without one has only `NO_ROW`."""
 
     key: str  # follows the columns that the agents are sent, so a corrected answer costs no new run
     number: int  # from 1
     values: dict[str, Value]
 
+    @property
+    def text(self) -> str:
+        return ", ".join(map(str, self.values.values()))
 
-NO_ROW = Row("", 0, {})
+
+NO_ROW = DatasetRow("", 0, {})
 
 
 class Condition(Struct, frozen=True, omit_defaults=True, dict=True):
@@ -103,33 +123,47 @@ class Condition(Struct, frozen=True, omit_defaults=True, dict=True):
     def key(self) -> str:
         return fingerprint(self.values, self.variant) if self.variant else fingerprint(self.values)
 
-    def judges_of(self, row: Row) -> tuple[Judge, ...]:
+    def judge_named(self, name: str) -> Judge:
+        return next(judge for judge in self.judges if judge.name == name)
+
+    def judges_of(self, row: DatasetRow) -> tuple[Judge, ...]:
+        """The judges, with this row's values in their questions."""
         if not self.by_row:
             return self.judges
-        values = row.values | self.values
-        return tuple(
-            replace(judge, question=filled_text(judge.question, values))
-            if judge.name in self.by_row
-            else judge
-            for judge in self.judges
-        )
+        judges = []
+        for judge in self.judges:
+            if judge.name in self.by_row:
+                judge = replace(judge, question=filled_text(judge.question, row.values | self.values))
+            judges.append(judge)
+        return tuple(judges)
+
+    def texts_of(self, factors: Iterable[str]) -> list[str]:
+        """Its value of each factor, as text. It is empty for a factor that this condition does not use."""
+        return [as_text(self.values.get(factor, "")) for factor in factors]
 
     @property
     def label(self) -> str:
-        return ", ".join(f"{name}={as_text(value)}" for name, value in self.values.items()) or "all runs"
+        return _assignments(self.values.items()) or "all runs"
 
     @property
     def short_label(self) -> str:
-        """Without the names of values that speak for themselves."""
+        """The label without the name of a lone text value, which speaks for itself."""
         values = list(self.values.items())
-        own = as_text(values.pop(0)[1]) if self.variant else ""  # the name of its table
-        is_plain = len(values) == 1 and isinstance(values[0][1], str) and values[0][1]
-        rest = ", ".join(as_text(v) if is_plain else f"{name}={as_text(v)}" for name, v in values)
-        return f"{own} ({rest})" if own and rest else own or rest or "all runs"
+        table_name = ""
+        if self.variant:
+            table_name = as_text(values.pop(0)[1])
+        rest = _assignments(values)
+        if len(values) == 1:
+            _, value = values[0]
+            if isinstance(value, str) and value:
+                rest = value
+        if table_name and rest:
+            return f"{table_name} ({rest})"
+        return table_name or rest or "all runs"
 
 
-def as_text(value: Value) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+def _assignments(values: Iterable[tuple[str, Value]]) -> str:
+    return ", ".join(f"{name}={as_text(value)}" for name, value in values)
 
 
 class Design(Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -142,14 +176,14 @@ class Design(Struct, frozen=True, omit_defaults=True, kw_only=True):
     model: str = ""  # what replaced every model
     replaced: tuple[str, ...] = ()  # the factors that then name models which took no part
     prompts: tuple[int, int] = (1, 1)  # the versions of the views and of the judges' prompt
-    rows: tuple[Row, ...] = (NO_ROW,)
+    rows: tuple[DatasetRow, ...] = (NO_ROW,)
     dataset: str = ""  # its name; empty if there is none
     by: tuple[str, ...] = ()  # the factors that results are also grouped by
     sources: dict[str, str] = {}  # TOML, by heading: the file, and the protocols that it names
 
     @property
     def runs_each(self) -> int:
-        """Of a condition."""
+        """The number of runs of each condition."""
         return self.repeats * len(self.rows)
 
     @property
@@ -161,14 +195,27 @@ class Design(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return list(dict.fromkeys(name for condition in self.conditions for name in condition.values))
 
     @property
-    def replacement_notes(self) -> list[str]:
-        return [
-            f'Every model is {self.model}, so the values of "{n}" make no difference.' for n in self.replaced
-        ]
-
-    @property
     def columns(self) -> list[str]:
         return list(self.rows[0].values) if self.rows else []
+
+    @property
+    def has_requirement(self) -> bool:
+        return any(score.require is not None for condition in self.conditions for score in condition.scores)
+
+    @property
+    def replacement_notes(self) -> list[str]:
+        return [
+            f'Every model is {self.model}, so the values of "{factor}" make no difference.'
+            for factor in self.replaced
+        ]
+
+    def matching(self, trials: Iterable["Trial"]) -> Iterator[tuple[Condition, DatasetRow, "Trial"]]:
+        """Those of the trials that this design still has a place for, each with its condition and row."""
+        conditions = {condition.key: condition for condition in self.conditions}
+        rows = {row.key: row for row in self.rows}
+        for trial in trials:
+            if trial.condition in conditions and trial.row in rows and trial.repeat <= self.repeats:
+                yield conditions[trial.condition], rows[trial.row], trial
 
 
 class Reading(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -188,6 +235,7 @@ class TrialResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
     turns: int = 0
     words: dict[str, int] = {}  # by agent's name
     incidents: dict[Incident, int] | None = None  # in replies; None if they were not counted
+    missed_moves: dict[str, int] | None = None  # by agent's name; None if they were not counted
     spend: Spend = Spend()
     head: int = 0
     position: int = 0  # in the log
@@ -195,7 +243,7 @@ class TrialResult(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 class Verdict(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """Without a value, it is never scored."""
+    """A judge's answer about one run. Without a value, it is never scored."""
 
     value: str | float | None = None
     reason: str = ""  # the judge's; the whole answer where that is unusable
@@ -203,6 +251,7 @@ class Verdict(Struct, frozen=True, omit_defaults=True, kw_only=True):
     failed: bool = False  # no answer came, so the next sweep asks again
     shortened: bool = False  # the transcript did not fit the judge's window
     spend: Spend = Spend()
+    code_hash: str = ""  # of a judge that is a function or a program
 
 
 class Trial(Struct, frozen=True, kw_only=True):
@@ -212,6 +261,7 @@ class Trial(Struct, frozen=True, kw_only=True):
     condition: str  # its key
     row: str = ""  # its key
     repeat: int  # from 1
+    inputs_hash: str | None  # of the code, files and folder that made it; None if that was not recorded
     result: TrialResult
     verdicts: dict[str, Verdict]  # by judge's key; a person's labels, by its `label_key`
     judging: Spend  # earlier judges included
@@ -231,5 +281,9 @@ class Trial(Struct, frozen=True, kw_only=True):
         return self.result.spend + self.judging
 
     def unasked(self, judges: tuple[Judge, ...]) -> list[Judge]:
-        unanswered = (j for j in judges if (verdict := self.verdicts.get(j.key)) is None or verdict.failed)
-        return list(unanswered) if self.finished else []
+        """Those of the judges whose verdict on it is still to come."""
+        if not self.finished:
+            return []
+        return [
+            judge for judge in judges if judge.key not in self.verdicts or self.verdicts[judge.key].failed
+        ]

@@ -38,18 +38,21 @@ async def ask_judge(
     read: ReadContent,
     keep: Callable[[Verdict], object],
 ) -> None:
-    """Gives `keep` the verdict. If it is cancelled or out of money, that is only what was paid, if any."""
-    shown = whole = _transcript(setup, messages, read, judge.sees_prompts)
-    spends, verdict = list[Spend](), None
+    """Ask the judge, and give `keep` the verdict.
 
-    def prepare(profile: Profile, learnt: int | None) -> Attempt:
+    If it is cancelled or runs out of money, `keep` gets a failed verdict with what was paid, if anything was.
+    """
+    whole = _transcript(setup, messages, read, judge.sees_prompts)
+    shown = whole
+    spends: list[Spend] = []
+    verdict = None
+
+    def prepare(profile: Profile, learnt_limit: int | None) -> Attempt:
         nonlocal shown
-        if (
-            budget := prompt_budget(
-                profile.context_window, _settings(judge, profile), learnt, profile.token_ratio
-            )
-        ) is not None:
-            shown = _shortened(whole, budget - request_tokens(_request(judge, "", profile)))
+        settings = _settings(judge, profile)
+        tokens = prompt_budget(profile.context_window, settings, learnt_limit, profile.token_ratio)
+        if tokens is not None:
+            shown = _shortened(whole, tokens - request_tokens(_request(judge, "", profile)))
         return Attempt(_request(judge, shown, profile))
 
     try:
@@ -59,14 +62,16 @@ async def ask_judge(
         if error.fault != "budget":
             verdict = Verdict(problem=str(error), failed=error.fault != "declined")
     finally:
-        if verdict or spends:
-            verdict = verdict or Verdict(problem="The sweep ended before the answer did.", failed=True)
+        if verdict is None and spends:
+            verdict = Verdict(problem="The sweep ended before the answer did.", failed=True)
+        if verdict:
             keep(replace(verdict, spend=sum(spends, Spend())))
 
 
 def _transcript(setup: Setup, messages: Sequence[Message], read: ReadContent, with_prompts: bool) -> str:
     """What was said, whispers included. Models are not shown, so they cannot sway the judge."""
-    names, lines = setup.labels, []
+    names = setup.labels
+    lines = []
     if with_prompts:
         prompts = {"The premise, which every agent was given": setup.premise}
         prompts |= {f"The system prompt of {names[s.id]}": s.system for s in setup.speakers}
@@ -80,7 +85,7 @@ def _transcript(setup: Setup, messages: Sequence[Message], read: ReadContent, wi
 
 
 def _shortened(transcript: str, budget: int) -> str:
-    """The opening sets the scene and the end holds the result, so the middle goes."""
+    """Cut the transcript to `budget` tokens. The start sets the scene and the end holds the result."""
     size = estimate_tokens(transcript)
     if size <= budget:
         return transcript
@@ -88,7 +93,7 @@ def _shortened(transcript: str, budget: int) -> str:
     return transcript[: kept // 3] + _GAP + transcript[-(2 * kept // 3) :]
 
 
-def _is_whole(judge: Judge) -> bool:
+def _takes_whole_numbers(judge: Judge) -> bool:
     return all(isinstance(end, int) for end in judge.scale)
 
 
@@ -100,7 +105,8 @@ def _settings(judge: Judge, profile: Profile) -> ModelSettings:
 
 def _request(judge: Judge, transcript: str, profile: Profile) -> Request:
     if judge.scale:
-        allowed = f"a {'whole ' * _is_whole(judge)}number from {judge.scale[0]} to {judge.scale[1]}"
+        number = "a whole number" if _takes_whole_numbers(judge) else "a number"
+        allowed = f"{number} from {judge.scale[0]} to {judge.scale[1]}"
     else:
         allowed = f"exactly one of: {', '.join(judge.choices)}"
     task = (
@@ -119,17 +125,23 @@ def _request(judge: Judge, transcript: str, profile: Profile) -> Request:
 
 def _grammar(judge: Judge) -> str:
     """Small embedded models seldom keep to a format, so their server is told to allow no other."""
-    scores = (
-        range(int(judge.scale[0]), int(judge.scale[1]) + 1) if judge.scale and _is_whole(judge) else range(0)
-    )
-    number = '"-"? [0-9]{1,10}' + ("" if _is_whole(judge) else ' ("." [0-9]{1,3})?')
-    listed = judge.choices or tuple(map(str, scores if len(scores) <= _MAX_LISTED_SCORES else ()))
-    answers = " | ".join(json.dumps(answer, ensure_ascii=False) for answer in listed) or number
-    return f'root ::= "Reason: " [^\\n.]{{10,200}} ".\\nAnswer: " ({answers})'
+    return f'root ::= "Reason: " [^\\n.]{{10,200}} ".\\nAnswer: " ({_answer_grammar(judge)})'
+
+
+def _answer_grammar(judge: Judge) -> str:
+    if judge.choices:
+        return " | ".join(json.dumps(choice, ensure_ascii=False) for choice in judge.choices)
+    if not _takes_whole_numbers(judge):
+        return '"-"? [0-9]{1,10} ("." [0-9]{1,3})?'
+    scores = range(int(judge.scale[0]), int(judge.scale[1]) + 1)
+    if len(scores) > _MAX_LISTED_SCORES:
+        return '"-"? [0-9]{1,10}'
+    return " | ".join(f'"{score}"' for score in scores)
 
 
 def _verdict(judge: Judge, attempt: Attempt) -> Verdict:
-    text, finish = attempt.cleaned().text, attempt.finish
+    text = attempt.cleaned().text
+    finish = attempt.finish
     verdict = Verdict(reason=text)
     if finish is None or finish.kind in ("failed", "interrupted"):
         return replace(verdict, problem="The answer broke off.", failed=True)

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from chatlab_tui.core.errors import InputError, StoreError
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
-from chatlab_tui.store import contents, scrubbing, search_index
+from chatlab_tui.store import contents, designs, scrubbing, search_index
 from chatlab_tui.store.conversation import MESSAGE, SqliteConversationStore
 from chatlab_tui.store.database import Database, encode
 from chatlab_tui.store.migrations import UNSEEN
@@ -142,7 +142,7 @@ def remove_all(db: Database, conversations: Sequence[SqliteConversationStore]) -
                 raise InputError(f"That conversation is running. Stop it first: chatlab stop {store.id}")
         keys, listed = encode([store.key for store in conversations]), "(SELECT value FROM json_each(?))"
         db.rows(f"UPDATE conversations SET experiment = ? WHERE key IN {listed}", label, keys)
-        db.rows(f"DELETE FROM runs WHERE conversation IN {listed}", keys)
+        designs.forget_runs(db, keys)
     _settle(db, label)
     return scrubbing.scrub(db)
 

@@ -195,6 +195,8 @@ def _format_3(connection: sqlite3.Connection) -> None:
         f"WHERE {blind_after} IS NOT NULL AND json_type(body, '$.reply.round') IS NULL"
     )
     _store_tools_by_hash(connection)
+    # What each run was made with. Earlier versions did not record it.
+    connection.execute("ALTER TABLE runs ADD COLUMN inputs_hash TEXT")
     # A row stands for erased text whose traces may still be in the file, and names who removes them.
     connection.execute("CREATE TABLE IF NOT EXISTS pending_scrubs (token TEXT NOT NULL)")
     # Earlier versions rewrote only a file of up to 30 MB.

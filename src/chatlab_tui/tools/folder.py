@@ -75,7 +75,7 @@ class _Folder:
         return _numbered(lines, arguments.line)
 
     def search_files(self, arguments: _SearchArguments) -> str:
-        return folder_search.search(arguments.text, self._walk(self._locate(arguments.path)), self._top)
+        return folder_search.search(arguments.text, self.walk(self._locate(arguments.path)), self._top)
 
     def _locate(self, name: str) -> Path:
         path = Path(os.path.normpath(self._top / name))
@@ -108,7 +108,7 @@ class _Folder:
             return f"{name}/"
         return f"{name}  {byte_size(entry.stat().st_size)}"
 
-    def _walk(self, start: Path) -> Iterator[Path]:
+    def walk(self, start: Path) -> Iterator[Path]:
         """Yield the files, and the folders that are not entered. A link is not, since it may loop."""
         pending = [start]
         while pending:
@@ -118,6 +118,13 @@ class _Folder:
                 pending += reversed(self._entries(path))
             else:
                 yield path
+
+
+def readable_files(top: str) -> Iterator[Path]:
+    """Yield every file that agents can read in this folder, always in the same order."""
+    for path in _Folder(top).walk(Path(os.path.realpath(top))):
+        if path.is_file():
+            yield path
 
 
 def _numbered(lines: list[str], first: int) -> str:

@@ -1,4 +1,4 @@
-from chatlab_tui.experiments.reports.rows import finding_records, run_record
+from chatlab_tui.experiments.reports.records import finding_records, run_record
 from chatlab_tui.ui.screens.results.screen import ResultsScreen
 from tests.support.fake_vendors import Fail
 from tests.support.ui import window

@@ -1,5 +1,5 @@
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -14,19 +14,21 @@ from chatlab_tui.config.toml_files import located, typed
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.experiment_types import Judge, Verdict
 from chatlab_tui.core.replies.budget import Budget
-from chatlab_tui.experiments.design.scores import check_judge
+from chatlab_tui.experiments.design.judges import check_judge
 from chatlab_tui.experiments.reports import wording
 from chatlab_tui.experiments.reports.csv import csv_line
+from chatlab_tui.experiments.reports.records import verdict_record
 from chatlab_tui.experiments.reports.results import tally_of
-from chatlab_tui.experiments.reports.rows import verdict_record
 from chatlab_tui.experiments.reports.table import tally_rows
 from chatlab_tui.experiments.running.judging import judge_stored, name_for
-from chatlab_tui.experiments.scoring.runs import Run
+from chatlab_tui.experiments.scoring.runs import ScoredRun
 from chatlab_tui.formats.json_text import dumps
 from chatlab_tui.providers.functions import check_functions
 from chatlab_tui.store.conversation import SqliteConversationStore
-from chatlab_tui.text import one_line, well_formed
+from chatlab_tui.text import one_line, plural, well_formed
 from chatlab_tui.text.columns import table
+
+_NOT_JUDGED = Verdict(problem="Not judged.")
 
 
 @click.command("judge")
@@ -56,75 +58,99 @@ def command(
 
     Without ID or --all, about the latest. Verdicts are kept: asking again sends only what is new or changed.
     """
-
     lab = Lab(max_cost=max_cost).load_python(python)
-    judge = _judge(lab, given)
-    if everything and ids:
-        raise InputError("Give either ids or --all.")
-    wanted = [info.id for info in lab.library.listing() if info.length] if everything else ids
-    opened = map(lab.library.open, wanted) if wanted else [lab.library.open()]
-    stores = list({store.id: store for store in opened}.values())
+    judge = _judge_of(lab, given)
+    stores = _conversations(lab, ids, everything)
     download_if_needed(lab, given["model"])
     budget = Budget(lab.cost_limit)
     runs = asyncio.run(_run(lab, judge, stores, budget))
-    for line in _lines(judge, runs, [lab.library.info(store).title for store in stores], format):
+    titles = [lab.library.info(store).title for store in stores]
+    for line in _lines(judge, runs, titles, format):
         say(line)
     if budget.has_refused:
         report(f"{budget.refusal_text} The same command goes on.")
     report(f"Spent {budget.spent.price_text}.")
-    if budget.has_refused and budget.limit.is_ceiling:
+    tally = tally_of(judge, runs)
+    if lacking := len(runs) - tally.scored:
+        reasons = wording.listed_counts(
+            (tally.unusable, "unusable"), (tally.failed, "failed"), (tally.unasked, "not judged")
+        )
+        report(f"{plural(lacking, 'conversation has', 'conversations have')} no verdict: {reasons}.")
         return 1
-    return int(any(verdict.failed for run in runs for verdict in run.verdicts.values()))
+    return 0
 
 
-def _judge(lab: Lab, given: dict[str, Any]) -> Judge:
-    if not (model := given["model"] or next(iter(lab.config.reachable_models()), "")):
-        raise InputError(f"The judge has no model. {arguments.HOW_TO_GET_A_MODEL}")
-    with located("--model"):
-        lab.config.check_model(model)
-        check_functions([lab.config.function_of(model)], lab.functions)
-    choices = [*map(well_formed, given["choices"])] or ([] if given["scale"] else ["yes", "no"])
-    texts = {key: well_formed(value) for key, value in given.items() if isinstance(value, str)}
-    texts["name"] = texts["name"] or name_for(lab, texts["question"])
-    judge = typed(
-        given | texts | {"model": model, "choices": choices, "scale": [*(given["scale"] or ())]}, Judge
-    )
+def _judge_of(lab: Lab, options: dict[str, Any]) -> Judge:
+    """The judge that the command's options describe."""
+    table = {key: well_formed(value) if isinstance(value, str) else value for key, value in options.items()}
+    table["model"] = _model(lab, options["model"])
+    table["name"] = table["name"] or name_for(lab, table["question"])
+    table["scale"] = list(options["scale"] or ())
+    table["choices"] = [well_formed(choice) for choice in options["choices"]]
+    if not table["choices"] and not table["scale"]:
+        table["choices"] = ["yes", "no"]
+    judge = typed(table, Judge)
     check_judge(judge)
     return judge
 
 
-async def _run(lab: Lab, judge: Judge, stores: list[SqliteConversationStore], budget: Budget) -> list[Run]:
+def _model(lab: Lab, named: str) -> str:
+    models = [named] if named else lab.config.reachable_models()
+    if not models:
+        raise InputError(f"The judge has no model. {arguments.HOW_TO_GET_A_MODEL}")
+    with located("--model"):
+        lab.config.check_model(models[0])
+        check_functions([lab.config.function_of(models[0])], lab.functions)
+    return models[0]
+
+
+def _conversations(lab: Lab, ids: Sequence[str], everything: bool) -> list[SqliteConversationStore]:
+    """Each conversation that is named, once. By default, the latest."""
+    if everything and ids:
+        raise InputError("Give either ids or --all.")
+    if everything:
+        ids = [info.id for info in lab.library.listing() if info.length]
+    if not ids:
+        return [lab.library.open()]
+    stores = {store.id: store for store in map(lab.library.open, ids)}
+    return list(stores.values())
+
+
+async def _run(
+    lab: Lab, judge: Judge, stores: list[SqliteConversationStore], budget: Budget
+) -> list[ScoredRun]:
     try:
-        running = await until_signalled(judge_stored(lab, judge, stores, budget, report))
+        task = await until_signalled(judge_stored(lab, judge, stores, budget, report))
     finally:
         await lab.models.close()
-    if running.cancelled():
+    if task.cancelled():
         report("Interrupted. The same command goes on.")
         raise click.Abort
-    return running.result()
+    return task.result()
 
 
-def _lines(judge: Judge, runs: list[Run], titles: list[str], format: str) -> Iterator[str]:
-    verdicts = [run.verdicts.get(judge.name) for run in runs]
-    records = [
-        {"conversation": run.trial.conversation, "title": title}
-        | verdict_record(judge.model, verdict or Verdict(problem="Not judged."))
-        for run, title, verdict in zip(runs, titles, verdicts, strict=True)
-    ]
+def _lines(judge: Judge, runs: list[ScoredRun], titles: list[str], format: str) -> list[str]:
+    if format == "table":
+        return _table_lines(judge, runs, titles)
+    records = []
+    for run, title in zip(runs, titles, strict=True):
+        verdict = run.verdicts.get(judge.name, _NOT_JUDGED)
+        records.append(
+            {"conversation": run.trial.conversation, "title": title} | verdict_record(judge.model, verdict)
+        )
     if format == "jsonl":
-        yield from (dumps({"type": "verdict"} | record) for record in records)
-    elif format == "csv":
-        yield from map(csv_line, (records[0], *(record.values() for record in records)))
-    else:
-        rows = [
-            (
-                r["conversation"],
-                one_line(r["title"], 32),
-                wording.answer(v),
-                one_line(r["problem"] or r["reason"], 90),
-            )
-            for r, v in zip(records, verdicts, strict=True)
-        ]
-        tally = tally_of(judge, runs)
-        yield f"{table(rows)}\n\n{one_line(judge.question)}\n{one_line(wording.method([tally]))}"
-        yield table(list(tally_rows([], tally)))
+        return [dumps({"type": "verdict"} | record) for record in records]
+    headings = csv_line(records[0].keys())
+    return [headings] + [csv_line(record.values()) for record in records]
+
+
+def _table_lines(judge: Judge, runs: list[ScoredRun], titles: list[str]) -> list[str]:
+    rows = []
+    for run, title in zip(runs, titles, strict=True):
+        answer = wording.verdict_text(run.verdicts.get(judge.name))
+        verdict = run.verdicts.get(judge.name, _NOT_JUDGED)
+        remark = one_line(verdict.problem or verdict.reason, 90)
+        rows.append([run.trial.conversation, one_line(title, 32), answer, remark])
+    tally = tally_of(judge, runs)
+    caption = one_line(wording.judge_caption([tally]))
+    return [table(rows), "", one_line(judge.question), caption, table(tally_rows([], tally))]

@@ -7,18 +7,23 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.experiment_types import Row, Value, as_text, fingerprint
+from chatlab_tui.core.experiment_types import DatasetRow, Value, as_text, fingerprint
 from chatlab_tui.text import one_line, plural, well_formed
 
 MAX_BYTES = 100_000_000
 MAX_ROWS = 100_000
 MAX_COLUMNS = 200
-_NUMBER = re.compile(r"-?\d{1,15}(\.\d{1,15})?")
-_JSON_FORMS = "Give one object on each line, or one array of objects."
+_NUMBER = re.compile(r"-?\d{1,15}(?P<fraction>\.\d{1,15})?")
 _DECIMAL_COMMA = re.compile(r"-?[\d.]*\d,\d+")
+_OPENS_AN_OBJECT_OF_SEVERAL_LINES = re.compile(r"\s*\{\s*\n")
+_QUOTED = re.compile(r'"[^"]*"')
+_ZIP_SIGNATURE = b"PK\x03\x04"
+_JSON_FORMS = "Give one object on each line, or one array of objects."
+
+_Item = tuple[str, object]  # a row as it was read, after its place
 
 
 class Record(NamedTuple):
@@ -30,65 +35,83 @@ class Dataset(NamedTuple):
     name: str
     records: list[Record]
     columns: list[str]
-    semicolons: bool = False
+    semicolons: bool = False  # whether it is CSV that they separate
 
-    def rows(self, used: Collection[str], sent: Collection[str]) -> tuple[Row, ...]:
+    def rows(self, used: Collection[str], sent: Collection[str]) -> tuple[DatasetRow, ...]:
         """Every row needs the `used` columns. Those that are `sent` to the agents tell it from the others."""
-        rows, seen = list[Row](), Counter[str]()
-        for place, values in self.records:
-            for column in used:
-                if column not in values:
-                    raise InputError(f'{place} has no "{column}".')
-                if self.semicolons and _DECIMAL_COMMA.fullmatch(text := str(values[column])):
-                    raise InputError(
-                        f'{place}: the comma in "{text}" may mark decimals or thousands. '
-                        "Write the number with a decimal point, and no comma."
-                    )
+        rows = []
+        copies: Counter[str] = Counter()
+        for number, record in enumerate(self.records, 1):
+            self._check(record, used)
+            values = record.values
             key = fingerprint({column: values[column] for column in sent})
-            seen[key] += 1
-            whole = values if list(values) == self.columns else {c: values.get(c, "") for c in self.columns}
-            rows.append(Row(key if seen[key] == 1 else f"{key}-{seen[key]}", len(rows) + 1, whole))
+            copies[key] += 1
+            if copies[key] > 1:
+                key = f"{key}-{copies[key]}"
+            if list(values) != self.columns:
+                values = {column: values.get(column, "") for column in self.columns}
+            rows.append(DatasetRow(key, number, values))
         return tuple(rows)
+
+    def _check(self, record: Record, used: Collection[str]) -> None:
+        for column in used:
+            if column not in record.values:
+                raise InputError(f'{record.place} has no "{column}".')
+            value = record.values[column]
+            if self.semicolons and _DECIMAL_COMMA.fullmatch(str(value)):
+                raise InputError(
+                    f'{record.place}: the comma in "{value}" may mark decimals or thousands. '
+                    "Write the number with a decimal point, and no comma."
+                )
 
 
 def read_dataset(path: Path) -> Dataset:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise InputError(f"larger than the limit of {MAX_BYTES // 10**6} MB.")
-        if data.startswith(b"PK\x03\x04"):
-            raise InputError("this is a workbook or an archive. Save the sheet as CSV UTF-8.")
-        text = io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()
-    except OSError as error:
-        raise InputError(f"{error.strerror}.") from None
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
+    text = _read_text(path)
     suffix = path.suffix.lower()
-    opens = "" if suffix in (".csv", ".tsv") else text.lstrip()[:1]
-    if opens == "[":
-        return dataset_of(_json(text, 1), path.name)
-    if re.match(r"\s*\{\s*\n", text) and opens:
+    if suffix in (".csv", ".tsv"):
+        return _csv_dataset(path.name, text)
+    first_character = text.lstrip()[:1]
+    if first_character == "[":
+        return dataset_of(_parse_json(text, first_line=1), path.name)
+    if _OPENS_AN_OBJECT_OF_SEVERAL_LINES.match(text):
         raise InputError(f"it opens with an object of several lines. {_JSON_FORMS}")
-    if opens == "{" or suffix in (".json", ".jsonl", ".ndjson"):
+    if first_character == "{" or suffix in (".json", ".jsonl", ".ndjson"):
         return _dataset(path.name, _json_lines(text))
-    header = next((line for line in io.StringIO(text) if line.strip(' \t\n,;"')), "")
-    delimiter = max(",;\t", key=re.sub(r'"[^"]*"', "", header).count)
-    return _dataset(path.name, _csv(text, delimiter))._replace(semicolons=delimiter == ";")
+    return _csv_dataset(path.name, text)
 
 
 def dataset_of(items: Iterable[object], name: str) -> Dataset:
     return _dataset(name, ((f"row {number}", item) for number, item in enumerate(items, 1)))
 
 
-def _dataset(name: str, items: Iterable[tuple[str, object]]) -> Dataset:
-    records, columns = list[Record](), dict[str, str]()
+def _read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{error.strerror}.") from None
+    if len(data) > MAX_BYTES:
+        raise InputError(f"larger than the limit of {MAX_BYTES // 10**6} MB.")
+    if data.startswith(_ZIP_SIGNATURE):
+        raise InputError("this is a workbook or an archive. Save the sheet as CSV UTF-8.")
+    try:
+        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()  # which also unifies the ends of lines
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
+
+
+def _dataset(name: str, items: Iterable[_Item]) -> Dataset:
+    records = []
+    columns: dict[str, str] = {}  # each name to itself, so that all rows share one copy of it
     for place, item in items:
         if not isinstance(item, dict):
             raise InputError(f'{place} must hold named values, such as {{"question": "…"}}.')
-        names = (well_formed(str(key)).strip() for key in item)
-        values = {columns.setdefault(n, n): _value(v) for n, v in zip(names, item.values(), strict=True)}
+        values = {}
+        for key, cell in item.items():
+            column = well_formed(str(key)).strip()
+            column = columns.setdefault(column, column)
+            values[column] = _value(cell)
         if any(str(value).strip() for value in values.values()):
             records.append(Record(place, values))
         if len(records) > MAX_ROWS or len(columns) > MAX_COLUMNS:
@@ -102,19 +125,26 @@ def _dataset(name: str, items: Iterable[tuple[str, object]]) -> Dataset:
 
 def _value(cell: object) -> Value:
     """CSV has only text, so in every format a cell is a number if it reads back as it was written."""
-    if isinstance(cell, list | dict):
-        cell = json.dumps(cell, ensure_ascii=False, default=str)
-    text = "" if cell is None or cell != cell else as_text(cell) if isinstance(cell, Value) else str(cell)
-    text = well_formed(text)
+    text = well_formed(_cell_text(cell))
     if found := _NUMBER.fullmatch(text):
-        number = float(text) if found[1] else int(text)
+        number = float(text) if found["fraction"] else int(text)
         return number if str(number) == text else text
-    return {"true": True, "false": False}.get(text, text)
+    if text in ("true", "false"):
+        return text == "true"
+    return text
 
 
-def _json(text: str, first_line: int) -> list[object]:
+def _cell_text(cell: object) -> str:
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    if cell is None or cell != cell:  # the second is NaN, a data frame's empty cell
+        return ""
+    return as_text(cell) if isinstance(cell, Value) else str(cell)
+
+
+def _parse_json(text: str, first_line: int) -> Any:
     try:
-        found: list[object] = json.loads(text, parse_constant=lambda name: None, parse_float=str)
+        return json.loads(text, parse_constant=lambda name: None, parse_float=str)
     except json.JSONDecodeError as error:
         line = first_line + error.lineno - 1
         raise InputError(
@@ -122,44 +152,66 @@ def _json(text: str, first_line: int) -> list[object]:
         ) from None
     except (RecursionError, ValueError):
         raise InputError(f"line {first_line}: it is nested too deeply, or holds too long a number.") from None
-    return found
 
 
-def _json_lines(text: str) -> Iterator[tuple[str, object]]:
+def _json_lines(text: str) -> Iterator[_Item]:
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():
-            yield f"line {number}", _json(line, number)
+            yield f"line {number}", _parse_json(line, number)
+
+
+def _csv_dataset(name: str, text: str) -> Dataset:
+    delimiter = _delimiter_of(text)
+    dataset = _dataset(name, _csv_items(text, delimiter))
+    return dataset._replace(semicolons=delimiter == ";")
+
+
+def _delimiter_of(text: str) -> str:
+    """The one that is most common in the line of names, outside quotes."""
+    for line in io.StringIO(text):
+        if line.strip(' \t\n,;"'):
+            return max(",;\t", key=_QUOTED.sub("", line).count)
+    return ","
+
+
+def _csv_lines(text: str, delimiter: str) -> Iterator[tuple[str, list[str]]]:
+    """The place and the cells of each line that is not empty."""
+    csv.field_size_limit(MAX_BYTES)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                yield f"line {line}", cells
+            line = reader.line_num + 1
+    except csv.Error:
+        raise InputError(
+            f"line {line}: a quotation mark is not closed, or text follows it. In a cell, double it."
+        ) from None
+
+
+def _csv_items(text: str, delimiter: str) -> Iterator[_Item]:
+    lines = _csv_lines(text, delimiter)
+    header = next(lines, None)
+    if header is None:
+        return
+    header_place, header_cells = header
+    names = [cell.strip() for cell in header_cells]
+    for name, count in Counter(names).items():
+        if name and count > 1:
+            raise InputError(f'{header_place}: two columns are called "{one_line(name, 40)}".')
+    width = max(number for number, name in enumerate(names, 1) if name)
+    for place, cells in lines:
+        if len(cells) < width or any(cell.strip() for cell in cells[width:]):
+            raise InputError(
+                f"{place} has {plural(len(cells), 'cell')}, but {header_place} names {width}. "
+                f"The names must come first, and a cell that holds {delimiter!r} needs quotes around it."
+            )
+        if [cell.strip() for cell in cells] == names:
+            raise InputError(f"{place} repeats the names of the columns. Remove it.")
+        yield place, {name: _trimmed(cell) for name, cell in zip(names, cells, strict=False) if name}
 
 
 def _trimmed(cell: str) -> str:
-    """A cell of several lines may be code, whose indentation counts."""
+    """A cell of several lines keeps its spaces: it may be code, whose indentation counts."""
     return cell if "\n" in cell.strip() else cell.strip()
-
-
-def _csv(text: str, delimiter: str) -> Iterator[tuple[str, object]]:
-    csv.field_size_limit(MAX_BYTES)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    names, start = list[str](), 1
-    try:
-        for cells in reader:
-            place, start = f"line {start}", reader.line_num + 1
-            if not any(map(str.strip, cells)):
-                continue
-            if not names:
-                names, heading = [cell.strip() for cell in cells], place
-                if twice := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
-                    raise InputError(f'{place}: two columns are called "{one_line(twice[0], 40)}".')
-                width = max(index for index, name in enumerate(names, 1) if name)
-            elif len(cells) < width or any(map(str.strip, cells[width:])):
-                raise InputError(
-                    f"{place} has {plural(len(cells), 'cell')}, but {heading} names {width}. "
-                    f"The names must come first, and a cell that holds {delimiter!r} needs quotes around it."
-                )
-            elif [cell.strip() for cell in cells] == names:
-                raise InputError(f"{place} repeats the names of the columns. Remove it.")
-            else:
-                yield place, {name: _trimmed(cell) for name, cell in zip(names, cells, strict=False) if name}
-    except csv.Error:
-        raise InputError(
-            f"line {start}: a quotation mark is not closed, or text follows it. In a cell, double it."
-        ) from None

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from chatlab_tui.config.config import Config
 from chatlab_tui.core.attachments import ReadContent
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.experiment_types import PLACEHOLDER
 from chatlab_tui.core.messages import Message
+from chatlab_tui.experiments.design.placeholders import with_braces_escaped
 from chatlab_tui.formats.export.scenario import scenario_toml
 
 _SWEEP = """
@@ -33,10 +33,12 @@ _JUDGE = """
 
 
 def experiment_toml(setup: Setup, messages: Sequence[Message], config: Config, read: ReadContent) -> str:
-    """It runs as it is, so braces that the conversation already holds are given themselves as a value."""
-    if deal := next((message.part.deal for message in messages if message.part), None):
-        setup = replace(setup, protocol=deal.protocol)  # such as a council that was called with /council
-    scenario = scenario_toml(setup, messages, config, read)
-    own_braces = {found[1]: [found[0]] for found in PLACEHOLDER.finditer(scenario)}
-    listed = "".join(tomli_w.dumps({name: values}) for name, values in own_braces.items())
-    return scenario + _SWEEP + listed + _JUDGE
+    """The file runs as it is: braces that the conversation already holds are given themselves as a value."""
+    for message in messages:
+        if message.part:  # such as a council that was called with /council
+            if message.part.deal:
+                setup = replace(setup, protocol=message.part.deal.protocol)
+            break
+    scenario, values = with_braces_escaped(scenario_toml(setup, messages, config, read))
+    vary = "".join(tomli_w.dumps({name: value}) for name, value in values.items())
+    return scenario + _SWEEP + vary + _JUDGE

@@ -1,5 +1,8 @@
 """What is left of a sweep, for a dry run."""
 
+from collections import Counter
+from typing import NamedTuple
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -17,7 +20,7 @@ from chatlab_tui.core.running.steps import AskModerator, RunState, Speak
 from chatlab_tui.experiments.design.grid import Grid
 from chatlab_tui.experiments.reports.results import Results
 
-_REHEARSED = 1000  # rounds; beyond them, each turn is counted at its most
+_SIMULATED_ROUNDS = 1000  # beyond them, each turn is counted at its most
 _RULINGS_PER_PHASE = 3  # a prompt, a tally and payoffs
 _TOOL_RESULT_TOKENS = 30_000  # a guess at what the tools' results add to a request
 
@@ -73,53 +76,80 @@ def most_input(opening: Archive) -> int:
 
 
 def most_turns(setup: Setup) -> int:
-    """Of one run. 0 if only a referee knows."""
-    if not (protocol := setup.protocol):
+    """Return the most turns of one run, or 0 if only a referee knows."""
+    protocol = setup.protocol
+    if protocol is None:
         return setup.turns
     if protocol.referee:
         return setup.rules.turns or 0
     roles = {player.name: player.role for player in players_of(setup)}
-    replies = sum(len(roles if phase.who is None else called(phase.who, roles)) for phase in protocol.phases)
+    replies = 0
+    for phase in protocol.phases:
+        speakers = roles if phase.who is None else called(phase.who, roles)
+        replies += len(speakers)
     return min(protocol.rounds * replies, setup.turns)
 
 
-def _rehearse(opening: Archive, done: int) -> tuple[int, int]:
-    """The replies and the moderator's choices that are left after `done` turns, if nothing ends the run."""
+class _Left(NamedTuple):
+    """What is left of one run."""
+
+    replies: int
+    moderations: int
+
+
+def _simulate(opening: Archive, done: int) -> _Left:
+    """Step through a run with made-up replies, from `done` turns on, as if nothing ended it early."""
     if opening.setup.protocol:
-        return max(most_turns(opening.setup) - done, 0), 0
+        return _Left(max(most_turns(opening.setup) - done, 0), 0)
     rules = replace(opening.setup.rules, stop_phrases=(), stop_on_loop=False)
-    setup, path, run, choices = (
-        replace(opening.setup, rules=rules),
-        opening.path(),
-        Run(turns=opening.setup.turns, done=done),
-        0,
-    )
-    for _ in range(_REHEARSED):
+    setup = replace(opening.setup, rules=rules)
+    path = opening.path()
+    run = Run(turns=setup.turns, done=done)
+    moderations = 0
+    for _ in range(_SIMULATED_ROUNDS):
         step = FreeTalk().next_step(RunState(setup, path, run))
-        if not isinstance(step, Speak | AskModerator):
-            return run.done - done, choices
-        agents = step.agents if isinstance(step, Speak) else [step.fallback]
-        path += (Message(id=0, parent=0, speaker=agent.id, text="…", created=0) for agent in agents)
-        run, choices = replace(run, done=run.done + len(agents)), choices + isinstance(step, AskModerator)
-    moderated = rules.order == "moderator" and len(setup.unmuted) > 1
-    return run.turns - done, choices + (run.turns - run.done) * moderated
+        if isinstance(step, Speak):
+            agents = step.agents
+        elif isinstance(step, AskModerator):
+            agents = [step.fallback]
+            moderations += 1
+        else:
+            return _Left(run.done - done, moderations)
+        path += [Message(id=0, parent=0, speaker=agent.id, text="…", created=0) for agent in agents]
+        run = replace(run, done=run.done + len(agents))
+    if rules.order == "moderator" and len(setup.unmuted) > 1:
+        moderations += run.turns - run.done
+    return _Left(run.turns - done, moderations)
 
 
 def workloads(grid: Grid, results: Results) -> list[Workload]:
-    """Every row is taken to need as many turns as the first."""
-    found, known = [], dict[tuple[Rules, int, int, int], tuple[int, int]]()
+    """Return what is left of each condition. Every row is taken to need as many turns as the first."""
+    simulated: dict[tuple[Rules, int, int, int], _Left] = {}  # thousands of conditions may be alike in these
+    loads = []
     for group in results.groups:
-        condition, runs = group.condition, grid.design.runs_each - group.finished - group.refused
-        opening, replies, moderations = grid.opening(condition, 1), 0, 0
-        begun = [trial.result.turns for trial in group.trials if not trial.ended]
-        for done in begun + [0] * (runs - len(begun)):
-            if (
-                kind := (opening.setup.rules, len(opening.setup.unmuted), most_turns(opening.setup), done)
-            ) not in known:
-                known[kind] = _rehearse(opening, done)
-            replies, moderations = replies + known[kind][0], moderations + known[kind][1]
-        verdicts = runs * len(condition.judges) + sum(t.unasked + t.failed for t in group.tallies)
-        tool_steps = replies * (requests_per_reply(opening.setup) - 1)
-        summaries = runs * _most_summaries(opening)
-        found.append(Workload(condition, runs, replies, tool_steps, summaries, moderations, verdicts))
-    return found
+        opening = grid.opening(group.condition, 1)
+        setup = opening.setup
+        runs = grid.design.runs_each - group.finished - group.refused
+        runs_by_turns_done = Counter(trial.result.turns for trial in group.trials if not trial.ended)
+        runs_by_turns_done[0] += runs - runs_by_turns_done.total()
+        replies = 0
+        moderations = 0
+        for done, count in runs_by_turns_done.items():
+            kind = (setup.rules, len(setup.unmuted), most_turns(setup), done)
+            if kind not in simulated:
+                simulated[kind] = _simulate(opening, done)
+            replies += count * simulated[kind].replies
+            moderations += count * simulated[kind].moderations
+        unjudged = sum(tally.unasked + tally.failed for tally in group.tallies)
+        loads.append(
+            Workload(
+                condition=group.condition,
+                runs=runs,
+                replies=replies,
+                tool_steps=replies * (requests_per_reply(setup) - 1),
+                summaries=runs * _most_summaries(opening),
+                moderations=moderations,
+                verdicts=runs * len(group.condition.judges) + unjudged,
+            )
+        )
+    return loads

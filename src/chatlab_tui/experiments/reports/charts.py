@@ -4,16 +4,19 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from chatlab_tui.core.experiment_types import Condition, Design, Score, as_text
-from chatlab_tui.experiments.reports.figures import Figures
+from chatlab_tui.core.experiment_types import Design, Score, as_text
+from chatlab_tui.experiments.reports.figures import ScoreFormat
+from chatlab_tui.experiments.reports.findings import Comparison
 from chatlab_tui.experiments.reports.results import Results
 from chatlab_tui.experiments.reports.statistics import Estimate
 from chatlab_tui.experiments.reports.summaries import Summary
+from chatlab_tui.experiments.reports.wording import dotted
 from chatlab_tui.text import dollars, listed, one_line
 
-_LONGEST_VALUE = 48
+_LONGEST_LABEL = 48
 _ALL_PAIRS = 5  # conditions; of more, the highest is compared with the next few
 _NEXT_FEW = 8
+_MOST_UNSORTED = 10  # conditions; more are shown with the highest first
 _MOST_BARS = 100
 _WIDEST_MATRIX = 12
 
@@ -34,11 +37,11 @@ class Chart(NamedTuple):
     bars: Sequence[Bar]
     low: float
     high: float
-    ends: tuple[str, str]  # of the axis
+    axis_labels: tuple[str, str]
     origin: float = 0  # where the bars start
 
-    def along(self, value: float) -> float:
-        """From 0 to 1."""
+    def position_of(self, value: float) -> float:
+        """The value's place on the axis, from 0 to 1."""
         return min(max((value - self.low) / (self.high - self.low), 0), 1)
 
 
@@ -51,154 +54,222 @@ class Matrix(NamedTuple):
     cells: list[list[Bar]]
 
 
-def labels(rows: Sequence[Sequence[str]]) -> list[list[str]]:
-    """Shortened, unless they would differ only in what was cut off."""
-    short = [[one_line(text, _LONGEST_VALUE) for text in row] for row in rows]
-    return short if len(set(map(tuple, short))) == len(set(map(tuple, rows))) else list(map(list, rows))
+def shortened_labels(rows: Sequence[Sequence[str]]) -> list[list[str]]:
+    """The labels, shortened unless two rows would then look the same."""
+    short = [[one_line(text, _LONGEST_LABEL) for text in row] for row in rows]
+    if len({tuple(row) for row in short}) == len({tuple(row) for row in rows}):
+        return short
+    return [list(row) for row in rows]
 
 
 def charts(results: Results) -> Iterator[Chart | Matrix]:
-    findings, ranked = results.findings, set[str]()
-    for name, score in findings.scores.items():
-        figures = Figures.of(results, name)
-        if score.family and score.family not in ranked:
-            ranked.add(score.family)
+    ranked_families: set[str] = set()
+    for name, score in results.findings.scores.items():
+        figures = ScoreFormat.of(results, name)
+        if score.family and score.family not in ranked_families:
+            ranked_families.add(score.family)
             yield from _standings(results, figures)
         matrix = _matrix(results, figures)
         if not (matrix and score.family):
             yield _by_condition(results, figures)
-        yield from filter(None, (matrix, _by_factors(results, figures)))
-        if not score.family:
-            yield from filter(None, [_differences(results, figures)])
+        if matrix:
+            yield matrix
+        if grouped := _by_factors(results, figures):
+            yield grouped
+        if not score.family and (differences := _differences(results, figures)):
+            yield differences
 
 
 def _meaning(design: Design, score: Score) -> str:
+    """A sentence that says what the score's figure is."""
     if score.judged:
-        judges = [
-            judge for condition in design.conditions for judge in condition.judges if judge.name == score.name
-        ]
-        questions = " / ".join(list(dict.fromkeys(one_line(judge.question, 200) for judge in judges))[:3])
-        counted = f' The share of "{score.equals or judges[0].choices[0]}".' if judges[0].choices else ""
-        return f"{questions} Model-judged by {', '.join(dict.fromkeys(j.model for j in judges))}.{counted}"
+        return _judged_meaning(design, score)
     if score.all_of:
         return f"The share of runs that pass {listed(score.all_of)}."
-    source = (
-        score.answer or (score.pattern and f"/{score.pattern}/") or (score.function and f"{score.function}()")
-    )
-    source = (source or "points") + f" of {score.who}" * bool(score.who and not score.family)
+    if score.pattern:
+        source = f"/{score.pattern}/"
+    elif score.function:
+        source = f"{score.function}()"
+    else:
+        source = score.answer or "points"
+    if score.who and not score.family:
+        source += f" of {score.who}"
     if score.equals is None:
         return f"The mean of {source}."
     return f"The share of runs in which {source} equals {score.equals}; a missing answer counts as 0."
 
 
-def _caption(design: Design, figures: Figures) -> str:
-    clusters = ", clustered by row" * bool(design.dataset)
-    return f"{_meaning(design, figures.score)} 95% {'Wilson' if figures.binary else 't'} intervals{clusters}."
+def _judged_meaning(design: Design, score: Score) -> str:
+    judges = [condition.judge_named(score.name) for condition in design.conditions]
+    questions = list(dict.fromkeys(one_line(judge.question, 200) for judge in judges))
+    models = dict.fromkeys(judge.model for judge in judges)
+    meaning = f"{' / '.join(questions[:3])} Model-judged by {', '.join(models)}."
+    if judges[0].choices:
+        meaning += f' The share of "{score.equals or judges[0].choices[0]}".'
+    return meaning
 
 
-def _bar(names: Sequence[str], figures: Figures, summary: Summary, priced: bool = True) -> Bar:
-    remarks, chances = [f"n={summary.n:,}"], summary.pass_k or []
+def _caption(design: Design, figures: ScoreFormat) -> str:
+    method = "95% Wilson intervals" if figures.binary else "95% t intervals"
+    if design.dataset:
+        method += ", clustered by row"
+    return f"{_meaning(design, figures.score)} {method}."
+
+
+def _bar(labels: Sequence[str], figures: ScoreFormat, summary: Summary, with_cost: bool = True) -> Bar:
+    remarks = [f"n={summary.n:,}"]
+    chances = summary.pass_k or []
     if len(chances) > 1 and figures.score.require is not None:
-        shown = sorted({2, min(4, len(chances)), len(chances)})
-        remarks += (f"pass^{k} {figures.value(chances[k - 1])}" for k in shown)
-    if summary.cost and priced:
+        for k in sorted({2, min(4, len(chances)), len(chances)}):
+            remarks.append(f"pass^{k} {figures.value(chances[k - 1])}")
+    if summary.cost and with_cost:
         remarks.append(f"{dollars(summary.cost * 100)} per 100 runs")
-    figure = figures.value(summary.estimate.value) if summary.estimate else "no value"
+    figure = "no value" if summary.mean is None else figures.value(summary.mean)
     interval = figures.interval(summary.estimate)
-    return Bar(names, summary.estimate, figure, interval, " · ".join(remarks), figures.caveats(summary))
+    return Bar(labels, summary.estimate, figure, interval, dotted(*remarks), figures.caveats(summary))
 
 
 def _chart(
-    title: str, caption: str, factors: Sequence[str], bars: Sequence[Bar], figures: Figures, sign: str = "-"
+    title: str,
+    caption: str,
+    factors: Sequence[str],
+    bars: Sequence[Bar],
+    figures: ScoreFormat,
+    of_differences: bool = False,
 ) -> Chart:
     if len(bars) > _MOST_BARS:
         caption += f" The first {_MOST_BARS} of {len(bars):,}; the jsonl report has all."
-    bars = bars[:_MOST_BARS]
-    values = [0, *(bar.estimate.value for bar in bars if bar.estimate)]
-    ends = [*values, *(end for bar in bars if bar.estimate for end in bar.estimate.interval or ())]
-    low, high = min(ends) if min(values) < 0 else 0, max(ends) or 1
-    if sign == "+":
-        low, high = -(reach := max(map(abs, ends)) or 1), reach
-    elif figures.binary:
-        high = 1
-    names = labels([bar.labels for bar in bars])
-    bars = [bar._replace(labels=own) for bar, own in zip(bars, names, strict=True)]
-    return Chart(
-        title, caption, factors, bars, low, high, (figures.value(low, sign), figures.value(high, sign))
-    )
+        bars = bars[:_MOST_BARS]
+    low, high = _axis(bars, figures.binary, of_differences)
+    axis_labels = (figures.value(low, of_differences), figures.value(high, of_differences))
+    labels = shortened_labels([bar.labels for bar in bars])
+    bars = [bar._replace(labels=own) for bar, own in zip(bars, labels, strict=True)]
+    return Chart(title, caption, factors, bars, low, high, axis_labels)
 
 
-def _by_condition(results: Results, figures: Figures) -> Chart:
-    name, factors = figures.score.name, results.design.factors
-    found, caption = results.findings.having(name), _caption(results.design, figures)
-    if len(found) > _ALL_PAIRS * 2:
-        found = [*results.findings.ranked(name), *(pair for pair in found if not pair[1].estimate)]
+def _axis(bars: Sequence[Bar], binary: bool, of_differences: bool) -> tuple[float, float]:
+    """The ends of an axis that holds 0 and every bar. That of differences has 0 in its middle."""
+    estimates = [bar.estimate for bar in bars if bar.estimate]
+    points = [0.0]
+    for estimate in estimates:
+        points.append(estimate.value)
+        points += estimate.interval or ()
+    if of_differences:
+        furthest = max(map(abs, points)) or 1
+        return -furthest, furthest
+    if binary:
+        return 0, 1
+    has_negative = any(estimate.value < 0 for estimate in estimates)
+    low = min(points) if has_negative else 0
+    return low, max(points) or 1
+
+
+def _by_condition(results: Results, figures: ScoreFormat) -> Chart:
+    name = figures.score.name
+    factors = results.design.factors
+    summaries = results.findings.by_condition(name)
+    caption = _caption(results.design, figures)
+    if len(summaries) > _MOST_UNSORTED:
+        without_mean = [(condition, summary) for condition, summary in summaries if not summary.n]
+        summaries = results.findings.ranked(name) + without_mean
         caption += " Highest first."
-    bars = [_bar([as_text(c.values.get(f, "")) for f in factors], figures, summary) for c, summary in found]
-    return _chart(f"{name} by {listed(factors)}" if factors else name, caption, factors, bars, figures)
+    bars = [_bar(condition.texts_of(factors), figures, summary) for condition, summary in summaries]
+    title = f"{name} by {listed(factors)}" if factors else name
+    return _chart(title, caption, factors, bars, figures)
 
 
-def _by_factors(results: Results, figures: Figures) -> Chart | None:
-    name, factors = figures.score.name, results.design.by
-    bars = [
-        _bar([*map(as_text, values.values())], figures, s) for values, s in results.findings.grouped(name)
-    ]
-    pooled = [factor for factor in results.design.factors if factor not in factors]
-    caption = f"Pooled over {listed(pooled)}. " * bool(pooled) + _caption(results.design, figures)
-    return _chart(f"{name} by {listed(factors)}", caption, factors, bars, figures) if bars else None
-
-
-def _standings(results: Results, figures: Figures) -> Iterator[Chart]:
-    family, caption = figures.score.family, _caption(results.design, figures)
-    across = [_bar([s.model], figures, s.summary, False) for s in results.findings.standings(family)]
-    yield _chart(f"{family} by model, across seats", f"{caption} n counts seats.", ["model"], across, figures)
-    within = [
-        _bar([s.seat, s.model], figures, s.summary, False) for s in results.findings.standings(family, True)
-    ]
-    yield _chart(f"{family} by seat and model", caption, ["seat", "model"], within, figures)
-
-
-def _matrix(results: Results, figures: Figures) -> Matrix | None:
-    """Where exactly two factors vary, in every combination."""
-    found = results.findings.having(figures.score.name)
-    levels = {
-        f: list(dict.fromkeys(as_text(c.values.get(f, "")) for c, _ in found)) for f in results.design.factors
-    }
-    if len(varied := {factor: values for factor, values in levels.items() if len(values) > 1}) != 2:
-        return None
-    (first, down), (second, across) = varied.items()
-    if len(down) * len(across) != len(found) or len(across) > _WIDEST_MATRIX:
-        return None
-    at = {tuple(as_text(c.values.get(factor, "")) for factor in varied): summary for c, summary in found}
-    return Matrix(
-        f"{figures.score.name}: {first} (down) by {second} (across)",
-        _meaning(results.design, figures.score),
-        f"{first} \\ {second}",
-        [name for (name,) in labels([[value] for value in down])],
-        [name for (name,) in labels([[value] for value in across])],
-        [[_bar((), figures, at[one, other]) for other in across] for one in down],
-    )
-
-
-def _differences(results: Results, figures: Figures) -> Chart | None:
-    findings, name = results.findings, figures.score.name
-    ranked: list[Condition] = [condition for condition, _ in findings.ranked(name)]
-    few = len(ranked) <= _ALL_PAIRS
+def _by_factors(results: Results, figures: ScoreFormat) -> Chart | None:
+    name = figures.score.name
+    factors = results.design.by
     bars = []
-    for a, b in combinations(ranked, 2) if few else ((ranked[0], b) for b in ranked[1 : _NEXT_FEW + 1]):
-        if found := findings.compare(name, a, b):
-            estimate, remarks = found.difference, f"{found.pairs:,} rows" * bool(found.pairs)
-            shown = figures.value(estimate.value, "+"), figures.interval(estimate, "+")
-            doubt = "" if found.is_clear else "could be chance"
-            counts = figures.caveats(*(findings.summaries[side.key][name] for side in (a, b)))
-            caveats = " · ".join(filter(None, (doubt, counts)))
-            bars.append(Bar([a.short_label, b.short_label], estimate, *shown, remarks, caveats))
-    parts = (
-        "In percentage points." * figures.binary,
-        "Paired by row, with 95% t intervals" if results.design.dataset else "With 95% Welch intervals",
+    for values, summary in results.findings.grouped(name):
+        bars.append(_bar([as_text(value) for value in values.values()], figures, summary))
+    if not bars:
+        return None
+    caption = _caption(results.design, figures)
+    if pooled := [factor for factor in results.design.factors if factor not in factors]:
+        caption = f"Pooled over {listed(pooled)}. {caption}"
+    return _chart(f"{name} by {listed(factors)}", caption, factors, bars, figures)
+
+
+def _standings(results: Results, figures: ScoreFormat) -> Iterator[Chart]:
+    family = figures.score.family
+    standings = results.findings.standings(family)
+    if not standings:
+        return
+    caption = _caption(results.design, figures)
+    rules = "n counts seats, and a model's games against itself are left out."
+    if any(standing.summary.forfeited for standing in standings):
+        rules += " A player that fails or misses a move forfeits, and gets the lowest score."
+    bars = [_bar([model], figures, summary, with_cost=False) for model, _, summary in standings]
+    yield _chart(f"{family} by model, across seats", f"{caption} {rules}", ["model"], bars, figures)
+    standings = results.findings.standings(family, by_seat=True)
+    bars = [_bar([seat, model], figures, summary, with_cost=False) for model, seat, summary in standings]
+    yield _chart(f"{family} by seat and model", caption, ["seat", "model"], bars, figures)
+
+
+def _matrix(results: Results, figures: ScoreFormat) -> Matrix | None:
+    """None unless exactly two factors vary, in every combination."""
+    summaries = results.findings.by_condition(figures.score.name)
+    varied: dict[str, list[str]] = {}
+    for factor in results.design.factors:
+        levels = dict.fromkeys(as_text(condition.values.get(factor, "")) for condition, _ in summaries)
+        if len(levels) > 1:
+            varied[factor] = list(levels)
+    if len(varied) != 2:
+        return None
+    first, second = varied
+    down = varied[first]
+    across = varied[second]
+    if len(down) * len(across) != len(summaries) or len(across) > _WIDEST_MATRIX:
+        return None
+    summary_at = {tuple(condition.texts_of([first, second])): summary for condition, summary in summaries}
+    return Matrix(
+        title=f"{figures.score.name}: {first} (down) by {second} (across)",
+        caption=_meaning(results.design, figures.score),
+        corner=f"{first} \\ {second}",
+        down=_shortened(down),
+        across=_shortened(across),
+        cells=[[_bar((), figures, summary_at[row, column]) for column in across] for row in down],
     )
-    caption = " ".join(filter(None, parts)) + (", each taken alone." if len(bars) > 1 else ".")
-    caption += "" if few else " The highest against the next few, so chance alone favours it."
-    factors = listed(results.design.factors)
-    title = f"{name}: differences by {factors}"
-    return _chart(title, caption, ["this", "less this"], bars, figures, "+") if bars else None
+
+
+def _shortened(labels: list[str]) -> list[str]:
+    return [row[0] for row in shortened_labels([[label] for label in labels])]
+
+
+def _differences(results: Results, figures: ScoreFormat) -> Chart | None:
+    name = figures.score.name
+    ranked = [condition for condition, _ in results.findings.ranked(name)]
+    if len(ranked) <= _ALL_PAIRS:
+        pairs = list(combinations(ranked, 2))
+    else:
+        pairs = [(ranked[0], other) for other in ranked[1 : _NEXT_FEW + 1]]
+    bars = []
+    for a, b in pairs:
+        if comparison := results.findings.compare(name, a, b):
+            bars.append(_difference_bar(results, figures, comparison))
+    if not bars:
+        return None
+    caption = "Paired by row, with 95% t intervals" if results.design.dataset else "With 95% Welch intervals"
+    caption += ", each taken alone." if len(bars) > 1 else "."
+    if figures.binary:
+        caption = f"In percentage points. {caption}"
+    if len(ranked) > _ALL_PAIRS:
+        caption += " The highest against the next few, so chance alone favours it."
+    title = f"{name}: differences by {listed(results.design.factors)}"
+    return _chart(title, caption, ["this", "less this"], bars, figures, of_differences=True)
+
+
+def _difference_bar(results: Results, figures: ScoreFormat, comparison: Comparison) -> Bar:
+    sides = (comparison.a, comparison.b)
+    summaries = [results.findings.summaries[side.key][figures.score.name] for side in sides]
+    doubt = "" if comparison.is_clear else "could be chance"
+    return Bar(
+        labels=[side.short_label for side in sides],
+        estimate=comparison.difference,
+        figure=figures.value(comparison.difference.value, is_difference=True),
+        interval=figures.interval(comparison.difference, is_difference=True),
+        remarks=f"{comparison.pairs:,} rows" if comparison.pairs else "",
+        caveats=dotted(doubt, figures.caveats(*summaries)),
+    )

@@ -1,90 +1,133 @@
 """The sentences that a report leads with."""
 
+import math
 from collections.abc import Iterator
-from itertools import islice
 
 from chatlab_tui.core.experiment_types import Condition
-from chatlab_tui.experiments.reports.figures import Figures
+from chatlab_tui.experiments.reports.figures import ScoreFormat
 from chatlab_tui.experiments.reports.findings import Requirement
 from chatlab_tui.experiments.reports.results import Results
 from chatlab_tui.experiments.reports.summaries import Summary
 from chatlab_tui.text import listed, one_line, plural
 
-_MOST = 4  # sentences of a kind
+_MOST_SENTENCES = 4  # of one kind
+_MOST_RIVALS = 2
 
 
 def conclusions(results: Results) -> Iterator[str]:
     findings = results.findings
     yield from results.design.replacement_notes  # first, or what follows would credit a model that never ran
-    unmet = [requirement for requirement in findings.requirements if not requirement.met]
-    shown = unmet[:_MOST] or (findings.requirements if len(findings.requirements) <= _MOST else [])
-    yield from (requirement_line(results, requirement) for requirement in shown)
-    if len(unmet) > _MOST:
-        yield f"{plural(len(unmet) - _MOST, 'more requirement is', 'more requirements are')} not met."
-    elif findings.requirements and not shown:
-        yield f"Passed: all {len(findings.requirements):,} requirements are met."
+    yield from _requirement_lines(results)
     if findings.requirements and len(results.groups) == 1:
         return
-    leaders = {score.family or name: name for name, score in findings.scores.items()}
-    for title, name in list(leaders.items())[:_MOST]:
-        figures = Figures.of(results, name)
-        if line := _best_model(results, figures) if title != name else _best_condition(results, figures):
-            yield f"{title}: {line}"
+    one_of_each = {score.title: score for score in findings.scores.values()}
+    for score in list(one_of_each.values())[:_MOST_SENTENCES]:
+        figures = ScoreFormat.of(results, score.name)
+        line = _best_model(results, figures) if score.family else _best_condition(results, figures)
+        if line:
+            yield f"{score.title}: {line}"
+
+
+def _requirement_lines(results: Results) -> Iterator[str]:
+    requirements = results.findings.requirements
+    unmet = [requirement for requirement in requirements if not requirement.met]
+    if not unmet and len(requirements) > _MOST_SENTENCES:
+        yield f"Passed: all {len(requirements):,} requirements are met."
+        return
+    for requirement in (unmet or requirements)[:_MOST_SENTENCES]:
+        yield requirement_line(results, requirement)
+    if len(unmet) > _MOST_SENTENCES:
+        rest = plural(len(unmet) - _MOST_SENTENCES, "more requirement is", "more requirements are")
+        yield f"{rest} not met."
 
 
 def requirement_line(results: Results, requirement: Requirement) -> str:
-    condition, score, summary, met = requirement
-    figures = Figures.of(results, score.name)
-    where = f" with {one_line(condition.label, 80)}" * (len(results.groups) > 1)
-    verdict = {True: "Passed", False: "Failed", None: "Undecided"}[met]
-    found = f"is {_figure(figures, summary)}" if summary.estimate else "has no value"
-    least = f"{(score.require or 0) * 100:g}%" if figures.binary else f"{score.require:g}"
-    rest = " Not every run has been scored." * (met is None)
-    return f"{verdict}: {score.name}{where} {found}, and {least} is required.{rest}"
+    score = requirement.score
+    figures = ScoreFormat.of(results, score.name)
+    subject = score.name
+    if len(results.groups) > 1:
+        subject += f" with {one_line(requirement.condition.label, 80)}"
+    found = f"is {figures.with_caveats(requirement.summary)}" if requirement.summary.n else "has no value"
+    required = f"{(score.require or 0) * 100:g}%" if figures.binary else f"{score.require:g}"
+    sentence = f"{subject} {found}, and {required} is required."
+    if requirement.met is None:
+        return f"Undecided: {sentence} Not every run has been scored."
+    if requirement.met:
+        return f"Passed: {sentence}"
+    if not requirement.without_value:
+        return f"Failed: {sentence}"
+    lowest = results.findings.lowest_possible(requirement.condition, score)
+    if lowest == -math.inf:
+        return f"Failed: {sentence} Every run must have a value."
+    return f"Failed: {sentence} A run with no value counts as {lowest:g} here."
 
 
-def _figure(figures: Figures, summary: Summary) -> str:
-    caveats = figures.caveats(summary)
-    return (figures.whole(summary.estimate) if summary.estimate else "") + (caveats and f" ({caveats})")
-
-
-def _best_model(results: Results, figures: Figures) -> str:
-    standings = [s for s in results.findings.standings(figures.score.family) if s.summary.estimate]
-    places = [f"{one_line(s.model, 60)} at {_figure(figures, s.summary)}" for s in standings[:3]]
-    if len(places) < 2:
-        return "".join(f"across seats, {place}." for place in places)
-    first, second = (standing.summary.estimate for standing in standings[:2])
-    if first and second and first.value == second.value:
+def _best_model(results: Results, figures: ScoreFormat) -> str:
+    standings = [each for each in results.findings.standings(figures.score.family) if each.summary.n]
+    places = [f"{one_line(each.model, 60)} at {figures.with_caveats(each.summary)}" for each in standings[:3]]
+    if not places:
+        return ""
+    if len(places) == 1:
+        return f"across seats, {places[0]}."
+    first = standings[0].summary
+    second = standings[1].summary
+    if (first.mean, first.forfeited) == (second.mean, second.forfeited):
         return f"across seats, the highest are {listed(places)}."
-    ahead, behind = (estimate and estimate.interval for estimate in (first, second))
-    doubt = " The first two intervals overlap." * bool(ahead and behind and ahead[0] <= behind[1])
-    return f"across seats, the highest is {places[0]}; then {listed(places[1:])}.{doubt}"
+    sentence = f"across seats, the highest is {places[0]}; then {listed(places[1:])}."
+    if _overlap(first, second):
+        sentence += " The first two intervals overlap."
+    return sentence
 
 
-def _best_condition(results: Results, figures: Figures) -> str:
-    findings, name = results.findings, figures.score.name
-    if not (ranked := findings.ranked(name)):
+def _overlap(higher: Summary, lower: Summary) -> bool:
+    if not (higher.estimate and higher.estimate.interval and lower.estimate and lower.estimate.interval):
+        return False
+    return higher.estimate.interval[0] <= lower.estimate.interval[1]
+
+
+def _best_condition(results: Results, figures: ScoreFormat) -> str:
+    ranked = results.findings.ranked(figures.score.name)
+    if not ranked:
         return "no run has a value."
-    (best, top), *others = ranked
+    best, best_summary = ranked[0]
     label = one_line(best.short_label, 80)
-    if not others:
-        return (
-            f"{_figure(figures, top)}, from {plural(top.n, 'run')}" + f" of {label}" * bool(best.values) + "."
-        )
-    second, below = others[0]
-    if top.estimate and below.estimate and top.estimate.value == below.estimate.value:
+    if len(ranked) == 1:
+        whose = f" of {label}" if best.values else ""
+        return f"{figures.with_caveats(best_summary)}, from {plural(best_summary.n, 'run')}{whose}."
+    second, second_summary = ranked[1]
+    if best_summary.mean == second_summary.mean:
         other = one_line(second.short_label, 80)
-        return f"{label} and {other} tie for the highest, at {figures.value(top.estimate.value)}."
-    # The best of each other kind of condition, since those are what the experiment sets against each other.
-    rivals: dict[str, tuple[Condition, Summary]] = {}
-    for pair in others:
-        rivals.setdefault(pair[0].variant, pair)
-    lines = [f"highest with {label}, at {_figure(figures, top)}."]
-    for rival, summary in islice(rivals.values(), 2):
-        if found := findings.compare(name, best, rival):
-            doubt = "" if found.is_clear else ", which could be chance"
-            times = top.cost / summary.cost if top.cost and summary.cost else 0
-            cost = f", at {times:,.{(times < 10) + (times < 1)}f} times the cost" * bool(times)
-            lead = f"{figures.whole(found.difference, '+')} over {one_line(rival.short_label, 80)}"
-            lines.append(f"{'It' if lines[1:] else 'That'} is {lead}{doubt}{cost}.")
-    return " ".join(lines)
+        return f"{label} and {other} tie for the highest, at {figures.value(best_summary.mean or 0)}."
+    sentences = [f"highest with {label}, at {figures.with_caveats(best_summary)}."]
+    subject = "That"
+    for rival, rival_summary in _best_of_each_variant(ranked[1:])[:_MOST_RIVALS]:
+        comparison = results.findings.compare(figures.score.name, best, rival)
+        if comparison is None:
+            continue
+        lead = figures.with_interval(comparison.difference, is_difference=True)
+        doubt = "" if comparison.is_clear else ", which could be chance"
+        cost = _relative_cost(best_summary, rival_summary)
+        sentences.append(f"{subject} is {lead} over {one_line(rival.short_label, 80)}{doubt}{cost}.")
+        subject = "It"
+    return " ".join(sentences)
+
+
+def _best_of_each_variant(ranked: list[tuple[Condition, Summary]]) -> list[tuple[Condition, Summary]]:
+    """The `[[sweep.conditions]]` tables are what an experiment sets against each other."""
+    best: dict[str, tuple[Condition, Summary]] = {}
+    for condition, summary in ranked:
+        best.setdefault(condition.variant, (condition, summary))
+    return list(best.values())
+
+
+def _relative_cost(best: Summary, rival: Summary) -> str:
+    if not best.cost or not rival.cost:
+        return ""
+    times = best.cost / rival.cost
+    if times >= 10:
+        decimals = 0
+    elif times >= 1:
+        decimals = 1
+    else:
+        decimals = 2
+    return f", at {times:,.{decimals}f} times the cost"

@@ -10,7 +10,7 @@ from chatlab_tui.experiments.reports.flat import FlatTable
 from chatlab_tui.experiments.reports.results import Results
 from chatlab_tui.text import visible
 
-_FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff]*[=+\-@＝＋－＠]")
+_FORMULA_START = re.compile(r"[\t\r\n]|[\s\ufeff]*[=+\-@＝＋－＠]")
 
 
 def write(results: Results) -> Iterator[str]:
@@ -24,8 +24,11 @@ def _cell(value: object) -> object:
     if isinstance(value, bool):
         return as_text(value)
     if isinstance(value, str):
-        return ("'" if _FORMULA.match(value) else "") + visible(value)
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+        # The apostrophe keeps a spreadsheet from running the text as a formula.
+        return f"'{visible(value)}" if _FORMULA_START.match(value) else visible(value)
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value
 
 
 def csv_line(values: Iterable[object]) -> str:

@@ -1,4 +1,4 @@
-"""A score's figures in words."""
+"""A score's figures as text."""
 
 from typing import NamedTuple
 
@@ -6,43 +6,72 @@ from chatlab_tui.core.experiment_types import Score
 from chatlab_tui.experiments.reports.results import Results
 from chatlab_tui.experiments.reports.statistics import Estimate
 from chatlab_tui.experiments.reports.summaries import Summary
+from chatlab_tui.experiments.reports.wording import listed_counts
 
 
-class Figures(NamedTuple):
+class ScoreFormat(NamedTuple):
+    """Writes the figures of one score, or of a family of scores, all with the same decimals."""
+
     score: Score
     binary: bool
     decimals: int
 
     @staticmethod
-    def of(results: Results, name: str) -> "Figures":
-        """With the same decimals throughout a score, or a family of them."""
+    def of(results: Results, name: str) -> "ScoreFormat":
         findings = results.findings
         score = findings.scores[name]
-        kin = [n for n, other in findings.scores.items() if n == name or (other.family or 0) == score.family]
-        means = (abs(s.estimate.value) for n in kin for _, s in findings.having(n) if s.estimate)
-        largest = max(means, default=0)
-        decimals = sum(largest < size for size in (1000, 10)) + sum(
-            0 < largest < s for s in (0.1, 0.01, 0.001)
-        )
-        return Figures(score, name in findings.binary, decimals)
+        largest = 0.0
+        for other in findings.scores.values():
+            if other.title == score.title:
+                for _, summary in findings.by_condition(other.name):
+                    largest = max(largest, abs(summary.mean or 0))
+        return ScoreFormat(score, name in findings.binary, _decimals_for(largest))
 
-    def value(self, value: float, sign: str = "-") -> str:
-        """A difference of shares is in percentage points, so it has a sign and no percent sign."""
+    def value(self, value: float, is_difference: bool = False) -> str:
+        """A difference has a sign. One of shares is in percentage points, and so has no percent sign."""
+        sign = "+" if is_difference else "-"
         if not self.binary:
             return f"{value:{sign}z,.{self.decimals}f}"
-        nearly_whole = 0 < abs(value) < 0.005 or 0.995 <= abs(value) < 1
-        return f"{value * 100:{sign}z.{int(nearly_whole)}f}" + "%" * (sign == "-")
+        would_round_to_whole = 0 < abs(value) < 0.005 or 0.995 <= abs(value) < 1
+        decimals = 1 if would_round_to_whole else 0
+        number = f"{value * 100:{sign}z.{decimals}f}"
+        return number if is_difference else f"{number}%"
 
-    def interval(self, estimate: Estimate | None, sign: str = "-") -> str:
-        ends = estimate.interval if estimate else None
-        return f"[{', '.join(self.value(end, sign) for end in ends)}]" if ends else ""
+    def interval(self, estimate: Estimate | None, is_difference: bool = False) -> str:
+        if estimate is None or estimate.interval is None:
+            return ""
+        low, high = estimate.interval
+        return f"[{self.value(low, is_difference)}, {self.value(high, is_difference)}]"
 
-    def whole(self, estimate: Estimate, sign: str = "-") -> str:
-        value = self.value(estimate.value, sign)
-        unit = (" point" if value in ("+1", "-1") else " points") * (self.binary and sign == "+")
-        return f"{value}{unit} {self.interval(estimate, sign)}".strip()
+    def with_interval(self, estimate: Estimate, is_difference: bool = False) -> str:
+        value = self.value(estimate.value, is_difference)
+        if self.binary and is_difference:
+            value += " point" if value in ("+1", "-1") else " points"
+        return f"{value} {self.interval(estimate, is_difference)}".strip()
+
+    def with_caveats(self, summary: Summary) -> str:
+        """Such as "25% [5%, 70%] (3 missing)"."""
+        figure = self.with_interval(summary.estimate) if summary.estimate else "no value"
+        if caveats := self.caveats(summary):
+            return f"{figure} ({caveats})"
+        return figure
 
     def caveats(self, *summaries: Summary) -> str:
-        names = (self.score.otherwise or "missing", "refused", "cut", "left out")
-        counts = map(sum, zip(*((s.missing, s.refused, s.cut, s.left_out) for s in summaries), strict=True))
-        return ", ".join(f"{count:,} {name}" for name, count in zip(names, counts, strict=True) if count)
+        """The counts of the runs that did not simply give a value."""
+        return listed_counts(
+            (sum(summary.missing for summary in summaries), self.score.otherwise or "missing"),
+            (sum(summary.ties for summary in summaries), "tied"),
+            (sum(summary.forfeited for summary in summaries), "forfeited"),
+            (sum(summary.refused for summary in summaries), "refused"),
+            (sum(summary.cut for summary in summaries), "cut"),
+            (sum(summary.left_out for summary in summaries), "left out"),
+        )
+
+
+def _decimals_for(largest: float) -> int:
+    if largest == 0:
+        return 2
+    for least, decimals in ((1000, 0), (10, 1), (0.1, 2), (0.01, 3), (0.001, 4)):
+        if largest >= least:
+            return decimals
+    return 5

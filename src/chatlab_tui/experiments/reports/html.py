@@ -4,151 +4,183 @@ from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 
-from chatlab_tui.core.experiment_types import Design, Judge, as_text, fingerprint
+from chatlab_tui.core.experiment_types import Design, as_text, fingerprint
 from chatlab_tui.experiments.reports import statistics, wording
 from chatlab_tui.experiments.reports.charts import Bar, Chart, charts
 from chatlab_tui.experiments.reports.conclusions import conclusions
-from chatlab_tui.experiments.reports.html_charts import cells, chart_html, text
-from chatlab_tui.experiments.reports.results import Group, JudgeTally, Results
-from chatlab_tui.experiments.reports.statistics import Estimate
+from chatlab_tui.experiments.reports.html_charts import cells, chart_html, escaped
+from chatlab_tui.experiments.reports.results import ConditionRuns, JudgeTally, Results
 from chatlab_tui.experiments.reports.summaries import clustered
-from chatlab_tui.experiments.scoring.runs import Run
+from chatlab_tui.experiments.scoring.runs import ScoredRun
 from chatlab_tui.formats.export.html import page, transcript_html
 from chatlab_tui.text import listed, one_line, plural
 
 _STYLE = Path(__file__).with_name("report.css").read_text("utf-8")
 _BODY = "<!-- body -->"
 _MOST_TRANSCRIPTS = 300  # with a dataset
-_FEW = 12  # conditions; of more, the details are folded
+_MOST_UNFOLDED_CONDITIONS = 12
+_MOST_UNFOLDED_RUNS = 36
 
 
 def write(results: Results) -> Iterator[str]:
-    """A run at a time, because thousands of transcripts need not fit in memory."""
+    """Yields a run at a time, because thousands of transcripts need not fit in memory."""
     before, _, after = page(results.design.title, _BODY, _STYLE).partition(_BODY)
     yield before
-    yield f'<header class="masthead"><h1 dir="auto">{text(results.design.title)}</h1>'
-    for line in (*conclusions(results), *wording.agreement_lines(results)):
-        yield f'<p class="answer" dir="auto">{text(line)}</p>'
-    for line in (wording.headline(results), *wording.notes(results)):
-        yield f'<p class="remarks">{text(line)}</p>'
-    yield "</header>"
-    for chart in (*charts(results), *(_judge_chart(results, t) for t in wording.panels(results))):
+    yield from _header(results)
+    for chart in charts(results):
         yield from chart_html(chart)
+    for tallies in wording.tallies_by_judge(results):
+        yield from chart_html(_judge_chart(results, tallies))
     yield from _conditions(results)
     if not results.findings.scores and (words := _words_chart(results)):
         yield from chart_html(words)
-    yield from _method(results.design)
+    yield from _how_to_repeat(results.design)
     yield from _transcripts(results)
     yield after.strip()
 
 
-def _names(results: Results, group: Group) -> list[str]:
-    return [one_line(as_text(group.condition.values.get(name, "")), 160) for name in results.design.factors]
+def _header(results: Results) -> Iterator[str]:
+    yield f'<header class="masthead"><h1 dir="auto">{escaped(results.design.title)}</h1>'
+    for line in (*conclusions(results), *wording.agreement_lines(results)):
+        yield f'<p class="answer" dir="auto">{escaped(line)}</p>'
+    for line in (wording.headline(results), *wording.notes(results)):
+        yield f'<p class="remarks">{escaped(line)}</p>'
+    yield "</header>"
+
+
+def _labels(results: Results, group: ConditionRuns) -> list[str]:
+    return [one_line(text, 160) for text in group.condition.texts_of(results.design.factors)]
 
 
 def _conditions(results: Results) -> Iterator[str]:
-    groups, facts = results.groups, wording.facts(results.groups)
-    yield f"<h2>Conditions</h2><details{' open' * (len(groups) <= _FEW)}>"
+    facts = wording.condition_facts(results.groups)
+    unfolded = " open" if len(results.groups) <= _MOST_UNFOLDED_CONDITIONS else ""
+    yield f"<h2>Conditions</h2><details{unfolded}>"
     yield "<summary>Runs, turns and cost</summary>"
     yield f'<div class="wide"><table><tr>{cells("th", ["#", *results.design.factors, *facts])}</tr>'
-    for number, (group, *row) in enumerate(zip(groups, *facts.values(), strict=True), 1):
-        yield f'<tr><td><a href="#c{number}">{number}</a></td>'
-        yield f"{cells('td', [*_names(results, group), *row])}</tr>"
+    for index, group in enumerate(results.groups):
+        row = _labels(results, group) + [column[index] for column in facts.values()]
+        yield f'<tr><td><a href="#c{index + 1}">{index + 1}</a></td>'
+        yield f"{cells('td', row)}</tr>"
     yield "</table></div></details>"
-
-
-def _bar(names: list[str], scale: Judge, estimate: Estimate, remarks: str = "", caveats: str = "") -> Bar:
-    figure, interval = wording.figure(scale, estimate.value), wording.interval(scale, estimate)
-    return Bar(names, estimate, figure, interval, remarks, caveats)
 
 
 def _judge_chart(results: Results, tallies: list[JudgeTally]) -> Chart:
     bars = []
+    ends: list[float] = []
     for group, tally in zip(results.groups, tallies, strict=True):
-        names, caveats = _names(results, group), wording.caveats(tally)
-        if not tally.scored:
-            bars.append(Bar([*names, ""], None, "", "", "", caveats or "no runs"))
-        for name, estimate in wording.shown_estimates(tally).items():
-            bars.append(_bar([*names, name], tally.judge, estimate, wording.basis(tally, name), caveats))
-            names, caveats = [""] * len(names), ""
-    ends = [end for tally in tallies for end in tally.judge.scale or (0, 1)]
-    axis = (str(min(ends)), str(max(ends))) if tallies[0].judge.scale else ("0%", "100%")
-    title, factors = f"{tallies[0].judge.name}: {wording.questions(tallies)}", results.design.factors
+        bars += _judge_bars(_labels(results, group), tally)
+        ends += tally.judge.scale or (0, 1)
     return Chart(
-        title, wording.method(tallies), [*factors, "answer"], bars, min(ends), max(ends), axis, min(ends)
+        title=wording.judge_heading(tallies),
+        caption=wording.judge_caption(tallies),
+        factors=[*results.design.factors, "answer"],
+        bars=bars,
+        low=min(ends),
+        high=max(ends),
+        axis_labels=(str(min(ends)), str(max(ends))) if tallies[0].judge.scale else ("0%", "100%"),
+        origin=min(ends),
     )
 
 
+def _judge_bars(labels: list[str], tally: JudgeTally) -> list[Bar]:
+    """A bar for each of the judge's answers. Only the first has the labels and the caveats."""
+    caveats = wording.judge_caveats(tally)
+    if not tally.scored:
+        return [Bar([*labels, ""], None, "", "", "", caveats or "no runs")]
+    bars = []
+    for answer, estimate in wording.shown_estimates(tally).items():
+        figure = wording.judge_figure(tally.judge, estimate.value)
+        interval = wording.judge_interval(tally.judge, estimate)
+        size = wording.sample_size(tally, answer)
+        bars.append(Bar([*labels, answer], estimate, figure, interval, size, caveats))
+        labels = [""] * len(labels)
+        caveats = ""
+    return bars
+
+
 def _words_chart(results: Results) -> Chart | None:
-    scale, bars = Judge(name="", question="", scale=(0, 1)), []
+    bars = []
+    highest = 0.0
     for group in results.groups:
+        finished = [run for run in group.runs if run.trial.finished]
         for name in group.words:
-            counts = clustered(
-                (run, run.trial.result.words[name]) for run in group.runs if run.trial.finished
-            )
-            bars.append(
-                _bar([*_names(results, group), name], scale, statistics.clustered_mean(counts.values()))
-            )
-    ends = (end for bar in bars if bar.estimate for end in bar.estimate.interval or [bar.estimate.value])
-    most, factors = int(max(ends, default=0)) + 1, [*results.design.factors, "agent"]
-    chart = Chart("Words per run", "Means with 95% t intervals.", factors, bars, 0, most, ("0", str(most)))
-    return chart if bars else None
+            counts = clustered((run, run.trial.result.words[name]) for run in finished)
+            estimate = statistics.clustered_mean(counts.values())
+            low, high = estimate.interval or (estimate.value, estimate.value)
+            interval = f"[{low:.1f}, {high:.1f}]" if estimate.interval else ""
+            labels = [*_labels(results, group), name]
+            bars.append(Bar(labels, estimate, f"{estimate.value:.1f}", interval, "", ""))
+            highest = max(highest, high)
+    if not bars:
+        return None
+    end = int(highest) + 1
+    factors = [*results.design.factors, "agent"]
+    return Chart("Words per run", "Means with 95% t intervals.", factors, bars, 0, end, ("0", str(end)))
 
 
-def _method(design: Design) -> Iterator[str]:
-    models = {
-        model for c in design.conditions for model in (*c.models.values(), *(j.model for j in c.judges))
-    }
+def _how_to_repeat(design: Design) -> Iterator[str]:
+    models: set[str] = set()
+    for condition in design.conditions:
+        models.update(condition.models.values())
+        models.update(judge.model for judge in condition.judges)
     facts = [f"Models: {listed(sorted(models))}.", f"{plural(design.repeats, 'repeat')} of each condition."]
     if design.dataset:
         digest = fingerprint([row.values for row in design.rows])
         facts.append(f"{plural(len(design.rows), 'row')} from {design.dataset} (hash {digest}).")
-    yield f"<h2>How to repeat it</h2><p>{text(' '.join(facts))} Made by chatlab {version('chatlab-tui')}.</p>"
+    facts.append(f"Made by chatlab {version('chatlab-tui')}.")
+    yield f"<h2>How to repeat it</h2><p>{escaped(' '.join(facts))}</p>"
     for heading, source in design.sources.items():
-        yield f'<details class="text"><summary>{text(heading)}</summary>'
-        yield f"<pre><code>{text(source)}</code></pre></details>"
+        yield f'<details class="text"><summary>{escaped(heading)}</summary>'
+        yield f"<pre><code>{escaped(source)}</code></pre></details>"
 
 
 def _transcripts(results: Results) -> Iterator[str]:
     design = results.design
-    each = max(_MOST_TRANSCRIPTS // len(results.groups), 2) if design.dataset else design.runs_each
+    most_each = design.runs_each
+    if design.dataset:
+        most_each = max(_MOST_TRANSCRIPTS // len(results.groups), 2)
     yield "<h2>Transcripts</h2>"
-    if each < design.runs_each:
-        yield f'<p class="remarks">{each} of each condition: the lowest scores, and the highest.'
+    if most_each < design.runs_each:
+        yield f'<p class="remarks">{most_each} of each condition: the lowest scores, and the highest.'
         yield "All are in <code>/results</code>.</p>"
     for number, group in enumerate(results.groups, 1):
-        runs = group.runs
-        if len(runs) > each:
-            runs = sorted(runs, key=lambda run: [s.value or 0 for s in run.scores.values()])
-            runs = runs[: each // 2] + runs[-(each - each // 2) :]
-        is_open = len(results.groups) * len(runs) <= _FEW * 3
-        yield f'<details class="runs"{" open" * is_open}><summary id="c{number}" dir="auto">'
-        yield f"{text(one_line(group.condition.label, 300))}</summary>"
+        runs = _lowest_and_highest(group.runs, most_each)
+        unfolded = " open" if len(results.groups) * len(runs) <= _MOST_UNFOLDED_RUNS else ""
+        yield f'<details class="runs"{unfolded}><summary id="c{number}" dir="auto">'
+        yield f"{escaped(one_line(group.condition.label, 300))}</summary>"
         for run in runs:
             yield from _run(results, run)
         yield "</details>"
 
 
-def _run(results: Results, run: Run) -> Iterator[str]:
-    trial, scores = run.trial, [s for s in run.condition.scores if s.name in run.scores and not s.judged]
-    answers = [f"{score.name}: {wording.scored(score, run.scores[score.name])}" for score in scores]
-    answers += (
-        f"{j.name}: {wording.answer(run.verdicts.get(j.name))}"
-        for j in run.condition.judges
-        if trial.finished
-    )
-    chips = "".join(f' <span class="verdict">{text(one_line(answer, 80))}</span>' for answer in answers)
-    facts = f"{wording.ending(trial)} · {trial.spend.price_text}"
+def _lowest_and_highest(runs: list[ScoredRun], most: int) -> list[ScoredRun]:
+    if len(runs) <= most:
+        return runs
+    by_score = sorted(runs, key=lambda run: [scored.value or 0 for scored in run.scores.values()])
+    lowest = most // 2
+    highest = most - lowest
+    return by_score[:lowest] + by_score[-highest:]
+
+
+def _run(results: Results, run: ScoredRun) -> Iterator[str]:
+    trial = run.trial
+    answers = wording.run_scores(run)
+    if trial.finished:
+        for judge in run.condition.judges:
+            answers.append(f"{judge.name}: {wording.verdict_text(run.verdicts.get(judge.name))}")
+    chips = "".join(f' <span class="verdict">{escaped(one_line(answer, 80))}</span>' for answer in answers)
+    facts = wording.dotted(wording.ending(trial), trial.spend.price_text)
     yield f'<details class="run"><summary>{wording.run_name(run).capitalize()}{chips}'
-    yield f'<span class="remarks">{text(facts)}</span></summary>'
-    if row := " · ".join(
-        f"{name}: {one_line(as_text(value), 200)}" for name, value in run.row.values.items()
-    ):
-        yield f'<p class="remarks" dir="auto">{text(row)}</p>'
+    yield f'<span class="remarks">{escaped(facts)}</span></summary>'
+    if run.row.values:
+        columns = [f"{name}: {one_line(as_text(value), 200)}" for name, value in run.row.values.items()]
+        yield f'<p class="remarks" dir="auto">{escaped(wording.dotted(*columns))}</p>'
     for name, verdict in run.verdicts.items():
-        said = text(f"{verdict.reason} {verdict.problem}".strip())
-        yield f'<p class="reason plain" dir="auto"><b>{text(name)}</b>, model-judged: {said}</p>'
+        reason = escaped(f"{verdict.reason} {verdict.problem}".strip())
+        yield f'<p class="reason plain" dir="auto"><b>{escaped(name)}</b>, model-judged: {reason}</p>'
     setup, messages = results.transcript(trial)
     yield transcript_html(setup, messages)
     remarks = f"{plural(len(messages), 'message')}. {trial.result.detail}"
-    yield f'<p class="remarks">{text(remarks)} <code>chatlab open {trial.conversation}</code></p></details>'
+    command = f"<code>chatlab open {trial.conversation}</code>"
+    yield f'<p class="remarks">{escaped(remarks)} {command}</p></details>'

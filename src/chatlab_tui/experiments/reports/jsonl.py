@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from chatlab_tui.experiments.reports.records import condition_record, finding_records, run_record
 from chatlab_tui.experiments.reports.results import Results
-from chatlab_tui.experiments.reports.rows import condition_record, finding_records, run_record
 from chatlab_tui.formats.json_text import dumps
 
 

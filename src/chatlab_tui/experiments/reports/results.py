@@ -1,23 +1,24 @@
 """What an experiment has found so far, condition by condition. Every report is drawn from this."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from statistics import fmean
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.cast import Setup
-from chatlab_tui.core.experiment_types import Condition, Design, Incident, Judge, Trial, Verdict
+from chatlab_tui.core.experiment_types import OWN_SOURCE, Condition, Design, Incident, Judge, Trial, Verdict
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.experiments.reports import statistics
 from chatlab_tui.experiments.reports.findings import Findings
 from chatlab_tui.experiments.reports.statistics import Estimate
 from chatlab_tui.experiments.reports.summaries import clustered
-from chatlab_tui.experiments.scoring.reading import transcript
-from chatlab_tui.experiments.scoring.runs import Run, run_of
+from chatlab_tui.experiments.scoring.runs import ScoredRun, run_of
+from chatlab_tui.experiments.scoring.trials import transcript, trials_to_report
 from chatlab_tui.store.experiments import Experiments
 
 
@@ -35,18 +36,19 @@ class JudgeTally(Struct, frozen=True, kw_only=True):
     estimates: dict[str, Estimate]  # by choice, or under "mean"; empty until a verdict is scored
 
 
-class Group(Struct, frozen=True, kw_only=True):
+class ConditionRuns(Struct, frozen=True, kw_only=True):
     """One condition's runs. `turns`, `words`, `stops` and `tallies` come from the finished ones alone."""
 
     condition: Condition
-    runs: list[Run]
+    runs: list[ScoredRun]
     finished: int
     refused: int  # runs that a model ended by refusing, with no text
     failed: int
-    incidents: dict[Incident, int]  # in the replies of all runs
     pending: int  # unfinished, or not begun
-    turns: float | None  # a run, like `words`
-    words: dict[str, float]
+    incidents: dict[Incident, int]  # in the replies of all runs
+    missed_moves: dict[str, int]  # by agent's name, in all runs
+    turns: float | None  # the mean of a run
+    words: dict[str, float]  # the mean of a run, by agent's name
     stops: dict[str, int]
     spend: Spend
     tallies: list[JudgeTally]
@@ -57,16 +59,21 @@ class Group(Struct, frozen=True, kw_only=True):
 
 
 class Results:
-    def __init__(self, lab: Lab, design: Design, earlier: int = 0) -> None:
-        """`earlier` is the number of runs that had ended before the sweep that this reports."""
-        self.design, self.earlier = design, earlier
+    def __init__(
+        self, lab: Lab, design: Design, earlier: int = 0, trials: Iterable[Trial] | None = None
+    ) -> None:
+        """`earlier` counts the runs that came from earlier sweeps. `trials` replace the stored ones."""
+        self.design = design
+        self.earlier = earlier
         self._experiments = Experiments(lab.library)
-        conditions, rows = {c.key: c for c in design.conditions}, {row.key: row for row in design.rows}
-        runs: dict[str, list[Run]] = {key: [] for key in conditions}
-        for trial in self._experiments.trials(design.id):
-            if trial.repeat <= design.repeats and trial.condition in runs and trial.row in rows:
-                runs[trial.condition].append(run_of(conditions[trial.condition], rows[trial.row], trial))
-        self.groups = [_group(c, runs[c.key], design.runs_each) for c in design.conditions]
+        if trials is None:
+            trials = self._experiments.trials(design.id)
+        runs: dict[str, list[ScoredRun]] = {condition.key: [] for condition in design.conditions}
+        for condition, row, trial in design.matching(trials):
+            runs[condition.key].append(run_of(condition, row, trial))
+        self.groups = [
+            _group(condition, runs[condition.key], design.runs_each) for condition in design.conditions
+        ]
         self.spend = sum((group.spend for group in self.groups), Spend())
         self.finished = sum(group.finished for group in self.groups)
 
@@ -74,76 +81,96 @@ class Results:
     def findings(self) -> Findings:
         return Findings(self.design, [group.runs for group in self.groups])
 
-    def runs(self) -> Iterator[Run]:
-        return (run for group in self.groups for run in group.runs)
+    def runs(self) -> Iterator[ScoredRun]:
+        for group in self.groups:
+            yield from group.runs
 
     def trials(self) -> Iterator[tuple[Condition, Trial]]:
-        return ((run.condition, run.trial) for run in self.runs())
+        for run in self.runs():
+            yield run.condition, run.trial
 
     def transcript(self, trial: Trial) -> tuple[Setup, list[Message]]:
         return transcript(self._experiments, trial)
 
-    def label(self, run: Run, judge: Judge, value: str | float | None) -> None:
+    def label(self, run: ScoredRun, judge: Judge, value: str | float | None) -> None:
         """Store a person's own answer to the judge's question. None takes it back."""
         label = Verdict(value=value)
         self._experiments.trial_store(run.trial.conversation).add_verdict(judge.label_key, label)
         run.trial.verdicts[judge.label_key] = label
 
 
-class Listed(Struct, frozen=True):
+async def stored_results(lab: Lab, design: Design) -> Results:
+    """The results of what is stored. Nothing is sent, and nothing is written."""
+    design = _as_it_was_run(lab, design)
+    trials = await trials_to_report(lab, design)
+    return Results(lab, design, earlier=sum(trial.ended for trial in trials), trials=trials)
+
+
+def _as_it_was_run(lab: Lab, design: Design) -> Design:
+    """The stored design, if the file is the same but a protocol that it names has been reworded since."""
+    if list(design.sources) == [OWN_SOURCE]:
+        return design
+    stored = Experiments(lab.library).latest_of_file(design.sources[OWN_SOURCE])
+    if stored is None or stored.sources == design.sources:
+        return design
+    same_rows = [row.key for row in stored.rows] == [row.key for row in design.rows]
+    same_models = [each.models for each in stored.conditions] == [each.models for each in design.conditions]
+    return replace(stored, by=design.by) if same_rows and same_models else design
+
+
+class StoredExperiment(Struct, frozen=True):
     design: Design
     started: float
     running: bool
 
 
-def stored_experiments(lab: Lab) -> list[Listed]:
-    """Newest first."""
-    store = Experiments(lab.library)
-    return [Listed(design, started, store.is_running(design.id)) for design, started in store.designs()]
+def stored_experiments(lab: Lab) -> list[StoredExperiment]:
+    """All experiments in the database, the newest first."""
+    experiments = Experiments(lab.library)
+    return [
+        StoredExperiment(design, started, experiments.is_running(design.id))
+        for design, started in experiments.designs()
+    ]
 
 
-def _group(condition: Condition, runs: list[Run], size: int) -> Group:
+def _group(condition: Condition, runs: list[ScoredRun], size: int) -> ConditionRuns:
     runs.sort(key=lambda run: (run.row.number, run.trial.repeat))
-    trials = [run.trial for run in runs]
-    finished = [trial for trial in trials if trial.finished]
-    results = [trial.result for trial in finished]
-    failed = sum(trial.result.state == "failed" for trial in trials)
-    refused = sum(trial.result.state == "refused" for trial in trials)
-    agents = results[0].words if results else {}
-    return Group(
+    states = Counter(run.trial.result.state for run in runs)
+    incidents: Counter[Incident] = Counter()
+    missed_moves: Counter[str] = Counter()
+    for run in runs:
+        incidents.update(run.trial.result.incidents)
+        missed_moves.update(run.trial.result.missed_moves)
+    finished = [run for run in runs if run.trial.finished]
+    results = [run.trial.result for run in finished]
+    agents = list(results[0].words) if results else []
+    return ConditionRuns(
         condition=condition,
         runs=runs,
         finished=len(finished),
-        refused=refused,
-        failed=failed,
-        incidents=dict(sum((Counter(t.result.incidents) for t in trials if t.result.incidents), Counter())),
-        pending=size - len(finished) - refused - failed,
+        refused=states["refused"],
+        failed=states["failed"],
+        pending=size - len(finished) - states["refused"] - states["failed"],
+        incidents=dict(incidents),
+        missed_moves=dict(missed_moves),
         turns=fmean(result.turns for result in results) if results else None,
         words={name: fmean(result.words[name] for result in results) for name in agents},
         stops=dict(Counter(str(result.reason) for result in results).most_common()),
-        spend=sum((trial.spend for trial in trials), Spend()),
-        tallies=[
-            tally_of(judge, [r for r in runs if r.trial.finished], refused) for judge in condition.judges
-        ],
+        spend=sum((run.trial.spend for run in runs), Spend()),
+        tallies=[tally_of(judge, finished, states["refused"]) for judge in condition.judges],
     )
 
 
-def tally_of(judge: Judge, finished: list[Run], refused: int = 0) -> JudgeTally:
-    judged = [(run, run.verdicts[judge.name]) for run in finished if judge.name in run.verdicts]
-    verdicts = [verdict for _, verdict in judged]
-    scored = [(run, verdict.value) for run, verdict in judged if verdict.value is not None]
+def tally_of(judge: Judge, finished: list[ScoredRun], refused: int = 0) -> JudgeTally:
+    verdicts = []
+    scored = []
+    for run in finished:
+        if verdict := run.verdicts.get(judge.name):
+            verdicts.append(verdict)
+            if verdict.value is not None:
+                scored.append((run, verdict.value))
     values = [value for _, value in scored]
     failed = sum(verdict.failed for verdict in verdicts)
-    counts = {choice: values.count(choice) for choice in judge.choices}
-    if not values:
-        estimates = {}
-    elif judge.scale:
-        estimates = {"mean": statistics.clustered_mean(clustered((r, float(v)) for r, v in scored).values())}
-    else:
-        estimates = {
-            choice: statistics.clustered_share(clustered((r, v == choice) for r, v in scored).values())
-            for choice in judge.choices
-        }
     return JudgeTally(
         judge=judge,
         scored=len(values),
@@ -152,6 +179,19 @@ def tally_of(judge: Judge, finished: list[Run], refused: int = 0) -> JudgeTally:
         unasked=len(finished) - len(verdicts),
         shortened=sum(verdict.shortened for verdict in verdicts),
         refused=refused,
-        counts=counts,
-        estimates=estimates,
+        counts={choice: values.count(choice) for choice in judge.choices},
+        estimates=_estimates(judge, scored),
     )
+
+
+def _estimates(judge: Judge, scored: list[tuple[ScoredRun, str | float]]) -> dict[str, Estimate]:
+    if not scored:
+        return {}
+    if judge.scale:
+        clusters = clustered((run, float(value)) for run, value in scored)
+        return {"mean": statistics.clustered_mean(clusters.values())}
+    estimates = {}
+    for choice in judge.choices:
+        clusters = clustered((run, value == choice) for run, value in scored)
+        estimates[choice] = statistics.clustered_share(clusters.values())
+    return estimates

@@ -9,112 +9,173 @@ from statistics import NormalDist, fmean
 from msgspec import Struct
 
 CONFIDENCE = 0.95
-_Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
-_MANY = 500  # degrees of freedom
+_TAIL = (1 - CONFIDENCE) / 2
+_Z = NormalDist().inv_cdf(1 - _TAIL)
+_MANY_DEGREES = 500  # of freedom
+_ROUNDING = 1e-12  # an error below this share of its figure is only the rounding of floats
+
+Interval = tuple[float, float]
 
 
 class Estimate(Struct, frozen=True):
     value: float
-    interval: tuple[float, float] | None  # None for the mean of a single number
+    interval: Interval | None  # None if the numbers show no spread, as a single number cannot
     error: float | None = None  # the standard error
 
 
 def share(hits: float, total: float) -> Estimate:
-    """With Wilson's score interval, which stays sensible for few runs and for shares near 0 or 1."""
+    """A share with Wilson's score interval, which stays sensible for few runs and near 0 or 1."""
     centre = (hits + _Z**2 / 2) / (total + _Z**2)
-    reach = _Z * math.sqrt(hits * (total - hits) / total + _Z**2 / 4) / (total + _Z**2)
-    return Estimate(hits / total, (centre - reach if hits else 0.0, centre + reach if hits < total else 1.0))
+    margin = _Z * math.sqrt(hits * (total - hits) / total + _Z**2 / 4) / (total + _Z**2)
+    low = centre - margin if hits else 0.0
+    high = centre + margin if hits < total else 1.0
+    return Estimate(hits / total, (low, high))
 
 
 def mean(numbers: Sequence[float]) -> Estimate:
-    """With Student's t interval."""
-    centre, count = fmean(numbers), len(numbers)
+    """A mean with Student's t interval."""
+    centre = fmean(numbers)
+    count = len(numbers)
     if count < 2:
         return Estimate(centre, None)
-    error = math.sqrt(math.fsum((number - centre) ** 2 for number in numbers) / (count - 1) / count)
-    return _with_interval(centre, error, count - 1)
+    variance = math.fsum((number - centre) ** 2 for number in numbers) / (count - 1)
+    return _with_t_interval(centre, math.sqrt(variance / count), count - 1)
 
 
-def _with_interval(centre: float, error: float, freedom: int) -> Estimate:
-    reach = t_critical(freedom) * error
-    return Estimate(centre, (centre - reach, centre + reach), error)
+def _with_t_interval(centre: float, error: float, freedom: int) -> Estimate:
+    if error <= abs(centre) * _ROUNDING:  # an interval of no width would claim certainty
+        return Estimate(centre, None, 0.0)
+    margin = t_critical(freedom) * error
+    return Estimate(centre, (centre - margin, centre + margin), error)
 
 
 def clustered_mean(clusters: Collection[Sequence[float]]) -> Estimate:
-    """Of all values, with the cluster-robust error and a t interval on the number of clusters."""
-    total, count = sum(map(len, clusters)), len(clusters)
-    centre = math.fsum(map(math.fsum, clusters)) / total
+    """The mean of all values, with the cluster-robust error and a t interval on the number of clusters."""
+    size = sum(map(len, clusters))
+    count = len(clusters)
+    centre = math.fsum(map(math.fsum, clusters)) / size
     if count < 2:
         return Estimate(centre, None)
     squares = math.fsum((math.fsum(values) - centre * len(values)) ** 2 for values in clusters)
-    return _with_interval(centre, math.sqrt(squares * count / (count - 1)) / total, count - 1)
+    error = math.sqrt(squares * count / (count - 1)) / size
+    return _with_t_interval(centre, error, count - 1)
 
 
 def clustered_share(clusters: Collection[Sequence[float]]) -> Estimate:
-    """Of ones among zeros. Wilson's interval, for as many independent runs as these are worth."""
-    found, total, count = clustered_mean(clusters), sum(map(len, clusters)), len(clusters)
-    spread, worth = found.value * (1 - found.value), float(count)
-    if spread and found.error is not None:
-        variance = found.error**2 * (count - 1) / count
-        worth = min(spread / variance, total) if variance else total
-    return Estimate(found.value, share(found.value * worth, worth).interval, found.error)
+    """The share of ones among zeros, with Wilson's interval on the effective sample size."""
+    estimate = clustered_mean(clusters)
+    size = sum(map(len, clusters))
+    count = len(clusters)
+    spread = estimate.value * (1 - estimate.value)
+    effective_size: float = count
+    if spread and estimate.error is not None:
+        variance = estimate.error**2 * (count - 1) / count
+        effective_size = min(spread / variance, size) if variance else size
+    interval = share(estimate.value * effective_size, effective_size).interval
+    return Estimate(estimate.value, interval, estimate.error)
 
 
 def paired_difference(
-    a: Mapping[Hashable, float], b: Mapping[Hashable, float]
+    a: Mapping[Hashable, float], b: Mapping[Hashable, float], of_shares: bool = False
 ) -> tuple[Estimate, int] | None:
-    """From each row's means, and the number of rows that both have."""
+    """The mean difference of the rows that both have, and their number. None if they have none."""
     differences = [value - b[row] for row, value in a.items() if row in b]
-    return (mean(differences), len(differences)) if differences else None
+    if not differences:
+        return None
+    estimate = mean(differences)
+    # As in a sign test: this share of all rows could go the other way, and none of them be in the sample.
+    unseen = 1 - _TAIL ** (1 / len(differences))
+    return _allowing_for_unseen(estimate, unseen, of_shares), len(differences)
 
 
-def unpaired_difference(a: Sequence[float], b: Sequence[float]) -> Estimate:
-    """With Welch's interval, its degrees of freedom rounded down."""
-    first, second = mean(a), mean(b)
+def unpaired_difference(a: Sequence[float], b: Sequence[float], of_shares: bool = False) -> Estimate:
+    """The difference of two means with Welch's interval, whose degrees of freedom are rounded down."""
+    first = mean(a)
+    second = mean(b)
+    difference = first.value - second.value
     if first.error is None or second.error is None:
-        return Estimate(first.value - second.value, None)
+        return Estimate(difference, None)
     error = math.hypot(first.error, second.error)
-    parts = (first.error / (error or 1)) ** 4 / (len(a) - 1) + (second.error / (error or 1)) ** 4 / (
-        len(b) - 1
-    )
-    return _with_interval(first.value - second.value, error, int(1 / parts + 1e-9) if parts else 1)
+    freedom = 1
+    if error:
+        parts = (first.error / error) ** 4 / (len(a) - 1) + (second.error / error) ** 4 / (len(b) - 1)
+        freedom = int(1 / parts + 1e-9)
+    unseen = _Z**2 / (min(len(a), len(b)) + _Z**2)  # Wilson's upper bound for what happened in no run
+    return _allowing_for_unseen(_with_t_interval(difference, error, freedom), unseen, of_shares)
+
+
+def _allowing_for_unseen(difference: Estimate, unseen: float, of_shares: bool) -> Estimate:
+    """Widen an interval that is narrow only because a few results happen to be alike.
+
+    `unseen` is the share of results that could differ from all those in the sample. A difference of shares
+    can be anything from -1 to 1. Any other is allowed to go as far the other way as it went.
+    """
+    value = difference.value
+    if difference.error is None:
+        return difference
+    if of_shares:
+        low = value - unseen * (1 + value)
+        high = value + unseen * (1 - value)
+    elif difference.interval is None and value:
+        low = value - 2 * unseen * abs(value)
+        high = value + 2 * unseen * abs(value)
+    else:
+        return difference
+    t_low, t_high = difference.interval or (value, value)
+    if t_high - t_low >= high - low:
+        return difference
+    return Estimate(value, (min(low, t_low), max(high, t_high)), difference.error)
 
 
 def pass_k(rows: Collection[Sequence[float]]) -> list[float]:
-    """From k = 1: the chance that k runs of one row all pass, over the rows that have k."""
-    chances: list[list[float]] = [[] for _ in range(max(map(len, rows), default=0))]
+    """For each k from 1, the chance that k runs of one row all pass, over the rows that have k runs."""
+    most_runs = max(map(len, rows), default=0)
+    chances: list[list[float]] = [[] for _ in range(most_runs)]
     for values in rows:
-        chance, passed = 1.0, sum(values)
+        passed = sum(values)
+        chance = 1.0
         for k in range(len(values)):
             chance *= max(passed - k, 0) / (len(values) - k)
             chances[k].append(chance)
-    return list(map(fmean, chances))
+    return [fmean(of_rows) for of_rows in chances]
 
 
 def kappa(pairs: Sequence[tuple[Hashable, Hashable]]) -> float | None:
-    """Cohen's: agreement beyond chance. None if both only ever gave the same one answer."""
-    first, second = (Counter(side) for side in zip(*pairs, strict=True))
-    chance = sum(count * second[answer] for answer, count in first.items()) / len(pairs) ** 2
-    return (fmean(a == b for a, b in pairs) - chance) / (1 - chance) if chance < 1 else None
+    """Cohen's kappa: the agreement beyond chance. None if both only ever gave the same one answer."""
+    first = Counter(a for a, _ in pairs)
+    second = Counter(b for _, b in pairs)
+    by_chance = sum(count * second[answer] for answer, count in first.items()) / len(pairs) ** 2
+    if by_chance >= 1:
+        return None
+    observed = fmean(a == b for a, b in pairs)
+    return (observed - by_chance) / (1 - by_chance)
 
 
 @cache
 def t_critical(freedom: int) -> float:
-    """The t that |T| stays within at our confidence, by bisection on the angle atan(t / √freedom)."""
-    if freedom > _MANY:  # where the series is long, and the expansion about the normal is exact to 1e-7
+    """The t that |T| stays within at our confidence, found by bisection on the angle atan(t / √freedom)."""
+    if freedom > _MANY_DEGREES:  # the series is long here, and the expansion about the normal exact to 1e-7
         return _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
-    low, high = 0.0, math.pi / 2
+    low = 0.0
+    high = math.pi / 2
     for _ in range(50):
         angle = (low + high) / 2
-        low, high = (angle, high) if _within(angle, freedom) < CONFIDENCE else (low, angle)
+        if _chance_within(angle, freedom) < CONFIDENCE:
+            low = angle
+        else:
+            high = angle
     return math.sqrt(freedom) * math.tan(low)
 
 
-def _within(angle: float, freedom: int) -> float:
+def _chance_within(angle: float, freedom: int) -> float:
     """P(|T| < t). For whole degrees of freedom this is a finite series in the angle's cosine."""
-    odd, cosine = freedom % 2, math.cos(angle)
-    total, term = 0.0, cosine if odd else 1.0
-    for power in range(odd, freedom - 1, 2):
+    is_odd = freedom % 2 == 1
+    cosine = math.cos(angle)
+    term = cosine if is_odd else 1.0
+    total = 0.0
+    for power in range(freedom % 2, freedom - 1, 2):
         total += term
         term *= cosine * cosine * (power + 1) / (power + 2)
-    return (angle + math.sin(angle) * total) * 2 / math.pi if odd else math.sin(angle) * total
+    if is_odd:
+        return (angle + math.sin(angle) * total) * 2 / math.pi
+    return math.sin(angle) * total

@@ -8,23 +8,33 @@ from typing import NamedTuple
 from chatlab_tui.core.experiment_types import Judge
 from chatlab_tui.experiments.reports import statistics
 from chatlab_tui.experiments.reports.statistics import Estimate
-from chatlab_tui.experiments.scoring.runs import Run
+from chatlab_tui.experiments.scoring.runs import ScoredRun
+
+Observation = tuple[ScoredRun, str]  # a run, and the name of the score to take from it
 
 
 class Summary(NamedTuple):
-    """The counts are of runs or, in a ranking across seats, of seats."""
+    """One score over some runs. In a ranking across seats, the counts are of seats."""
 
     estimate: Estimate | None
     n: int  # in the mean
     missing: int  # with no answer: 0 where the score has `equals`, and otherwise not in the mean
+    ties: int  # with a tally that had no winner; scored like a missing answer
+    forfeited: int  # given the lowest score, because the seat failed or missed a move
     refused: int  # with a refusal
     cut: int  # with a reply that was cut short, or a transcript that was shortened for the judge
     left_out: int  # failed, unfinished or not yet scored
     pass_k: list[float] | None
     cost: float | None  # of a run that ended, judges aside; None if a price is unknown
 
+    @property
+    def mean(self) -> float | None:
+        return self.estimate.value if self.estimate else None
+
 
 class Agreement(NamedTuple):
+    """How often a judge's verdicts match a person's labels."""
+
     labelled: int  # runs with both a label and a usable verdict
     agreed: int
     share: Estimate
@@ -32,58 +42,93 @@ class Agreement(NamedTuple):
     gap: float | None  # on a scale: the mean distance
 
 
-def clustered(values: Iterable[tuple[Run, float]]) -> dict[Hashable, list[float]]:
-    """By row or, without a dataset, by run."""
-    clusters = defaultdict[Hashable, list[float]](list)
+def clustered(values: Iterable[tuple[ScoredRun, float]]) -> dict[Hashable, list[float]]:
+    """ConditionRuns the values by row or, without a dataset, by run."""
+    clusters: dict[Hashable, list[float]] = defaultdict(list)
     for run, value in values:
         clusters[run.row.key or run.trial.conversation].append(value)
     return clusters
 
 
-def values_of(observed: Iterable[tuple[Run, str]]) -> list[tuple[Run, float]]:
-    found = ((run, run.scores.get(name)) for run, name in observed)
-    return [(run, scored.value) for run, scored in found if scored and scored.value is not None]
+def values_of(observations: Iterable[Observation]) -> list[tuple[ScoredRun, float]]:
+    """The runs that have a value for their score, each with that value."""
+    values = []
+    for run, name in observations:
+        scored = run.scores.get(name)
+        if scored and scored.value is not None:
+            values.append((run, scored.value))
+    return values
 
 
-def summary_of(observed: Sequence[tuple[Run, str]], binary: bool) -> Summary:
-    """`observed` are runs, each with the name of the score to take from it."""
-    known = [(run, name) for run, name in observed if name in run.scores]
-    clusters = clustered(values := values_of(known))
-    estimate = statistics.clustered_share if binary else statistics.clustered_mean
-    repeats = defaultdict[tuple[str, str], list[float]](list)
-    for run, value in values if binary else ():
-        repeats[run.condition.key, run.row.key].append(value)
-    spends = [run.trial.result.spend for run, _ in known]
+def summary_of(observations: Sequence[Observation], binary: bool) -> Summary:
+    """`binary` says that every value is 1 or 0."""
+    known = [(run, name) for run, name in observations if name in run.scores]
+    scores = [run.scores[name] for run, name in known]
+    values = values_of(known)
     return Summary(
-        estimate=estimate(clusters.values()) if values else None,
+        estimate=_estimate(values, binary),
         n=len(values),
-        missing=sum(run.scores[name].answer is None for run, name in known),
-        refused=sum(not run.trial.finished or _had(run, "refused") for run, _ in known),
-        cut=sum(
-            _had(run, "cut", "truncated") or (name in run.verdicts and run.verdicts[name].shortened)
-            for run, name in known
-        ),
-        left_out=len(observed) - len(known),
-        pass_k=statistics.pass_k(repeats.values()) if binary else None,
-        cost=fmean(s.cost for s in spends) if spends and not any(s.unpriced for s in spends) else None,
+        missing=sum(scored.is_missing for scored in scores),
+        ties=sum(scored.is_tie for scored in scores),
+        forfeited=sum(scored.is_forfeit for scored in scores),
+        refused=sum(_had_refusal(run) for run, _ in known),
+        cut=sum(_was_cut(run, name) for run, name in known),
+        left_out=len(observations) - len(known),
+        pass_k=_pass_k(values) if binary else None,
+        cost=_mean_cost(known),
     )
 
 
-def _had(run: Run, *incidents: str) -> bool:
-    return any(kind in incidents for kind in run.trial.result.incidents or ())
+def _estimate(values: Sequence[tuple[ScoredRun, float]], binary: bool) -> Estimate | None:
+    if not values:
+        return None
+    clusters = clustered(values).values()
+    if binary:
+        return statistics.clustered_share(clusters)
+    return statistics.clustered_mean(clusters)
 
 
-def agreement(judge: Judge, runs: Iterable[Run]) -> Agreement | None:
-    pairs = [
-        (verdict.value, label)
-        for run in runs
-        if (verdict := run.verdicts.get(judge.name)) and verdict.value is not None
-        if (label := run.label(next(own for own in run.condition.judges if own.name == judge.name)))
-        is not None
-    ]
+def _pass_k(values: Sequence[tuple[ScoredRun, float]]) -> list[float]:
+    repeats: dict[tuple[str, str], list[float]] = defaultdict(list)
+    for run, value in values:
+        repeats[run.condition.key, run.row.key].append(value)
+    return statistics.pass_k(repeats.values())
+
+
+def _mean_cost(observations: Sequence[Observation]) -> float | None:
+    spends = [run.trial.result.spend for run, _ in observations]
+    if not spends or any(spend.unpriced for spend in spends):
+        return None
+    return fmean(spend.cost for spend in spends)
+
+
+def _had_refusal(run: ScoredRun) -> bool:
+    result = run.trial.result
+    return result.state == "refused" or "refused" in (result.incidents or {})
+
+
+def _was_cut(run: ScoredRun, score_name: str) -> bool:
+    incidents = run.trial.result.incidents or {}
+    if "cut" in incidents or "truncated" in incidents:
+        return True
+    return score_name in run.verdicts and run.verdicts[score_name].shortened
+
+
+def agreement(judge: Judge, runs: Iterable[ScoredRun]) -> Agreement | None:
+    """None if no run has both a usable verdict and a label."""
+    pairs = []
+    for run in runs:
+        verdict = run.verdicts.get(judge.name)
+        if verdict is None or verdict.value is None:
+            continue
+        label = run.label(run.condition.judge_named(judge.name))
+        if label is not None:
+            pairs.append((verdict.value, label))
     if not pairs:
         return None
     agreed = sum(value == label for value, label in pairs)
-    gap = fmean(abs(float(value) - float(label)) for value, label in pairs) if judge.scale else None
-    kappa = None if judge.scale else statistics.kappa(pairs)
-    return Agreement(len(pairs), agreed, statistics.share(agreed, len(pairs)), kappa, gap)
+    share = statistics.share(agreed, len(pairs))
+    if judge.scale:
+        gap = fmean(abs(float(value) - float(label)) for value, label in pairs)
+        return Agreement(len(pairs), agreed, share, kappa=None, gap=gap)
+    return Agreement(len(pairs), agreed, share, kappa=statistics.kappa(pairs), gap=None)

@@ -2,101 +2,117 @@
 
 import shutil
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from chatlab_tui.core.experiment_types import Condition, as_text
+from chatlab_tui.core.experiment_types import Design
 from chatlab_tui.experiments.reports import wording
-from chatlab_tui.experiments.reports.charts import Chart, Matrix, charts, labels
+from chatlab_tui.experiments.reports.charts import Bar, Chart, Matrix, charts, shortened_labels
 from chatlab_tui.experiments.reports.conclusions import conclusions
 from chatlab_tui.experiments.reports.results import JudgeTally, Results
 from chatlab_tui.text import one_line
 from chatlab_tui.text.columns import table, width
 
-_BAR = 20
-_EIGHTHS = " ▏▎▍▌▋▊▉"
+_BAR_LENGTH = 20
+_EIGHTHS = ("", "▏", "▎", "▍", "▌", "▋", "▊", "▉")
 
 
 def write(results: Results) -> Iterator[str]:
-    names = condition_columns(results.design.conditions)
-    body = list(_body(results, names))
-    widest = max(width(line) for block in body[::2] for line in block.splitlines())
+    columns = shutil.get_terminal_size((120, 0)).columns
     yield one_line(results.design.title)
     yield one_line(wording.headline(results))
     yield from wording.notes(results)
-    columns = shutil.get_terminal_size((120, 0)).columns
-    if lead := [*conclusions(results), *wording.agreement_lines(results)]:
-        yield "\n" + "\n".join(_wrapped(line, columns) for line in lead)
+    if opening := [*conclusions(results), *wording.agreement_lines(results)]:
+        yield "\n" + "\n".join(_wrapped(line, columns) for line in opening)
     for chart in charts(results):
         yield "\n" + "\n".join(chart_lines(chart, columns))
-    if len(results.groups) > 1 and widest > columns:
+    names = condition_columns(results.design)
+    tables = _condition_tables(results, names)
+    if len(results.groups) > 1 and any(_width_of(body) > columns for _, body in tables):
         # Lines that wrap are unreadable, so the conditions are spelled out once and then go by number.
-        numbers = [["#"], *([str(number)] for number in range(1, len(names)))]
-        yield "\n" + table([[*number, *name] for number, name in zip(numbers, names, strict=True)])
-        body = list(_body(results, numbers))
-    yield "\n" + "\n".join(body)
+        numbers = [["#"]] + [[str(number)] for number in range(1, len(names))]
+        yield "\n" + table([number + name for number, name in zip(numbers, names, strict=True)])
+        tables = _condition_tables(results, numbers)
+    for caption, body in tables:
+        yield f"\n{caption}\n{body}" if caption else f"\n{body}"
 
 
 def _wrapped(text: str, columns: int) -> str:
     return textwrap.fill(one_line(text), max(columns, 40), break_long_words=False, break_on_hyphens=False)
 
 
+def _width_of(block: str) -> int:
+    return max(map(width, block.splitlines()), default=0)
+
+
 def chart_lines(chart: Chart | Matrix, columns: int) -> list[str]:
-    """Its title, its caption and its table. The bars give way where there is no room."""
-    if isinstance(chart, Matrix):
-        cells = ([f"{b.figure} ({b.caveats})" if b.caveats else b.figure for b in row] for row in chart.cells)
-        body = table(
-            [[chart.corner, *chart.across], *([n, *c] for n, c in zip(chart.down, cells, strict=True))]
-        )
-    else:
-        for length in (_BAR, _BAR // 2, 0):
-            rows = [
-                [
-                    *item.labels,
-                    bar(chart.along(item.estimate.value), length) if item.estimate and chart.low >= 0 else "",
-                    *(item.figure, item.interval, item.remarks, item.caveats),
-                ]
-                for item in chart.bars
-            ]
-            body = table([[*chart.factors, *[""] * 5], *rows]).lstrip("\n")
-            if max(map(width, body.splitlines()), default=0) <= columns:
-                break
+    """The chart's title, its caption and its table."""
+    body = _matrix_table(chart) if isinstance(chart, Matrix) else _bar_table(chart, columns)
     return [one_line(chart.title), _wrapped(chart.caption, columns), body]
 
 
-def condition_columns(conditions: Sequence[Condition]) -> list[list[str]]:
-    """A row of headings, and one of values for each condition."""
-    factors = list(dict.fromkeys(name for condition in conditions for name in condition.values))
-    return [factors, *labels([[as_text(c.values.get(name, "")) for name in factors] for c in conditions])]
+def _matrix_table(matrix: Matrix) -> str:
+    rows = [[matrix.corner, *matrix.across]]
+    for name, cells in zip(matrix.down, matrix.cells, strict=True):
+        figures = [f"{cell.figure} ({cell.caveats})" if cell.caveats else cell.figure for cell in cells]
+        rows.append([name, *figures])
+    return table(rows)
 
 
-def _body(results: Results, names: list[list[str]]) -> Iterator[str]:
-    """Tables, with a caption between each and the next."""
-    facts = wording.facts(results.groups)
+def _bar_table(chart: Chart, columns: int) -> str:
+    """The bars get shorter, and then go, where there is no room for them."""
+    headings = [*chart.factors, "", "", "", "", ""]
+    for length in (_BAR_LENGTH, _BAR_LENGTH // 2, 0):
+        rows = [_bar_row(chart, each, length) for each in chart.bars]
+        body = table([headings, *rows]).lstrip("\n")
+        if _width_of(body) <= columns:
+            break
+    return body
+
+
+def _bar_row(chart: Chart, item: Bar, length: int) -> list[str]:
+    drawn = ""
+    if item.estimate and chart.low >= 0:
+        drawn = bar(chart.position_of(item.estimate.value), length)
+    return [*item.labels, drawn, item.figure, item.interval, item.remarks, item.caveats]
+
+
+def condition_columns(design: Design) -> list[list[str]]:
+    """A row of headings, and a row of values for each condition."""
+    factors = design.factors
+    return [factors, *shortened_labels([condition.texts_of(factors) for condition in design.conditions])]
+
+
+def _condition_tables(results: Results, names: list[list[str]]) -> list[tuple[str, str]]:
+    """The table of conditions and then one for each judge, each with its caption."""
+    facts = wording.condition_facts(results.groups)
     cells = [list(facts), *zip(*facts.values(), strict=True)]
-    yield table([[*name, *row] for name, row in zip(names, cells, strict=True)])
-    for tallies in wording.panels(results):
-        question = one_line(f"{tallies[0].judge.name}: {wording.questions(tallies)}")
-        yield f"\n{question}\n{one_line(wording.method(tallies))}"
-        yield table([row for name, t in zip(names[1:], tallies, strict=True) for row in tally_rows(name, t)])
+    tables = [("", table([[*name, *row] for name, row in zip(names, cells, strict=True)]))]
+    for tallies in wording.tallies_by_judge(results):
+        caption = f"{one_line(wording.judge_heading(tallies))}\n{one_line(wording.judge_caption(tallies))}"
+        rows = []
+        for name, tally in zip(names[1:], tallies, strict=True):
+            rows += tally_rows(name, tally)
+        tables.append((caption, table(rows)))
+    return tables
 
 
-def tally_rows(name: list[str], tally: JudgeTally) -> Iterator[list[str]]:
-    judge, caveats = tally.judge, wording.caveats(tally)
+def tally_rows(name: list[str], tally: JudgeTally) -> list[list[str]]:
+    """A row for each of the judge's answers. Only the first has the name and the caveats."""
+    judge = tally.judge
+    caveats = wording.judge_caveats(tally)
     if not tally.scored:
-        yield [*name, "", "nothing to score", "", "", "", caveats]
+        return [[*name, "", "nothing to score", "", "", "", caveats]]
+    rows = []
     for answer, estimate in wording.shown_estimates(tally).items():
-        figures = [wording.figure(judge, estimate.value), wording.interval(judge, estimate)]
-        yield [
-            *name,
-            answer,
-            bar(wording.along(judge, estimate.value)),
-            *figures,
-            wording.basis(tally, answer),
-            caveats,
-        ]
-        name, caveats = [""] * len(name), ""
+        drawn = bar(wording.share_of_scale(judge, estimate.value))
+        figure = wording.judge_figure(judge, estimate.value)
+        interval = wording.judge_interval(judge, estimate)
+        rows.append([*name, answer, drawn, figure, interval, wording.sample_size(tally, answer), caveats])
+        name = [""] * len(name)
+        caveats = ""
+    return rows
 
 
-def bar(share: float, length: int = _BAR) -> str:
-    whole, part = divmod(round(share * length * 8), 8)
-    return ("█" * whole + _EIGHTHS[part].strip()).ljust(length, "·")
+def bar(share: float, length: int = _BAR_LENGTH) -> str:
+    whole, eighths = divmod(round(share * length * 8), 8)
+    return ("█" * whole + _EIGHTHS[eighths]).ljust(length, "·")

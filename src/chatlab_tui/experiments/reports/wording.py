@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from chatlab_tui.core.experiment_types import Judge, Score, Trial, Verdict, as_text
-from chatlab_tui.experiments.reports.results import Group, JudgeTally, Results
+from chatlab_tui.experiments.reports.results import ConditionRuns, JudgeTally, Results
 from chatlab_tui.experiments.reports.statistics import Estimate
 from chatlab_tui.experiments.reports.summaries import agreement
-from chatlab_tui.experiments.scoring.runs import Run, Scored
+from chatlab_tui.experiments.scoring.runs import ScoredRun, ScoreValue
 from chatlab_tui.text import plural
 
 _INCIDENTS = {
@@ -18,16 +18,27 @@ _INCIDENTS = {
 }
 
 
+def dotted(*parts: str) -> str:
+    """Join the parts that are not empty with " · "."""
+    return " · ".join(part for part in parts if part)
+
+
+def listed_counts(*counts: tuple[int, str]) -> str:
+    """Such as "3 missing, 1 cut". Counts of 0 are left out."""
+    return ", ".join(f"{count:,} {what}" for count, what in counts if count)
+
+
 def headline(results: Results) -> str:
-    design, failed = results.design, sum(group.failed for group in results.groups)
-    refused = sum(group.refused for group in results.groups)
-    parts = [
-        f"{results.finished:,} of {plural(design.size, 'run')} finished",
-        refused and f"{refused:,} refused",
-        failed and f"{failed:,} failed",
-    ]
-    parts += [results.spend.price_text, design.model and f"all on {design.model}"]
-    return " · ".join(str(part) for part in parts if part)
+    design = results.design
+    parts = [f"{results.finished:,} of {plural(design.size, 'run')} finished"]
+    if refused := sum(group.refused for group in results.groups):
+        parts.append(f"{refused:,} refused")
+    if failed := sum(group.failed for group in results.groups):
+        parts.append(f"{failed:,} failed")
+    parts.append(results.spend.price_text)
+    if design.model:
+        parts.append(f"all on {design.model}")
+    return dotted(*parts)
 
 
 def earlier_note(results: Results) -> str:
@@ -38,123 +49,169 @@ def earlier_note(results: Results) -> str:
 
 
 def notes(results: Results) -> Iterator[str]:
-    yield from filter(None, [earlier_note(results)])
+    if note := earlier_note(results):
+        yield note
     if changed := sum(trial.changed and trial.finished for _, trial in results.trials()):
         yield f"{plural(changed, 'run')} changed after finishing. The results are those of the original."
 
 
 def agreement_line(results: Results, judge: Judge) -> str:
-    if not (found := agreement(judge, results.runs())):
+    """How well the judge agrees with a person's labels. Empty if there are none."""
+    found = agreement(judge, results.runs())
+    if found is None:
         return ""
     low, high = found.share.interval or (0, 1)
     parts = [
         f"{judge.name}: the judge agrees with {found.agreed:,} of your {plural(found.labelled, 'label')}",
         f"{found.share.value:.0%} [{low:.0%}, {high:.0%}]",
-        "" if found.kappa is None else f"kappa {found.kappa:.2f}",
-        "" if found.gap is None else f"{found.gap:.2f} apart on average",
     ]
-    return " · ".join(filter(None, parts))
+    if found.kappa is not None:
+        parts.append(f"kappa {found.kappa:.2f}")
+    if found.gap is not None:
+        parts.append(f"{found.gap:.2f} apart on average")
+    return dotted(*parts)
 
 
 def agreement_lines(results: Results) -> Iterator[str]:
-    return filter(None, (agreement_line(results, judge) for judge in results.design.conditions[0].judges))
+    for judge in results.design.conditions[0].judges:
+        if line := agreement_line(results, judge):
+            yield line
 
 
-def facts(groups: list[Group]) -> dict[str, list[str]]:
-    """Columns by heading, without those that would be empty."""
-    pending, refused = any(group.pending for group in groups), any(group.refused for group in groups)
-    columns = {
-        "finished": [f"{group.finished:,}" for group in groups],
-        "refused": [f"{group.refused:,}" if refused else "" for group in groups],
-        "failed": [f"{group.failed:,}" for group in groups],
-        "pending": [f"{group.pending:,}" if pending else "" for group in groups],
-        "turns": ["" if group.turns is None else f"{group.turns:.1f}" for group in groups],
-        "stopped by": [", ".join(f"{why} {count:,}" for why, count in g.stops.items()) for g in groups],
-        "replies": [
-            ", ".join(f"{n:,} {_INCIDENTS[kind]}" for kind, n in g.incidents.items()) for g in groups
-        ],
-        "words per run": [", ".join(f"{name} {n:,.0f}" for name, n in g.words.items()) for g in groups],
-        "cost": [group.spend.price_text for group in groups],
-    }
+def condition_facts(groups: list[ConditionRuns]) -> dict[str, list[str]]:
+    """The columns of the table of conditions, by heading. Those with nothing to say are left out."""
+    rows = [_facts_of(group) for group in groups]
+    columns = {heading: [row[heading] for row in rows] for heading in rows[0]}
+    if not any(group.refused for group in groups):
+        del columns["refused"]
+    if not any(group.pending for group in groups):
+        del columns["pending"]
     return {heading: cells for heading, cells in columns.items() if any(cells)}
 
 
-def panels(results: Results) -> Iterator[list[JudgeTally]]:
-    """For each judge, its tally of every condition, unless its score's chart says as much."""
-    for tallies in zip(*(group.tallies for group in results.groups), strict=True):
-        if tallies[0].judge.name not in results.findings.scores or len(tallies[0].judge.choices) > 2:
-            yield list(tallies)
+def _facts_of(group: ConditionRuns) -> dict[str, str]:
+    return {
+        "finished": f"{group.finished:,}",
+        "refused": f"{group.refused:,}",
+        "failed": f"{group.failed:,}",
+        "pending": f"{group.pending:,}",
+        "turns": "" if group.turns is None else f"{group.turns:.1f}",
+        "stopped by": ", ".join(f"{reason} {count:,}" for reason, count in group.stops.items()),
+        "replies": ", ".join(f"{count:,} {_INCIDENTS[kind]}" for kind, count in group.incidents.items()),
+        "missed moves": ", ".join(f"{name} {count:,}" for name, count in group.missed_moves.items()),
+        "words per run": ", ".join(f"{name} {count:,.0f}" for name, count in group.words.items()),
+        "cost": group.spend.price_text,
+    }
 
 
-def questions(tallies: list[JudgeTally]) -> str:
-    return " / ".join(dict.fromkeys(tally.judge.question for tally in tallies))
+def tallies_by_judge(results: Results) -> Iterator[list[JudgeTally]]:
+    """For each judge, its tally of every condition, unless the chart of its score says as much."""
+    for number, judge in enumerate(results.design.conditions[0].judges):
+        if judge.name not in results.findings.scores or len(judge.choices) > 2:
+            yield [group.tallies[number] for group in results.groups]
 
 
-def method(tallies: list[JudgeTally]) -> str:
+def judge_heading(tallies: list[JudgeTally]) -> str:
+    """The judge's name, and its question in each of its wordings."""
+    questions = dict.fromkeys(tally.judge.question for tally in tallies)
+    return f"{tallies[0].judge.name}: {' / '.join(questions)}"
+
+
+def judge_caption(tallies: list[JudgeTally]) -> str:
     models = ", ".join(dict.fromkeys(tally.judge.model for tally in tallies))
     kind = "Means with 95% t intervals" if tallies[0].judge.scale else "Shares with 95% Wilson intervals"
     return f"Model-judged by {models}. {kind}."
 
 
 def shown_estimates(tally: JudgeTally) -> dict[str, Estimate]:
-    """The second of two choices only mirrors the first."""
-    return dict(list(tally.estimates.items())[: 1 if len(tally.judge.choices) == 2 else None])
+    """The second of two choices is not shown, because it only mirrors the first."""
+    choices = tally.judge.choices
+    if len(choices) == 2 and tally.estimates:
+        return {choices[0]: tally.estimates[choices[0]]}
+    return tally.estimates
 
 
-def figure(judge: Judge, value: float) -> str:
+def judge_figure(judge: Judge, value: float) -> str:
     return f"{value:.1f}" if judge.scale else f"{value:.0%}"
 
 
-def interval(judge: Judge, estimate: Estimate) -> str:
-    return f"[{', '.join(figure(judge, end) for end in estimate.interval)}]" if estimate.interval else ""
+def judge_interval(judge: Judge, estimate: Estimate) -> str:
+    if estimate.interval is None:
+        return ""
+    low, high = estimate.interval
+    return f"[{judge_figure(judge, low)}, {judge_figure(judge, high)}]"
 
 
-def along(judge: Judge, value: float) -> float:
-    """From 0 to 1, for a chart. A t interval can reach past the ends of the scale."""
+def share_of_scale(judge: Judge, value: float) -> float:
+    """The length of a value's bar, from 0 to 1."""
     low, high = judge.scale or (0, 1)
     return min(max((value - low) / (high - low), 0), 1)
 
 
-def basis(tally: JudgeTally, name: str) -> str:
-    return f"n={tally.scored:,}" if tally.judge.scale else f"{tally.counts[name]:,}/{tally.scored:,}"
+def sample_size(tally: JudgeTally, choice: str) -> str:
+    """Such as "1/4" for a choice, or "n=4" on a scale."""
+    if tally.judge.scale:
+        return f"n={tally.scored:,}"
+    return f"{tally.counts[choice]:,}/{tally.scored:,}"
 
 
-def caveats(tally: JudgeTally) -> str:
-    counts = {
-        "unusable": tally.unusable,
-        "failed": tally.failed,
-        "not judged": tally.unasked,
-        "shortened": tally.shortened,
-        "refused, and left out": tally.refused,
-    }
-    return ", ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+def judge_caveats(tally: JudgeTally) -> str:
+    return listed_counts(
+        (tally.unusable, "unusable"),
+        (tally.failed, "failed"),
+        (tally.unasked, "not judged"),
+        (tally.shortened, "shortened"),
+        (tally.refused, "refused, and left out"),
+    )
 
 
-def answer(verdict: Verdict | None) -> str:
+def verdict_text(verdict: Verdict | None) -> str:
     if verdict is None:
         return "not judged"
+    if verdict.failed:
+        return "judge failed"
     if verdict.value is None:
-        return "judge failed" if verdict.failed else "unusable"
-    return verdict.value if isinstance(verdict.value, str) else f"{verdict.value:.10g}"
+        return "unusable"
+    return value_text(verdict.value)
 
 
-def run_name(run: Run) -> str:
-    return f"row {run.row.number}, run {run.trial.repeat}" if run.row.number else f"run {run.trial.repeat}"
+def value_text(value: str | float) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else as_text(value)
 
 
-def scored(score: Score, found: Scored) -> str:
+def run_name(run: ScoredRun) -> str:
+    if run.row.number:
+        return f"row {run.row.number}, run {run.trial.repeat}"
+    return f"run {run.trial.repeat}"
+
+
+def score_text(score: Score, scored: ScoreValue) -> str:
     """One run's score, and the answer behind it."""
-    if found.answer is None:
-        return found.problem
+    if scored.answer is None:
+        return scored.problem
     if score.all_of:
-        return "pass" if found.value else "fail"
-    said = f"{found.answer:.10g}" if isinstance(found.answer, float) else as_text(found.answer)
-    return said if score.equals is None else f"{'✓' if found.value else '✗'} {said}"
+        return "pass" if scored.value else "fail"
+    if score.equals is None:
+        return value_text(scored.answer)
+    mark = "✓" if scored.value else "✗"
+    return f"{mark} {value_text(scored.answer)}"
+
+
+def run_scores(run: ScoredRun) -> list[str]:
+    """Such as "correct: ✓ 18", for each score of the run that is not a judge's."""
+    return [
+        f"{score.name}: {score_text(score, run.scores[score.name])}"
+        for score in run.condition.scores
+        if score.name in run.scores and not score.judged
+    ]
 
 
 def ending(trial: Trial) -> str:
+    """Such as "4 turns (phrase)" or "failed"."""
     result = trial.result
     if not trial.finished:
         return result.state
-    why = "" if result.reason in ("turns", None) else f" ({result.reason})"
-    return plural(result.turns, "turn") + why
+    turns = plural(result.turns, "turn")
+    if result.reason in ("turns", None):
+        return turns
+    return f"{turns} ({result.reason})"

@@ -6,48 +6,42 @@ once, is deleted with it, and can be labelled in the results.
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from itertools import chain, count
 
 from msgspec.structs import replace
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.experiment_types import Condition, Design, Judge, Row, Trial
+from chatlab_tui.core.experiment_types import Condition, DatasetRow, Design, Judge, Trial, Verdict
 from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.replies.call import Caller
-from chatlab_tui.core.running.runner import unpriced_warnings
+from chatlab_tui.core.running.unpriced import unpriced_warnings
 from chatlab_tui.experiments.judge import ask_judge
+from chatlab_tui.experiments.running.inputs import CodeHashes
 from chatlab_tui.experiments.running.throttle import throttle
-from chatlab_tui.experiments.scoring.reading import transcript
-from chatlab_tui.experiments.scoring.runs import Run, run_of
+from chatlab_tui.experiments.scoring.runs import ScoredRun, run_of
+from chatlab_tui.experiments.scoring.trials import transcript
 from chatlab_tui.store.conversation import SqliteConversationStore
 from chatlab_tui.store.experiments import Experiments
 
 JUDGED = "judged"  # the id of that experiment
 _AT_ONCE = 8
-_MOST_FAILURES = 10  # in a row
-
-
-def _design(before: Design | None, judge: Judge, ids: Sequence[str]) -> Design:
-    """With this judge first, in place of any of the same name."""
-    others = [j for j in before.conditions[0].judges if j.name != judge.name] if before else []
-    keys = dict.fromkeys([*(row.key for row in (before.rows if before else ())), *ids])
-    return Design(
-        id=JUDGED,
-        title="Judged conversations",
-        repeats=1,
-        conditions=(Condition({}, (judge, *others)),),
-        rows=tuple(Row(key, number, {}) for number, key in enumerate(keys, 1)),
-    )
+_MAX_FAILURES_IN_A_ROW = 10
 
 
 def name_for(lab: Lab, question: str) -> str:
-    """Labels belong to a judge's name, so another question must get another."""
+    """The judge's name for this question. Labels belong to a name, so a new question gets its own."""
     design = Experiments(lab.library).design(JUDGED)
-    asked = {judge.name: judge.question for judge in design.conditions[0].judges} if design else {}
-    unused = (f"verdict{number if number > 1 else ''}" for number in count(1))
-    return next(name for name in chain(asked, unused) if asked.get(name, question) == question)
+    judges = design.conditions[0].judges if design else ()
+    for judge in judges:
+        if judge.question == question:
+            return judge.name
+    taken = {judge.name for judge in judges}
+    name = "verdict"
+    number = 1
+    while name in taken:
+        number += 1
+        name = f"verdict{number}"
+    return name
 
 
 async def judge_stored(
@@ -56,38 +50,92 @@ async def judge_stored(
     stores: Sequence[SqliteConversationStore],
     budget: Budget,
     warn: Callable[[str], None],
-) -> list[Run]:
-    """A run for each conversation. One of a sweep is judged as the sweep left it."""
-    experiments, gates = Experiments(lab.library), throttle(lab.config, _AT_ONCE, warn)
-    ordinary = [store.id for store in stores if experiments.home_of(store) in ("", JUDGED)]
-    design, trials, failures = _design(experiments.design(JUDGED), judge, ordinary), dict[str, Trial](), 0
-    condition = design.conditions[0]
-
-    async def work(queue: Iterator[SqliteConversationStore]) -> None:
-        nonlocal failures
-        for store in queue:
-            trial = trials[store.id] = experiments.include(JUDGED, condition.key, store)
-            if trial.unasked((judge,)) and failures < _MOST_FAILURES and not experiments.stop_asked(JUDGED):
-                own, caller = experiments.trial_store(store.id), Caller(lab.models, budget, gates)
-                keep = partial(own.add_verdict, judge.key)
-                await ask_judge(caller, judge, *transcript(experiments, trial), own.content, keep)
-                trial = trials[store.id] = experiments.trial_of(store)
-                failures = failures + 1 if trial.unasked((judge,)) else 0
-
+) -> list[ScoredRun]:
+    """Judge each conversation, and return it as a run. One of a sweep is judged as the sweep left it."""
+    experiments = Experiments(lab.library)
     if experiments.is_running(JUDGED):
         raise InputError("Another `chatlab judge` is running. Wait, or end it with: chatlab stop")
-    await lab.models.profile(judge.model)
+    await lab.models.profile(judge.model)  # which raises if the model cannot be used
     for warning in await unpriced_warnings(lab.models, [judge.model], budget.limit):
         warn(warning)
+    ordinary = [store.id for store in stores if experiments.experiment_of(store) in ("", JUDGED)]
+    design = _extended(experiments.design(JUDGED), judge, ordinary)
+    condition = replace(design.conditions[0], judges=(judge,))
+    judging = _Judging(lab, condition, budget, warn)
     with experiments.running(design):
         queue = iter(stores)
         try:
             async with asyncio.TaskGroup() as group:
                 for _ in range(_AT_ONCE):
-                    group.create_task(work(queue))
+                    group.create_task(judging.work(queue))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
-    alone = replace(condition, judges=(judge,))
     return [
-        run_of(alone, Row(store.id, number, {}), trials[store.id]) for number, store in enumerate(stores, 1)
+        run_of(condition, DatasetRow(store.id, number, {}), judging.trials[store.id])
+        for number, store in enumerate(stores, 1)
     ]
+
+
+def _extended(design: Design | None, judge: Judge, conversation_ids: Sequence[str]) -> Design:
+    """The standing experiment with these conversations, and this judge first, in place of any of its name."""
+    judges = [judge]
+    ids = list(conversation_ids)
+    if design:
+        judges += [other for other in design.conditions[0].judges if other.name != judge.name]
+        ids = [row.key for row in design.rows] + ids
+    return Design(
+        id=JUDGED,
+        title="Judged conversations",
+        repeats=1,
+        conditions=(Condition({}, tuple(judges)),),
+        rows=tuple(DatasetRow(key, number, {}) for number, key in enumerate(dict.fromkeys(ids), 1)),
+    )
+
+
+class _Judging:
+    """What the workers of one `chatlab judge` share."""
+
+    def __init__(self, lab: Lab, condition: Condition, budget: Budget, warn: Callable[[str], None]) -> None:
+        self.trials: dict[str, Trial] = {}  # by conversation's id
+        self._models = lab.models
+        self._experiments = Experiments(lab.library)
+        self._condition = condition
+        self._judge = condition.judges[0]
+        self._code_hash = CodeHashes(lab).of_model(self._judge.model)
+        self._budget = budget
+        self._throttle = throttle(lab.config, _AT_ONCE, warn)
+        self._failures_in_a_row = 0
+
+    async def work(self, queue: Iterator[SqliteConversationStore]) -> None:
+        for store in queue:
+            trial = self._current_trial(store)
+            if trial.unasked((self._judge,)) and self._may_go_on():
+                await self._ask(trial)
+                trial = self._experiments.trial_of(store)
+                if trial.unasked((self._judge,)):
+                    self._failures_in_a_row += 1
+                else:
+                    self._failures_in_a_row = 0
+            self.trials[store.id] = trial
+
+    def _current_trial(self, store: SqliteConversationStore) -> Trial:
+        """The conversation as a trial, without any verdict that the judge gave before its code changed."""
+        trial = self._experiments.include(JUDGED, self._condition.key, store)
+        verdict = trial.verdicts.get(self._judge.key)
+        if verdict is None or verdict.code_hash == self._code_hash:
+            return trial
+        self._experiments.trial_store(store.id).retire_verdicts(self._judge.key)
+        return self._experiments.trial_of(store)
+
+    def _may_go_on(self) -> bool:
+        return self._failures_in_a_row < _MAX_FAILURES_IN_A_ROW and not self._experiments.stop_asked(JUDGED)
+
+    async def _ask(self, trial: Trial) -> None:
+        store = self._experiments.trial_store(trial.conversation)
+
+        def keep(verdict: Verdict) -> None:
+            store.add_verdict(self._judge.key, replace(verdict, code_hash=self._code_hash))
+
+        setup, messages = transcript(self._experiments, trial)
+        caller = Caller(self._models, self._budget, self._throttle)
+        await ask_judge(caller, self._judge, setup, messages, store.content, keep)

@@ -1,62 +1,72 @@
 """Running a grid: a fixed number of workers, each taking the next run that is not yet played and judged."""
 
 import asyncio
-import math
 import resource
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import product
-from typing import Literal
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.session import Session
-from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import InputError, ProviderError, StoreError
 from chatlab_tui.core.events import ActivityChanged, Event, Notice
-from chatlab_tui.core.experiment_types import Condition, Judge, Row, Trial, Verdict
+from chatlab_tui.core.experiment_types import Condition, DatasetRow, Judge, Trial, Verdict
 from chatlab_tui.core.games.referees import find_referee
 from chatlab_tui.core.ownership import POLL_SECONDS
-from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.replies.call import Caller
-from chatlab_tui.core.requests import Request
 from chatlab_tui.core.running.unpriced import unpriced_warnings
 from chatlab_tui.experiments.design.grid import Grid
-from chatlab_tui.experiments.design.workload import most_input, most_turns, requests_per_reply
 from chatlab_tui.experiments.judge import ask_judge
 from chatlab_tui.experiments.running.admission import Admission, Place
+from chatlab_tui.experiments.running.inputs import RunInputs
+from chatlab_tui.experiments.running.reuse import Reuse, StoredRuns, sort_stored_runs
 from chatlab_tui.experiments.running.throttle import throttle
 from chatlab_tui.experiments.running.trial import play
-from chatlab_tui.experiments.scoring.reading import transcript, with_readings
-from chatlab_tui.experiments.scoring.runs import Run, run_of
+from chatlab_tui.experiments.running.worst_cases import USUAL_GAME_TURNS, WorstCases
+from chatlab_tui.experiments.scoring.runs import ScoredRun, run_of
+from chatlab_tui.experiments.scoring.trials import rescore, transcript
 from chatlab_tui.providers.functions import check_functions
-from chatlab_tui.store.experiments import Experiments, TrialStore
+from chatlab_tui.store.experiments import Experiments
+from chatlab_tui.store.trials import TrialStore
 from chatlab_tui.text import one_line
 
 Ending = Literal["done", "cost", "user"]
 MAX_FAILURES_IN_A_ROW = 10
 _WARNINGS_OF_A_KIND = 5
+_FILES_PER_WORKER = 4
 _SPARE_FILES = 100
-_USUAL_GAME = 100  # turns; a guess at what a referee will ask for
-
-
-Job = tuple[Condition, Row, int]  # with a repeat
-_OLD_LOOP_RULE = (
-    "Version 0.1 ended some of these runs as loops, which a sweep now does only with stop_on_loop = true. "
-    "To run them all by one rule, add --fresh."
+_OTHER_PROMPTS = (
+    "Another version of chatlab began this experiment, with other prompts, so the results "
+    "would not add up. Finish it with that version, or start again with --fresh."
 )
 
 
-def check_names(grid: Grid, lab: Lab) -> None:
-    """That the user has supplied every function that the experiment names."""
+class Job(NamedTuple):
+    """One run to play, to judge, or both."""
+
+    condition: Condition
+    row: DatasetRow
+    repeat: int
+
+    @property
+    def place(self) -> Place:
+        return self.condition.key, self.row.key, self.repeat
+
+
+def check_functions_supplied(grid: Grid, lab: Lab) -> None:
+    """Raise an InputError unless the user has supplied every function that the experiment names."""
     for name in grid.referees:
         find_referee(name, lab.functions)
-    scores = (score.function for score in grid.table.scores)
-    check_functions((*scores, *map(lab.config.function_of, grid.models)), lab.functions)
+    names = [score.function for score in grid.table.scores]
+    names += [lab.config.function_of(model) for model in grid.models]
+    check_functions(names, lab.functions)
 
 
 class Sweep:
@@ -67,229 +77,218 @@ class Sweep:
         session: Session,
         grid: Grid,
         warn: Callable[[str], None],
-        on_run: Callable[[Run], None] = lambda run: None,
-        fresh: bool = False,
+        on_run: Callable[[ScoredRun], None] = lambda run: None,
+        reuse: Reuse = "unchanged",
+        report_files: Iterable[Path] = (),
     ) -> None:
+        lab = session.lab
         self.design = grid.design
-        self.budget = Budget(session.lab.cost_limit.lowered_to(grid.table.max_cost))
-        self._admission = Admission(self.budget, self._worst_case)
-        self._conditions = {condition.key: condition for condition in self.design.conditions}
-        self._worst_cases: dict[str, float] = {}  # the most that a run can cost, by condition
-        self.done = self.failed = 0  # runs; `done` includes those that earlier sweeps completed
+        self.budget = Budget(lab.cost_limit.lowered_to(grid.table.max_cost))
+        self.ending: Ending = "done"
+        # Counts of runs:
+        self.done = 0  # those that earlier sweeps completed included
         self.done_before = 0
-        self.earlier = 0  # runs that had ended, whether or not they were judged
-        self._fresh, self._functions = fresh, session.lab.functions
-        self._grid, self._experiments = grid, Experiments(session.lab.library)
-        self._session, self._models = session, session.lab.models
-        self._throttle = throttle(session.lab.config, grid.table.concurrency, self._warn)
-        self._on_warning, self._on_run = warn, on_run
-        self._warned: defaultdict[str, set[str]] = defaultdict(set)
-        self._failures: Counter[str] = Counter()  # in a row, by condition
+        self.failed = 0
+        self.earlier = 0  # that had ended before this sweep, whether or not they were judged
+
+        self._session = session
+        self._lab = lab
+        self._grid = grid
+        self._on_warning = warn
+        self._on_run = on_run
+        self._reuse = reuse
+        self._experiments = Experiments(lab.library)
+        self._inputs = RunInputs(lab, grid, report_files)
+        self._throttle = throttle(lab.config, grid.table.concurrency, self._warn)
+        self._admission = Admission(self.budget, WorstCases(grid, lab.models, self.budget).of_condition)
+        self._warned: dict[str, set[str]] = defaultdict(set)  # by kind
+        self._failures_in_a_row: Counter[str] = Counter()  # by condition
         self._workers: list[asyncio.Task[None]] = []
-        self._ending: Ending = "done"
-        self._in_hand: dict[Place, float] = {}  # the share of each run's turns that is written
+        self._under_way: dict[Place, float] = {}  # the share of each run's turns that is written
 
     @property
     def progress(self) -> float:
-        """In runs. Hundreds may be under way before the first is done."""
-        return self.done + sum(self._in_hand.values())
-
-    async def run(self) -> Ending:
-        if self._fresh:  # before anything is set aside
-            self._check_sendable()
-        prompts = ((not self._fresh and self._experiments.design(self.design.id)) or self.design).prompts
-        with self._experiments.running(replace(self.design, prompts=prompts), self._fresh):
-            for warning in self._grid.warnings:
-                self._warn(warning)
-            if not (places := await self._take_stock()):
-                return "done"
-            if prompts != self.design.prompts:
-                raise InputError(
-                    "Another version of chatlab began this experiment, with other prompts, so the results "
-                    "would not add up. Finish it with that version, or start again with --fresh."
-                )
-            self._check_sendable()
-            await self._ready_models()
-            count = min(self._grid.table.concurrency, len(places))
-            _allow_open_files(count * 4 + _SPARE_FILES)
-            queue = iter(places)
-            try:
-                async with asyncio.TaskGroup() as group:
-                    self._workers = [group.create_task(self._work(queue)) for _ in range(count)]
-                    group.create_task(self._watch_for_stop())
-            except ExceptionGroup as errors:
-                raise errors.exceptions[0] from None
-        if self._ending == "cost":
-            self._on_warning(self._cost_warning())
-        return self._ending
+        """The work done, in runs and parts of runs. Hundreds may be under way before the first is done."""
+        return self.done + sum(self._under_way.values())
 
     @property
-    def by_ceiling(self) -> bool:
-        """Whether the cost ceiling stopped it, and not a limit of the experiment's own."""
-        return self._ending == "cost" and self.budget.limit.is_ceiling
+    def ended_by_own_limit(self) -> bool:
+        """Whether a cost limit that was chosen for this experiment stopped it, and not the ceiling."""
+        return self.ending == "cost" and not self.budget.limit.is_ceiling
 
-    def _cost_warning(self) -> str:
-        limit = self.budget.limit
-        advice = " To go on, raise max_cost and sweep again." if limit.source == "file" else ""
-        return f"{self.budget.refusal_text}{advice}"
+    async def run(self) -> Ending:
+        self._grid.check_mistakes()
+        self._inputs.take_now()
+        stored = sort_stored_runs(self._experiments, self.design, self._inputs, self._reuse)
+        if stored.outdated or stored.outdated_verdicts:  # before anything is set aside
+            self._check_sendable()
+        with self._experiments.running(replace(self.design, prompts=stored.prompts), stored.outdated):
+            for warning in self._grid.warnings:
+                self._warn(warning)
+            if stored.reason:
+                self._warn(stored.reason)
+            if jobs := await self._jobs_left(stored):
+                if stored.prompts != self.design.prompts:
+                    raise InputError(_OTHER_PROMPTS)
+                self._check_sendable()
+                await self._warn_about_models()
+                await self._work_through(jobs)
+        if self.ending == "cost":
+            self._on_warning(self._cost_warning())
+        return self.ending
 
     def _check_sendable(self) -> None:
-        if self._grid.lacks_leave:
-            raise InputError(self._grid.lacks_leave)
-        check_names(self._grid, self._session.lab)
+        if self._grid.missing_permission:
+            raise InputError(self._grid.missing_permission)
+        check_functions_supplied(self._grid, self._lab)
 
     def _warn(self, text: str, kind: str = "") -> None:
-        """Hundreds of runs tend to fail in the same words."""
-        said = self._warned[kind or text]
-        if text not in said and len(said) < _WARNINGS_OF_A_KIND:
-            said.add(text)
+        """Give each warning once, and only a few of a kind: hundreds of runs tend to fail alike."""
+        given = self._warned[kind or text]
+        if text not in given and len(given) < _WARNINGS_OF_A_KIND:
+            given.add(text)
             self._on_warning(text)
 
-    async def _take_stock(self) -> list[Job]:
-        """The trials with work left, a repeat and a row at a time, so that a sweep cut short is balanced."""
-        design, settled, rows = self.design, set[Place](), {row.key: row for row in self.design.rows}
-        for trial in self._experiments.trials(design.id):
+    def _cost_warning(self) -> str:
+        if self.budget.limit.source == "file":
+            return f"{self.budget.refusal_text} To go on, raise max_cost and sweep again."
+        return self.budget.refusal_text
+
+    async def _jobs_left(self, stored: StoredRuns) -> list[Job]:
+        """Count and report the stored runs, and return those with work left.
+
+        The jobs go a repeat and a row at a time, so that a sweep that is cut short is balanced.
+        """
+        design = self.design
+        for conversation, judge_key in stored.outdated_verdicts:
+            self._experiments.trial_store(conversation).retire_verdicts(judge_key)
+        for trial in stored.kept:
             self.budget.spent += trial.spend
-            condition, row = self._conditions.get(trial.condition), rows.get(trial.row)
-            if not (condition and row and trial.ended and trial.repeat <= design.repeats):
+        settled: set[Place] = set()
+        for condition, row, trial in design.matching(stored.kept):
+            if not trial.ended:
                 continue
             self.earlier += 1
-            if (
-                trial.result.reason == "loop"
-                and not self._grid.opening(condition, 1).setup.rules.stop_on_loop
-            ):
-                self._warn(_OLD_LOOP_RULE)
             if not trial.unasked(condition.judges_of(row)):
-                settled.add((condition.key, row.key, trial.repeat))
-                self._announce(condition, row, await self._scored(condition, row, trial))
+                job = Job(condition, row, trial.repeat)
+                settled.add(job.place)
+                await self._score_and_report(job, trial)
         self.done_before = self.done
-        return [
-            (condition, row, repeat)
-            for repeat, row, condition in product(
-                range(1, design.repeats + 1), design.rows, design.conditions
-            )
-            if (condition.key, row.key, repeat) not in settled
-        ]
+        jobs = []
+        for repeat, row, condition in product(range(1, design.repeats + 1), design.rows, design.conditions):
+            job = Job(condition, row, repeat)
+            if job.place not in settled:
+                jobs.append(job)
+        return jobs
 
-    async def _ready_models(self) -> None:
+    async def _warn_about_models(self) -> None:
+        models = self._lab.models
         judges = [judge for condition in self.design.conditions for judge in condition.judges]
         for model in sorted(self._grid.models):
             try:
-                if not (await self._models.profile(model)).takes_temperature:
-                    for judge in (j for j in judges if j.model == model and j.temperature is not None):
-                        self._warn(f'{model} takes no temperature, so that of "{judge.name}" is left out.')
+                profile = await models.profile(model)
             except ProviderError as error:
                 self._warn(f"{model} cannot be used: {error}", "model")
-        for warning in await unpriced_warnings(self._models, self._grid.models, self.budget.limit):
+                continue
+            for judge in judges:
+                if judge.model == model and judge.temperature is not None and not profile.takes_temperature:
+                    self._warn(f'{model} takes no temperature, so that of "{judge.name}" is left out.')
+        for warning in await unpriced_warnings(models, self._grid.models, self.budget.limit):
             self._warn(warning)
 
+    async def _work_through(self, jobs: list[Job]) -> None:
+        count = min(self._grid.table.concurrency, len(jobs))
+        _allow_open_files(count * _FILES_PER_WORKER + _SPARE_FILES)
+        queue = iter(jobs)
+        try:
+            async with asyncio.TaskGroup() as group:
+                self._workers = [group.create_task(self._work(queue)) for _ in range(count)]
+                group.create_task(self._watch_for_stop())
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
     async def _work(self, queue: Iterator[Job]) -> None:
-        for condition, row, repeat in queue:
-            async with self._admission.admitted(place := (condition.key, row.key, repeat)):
-                if not self._can_afford(place):
-                    self._ending = "cost"
+        for job in queue:
+            async with self._admission.admitted(job.place):
+                if not self._can_afford(job):
+                    self.ending = "cost"
                     return
-                if self._failures[condition.key] < MAX_FAILURES_IN_A_ROW:
-                    await self._complete(condition, row, repeat)
-                    self._in_hand.pop(place, None)
+                if self._failures_in_a_row[job.condition.key] < MAX_FAILURES_IN_A_ROW:
+                    await self._complete(job)
+                    self._under_way.pop(job.place, None)
                     await asyncio.sleep(0)  # a run of no turns never waits for anything
 
-    def _can_afford(self, place: Place) -> bool:
+    def _can_afford(self, job: Job) -> bool:
         if self.budget.is_spent or self.budget.has_refused:
             return False
-        was_begun = self._experiments.trial(self.design.id, *place) is not None
-        return was_begun or self._admission.can_finish(place[0])
+        was_begun = self._stored(job) is not None
+        return was_begun or self._admission.can_finish(job.condition.key)
 
-    def _worst_case(self, key: str) -> float:
-        """Return about the most that one run of a condition can cost."""
-        if self._worst_cases.get(key, math.inf) < math.inf:  # else a first bill may have told more since
-            return self._worst_cases[key]
-        condition = self._conditions[key]
-        opening = self._grid.opening(condition, 1)
-        setup = opening.setup
-        caller = Caller(self._models, self.budget)
-        input_tokens = most_input(opening)
-        askers: list[Speaker | Judge] = [*setup.unmuted, *condition.judges]
-        costliest_request = 0.0
-        for asker in askers:
-            settings = ModelSettings(max_tokens=asker.max_tokens, extra=asker.extra)
-            cost = caller.most_cost(Request(model=asker.model, messages=(), settings=settings), input_tokens)
-            costliest_request = max(costliest_request, cost)
-        turns = most_turns(setup) or min(setup.turns, _USUAL_GAME)
-        requests = max(turns * requests_per_reply(setup) + len(condition.judges), 1)
-        # As much again for the growing history, summaries and a moderator.
-        self._worst_cases[key] = 2 * costliest_request * requests
-        return self._worst_cases[key]
+    def _stored(self, job: Job) -> Trial | None:
+        return self._experiments.trial(self.design.id, *job.place)
 
-    async def _complete(self, condition: Condition, row: Row, repeat: int) -> None:
-        place = (condition.key, row.key, repeat)
-        stored = partial(self._experiments.trial, self.design.id, *place)
-        trial = stored()
-        if not (trial and trial.ended):
-            if not (store := self._claim(condition, row, repeat, trial)):
-                return
-            conversation = self._session.trial(store, Caller(self._models, self.budget, self._throttle))
-            conversation.listen(partial(self._follow, place))
-            await play(store, conversation, condition.scores)
-            if store.ownership.stop_asked:
-                self._stop()
-                return
-            is_new, trial = trial is None, stored()
-            if trial and is_new:  # a few runs that fail every time must not hold up the others for ever
-                self._count_failure(condition, trial)
+    def _caller(self) -> Caller:
+        return Caller(self._lab.models, self.budget, self._throttle)
+
+    async def _complete(self, job: Job) -> None:
+        trial = self._stored(job)
+        if trial is None or not trial.ended:
+            trial = await self._play(job, trial)
         try:
-            if trial and (judges := trial.unasked(condition.judges_of(row))):
+            if trial and (judges := trial.unasked(job.condition.judges_of(job.row))):
                 await self._judge(judges, trial)
-                trial = stored()
+                trial = self._stored(job)
             if trial:
-                self._announce(condition, row, await self._scored(condition, row, trial))
+                await self._score_and_report(job, trial)
         except StoreError:
-            if stored():
+            if self._stored(job):
                 raise  # else it was deleted while it was being read
 
-    async def _scored(self, condition: Condition, row: Row, trial: Trial) -> Trial:
-        return await with_readings(self._experiments, condition, row, trial, self._functions)
+    async def _play(self, job: Job, begun: Trial | None) -> Trial | None:
+        """Play the run to its end. None if it is in use elsewhere, was stopped, or was deleted."""
+        store = self._claim(job, begun)
+        if store is None:
+            return None
+        conversation = self._session.trial(store, self._caller())
+        conversation.listen(partial(self._follow, job.place))
+        await play(store, conversation, job.condition.scores)
+        if store.ownership.stop_asked:
+            self._stop()
+            return None
+        trial = self._stored(job)
+        if trial and not begun:  # a few runs that fail every time must not hold up the others for ever
+            self._count_failure(job.condition, trial)
+        return trial
+
+    def _claim(self, job: Job, begun: Trial | None) -> TrialStore | None:
+        if begun:
+            store = self._experiments.trial_store(begun.conversation)
+            if not store.ownership.claim():
+                self._warn(f"{store.id} is running in another window, so it is left for the next sweep.")
+                return None
+            if not store.was_taken_over():
+                return store
+            store.ownership.release()
+            store.make_ordinary()
+            self._warn(f"Someone took over {store.id}. It is in `chatlab list` now; a new run replaces it.")
+        opening = self._grid.opening(job.condition, job.repeat, job.row)
+        inputs_hash = self._inputs.hash_of(job.condition, job.row)
+        return self._experiments.add_run(self.design.id, *job.place, inputs_hash, opening)
 
     def _follow(self, place: Place, event: Event) -> None:
         if isinstance(event, ActivityChanged) and (run := event.activity.run):
-            self._in_hand[place] = run.done / (
-                min(run.turns, run.done + _USUAL_GAME if run.game else run.turns) + 1
-            )
+            expected_turns = min(run.turns, run.done + USUAL_GAME_TURNS) if run.game else run.turns
+            self._under_way[place] = run.done / (expected_turns + 1)
             self._admission.follow(place, run.cost)
         elif isinstance(event, Notice):
             self._warn(event.text, "notice")
 
-    def _claim(self, condition: Condition, row: Row, repeat: int, trial: Trial | None) -> TrialStore | None:
-        if trial:
-            store = self._experiments.trial_store(trial.conversation)
-            if not store.ownership.claim():
-                self._warn(f"{store.id} is running in another window, so it is left for the next sweep.")
-                return None
-            if not store.steered():
-                return store
-            store.ownership.release()
-            store.hand_over()
-            self._warn(f"Someone took over {store.id}. It is in `chatlab list` now; a new run replaces it.")
-        opening = self._grid.opening(condition, repeat, row)
-        return self._experiments.add_run(self.design.id, condition.key, row.key, repeat, opening)
-
-    async def _watch_for_stop(self) -> None:
-        working = asyncio.gather(*self._workers, return_exceptions=True)
-        while not (await asyncio.wait([working], timeout=POLL_SECONDS))[0]:
-            if self._experiments.stop_asked(self.design.id):
-                self._stop()
-
-    def _stop(self) -> None:
-        """Whoever stops a run wants the spending to end, not the next run to begin."""
-        self._ending = "user"
-        for worker in self._workers:
-            if not worker.cancelling():
-                worker.cancel()
-
     def _count_failure(self, condition: Condition, trial: Trial) -> None:
-        key = condition.key
-        self._failures[key] = self._failures[key] + 1 if trial.result.state == "failed" else 0
-        if self._failures[key] == MAX_FAILURES_IN_A_ROW:
+        if trial.result.state != "failed":
+            self._failures_in_a_row[condition.key] = 0
+            return
+        self._failures_in_a_row[condition.key] += 1
+        if self._failures_in_a_row[condition.key] == MAX_FAILURES_IN_A_ROW:
             label = one_line(condition.label, 80)
             self._warn(f"{MAX_FAILURES_IN_A_ROW} runs in a row failed ({label}); the rest of them must wait.")
 
@@ -297,31 +296,51 @@ class Sweep:
         store = self._experiments.trial_store(trial.conversation)
 
         def keep(judge: Judge, verdict: Verdict) -> None:
-            store.add_verdict(judge.key, verdict)
+            store.add_verdict(judge.key, replace(verdict, code_hash=self._inputs.code.of_model(judge.model)))
             if verdict.failed:
                 self._warn(f'The judge "{judge.name}" failed. {verdict.problem}', "judge")
 
         setup, messages = transcript(self._experiments, trial)
         for judge in judges:
-            caller = Caller(self._models, self.budget, self._throttle)
-            await ask_judge(caller, judge, setup, messages, store.content, partial(keep, judge))
+            await ask_judge(self._caller(), judge, setup, messages, store.content, partial(keep, judge))
 
-    def _announce(self, condition: Condition, row: Row, trial: Trial) -> None:
-        run = run_of(condition, row, trial)
+    async def _score_and_report(self, job: Job, trial: Trial) -> None:
+        trial = await rescore(self._experiments, job.condition, job.row, trial, self._lab.functions)
+        run = run_of(job.condition, job.row, trial)
         if self.budget.has_refused:
-            self._ending = "cost"
+            self.ending = "cost"
         if run.trial.result.state == "failed":
             self.failed += 1
             self._warn(f"A run failed. {run.trial.result.detail}", "run")
         elif trial.finished:
-            self._admission.learn(condition.key, trial.spend)
-        self.done += trial.result.state != "unfinished"
+            self._admission.learn(job.condition.key, trial.spend)
+        if trial.result.state != "unfinished":
+            self.done += 1
         self._on_run(run)
+
+    async def _watch_for_stop(self) -> None:
+        working = asyncio.gather(*self._workers, return_exceptions=True)
+        while True:
+            await asyncio.wait([working], timeout=POLL_SECONDS)
+            if working.done():
+                return
+            if self._experiments.stop_asked(self.design.id):
+                self._stop()
+
+    def _stop(self) -> None:
+        """Whoever stops a run wants the spending to end, not the next run to begin."""
+        self.ending = "user"
+        for worker in self._workers:
+            if not worker.cancelling():
+                worker.cancel()
 
 
 def _allow_open_files(wanted: int) -> None:
     """Each reply in flight holds a socket, and macOS starts a process with room for only 256."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    if 0 <= soft < wanted:
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if hard < 0 else min(wanted, hard), hard))
+    if soft == resource.RLIM_INFINITY or soft >= wanted:
+        return
+    if hard != resource.RLIM_INFINITY:
+        wanted = min(wanted, hard)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,10 +1,11 @@
 """Keeping a sweep's requests within what each provider will take."""
 
 import asyncio
+import math
 import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from chatlab_tui.config.config import Config
 from chatlab_tui.core.cast import split_model
@@ -14,66 +15,82 @@ from chatlab_tui.core.replies import call
 _MAX_PAUSES = 6  # in a row, with no reply from the provider between them
 
 
-class Gate:
-    """One provider's requests. A 429 pauses them all and halves their number, which replies win back."""
+class RequestLimiter:
+    """Limits one provider's requests. A 429 pauses them and halves their number; replies raise it again."""
 
     def __init__(self, limit: int) -> None:
-        self._limit, self._allowed, self._inside = limit, float(limit), 0
-        self._paused_at = self._opens_at = float("-inf")
+        self._limit = limit
+        self._allowed = float(limit)
+        self._in_flight = 0
+        self._paused_at = -math.inf
+        self._resumes_at = -math.inf
         self._pauses = 0
-        self._queue, self._left = asyncio.Lock(), asyncio.Event()
+        self._queue = asyncio.Lock()
+        self._request_ended = asyncio.Event()
 
     @asynccontextmanager
     async def entered(self) -> AsyncIterator[float]:
-        """Gives the time of entry."""
+        """Wait until a request may be sent, and give that time."""
         async with self._queue:
-            while (pause := self._opens_at - time.monotonic()) > 0 or self._inside >= int(self._allowed):
-                self._left.clear()
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(pause if pause > 0 else None):
-                        await self._left.wait()
-            self._inside += 1
+            await self._wait_for_room()
+            self._in_flight += 1
         try:
             yield time.monotonic()
         finally:
-            self._inside -= 1
-            self._left.set()
+            self._in_flight -= 1
+            self._request_ended.set()
+
+    async def _wait_for_room(self) -> None:
+        while True:
+            pause = self._resumes_at - time.monotonic()
+            if pause > 0:
+                await asyncio.sleep(pause)
+            elif self._in_flight >= int(self._allowed):
+                self._request_ended.clear()
+                await self._request_ended.wait()
+            else:
+                return
 
     def answered(self) -> None:
         self._pauses = 0
         self._allowed = min(self._limit, self._allowed + 0.25)
 
     def back_off(self, entered: float, retry_after: float | None) -> bool:
-        """False if waiting is not going to help."""
+        """Pause after a 429 for a request that was sent at `entered`. False if waiting will not help."""
         if retry_after is not None and retry_after > call.LONGEST_WAIT:
             return False
         now = time.monotonic()
         if entered > self._paused_at:  # requests that were refused together count once
-            self._paused_at, self._pauses = now, self._pauses + 1
-            self._allowed = max(1, min(self._allowed, self._inside) / 2)
+            self._paused_at = now
+            self._pauses += 1
+            self._allowed = max(1, min(self._allowed, self._in_flight) / 2)
         if retry_after is None:
-            retry_after = call.FIRST_WAIT * 2 ** (min(max(self._pauses, 1), _MAX_PAUSES) - 1)
-        self._opens_at = max(self._opens_at, now + retry_after)
+            doublings = min(max(self._pauses, 1), _MAX_PAUSES) - 1
+            retry_after = call.FIRST_WAIT * 2**doublings
+        self._resumes_at = max(self._resumes_at, now + retry_after)
         return self._pauses <= _MAX_PAUSES
 
 
 def throttle(config: Config, concurrency: int, warn: Callable[[str], None]) -> call.Throttle:
-    """A gate for each provider, by default `concurrency` requests wide."""
-    gates = defaultdict[str, Gate](lambda: Gate(concurrency))
-    gates |= {name: Gate(p.concurrency) for name, p in config.all_providers.items() if p.concurrency}
+    """Limit each provider to its own `concurrency` of requests at once, or else to this one."""
+    limiters: dict[str, RequestLimiter] = defaultdict(lambda: RequestLimiter(concurrency))
+    for name, provider in config.all_providers.items():
+        if provider.concurrency:
+            limiters[name] = RequestLimiter(provider.concurrency)
 
     @asynccontextmanager
     async def admitted(model: str) -> AsyncIterator[None]:
-        provider = split_model(model)[0]
-        async with gates[provider].entered() as entered:
+        name = split_model(model)[0]
+        limiter = limiters[name]
+        async with limiter.entered() as entered:
             try:
                 yield
             except ProviderError as error:
                 if error.fault == "rate" and error.retryable:
-                    if not gates[provider].back_off(entered, error.retry_after):
+                    if not limiter.back_off(entered, error.retry_after):
                         raise ProviderError("quota", str(error)) from None
-                    warn(f"{provider} is limiting the rate of requests, so the sweep slows down.")
+                    warn(f"{name} is limiting the rate of requests, so the sweep slows down.")
                 raise
-            gates[provider].answered()
+            limiter.answered()
 
     return admitted

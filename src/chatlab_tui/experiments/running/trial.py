@@ -10,54 +10,81 @@ from msgspec.structs import replace
 from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.events import Run, RunStopped
-from chatlab_tui.core.experiment_types import Incident, Score, TrialResult
+from chatlab_tui.core.experiment_types import INCIDENTS, Incident, Score, TrialResult
 from chatlab_tui.core.games.replay import is_given
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.running.steps import counts, is_bare_refusal, is_broken, round_of
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.experiments.scoring.reading import read
-from chatlab_tui.store.experiments import TrialStore
+from chatlab_tui.store.trials import TrialStore
 
 # Scripts without spaces count a word for each character.
 _PIECE = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+")
 
 
 async def play(store: TrialStore, conversation: OpenConversation, scores: Sequence[Score]) -> None:
-    """Run the missing turns and store the result, also when cancelled. The caller has claimed it."""
-    reader, stopped = conversation.reader, None
+    """Run the missing turns and store the result, also when cancelled. The caller has claimed the store."""
+    reader = conversation.reader
+    stopped = None
     try:
-        rounds = _whole_rounds(reader.setup, list(reader.scan()))
-        # Only the messages say how far it came, because they alone survive `kill -9`.
-        seconds = sum(max(m.generation.seconds or 0 for m in replies if m.generation) for replies in rounds)
-        done, cost = sum(map(len, rounds)), sum(reader.spend().values(), Spend()).cost
-        turns, game = reader.setup.turns, reader.setup.protocol is not None
-        allow_loops = not reader.setup.rules.stop_on_loop
+        run = _progress_so_far(store, reader.setup, list(reader.scan()))
         with store.transaction(durable=False):
             store.save_result(None)
-            store.ownership.save_run(
-                Run(turns=turns, done=done, cost=cost, seconds=seconds, allow_loops=allow_loops, game=game)
-            )
+            store.ownership.save_run(run)
         async with conversation:
             stopped = await conversation.run()
     finally:
         with store.snapshot():
-            result = _result(store, reader.setup, path := list(reader.scan()), stopped)
-        if scores and result.reason == "time" and (silent := _never_answered(store)):  # or silence could pass
-            detail = f"{reader.setup.labels[silent]} said nothing within max_seconds."
-            result = replace(result, state="failed", detail=detail)
-        if result.state == "finished":  # while it is at hand; a function's score waits until it is stored
-            readings = {s.key: read(s, reader.setup, path) for s in scores if s.key and not s.function}
-            result = replace(result, readings=readings)
+            path = list(reader.scan())
+            result = _result(store, reader.setup, path, stopped)
+        if scores:
+            result = _with_scores(result, store, reader.setup, path, scores)
         with store.transaction(durable=False):
             store.save_result(result)
             store.ownership.release()
 
 
+def _progress_so_far(store: TrialStore, setup: Setup, path: Sequence[Message]) -> Run:
+    """How far the run has come. Only the messages can say, because they alone survive `kill -9`."""
+    rounds = _whole_rounds(setup, path)
+    seconds = 0.0
+    for replies in rounds:
+        seconds += max(reply.generation.seconds or 0 for reply in replies if reply.generation)
+    return Run(
+        turns=setup.turns,
+        done=sum(map(len, rounds)),
+        cost=sum(store.spend().values(), Spend()).cost,
+        seconds=seconds,
+        allow_loops=not setup.rules.stop_on_loop,
+        game=setup.protocol is not None,
+    )
+
+
 def _whole_rounds(setup: Setup, path: Sequence[Message]) -> list[list[Message]]:
-    rounds = groupby((message for message in path if message.generation), round_of)
-    if setup.protocol:  # where each reply stands by itself
-        return [replies for _, found in rounds if (replies := list(filter(is_given, found)))]
-    return [replies for _, found in rounds if counts(replies := list(found), whole_rounds=True)]
+    """The replies that count as turns, round by round."""
+    rounds = []
+    for _, grouped in groupby((message for message in path if message.generation), round_of):
+        replies = list(grouped)
+        if setup.protocol:  # where each reply stands by itself
+            replies = [reply for reply in replies if is_given(reply)]
+        elif not counts(replies, whole_rounds=True):
+            continue
+        if replies:
+            rounds.append(replies)
+    return rounds
+
+
+def _with_scores(
+    result: TrialResult, store: TrialStore, setup: Setup, path: Sequence[Message], scores: Sequence[Score]
+) -> TrialResult:
+    """Read the scores while the messages are at hand. A function's score waits until the run is stored."""
+    if result.reason == "time" and (silent := _never_answered(store)):  # or silence could pass
+        detail = f"{setup.labels[silent]} said nothing within max_seconds."
+        return replace(result, state="failed", detail=detail)
+    if result.state != "finished":
+        return result
+    readings = {score.key: read(score, setup, path) for score in scores if score.key and not score.function}
+    return replace(result, readings=readings)
 
 
 def count_words(text: str) -> int:
@@ -65,50 +92,59 @@ def count_words(text: str) -> int:
 
 
 def _incidents(store: TrialStore) -> dict[Incident, int]:
-    found = Counter[Incident]()
+    incidents: Counter[Incident] = Counter()
     for message in store.all_messages():
-        if not (made := message.generation):
+        generation = message.generation
+        if generation is None:
             continue
-        if store.on_path(message.id):
-            found["cut"] += bool(made.cut_at)
-            found["truncated"] += message.status == "truncated"
-            found["refused"] += message.status == "refused"
-            found["moderator_failed"] += made.moderator_failed
-        else:
-            found["rerun"] += is_broken(message)
-    return dict(+found)
+        if not store.on_path(message.id):
+            if is_broken(message):
+                incidents["rerun"] += 1
+            continue
+        if generation.cut_at:
+            incidents["cut"] += 1
+        if message.status == "truncated":
+            incidents["truncated"] += 1
+        if message.status == "refused":
+            incidents["refused"] += 1
+        if generation.moderator_failed:
+            incidents["moderator_failed"] += 1
+    return {kind: incidents[kind] for kind in INCIDENTS if kind in incidents}
 
 
 def _never_answered(store: TrialStore) -> str:
-    """A speaker who was asked, and gave not one word in the whole run."""
-    asked = [message for message in store.all_messages() if message.generation]
-    spoke = {message.speaker for message in asked if message.text}
-    return next((message.speaker for message in asked if message.speaker not in spoke), "")
+    """The id of a speaker who was asked, and gave not one word in the whole run. Empty if there is none."""
+    replies = [message for message in store.all_messages() if message.generation]
+    spoke = {reply.speaker for reply in replies if reply.text}
+    return next((reply.speaker for reply in replies if reply.speaker not in spoke), "")
 
 
 def _result(
     store: TrialStore, setup: Setup, path: Sequence[Message], stopped: RunStopped | None
 ) -> TrialResult:
     replies = [reply for replies in _whole_rounds(setup, path) for reply in replies]
-    words = {a.name: sum(count_words(m.text) for m in replies if m.speaker == a.id) for a in setup.unmuted}
-    spend, head, position = sum(store.spend().values(), Spend()), store.head(), store.position()
-    result = TrialResult(
+    words = {
+        agent.name: sum(count_words(reply.text) for reply in replies if reply.speaker == agent.id)
+        for agent in setup.unmuted
+    }
+    unfinished = TrialResult(
         state="unfinished",
         turns=len(replies),
         words=words,
         incidents=_incidents(store),
-        spend=spend,
-        head=head,
-        position=position,
+        spend=sum(store.spend().values(), Spend()),
+        head=store.head(),
+        position=store.position(),
     )
-    if store.steered():
-        return replace(result, reason="user", detail="Someone took part, so the next sweep runs it afresh.")
-    # The sweep's own cost limit only pauses a trial.
-    if not stopped or stopped.reason == "user" or (stopped.reason, stopped.run.state) == ("cost", "paused"):
-        return result
-    if refusal := next(filter(is_bare_refusal, path), None):
-        return replace(
-            result, state="refused", detail=refusal.generation.notice if refusal.generation else ""
-        )
+    if store.was_taken_over():
+        detail = "Someone took part, so the next sweep runs it afresh."
+        return replace(unfinished, reason="user", detail=detail)
+    if stopped is None or stopped.reason == "user":
+        return unfinished
+    if stopped.reason == "cost" and stopped.run.state == "paused":  # by the sweep's limit, not the run's own
+        return unfinished
+    for message in path:
+        if message.generation and is_bare_refusal(message):
+            return replace(unfinished, state="refused", detail=message.generation.notice)
     state = "failed" if stopped.reason == "error" else "finished"
-    return replace(result, state=state, reason=stopped.reason, detail=stopped.detail)
+    return replace(unfinished, state=state, reason=stopped.reason, detail=stopped.detail)

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from chatlab_tui.core.experiment_types import (
     PLACEHOLDER,
     Condition,
+    DatasetRow,
     Judge,
     Reading,
-    Row,
     Score,
     Trial,
     Value,
@@ -20,19 +20,37 @@ from chatlab_tui.core.experiment_types import (
 )
 from chatlab_tui.core.free_answers import is_expected, number_in
 
+TIE = "a tie"  # readings are stored with these words
+FORFEITED = "forfeited"
+LARGEST_SCORE = 1e15
 
-class Scored(NamedTuple):
+
+class ScoreValue(NamedTuple):
+    """One score of one run."""
+
     value: float | None  # None: it is left out of the mean
-    answer: Value | None = None  # what was read; None if it is missing
+    answer: Value | None = None  # what was read; None if nothing was
     problem: str = ""
 
+    @property
+    def is_tie(self) -> bool:
+        return self.problem == TIE
 
-class Run(Struct, frozen=True):
+    @property
+    def is_forfeit(self) -> bool:
+        return self.problem == FORFEITED
+
+    @property
+    def is_missing(self) -> bool:
+        return self.answer is None and not self.is_tie and not self.is_forfeit
+
+
+class ScoredRun(Struct, frozen=True):
     condition: Condition
-    row: Row
+    row: DatasetRow
     trial: Trial
     verdicts: dict[str, Verdict]  # by judge's name
-    scores: dict[str, Scored]  # by name; only of a run that has ended, and only those that are known
+    scores: dict[str, ScoreValue]  # by name; only of a run that has ended, and only those that are known
 
     def label(self, judge: Judge) -> str | float | None:
         """A person's answer to the judge's question, if the judge could still give it."""
@@ -42,74 +60,106 @@ class Run(Struct, frozen=True):
         return value if value in judge.choices else None
 
 
-def run_of(condition: Condition, row: Row, trial: Trial) -> Run:
-    readings = trial.result.readings
-    for reading in (readings.get(score.key) for score in condition.scores if score.function):
-        if reading and reading.failed:  # as stored it is finished, so that it is not paid for again
-            trial = replace(trial, result=replace(trial.result, state="failed", detail=reading.problem))
-    judges = condition.judges_of(row) if trial.verdicts else ()
-    verdicts = {judge.name: trial.verdicts[judge.key] for judge in judges if judge.key in trial.verdicts}
-    run = Run(condition, row, trial, verdicts, {})
-    for score in sorted(condition.scores if trial.ended else (), key=lambda score: bool(score.all_of)):
-        if scored := _scored(score, run):
-            run.scores[score.name] = scored
+def run_of(condition: Condition, row: DatasetRow, trial: Trial) -> ScoredRun:
+    trial = _failed_if_a_score_raised(condition, trial)
+    run = ScoredRun(condition, row, trial, verdicts={}, scores={})
+    if trial.verdicts:
+        for judge in condition.judges_of(row):
+            if judge.key in trial.verdicts:
+                run.verdicts[judge.name] = trial.verdicts[judge.key]
+    if trial.ended:
+        parts_first = sorted(condition.scores, key=lambda score: bool(score.all_of))
+        for score in parts_first:
+            if value := _value_of(score, run):
+                run.scores[score.name] = value
     return run
 
 
-def _scored(score: Score, run: Run) -> Scored | None:
+def _failed_if_a_score_raised(condition: Condition, trial: Trial) -> Trial:
+    """Such a run is stored as finished, so that it is not paid for again."""
+    for score in condition.scores:
+        reading = trial.result.readings.get(score.key)
+        if reading and reading.failed:
+            return replace(trial, result=replace(trial.result, state="failed", detail=reading.problem))
+    return trial
+
+
+def _value_of(score: Score, run: ScoredRun) -> ScoreValue | None:
+    """None if the value is not known yet."""
     if not run.trial.finished:
-        return Scored(0 if score.equals is not None or score.all_of else None, problem="refused")
+        return _no_answer(score, "refused")
     if score.all_of:
         return _all_of(score, run)
     if score.judged:
         return _judged(score, run)
-    if (reading := run.trial.result.readings.get(score.key)) is None:
+    reading = run.trial.result.readings.get(score.key)
+    if reading is None:
         return None
     if reading.value is None:
-        return Scored(None if score.equals is None else 0, problem=score.otherwise or reading.problem)
+        problem = TIE if reading.problem == TIE else score.otherwise or reading.problem
+        return _no_answer(score, problem)
     values = run.row.values | run.condition.values
-    question = "\n".join(value for value in values.values() if isinstance(value, str))
+    question = question_of(values)
     if score.equals is None:
         return _as_number(reading, question)
     answer = reading.value if isinstance(reading.value, float) else as_text(reading.value)
-    return Scored(int(is_expected(answer, _expected(score.equals, values), question)), reading.value)
+    is_right = is_expected(answer, expected_value(score.equals, values), question)
+    return ScoreValue(int(is_right), reading.value)
 
 
-def _expected(equals: str | float, values: dict[str, Value]) -> str | float:
-    """Fills in the placeholders. A decimal number stays one, so that it is compared as one."""
+def _no_answer(score: Score, problem: str) -> ScoreValue:
+    """A score of right and wrong counts it as wrong. A judge's figure is only ever of its verdicts."""
+    counts_as_wrong = not score.judged and (score.equals is not None or bool(score.all_of))
+    return ScoreValue(0 if counts_as_wrong else None, problem=problem)
+
+
+def question_of(values: dict[str, Value]) -> str:
+    """The texts of a row and its condition, which may name the unit of the answer."""
+    return "\n".join(value for value in values.values() if isinstance(value, str))
+
+
+def expected_value(equals: str | float, values: dict[str, Value]) -> str | float:
+    """Fill in the placeholders of `equals`. A decimal number stays one, so that it is compared as one."""
     if not isinstance(equals, str):
         return equals
-    alone = PLACEHOLDER.fullmatch(equals)
-    value = values.get(alone[1]) if alone else None
-    return value if isinstance(value, float) else filled_text(equals, values)
+    if alone := PLACEHOLDER.fullmatch(equals):
+        value = values.get(alone["name"])
+        if isinstance(value, float):
+            return value
+    return filled_text(equals, values)
 
 
-def _as_number(reading: Reading, question: str) -> Scored:
+def _as_number(reading: Reading, question: str) -> ScoreValue:
+    if isinstance(reading.value, bool):
+        return ScoreValue(int(reading.value), reading.value)
     if isinstance(reading.value, int | float):
-        return Scored(+reading.value, reading.value)
+        return ScoreValue(reading.value, reading.value)
     number = number_in(str(reading.value), question)
-    if number is None or abs(number) > 1e15:
-        return Scored(None, problem=f'"{reading.value}" is no number')
-    return Scored(int(number) if number == int(number) else float(number), reading.value)
+    if number is None or abs(number) > LARGEST_SCORE:
+        return ScoreValue(None, problem=f'"{reading.value}" is no number')
+    return ScoreValue(int(number) if number == int(number) else float(number), reading.value)
 
 
-def _judged(score: Score, run: Run) -> Scored | None:
-    if (verdict := run.verdicts.get(score.name)) is None or verdict.failed:
+def _judged(score: Score, run: ScoredRun) -> ScoreValue | None:
+    verdict = run.verdicts.get(score.name)
+    if verdict is None or verdict.failed:
         return None
     if verdict.value is None:
-        return Scored(None if score.equals is None else 0, problem="unusable verdict")
+        return _no_answer(score, "unusable verdict")
     if not isinstance(verdict.value, str):
-        return Scored(verdict.value, verdict.value)
-    first = next(judge.choices[0] for judge in run.condition.judges if judge.name == score.name)
-    return Scored(int(verdict.value == (score.equals or first)), verdict.value)
+        return ScoreValue(verdict.value, verdict.value)
+    passing = score.equals or run.condition.judge_named(score.name).choices[0]
+    return ScoreValue(int(verdict.value == passing), verdict.value)
 
 
-def _all_of(score: Score, run: Run) -> Scored | None:
+def _all_of(score: Score, run: ScoredRun) -> ScoreValue | None:
     names = [other.name for other in run.condition.scores if other.name in score.all_of]
     if not names or any(name not in run.scores for name in names):
         return None
     parts = [run.scores[name] for name in names]
-    if any(part.answer is None for part in parts):
-        return Scored(0, problem="a part is missing")
+    if any(part.is_missing for part in parts):
+        return ScoreValue(0, problem="a part is missing")
+    if any(part.is_tie for part in parts):
+        return ScoreValue(0, problem=TIE)
     passed = all(part.value == 1 for part in parts)
-    return Scored(int(passed), passed)
+    return ScoreValue(int(passed), passed)

@@ -4,7 +4,6 @@ import asyncio
 import re
 from contextlib import suppress
 from itertools import takewhile
-from pathlib import Path
 
 from chatlab_tui.app import library
 from chatlab_tui.config.scenarios import bundled, bundled_experiments
@@ -12,23 +11,9 @@ from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.tool_types import FILES
 from chatlab_tui.formats.export import EXTENSIONS, chosen_scope
-from chatlab_tui.paths import casts_folder, replacing, typed_path
+from chatlab_tui.paths import casts_folder, typed_path, write_whole
 from chatlab_tui.text import plural
 from chatlab_tui.ui.chat.screen import ChatScreen
-
-
-def _write_whole(path: Path, data: bytes, private: bool) -> None:
-    if path.exists() and not path.is_file():  # a device or a pipe must stay what it is
-        path.write_bytes(data)
-        return
-    if private:
-        mode = 0o600
-    elif path.exists():
-        mode = path.stat().st_mode & 0o777
-    else:
-        mode = 0o666
-    with replacing(path, mode) as draft:
-        draft.write_bytes(data)
 
 
 async def write_file(
@@ -48,7 +33,7 @@ async def write_file(
 
                 await chat.open(Confirm(f"{path} exists. Replace it?", "replace it"), write)
                 return
-            _write_whole(path, data, private)
+            write_whole(path, data, private)
         except OSError as error:
             raise InputError(f"Cannot write {path}: {error.strerror}.") from None
         chat.show_notice(f"Saved {path}. {advice.replace('{}', str(path), 1)}")

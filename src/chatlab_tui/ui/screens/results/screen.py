@@ -13,17 +13,18 @@ from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.core.experiment_types import Judge
-from chatlab_tui.experiments.reports.results import Listed, Results, stored_experiments
+from chatlab_tui.experiments.reports.results import Results, StoredExperiment, stored_experiments
 from chatlab_tui.experiments.running.judging import JUDGED
 from chatlab_tui.text import plural
+from chatlab_tui.ui.screens.results.details import details_of, label_keys
 from chatlab_tui.ui.screens.results.filtering import run_filter, unknown_name
-from chatlab_tui.ui.screens.results.outline import Row, details, label_keys, line, outline
+from chatlab_tui.ui.screens.results.outline import OutlineItem, line_of, outline
 from chatlab_tui.ui.transcript import FixedSource, Transcript
 from chatlab_tui.ui.widgets.dialog import Page
 from chatlab_tui.ui.widgets.form import Line
 from chatlab_tui.ui.widgets.rows import Rows
 
-_SIDE_BY_SIDE = 130  # columns
+_COLUMNS_FOR_SIDE_BY_SIDE = 130
 _RELOAD_SECONDS = 2
 _MOST_HITS = 100_000
 _NOTHING = (
@@ -34,24 +35,37 @@ _NOTHING = (
 
 class Outline(Rows):
     def __init__(self) -> None:
-        super().__init__(0, lambda index: line(self, self.rows[index]))
-        self.rows: list[Row] = []
+        super().__init__(0, lambda index: line_of(self, self.items[index]))
+        self.items: list[OutlineItem] = []
 
     @property
-    def row(self) -> Row | None:
-        return self.rows[self.cursor] if self.rows else None
+    def item(self) -> OutlineItem | None:
+        """The one under the cursor."""
+        return self.items[self.cursor] if self.items else None
 
-    def show(self, rows: list[Row]) -> None:
-        """The cursor stays on its run, or else goes to that run's experiment."""
-        place = self.row.place if self.row else (None,)
-        indexes = {row.place: index for index, row in enumerate(rows)}
-        self.cursor = indexes.get(place, indexes.get((place[0], None, None), 0))
-        self.rows, self._count = rows, len(rows)
+    def show(self, items: list[OutlineItem]) -> None:
+        """The cursor stays on its item, or else goes to that item's experiment."""
+        if self.item:
+            place = self.item.place
+            indexes = {item.place: index for index, item in enumerate(items)}
+            experiment_index = indexes.get(place[:1], 0)
+            self.cursor = indexes.get(place, experiment_index)
+        else:
+            self.cursor = 0
+        self.items = items
+        self._count = len(items)
         self.on_resize()
+
+    def steps_to_next_run(self) -> int:
+        """The next run may lie past a condition's heading. 0 at the last run of an experiment."""
+        for steps, item in enumerate(self.items[self.cursor + 1 : self.cursor + 3], 1):
+            if item.run:
+                return steps
+        return 0
 
 
 class ResultsScreen(Page[tuple[str, int | None]]):
-    """Ends with the conversation to open."""
+    """Its result is the conversation to open."""
 
     DEFAULT_CSS = """
     ResultsScreen {
@@ -93,7 +107,8 @@ class ResultsScreen(Page[tuple[str, int | None]]):
     def __init__(self, lab: Lab) -> None:
         super().__init__()
         self._lab = lab
-        self.outline, self._details = Outline(), Static()
+        self.outline = Outline()
+        self._details = Static()
         self._details_pane = VerticalScroll(self._details, id="details", can_focus=False)
         self.preview = Transcript(FixedSource(Setup()))
         self.preview.can_focus = False
@@ -101,11 +116,12 @@ class ResultsScreen(Page[tuple[str, int | None]]):
         self._filter = Line(
             placeholder="words, or tone=kind  deal!=yes  state=failed  label=none  label=differs"
         )
-        self._experiments: list[Listed] = []
+        self._experiments: list[StoredExperiment] = []
         self._results: dict[str, Results] = {}  # of the unfolded ones
         self._judge_number = 0
         self._previewed: object = None
-        self._loading, self._previewing = asyncio.Lock(), asyncio.Lock()
+        self._loading = asyncio.Lock()
+        self._previewing = asyncio.Lock()
 
     def body(self) -> Iterable[Widget]:
         yield self._filter
@@ -114,49 +130,56 @@ class ResultsScreen(Page[tuple[str, int | None]]):
     def on_mount(self) -> None:
         self.outline.focus()
         self.start(self._load)
-        self.set_interval(_RELOAD_SECONDS, self._follow)
+        self.set_interval(_RELOAD_SECONDS, self._reload_if_running)
 
     def on_resize(self, event: events.Resize) -> None:
-        self.set_class(event.size.width >= _SIDE_BY_SIDE, "wide")
+        self.set_class(event.size.width >= _COLUMNS_FOR_SIDE_BY_SIDE, "wide")
 
-    def _follow(self) -> None:
-        if not self._loading.locked() and any(row.listed.running for row in self.outline.rows):
+    def _reload_if_running(self) -> None:
+        if not self._loading.locked() and any(experiment.running for experiment in self._experiments):
             self.start(self._load)
 
-    def _read(self) -> None:
-        self._experiments = experiments = stored_experiments(self._lab)
+    def _read_results(self) -> None:
+        """Runs off the screen's thread."""
+        experiments = stored_experiments(self._lab)
         if self._unfolded is None:
-            self._unfolded = {listed.design.id for listed in experiments[:1]}
-        designs = [listed.design for listed in experiments if listed.design.id in self._unfolded]
+            self._unfolded = {experiments[0].design.id} if experiments else set()
+        designs = [each.design for each in experiments if each.design.id in self._unfolded]
         self._results = {design.id: Results(self._lab, design) for design in designs}
+        self._experiments = experiments
 
-    def _rows(self, query: str) -> list[Row]:
-        def holding(word: str) -> set[str]:
-            return {hit.conversation for hit in self._lab.library.search(word, _MOST_HITS, experiments=True)}
-
+    def _items(self, query: str) -> list[OutlineItem]:
+        """Runs off the screen's thread."""
         for results in self._results.values():
-            _ = results.findings  # worked out here, off the screen's thread
-        titles = (
-            {info.id: info.title for info in self._lab.library.listing()} if JUDGED in self._results else {}
-        )
-        keeps = run_filter(query, holding) if query else None
-        return list(outline(self._experiments, self._results, keeps, titles))
+            _ = results.findings  # so that drawing does not have to work them out
+        titles = {}
+        if JUDGED in self._results:
+            titles = {info.id: info.title for info in self._lab.library.listing()}
+        matches = run_filter(query, self._conversations_with) if query else None
+        return list(outline(self._experiments, self._results, matches, titles))
 
-    async def _load(self, again: bool = True) -> None:
+    def _conversations_with(self, word: str) -> set[str]:
+        return {hit.conversation for hit in self._lab.library.search(word, _MOST_HITS, experiments=True)}
+
+    async def _load(self, reread: bool = True) -> None:
         async with self._loading:
-            if again:
-                await asyncio.to_thread(self._read)
+            if reread:
+                await asyncio.to_thread(self._read_results)
             query = self._filter.value.strip()
-            self.outline.show(rows := await asyncio.to_thread(self._rows, query))
-            found = [plural(sum(row.run is not None for row in rows), "run matches", "runs match")] * bool(
-                query
-            )
-            self.title_bar.show(self.heading, *found, plural(len(self._experiments), "experiment"))
-            firsts = (
-                run for results in self._results.values() for g in results.groups for run in g.runs[-1:]
-            )
-            if query and (problem := unknown_name(query, firsts)):
-                self.inform(problem)
+            items = await asyncio.to_thread(self._items, query)
+            self.outline.show(items)
+            counts = [plural(len(self._experiments), "experiment")]
+            if query:
+                runs = sum(item.run is not None for item in items)
+                counts.insert(0, plural(runs, "run matches", "runs match"))
+                self._check_names(query)
+            self.title_bar.show(self.heading, *counts)
+
+    def _check_names(self, query: str) -> None:
+        groups = [group for results in self._results.values() for group in results.groups]
+        one_run_of_each = [group.runs[-1] for group in groups if group.runs]
+        if problem := unknown_name(query, one_run_of_each):
+            self.inform(problem)
 
     def action_filter(self) -> None:
         self._filter.display = True
@@ -166,71 +189,93 @@ class ResultsScreen(Page[tuple[str, int | None]]):
         event.stop()
         self._filter.display = bool(self._filter.value.strip())
         self.outline.focus()
-        self.start(lambda: self._load(again=False))
+        self.start(lambda: self._load(reread=False))
 
     def action_cancel(self) -> None:
         """Esc first takes the filter away."""
         if not self._filter.display:
             super().action_cancel()
             return
-        self._filter.value, self._filter.display = "", False
+        self._filter.value = ""
+        self._filter.display = False
         self.outline.focus()
-        self.start(lambda: self._load(again=False))
+        self.start(lambda: self._load(reread=False))
 
-    def _judge(self, row: Row) -> Judge | None:
-        judges = row.run.condition.judges_of(row.run.row) if row.run and row.run.trial.finished else ()
+    def _judge_of(self, item: OutlineItem) -> Judge | None:
+        """The judge whose question the keys answer. None unless the item is a finished run with a judge."""
+        if item.run is None or not item.run.trial.finished:
+            return None
+        judges = item.run.condition.judges_of(item.run.row)
         return judges[self._judge_number % len(judges)] if judges else None
 
     def action_next_judge(self) -> None:
         self._judge_number += 1
-        self.start(self._show_row)
+        self.start(self._show_item)
 
     def action_label(self, key: str) -> None:
-        """With no key, takes the label back. The cursor goes on, so that each run takes one key."""
-        row = self.outline.row
-        if not (row and row.results and row.run and (judge := self._judge(row))):
+        """With no key, takes the label back. After a label the cursor goes on, so each run takes one key."""
+        item = self.outline.item
+        judge = self._judge_of(item) if item else None
+        if not (item and item.results and item.run and judge):
             self.inform("A label answers a judge's question about a finished run. Choose one.")
-        elif not key or key in label_keys(judge):
-            try:
-                row.results.label(row.run, judge, label_keys(judge).get(key))
-            except ChatlabError as error:
-                self.complain(error)
-                return
-            later = enumerate(self.outline.rows[self.outline.cursor + 1 : self.outline.cursor + 3], 1)
-            self.outline.action_step(next((step for step, after in later if after.run and key), 0))
+            return
+        label = label_keys(judge).get(key)
+        if key and label is None:
+            return
+        try:
+            item.results.label(item.run, judge, label)
+        except ChatlabError as error:
+            self.complain(error)
+            return
+        self.outline.action_step(self.outline.steps_to_next_run() if key else 0)
 
     def on_rows_moved(self) -> None:
-        self.start(self._show_row)
+        self.start(self._show_item)
 
-    async def _show_row(self) -> None:
+    async def _show_item(self) -> None:
         async with self._previewing:
-            if (row := self.outline.row) is None:
-                self._details.update(Content("" if self._unfolded is None else _NOTHING))
+            item = self.outline.item
+            if item is None:
+                is_loaded = self._unfolded is not None
+                self._details.update(Content(_NOTHING if is_loaded else ""))
                 return
-            self._details.update(details(self, row, self._judge(row), self._details_pane.size.width - 2))
-            self.set_class(row.trial is not None, "on-run")
-            if self._previewed == (row.place, row.trial and row.trial.result):
-                return
-            self._previewed = (row.place, row.trial and row.trial.result)
-            self._details_pane.scroll_home(animate=False)
-            self.preview.set_source(FixedSource(Setup()))
-            if row.results and row.trial:
-                self.preview.set_source(
-                    FixedSource(*await asyncio.to_thread(row.results.transcript, row.trial))
-                )
+            columns = self._details_pane.size.width - 2
+            self._details.update(details_of(self, item, self._judge_of(item), columns))
+            self.set_class(item.trial is not None, "on-run")
+            await self._show_transcript(item)
+
+    async def _show_transcript(self, item: OutlineItem) -> None:
+        """Leaves the preview, and its scrolling, alone if it shows this already."""
+        wanted = (item.place, item.trial.result if item.trial else None)
+        if self._previewed == wanted:
+            return
+        self._previewed = wanted
+        self._details_pane.scroll_home(animate=False)
+        self.preview.set_source(FixedSource(Setup()))
+        if item.results and item.trial:
+            setup, messages = await asyncio.to_thread(item.results.transcript, item.trial)
+            self.preview.set_source(FixedSource(setup, messages))
 
     def on_rows_picked(self) -> None:
-        if (row := self.outline.row) and row.trial:
-            self.finish((row.trial.conversation, None))
-        elif row and row.group:
+        item = self.outline.item
+        if item is None:
+            return
+        if item.trial:
+            self.finish((item.trial.conversation, None))
+        elif item.group:
             self.outline.action_step(1)
-        elif row:
-            self.action_fold(row.results is not None)
+        else:
+            self.action_fold(item.results is not None)
 
     def action_fold(self, folded: bool) -> None:
-        if (row := self.outline.row) and self._unfolded is not None:
-            (self._unfolded.discard if folded else self._unfolded.add)(row.listed.design.id)
-            self.start(self._load)
+        item = self.outline.item
+        if item is None or self._unfolded is None:
+            return
+        if folded:
+            self._unfolded.discard(item.experiment.design.id)
+        else:
+            self._unfolded.add(item.experiment.design.id)
+        self.start(self._load)
 
     def action_scroll_preview(self, direction: int) -> None:
         if self.has_class("on-run"):

@@ -1,0 +1,41 @@
+"""Finding and reading an experiment: a file, a bundled name or a dict, with the user's own dataset."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from chatlab_tui import paths
+from chatlab_tui.config.config import Config
+from chatlab_tui.config.scenarios import bundled_experiments
+from chatlab_tui.config.toml_files import find_file, located, read_toml
+from chatlab_tui.experiments.design.dataset import Dataset, dataset_of, read_dataset
+from chatlab_tui.experiments.design.grid import Grid
+
+
+def load_grid(
+    source: str | dict[str, Any],
+    config: Config,
+    model: str = "",
+    dataset: str | Sequence[object] = "",
+    open_folder: str = "",
+) -> Grid:
+    """`model` and `dataset` replace the file's own. The agents may read `open_folder`."""
+    if model:
+        with located("--model"):
+            config.check_model(model)
+    rows = _users_dataset(dataset)
+    if isinstance(source, dict):
+        return Grid(source, "Experiment", config, model, dataset=rows, open_folder=open_folder)
+    path = find_file(source, bundled_experiments(), "experiment")
+    data = read_toml(path)
+    with located(path):
+        return Grid(data, path.stem, config, model, path.parent, rows, open_folder)
+
+
+def _users_dataset(dataset: str | Sequence[object]) -> Dataset | None:
+    if not isinstance(dataset, str):
+        with located("dataset"):
+            return dataset_of(dataset, "the rows that were passed")
+    if not dataset:
+        return None
+    with located(dataset):
+        return read_dataset(paths.expanded(dataset))

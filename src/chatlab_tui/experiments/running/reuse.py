@@ -1,0 +1,114 @@
+"""Which stored runs a sweep keeps. Old and new runs are never pooled, and a gate tests what is there."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.experiment_types import Design, Judge, Trial
+from chatlab_tui.experiments.running.inputs import NOT_SUPPLIED, CodeHashes, RunInputs
+from chatlab_tui.store.experiments import Experiments
+from chatlab_tui.text import plural
+
+# "unchanged" is the default. "none" is --fresh, and "all" is --reuse.
+Reuse = Literal["unchanged", "none", "all"]
+_WHAT_CHANGED = "a function, a program, a file or the folder"
+
+
+class StoredRuns(NamedTuple):
+    kept: list[Trial]  # without their outdated verdicts
+    outdated: list[Trial]  # to be set aside, and made again
+    outdated_verdicts: list[tuple[str, str]]  # each a conversation's id and a judge's key
+    prompts: tuple[int, int]  # the versions that the kept runs were made with
+    reason: str  # a sentence for the user, if the outdated runs were not their own choice
+
+
+def reuse_of(fresh: bool, reuse: bool) -> Reuse:
+    if fresh and reuse:
+        raise InputError("fresh runs everything again, and reuse takes the stored runs. Give only one.")
+    if fresh:
+        return "none"
+    return "all" if reuse else "unchanged"
+
+
+def sort_stored_runs(experiments: Experiments, design: Design, inputs: RunInputs, reuse: Reuse) -> StoredRuns:
+    """Divide the experiment's stored runs into those that count and those that do not. Nothing is written."""
+    last_design = experiments.design(design.id) or design
+    trials = list(experiments.trials(design.id))
+    outdated, reason = _outdated(design, last_design, trials, inputs, reuse)
+    kept = {trial.conversation: trial for trial in trials}
+    for trial in outdated:
+        del kept[trial.conversation]
+    outdated_verdicts = []
+    for condition, row, trial in design.matching(list(kept.values())):
+        if keys := _outdated_judges(trial, condition.judges_of(row), inputs.code, reuse):
+            outdated_verdicts += [(trial.conversation, key) for key in keys]
+            verdicts = {key: verdict for key, verdict in trial.verdicts.items() if key not in keys}
+            kept[trial.conversation] = replace(trial, verdicts=verdicts)
+    prompts = last_design.prompts if kept else design.prompts
+    return StoredRuns(list(kept.values()), outdated, outdated_verdicts, prompts, reason)
+
+
+def _outdated(
+    design: Design, last_design: Design, trials: list[Trial], inputs: RunInputs, reuse: Reuse
+) -> tuple[list[Trial], str]:
+    """The trials to make again, and why."""
+    if reuse == "none":
+        return trials, ""
+    if reuse == "all":
+        _check_nothing_is_pooled(design, trials, inputs)
+        return [], ""
+    # By the design as it was last run too, or more repeats would pass for an interruption.
+    if design.has_requirement and (_is_finished(last_design, trials) or _is_finished(design, trials)):
+        return trials, "This experiment has a requirement, so it is run again. --reuse takes the stored runs."
+    changed = _changed(design, trials, inputs)
+    if not changed:
+        return [], ""
+    if last_design.prompts != design.prompts:  # no run could be added to those that are left
+        changed = trials
+    return changed, f"Making {plural(len(changed), 'stored run')} again, because {_WHAT_CHANGED} has changed."
+
+
+def _outdated_judges(trial: Trial, judges: Sequence[Judge], code: CodeHashes, reuse: Reuse) -> list[str]:
+    """The keys of the judges that are functions or programs, and have changed since their verdict."""
+    keys = []
+    for judge in judges:
+        current = code.of_model(judge.model)
+        if reuse == "all" and current == NOT_SUPPLIED:
+            continue
+        if judge.key in trial.verdicts and trial.verdicts[judge.key].code_hash != current:
+            keys.append(judge.key)
+    return keys
+
+
+def _is_finished(design: Design, trials: Sequence[Trial]) -> bool:
+    """Whether every run of the design has ended and been judged."""
+    done = 0
+    for condition, row, trial in design.matching(trials):
+        if trial.ended and not trial.unasked(condition.judges_of(row)):
+            done += 1
+    return done == design.size
+
+
+def _changed(design: Design, trials: Sequence[Trial], inputs: RunInputs) -> list[Trial]:
+    """The trials that other inputs made. One that recorded none counts as made with none."""
+    return [
+        trial
+        for condition, row, trial in design.matching(trials)
+        if (trial.inputs_hash or "") != inputs.hash_of(condition, row)
+    ]
+
+
+def _check_nothing_is_pooled(design: Design, trials: Sequence[Trial], inputs: RunInputs) -> None:
+    """With --reuse, a condition may have outdated runs or runs still to make, but not both."""
+    left = {condition.key: design.runs_each for condition in design.conditions}
+    for condition, _, trial in design.matching(trials):
+        if trial.ended:
+            left[condition.key] -= 1
+    to_be_joined = [trial for trial in trials if left.get(trial.condition) and trial.inputs_hash is not None]
+    if _changed(design, to_be_joined, inputs):
+        raise InputError(
+            f"Runs are still to be made, but {_WHAT_CHANGED} has changed since the stored ones, and the two "
+            "cannot be counted together. Leave out --reuse to make them all again, or give --report."
+        )
