@@ -5,12 +5,12 @@ import sys
 
 from chatlab_tui.app.reader import ConversationReader
 from chatlab_tui.cli.output import report, say
-from chatlab_tui.core.attachments import MediaKind
+from chatlab_tui.core.attachments import Unseen
 from chatlab_tui.core.events import RunStopped
 from chatlab_tui.core.games.record import phase_heading
 from chatlab_tui.core.labels import named_addressees, privacy_label
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.results.parts import Result
+from chatlab_tui.core.results.parts import Result, missed_the_middle
 from chatlab_tui.core.tool_types import ToolUse
 from chatlab_tui.core.tool_words import call_line, footnotes
 from chatlab_tui.core.usage import Spend
@@ -71,16 +71,22 @@ class Printer:
             self._notices.add(notice)
         if message.text:
             self._tell_of_unseen(message, message.generation.unseen)
+            if message.generation.ignored_file_tools:
+                self.aside(f"{self._name(message)} read only the start and end of a large file.")
         if message.generation.tool_use and not self._jsonl:
             self._tell_of_tools(message, message.generation.tool_use)
 
     def _tell_of_wait(self, notice: str) -> None:
         self.aside(notice)
 
-    def _tell_of_unseen(self, reply: Message, kinds: tuple[MediaKind, ...]) -> None:
+    def _tell_of_unseen(self, reply: Message, kinds: tuple[Unseen, ...]) -> None:
         """Once for each agent."""
         for kind in kinds:
-            sentence = f"{self._name(reply)} cannot take {_UNSEEN[kind]}."
+            if kind == "middle":
+                sentence = missed_the_middle(self._name(reply))
+                self._notices.add(sentence)  # it is also one of the result's problems
+            else:
+                sentence = f"{self._name(reply)} cannot take {_UNSEEN[kind]}."
             if sentence not in self._told:
                 self._told.add(sentence)
                 self.aside(sentence)

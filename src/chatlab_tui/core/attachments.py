@@ -14,6 +14,7 @@ from chatlab_tui.text import byte_size, plural
 
 MAX_FILES = 200  # on one message
 MAX_TOTAL_BYTES = 200_000_000
+SEARCHED_CHARACTERS = 2_100_000  # A change needs a migration that rebuilds the search index.
 LONG_LINES = 40
 LONG_CHARACTERS = 4000
 PICTURE_TOKENS = 2500  # about the most that vendors count for one, which they shrink to fit
@@ -22,6 +23,7 @@ PAGE_TOKENS = 1500  # for the picture that they make of each page of a PDF
 Digest = Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]
 FileKind = Literal["text", "image", "pdf", "document"]  # a document is an office file or a notebook
 MediaKind = Literal["image", "pdf"]  # what not every model can take
+Unseen = Literal["image", "pdf", "middle"]  # "middle" is that of a large text, for a model with no tools
 PictureFormat = Literal["png", "jpeg", "webp", "other"]  # "other" is converted for vendors
 ReadContent = Callable[[str], bytes]  # by digest
 
@@ -68,6 +70,9 @@ class Attachment(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def words(self, read: ReadContent) -> str:
         """Return its text, which is empty for a picture."""
         return read(self.text).decode(errors="replace") if self.text else ""
+
+    def searched_words(self, read: ReadContent) -> str:
+        return searched_part(read(self.text)) if self.text else ""
 
 
 class Blob(Struct, frozen=True):
@@ -132,6 +137,15 @@ def reader_of(contents: Iterable[Blob]) -> ReadContent:
     """Return a function that reads these blobs by digest, as a store does."""
     by_digest = {content.digest: content.data for content in contents}
     return lambda digest: by_digest[digest]
+
+
+def count_lines(text: bytes) -> int:
+    return text.count(b"\n", 0, len(text) - 1) + 1
+
+
+def searched_part(text: bytes) -> str:
+    """Return the start of a file's text, as far as a search of conversations looks."""
+    return text[: 4 * SEARCHED_CHARACTERS].decode(errors="replace")[:SEARCHED_CHARACTERS]
 
 
 def is_long(text: str) -> bool:

@@ -3,7 +3,7 @@
 from chatlab_tui.core.messages import Generation, Message
 
 _UNMARKED_KINDS = ("speech", "move", "ruling", "presence")  # these show what they are
-_UNSEEN_WORDS = {"image": "pictures not seen", "pdf": "PDFs as text"}
+_UNSEEN_WORDS = {"image": "pictures not seen", "pdf": "PDFs as text", "middle": "large files cut"}
 
 
 def kind_label(message: Message) -> str:
@@ -47,4 +47,7 @@ def history_labels(message: Message) -> list[str]:
 
 def unseen_labels(reply: Generation) -> list[str]:
     """For the files that its model could not take as they are."""
-    return [_UNSEEN_WORDS[kind] for kind in reply.unseen]
+    labels = [_UNSEEN_WORDS[kind] for kind in reply.unseen]
+    if reply.ignored_file_tools and reply.finish:
+        labels.append(_UNSEEN_WORDS["middle"])
+    return labels

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from chatlab_tui.core.attachments import Attachment, MediaKind
+from chatlab_tui.core.attachments import Attachment, Unseen
 from chatlab_tui.core.errors import Fault
 from chatlab_tui.core.game_types import GameInfo
 from chatlab_tui.core.recipes import Recipe, Trim
@@ -35,7 +35,14 @@ class Generation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     seconds: float | None = None
     recipe: Recipe | None = None
     tool_use: ToolUse | None = None
-    unseen: tuple[MediaKind, ...] = ()  # what the model could not take, and got as words instead
+    unseen: tuple[Unseen, ...] = ()  # what the model could not take, and got as words instead
+
+    @property
+    def ignored_file_tools(self) -> bool:
+        """Whether it was given tools to read the rest of a large file, and called no tool."""
+        excerpt = self.recipe.excerpt if self.recipe else None
+        has_called = self.tool_use is not None and bool(self.tool_use.calls)
+        return excerpt is not None and excerpt.tools and not has_called
 
     @property
     def tokens_per_second(self) -> float | None:

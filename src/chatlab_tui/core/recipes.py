@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from chatlab_tui.core.attachments import MediaKind
+from chatlab_tui.core.attachments import Attachment, MediaKind
 from chatlab_tui.core.cast import View
 from chatlab_tui.core.game_types import GameInfo
 from chatlab_tui.core.tool_types import ToolSpec
@@ -28,6 +28,26 @@ class Trim(Struct, frozen=True, omit_defaults=True):
     whispers: tuple[int, ...] = ()  # those in the gap that there is room to keep
 
 
+class Excerpt(Struct, frozen=True, omit_defaults=True):
+    """Which attached texts are too large for a request, and how much of each is sent in its place."""
+
+    above: int  # tokens; a text with more is cut
+    size: int  # bytes of its start and end together, and the most that one call of a tool returns
+    tools: bool = False  # the agent can search and read the rest
+
+
+class FileForms(Struct, frozen=True):
+    """The forms in which a request holds its attachments."""
+
+    native: tuple[MediaKind, ...] = ()  # in the vendor's own form; the other kinds go as words
+    excerpt: Excerpt | None = None
+
+    def cuts(self, file: Attachment) -> bool:
+        if self.excerpt is None or file.text is None or file.kind in self.native:
+            return False
+        return file.tokens > self.excerpt.above
+
+
 class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """With the log, enough to rebuild a request exactly, without storing it."""
 
@@ -43,6 +63,7 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     absent: tuple[str, ...] = ()  # the speakers whom the agent is not told are present
     tools: tuple[ToolSpec, ...] = ()
     media: tuple[MediaKind, ...] = ()  # what is sent in the vendor's own form
+    excerpt: Excerpt | None = None  # None: every text is sent whole
     summary: int = 0  # the message that stands in the gap
     directions: tuple[int, ...] = ()
     cut_off: tuple[int, ...] = ()  # the agent's unfinished replies, whose calls it is told of
@@ -50,6 +71,10 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     asked: GameInfo | None = None  # in a game: the reply's own part
     constraint: Literal["schema", "grammar"] | None = None  # that holds it to its fields
     digest: str = ""  # a hash of the request, which shows whether it has been rebuilt exactly
+
+    @property
+    def file_forms(self) -> FileForms:
+        return FileForms(self.media, self.excerpt)
 
     @property
     def named(self) -> list[int]:

@@ -138,6 +138,7 @@ class Profile(Struct, frozen=True, kw_only=True):
     playscript: bool = False  # defaults to the script view, with plain labels and a prefill
     grammar: bool = False  # takes a GBNF grammar in `extra`
     schema: bool = True  # is thought to take one; a refusal corrects that
+    tools: bool = True  # is thought to call tools; a refusal corrects that
     takes_temperature: bool = True
     program: bool = False  # it has its own tools, and takes none of chatlab's
     no_search: str = "this provider has no web search."  # empty if it has

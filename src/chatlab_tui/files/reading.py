@@ -9,7 +9,7 @@ from typing import IO, Literal
 
 from msgspec.structs import replace
 
-from chatlab_tui.core.attachments import Attachment, Blob, File
+from chatlab_tui.core.attachments import Attachment, Blob, File, count_lines
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.prompts.trimming import estimate_tokens, estimate_tokens_of_bytes
 from chatlab_tui.files.kinds import START_BYTES, Kind, kind_of
@@ -122,7 +122,7 @@ def _text_file(data: bytes, name: str) -> File:
         size=len(text),
         text=digest,
         tokens=estimate_tokens_of_bytes(text),
-        lines=_count_lines(text),
+        lines=count_lines(text),
         diff=has_diff(text[:20_000].decode(errors="ignore")),
         replaced=replaced,
     )
@@ -146,10 +146,6 @@ def _as_stored(data: bytes) -> bytes:
         stored.write(text.removesuffix(held).encode())
     stored.write(held.encode())
     return stored.getvalue()
-
-
-def _count_lines(text: bytes) -> int:
-    return text.count(b"\n", 0, len(text) - 1) + 1
 
 
 def _picture_file(content: Blob, name: str) -> File:
@@ -209,6 +205,6 @@ def _document_file(content: Blob, name: str, reader: Literal["office", "notebook
         size=len(content.data),
         text=words.digest,
         tokens=estimate_tokens(text),
-        lines=_count_lines(words.data),
+        lines=count_lines(words.data),
     )
     return File(attachment, (content, words), plots=tuple(plots))

@@ -19,7 +19,7 @@ from chatlab_tui.providers.threads import in_thread, result_of
 from chatlab_tui.text import one_line
 
 # A program under test should get what its users would write, with no names in front and no added prompt.
-_PROFILE = Profile(priced=True, schema=False, view="direct")
+_PROFILE = Profile(priced=True, schema=False, tools=False, view="direct")
 
 
 def check_functions(names: Iterable[str], functions: Functions) -> None:

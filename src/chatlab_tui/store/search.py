@@ -74,7 +74,7 @@ def _matching_text(database: Database, message: Message, terms: list[str]) -> tu
     if _holds_all(message.gist, terms):
         return message.gist, ""
     for file in message.attachments:
-        text = file.words(partial(contents.read, database))
+        text = file.searched_words(partial(contents.read, database))
         if _holds_all(text, terms):
             return text, file.name
     return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from chatlab_tui.core.attachments import searched_part
 from chatlab_tui.core.messages import Message
 from chatlab_tui.store.database import Database
 from chatlab_tui.text import fold
@@ -60,10 +61,10 @@ def unindex(database: Database, rows: Iterable[tuple[int, Message]]) -> None:
 
 def index_file(database: Database, key: int, data: bytes) -> None:
     """A file's row is the negative of its key, and a message's is its key."""
-    words = indexed_form(data.decode(errors="replace"))
+    words = indexed_form(searched_part(data))
     database.rows("INSERT INTO words (rowid, text) VALUES (?, ?)", -key, words)
 
 
 def unindex_file(database: Database, key: int, data: bytes) -> None:
-    words = indexed_form(data.decode(errors="replace"))
+    words = indexed_form(searched_part(data))
     database.rows("INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)", -key, words)

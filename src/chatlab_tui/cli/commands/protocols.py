@@ -9,6 +9,7 @@ from chatlab_tui.config.protocols import bundled_protocols, load_protocol
 from chatlab_tui.config.toml_files import find_file, read_toml
 from chatlab_tui.core.games.referees import BUNDLED_REFEREES, find_referee
 from chatlab_tui.text.columns import table
+from chatlab_tui.text.decoding import decode
 
 
 @click.command("protocols")
@@ -21,7 +22,8 @@ def command(name: str | None) -> None:
         _print_referee(name)
     else:
         load_protocol(name)  # so that a file that is no protocol is not printed
-        say(find_file(name, bundled_protocols(), "protocol").read_text("utf-8-sig"), end="")
+        path = find_file(name, bundled_protocols(), "protocol")
+        say(decode(path.read_bytes()).replace("\r\n", "\n"), end="")
 
 
 def _print_list() -> None:

@@ -101,7 +101,7 @@ class Reader:
         wanted = fold(text)
         for origin in dict.fromkeys((start, None)):
             for message in self.scan(origin, backwards):
-                words = (attachment.words(self.content) for attachment in message.attachments)
+                words = (attachment.searched_words(self.content) for attachment in message.attachments)
                 if any(wanted in fold(part) for part in chain([message.gist], words)):
                     return message
         return None

@@ -11,7 +11,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from chatlab_tui.core.attachments import MediaKind
+from chatlab_tui.core.attachments import Attachment, FileKind, MediaKind, Unseen
 from chatlab_tui.core.cast import Setup, Speaker, View
 from chatlab_tui.core.game_types import GameInfo
 from chatlab_tui.core.games.record import open_prompt
@@ -20,6 +20,14 @@ from chatlab_tui.core.history.path import MessagePath, recent
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts import views
 from chatlab_tui.core.prompts.cues import cut_off_for, directions_for, lore_for
+from chatlab_tui.core.prompts.excerpts import (
+    MAX_FILE_TOKENS,
+    READ,
+    SEARCH,
+    choose_excerpt,
+    tokens_of,
+    total_tokens,
+)
 from chatlab_tui.core.prompts.summaries import end_of, summary_room, valid_summary
 from chatlab_tui.core.prompts.trimming import (
     estimate_tokens,
@@ -27,6 +35,7 @@ from chatlab_tui.core.prompts.trimming import (
     prompt_budget,
     remembered,
     request_tokens,
+    tokens_without_files,
 )
 from chatlab_tui.core.recipes import ModelSettings, Recipe, Trim
 from chatlab_tui.core.requests import Profile
@@ -58,7 +67,7 @@ class SummaryDue(Struct, frozen=True):
 class Plan(Struct, frozen=True):
     recipe: Recipe  # of the request that can be sent now
     summary_due: SummaryDue | None  # to be written first; the turn is then planned again
-    unseen: tuple[MediaKind, ...]  # kinds of file that the model cannot take, and gets as words
+    unseen: tuple[Unseen, ...]  # what the model does not get as it is
 
 
 def plan_turn(turn: Turn) -> Plan:
@@ -67,9 +76,12 @@ def plan_turn(turn: Turn) -> Plan:
     kept = turn.path.kept()
 
     # 2. The form of the request: its view, settings, tools and media.
-    attached = {file.kind for message in kept if listener.hears(message) for file in message.attachments}
+    files = [file for message in kept if listener.hears(message) for file in message.attachments]
+    attached = {file.kind for file in files}
     recipe = _choose_form(turn, attached)
-    unseen = tuple(kind for kind in get_args(MediaKind) if kind in attached and kind not in recipe.media)
+    if files:
+        turn, recipe = _fit_files(turn, recipe, listener, kept, files)
+    unseen = _unseen(recipe, attached)
 
     # 3. The fixed costs: what is sent however short the room is.
     budget = _token_budget(turn, recipe)
@@ -80,7 +92,7 @@ def plan_turn(turn: Turn) -> Plan:
     room_for_history = budget - system_tokens - cue_tokens
 
     # 4. The trim: the gap that fits the history into what is left.
-    trim = find_trim(turn.path, listener, room_for_history, recipe.media)
+    trim = find_trim(turn.path, listener, room_for_history, recipe.file_forms)
     if trim is None or not _may_use_summaries(turn):
         return Plan(replace(recipe, trim=trim), None, unseen)
 
@@ -122,7 +134,7 @@ def settings_for(own: ModelSettings, profile: Profile) -> ModelSettings:
     )
 
 
-def _choose_form(turn: Turn, attached: set[Literal["text", "image", "pdf"]]) -> Recipe:
+def _choose_form(turn: Turn, attached: set[FileKind]) -> Recipe:
     agent = turn.agent
     profile = turn.profile
     may_be_playscript = profile.playscript and not turn.tools  # its prefill leaves no place for a call
@@ -146,6 +158,53 @@ def _choose_form(turn: Turn, attached: set[Literal["text", "image", "pdf"]]) -> 
         asked=turn.asked,
         constraint=constraint,
     )
+
+
+def _fit_files(
+    turn: Turn, recipe: Recipe, listener: Listener, kept: list[Message], files: list[Attachment]
+) -> tuple[Turn, Recipe]:
+    """Where the files do not fit, send PDFs as text, and then only the start and end of the largest texts."""
+    attached = {file.kind for file in files}
+    room = _room_for_files(turn, recipe, listener, kept)
+    if total_tokens(files, recipe.file_forms) <= room:
+        return turn, recipe
+
+    largest = max(files, key=lambda file: tokens_of(file, recipe.file_forms))
+    pdfs_have_text = all(file.text for file in files if file.kind == "pdf")
+    if largest.kind == "pdf" and "pdf" in recipe.media and pdfs_have_text:
+        media = tuple(kind for kind in turn.profile.media if kind != "pdf")
+        turn = replace(turn, profile=replace(turn.profile, media=media))
+        return _fit_files(turn, _choose_form(turn, attached), listener, kept, files)
+
+    has_tools = turn.profile.tools and not turn.profile.program and not recipe.constraint
+    cut_turn = replace(turn, tools=(*turn.tools, SEARCH, READ)) if has_tools else turn
+    cut_recipe = _choose_form(cut_turn, attached)
+    room = _room_for_files(cut_turn, cut_recipe, listener, kept)
+    excerpt = choose_excerpt(files, cut_recipe.file_forms, room, has_tools)
+    if excerpt is None:
+        return turn, recipe
+    return cut_turn, replace(cut_recipe, excerpt=excerpt)
+
+
+def _room_for_files(turn: Turn, recipe: Recipe, listener: Listener, kept: list[Message]) -> int:
+    """The tokens that are left by what is never trimmed: the prompts, the kept messages and the last one."""
+    budget = _token_budget(turn, recipe)
+    if budget is None:
+        return MAX_FILE_TOKENS
+    staying = {message.id: message for message in kept if listener.hears(message)}
+    if last := next(filter(listener.hears, recent(turn.path)), None):
+        staying[last.id] = last
+    _, cue_tokens = _add_cues(turn, recipe, listener, kept, budget)
+    taken = _tokens_without_history(turn, recipe, listener) + cue_tokens
+    taken += tokens_without_files(staying.values())
+    return min(max(budget - taken, 0), MAX_FILE_TOKENS)
+
+
+def _unseen(recipe: Recipe, attached: set[FileKind]) -> tuple[Unseen, ...]:
+    unseen: list[Unseen] = [kind for kind in get_args(MediaKind) if kind in attached - set(recipe.media)]
+    if recipe.excerpt and not recipe.excerpt.tools:
+        unseen.append("middle")
+    return tuple(unseen)
 
 
 def _choose_view(turn: Turn, may_be_playscript: bool) -> View:
@@ -241,14 +300,14 @@ def _add_summary(
     present_size = estimate_tokens(summary.text) if summary else 0
     room -= max(summary_tokens, present_size) + _TOKENS_PER_CUE
 
-    trim = find_trim(turn.path, listener, room, recipe.media, summarised=covered)
+    trim = find_trim(turn.path, listener, room, recipe.file_forms, summarised=covered)
     summary_due = None
     if trim and trim.resume > covered:
         until = _summary_end(turn, trim)
         if until > covered:
             summary_due = SummaryDue(until, summary_tokens)
         # Should that summary not be written, the turn keeps all the recent messages that it can.
-        trim = find_trim(turn.path, listener, room, recipe.media)
+        trim = find_trim(turn.path, listener, room, recipe.file_forms)
     return replace(recipe, trim=trim, summary=summary.id if summary and trim else 0), summary_due
 
 

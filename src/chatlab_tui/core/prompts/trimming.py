@@ -1,15 +1,15 @@
 """Fitting what one agent has heard to its context window."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from itertools import takewhile
 
 from msgspec import Struct
 
-from chatlab_tui.core.attachments import MediaKind
 from chatlab_tui.core.hearing import Listener
 from chatlab_tui.core.history.path import MessagePath
 from chatlab_tui.core.messages import ROOT, Message
-from chatlab_tui.core.recipes import ModelSettings, Trim
+from chatlab_tui.core.prompts.excerpts import tokens_of
+from chatlab_tui.core.recipes import FileForms, ModelSettings, Trim
 from chatlab_tui.core.requests import Request
 
 MAX_TOKEN_RATIO = 3  # a model's tokens for each that is estimated
@@ -22,6 +22,7 @@ _STEP_SHARE = 0.4  # of the budget, which a new gap leaves free
 _SUMMARY_STEP_SHARE = 0.8  # the same where each new gap costs a request for a summary
 _WHISPER_SHARE = 0.3
 _SPARSE_SHARE = 0.5  # an old gap that leaves less of the budget in use is made anew
+_WHOLE = FileForms()
 
 
 def estimate_tokens(text: str) -> int:
@@ -54,12 +55,17 @@ def prompt_budget(
     return budget if learnt is None else min(budget, learnt)
 
 
-def _size(message: Message, media: Collection[MediaKind] = ()) -> int:
+def _size(message: Message, forms: FileForms = _WHOLE) -> int:
     size = estimate_tokens(message.text) + _PER_MESSAGE
     for file in message.attachments:
         size += _PER_FILE + estimate_tokens(file.name)
-        size += file.media_tokens if file.kind in media else file.tokens
+        size += tokens_of(file, forms)
     return size
+
+
+def tokens_without_files(messages: Iterable[Message]) -> int:
+    """Those of these messages, less what their files hold."""
+    return sum(_size(message) - sum(file.tokens for file in message.attachments) for message in messages)
 
 
 class _Kept(Struct, frozen=True):
@@ -82,7 +88,7 @@ def find_trim(
     path: MessagePath,
     listener: Listener,
     budget: int,
-    media: Collection[MediaKind] = (),
+    forms: FileForms = _WHOLE,
     summarised: int | None = None,
 ) -> Trim | None:
     """The gap that fits what the agent hears to `budget`. The opening, pins, files and last message stay.
@@ -92,11 +98,11 @@ def find_trim(
     For an agent that has summaries, `summarised` is where the newest ends, and so where the gap should.
     """
     budget = max(budget, 1)
-    recent = _newest_past_budget(path, listener, budget, media)
+    recent = _newest_past_budget(path, listener, budget, forms)
     if recent is None:
         return None
     last, last_size = recent[0]
-    kept = _always_kept(path, listener, last, last_size, budget, media)
+    kept = _always_kept(path, listener, last, last_size, budget, forms)
 
     if summarised is None:
         starts = _possible_starts(recent, kept, budget, fill=budget * (1 - _STEP_SHARE))
@@ -118,14 +124,14 @@ def find_trim(
 
 
 def _newest_past_budget(
-    path: MessagePath, listener: Listener, budget: int, media: Collection[MediaKind]
+    path: MessagePath, listener: Listener, budget: int, forms: FileForms
 ) -> list[tuple[Message, int]] | None:
     """The newest messages and their sizes, up to the first that does not fit. None if they all fit."""
     recent = []
     total = 0
     for message in reversed(path):
         if listener.hears(message):
-            size = _size(message, media)
+            size = _size(message, forms)
             recent.append((message, size))
             total += size
             if total > budget:
@@ -139,13 +145,13 @@ def _always_kept(
     last: Message,
     last_size: int,
     budget: int,
-    media: Collection[MediaKind],
+    forms: FileForms,
 ) -> _Kept:
     before_last = takewhile(lambda message: message.id < last.id, path)
-    opening = _opening(filter(listener.hears, before_last), budget)
+    opening = _opening(filter(listener.hears, before_last), budget, FileForms(excerpt=forms.excerpt))
     opening_end = opening[-1].id if opening else ROOT
     pins_and_files = [m for m in path.kept() if m.id > opening_end and listener.hears(m)]
-    size = sum(_size(message, media) for message in opening + pins_and_files)
+    size = sum(_size(message, forms) for message in opening + pins_and_files)
 
     candidates = [m for m in path.whispers(listener) if opening_end < m.id < last.id and not m.kept]
     room = min(budget * _WHISPER_SHARE, budget - size - last_size)
@@ -154,14 +160,14 @@ def _always_kept(
     return _Kept(opening_end, {message.id for message in whispers}, size)
 
 
-def _opening(heard: Iterable[Message], budget: int) -> list[Message]:
+def _opening(heard: Iterable[Message], budget: int, forms: FileForms) -> list[Message]:
     """What stood there before the first reply, or else that reply."""
     opening: list[Message] = []
     size = 0
     for message in heard:
         if opening and message.generation:
             break
-        size += _size(message)
+        size += _size(message, forms)
         share = _OPENING_SHARE if opening else 2 * _OPENING_SHARE  # the very first may be longer
         if size > budget * share:
             break

@@ -135,7 +135,7 @@ class Rendering:
                 continue
             media: Sequence[Media] = ()
             if message.attachments:
-                text, media = with_files(message, self._read, self._recipe.media)
+                text, media = with_files(message, self._read, self._recipe.file_forms)
                 message = replace(message, text=text)
             self._add_message(pieces, message, media)
         return pieces

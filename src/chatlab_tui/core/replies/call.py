@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from chatlab_tui.core.errors import ProviderError
+from chatlab_tui.core.prompts.excerpts import READ, SEARCH
 from chatlab_tui.core.prompts.trimming import request_tokens
 from chatlab_tui.core.replies.attempt import Attempt
 from chatlab_tui.core.replies.budget import Budget, OverBudget
@@ -29,7 +30,7 @@ _OVERFLOW_RETRIES = 6
 _SHARE_AFTER_OVERFLOW = 0.7  # of the tokens that were too many
 _THROTTLED_RETRIES = 11  # a crowd of requests needs more tries at a rate limit than one chat
 # The optional parts of a request, in the order in which they are given up, with their names in a notice.
-_OPTIONAL = {"schema": "schema", "pdf": "PDFs' pages", "image": "pictures"}
+_OPTIONAL = {"schema": "schema", "pdf": "PDFs' pages", "image": "pictures", "tools": "tools for large files"}
 
 # Makes each attempt afresh, from the model's profile and the most tokens that its request may hold.
 Prepare = Callable[[Profile, int | None], Attempt]
@@ -53,7 +54,9 @@ def _without(profile: Profile, parts: Collection[str]) -> Profile:
     if not parts:
         return profile
     media = tuple(kind for kind in profile.media if kind not in parts)
-    return replace(profile, media=media, schema=profile.schema and "schema" not in parts)
+    schema = profile.schema and "schema" not in parts
+    tools = profile.tools and "tools" not in parts
+    return replace(profile, media=media, schema=schema, tools=tools)
 
 
 def _suspected_part(request: Request, error: ProviderError) -> str | None:
@@ -63,6 +66,8 @@ def _suspected_part(request: Request, error: ProviderError) -> str | None:
     present: set[str] = {media.attachment.kind for media in request.media}
     if request.schema:
         present.add("schema")
+    if request.tools == (SEARCH, READ):  # an agent's own tools are never given up
+        present.add("tools")
     suspects = list(error.blamed)
     if error.fault == "request":
         suspects += _OPTIONAL

@@ -17,12 +17,13 @@ from chatlab_tui.core.messages import Generation, Message, Status
 from chatlab_tui.core.prompts.digest import digest_of
 from chatlab_tui.core.prompts.planning import Turn, plan_turn, render
 from chatlab_tui.core.recipes import Recipe
+from chatlab_tui.core.replies.attachment_tools import attachment_tools
 from chatlab_tui.core.replies.attempt import Attempt
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.replies.cleaning import Cleaner
 from chatlab_tui.core.replies.live import LiveReply
 from chatlab_tui.core.replies.status import Ending, ending_of
-from chatlab_tui.core.replies.tool_offer import offer_for
+from chatlab_tui.core.replies.tool_offer import Offer, offer_for
 from chatlab_tui.core.replies.tool_steps import MAX_STEPS, ToolSteps
 from chatlab_tui.core.requests import Profile, Request
 from chatlab_tui.core.usage import Spend
@@ -59,6 +60,7 @@ class ReplyWriter:
         self._generation = row.generation  # what is known of it, apart from the attempts
         self._live = LiveReply(conversation, row, partial(self._snapshot, final=False))
         self._tools = ToolSteps(conversation, row, caller.consents, self._live.save_for_good)
+        self._own_tools = Offer()  # those that the agent names; a plan may add those for large files
         self._spend = Spend()
         self._attempts: list[Attempt] = []
         self._tool_attempts: list[Attempt] = []  # those whose calls have been answered
@@ -119,9 +121,10 @@ class ReplyWriter:
         folder = self._conversation.setup.access.folder
         slow = asyncio.get_running_loop().call_later(1, self._changed, "Starting its tools…")
         try:
-            self._tools.offer = await offer_for(self._agent, profile, self._caller.find_tools, folder)
+            self._own_tools = await offer_for(self._agent, profile, self._caller.find_tools, folder)
         finally:
             slow.cancel()
+        self._tools.offer = self._own_tools
         self._changed("")
 
     def _ending_for(self, error: ProviderError) -> Ending:
@@ -142,9 +145,7 @@ class ReplyWriter:
         if not files:
             return "Shorten the last message, the pinned ones or the system prompt."
         largest = max(files, key=lambda file: file.media_tokens)
-        return (
-            f"Files are never trimmed ({amount(files)}). Remove some, such as {largest.name}, with /unattach."
-        )
+        return f"Its files do not fit ({amount(files)}). Remove some, such as {largest.name}, with /unattach."
 
     def _prepare(self, profile: Profile, learnt_limit: int | None) -> Attempt:
         """After a tool call the request only grows: a vendor's signatures cover all that came before."""
@@ -167,7 +168,7 @@ class ReplyWriter:
             agent=self._agent,
             profile=profile,
             learnt_limit=learnt_limit,
-            tools=self._tools.offer.specs,
+            tools=self._own_tools.specs,
             asked=self.message.game,
         )
         plan = plan_turn(turn)
@@ -179,13 +180,23 @@ class ReplyWriter:
             cut_off.append(self._resumes)
         self._tools.made_before = [call for reply in cut_off for call in reply.calls]
         self._warn_of_temperature(turn.agent, profile)
+        rendering = render(turn.path, turn.agent, turn.setup, plan.recipe)
+        self._tools.offer = self._offer_with_files(plan.recipe, rendering.history)
         return replace(
-            render(turn.path, turn.agent, turn.setup, plan.recipe).request(),
+            rendering.request(),
             cache_key=f"{conversation.store.id}-{turn.agent.id}",
             continued=plan.recipe.view != "script",  # whose one message is rewritten at each turn
             tools=plan.recipe.tools,
             folder=turn.setup.access.folder,
         )
+
+    def _offer_with_files(self, recipe: Recipe, heard: list[Message]) -> Offer:
+        """Add the tools for large files, if the plan has them. They reach only what the agent hears."""
+        if not (recipe.excerpt and recipe.excerpt.tools):
+            return self._own_tools
+        files = [file for message in heard for file in message.attachments]
+        added = attachment_tools(files, self._conversation.store.content, recipe.excerpt.size)
+        return replace(self._own_tools, tools=self._own_tools.tools | added)
 
     def _warn_of_temperature(self, agent: Speaker, profile: Profile) -> None:
         if agent.temperature is None or profile.takes_temperature:

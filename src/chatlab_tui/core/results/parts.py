@@ -25,6 +25,12 @@ def joined(replies: Sequence[Message], setup: Setup, named: bool) -> str | None:
     return "\n\n".join(texts) or None
 
 
+def missed_the_middle(name: str) -> str:
+    return (
+        f"{name} saw only the start and end of a file that is too large for it, and had no tools to read on."
+    )
+
+
 def problem_of(reply: Message, setup: Setup) -> str:
     """Why this reply is not whole, as a sentence. It is empty if it is whole."""
     name = setup.speaker(reply.speaker).name
@@ -36,6 +42,8 @@ def problem_of(reply: Message, setup: Setup) -> str:
     if reply.status == "complete":
         if made.cut_at:
             return f"{name}'s reply was cut where it began to speak for {made.cut_at}."
+        if "middle" in made.unseen:
+            return missed_the_middle(name)
         return ""
     if reply.status == "streaming":
         return f"{name} is still writing."

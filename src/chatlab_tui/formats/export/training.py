@@ -9,6 +9,7 @@ from chatlab_tui.core.hearing import listener_on
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts import views
+from chatlab_tui.core.prompts.excerpts import AS_TEXT
 from chatlab_tui.core.recipes import Recipe
 from chatlab_tui.core.requests import RequestMessage
 from chatlab_tui.formats.json_text import dumps
@@ -31,7 +32,9 @@ def _learnable(path: list[Message], agent: Speaker) -> list[Message]:
 def _example(archive: Archive, path: list[Message], agent: Speaker) -> Example | None:
     """Returns the conversation as the agent is sent it, up to its last turn, or None if it has no turn."""
     view: View = "direct" if agent.view == "direct" else "group"  # the script view has no turns to learn from
-    recipe = Recipe(position=0, base=archive.head, version=views.VERSION, view=view, model="")
+    recipe = Recipe(
+        position=0, base=archive.head, version=views.VERSION, view=view, model="", excerpt=AS_TEXT.excerpt
+    )
     listener = listener_on(path, agent.id)
     read = reader_of(archive.contents)
     request = views.Rendering(_learnable(path, agent), listener, agent, archive.setup, recipe, read).request()

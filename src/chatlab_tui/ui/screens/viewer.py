@@ -12,7 +12,7 @@ from textual.geometry import Size
 from textual.strip import Strip
 from textual.widget import Widget
 
-from chatlab_tui.core.attachments import Attachment, ReadContent
+from chatlab_tui.core.attachments import SEARCHED_CHARACTERS, Attachment, ReadContent
 from chatlab_tui.text import looks, visible
 from chatlab_tui.text.lines import Line, printable, wrapped
 from chatlab_tui.text.markdown.document import MAX_HIGHLIGHTED, MAX_HIGHLIGHTED_LINE
@@ -134,9 +134,13 @@ class Viewer(Page[tuple[FileOperation, Attachment]]):
             return wrapped(
                 (("This PDF holds no text, only pictures. Save it to see them.", looks.MUTED),), width
             )
-        if file.kind == "pdf":
-            return _pdf_lines(file.words(self._read), width)
-        return _numbered_lines(file, file.words(self._read), width)
+        start = file.searched_words(self._read)
+        rows = _pdf_lines(start, width) if file.kind == "pdf" else _numbered_lines(file, start, width)
+        if len(start) == SEARCHED_CHARACTERS:
+            rows += wrapped(
+                (("This is only the start. Save the file to see the rest.", looks.WARNING),), width
+            )
+        return rows
 
     async def _show(self) -> None:
         file = self._file
