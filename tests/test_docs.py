@@ -71,7 +71,7 @@ def test_the_commands_and_flags_of_the_manual_and_of_the_code_are_the_same():
     ],
 )
 def test_every_key_is_documented(page, tables):
-    for key in (key for table in tables for key in table.__struct_fields__):
+    for key in (key for table in tables for key in table.__struct_encode_fields__):
         assert re.search(rf"[`\[.]{key}[`\].]|(^|`){key} =|like {key}", TEXTS[page], re.MULTILINE), key
 
 
@@ -85,7 +85,7 @@ def test_every_key_is_documented(page, tables):
 def test_every_documented_key_exists(page, tables):
     first_cells = " ".join(re.findall(r"^\| (`[^|]*)\|", TEXTS[page], re.MULTILINE))
     documented = set(re.findall(r"`([a-z_]+)`", first_cells)) - {"name"}
-    assert documented and documented <= {key for table in tables for key in table.__struct_fields__}
+    assert documented and documented <= {key for table in tables for key in table.__struct_encode_fields__}
 
 
 def test_built_in_names_are_documented():

@@ -70,7 +70,7 @@ async def test_the_ceiling_is_for_all_calls_together_and_bad_calls_store_nothing
     fake.write_config(agents=CAST[:1], cost_ceiling=0.15, prices=prices, providers={"bot": bot})
     fake.answer = lambda request: Answer("Yes.", usage=Tokens(100, 1))
     async with client() as call:
-        assert "only with your leave" in await call("ask", question="Hi", models=["bot/x"])
+        assert "only with your permission" in await call("ask", question="Hi", models=["bot/x"])
         assert "no provider" in await call("ask", question="Hi", models=["nobody/x"])
         assert "empty" in await call("ask", question=" ")
         assert "no conversation" in await call("result", id="abc")

@@ -178,11 +178,11 @@ def test_saving_leaves_out_what_a_shared_file_may_not_hold():
     ]
     + [({"generationConfig": {"topK": 3, "candidateCount": 8}}, "candidateCount")],
 )
-def test_a_shared_file_needs_leave_for_more_than_sampling_and_reasoning(load, extra, key):
+def test_a_shared_file_needs_permission_for_more_than_sampling_and_reasoning(load, extra, key):
     harmless = {"top_p": 0.9, "thinking": {"type": "adaptive"}}
     scenario = parse_scenario({"agents": [{"name": "Ann", "extra": harmless | extra}]})
     assert f'allow_extra = ["{key}"]' in complaint(opening_of, scenario, Config())
-    allowed = opening_of(scenario, Config(allow_extra=(key,)))
+    allowed = opening_of(scenario, Config(trusted_extra=(key,)))
     assert allowed.setup.agents[0].extra == harmless | extra
     imported = load(exported(allowed, "", "json", Config()))
     assert imported.archives[0].setup.agents[0].extra == harmless and key in imported.notes[0]

@@ -77,7 +77,7 @@ async def test_a_contestant_that_judges_by_default_gets_a_warning(bench):
     assert any("lab/tiny, which also takes part" in warning for warning in bench.warnings)
 
 
-async def test_options_that_need_leave_stop_requests_but_not_the_report(bench, fake):
+async def test_options_that_need_permission_stop_requests_but_not_the_report(bench, fake):
     bench.write(agents=[{"name": "Ann", "extra": {"service_tier": "flex"}}], model=MODELS["openai"])
     with pytest.raises(InputError, match=r'allow_extra = \["service_tier"\]'):
         await bench.sweep()

@@ -43,7 +43,7 @@ def opened(store, on_call):
         return "marked"
 
     async def find_tools(name, folder):
-        return [Tool(ToolSpec(name="mark"), mark, allowed=True)]
+        return [Tool(ToolSpec(name="mark"), mark, preapproved=True)]
 
     caller = Caller(Players(play))
     caller.find_tools = find_tools

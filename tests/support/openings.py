@@ -17,7 +17,9 @@ def archive(agents=("Ann", "Bob"), messages=(), config=None, model="ollama/m", *
         "agents": [{"model": model} | ({"name": a} if isinstance(a, str) else a) for a in agents],
         "messages": [m if isinstance(m, dict) else {"speaker": m[0], "text": m[1]} for m in messages],
     }
-    return opening_of(parse_scenario(data | more), config or Config(providers={"lab": LAB}), ask_leave=False)
+    return opening_of(
+        parse_scenario(data | more), config or Config(providers={"lab": LAB}), check_trust=False
+    )
 
 
 def transcript(reader):

@@ -97,13 +97,13 @@ class Lab:
         if self._toolbox:
             await self._toolbox.close()
 
-    def allowing(self, names: Iterable[str], folder: str = "") -> "Lab":
+    def trusting(self, names: Iterable[str], folder: str = "") -> "Lab":
         """Let shared files name these tools and programs too. A folder allows the tool that reads it."""
         names = [*names, FILES] if folder else list(names)
         if names:
             with located("--allow"):
-                self.config.check_allowed(names)
-            self.config = replace(self.config, allow_tools=(*self.config.allow_tools, *names))
+                self.config.check_tools_or_programs(names)
+            self.config = replace(self.config, trusted_tools=(*self.config.trusted_tools, *names))
         return self
 
     def from_scenario(self, scenario: str | dict[str, Any], model: str = "") -> Archive:

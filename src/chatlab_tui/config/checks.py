@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection
 from urllib.parse import urlsplit
 
+import msgspec
+
 from chatlab_tui.config.programs import ToolServer, check_command
 from chatlab_tui.config.providers import BUILT_IN, Provider
 from chatlab_tui.core.errors import InputError, did_you_mean
@@ -46,8 +48,9 @@ def check_provider(name: str, provider: Provider, kinds: Collection[str]) -> Non
         check_url(provider.base_url)
     elif provider.kind == "compatible":
         raise InputError('the key "base_url" is missing. Add one such as "http://localhost:8080/v1".')
+    given = msgspec.to_builtins(provider)
     for key, its_kinds in _KINDS_BY_KEY.items():
-        if getattr(provider, key) is not None and provider.kind not in its_kinds:
+        if key in given and provider.kind not in its_kinds:
             raise InputError(f'"{key}" is only for the kind {" or ".join(its_kinds)}.')
     if provider.is_program:
         check_command(provider.command or ())

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from msgspec.structs import asdict, replace
 
 from chatlab_tui import paths
@@ -14,7 +14,8 @@ from chatlab_tui.config.checks import check_provider, check_server
 from chatlab_tui.config.old_first_run import is_old_first_choice
 from chatlab_tui.config.programs import ToolServer, note_secrets_in
 from chatlab_tui.config.providers import BUILT_IN, DEFAULT_AGENT_NAMES, DEFAULT_MODELS, Provider
-from chatlab_tui.config.toml_files import located, read_toml, typed
+from chatlab_tui.config.toml_files import located, read_toml
+from chatlab_tui.config.toml_shapes import typed
 from chatlab_tui.core.cast import MODEL_SETTINGS, AgentSettings, Amount, Rules, Setup, split_model
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.tool_types import FILES, WEB
@@ -46,8 +47,10 @@ class Config(Struct, frozen=True, kw_only=True):
     fallback_model: str = ""  # the same, but only while there is no other model and no vendor's key
     # Dollars for one job, which no file can lift. None stands for the default, and `inf` for no ceiling.
     cost_ceiling: Annotated[float, Meta(ge=0)] | None = None
-    allow_extra: tuple[str, ...] = ()  # request fields that shared files may set, beyond the harmless ones
-    allow_tools: tuple[str, ...] = ()  # the tools and programs that shared files may name
+    # Request fields that shared files may set, beyond the harmless ones.
+    trusted_extra: tuple[str, ...] = field(name="allow_extra", default=())
+    # The tools and programs that shared files may name.
+    trusted_tools: tuple[str, ...] = field(name="allow_tools", default=())
     aliases: dict[str, str] = {}  # short names for models
     user: User = User()
     tools: dict[str, ToolServer] = {}
@@ -129,7 +132,7 @@ class Config(Struct, frozen=True, kw_only=True):
                     f"A new one needs a [tools.{name}] table in {paths.config_file()}."
                 )
 
-    def check_allowed(self, names: Iterable[str]) -> None:
+    def check_tools_or_programs(self, names: Iterable[str]) -> None:
         """Refuse a name that is neither a tool nor a program."""
         programs = [name for name, provider in self.providers.items() if provider.is_program]
         self.check_tools(names, also=programs)
@@ -195,7 +198,7 @@ def _check_providers_and_tools(config: Config, kinds: Collection[str]) -> None:
         with located(f"tools.{name}"):
             check_server(name, server)
     with located("allow_tools"):
-        config.check_allowed(config.allow_tools)
+        config.check_tools_or_programs(config.trusted_tools)
 
 
 def _check_aliases(config: Config) -> None:

@@ -12,7 +12,7 @@ from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening_messages import ReadFiles, with_messages
 from chatlab_tui.config.protocols import protocol_of
 from chatlab_tui.config.scenarios import Scenario
-from chatlab_tui.config.sharing import check_leave, check_tools_allowed, shared_model
+from chatlab_tui.config.sharing import check_extra_trusted, check_tools_trusted, shared_model
 from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.attachments import File, check_amount
 from chatlab_tui.core.cast import MODEL_SETTINGS, AgentSettings, Rules, Setup, check_extra
@@ -26,19 +26,19 @@ def opening_of(
     config: Config,
     model: str = "",
     spare_models: Sequence[str] | None = None,
-    ask_leave: bool = True,
+    check_trust: bool = True,
     read_files: ReadFiles | None = None,
     folder: Path = Path(),
 ) -> Archive:
     """Return a new conversation from a scenario that lies in `folder`.
 
     `model` is the user's own choice, for every agent. Without it, the agents that name no model take
-    `spare_models` in turn. A caller that turns `ask_leave` off must check the agents' `extra` itself.
+    `spare_models` in turn. A caller that turns `check_trust` off must check the agents' `extra` itself.
     """
     # Aliases are expanded before any check, so a shared file gains nothing by naming one.
     agents = config.expand_agents(scenario.agents)
     rules = config.expand_rules(scenario.run.rules)
-    if ask_leave:
+    if check_trust:
         _check_extras(agents, config)
     _check_tools(agents, config)
     if model:
@@ -115,7 +115,7 @@ def _check_extras(agents: Sequence[AgentSettings], config: Config) -> None:
     for number, agent in enumerate(agents, 1):
         with located(f"agents #{number}.extra"):
             check_extra(agent.extra)
-            check_leave(agent.extra, config)
+            check_extra_trusted(agent.extra, config)
 
 
 def _check_tools(agents: Sequence[AgentSettings], config: Config) -> None:
@@ -124,7 +124,7 @@ def _check_tools(agents: Sequence[AgentSettings], config: Config) -> None:
         with located(f"agents #{number}.tools"):
             config.check_tools(agent.tools)
         names += agent.tools
-    check_tools_allowed(names, config)
+    check_tools_trusted(names, config)
 
 
 def _check_models(agents: Sequence[AgentSettings], rules: Rules, config: Config) -> None:

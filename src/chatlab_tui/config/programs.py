@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from chatlab_tui import paths
 from chatlab_tui.config import secrets
@@ -23,13 +23,14 @@ class ToolServer(Struct, frozen=True, omit_defaults=True, kw_only=True):
     env: dict[str, str] = {}
     url: str = ""
     headers: dict[str, str] = {}
-    allow: tuple[str, ...] | str = ()  # its tools that run without asking; "*" is all
+    # Its tools that run without asking; "*" is all.
+    preapproved: tuple[str, ...] | str = field(name="allow", default=())
     timeout: Annotated[float, Meta(gt=0, le=86_400)] = 60  # seconds to start, and for one call
 
 
-def is_allowed(name: str, allow: Sequence[str] | str) -> bool:
+def is_preapproved(name: str, preapproved: Sequence[str] | str) -> bool:
     """Whether the `allow` key of a server or a coding agent lets this call run without asking."""
-    names = [allow] if isinstance(allow, str) else allow
+    names = [preapproved] if isinstance(preapproved, str) else preapproved
     return name in names or "*" in names
 
 

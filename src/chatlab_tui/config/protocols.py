@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from chatlab_tui.config.toml_files import find_file, located, read_toml, typed
+from chatlab_tui.config.toml_files import find_file, located, read_toml
+from chatlab_tui.config.toml_shapes import typed
 from chatlab_tui.core.cast import Rules
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.game_types import GameProtocol, Phase, Player, RoundCount

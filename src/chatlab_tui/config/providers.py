@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from chatlab_tui.core.attachments import MediaKind
 
@@ -30,7 +30,8 @@ class Provider(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     command: tuple[str, ...] | None = None  # of a program
     env: dict[str, str] | None = None
-    allow: tuple[str, ...] | str | None = None  # acp: the kinds of call that need no consent
+    # acp: the kinds of call that need no consent
+    preapproved: tuple[str, ...] | str | None = field(name="allow", default=None)
     mode: str | None = None  # acp: by default its most restrictive
 
     @property

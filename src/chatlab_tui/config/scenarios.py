@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from chatlab_tui.config.protocols import RunTable
 from chatlab_tui.config.sharing import check_shared_extra
-from chatlab_tui.config.toml_files import find_file, located, read_toml, typed
+from chatlab_tui.config.toml_files import find_file, located, read_toml
+from chatlab_tui.config.toml_shapes import typed
 from chatlab_tui.core.cast import AgentSettings, Fact
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.game_types import Phase

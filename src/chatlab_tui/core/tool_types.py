@@ -116,7 +116,7 @@ class Tool(NamedTuple):
 
     spec: ToolSpec
     run: Callable[[dict[str, Any]], Awaitable[str]]
-    allowed: bool  # by the config, so it runs without asking
+    preapproved: bool  # by the config, so it runs without asking
 
 
 # The tools behind one name in an agent's `tools`, given the conversation's folder. Fails with a ToolError.

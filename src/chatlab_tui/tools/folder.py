@@ -161,7 +161,9 @@ def _tool(
 
     schema = msgspec.json.schema(shape)["$defs"][shape.__name__]
     del schema["title"]
-    return Tool(ToolSpec(name=method.__name__, description=description, parameters=schema), run, allowed=True)
+    return Tool(
+        ToolSpec(name=method.__name__, description=description, parameters=schema), run, preapproved=True
+    )
 
 
 def folder_tools(top: str) -> list[Tool]:

@@ -15,7 +15,13 @@ import mcp
 from mcp import types
 from mcp.client.stdio import get_default_environment
 
-from chatlab_tui.config.programs import ToolServer, home_folder, is_allowed, located_command, with_variables
+from chatlab_tui.config.programs import (
+    ToolServer,
+    home_folder,
+    is_preapproved,
+    located_command,
+    with_variables,
+)
 from chatlab_tui.config.secrets import redact
 from chatlab_tui.core.errors import InputError, ToolError
 from chatlab_tui.core.tool_types import NoResult, Tool, ToolSpec
@@ -66,7 +72,9 @@ class Server:
             description=well_formed(redact(listed.description or "")),
             parameters=parameters,
         )
-        return Tool(spec, partial(self._call, listed.name), is_allowed(listed.name, self._config.allow))
+        return Tool(
+            spec, partial(self._call, listed.name), is_preapproved(listed.name, self._config.preapproved)
+        )
 
     async def close(self) -> None:
         self._disconnect()

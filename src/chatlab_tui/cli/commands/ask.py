@@ -92,7 +92,7 @@ def command(
         raise click.UsageError("Give only one of --scenario, -c and --conversation.")
     if council and protocol is not None:
         raise click.UsageError("Give only one of --council and --protocol.")
-    lab = Lab(max_cost=max_cost).load_python(python).allowing(allow, folder)
+    lab = Lab(max_cost=max_cost).load_python(python).trusting(allow, folder)
     models = tuple(lab.models_named(models))
 
     opening = None

@@ -95,11 +95,13 @@ async def _server(lab: Lab, name: str) -> list[Check]:
     from chatlab_tui.tools.mcp_client import wire_name
 
     offered = [tool.spec.name for tool in tools]
-    allowed = [tool for tool in tools if tool.allowed]
+    preapproved = [tool for tool in tools if tool.preapproved]
     names = ", ".join(tool_name.removeprefix(f"{name}__") for tool_name in offered)
-    summary = f"MCP server with {plural(len(tools), 'tool')}, {len(allowed)} allowed without asking: {names}"
+    summary = (
+        f"MCP server with {plural(len(tools), 'tool')}, {len(preapproved)} allowed without asking: {names}"
+    )
     checks = [Check("ok", summary)]
-    allow = lab.config.tools[name].allow
+    allow = lab.config.tools[name].preapproved
     entries = [allow] if isinstance(allow, str) else allow
     for entry in entries:
         if entry != "*" and wire_name(name, entry) not in offered:

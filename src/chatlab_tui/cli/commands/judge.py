@@ -10,7 +10,8 @@ from chatlab_tui.cli.cost_option import max_cost_option
 from chatlab_tui.cli.downloading import download_if_needed
 from chatlab_tui.cli.output import report, say
 from chatlab_tui.cli.sweep_progress import until_signalled
-from chatlab_tui.config.toml_files import located, typed
+from chatlab_tui.config.toml_files import located
+from chatlab_tui.config.toml_shapes import typed
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.experiment_types import Judge, Verdict
 from chatlab_tui.core.replies.budget import Budget

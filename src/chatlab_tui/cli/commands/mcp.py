@@ -16,7 +16,7 @@ def command(max_cost: float | None, folder: str, allow: tuple[str, ...]) -> None
 
     All its calls together share one cost limit: --max-cost, or else the cost ceiling.
     """
-    lab = Lab(max_cost=max_cost).allowing(allow)
+    lab = Lab(max_cost=max_cost).trusting(allow)
     from chatlab_tui.cli.mcp_server import serve
 
     asyncio.run(serve(lab, folder))

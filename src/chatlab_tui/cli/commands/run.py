@@ -63,7 +63,7 @@ def command(
     SCENARIO is a TOML file, or one of the names that `chatlab scenarios` lists.
     """
 
-    lab = Lab(max_cost=max_cost).load_python(python).allowing(allow, folder)
+    lab = Lab(max_cost=max_cost).load_python(python).trusting(allow, folder)
     archive = lab.from_scenario(scenario, model)
     archive = with_post(archive, lab.config.user.name, given_files(files))
     turns = archive.setup.turns if turns is None else turns

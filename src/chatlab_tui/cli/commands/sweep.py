@@ -72,7 +72,7 @@ def command(
     if only_report and (fresh or dry_run):
         raise InputError("--report shows what is stored, so it goes with neither --fresh nor --dry-run.")
     stored_runs = reuse_of(fresh, reuse)
-    lab = Lab(max_cost=max_cost).load_python(python).allowing(allow, folder)
+    lab = Lab(max_cost=max_cost).load_python(python).trusting(allow, folder)
     grid = load_grid(file, lab.config, model, dataset, folder)
     with located("--by"):
         design = grouped_by(grid.design, by) if by else grid.design

@@ -82,7 +82,7 @@ class ToolSteps:
             result = earlier.ended().result.removeprefix(_NOT_AGAIN).lstrip()
             self._update(index, replace(call, state="done", result=f"{_NOT_AGAIN}\n{result}"))
             return
-        if not tool.allowed:
+        if not tool.preapproved:
             position = _count_calls(self._steps[:-1]) + index
             if refusal := await self._refusal(call, position, partial(self._update, index)):
                 self._update(index, replace(call, state="refused", result=refusal))

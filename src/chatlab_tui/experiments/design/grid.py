@@ -9,8 +9,9 @@ import tomli_w
 from msgspec.structs import replace
 
 from chatlab_tui.config.config import Config
-from chatlab_tui.config.sharing import check_leave
-from chatlab_tui.config.toml_files import located, typed
+from chatlab_tui.config.sharing import check_extra_trusted
+from chatlab_tui.config.toml_files import located
+from chatlab_tui.config.toml_shapes import typed
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.experiment_types import (
@@ -174,7 +175,7 @@ class Grid:
     def _check_permission(self, whose: str, extra: dict[str, Any]) -> None:
         try:
             with located(f"The extra of {whose}"):
-                check_leave(extra, self._config)
+                check_extra_trusted(extra, self._config)
         except InputError as error:
             self.missing_permission = str(error)
 

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.sharing import check_shared_extra, check_shared_model
-from chatlab_tui.config.toml_files import located, typed
+from chatlab_tui.config.toml_files import located
+from chatlab_tui.config.toml_shapes import typed
 from chatlab_tui.core.answers import comparable
 from chatlab_tui.core.cast import check_extra
 from chatlab_tui.core.errors import InputError, did_you_mean

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import inspect
 
 from chatlab_tui.config.scenarios import Scenario
-from chatlab_tui.config.toml_files import type_info
+from chatlab_tui.config.toml_shapes import type_info
 from chatlab_tui.core.experiment_types import PLACEHOLDER, Value, filled_text
 from chatlab_tui.text import one_line
 

@@ -51,7 +51,7 @@ class Stager:
             self._config,
             self._model,
             self.default_models,
-            ask_leave=False,
+            check_trust=False,
             read_files=self.read_files,
             folder=self._folder,
         )

@@ -6,7 +6,7 @@ from typing import Any
 from acp import schema
 from msgspec.structs import replace
 
-from chatlab_tui.config.programs import is_allowed
+from chatlab_tui.config.programs import is_preapproved
 from chatlab_tui.config.providers import Provider
 from chatlab_tui.config.secrets import StreamRedactor, redact
 from chatlab_tui.core.requests import Bill, Delta, Permission, StreamEvent
@@ -130,7 +130,7 @@ class Listener:
     ) -> schema.RequestPermissionResponse:
         """Answer for this call only. An agent would write "always" into its own settings."""
         call = self._updated_call(tool_call)
-        granted = is_allowed(call.action, self._provider.allow or ()) or await self._ask_user(call)
+        granted = is_preapproved(call.action, self._provider.preapproved or ()) or await self._ask_user(call)
         if not granted:
             self.has_refused = True
         wanted = "allow_once" if granted else "reject_once"

@@ -105,7 +105,7 @@ def _sweep_command(chat: ChatScreen) -> str:
     """Returns the command that runs the experiment, with the flags that its agents' tools need."""
     tools = {name for agent in chat.setup.agents for name in agent.tools}
     command = "chatlab sweep {}"
-    for name in sorted(tools - set(chat.lab.config.allow_tools)):
+    for name in sorted(tools - set(chat.lab.config.trusted_tools)):
         command += " --folder DIR" if name == FILES else f" --allow {name}"
     return command
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import asdict, replace
 
-from chatlab_tui.config.sharing import check_leave, check_shared_extra, names_a_file
+from chatlab_tui.config.sharing import check_extra_trusted, check_shared_extra, names_a_file
 from chatlab_tui.core.cast import MODEL_SETTINGS, Rules, Setup, Speaker, split_model
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.changes import Change
@@ -56,7 +56,7 @@ def _safe_fields(fields: dict[str, Any], spare: str, context: ImportContext) -> 
 
 def _allowed_tools(tools: Iterable[str], context: ImportContext) -> Iterator[str]:
     for name in tools:
-        if name in context.config.allow_tools:
+        if name in context.config.trusted_tools:
             yield name
         else:
             context.remark(f"Left out the tool {one_line(name, 40)}, which is not in your allow_tools.")
@@ -78,7 +78,7 @@ def _safe_extra(extra: dict[str, Any], context: ImportContext) -> dict[str, Any]
     for key, value in extra.items():
         try:
             check_shared_extra({key: value})
-            check_leave({key: value}, context.config)
+            check_extra_trusted({key: value}, context.config)
             safe[key] = value
         except InputError as error:
             context.remark(f'Skipped part of an agent\'s "extra": {one_line(str(error), 300)}')
@@ -92,7 +92,7 @@ def _objection(model: str, context: ImportContext) -> str:
     config = context.config
     provider_name, _ = split_model(model)
     provider = config.providers.get(provider_name)
-    if provider and provider.is_program and provider_name not in config.allow_tools:
+    if provider and provider.is_program and provider_name not in config.trusted_tools:
         return "is a program that is not in your allow_tools"
     if any(model == agent.model for agent in config.agents):
         return ""

@@ -51,11 +51,11 @@ def test_slips_in_the_config(config, said):
         ({"agents": [{"name": "A"}], "run": {"moderator": "bot/x"}}, "bot"),
     ],
 )
-def test_a_scenario_needs_leave(fake, scenario, name):
+def test_a_scenario_needs_permission(fake, scenario, name):
     fake.write_config(tools={"time": TIME}, providers={"bot": BOT})
     Path("s.toml").write_text(tomli_w.dumps(scenario))
     assert f"--allow {name}" in complaint(Lab().from_scenario, "s.toml")
-    assert Lab().allowing([name]).from_scenario("s.toml").setup.agents
+    assert Lab().trusting([name]).from_scenario("s.toml").setup.agents
 
 
 async def test_an_import_grants_itself_nothing_even_by_undo(room, fake, project):
@@ -96,7 +96,7 @@ def test_doctor_checks_servers_and_programs(fake):
     assert "time ok MCP server with 2 tools" in said and '"convert" is under allow' in said
 
 
-def test_a_sweep_takes_leave_and_a_folder_as_flags(bench, fake):
+def test_a_sweep_takes_permission_and_a_folder_as_flags(bench, fake):
     fake.write_config(tools={"time": TIME})
     Path("notes.txt").write_text("An anvil.")
     fake.say([Call("read_file", {"path": "notes.txt"})])
