@@ -26,7 +26,8 @@ def _trace(error: BaseException, seen: set[int]) -> Iterator[str]:
 
 def log_bug(error: BaseException, doing: str) -> str:
     """Write down an error that nothing expected, and return what to tell the user."""
-    path, problem = paths.log_file(), f"Internal error: {type(error).__name__}."
+    path = paths.log_file()
+    problem = f"Internal error: {type(error).__name__}."
     heading = f"{time.strftime('%Y-%m-%d %H:%M:%S %z')} process {os.getpid()}, while {doing}\n"
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)

@@ -48,7 +48,8 @@ def run(
 
     async def work(put: Callable[[Message | Notice | Stop], None]) -> None:
         conversation = await session.start(archive, keep_if_empty=True)
-        reader, told = conversation.reader, 0
+        reader = conversation.reader
+        told = 0
 
         def tell(event: room_events.Event | None) -> None:
             nonlocal told

@@ -7,5 +7,6 @@ from chatlab_tui.log import log_bug
 
 
 def describe_crash(error: BaseException) -> str:
-    trace, logged = redact("".join(traceback.format_exception(error))), log_bug(error, "running a command")
+    trace = redact("".join(traceback.format_exception(error)))
+    logged = log_bug(error, "running a command")
     return f"{trace}\n{logged}\nchatlab hit a bug. Your conversation is saved: chatlab open"

@@ -30,7 +30,10 @@ class Session:
 
         A `budget` holds over all the conversations that it opens.
         """
-        self.lab, self._name, self._watched, self._budget = lab, name, watched, budget
+        self.lab = lab
+        self._name = name
+        self._watched = watched
+        self._budget = budget
         self._open: dict[str, OpenConversation] = {}
         self._current: OpenConversation | None = None
         self._departures: set[asyncio.Task[None]] = set()
@@ -63,7 +66,8 @@ class Session:
         if conversation is None:
             conversation = await self._join(store, may_take_seat).__aenter__()
             self._open[store.id] = conversation
-        previous, self._current = self._current, conversation
+        previous = self._current
+        self._current = conversation
         conversation.set_human_present(self._watched)
         if previous and previous is not conversation:
             previous.set_human_present(False)
@@ -134,11 +138,19 @@ class Session:
 
     async def pause_runs(self) -> list[str]:
         """Finish the replies in flight. Returns the conversations whose runs were cut short by this."""
-        running = [c for c in self.working if (run := c.activity.run) and run.state == "running"]
-        for conversation in running:
-            conversation.send(Pause())
+        running = []
+        for conversation in self.working:
+            run = conversation.activity.run
+            if run and run.state == "running":
+                conversation.send(Pause())
+                running.append(conversation)
         await self.finish_work()
-        return [c.id for c in running if (s := c.stopped) and (s.reason, s.run.state) == ("user", "paused")]
+        paused = []
+        for conversation in running:
+            stopped = conversation.stopped
+            if stopped and stopped.reason == "user" and stopped.run.state == "paused":
+                paused.append(conversation.id)
+        return paused
 
     def on_lock_wait(self, listener: Callable[[bool], object]) -> None:
         """It hears, on any thread, when a wait for another program's lock begins and ends."""

@@ -177,20 +177,19 @@ class Setup(Struct, frozen=True, omit_defaults=True, kw_only=True):
         """`labels`, with several who left under one name told apart too."""
         if not any(speaker.removed for speaker in self.speakers):
             return {speaker.id: speaker.name for speaker in self.speakers}
-        names, taken = {}, {_comparable(speaker.name) for speaker in self.present}
+        names = {}
+        taken = {_comparable(speaker.name) for speaker in self.present}
         for speaker in self.speakers:
-            name, number = speaker.name, 0
-            while speaker.removed and _comparable(name) in taken:
-                number += 1
-                name = f"{speaker.name[:60]} (left{f' {number}' * (number > 1)})"
+            name = _unused_name(speaker.name, taken) if speaker.removed else speaker.name
             names[speaker.id] = name
             taken.add(_comparable(name))
         return names
 
     def memory_model(self, agent: Speaker) -> str:
         """The model that writes this agent's summaries. Empty if it has none."""
-        wanted = (agent.memory or self.rules.memory) == "summary"
-        return (agent.memory_model or self.rules.memory_model or agent.model) * wanted
+        if (agent.memory or self.rules.memory) != "summary":
+            return ""
+        return agent.memory_model or self.rules.memory_model or agent.model
 
     def speaker(self, speaker_id: str) -> Speaker:
         for speaker in self.speakers:
@@ -230,10 +229,8 @@ class Setup(Struct, frozen=True, omit_defaults=True, kw_only=True):
         """Refuse a speaker who could not stand in this cast."""
         if not speaker.name.strip() or len(speaker.name) > MAX_NAME or "\n" in speaker.name:
             raise InputError(f"A name needs 1 to {MAX_NAME} characters, on one line.")
-        twin = _comparable(speaker.name)
-        if not (speaker.removed or speaker.referee) and any(
-            s.id != speaker.id and _comparable(s.name) == twin for s in self.present
-        ):
+        taken = {_comparable(other.name) for other in self.present if other.id != speaker.id}
+        if not (speaker.removed or speaker.referee) and _comparable(speaker.name) in taken:
             raise InputError(f'There is already someone called "{speaker.name}". Choose another name.')
         if speaker.color not in COLORS and not re.fullmatch("#[0-9a-fA-F]{6}", speaker.color):
             hint = did_you_mean(speaker.color, COLORS)
@@ -253,6 +250,18 @@ def _comparable(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
+def _unused_name(name: str, taken: set[str]) -> str:
+    """For a speaker who has left: "Ann", or else "Ann (left)", "Ann (left 2)" and so on."""
+    if _comparable(name) not in taken:
+        return name
+    candidate = f"{name[:60]} (left)"
+    number = 1
+    while _comparable(candidate) in taken:
+        number += 1
+        candidate = f"{name[:60]} (left {number})"
+    return candidate
+
+
 def _short_names(speakers: list[Speaker]) -> dict[str, Speaker]:
     words = [_comparable(speaker.name).partition(" ")[0] for speaker in speakers]
     return {word: speaker for word, speaker in zip(words, speakers, strict=True) if words.count(word) == 1}
@@ -269,7 +278,8 @@ def split_model(model: str) -> tuple[str, str]:
 def mentions(text: str, speakers: Iterable[Speaker], sign: str = "") -> list[Speaker]:
     """The speakers whom `text` names (after `sign`), in order. The longest name wins at each place."""
     speakers = list(speakers)
-    known = (_short_names(speakers) if sign else {}) | {speaker.name: speaker for speaker in speakers}
+    known = _short_names(speakers) if sign else {}
+    known |= {speaker.name: speaker for speaker in speakers}
     by_length = sorted(known, key=len, reverse=True)
     if not by_length:
         return []

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 MAX_ROUNDS = 1000
 
@@ -120,7 +120,7 @@ class GameInfo(Struct, frozen=True, omit_defaults=True, kw_only=True):
     start: int = 0  # the id of the game's first message, in those that follow it
     phase: str = ""
     round: int = 1
-    deal: GameStart | None = None  # on the start
+    game_start: GameStart | None = field(default=None, name="deal")  # on the start
     question: Question | None = None  # on a prompt
     prompt: int = 0  # on a reply: the id of its prompt
     form: Form = Form()  # on a reply
@@ -145,6 +145,3 @@ def label_of(index: int) -> str:
     if index < 26:
         return letter
     return label_of(index // 26 - 1) + letter
-
-
-Part = GameInfo  # TEMP

@@ -10,10 +10,11 @@ from chatlab_tui.core.attachments import ReadContent
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.experiment_types import Judge, Verdict
+from chatlab_tui.core.hearing import is_heard_by_anyone
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.prompts.files import with_files
 from chatlab_tui.core.prompts.planning import settings_for
 from chatlab_tui.core.prompts.trimming import estimate_tokens, prompt_budget, request_tokens
-from chatlab_tui.core.prompts.version_2 import with_files
 from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.replies.attempt import Attempt
 from chatlab_tui.core.replies.call import Caller
@@ -77,7 +78,7 @@ def _transcript(setup: Setup, messages: Sequence[Message], read: ReadContent, wi
         prompts |= {f"The system prompt of {names[s.id]}": s.system for s in setup.speakers}
         lines += [f"({whose}: {text})" for whose, text in prompts.items() if text.strip()]
     for message in messages:
-        if message.reaches(message.speaker):
+        if is_heard_by_anyone(message):
             listeners = ", ".join(names[listener] for listener in message.audience or ())
             aside = f" (privately, to {listeners})" if listeners else ""
             lines.append(f"{names[message.speaker]}{aside}: {with_files(message, read)[0]}")

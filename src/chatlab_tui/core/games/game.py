@@ -77,17 +77,17 @@ class Game:
     """
 
     def __init__(self, replay: Replay) -> None:
-        deal = replay.deal
-        self.random = random.Random(deal.seed)
-        self.roles: dict[str, str] = {player.name: player.role for player in deal.players}
-        self.rounds: int = deal.protocol.rounds
-        self.options: dict[str, Any] = deepcopy(deal.protocol.options)
+        game_start = replay.game_start
+        self.random = random.Random(game_start.seed)
+        self.roles: dict[str, str] = {player.name: player.role for player in game_start.players}
+        self.rounds: int = game_start.protocol.rounds
+        self.options: dict[str, Any] = deepcopy(game_start.protocol.options)
         self.round = 1  # shown with each prompt; a referee sets it as it goes
         # After a question with a `schema`: by name, the text of each try, even a cut or unreadable one.
         self.texts: dict[str, list[str]] = {}
         self._replay = replay
-        self._ids = {player.name: player.id for player in deal.players}
-        self._names = {player.id: player.name for player in deal.players}
+        self._ids = {player.name: player.id for player in game_start.players}
+        self._names = {player.id: player.name for player in game_start.players}
         self._still_in = list(self._ids)
         self._scores: dict[str, int | float] = {}
         self._phase = ""
@@ -141,7 +141,7 @@ class Game:
         With a JSON `schema` in place of `answer`, each answer is an object that fits it.
         With `drop_failed`, the game pauses if failures would leave fewer than `quorum` of the speakers.
         """
-        self._phase = phase or self._phase or self._replay.deal.protocol.title
+        self._phase = phase or self._phase or self._replay.game_start.protocol.title
         if answer and schema is not None:
             raise InputError("give only one of answer and schema.")
         specs = _checked_specs(answer or {})
@@ -207,7 +207,9 @@ class Game:
         others = self._others(speaker, sees, anonymous)
         if anonymous:
             # Dice of its own, so that adding a question changes none of the referee's chances.
-            random.Random(f"{self._replay.deal.seed}:{self._phase}:{self.round}:{speaker}").shuffle(others)
+            random.Random(f"{self._replay.game_start.seed}:{self._phase}:{self.round}:{speaker}").shuffle(
+                others
+            )
         names = tuple(self._names[other] for other in others)
 
         fields = []
@@ -286,7 +288,7 @@ def close(game: Game, replay: Replay, returned: object) -> None:
     text = returned.strip() if isinstance(returned, str) else ""
     has_news = bool(text or game.scores)  # otherwise the end is only a note for people
     if not text:
-        text = f"The {replay.deal.protocol.name or 'game'} is over."
+        text = f"The {replay.game_start.protocol.name or 'game'} is over."
     if game.scores:
         best_first = sorted(game.scores.items(), key=lambda pair: -pair[1])
         text += "\n\n" + markdown_table(("Player", "Points"), best_first)

@@ -34,8 +34,8 @@ class _RunningReferee:
 
     def __init__(self, record: Sequence[Entry], functions: Functions) -> None:
         self._coroutine: Generator[Any, None, object] | None = None
-        assert record[0].game.deal
-        self._protocol = record[0].game.deal.protocol
+        assert record[0].game.game_start
+        self._protocol = record[0].game.game_start.protocol
         self._functions = functions
         self.replay = Replay(record, is_bundled=self._protocol.referee not in functions)
         self.has_returned = False
@@ -139,6 +139,3 @@ class PositionTracker:
         if referee.has_returned or replay.start != start or self._steps_left <= 0:
             return False
         return replay.take_up(record_of(reversed(path), start, since=replay.last.message.id))
-
-
-__all__ = ["Functions", "Position", "PositionTracker", "position_of"]  # TEMP

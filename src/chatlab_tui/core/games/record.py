@@ -19,10 +19,6 @@ class Entry(Struct):
     game: GameInfo
     replies: list[Message]
 
-    @property
-    def part(self) -> GameInfo:  # TEMP: use game
-        return self.game
-
 
 def last_game_message(newest_first: Iterable[Message]) -> Message | None:
     """The last message that belongs to any game."""
@@ -39,8 +35,8 @@ def start_of(message: Message) -> int:
 def game_start_of(path: MessagePath, info: GameInfo) -> GameStart:
     """What the game of this part started from."""
     start = info if info.kind == "start" else path.message(info.start).game
-    assert start and start.deal
-    return start.deal
+    assert start and start.game_start
+    return start.game_start
 
 
 def open_game(setup: Setup, newest_first: Iterable[Message]) -> int | None:
@@ -168,7 +164,3 @@ def phase_heading(prompt: Message) -> str:
     if question.to is not None:
         words.append("private" if question.to else "secret")
     return one_line(" · ".join(words))
-
-
-def last_of_game(newest_first: Iterable[Message]) -> tuple[Message | None, None]:  # TEMP: last_game_message
-    return last_game_message(newest_first), None

@@ -54,5 +54,5 @@ def opening(protocol: GameProtocol, setup: Setup, seed: str, length: int) -> Rul
         seed = str(setup.rules.seed)
     title = f"{protocol.title} game" if protocol.referee else protocol.title
     names = listed([player.name for player in players])
-    info = GameInfo(kind="start", deal=GameStart(protocol, players, f"{seed}:{length}"))
+    info = GameInfo(kind="start", game_start=GameStart(protocol, players, f"{seed}:{length}"))
     return Ruling(f"The {title} begins, with {names}.", info, audience=())

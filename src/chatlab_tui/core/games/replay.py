@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from chatlab_tui.core.game_types import GameInfo
 from chatlab_tui.core.games.due import DueReply, EndsQuestion, Responses, responses_to
-from chatlab_tui.core.games.due import is_given as is_given  # TEMP
 from chatlab_tui.core.games.record import Entry
 from chatlab_tui.core.messages import Message
 
@@ -47,8 +46,8 @@ class Replay:
     def __init__(self, record: Sequence[Entry], is_bundled: bool) -> None:
         """`is_bundled` says that the referee is chatlab's own, which only a new release can change."""
         start = record[0]
-        assert start.game.deal
-        self.deal = start.game.deal
+        assert start.game.game_start
+        self.game_start = start.game.game_start
         self.start = start.message.id
         self.last = start  # the newest stored entry that the referee has passed
         self.rulings: list[Ruling] = []  # what it has said beyond that
@@ -99,7 +98,7 @@ class Replay:
         """The responses to the last question. None while it is unwritten, or a reply is due."""
         if self.rulings:
             return None
-        responses = responses_to(self.last, self.deal.protocol.drop_failed, ends_question)
+        responses = responses_to(self.last, self.game_start.protocol.drop_failed, ends_question)
         self.due = responses.due
         if self.due:
             self._depart()

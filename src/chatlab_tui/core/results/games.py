@@ -29,10 +29,10 @@ class GameReading:
     """Reads the result from the record of one game."""
 
     def __init__(self, setup: Setup, record: Sequence[Entry]) -> None:
-        assert record[0].game.deal
+        assert record[0].game.game_start
         self._setup = setup
         self._record = record
-        self._protocol: GameProtocol = record[0].game.deal.protocol
+        self._protocol: GameProtocol = record[0].game.game_start.protocol
         self._prompts = [entry for entry in record if entry.game.question]
         self._end = record[-1] if record[-1].game.kind == "end" else None
         self._problems: list[str] = []

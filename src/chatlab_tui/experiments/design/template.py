@@ -35,9 +35,9 @@ _JUDGE = """
 def experiment_toml(setup: Setup, messages: Sequence[Message], config: Config, read: ReadContent) -> str:
     """The file runs as it is: braces that the conversation already holds are given themselves as a value."""
     for message in messages:
-        if message.part:  # such as a council that was called with /council
-            if message.part.deal:
-                setup = replace(setup, protocol=message.part.deal.protocol)
+        if message.game:  # such as a council that was called with /council
+            if message.game.game_start:
+                setup = replace(setup, protocol=message.game.game_start.protocol)
             break
     scenario, values = with_braces_escaped(scenario_toml(setup, messages, config, read))
     vary = "".join(tomli_w.dumps({name: value}) for name, value in values.items())

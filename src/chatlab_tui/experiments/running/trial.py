@@ -11,9 +11,9 @@ from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.events import Run, RunStopped
 from chatlab_tui.core.experiment_types import INCIDENTS, Incident, Score, TrialResult
-from chatlab_tui.core.games.replay import is_given
+from chatlab_tui.core.games.due import is_given
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.running.steps import counts, is_bare_refusal, is_broken, round_of
+from chatlab_tui.core.running.steps import is_bare_refusal, is_broken, is_turn
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.experiments.scoring.reading import read
 from chatlab_tui.store.trials import TrialStore
@@ -63,11 +63,11 @@ def _progress_so_far(store: TrialStore, setup: Setup, path: Sequence[Message]) -
 def _whole_rounds(setup: Setup, path: Sequence[Message]) -> list[list[Message]]:
     """The replies that count as turns, round by round."""
     rounds = []
-    for _, grouped in groupby((message for message in path if message.generation), round_of):
+    for _, grouped in groupby((message for message in path if message.generation), lambda reply: reply.round):
         replies = list(grouped)
         if setup.protocol:  # where each reply stands by itself
             replies = [reply for reply in replies if is_given(reply)]
-        elif not counts(replies, whole_rounds=True):
+        elif not all(map(is_turn, replies)):
             continue
         if replies:
             rounds.append(replies)

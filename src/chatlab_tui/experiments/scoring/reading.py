@@ -7,8 +7,8 @@ from chatlab_tui.core.answers import comparable, read_field
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.experiment_types import Reading, Score, TrialResult
 from chatlab_tui.core.game_types import Field, FieldValue, Tally
+from chatlab_tui.core.games.due import is_given
 from chatlab_tui.core.games.record import Entry, last_record, outcome_of
-from chatlab_tui.core.games.replay import is_given
 from chatlab_tui.core.games.replies import answer_of, as_words
 from chatlab_tui.core.games.tables import count
 from chatlab_tui.core.messages import Message
@@ -24,7 +24,7 @@ def read(score: Score, setup: Setup, messages: Sequence[Message]) -> Reading:
     speaker = next((agent.id for agent in setup.agents if agent.name == score.who), "")
     replies = [message for message in messages if message.generation and speaker in ("", message.speaker)]
     if score.pattern and score.who and not speaker:
-        return _last_match(score.pattern, [message for message in messages if message.by_referee])
+        return _last_match(score.pattern, [message for message in messages if message.kind == "ruling"])
     if score.pattern:
         return _last_match(score.pattern, replies)
     record = last_record(messages)
@@ -68,7 +68,7 @@ def _field_of_game(record: Sequence[Entry], name: str, speaker: str) -> Reading:
     phase, _, field = name.rpartition(".")
     for index in reversed(range(len(record))):
         entry = record[index]
-        if phase and entry.part.phase != phase:
+        if phase and entry.game.phase != phase:
             continue
         values = _answers_by_speaker(entry, field)
         if speaker and speaker in values:
@@ -80,7 +80,7 @@ def _field_of_game(record: Sequence[Entry], name: str, speaker: str) -> Reading:
 
 def _answers_by_speaker(entry: Entry, field: str) -> dict[str, FieldValue | None]:
     """What each speaker who replied gave for the field. Of two tries, the first that can be read counts."""
-    forms = entry.part.question.forms if entry.part.question else {}
+    forms = entry.game.question.forms if entry.game.question else {}
     values: dict[str, FieldValue | None] = {}
     for reply in entry.replies:
         form = forms.get(reply.speaker)
@@ -95,9 +95,9 @@ def _winner_or_last(values: list[FieldValue | None], later: Sequence[Entry]) -> 
     # A tally does not say which field it counted, so this one is counted again and compared.
     recount, _ = count(values)
     for entry in later:
-        if entry.part.question:
+        if entry.game.question:
             break
-        tally = entry.part.tally
+        tally = entry.game.tally
         if tally and _comparable_totals(tally) == _comparable_totals(recount):
             if tally.totals and tally.winner is None:
                 return Reading(problem=TIE)
@@ -114,7 +114,7 @@ def missed_moves(setup: Setup, messages: Sequence[Message], result: TrialResult)
     tries: dict[tuple[str, int], list[Message]] = {}  # by speaker and question
     for message in messages:
         if message.generation:
-            question = message.part.prompt if message.part else message.id
+            question = message.game.prompt if message.game else message.id
             tries.setdefault((message.speaker, question), []).append(message)
     timed_out = result.state == "failed" and result.reason == "time"
     missed: Counter[str] = Counter()
@@ -130,6 +130,6 @@ def _is_missed(tries: Sequence[Message], timed_out: bool) -> bool:
         return False
     if last.status == "stopped":
         return timed_out
-    if last.part and last.part.form.fields:
+    if last.game and last.game.form.fields:
         return not any(answer_of(reply) for reply in tries)
     return not is_given(last) or not last.text

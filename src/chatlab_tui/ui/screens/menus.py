@@ -29,7 +29,10 @@ class Entry(NamedTuple):
 def _matching(entries: Sequence[Entry], query: str) -> list[Entry]:
     """The entries that match a lower-case query, the best matches first."""
     fuzzy = Matcher(query[:20])
-    exact, in_label, in_note, scattered = [], [], [], []
+    exact = []
+    in_label = []
+    in_note = []
+    scattered = []
     for entry in entries:
         label = entry.label.lower()
         if query.lstrip("/") == entry.value:

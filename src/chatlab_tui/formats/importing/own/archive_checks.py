@@ -176,7 +176,7 @@ def _check_message(message: Message, earlier: Sequence[int], speakers: set[str])
 def _check_part(info: GameInfo, earlier: Sequence[int], speakers: set[str]) -> None:
     _check_reference(info.start, earlier, "start")
     _check_reference(info.prompt, earlier, "prompt")
-    shape = (bool(info.deal), bool(info.question), bool(info.prompt), not info.start)
+    shape = (bool(info.game_start), bool(info.question), bool(info.prompt), not info.start)
     expected = (info.kind == "start", info.kind == "prompt", info.is_reply, info.kind == "start")
     _require(shape == expected, 'the "part" of this message does not fit its kind.')
     forms = [info.form]
@@ -184,9 +184,9 @@ def _check_part(info: GameInfo, earlier: Sequence[int], speakers: set[str]) -> N
     if question := info.question:
         forms += question.forms.values()
         named |= {*question.forms, *(question.to or ())}
-    if deal := info.deal:
-        check_protocol(deal.protocol)
-        named |= {player.id for player in deal.players}
+    if game_start := info.game_start:
+        check_protocol(game_start.protocol)
+        named |= {player.id for player in game_start.players}
     named |= {author for form in forms for author in form.authors}
     _require(named <= speakers, "this message's game names someone who is not a speaker.")
     fields = [field for form in forms for field in form.fields]
