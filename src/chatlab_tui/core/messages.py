@@ -160,15 +160,3 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
         if trim is None or not trim.after < self.id < trim.resume:
             return False
         return not (self.kept or self.id in trim.whispers)
-
-    def reaches(self, listener: str) -> bool:  # TEMP: use hearing.is_heard_by_anyone
-        gone = self.deleted or self.hidden or self.status == "streaming" or not self.gist.strip()
-        return not gone and self.audience != ()
-
-    @property
-    def by_referee(self) -> bool:  # TEMP: use kind == "ruling"
-        return self.kind == "ruling"
-
-    @property
-    def part(self) -> GameInfo | None:  # TEMP: use game
-        return self.game

@@ -116,7 +116,7 @@ async def experiment(chat: ChatScreen, file: str) -> None:
     chat.agent()  # fails if there is none
     opening = _opening(chat)
     text = experiment_toml(chat.setup, opening, chat.lab.config, chat.conversation.reader.content)
-    before_game = list(takewhile(lambda message: not message.part, opening))
+    before_game = list(takewhile(lambda message: not message.game, opening))
     advice = (
         f"Each run starts from {plural(len(before_game), 'opening message')}. "
         f"Say what to vary, then: {_sweep_command(chat)}"
