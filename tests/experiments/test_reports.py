@@ -62,7 +62,10 @@ def test_csv_has_a_row_a_run_and_no_formula(bench, swept):
 def test_jsonl_is_exact(bench, swept):
     lines = [json.loads(line) for line in bench.command("--format", "jsonl")[1].splitlines()]
     assert [line["type"] for line in lines] == ["run"] * 4 + ["condition"] * 2
-    assert lines[2]["condition"] == {"tone": HOSTILE} and lines[2]["verdicts"]["deal"]["reason"] == HOSTILE
+    assert lines[2]["condition"] == {"tone": HOSTILE}
+    assert (
+        lines[2]["verdicts"]["deal"]["reason"] == "=1+1 <script>x</script> [/INST] ]0;x"
+    )  # no control codes
     assert lines[4]["judges"]["deal"]["estimates"]["yes"]["interval"] == pytest.approx(
         [0.0945, 0.9055], abs=1e-4
     )

@@ -1,6 +1,7 @@
 from chatlab_tui.experiments.reports.records import finding_records, run_record
 from chatlab_tui.ui.screens.results.screen import ResultsScreen
 from tests.support.fake_vendors import Fail
+from tests.support.scripted import Scripted
 from tests.support.ui import window
 from tests.support.waiting import until
 
@@ -22,7 +23,7 @@ async def test_runs_are_listed_by_condition_and_one_can_be_opened(bench, fake):
         await ui.on_screen(ResultsScreen)
         await ui.shows("▾ Newer", "▸ Older", "tone=kind", "tone=[/b]lunt", "failed", "yes 50% [9%, 91%]")
         await ui.press("down", "down")
-        await ui.shows("deal: no model-judged  [bold] ␛ talk.", "First words.")
+        await ui.shows("deal: no model-judged  [bold]  talk.", "First words.")
         await ui.press("left")
         await ui.shows("▸ Newer")
         await ui.press("enter")
@@ -33,7 +34,7 @@ async def test_runs_are_listed_by_condition_and_one_can_be_opened(bench, fake):
 
 
 async def test_without_experiments_it_says_how_to_start_one():
-    async with window() as ui:
+    async with window(models=Scripted()) as ui:
         await ui.say("/results")
         await ui.shows("No experiments yet")
         await ui.press("down", "enter", "left", "space", "escape")
