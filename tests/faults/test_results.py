@@ -19,6 +19,7 @@ PHASES = {  # by the start of their prompts
     "council": {"Answer the": "answer", "Those are": "review", "You chair": "verdict"},
     "debate": {"Work out": "first", "Those are": "final"},
     "vote": {"Make one": "propose", "Those are": "vote", "State the": "result"},
+    "revise": {"Write what": "draft", "You are a critic": "critique"},
 }
 PRICE = 0.1  # of each request
 QUOTE = "\nWho held what:\n[ann]: yes.\n[bob]: no."
@@ -34,6 +35,7 @@ class Plot:
         self.phase = dice.choice(list(PHASES[protocol].values()))
         self.victims = dice.sample(NAMES, dice.randint(1, 3))
         self.max_cost = PRICE * (dice.randint(1, 7) - 0.5) if self.fault == "limit" else 100
+        self.drafts = []  # all that the author meant to write
         self.said = {}  # whole answers, by phase and member
 
     def answer(self, request):
@@ -54,7 +56,7 @@ class Plot:
                 return Fail(401)
             if self.fault == "broken off":
                 return Answer([reply[: len(reply) // 2], CUT])
-            if self.fault == "cut" and phase not in ("verdict", "result", "final"):
+            if self.fault == "cut" and phase not in ("verdict", "result", "final", "draft"):
                 return Answer(f"Well.\n[User]: Indeed.\n{reply}", usage=usage)
         self.said.setdefault(phase, {})[name] = reply
         return Answer(reply, usage=usage)
@@ -64,6 +66,13 @@ class Plot:
         is_tied = self.fault == "tie"
         if phase in ("verdict", "result"):
             return f"The {phase} by {name}.{QUOTE}"
+        if phase == "draft":
+            number = len(re.findall(r"Draft \d", text)) + 1
+            self.drafts.append(f"Draft {number}.{QUOTE}")
+            return self.drafts[-1]
+        if phase == "critique":  # Bob accepts any draft. Cy accepts the second, unless they are tied.
+            accepts = name == "bob" or (len(self.drafts) > 1 and not is_tied)
+            return f"I have read it.\ndecision: {'accept' if accepts else 'revise'}"
         if phase in ("first", "final"):
             results = "789" if is_tied else "779"
             return f"I am {name}.\nresult: {results[NAMES.index(name)]}"
@@ -84,6 +93,12 @@ class Plot:
         if self.protocol == "debate":
             values = [reply.rpartition(" ")[2] for reply in self.said["final"].values()]
             assert values.count(output) >= 2
+            return
+        if self.protocol == "revise":
+            assert output == self.drafts[-1] == self.said["draft"]["ann"]
+            critiques = self.said.get("critique", {})
+            all_accepted = [critiques.get(name, "").endswith("accept") for name in NAMES[1:]] == [True, True]
+            assert all_accepted or "The rounds ran out" in str(problems)
             return
         first, _, last = PHASES[self.protocol].values()
         assert output in self.said[last].values()

@@ -32,6 +32,7 @@ class Phase(Struct, frozen=True, omit_defaults=True, kw_only=True):
     needs_winner: bool = False  # a tie in its tally leaves the result incomplete
     payoffs: dict[str, tuple[Points, ...]] = {}
     until: dict[str, Choice] = {}
+    unanimous: bool = False  # `until` ends the game only if every speaker's answer matches
 
 
 class GameProtocol(Struct, frozen=True, omit_defaults=True, kw_only=True):

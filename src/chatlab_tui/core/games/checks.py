@@ -115,6 +115,8 @@ def _field_problems(phase: Phase) -> _Problems:
         yield "tally", _no_such_field(phase.tally, phase)
     if phase.needs_winner and not phase.tally:
         yield "needs_winner", "only a tally has a winner. Add one, or remove this line."
+    if phase.unanimous and not phase.until:
+        yield "unanimous", "it says when `until` ends the game. Add an until, or remove this line."
     for name, value in phase.until.items():
         choices = fields.get(name)
         if choices is None:

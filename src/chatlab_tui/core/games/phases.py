@@ -13,18 +13,37 @@ from chatlab_tui.core.games.tables import markdown_table, tidy
 from chatlab_tui.text import listed
 
 CHAIR = "chair"
+AUTHOR = "author"
+CRITIC = "critic"
 Answers = dict[str, GameAnswer | None]
 
 
 def called(wanted: Iterable[str], roles: Mapping[str, str]) -> list[str]:
-    """The players in `roles` who have these names or roles. If nobody is the chair, the first player is."""
+    """The players in `roles` who have these names or roles."""
     found: list[str] = []
     for word in map(comparable, wanted):
-        named = [name for name, role in roles.items() if word in (comparable(name), comparable(role))]
-        if word == CHAIR and not named:
-            named = list(roles)[:1]
-        found += named
+        found += _named(word, roles) or _stand_ins(word, roles)
     return list(dict.fromkeys(found))
+
+
+def _named(word: str, roles: Mapping[str, str]) -> list[str]:
+    return [name for name, role in roles.items() if word in (comparable(name), comparable(role))]
+
+
+def _stand_ins(role: str, roles: Mapping[str, str]) -> list[str]:
+    """Who takes a role that nobody has been given, so that the bundled protocols work with any cast."""
+    players = list(roles)
+    if role == CHAIR:
+        return players[:1]
+    if role == AUTHOR:
+        critics = _named(CRITIC, roles)
+        others = [name for name in players if name not in critics]
+        return (others or players)[:1]
+    if role == CRITIC:
+        authors = called([AUTHOR], roles)
+        others = [name for name in players if name not in authors]
+        return others or players
+    return []
 
 
 def is_chaired(phase: Phase) -> bool:
@@ -114,7 +133,7 @@ async def _ask(
         sees_own=phase.sees_own,
         think=phase.think,
         words=phase.words,
-        until=phase.until,
+        until=None if phase.unanimous else phase.until,
         quorum=quorum,
     )
 
@@ -134,12 +153,18 @@ async def _ask_chair(game: Game, phase: Phase, chair: str, listeners: list[str] 
 
 
 def _closing_words(phase: Phase, answers: Answers) -> str:
-    for name, answer in answers.items():
-        if answer and matches(answer, phase.until):
-            who = name if phase.to is None else "someone"
-            said = ", ".join(f"{field}: {value}" for field, value in phase.until.items())
-            return f'The game is over: {who} answered "{said}".'
-    return ""
+    agreeing = [name for name, answer in answers.items() if answer and matches(answer, phase.until)]
+    if not agreeing or (phase.unanimous and len(agreeing) < len(answers)):
+        return ""
+    if phase.to is not None:
+        who = "everyone" if phase.unanimous else "someone"
+    else:
+        who = listed(agreeing) if phase.unanimous else agreeing[0]
+    return f'The game is over: {who} answered "{until_words(phase)}".'
+
+
+def until_words(phase: Phase) -> str:
+    return ", ".join(f"{field}: {value}" for field, value in phase.until.items())
 
 
 def _pay(game: Game, phase: Phase, answers: Answers, told: list[str] | None) -> None:

@@ -7,8 +7,9 @@ from msgspec import Struct
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.game_types import GameProtocol
 from chatlab_tui.core.games.due import answer_among, has_failed, is_given
+from chatlab_tui.core.games.game import matches
 from chatlab_tui.core.games.output import Output, output_of, parse_output
-from chatlab_tui.core.games.phases import is_chaired, quorum_of
+from chatlab_tui.core.games.phases import is_chaired, quorum_of, until_words
 from chatlab_tui.core.games.record import Entry
 from chatlab_tui.core.games.replies import as_words
 from chatlab_tui.core.hearing import is_public
@@ -198,7 +199,24 @@ class GameReading:
         elif found.output is None:
             self._problems.append(f"The {title} ended without a result.")
         elif self._ran_out_of_rounds():
-            self._problems.append(f"The {title} ran out of rounds before an answer ended it.")
+            self._problems.append(self._out_of_rounds_words())
+
+    def _out_of_rounds_words(self) -> str:
+        """Name those who held out, where everyone had to agree."""
+        for prompt in reversed(self._prompts):
+            phase = self._protocol.phase(prompt.game.phase)
+            if phase is None or not phase.unanimous:
+                continue
+            holding_out = []
+            for speaker in _asked(prompt):
+                answer = answer_among(_given(prompt, speaker))
+                if not (answer and matches(answer, phase.until)):
+                    holding_out.append(self._name(speaker))
+            return (
+                f"The rounds ran out, and {listed(holding_out)} did not answer "
+                f'"{until_words(phase)}" in the last one.'
+            )
+        return f"The {self._protocol.title} ran out of rounds before an answer ended it."
 
     def _ran_out_of_rounds(self) -> bool:
         """A protocol with `until` is meant to be ended by an answer, which the referee then announces."""
