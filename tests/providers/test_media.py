@@ -110,6 +110,6 @@ async def test_pictures_are_fitted_to_the_vendor(seat, fake, pictures):
 async def test_files_that_do_not_fit_are_named(seat, fake):
     fake.windows["tiny"] = 500
     table = await seat("lab/tiny")
-    table.me.post("Read", files=[from_text("word " * 2000, "long.txt")])
+    table.me.post("Read", files=[from_text("word " * 700, "long.txt")])  # too small to be cut
     reply = await table.ask("Ann")
     assert reply.status == "failed" and "such as long.txt, with /unattach" in reply.generation.notice

@@ -29,8 +29,15 @@ class Drafts:
 
     def attach(self, files: Sequence[File]) -> None:
         """Add files to the draft. One that it already has is brought up to date."""
+        self._set_files(with_files(self.files, files))
+
+    def exchange(self, old: Attachment, files: Sequence[File]) -> None:
+        """Put these files in the place of one."""
+        others = [file for file in self.files if file.attachment != old]
+        self._set_files(with_files(others, files))
+
+    def _set_files(self, wanted: list[File]) -> None:
         had = self.files
-        wanted = with_files(had, files)
         check_amount([file.attachment for file in wanted])
         self.files = wanted
         try:

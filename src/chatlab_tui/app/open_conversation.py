@@ -73,6 +73,7 @@ class OpenConversation:
         self.editor = Editor(self._conversation, name, follow_game)
         self.drafts = Drafts(store, self.editor.id)
         self.reader = ConversationReader(self._conversation, self.editor.id)
+        self.file_origins = partial(store.origins, self.editor.id)
         self.listen(self.mailbox.put)
 
     async def __aenter__(self) -> Self:

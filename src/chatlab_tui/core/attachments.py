@@ -91,12 +91,22 @@ class File(Struct, frozen=True):
 
     attachment: Attachment
     contents: tuple[Blob, ...]
-    source: str = ""  # the real path that it was read from, which is never stored
+    source: str = ""  # the real path that it was read from, which no message holds
+    stamp: str = ""  # the size and time that it had there; empty if it cannot be read again, like a pipe
     plots: tuple["File", ...] = ()  # a notebook's, which are attached after it
 
     def and_plots(self) -> list["File"]:
         """Return this file and then its plots, as files of their own."""
         return [replace(self, plots=()), *self.plots]
+
+
+class Origin(Struct, frozen=True):
+    """Where one person's attachment was read from. It stays in the database, and is never exported."""
+
+    digest: str
+    name: str
+    path: str
+    stamp: str
 
 
 def with_files(held: Sequence[File], added: Iterable[File]) -> list[File]:

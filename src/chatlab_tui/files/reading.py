@@ -4,6 +4,7 @@ import base64
 import io
 import os
 import re
+import stat
 from pathlib import Path
 from typing import IO, Literal
 
@@ -40,12 +41,20 @@ def read_path(path: Path, name: str) -> File:
     name = shown_name(name)
     try:
         with path.open("rb") as opened:
+            stamp = stamp_of(os.fstat(opened.fileno()))
             file = read_stream(opened, name)
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}.") from None
     source = os.path.realpath(path)
     plots = tuple(replace(plot, source=source) for plot in file.plots)
-    return replace(file, source=source, plots=plots)
+    return replace(file, source=source, stamp=stamp, plots=plots)
+
+
+def stamp_of(status: os.stat_result) -> str:
+    """Return a text that changes when a file does. It is empty for a pipe or a device."""
+    if not stat.S_ISREG(status.st_mode):
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def read_stream(stream: IO[bytes], name: str) -> File:

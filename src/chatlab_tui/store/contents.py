@@ -1,8 +1,9 @@
 """Bytes that are stored once under their hash, however many holders they have, and erased with the last."""
 
+import os
 from collections.abc import Collection, Iterable, Iterator
 
-from chatlab_tui.core.attachments import Blob
+from chatlab_tui.core.attachments import Blob, File, Origin
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.store import search_index
 from chatlab_tui.store.database import Database
@@ -39,6 +40,20 @@ def _is_held(db: Database, digest: str) -> bool:
     return bool(db.value("SELECT 1 FROM attached WHERE digest = ? LIMIT 1", digest))
 
 
+def add_origin(db: Database, conversation: int, speaker: str, file: File) -> None:
+    if not file.stamp:
+        return
+    attachment = file.attachment
+    row = (conversation, attachment.digest, attachment.name, speaker, os.fsencode(file.source), file.stamp)
+    db.rows("INSERT OR REPLACE INTO file_origins VALUES (?, ?, ?, ?, ?, ?)", *row)
+
+
+def origins(db: Database, conversation: int, speaker: str) -> list[Origin]:
+    sql = "SELECT digest, name, path, stamp FROM file_origins WHERE conversation = ? AND speaker = ?"
+    rows = db.rows(sql, conversation, speaker)
+    return [Origin(digest, name, os.fsdecode(path), stamp) for digest, name, path, stamp in rows]
+
+
 def of_messages(db: Database, conversation: int) -> list[Blob]:
     """Returns the files of a conversation's messages, without those that only a draft holds."""
     held = "SELECT digest FROM attached WHERE conversation = ? AND typeof(holder) = 'integer'"
@@ -53,6 +68,8 @@ def release(db: Database, conversation: int, holder: Holder, keep: Collection[st
         if digest in keep:
             continue
         db.rows(f"DELETE {its_rows} AND digest = ?", conversation, holder, digest)
+        if not db.value("SELECT 1 FROM attached WHERE digest = ? AND conversation = ?", digest, conversation):
+            db.rows("DELETE FROM file_origins WHERE conversation = ? AND digest = ?", conversation, digest)
         if not _is_held(db, digest):
             _erase(db, digest)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from chatlab_tui.core.attachments import Blob, File
+from chatlab_tui.core.attachments import Blob, File, Origin
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import StoreError
 from chatlab_tui.core.history.changes import Change, attachments_in
@@ -225,6 +225,14 @@ class SqliteConversationStore:
         for content in added:
             contents.add(self._db, content)
 
+    def add_files(self, speaker_id: str, files: Iterable[File]) -> None:
+        for file in files:
+            self.add_contents(file.contents)
+            contents.add_origin(self._db, self.key, speaker_id, file)
+
+    def origins(self, speaker_id: str) -> list[Origin]:
+        return contents.origins(self._db, self.key, speaker_id)
+
     def drop_contents(self, message_id: int) -> None:
         contents.release(self._db, self.key, message_id)
 
@@ -310,7 +318,7 @@ class SqliteConversationStore:
             digests = {digest for file in draft.attachments for digest in file.digests}
             contents.release(self._db, self.key, speaker_id, keep=digests)
             contents.hold(self._db, self.key, ((speaker_id, digest) for digest in digests))
-            self.add_contents(content for file in files for content in file.contents)
+            self.add_files(speaker_id, files)
             if draft.editing and self.message(draft.editing).purged:  # its window has yet to hear of that
                 self.drop_edits(draft.editing)
             self.touch()

@@ -195,6 +195,13 @@ def _format_3(connection: sqlite3.Connection) -> None:
         f"WHERE {blind_after} IS NOT NULL AND json_type(body, '$.reply.round') IS NULL"
     )
     _store_tools_by_hash(connection)
+    # Where a person's attachments were read from. No export holds this, and no import can add to it.
+    connection.execute(
+        "CREATE TABLE IF NOT EXISTS file_origins (conversation INTEGER NOT NULL REFERENCES conversations "
+        "ON DELETE CASCADE, digest TEXT NOT NULL, name TEXT NOT NULL, speaker TEXT NOT NULL, "
+        "path BLOB NOT NULL, stamp TEXT NOT NULL, PRIMARY KEY (conversation, digest, name, speaker)) "
+        "WITHOUT ROWID"
+    )
     # What each run was made with. Earlier versions did not record it.
     connection.execute("ALTER TABLE runs ADD COLUMN inputs_hash TEXT")
     # A row stands for erased text whose traces may still be in the file, and names who removes them.

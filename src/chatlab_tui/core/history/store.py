@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from chatlab_tui.core.attachments import Attachment, Blob, File
+from chatlab_tui.core.attachments import Attachment, Blob, File, Origin
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.commands import Command
 from chatlab_tui.core.events import Activity, Run, RunStopped
@@ -113,6 +113,11 @@ class ConversationStore(Protocol):
 
     def add_contents(self, contents: Iterable[Blob], /) -> None:
         """Store the bytes of files, except those that no stored message or draft names."""
+
+    def add_files(self, speaker_id: str, files: Iterable[File]) -> None:
+        """Store the bytes of the files that a person has attached, and where they were read from."""
+
+    def origins(self, speaker_id: str) -> list[Origin]: ...
 
     def drop_contents(self, message_id: int) -> None:
         """Erase what this message ever had attached, unless something else has it too."""
