@@ -56,7 +56,7 @@ def _tool(spec: ToolSpec, method: Callable[[Arguments], str], shape: type[Argume
         except (msgspec.ValidationError, StoreError) as error:
             raise ToolError(str(error)) from None
 
-    return Tool(spec, run, allowed=True)
+    return Tool(spec, run, preapproved=True)
 
 
 class _Texts:
