@@ -14,7 +14,8 @@ from chatlab_tui.store.library import Library
 from tests.support.fake_vendors import FakeVendors
 
 pytest_plugins = [
-    f"tests.support.{name}" for name in ("asking", "bench", "fake_hub", "files", "small_model", "table")
+    f"tests.support.{name}"
+    for name in ("asking", "bench", "fake_hub", "files", "reviewing", "small_model", "table")
 ]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))

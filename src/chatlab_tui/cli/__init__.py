@@ -21,6 +21,7 @@ INTERRUPTED = 130
 _YOUNG_OBJECTS = 50_000  # made between two collections of garbage
 _EVERYDAY = {
     "ask": "Ask one or more models, with files or piped input.",
+    "review": "Have several models review a change to your code.",
     "new": "Start a conversation from a scenario or a saved cast.",
     "open": "Reopen a conversation, even one that is running.",
     "list": "List conversations, with what is running and its cost.",

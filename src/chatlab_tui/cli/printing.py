@@ -14,7 +14,7 @@ from chatlab_tui.core.results.parts import Result, missed_the_middle
 from chatlab_tui.core.tool_types import ToolUse
 from chatlab_tui.core.tool_words import call_line, footnotes
 from chatlab_tui.core.usage import Spend
-from chatlab_tui.formats.export.jsonl import message_line, outcome_fields, result_fields
+from chatlab_tui.formats.export.jsonl import message_line, stop_fields
 from chatlab_tui.text import one_line, short_count
 
 _PAGE = 200
@@ -135,18 +135,7 @@ class Printer:
     def print_stop(self, stop: RunStopped, result: Result) -> None:
         spend = sum(self._reader.spend().values(), Spend())
         if self._jsonl:
-            line = {
-                "type": "stop",
-                "reason": stop.reason,
-                "detail": stop.detail,
-                "conversation": self._reader.id,
-                "turns": stop.run.done,
-                "cost": None if spend.unpriced else spend.cost,
-                "seconds": round(stop.run.seconds, 3),
-                **outcome_fields(stop.outcome),
-                **result_fields(result),
-            }
-            say(json.dumps(line))
+            say(json.dumps(stop_fields(stop, result, self._reader.id, spend)))
         if stop.run.turns:
             self._tell_of_problems(stop, result)
 

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 
 MAX_ROUNDS = 1000
+REVIEW_REFEREE = "chatlab-review"  # no function of a user's can have this name
 
 Choice = str | int
 FieldSpec = Literal["number", "text", "player", "ranking"] | tuple[Choice, ...]
@@ -49,6 +50,10 @@ class GameProtocol(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def title(self) -> str:
         return self.name or self.referee or "game"
+
+    @property
+    def is_review(self) -> bool:
+        return self.referee == REVIEW_REFEREE
 
     def phase(self, name: str) -> Phase | None:
         return next((phase for phase in self.phases if phase.name == name), None)

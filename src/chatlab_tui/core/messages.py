@@ -101,6 +101,7 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
     purged: bool = False
     attachments: tuple[Attachment, ...] = ()
     generation: Generation | None = field(default=None, name="reply")
+    dismisses: str = ""  # on a note: the id of a review's finding
 
     # At most one of these is set, and it decides the message's kind.
     game: GameInfo | None = field(default=None, name="part")  # its place in a game

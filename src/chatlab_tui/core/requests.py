@@ -64,6 +64,7 @@ class Request(Struct, frozen=True, kw_only=True):
     exchanges: tuple[Exchange, ...] = ()  # this reply's steps so far, which follow the messages
     must_answer: bool = False  # the tools stay listed, since signatures cover them, but none may be called
     folder: str = ""  # where a program works
+    read_only: bool = False  # a program may only read, and a model that takes no tools can do without them
 
     @property
     def functions(self) -> list[ToolSpec]:

@@ -109,6 +109,7 @@ class Access(Struct, frozen=True, omit_defaults=True, kw_only=True):
     folder: str = ""  # absolute
     # The subjects of the calls to which the person has said yes for the whole conversation.
     consented: tuple[str, ...] = field(name="allowed", default=())
+    read_only: bool = False  # a coding agent may change nothing, whatever its config or a person allows
 
 
 class Tool(NamedTuple):

@@ -16,7 +16,7 @@ from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts.views import GAP_CUE, GO_ON_CUE, OPEN_CUE
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.store import bulk, contents, scrubbing, search
-from chatlab_tui.store.conversation import SETUP, SqliteConversationStore
+from chatlab_tui.store.conversation import MESSAGE, SETUP, SqliteConversationStore
 from chatlab_tui.store.database import Database
 from chatlab_tui.store.migrations import SEEN
 from chatlab_tui.store.ownership import SqliteOwnershipStore
@@ -87,6 +87,15 @@ class Library:
         if prefix:
             return self._stores(sql, source, source + "~", 20)
         return self._stores(sql, source, source, 1)
+
+    def dismissals(self, source: str) -> list[Message]:
+        """Returns the notes that dismiss findings, newest first, in the reviews whose source starts so."""
+        sql = (
+            "SELECT body FROM conversations AS c CROSS JOIN messages ON conversation = c.key "
+            "WHERE source BETWEEN ? AND ? AND experiment = '' AND on_path AND NOT deleted "
+            "AND json_type(body, '$.dismisses') = 'text' ORDER BY messages.key DESC"
+        )
+        return self.database.decoded(MESSAGE, sql, source, source + "~")
 
     def listing(self, limit: int | None = None) -> list[ConversationInfo]:
         """Returns the ordinary conversations, newest first."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import InputError, did_you_mean
-from chatlab_tui.core.game_types import GameInfo, GameProtocol, GameStart, Player
+from chatlab_tui.core.game_types import REVIEW_REFEREE, GameInfo, GameProtocol, GameStart, Player
 from chatlab_tui.core.games.checks import check_enough_players, check_protocol
 from chatlab_tui.core.games.game import Game
 from chatlab_tui.core.games.phases import play_phases
@@ -27,6 +27,8 @@ def find_referee(name: str, functions: Functions) -> Referee:
         referee = functions[name]
     elif name in BUNDLED_REFEREES:
         referee = getattr(import_module(f"chatlab_tui.core.games.bundled.{name}"), name)
+    elif name == REVIEW_REFEREE:
+        referee = import_module("chatlab_tui.core.review.referee").review
     else:
         hint = did_you_mean(name, [*functions, *BUNDLED_REFEREES])
         raise InputError(f'there is no referee called "{name}". {hint} {HOW_TO_GIVE}')
@@ -52,7 +54,7 @@ def opening(protocol: GameProtocol, setup: Setup, seed: str, length: int) -> Rul
     check_protocol(protocol, players)
     if setup.rules.seed is not None:
         seed = str(setup.rules.seed)
-    title = f"{protocol.title} game" if protocol.referee else protocol.title
+    title = f"{protocol.title} game" if protocol.referee and not protocol.name else protocol.title
     names = listed([player.name for player in players])
     info = GameInfo(kind="start", game_start=GameStart(protocol, players, f"{seed}:{length}"))
     return Ruling(f"The {title} begins, with {names}.", info, audience=())

@@ -21,7 +21,8 @@ class Archive(Struct, frozen=True, kw_only=True):
     changes: Collection[Change] = []
     spend: dict[str, Spend] = {}  # by speaker id; "" is the moderator
     created: float | None = None
-    source: str = ""  # its id in the program that it was imported from, so that it is imported once
+    # Its id in the program that it was imported from, so that it is imported once. For a review, its branch.
+    source: str = ""
 
     def path(self) -> list[Message]:
         """Return the transcript: the messages that lead to the head, less the deleted ones."""

@@ -102,6 +102,11 @@ class Editor:
                 self.id, checked_text(text), audience=(), directs=tuple(agents), pinned=standing
             )
 
+    def dismiss(self, finding_id: str, text: str) -> Message:
+        """Add the note that dismisses a review's finding."""
+        with self._step("dismissal"):
+            return self._conversation.add(self.id, checked_text(text), audience=(), dismisses=finding_id)
+
     @contextmanager
     def undoable(self, label: str) -> Iterator[None]:
         """Open a transaction for writes that are made elsewhere. One undo by this human takes them back."""

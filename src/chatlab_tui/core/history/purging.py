@@ -58,7 +58,11 @@ def erase(conversation: Conversation, message: Message) -> None:
     generation = message.generation
     if generation:
         generation = replace(generation, raw="", reasoning="", notice="", tool_use=None)
-    store.update(replace(message, text="", attachments=(), purged=True, generation=generation))
+    game = message.game
+    if game and game.game_start and game.game_start.protocol.is_review:  # a review's start holds the code
+        protocol = replace(game.game_start.protocol, options={})
+        game = replace(game, game_start=replace(game.game_start, protocol=protocol))
+    store.update(replace(message, text="", attachments=(), purged=True, generation=generation, game=game))
     store.drop_contents(message.id)
     store.drop_edits(message.id)
     for edit in store.edits(message.id):

@@ -141,6 +141,7 @@ def _choose_form(turn: Turn, attached: set[FileKind]) -> Recipe:
     view = _choose_view(turn, may_be_playscript)
     playscript = may_be_playscript and view == "script"
     constraint = _choose_constraint(turn)
+    does_without_tools = turn.setup.access.read_only and not profile.tools
     has_own_prompt = agent.system == turn.setup.speaker(agent.id).system
     own_settings = ModelSettings(agent.temperature, agent.max_tokens, agent.effort, agent.extra)
     return Recipe(
@@ -153,7 +154,7 @@ def _choose_form(turn: Turn, attached: set[FileKind]) -> Recipe:
         system=None if has_own_prompt else agent.system,
         settings=settings_for(own_settings, profile),
         absent=tuple(turn.path.away(turn.setup.agents)),
-        tools=() if constraint else turn.tools,
+        tools=() if constraint or does_without_tools else turn.tools,
         media=() if playscript else tuple(kind for kind in profile.media if kind in attached),
         asked=turn.asked,
         constraint=constraint,

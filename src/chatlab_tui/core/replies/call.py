@@ -30,7 +30,7 @@ _OVERFLOW_RETRIES = 6
 _SHARE_AFTER_OVERFLOW = 0.7  # of the tokens that were too many
 _THROTTLED_RETRIES = 11  # a crowd of requests needs more tries at a rate limit than one chat
 # The optional parts of a request, in the order in which they are given up, with their names in a notice.
-_OPTIONAL = {"schema": "schema", "pdf": "PDFs' pages", "image": "pictures", "tools": "tools for large files"}
+_OPTIONAL = {"schema": "schema", "pdf": "PDFs' pages", "image": "pictures", "tools": "tools for files"}
 
 # Makes each attempt afresh, from the model's profile and the most tokens that its request may hold.
 Prepare = Callable[[Profile, int | None], Attempt]
@@ -66,7 +66,8 @@ def _suspected_part(request: Request, error: ProviderError) -> str | None:
     present: set[str] = {media.attachment.kind for media in request.media}
     if request.schema:
         present.add("schema")
-    if request.tools == (SEARCH, READ):  # an agent's own tools are never given up
+    # An agent's own tools are never given up. Those for large files and a reviewer's were not asked for.
+    if request.tools == (SEARCH, READ) or (request.tools and request.read_only):
         present.add("tools")
     suspects = list(error.blamed)
     if error.fault == "request":

@@ -188,6 +188,7 @@ class ReplyWriter:
             continued=plan.recipe.view != "script",  # whose one message is rewritten at each turn
             tools=plan.recipe.tools,
             folder=turn.setup.access.folder,
+            read_only=turn.setup.access.read_only,
         )
 
     def _offer_with_files(self, recipe: Recipe, heard: list[Message]) -> Offer:

@@ -51,6 +51,11 @@ class GameReading:
             messages=found.messages,
         )
 
+    def reply_problems(self) -> list[str]:
+        """Return a sentence for each reply that went wrong."""
+        self._note_replies()
+        return list(dict.fromkeys(self._problems))
+
     def _name(self, speaker_id: str) -> str:
         return self._setup.speaker(speaker_id).name
 

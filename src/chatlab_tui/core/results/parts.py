@@ -1,6 +1,7 @@
 """What a result holds, and how one reply goes into it."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -8,12 +9,16 @@ from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import one_line
 
+if TYPE_CHECKING:
+    from chatlab_tui.core.review.records import Report
+
 
 class Result(Struct, frozen=True, kw_only=True):
     output: str | None = None
     complete: bool = False
     problems: tuple[str, ...] = ()  # a sentence for each thing that went wrong, even in a complete result
     messages: tuple[Message, ...] = ()  # those whose text is the output; none if it is one value
+    review: "Report | None" = None  # a review's findings, of which the output is the Markdown
 
 
 def under_name(reply: Message, setup: Setup) -> str:

@@ -21,10 +21,17 @@ def result_of(
     `stopped` is how the job ended, if that is known. Only what follows the message `after` counts.
     """
     last = _last_answer(path, after)
+    record = last_record(path) if last and last.game else []
+    if record and record[0].game.game_start and record[0].game.game_start.protocol.is_review:
+        from chatlab_tui.core.results.reviews import review_result
+
+        was_cut_short = stopped is not None and stopped.reason != "done"
+        return review_result(setup, record, path, stopped.detail if stopped and was_cut_short else "")
+
     if last is None:
         result = Result(problems=("No reply came.",))
     elif last.game:
-        result = GameReading(setup, last_record(path)).result()
+        result = GameReading(setup, record).result()
     else:
         result = _round_result(setup, _round_of(last, path))
     if stopped is None:

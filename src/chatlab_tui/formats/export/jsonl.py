@@ -5,6 +5,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from chatlab_tui.core.cast import Setup
+from chatlab_tui.core.events import RunStopped
 from chatlab_tui.core.game_types import GameInfo, Outcome
 from chatlab_tui.core.games.replies import answer_of
 from chatlab_tui.core.history.archive import Archive
@@ -12,6 +13,7 @@ from chatlab_tui.core.labels import kind_label
 from chatlab_tui.core.messages import Generation, Message, Presence
 from chatlab_tui.core.results.parts import Result
 from chatlab_tui.core.tool_types import ToolUse
+from chatlab_tui.core.usage import Spend
 from chatlab_tui.formats.json_text import dumps
 
 
@@ -24,6 +26,23 @@ def outcome_fields(outcome: Outcome) -> dict[str, Any]:
 
 def result_fields(result: Result) -> dict[str, Any]:
     return {"output": result.output, "complete": result.complete, "problems": list(result.problems)}
+
+
+def stop_fields(
+    stop: RunStopped, result: Result, conversation_id: str | None, spend: Spend
+) -> dict[str, Any]:
+    """Returns the last line of a command's `jsonl`."""
+    return {
+        "type": "stop",
+        "reason": stop.reason,
+        "detail": stop.detail,
+        "conversation": conversation_id,
+        "turns": stop.run.done,
+        "cost": None if spend.unpriced else spend.cost,
+        "seconds": round(stop.run.seconds, 3),
+        **outcome_fields(stop.outcome),
+        **result_fields(result),
+    }
 
 
 def _presence(presence: Presence, names: dict[str, str]) -> dict[str, Any]:

@@ -61,10 +61,11 @@ class _Transport:
 
 
 class Agent:
-    def __init__(self, name: str, provider: Provider) -> None:
+    def __init__(self, name: str, provider: Provider, read_only: bool = False) -> None:
         self._name = name
         self._provider = provider
-        self._listener = Listener(name, provider)
+        self._read_only = read_only
+        self._listener = Listener(name, provider, read_only)
         self._stack = AsyncExitStack()
         self._turn: asyncio.Task[schema.PromptResponse] | None = None
         self.models: list[ModelInfo] = []
@@ -105,9 +106,12 @@ class Agent:
         offered = setting.values
         if session.modes:
             offered = [mode.id for mode in session.modes.available_modes]
-        if not offered and not self._provider.mode:
+        wanted = "" if self._read_only else self._provider.mode
+        if not offered and not wanted:
             return
-        mode = self._provider.mode or _strictest(offered)
+        mode = wanted or _strictest(offered)
+        if self._read_only and not mode:
+            raise ProviderError("setup", f"{self._name} has no mode that is known to keep it from writing.")
         if mode not in offered:
             problem = f'has no mode "{mode}"' if mode else "has no mode that is known to be safe"
             offers = quoted(", ".join(offered)) or "none"

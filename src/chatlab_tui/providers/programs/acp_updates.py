@@ -14,6 +14,7 @@ from chatlab_tui.core.tool_types import CallState, ToolCall
 from chatlab_tui.providers.dialects.base import as_json
 
 _STATES: dict[str | None, CallState] = {"completed": "done", "failed": "failed"}
+_READING = ("read", "search", "think")  # the kinds of call that change nothing
 _MAX_QUEUED = 100  # events
 _MAX_OUTPUT = 1_000_000  # characters that are kept of one call's output
 _MAX_COST = 1e6  # dollars; more is not believed
@@ -79,9 +80,10 @@ class _Turn:
 class Listener:
     """The protocol's client. It offers the agent no files and no terminal of chatlab's."""
 
-    def __init__(self, name: str, provider: Provider) -> None:
+    def __init__(self, name: str, provider: Provider, read_only: bool) -> None:
         self._name = name
         self._provider = provider
+        self._read_only = read_only
         self.has_refused = False
         self._turn: _Turn | None = None
         self._calls: dict[str, _Call] = {}
@@ -130,7 +132,7 @@ class Listener:
     ) -> schema.RequestPermissionResponse:
         """Answer for this call only. An agent would write "always" into its own settings."""
         call = self._updated_call(tool_call)
-        granted = is_preapproved(call.action, self._provider.preapproved or ()) or await self._ask_user(call)
+        granted = await self._may_run(call)
         if not granted:
             self.has_refused = True
         wanted = "allow_once" if granted else "reject_once"
@@ -139,6 +141,13 @@ class Listener:
                 chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
                 return schema.RequestPermissionResponse(outcome=chosen)
         return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome(outcome="cancelled"))
+
+    async def _may_run(self, call: ToolCall) -> bool:
+        if self._read_only and call.action not in _READING:
+            if self._turn:
+                self._turn.add_after_text(replace(call, state="refused", result="A reviewer may only read."))
+            return False
+        return is_preapproved(call.action, self._provider.preapproved or ()) or await self._ask_user(call)
 
     async def _ask_user(self, call: ToolCall) -> bool:
         if self._turn is None:

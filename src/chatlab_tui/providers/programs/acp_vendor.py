@@ -91,7 +91,7 @@ class AcpVendor:
 
     async def stream(self, model_id: str, request: Request) -> AsyncGenerator[StreamEvent, None]:
         idle_agent = self._take_idle(request)
-        agent = idle_agent or Agent(self._name, self._provider)
+        agent = idle_agent or Agent(self._name, self._provider, request.read_only)
         reply = _Reply()
         try:
             if idle_agent:
