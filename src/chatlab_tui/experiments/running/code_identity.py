@@ -177,7 +177,9 @@ def _imported_files(source: bytes, folder: Path) -> list[Path]:
             for alias in node.names:
                 files += _module_files(alias.name, top)
         elif isinstance(node, ast.ImportFrom):
-            base = folder.joinpath(*[".."] * (node.level - 1)) if node.level else top
+            base = folder if node.level else top
+            for _ in range(node.level - 1):  # each further dot of a relative import goes one folder up
+                base = base.parent
             for alias in node.names:  # each may be a module itself
                 files += _module_files(f"{node.module or ''}.{alias.name}", base)
     return files
