@@ -43,6 +43,7 @@ def project(fake, monkeypatch):
     subprocess.run("git init -q && git add src", shell=True, check=True)
     Path("src/page.tsx").write_text("<p>New</p>\n")
     Path("shot.png").write_bytes(picture())
+    Path("app.log").write_text("INFO started\n")
     chat = gpt_tree([("a", "root", gpt_message("user", "A taco?"))], "a")
     Path("chatgpt-export.zip").write_bytes(zipped({"conversations.json": [chat]}))
     monkeypatch.setenv("PATH", f"{Path(CHATLAB).parent}{os.pathsep}{os.environ['PATH']}")

@@ -14,6 +14,9 @@ SAVED = {
     "empty-rows.csv": f"\n,,\nquestion,gold,\n\n{CELL},tea,\n,,\n2 + 2?,4,\n\n",
     "spaces.csv": f"question , gold\n{CELL}, tea \n2 + 2? , 4",
     "tabs.tsv": f"question\tgold\n{CELL}\ttea\n2 + 2?\t4\n",
+    "sep.csv": f"\ufeffsep=,\r\nquestion,gold\n{CELL},tea\n2 + 2?,4\n",
+    "sep-bar.csv": f'"sep=|"\nquestion|gold\n{CELL}|tea\n2 + 2?|4\n',
+    "utf-16.tsv": f"\ufeffquestion\tgold\r\n{CELL}\ttea\r\n2 + 2?\t4\r\n",
     "lines.jsonl": "\ufeff" + "\r\n\r\n".join(map(json.dumps, ROWS)),
     "array.json": json.dumps(ROWS, indent=2, ensure_ascii=False),
     "array.jsonl": json.dumps(ROWS),
@@ -24,7 +27,7 @@ SAVED = {
 def test_a_dataset_as_people_save_it_is_the_same_experiment(bench, name):
     bench.quiz(ROWS)
     clean = bench.grid().design
-    Path(name).write_bytes(SAVED[name].encode())
+    Path(name).write_bytes(SAVED[name].encode("utf-16-le" if "utf-16" in name else "utf-8"))
     bench.quiz(name)
     design = bench.grid().design
     assert [row.values for row in design.rows] == ROWS
@@ -44,6 +47,7 @@ def test_a_dataset_as_people_save_it_is_the_same_experiment(bench, name):
         ("a.csv", b"question,gold\nWho?,1\n,2\n", "line 3 of a.csv"),
         ("a.csv", b"question;gold\nHow much?;1,234\n", 'line 2: the comma in "1,234"'),
         ("a.csv", b"Question,gold\nWho?,1\n", 'Did you mean "Question"?'),
+        ("a.csv", b"sep=,\nquestion,gold\nWho, me?,2\n", "line 3 has 3 cells, but line 2 names 2"),
         ("a.csv", b"question,gold\n", "it has no rows"),
         ("a.xlsx", b"PK\x03\x04\xff", "Save the sheet as CSV"),
         ("a.jsonl", b'{"question": "Who?", "gold": 1}\n\n{"question": }\n', "line 3 is not valid JSON"),
@@ -94,6 +98,20 @@ def test_only_new_questions_are_sent_when_rows_are_added_moved_or_corrected(benc
     bench.quiz([{"question": "C?", "gold": 9}, {"question": "B?", "gold": 7}, {"question": "A?", "gold": 7}])
     assert [run["scores"]["correct"] for run in bench.records("run")] == [0, 1, 1]
     assert len(fake.requests) == 3
+
+
+def test_a_function_gets_the_types_of_a_json_dataset(bench, fake):
+    line = (
+        '{"question": 3.10, "gold": "7", "tags": ["a", 1.5], "meta": {"x": null}, "none": null, '
+        '"small": 1e-7, "id": 12345678901234567890, "flag": "true"}'
+    )
+    Path("rows.jsonl").write_text(line)
+    Path("own.py").write_text("def score(transcript, row):\n    open('row.txt', 'w').write(repr(row))\n")
+    bench.quiz("rows.jsonl", scores=[{"name": "own", "function": "score"}])
+    (run,) = bench.records("run", "--python", "own.py")
+    assert Path("row.txt").read_text() == repr(json.loads(line))
+    assert run["row"] == json.loads(line)
+    assert fake.requests[0].messages[-1][1].endswith("3.10")
 
 
 def test_code_in_a_cell_keeps_its_indentation(bench):

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
 from functools import cached_property
 from typing import Annotated, Any, Literal, get_args
 
@@ -101,7 +102,12 @@ class DatasetRow(Struct, frozen=True, gc=False, array_like=True):
 
     key: str  # follows the columns that the agents are sent, so a corrected answer costs no new run
     number: int  # from 1
-    values: dict[str, Value]
+    values: dict[str, Value]  # as prompts and reports use them, the same for every format of file
+    typed: dict[str, Any] = {}  # the cells that JSON gave another type, such as a list, null or the text "7"
+
+    def as_given(self) -> dict[str, Any]:
+        """Return a copy of its cells, with the types that the dataset gave them."""
+        return self.values | deepcopy(self.typed)
 
     @property
     def text(self) -> str:

@@ -60,4 +60,4 @@ def empty_rows(db: Database, experiment: str, row_keys: set[str]) -> None:
 
 
 def _emptied(row: DatasetRow) -> DatasetRow:
-    return replace(row, values=dict.fromkeys(row.values, ""))
+    return replace(row, values=dict.fromkeys(row.values, ""), typed={})

@@ -1,8 +1,9 @@
-"""A dataset's rows, from CSV, JSON Lines, a JSON array or a list of tables. All give the same values."""
+"""A dataset's rows, from CSV, JSON Lines, a JSON array or a list of tables. All give the same prompts."""
 
 import csv
 import io
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.experiment_types import DatasetRow, Value, as_text, fingerprint
 from chatlab_tui.text import one_line, plural, well_formed
+from chatlab_tui.text.decoding import decode
 
 MAX_BYTES = 100_000_000
 MAX_ROWS = 100_000
@@ -19,6 +21,7 @@ MAX_COLUMNS = 200
 _NUMBER = re.compile(r"-?\d{1,15}(?P<fraction>\.\d{1,15})?")
 _DECIMAL_COMMA = re.compile(r"-?[\d.]*\d,\d+")
 _OPENS_AN_OBJECT_OF_SEVERAL_LINES = re.compile(r"\s*\{\s*\n")
+_SEPARATOR_LINE = re.compile(r'"?sep=(?P<delimiter>[^"\n])"?[,;\t ]*(?=\n|\Z)', re.IGNORECASE)  # Excel's
 _QUOTED = re.compile(r'"[^"]*"')
 _ZIP_SIGNATURE = b"PK\x03\x04"
 _JSON_FORMS = "Give one object on each line, or one array of objects."
@@ -29,6 +32,14 @@ _Item = tuple[str, object]  # a row as it was read, after its place
 class Record(NamedTuple):
     place: str  # for messages, such as "line 7"
     values: dict[str, Value]
+    typed: dict[str, Any]  # as in DatasetRow
+
+
+class _Fraction(float):
+    """A number of JSON that keeps its spelling, so that 3.10 is put into a prompt as 3.10."""
+
+    def __init__(self, written: str) -> None:
+        self.written = written
 
 
 class Dataset(NamedTuple):
@@ -50,7 +61,7 @@ class Dataset(NamedTuple):
                 key = f"{key}-{copies[key]}"
             if list(values) != self.columns:
                 values = {column: values.get(column, "") for column in self.columns}
-            rows.append(DatasetRow(key, number, values))
+            rows.append(DatasetRow(key, number, values, record.typed))
         return tuple(rows)
 
     def _check(self, record: Record, used: Collection[str]) -> None:
@@ -95,25 +106,30 @@ def _read_text(path: Path) -> str:
     if data.startswith(_ZIP_SIGNATURE):
         raise InputError("this is a workbook or an archive. Save the sheet as CSV UTF-8.")
     try:
-        return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read()  # which also unifies the ends of lines
+        return decode(data, "strict").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
 
 
-def _dataset(name: str, items: Iterable[_Item]) -> Dataset:
+def _dataset(name: str, items: Iterable[_Item], has_types: bool = True) -> Dataset:
     records = []
     columns: dict[str, str] = {}  # each name to itself, so that all rows share one copy of it
     for place, item in items:
         if not isinstance(item, dict):
             raise InputError(f'{place} must hold named values, such as {{"question": "…"}}.')
         values = {}
+        typed = {}
         for key, cell in item.items():
             column = well_formed(str(key)).strip()
             column = columns.setdefault(column, column)
             values[column] = _value(cell)
+            if has_types:
+                given = _as_given(cell)
+                if type(given) is not type(values[column]):
+                    typed[column] = given
         if any(str(value).strip() for value in values.values()):
-            records.append(Record(place, values))
+            records.append(Record(place, values, typed))
         if len(records) > MAX_ROWS or len(columns) > MAX_COLUMNS:
             raise InputError(f"a dataset holds at most {MAX_ROWS:,} rows and {MAX_COLUMNS} columns.")
     if not records:
@@ -134,7 +150,22 @@ def _value(cell: object) -> Value:
     return text
 
 
+def _as_given(cell: object) -> object:
+    """Return the cell in plain JSON types, which can be stored."""
+    if isinstance(cell, str):
+        return well_formed(cell)
+    if isinstance(cell, list | dict):
+        return json.loads(well_formed(_cell_text(cell)))
+    if isinstance(cell, float):
+        return float(cell) if math.isfinite(cell) else None
+    if cell is None or isinstance(cell, int):
+        return cell
+    return _value(cell)  # such as a date, or one of NumPy's integers
+
+
 def _cell_text(cell: object) -> str:
+    if isinstance(cell, _Fraction):
+        return cell.written
     if isinstance(cell, list | dict):
         return json.dumps(cell, ensure_ascii=False, default=str)
     if cell is None or cell != cell:  # the second is NaN, a data frame's empty cell
@@ -144,7 +175,7 @@ def _cell_text(cell: object) -> str:
 
 def _parse_json(text: str, first_line: int) -> Any:
     try:
-        return json.loads(text, parse_constant=lambda name: None, parse_float=str)
+        return json.loads(text, parse_constant=lambda name: None, parse_float=_Fraction)
     except json.JSONDecodeError as error:
         line = first_line + error.lineno - 1
         raise InputError(
@@ -161,8 +192,12 @@ def _json_lines(text: str) -> Iterator[_Item]:
 
 
 def _csv_dataset(name: str, text: str) -> Dataset:
-    delimiter = _delimiter_of(text)
-    dataset = _dataset(name, _csv_items(text, delimiter))
+    if declared := _SEPARATOR_LINE.match(text):
+        delimiter = declared["delimiter"]
+        text = text[declared.end() :]  # which leaves an empty line, so that the others keep their numbers
+    else:
+        delimiter = _delimiter_of(text)
+    dataset = _dataset(name, _csv_items(text, delimiter), has_types=False)
     return dataset._replace(semicolons=delimiter == ";")
 
 

@@ -67,7 +67,7 @@ def _check_expected_column(dataset: Dataset, score: ScoreTable) -> None:
     alone = PLACEHOLDER.fullmatch(str(score.equals))
     if not alone or alone["name"] not in dataset.columns:
         return
-    for place, values in dataset.records:
+    for place, values, _ in dataset.records:
         if not str(values[alone["name"]]).strip():
             raise InputError(f'{place}: "{alone["name"]}" is empty, and "{score.name}" needs it.')
 

@@ -13,6 +13,7 @@ from chatlab_tui.core.games.phases import called
 from chatlab_tui.core.games.referees import players_of
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.prompts.excerpts import MAX_FILE_TOKENS, MIN_CUT_TOKENS
 from chatlab_tui.core.prompts.trimming import estimate_tokens
 from chatlab_tui.core.replies.tool_steps import MAX_STEPS
 from chatlab_tui.core.running.free_talk import FreeTalk
@@ -41,9 +42,13 @@ class Workload(Struct, frozen=True):
         return self.replies + self.tool_steps + self.summaries + self.moderations + self.verdicts
 
 
-def requests_per_reply(setup: Setup) -> int:
+def requests_per_reply(opening: Archive) -> int:
     """Return the most requests that one reply can take. Any turn may fall to an agent with tools."""
-    return MAX_STEPS if any(agent.tools for agent in setup.unmuted) else 1
+    if any(agent.tools for agent in opening.setup.unmuted):
+        return MAX_STEPS
+    # An agent is given tools for a text that does not fit its window, which may not be known yet.
+    files = [file for message in opening.path() for file in message.attachments]
+    return MAX_STEPS if any(file.tokens > MIN_CUT_TOKENS for file in files) else 1
 
 
 def _most_summaries(opening: Archive) -> int:
@@ -69,8 +74,8 @@ def most_input(opening: Archive) -> int:
     tokens += max((estimate_tokens(agent.system) for agent in setup.unmuted), default=0)
     for message in opening.path():
         tokens += estimate_tokens(message.text)
-        tokens += sum(attachment.media_tokens for attachment in message.attachments)
-    if requests_per_reply(setup) > 1:
+        tokens += sum(min(file.media_tokens, MAX_FILE_TOKENS) for file in message.attachments)
+    if requests_per_reply(opening) > 1:
         tokens += _TOOL_RESULT_TOKENS
     return tokens
 
@@ -146,7 +151,7 @@ def workloads(grid: Grid, results: Results) -> list[Workload]:
                 condition=group.condition,
                 runs=runs,
                 replies=replies,
-                tool_steps=replies * (requests_per_reply(setup) - 1),
+                tool_steps=replies * (requests_per_reply(opening) - 1),
                 summaries=runs * _most_summaries(opening),
                 moderations=moderations,
                 verdicts=runs * len(group.condition.judges) + unjudged,

@@ -47,7 +47,7 @@ def run_record(run: ScoredRun) -> Record:
         "incidents": None if result.incidents is None else _all_incidents(result.incidents),
         "missed_moves": dict(result.missed_moves or {}),
         "verdicts": verdicts,
-        "row": dict(run.row.values),
+        "row": run.row.as_given(),
         "row_number": run.row.number or None,
         "models": dict(run.condition.models),
         "scores": {name: scored.value for name, scored in run.scores.items()},

@@ -38,6 +38,6 @@ class WorstCases:
             request = Request(model=asker.model, messages=(), settings=settings)
             costliest_request = max(costliest_request, self._caller.most_cost(request, input_tokens))
         turns = most_turns(setup) or min(setup.turns, USUAL_GAME_TURNS)
-        requests = max(turns * requests_per_reply(setup) + len(condition.judges), 1)
+        requests = max(turns * requests_per_reply(opening) + len(condition.judges), 1)
         # As much again for the growing history, summaries and a moderator.
         return 2 * costliest_request * requests

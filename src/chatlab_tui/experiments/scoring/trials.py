@@ -87,7 +87,8 @@ async def _with_readings(
     for score in scores:
         if score.function:
             plain = plain_transcript(setup, messages, trial.conversation)
-            readings[score.key] = await _call(score.function, functions, plain, row.values | condition.values)
+            cells = row.as_given() | condition.values
+            readings[score.key] = await _call(score.function, functions, plain, cells)
         else:
             readings[score.key] = read(score, setup, messages)
     if count_moves:
