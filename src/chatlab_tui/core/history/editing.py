@@ -92,7 +92,7 @@ class Editor:
             post = self._conversation.add(
                 speaker or self.id, text, audience=listeners, attachments=attachments, game=info
             )
-            self._store.add_contents(content for file in files for content in file.contents)
+            self._store.add_files(self.id, files)
             return post
 
     def direct(self, text: str, agents: Iterable[str] = (), standing: bool = False) -> Message:
