@@ -28,6 +28,9 @@ class Scripted:
     def price(self, model, usage):
         return self.cost if usage.output or not self.cost else 0  # all of it is for the output
 
+    def charge(self, model, spend, conversation_id):
+        pass
+
     def cached_models(self, provider):
         return []
 

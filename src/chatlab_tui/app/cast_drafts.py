@@ -79,6 +79,7 @@ async def draft_cast(lab: Lab, conversation_id: str, model: str, description: st
 
     on_spend = partial(lab.library.open(conversation_id).add_spend, "")
     caller = Caller(lab.models, Budget(lab.cost_limit))
+    caller.conversation_id = conversation_id
     cast = _read_cast(await caller.call(model, prepare, on_spend, objection=objection))
     if cast is None:
         raise ChatlabError(f"{model} did not answer with a cast. Try again, or choose another agent first.")

@@ -17,6 +17,7 @@ from chatlab_tui.core.games.referees import find_referee
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.tool_types import FILES, Tool
 from chatlab_tui.core.usage import DEFAULT_CEILING, CostLimit
+from chatlab_tui.store.charges import Charges
 from chatlab_tui.store.library import Library
 
 if TYPE_CHECKING:
@@ -59,12 +60,20 @@ class Lab:
     def library(self) -> Library:
         return Library(self._database or paths.database_file())
 
+    def save_nothing(self) -> None:
+        """From here on, keep conversations and costs in memory alone."""
+        from chatlab_tui.store.memory import MemoryDatabase
+
+        self.library = Library(MemoryDatabase())
+
     @cached_property
     def models(self) -> "Gateway":
         """Belongs to the first event loop that uses it. Close it there."""
         from chatlab_tui.providers.functions import FunctionGateway
 
-        return FunctionGateway(self.config, self.functions)
+        gateway = FunctionGateway(self.config, self.functions)
+        gateway.ledger = Charges(lambda: self.library.database)
+        return gateway
 
     def known_models(self) -> list[str]:
         """Return the models that are known without a request: the config's, and those last listed."""

@@ -48,6 +48,7 @@ async def write_recap(lab: Lab, opened: OpenConversation, agent: Speaker, model:
         store.add_spend("", spend)
 
     caller = Caller(lab.models, Budget(lab.cost_limit))
+    caller.conversation_id = opened.id
     lines = [as_line(message, reader.setup) for message in messages]
     text = ""
     while lines:

@@ -9,6 +9,7 @@ from functools import cached_property
 from chatlab_tui.app.engine_thread import EngineThread
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.open_conversation import OpenConversation
+from chatlab_tui.app.project import current_project
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import own_name
 from chatlab_tui.core.commands import Pause
@@ -44,7 +45,7 @@ class Session:
 
     async def start(self, archive: Archive, keep_if_empty: bool = False) -> OpenConversation:
         """Store a new conversation, and turn to it."""
-        store = self.lab.library.create(archive)
+        store = self.lab.library.create(archive, project=current_project())
         if keep_if_empty:
             store.touch()
         return await self._turn_to(store, may_take_seat=True)
@@ -59,6 +60,7 @@ class Session:
     def trial(self, store: SqliteConversationStore, caller: Caller) -> OpenConversation:
         """One of a sweep's conversations, which are open side by side, each in an `async with`."""
         caller.find_tools = self.lab.find_tools
+        caller.conversation_id = store.id
         return OpenConversation(store, caller, whole_rounds=True, functions=self.lab.functions)
 
     async def _turn_to(self, store: SqliteConversationStore, may_take_seat: bool) -> OpenConversation:
@@ -89,6 +91,7 @@ class Session:
             seat_to_take = named if may_take_seat else None
         caller = Caller(self.lab.models, self._budget)
         caller.find_tools = self.lab.find_tools
+        caller.conversation_id = store.id
         conversation = OpenConversation(
             store,
             caller,

@@ -9,7 +9,7 @@ from chatlab_tui.core.attachments import Attachment, MediaKind
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.tool_types import WEB, Source, ToolCall, ToolSpec
-from chatlab_tui.core.usage import Usage
+from chatlab_tui.core.usage import Spend, Usage
 
 FinishKind = Literal["complete", "truncated", "refused", "interrupted", "failed"]
 
@@ -161,6 +161,9 @@ class Models(Protocol):
 
     def price(self, model: str, usage: Usage) -> float | None:
         """Return the price in dollars, or None if unknown. This is quick once `profile` has returned."""
+
+    def charge(self, model: str, spend: Spend, conversation_id: str) -> None:
+        """Record what was billed, for `chatlab cost`. The id is "" outside any conversation."""
 
 
 class ModelInfo(Struct, frozen=True, omit_defaults=True):

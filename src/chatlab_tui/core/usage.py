@@ -1,7 +1,7 @@
 """Tokens and money."""
 
 import math
-from typing import Literal
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
@@ -63,6 +63,15 @@ class Spend(Struct, frozen=True, omit_defaults=True):
         if not self.unpriced:
             return dollars(self.cost)
         return f"{dollars(self.cost)} + unknown" if self.cost else dollars(None)
+
+
+class Ledger(Protocol):
+    """Where every billed request is recorded. `store/` implements it. Neither method raises."""
+
+    def add(self, model: str, spend: Spend, conversation_id: str) -> None: ...
+
+    def save(self) -> None:
+        """Try again to store what could not be stored when it was added."""
 
 
 class CostLimit(Struct, frozen=True):

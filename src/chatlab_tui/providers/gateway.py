@@ -15,7 +15,7 @@ from chatlab_tui.config.providers import Provider
 from chatlab_tui.core.cast import split_model
 from chatlab_tui.core.errors import InputError, ProviderError
 from chatlab_tui.core.requests import Bill, ModelInfo, Profile, Request, StreamEvent
-from chatlab_tui.core.usage import Usage
+from chatlab_tui.core.usage import Ledger, Spend, Usage
 from chatlab_tui.providers import prices
 from chatlab_tui.providers.model_lists import ModelLists
 from chatlab_tui.providers.registry import kind_of
@@ -50,6 +50,7 @@ class Gateway:
     """Implements `core.requests.Models`. Use it on one event loop; only `cached_models` is for any thread."""
 
     def __init__(self, config: Config) -> None:
+        self.ledger: Ledger | None = None
         self._links: dict[str, _Link] = {}
         self._retired: set[_Link] = set()
         self._lists = ModelLists()
@@ -151,6 +152,10 @@ class Gateway:
             return None
         return self._tariff(model).result().price(usage)
 
+    def charge(self, model: str, spend: Spend, conversation_id: str) -> None:
+        if self.ledger:
+            self.ledger.add(model, spend, conversation_id)
+
     async def list_models(self, provider_name: str, refresh: bool = False) -> list[ModelInfo]:
         """Returns the provider's models: from the cache while that is fresh, else from the provider."""
         provider = self._provider(provider_name)
@@ -176,6 +181,8 @@ class Gateway:
         await self._close_retired()
 
     async def close(self) -> None:
+        if self.ledger:
+            self.ledger.save()
         for task in self._listing.values():
             task.cancel()
         links = [*self._links.values(), *self._retired]

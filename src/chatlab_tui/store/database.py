@@ -41,6 +41,11 @@ def encode(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
+def memory_address() -> str:
+    """Returns the address of a new database in memory, which all threads can share."""
+    return f"file:/{os.urandom(8).hex()}?vfs=memdb"
+
+
 class _ThreadState(threading.local):
     connection: sqlite3.Connection | None = None
     writing = False
@@ -48,19 +53,14 @@ class _ThreadState(threading.local):
 
 
 class Database:
+    _SETTINGS: tuple[str, ...] = ("foreign_keys = ON", "secure_delete = ON", "synchronous = NORMAL")
+
     def __init__(self, path: Path, migrate: bool = True) -> None:
         """Without `migrate`, the file is left in the format that it has, and is only fit to be copied."""
         self.path = path.absolute()
         self._resolved = self.path.resolve()
         self.process_lock = ProcessLock(Path(f"{self._resolved}-drivers"))
-        self.patience = BUSY_SECONDS
-        self.on_wait: Callable[[bool], object] = lambda waiting: None  # hears a wait for a lock begin and end
-        self._thread = _ThreadState()
-        self._address = f"{self.path.as_uri()}?mode=rw"
-        self._unwritable: StoreError | None = None
-        self._locked_since = 0.0
-        self._locked_at = 0.0
-        self._written_at = 0.0
+        self._start(f"{self.path.as_uri()}?mode=rw")
         self._file = self._find_or_create_file()
         self.host_marker = HostMarker(self._resolved)
         try:
@@ -71,6 +71,16 @@ class Database:
         _open_databases.add(self)
 
     # Opening
+
+    def _start(self, address: str) -> None:
+        self.patience = BUSY_SECONDS
+        self.on_wait: Callable[[bool], object] = lambda waiting: None  # hears a wait for a lock begin and end
+        self._thread = _ThreadState()
+        self._address = address
+        self._unwritable: StoreError | None = None
+        self._locked_since = 0.0
+        self._locked_at = 0.0
+        self._written_at = 0.0
 
     def _find_or_create_file(self) -> os.stat_result:
         try:
@@ -108,7 +118,7 @@ class Database:
         self._unwritable = error
 
     def _move_to_memory(self) -> None:
-        address = f"file:/{os.urandom(8).hex()}?vfs=memdb"
+        address = memory_address()
         # The copy lasts only as long as some connection to it does.
         self._memory_copy = sqlite3.connect(address, uri=True, check_same_thread=False)
         self.rows("VACUUM INTO ?", address)
@@ -147,7 +157,7 @@ class Database:
         if connection is None:
             self.check_place()
             connection = sqlite3.connect(self._address, _TRY_SECONDS, isolation_level=None, uri=True)
-            for setting in ("foreign_keys = ON", "secure_delete = ON", "synchronous = NORMAL"):
+            for setting in self._SETTINGS:
                 connection.execute(f"PRAGMA {setting}")
             self._thread.connection = connection
         return connection

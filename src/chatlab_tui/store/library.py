@@ -38,13 +38,17 @@ _INFO = """
 
 
 class Library:
-    def __init__(self, path: Path) -> None:
-        self.database = Database(path)
+    def __init__(self, source: Path | Database) -> None:
+        self.database = source if isinstance(source, Database) else Database(source)
         scrubbing.finish_pending(self.database)
 
-    def create(self, archive: Archive, experiment: str = "") -> SqliteConversationStore:
+    def create(self, archive: Archive, experiment: str = "", project: bytes | None = None) -> SqliteConversationStore:
         """Stores a new, short conversation. Those of an experiment stay out of the ordinary list."""
-        return bulk.add(self.database, archive, experiment)
+        with self.database.transaction(durable=not experiment):
+            store = bulk.add(self.database, archive, experiment)
+            if project:
+                self.database.rows("UPDATE conversations SET project = ? WHERE key = ?", project, store.key)
+        return store
 
     def create_all(
         self, archives: Iterable[Archive], progress: Callable[[int], object] = lambda messages: None
@@ -65,6 +69,15 @@ class Library:
             ids = ", ".join(store.id for store in found)
             raise InputError(f'More than one id starts with "{prefix}": {ids}. Give more of it.')
         return found[0]
+
+    def latest_in(self, project: bytes | None) -> SqliteConversationStore:
+        """Returns the latest conversation that was begun in this project, or else the latest of all."""
+        sql = (
+            "SELECT key, id FROM conversations INDEXED BY conversations_by_project "
+            "WHERE project = ? AND length > 0 AND experiment = '' ORDER BY updated DESC LIMIT 1"
+        )
+        found = self._stores(sql, project)
+        return found[0] if found else self._latest()
 
     def _latest(self) -> SqliteConversationStore:
         sql = "SELECT key, id FROM conversations WHERE experiment = '' ORDER BY updated DESC LIMIT 1"
@@ -106,6 +119,10 @@ class Library:
         if not found:
             raise InputError("That conversation has been deleted.")
         return found[0]
+
+    def titles(self) -> dict[str, str]:
+        """Returns the title of every conversation by its id, those of experiments included."""
+        return {info.id: info.title for info in self._listing(SEEN)}
 
     def _listing(self, condition: str, *values: object) -> list[ConversationInfo]:
         rows = self.database.rows(_INFO + condition, *_CUES, *values)

@@ -195,6 +195,12 @@ def _format_3(connection: sqlite3.Connection) -> None:
         f"WHERE {blind_after} IS NOT NULL AND json_type(body, '$.reply.round') IS NULL"
     )
     _store_tools_by_hash(connection)
+    _add_charges(connection)
+    # The git repository or the folder in which a conversation was begun, as bytes.
+    connection.execute("ALTER TABLE conversations ADD COLUMN project BLOB")
+    connection.execute(
+        "CREATE INDEX conversations_by_project ON conversations (project, updated) WHERE project IS NOT NULL"
+    )
     # Where a person's attachments were read from. No export holds this, and no import can add to it.
     connection.execute(
         "CREATE TABLE IF NOT EXISTS file_origins (conversation INTEGER NOT NULL REFERENCES conversations "
@@ -211,6 +217,18 @@ def _format_3(connection: sqlite3.Connection) -> None:
         "INSERT INTO pending_scrubs SELECT 'migrated' FROM pragma_page_count, pragma_page_size "
         "WHERE page_count * page_size > 30000000"
     )
+
+
+def _add_charges(connection: sqlite3.Connection) -> None:
+    """A row is a billed request, or the cost so far of a long one. It stays when its conversation goes."""
+    from chatlab_tui.store.old_charges import record_old_charges
+
+    connection.execute(
+        "CREATE TABLE charges (time REAL NOT NULL, model TEXT NOT NULL, conversation TEXT NOT NULL, "
+        "requests INTEGER NOT NULL, input INTEGER NOT NULL, output INTEGER NOT NULL, cost REAL NOT NULL, "
+        "unpriced INTEGER NOT NULL)"
+    )
+    record_old_charges(connection)
 
 
 def _store_tools_by_hash(connection: sqlite3.Connection) -> None:

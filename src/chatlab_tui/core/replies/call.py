@@ -92,6 +92,7 @@ class Caller:
         self, models: Models, budget: Budget | None = None, throttle: Throttle | None = None
     ) -> None:
         self.models = models
+        self.conversation_id = ""  # under which its costs are recorded
         self.find_tools: FindTools | None = None
         self.consents = Consents()
         self.on_hold: Callable[[bool], object] = lambda held: None  # whether a request waits for its turn
@@ -207,7 +208,12 @@ class Caller:
         self, attempt: Attempt, profile: Profile, on_spend: Callable[[Spend], object], tell: OnChange
     ) -> None:
         """Wait for money and for the provider's throttle, and then make one attempt."""
-        meter = Meter(attempt, self._pricing, list(self._budgets), on_spend)
+
+        def count(spend: Spend) -> None:
+            self.models.charge(attempt.request.model, spend, self.conversation_id)
+            on_spend(spend)
+
+        meter = Meter(attempt, self._pricing, list(self._budgets), count)
         async with AsyncExitStack() as reservations:
             with self._waiting_for_turn():
                 await meter.reserve(profile.token_ratio, reservations)
