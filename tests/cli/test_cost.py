@@ -59,7 +59,11 @@ def test_judges_and_deleted_conversations_count_and_copies_do_not(priced):
 
 def test_a_moderator_counts_under_its_own_model(priced):
     agents = [{"name": name, "model": "lab/a"} for name in ("Ann", "Bob", "Cy")]
-    list(chatlab_tui.run({"agents": agents, "run": {"turns": 2, "order": "moderator", "moderator": "lab/judge"}}))
+    list(
+        chatlab_tui.run(
+            {"agents": agents, "run": {"turns": 2, "order": "moderator", "moderator": "lab/judge"}}
+        )
+    )
     moderated = len([request for request in priced.requests if request.model == "judge"])
     assert moderated and billed(Lab().library) == {"lab/a": 0.02, "lab/judge": moderated / 100}
 
@@ -95,7 +99,9 @@ def test_unknown_is_kept_apart_from_zero_in_every_format(library):
 @pytest.mark.slow
 def test_since_leaves_out_what_is_older(library):
     Charges(lambda: library.database).add("x/new", Spend(1, cost=1), "")
-    library.database.rows("INSERT INTO charges VALUES (?, 'x/old', '', 1, 0, 0, 2, 0)", time.time() - 8 * 86400)
+    library.database.rows(
+        "INSERT INTO charges VALUES (?, 'x/old', '', 1, 0, 0, 2, 0)", time.time() - 8 * 86400
+    )
     assert [row["model"] for row in rows("--since", "7d")] == ["x/new"]
     assert [row["day"] for row in rows("--since", "2001-02-03", "--by", "day")][1:] == [str(date.today())]
     assert chatlab("cost", "--since", "soon").returncode == 2

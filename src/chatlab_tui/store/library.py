@@ -42,7 +42,9 @@ class Library:
         self.database = source if isinstance(source, Database) else Database(source)
         scrubbing.finish_pending(self.database)
 
-    def create(self, archive: Archive, experiment: str = "", project: bytes | None = None) -> SqliteConversationStore:
+    def create(
+        self, archive: Archive, experiment: str = "", project: bytes | None = None
+    ) -> SqliteConversationStore:
         """Stores a new, short conversation. Those of an experiment stay out of the ordinary list."""
         with self.database.transaction(durable=not experiment):
             store = bulk.add(self.database, archive, experiment)

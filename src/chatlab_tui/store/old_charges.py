@@ -128,7 +128,7 @@ class _Recorder:
         """A verdict names its judge only by a hash, so the model is known where its experiment has one."""
         judge_models = {}
         for experiment, body in self._connection.execute("SELECT id, body FROM experiments").fetchall():
-            models = set()
+            models: set[str] = set()
             for condition in json.loads(body).get("conditions", ()):
                 models.update(judge.get("model", "") for judge in condition.get("judges", ()))
             if len(models) == 1:

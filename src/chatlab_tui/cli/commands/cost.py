@@ -98,7 +98,9 @@ def _print_table(by: Grouping, spends: dict[str, Spend], titles: dict[str, str])
     rows.append(("Total", *_figures(total), ""))
     say_rows(table_under((by.upper(), "REQUESTS", "INPUT", "OUTPUT", "COST", "TITLE"), rows))
     if total.unpriced:
-        report(f"The cost of {plural(total.unpriced, 'request')} is unknown. Prices go in the config's [prices].")
+        report(
+            f"The cost of {plural(total.unpriced, 'request')} is unknown. Prices go in the config's [prices]."
+        )
 
 
 def _figures(spend: Spend) -> tuple[str, ...]:

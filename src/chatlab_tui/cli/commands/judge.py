@@ -36,7 +36,13 @@ _NOT_JUDGED = Verdict(problem="Not judged.")
 @click.argument("question")
 @click.argument("ids", metavar="[ID]...", nargs=-1, shell_complete=arguments.complete_id)
 @click.option("--all", "everything", is_flag=True, help="Every conversation that `chatlab list` shows.")
-@click.option("--model", default="", metavar="PROVIDER/ID", help="The judge. By default, the default model.")
+@click.option(
+    "--model",
+    default="",
+    metavar="MODEL",
+    shell_complete=arguments.complete_model,
+    help="The judge. By default, the default model.",
+)
 @click.option("--choice", "choices", multiple=True, help="An allowed answer. By default, yes and no.")
 @click.option("--scale", type=(int, int), metavar="LOW HIGH", help="Ask for a score instead.")
 @click.option("--name", default="", help="The judge's name in /results. By default, one for each question.")
@@ -100,9 +106,9 @@ def _model(lab: Lab, named: str) -> str:
     if not models:
         raise InputError(f"The judge has no model. {arguments.HOW_TO_GET_A_MODEL}")
     with located("--model"):
-        lab.config.check_model(models[0])
-        check_functions([lab.config.function_of(models[0])], lab.functions)
-    return models[0]
+        model = lab.config.model_named(models[0])
+        check_functions([lab.config.function_of(model)], lab.functions)
+    return model
 
 
 def _conversations(lab: Lab, ids: Sequence[str], everything: bool) -> list[SqliteConversationStore]:

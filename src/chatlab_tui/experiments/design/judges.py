@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from chatlab_tui.config.config import Config
-from chatlab_tui.config.sharing import check_shared_extra, check_shared_model
+from chatlab_tui.config.sharing import check_shared_extra, shared_model
 from chatlab_tui.config.toml_files import located
 from chatlab_tui.config.toml_shapes import typed
 from chatlab_tui.core.answers import comparable
@@ -90,8 +90,7 @@ class JudgeTables:
             return self._model
         if named := judge.model.strip():
             with located("model"):
-                check_shared_model(named, self._config)
-            return named
+                return shared_model(named, self._config)
         self._warn(
             f'The judge "{judge.name}" names no model, so it is {self._default_model}, which also '
             "takes part. Models tend to favour their own words: give it another."

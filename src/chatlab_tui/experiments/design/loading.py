@@ -21,7 +21,7 @@ def load_grid(
     """`model` and `dataset` replace the file's own. The agents may read `open_folder`."""
     if model:
         with located("--model"):
-            config.check_model(model)
+            model = config.model_named(model)
     rows = _users_dataset(dataset)
     if isinstance(source, dict):
         return Grid(source, "Experiment", config, model, dataset=rows, open_folder=open_folder)

@@ -138,4 +138,5 @@ class _Judging:
 
         setup, messages = transcript(self._experiments, trial)
         caller = Caller(self._models, self._budget, self._throttle)
+        caller.conversation_id = store.id
         await ask_judge(caller, self._judge, setup, messages, store.content, keep)

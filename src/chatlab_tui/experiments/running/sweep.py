@@ -302,7 +302,9 @@ class Sweep:
 
         setup, messages = transcript(self._experiments, trial)
         for judge in judges:
-            await ask_judge(self._caller(), judge, setup, messages, store.content, partial(keep, judge))
+            caller = self._caller()
+            caller.conversation_id = store.id
+            await ask_judge(caller, judge, setup, messages, store.content, partial(keep, judge))
 
     async def _score_and_report(self, job: Job, trial: Trial) -> None:
         trial = await rescore(self._experiments, job.condition, job.row, trial, self._lab.functions)
