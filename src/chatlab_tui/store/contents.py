@@ -9,13 +9,23 @@ from chatlab_tui.store import search_index
 from chatlab_tui.store.database import Database
 
 Holder = int | str  # a message's id, the id of a draft's speaker, or `migrations.TOOLS_HOLDER`
+_LARGE_BYTES = 1_000_000  # from which on bytes are read in place, to save memory
+_GONE = "That file is no longer in the database."
 
 
 def read(db: Database, digest: str) -> bytes:
-    data = db.value("SELECT data FROM contents WHERE digest = ?", digest)
-    if data is None:
-        raise StoreError("That file is no longer in the database.")
-    return bytes(data)
+    sql = f"SELECT key, CASE WHEN length(data) < {_LARGE_BYTES} THEN data END FROM contents WHERE digest = ?"
+    rows = db.rows(sql, digest)
+    if not rows:
+        raise StoreError(_GONE)
+    key, data = rows[0]
+    if data is not None:
+        return bytes(data)
+    with db.blob("contents", "data", key, readonly=True) as blob:
+        # Another process may have erased it meanwhile, and given its key to another file.
+        if db.value("SELECT digest FROM contents WHERE key = ?", key) != digest:
+            raise StoreError(_GONE)
+        return blob.read()
 
 
 def hold(db: Database, conversation: int, held: Iterable[tuple[Holder, str]]) -> None:
@@ -30,10 +40,13 @@ def add(db: Database, content: Blob) -> None:
     digest = content.digest
     if not _is_held(db, digest) or db.value("SELECT 1 FROM contents WHERE digest = ?", digest):
         return
-    sql = "INSERT INTO contents (digest, searchable, data) VALUES (?, ?, ?)"
-    db.rows(sql, digest, content.searchable, content.data)
+    sql = "INSERT INTO contents (digest, searchable, data) VALUES (?, ?, zeroblob(?))"
+    db.rows(sql, digest, content.searchable, len(content.data))
+    key = db.value("SELECT last_insert_rowid()")
+    with db.blob("contents", "data", key, readonly=False) as blob:
+        blob.write(content.data)
     if content.searchable:
-        search_index.index_file(db, db.value("SELECT last_insert_rowid()"), content.data)
+        search_index.index_file(db, key, content.data)
 
 
 def _is_held(db: Database, digest: str) -> bool:
@@ -57,8 +70,8 @@ def origins(db: Database, conversation: int, speaker: str) -> list[Origin]:
 def of_messages(db: Database, conversation: int) -> list[Blob]:
     """Returns the files of a conversation's messages, without those that only a draft holds."""
     held = "SELECT digest FROM attached WHERE conversation = ? AND typeof(holder) = 'integer'"
-    sql = f"SELECT data, searchable FROM contents WHERE digest IN ({held}) ORDER BY digest"
-    return [Blob(data, bool(searchable)) for data, searchable in db.rows(sql, conversation)]
+    sql = f"SELECT digest, searchable FROM contents WHERE digest IN ({held}) ORDER BY digest"
+    return [Blob(read(db, digest), bool(searchable)) for digest, searchable in db.rows(sql, conversation)]
 
 
 def release(db: Database, conversation: int, holder: Holder, keep: Collection[str] = ()) -> None:
@@ -75,8 +88,8 @@ def release(db: Database, conversation: int, holder: Holder, keep: Collection[st
 
 
 def _erase(db: Database, digest: str) -> None:
-    for key, data in db.rows("SELECT key, data FROM contents WHERE digest = ? AND searchable", digest):
-        search_index.unindex_file(db, key, data)
+    for (key,) in db.rows("SELECT key FROM contents WHERE digest = ? AND searchable", digest):
+        search_index.unindex_file(db, key, read(db, digest))
     db.rows("DELETE FROM contents WHERE digest = ?", digest)
 
 

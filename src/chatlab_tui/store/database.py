@@ -295,6 +295,15 @@ class Database:
         except sqlite3.Error as error:
             raise self._failure(error) from None
 
+    @contextmanager
+    def blob(self, table: str, column: str, key: int, readonly: bool) -> Iterator[sqlite3.Blob]:
+        """Opens one value to be read or written in place. A statement would hold two more copies of it."""
+        try:
+            with self._connection.blobopen(table, column, key, readonly=readonly) as blob:
+                yield blob
+        except sqlite3.Error as error:
+            raise self._failure(error) from None
+
     # Transactions
 
     @contextmanager
