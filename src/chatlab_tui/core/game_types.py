@@ -132,6 +132,7 @@ class GameInfo(Struct, frozen=True, omit_defaults=True, kw_only=True):
     form: Form = Form()  # on a reply
     tally: Tally | None = None
     scores: dict[str, int | float] = {}  # so far, where they have changed, and on the end
+    out: tuple[str, ...] | None = None  # the ids of those eliminated so far; None if that was not recorded
     digest: str = ""  # a hash of what the referee wrote, which a person may edit afterwards
     basis: str = ""  # a hash of the answers that the referee had read by then
 

@@ -258,7 +258,9 @@ class Game:
     def eliminate(self, player: str) -> None:
         """Take a player out of `players`."""
         self._identify(player)
-        self._still_in = [name for name in self._still_in if name != player]
+        if player in self._still_in:
+            self._still_in.remove(player)
+            self._replay.out += (self._ids[player],)
 
     def deal(self, roles: Iterable[str]) -> dict[str, str]:
         """Shuffle one role to each player who is still in. Nobody is told: announce each in private."""

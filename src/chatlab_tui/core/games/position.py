@@ -109,6 +109,14 @@ def position_of(record: Sequence[Entry], functions: Functions) -> Position:
     return _run_from_start(record, functions)[1]
 
 
+def replayed_eliminations(record: Sequence[Entry]) -> dict[int, tuple[str, ...]]:
+    """Who was out at each message that does not record it, as far as chatlab's own referees can tell."""
+    referee = _RunningReferee(record, {})
+    with suppress(ChatlabError):  # such as a referee of the user's, which a reader must not run
+        referee.advance()
+    return referee.replay.out_at
+
+
 class PositionTracker:
     """Gives `position_of` a growing game at a cost that does not grow, by keeping its referee running."""
 

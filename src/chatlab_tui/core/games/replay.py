@@ -54,6 +54,8 @@ class Replay:
         self.due: list[DueReply] = []
         self.departs_at: Message | None = None  # the first stored message that no longer follows
         self.reworded: list[str] = []  # the hashes of what it now says in other words than are stored
+        self.out: tuple[str, ...] = ()  # the ids of those whom it has eliminated
+        self.out_at: dict[int, tuple[str, ...]] = {}  # the same, at each stored message that lacks it
         self._is_bundled = is_bundled
         self._stored = deque(record[1:])
         self._answers_read = hashlib.sha256()
@@ -72,12 +74,16 @@ class Replay:
         basis = self._answers_read.hexdigest()[:16]
         if self._stored and self._still_holds(self._stored[0], ruling, digest, basis):
             self.last = self._stored.popleft()
+            if self.last.game.out is None:
+                self.out_at[self.last.message.id] = self.out
             return
         self._depart()
-        info = replace(ruling.game, start=self.start, digest=digest, basis=basis)
+        info = replace(ruling.game, start=self.start, out=self.out, digest=digest, basis=basis)
         self.rulings.append(replace(ruling, game=info))
 
     def _still_holds(self, stored: Entry, ruling: Ruling, digest: str, basis: str) -> bool:
+        if stored.game.basis != basis and stored.game.out not in (None, self.out):
+            return False  # an answer has changed who is out, though perhaps not these words
         if stored.game.digest == digest:
             return True
         if stored.game.basis != basis:
