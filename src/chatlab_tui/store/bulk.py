@@ -10,8 +10,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, count
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -24,16 +23,28 @@ from chatlab_tui.store.database import Database, encode
 from chatlab_tui.store.migrations import UNSEEN
 
 T = TypeVar("T")
-_STEP = 100_000  # characters, about, that are stored or deleted between looks at the clock
-_FEW = 1000  # messages
+_STEP_SIZE = 100_000  # characters, about, that are stored or deleted between looks at the clock
+_ROW_SIZE = 200  # characters that a row is taken to have besides its text
+_FEW_MESSAGES = 1000
 _GROUP = 2000  # messages and conversations that are read before the lock is taken to store them
 _OPEN_FILES = 50  # in a group: a conversation that is not held in memory waits in a temporary file
-# The label of what is being deleted ends in a colon.
-_RIVAL = "SELECT 1 FROM conversations WHERE source = ? AND experiment NOT GLOB '*:'"
+
+
+class _Label(NamedTuple):
+    """What the column `experiment` holds while a conversation is being imported or deleted."""
+
+    token: str  # of the process that does the work
+    first_id: str = ""  # of an import's first conversation; empty for a deletion
+
+    def __str__(self) -> str:
+        return f"{UNSEEN}{self.token}:{self.first_id}"
+
+
+# Adding
 
 
 def add(db: Database, archive: Archive, experiment: str) -> SqliteConversationStore:
-    """In one transaction."""
+    """Stores a short conversation in one transaction."""
     with db.transaction(durable=not experiment):
         store = _add_row(db, archive, experiment, _new_id(db))
         for _ in _fill(store, archive, _path_marks(archive)):
@@ -41,140 +52,67 @@ def add(db: Database, archive: Archive, experiment: str) -> SqliteConversationSt
     return store
 
 
-def _new_id(db: Database) -> str:
-    ids = (os.urandom(4).hex() for _ in count())
-    return next(new for new in ids if not db.value("SELECT 1 FROM conversations WHERE id = ?", new))
-
-
-def _add_row(
-    db: Database, archive: Archive, experiment: str, conversation_id: str
-) -> SqliteConversationStore:
-    now = updated = time.time()
-    if archive.source:  # years of another app's conversations take their places in the list by date
-        updated = min(now, max((message.created for message in archive.messages), default=now))
-    db.rows(
-        "INSERT INTO conversations (id, created, updated, head, length, experiment, setup, source) "
-        "VALUES (?, ?, ?, ?, 0, ?, ?, ?)",
-        *(conversation_id, now if archive.created is None else archive.created, updated),
-        *(archive.head, experiment, encode(archive.setup), archive.source or None),
-    )
-    return SqliteConversationStore(db, db.value("SELECT last_insert_rowid()"), conversation_id)
-
-
 def add_all(db: Database, archives: Iterable[Archive], progress: Callable[[int], object]) -> list[str]:
-    """They count as imported from the moment that the first of them is shown."""
-    ids, first, stored = list[str](), _new_id(db), 0
-    label = f"{UNSEEN}{db.process_lock.token()}:{first}"
+    """Stores all of them or none. They count as imported from the moment that the first is shown."""
+    label = _Label(db.process_lock.token(), first_id=_new_id(db))
+    ids: list[str] = []
+    stored_messages = 0
 
     def steps(group: list[tuple[Archive, bytearray]]) -> Iterator[None]:
-        nonlocal stored
+        nonlocal stored_messages
         for archive, marks in group:
-            if archive.source and db.value(_RIVAL, archive.source):
-                raise InputError("Another chatlab is importing the same conversations. Try again after it.")
-            ids.append(_new_id(db) if ids else first)
-            for added in _fill(_add_row(db, archive, label, ids[-1]), archive, marks):
-                stored += added
+            _check_source_is_new(db, archive)
+            conversation_id = _new_id(db) if ids else label.first_id
+            ids.append(conversation_id)
+            store = _add_row(db, archive, str(label), conversation_id)
+            for added in _fill(store, archive, marks):
+                stored_messages += added
                 yield None
 
     _finish_abandoned_work(db)
     try:
         for group in _groups(archives):
-            db.in_batches(steps(group), lambda: progress(stored))
+            db.in_batches(steps(group), lambda: progress(stored_messages))
         with db.transaction():
-            db.rows("UPDATE conversations SET experiment = '' WHERE id = ?", first)
+            db.rows("UPDATE conversations SET experiment = '' WHERE id = ?", label.first_id)
     except BaseException:
         with suppress(StoreError):
-            _settle(db, label)
+            _show_or_erase(db, label)
         raise
-    _settle(db, label)
+    _show_or_erase(db, label)
     return ids
 
 
-def _finish_abandoned_work(db: Database) -> None:
-    """Complete or take back any import, and complete any deletion, whose process has died."""
-    sql = f"SELECT DISTINCT experiment FROM conversations WHERE experiment GLOB '{UNSEEN}*'"
-    for (label,) in db.rows(sql):
-        if not db.process_lock.alive(label.split(":")[1]) and not _settle(db, label):
-            with suppress(StoreError):  # it stays pending
-                scrubbing.scrub(db)
+def _check_source_is_new(db: Database, archive: Archive) -> None:
+    """One that is being deleted does not count. Its label ends in a colon."""
+    sql = "SELECT 1 FROM conversations WHERE source = ? AND experiment NOT GLOB '*:'"
+    if archive.source and db.value(sql, archive.source):
+        raise InputError("Another chatlab is importing the same conversations. Try again after it.")
 
 
-def _settle(db: Database, label: str) -> bool:
-    """Show these unseen conversations if the one that the label names is shown, or else remove them."""
-    shown = db.value("SELECT experiment = '' FROM conversations WHERE id = ?", label.rpartition(":")[2])
-
-    db.in_batches(_show(db, label) if shown else _erase(db, label))
-    return bool(shown)
-
-
-def _labelled(db: Database, label: str) -> Iterator[list[tuple[int]]]:
-    while keys := db.rows("SELECT key FROM conversations WHERE experiment = ? LIMIT 200", label):
-        yield keys
+def _new_id(db: Database) -> str:
+    while True:
+        new_id = os.urandom(4).hex()
+        if not db.value("SELECT 1 FROM conversations WHERE id = ?", new_id):
+            return new_id
 
 
-def _show(db: Database, label: str) -> Iterator[None]:
-    for keys in _labelled(db, label):
-        db.many("UPDATE conversations SET experiment = '' WHERE key = ?", keys)
-        yield None
-
-
-def _erase(db: Database, label: str) -> Iterator[None]:
-    """A step of merging the search index ends when it has written enough, so it never ends on an index of
-    nothing but deleted words. That is why the index is merged while a share of these messages is left."""
-    sql = "SELECT count(*) FROM conversations AS c CROSS JOIN messages ON conversation = c.key"
-    left = at_last_merge = db.value(f"{sql} WHERE experiment = ?", label)
-    for (key,) in chain.from_iterable(_labelled(db, label)):
-        for removed in _remove(db, key):
-            yield None
-            left -= removed
-            if _FEW < left < at_last_merge / 20:
-                at_last_merge = left
-                yield from scrubbing.merge_index(db)
-
-
-def remove_all(db: Database, conversations: Sequence[SqliteConversationStore]) -> bool:
-    label = f"{UNSEEN}{db.process_lock.token()}:"
-    _finish_abandoned_work(db)
-    with db.transaction():
-        claimed = {key for (key,) in db.rows("SELECT conversation FROM drivers WHERE token IS NOT NULL")}
-        for store in (store for store in conversations if store.key in claimed):
-            if store.ownership.activity().busy:
-                raise InputError(f"That conversation is running. Stop it first: chatlab stop {store.id}")
-        keys, listed = encode([store.key for store in conversations]), "(SELECT value FROM json_each(?))"
-        db.rows(f"UPDATE conversations SET experiment = ? WHERE key IN {listed}", label, keys)
-        designs.forget_runs(db, keys)
-    _settle(db, label)
-    return scrubbing.scrub(db)
-
-
-def _remove(db: Database, key: int) -> Iterator[int]:
-    """Gives the number of messages that each step has removed."""
-    some = "SELECT key, length(body) FROM messages WHERE conversation = ? LIMIT 500"
-    while found := db.rows(some, key):
-        for keys in _slices(found, lambda row: row[1]):
-            listed = f"FROM messages WHERE key IN ({','.join(str(row[0]) for row in keys)})"
-            rows = db.rows(f"SELECT key, body {listed}")
-            search_index.unindex(db, ((row, db.decode(MESSAGE, body)) for row, body in rows))
-            db.rows(f"DELETE {listed}")
-            yield len(keys)
-    yield from (0 for _ in contents.release_all(db, key))
-    edge = "SELECT seq FROM changes WHERE conversation = ? ORDER BY seq LIMIT 1 OFFSET 1000"
-    while last := db.value(edge, key):
-        db.rows("DELETE FROM changes WHERE conversation = ? AND seq < ?", key, last)
-        yield 0
-    db.rows("DELETE FROM conversations WHERE key = ?", key)
-    yield 0
-
-
-def _slices(items: Iterable[T], size: Callable[[T], int], limit: int = _STEP) -> Iterator[list[T]]:
-    held, total = [], 0
-    for item in items:
-        held.append(item)
-        if (total := total + size(item)) >= limit:
-            yield held
-            held, total = [], 0
-    if held:
-        yield held
+def _add_row(
+    db: Database, archive: Archive, experiment: str, conversation_id: str
+) -> SqliteConversationStore:
+    now = time.time()
+    created = now if archive.created is None else archive.created
+    updated = now
+    if archive.source:  # years of another app's conversations take their places in the list by date
+        last_message = max((message.created for message in archive.messages), default=now)
+        updated = min(now, last_message)
+    sql = (
+        "INSERT INTO conversations (id, created, updated, head, length, experiment, setup, source) "
+        "VALUES (?, ?, ?, ?, 0, ?, ?, ?)"
+    )
+    setup = encode(archive.setup)
+    db.rows(sql, conversation_id, created, updated, archive.head, experiment, setup, archive.source or None)
+    return SqliteConversationStore(db, db.value("SELECT last_insert_rowid()"), conversation_id)
 
 
 def _groups(archives: Iterable[Archive]) -> Iterator[list[tuple[Archive, bytearray]]]:
@@ -183,29 +121,40 @@ def _groups(archives: Iterable[Archive]) -> Iterator[list[tuple[Archive, bytearr
 
 
 def _weight(archive: Archive) -> int:
-    bulky = bool(archive.contents) + (not isinstance(archive.messages, list))
-    return 1 + len(archive.messages) + bulky * _GROUP // _OPEN_FILES
+    """Returns the archive's share of a group. Its files and its messages may each hold a file open."""
+    weight = 1 + len(archive.messages)
+    if archive.contents:
+        weight += _GROUP // _OPEN_FILES
+    if not isinstance(archive.messages, list):
+        weight += _GROUP // _OPEN_FILES
+    return weight
 
 
 def _path_marks(archive: Archive) -> bytearray:
-    """For each message in turn, whether it leads to the head."""
-    ids, parents = array("q"), array("q")
+    """Returns, for each message in turn, whether it is on the path. Arrays keep a million of them small."""
+    ids = array("q")
+    parents = array("q")
     for message in archive.messages:
         ids.append(message.id)
         parents.append(message.parent)
-    marks, at = bytearray(len(ids)), archive.head
-    while at:
-        marks[index := bisect_left(ids, at)] = True
-        at = parents[index]
+    marks = bytearray(len(ids))
+    message_id = archive.head
+    while message_id:
+        index = bisect_left(ids, message_id)
+        marks[index] = True
+        message_id = parents[index]
     return marks
 
 
 def _fill(store: SqliteConversationStore, archive: Archive, marks: bytearray) -> Iterator[int]:
-    """Gives the number of messages that each step has stored."""
-    for some in _slices(zip(archive.messages, marks, strict=True), lambda pair: 200 + len(pair[0].text)):
-        store.insert_all([ended(message) for message, _ in some], {message.id for message, on in some if on})
-        yield len(some)
-    for changes in _slices(archive.changes, lambda change: 200 + len(change.after.get("text", ""))):
+    """Stores the archive in steps, and yields the number of messages that each has stored."""
+    marked = zip(archive.messages, marks, strict=True)
+    for some in _slices(marked, lambda pair: _ROW_SIZE + len(pair[0].text)):
+        messages = [ended(message) for message, _ in some]
+        path = {message.id for message, on_path in some if on_path}
+        store.insert_all(messages, path)
+        yield len(messages)
+    for changes in _slices(archive.changes, lambda change: _ROW_SIZE + len(change.after.get("text", ""))):
         store.log_all(changes)
         yield 0
     for content in archive.contents:
@@ -217,8 +166,125 @@ def _fill(store: SqliteConversationStore, archive: Archive, marks: bytearray) ->
 
 
 def ended(message: Message) -> Message:
+    """Returns a reply that nothing is writing any more as interrupted, and any other message as it is."""
     if message.status != "streaming":
         return message
-    if (made := message.generation) and made.tool_use:
-        made = replace(made, tool_use=made.tool_use.ended())
-    return replace(message, status="interrupted", generation=made)
+    generation = message.generation
+    if generation and generation.tool_use:
+        generation = replace(generation, tool_use=generation.tool_use.ended())
+    return replace(message, status="interrupted", generation=generation)
+
+
+# Removing
+
+
+def remove_all(db: Database, conversations: Sequence[SqliteConversationStore]) -> bool:
+    """Returns False if traces stay in the write-ahead log until another process has finished reading."""
+    label = _Label(db.process_lock.token())
+    _finish_abandoned_work(db)
+    with db.transaction():
+        claimed = {key for (key,) in db.rows("SELECT conversation FROM drivers WHERE token IS NOT NULL")}
+        for store in conversations:
+            if store.key in claimed and store.ownership.activity().busy:
+                raise InputError(f"That conversation is running. Stop it first: chatlab stop {store.id}")
+        keys = encode([store.key for store in conversations])
+        sql = "UPDATE conversations SET experiment = ? WHERE key IN (SELECT value FROM json_each(?))"
+        db.rows(sql, str(label), keys)
+        designs.forget_runs(db, keys)
+    _show_or_erase(db, label)
+    return scrubbing.scrub(db)
+
+
+def _erase(db: Database, label: _Label) -> Iterator[None]:
+    """Removes the labelled conversations in steps.
+
+    A step of merging the search index ends when it has written enough, so it never ends on an index of
+    nothing but deleted words. That is why the index is merged while a share of these messages is left.
+    """
+    sql = "SELECT count(*) FROM conversations AS c CROSS JOIN messages ON conversation = c.key"
+    left = db.value(f"{sql} WHERE experiment = ?", str(label))
+    left_at_last_merge = left
+    for keys in _labelled(db, label):
+        for (key,) in keys:
+            for removed in _remove(db, key):
+                yield None
+                left -= removed
+                if _FEW_MESSAGES < left < left_at_last_merge / 20:
+                    left_at_last_merge = left
+                    yield from scrubbing.merge_index(db)
+
+
+def _remove(db: Database, conversation: int) -> Iterator[int]:
+    """Removes one conversation in steps, and yields the number of messages that each has removed."""
+    sizes = "SELECT key, length(body) FROM messages WHERE conversation = ? LIMIT 500"
+    while found := db.rows(sizes, conversation):
+        for some in _slices(found, lambda row: row[1]):
+            _remove_messages(db, [key for key, _ in some])
+            yield len(some)
+    for _ in contents.release_all(db, conversation):
+        yield 0
+    thousandth = "SELECT seq FROM changes WHERE conversation = ? ORDER BY seq LIMIT 1 OFFSET 1000"
+    while seq := db.value(thousandth, conversation):
+        db.rows("DELETE FROM changes WHERE conversation = ? AND seq < ?", conversation, seq)
+        yield 0
+    db.rows("DELETE FROM conversations WHERE key = ?", conversation)
+    yield 0
+
+
+def _remove_messages(db: Database, keys: list[int]) -> None:
+    these = f"FROM messages WHERE key IN ({','.join(map(str, keys))})"
+    rows = db.rows(f"SELECT key, body {these}")
+    search_index.unindex(db, ((key, db.decode(MESSAGE, body)) for key, body in rows))
+    db.rows(f"DELETE {these}")
+
+
+# Labels and steps
+
+
+def _finish_abandoned_work(db: Database) -> None:
+    """Completes or takes back any import, and completes any deletion, whose process has died."""
+    sql = f"SELECT DISTINCT experiment FROM conversations WHERE experiment GLOB '{UNSEEN}*'"
+    for (text,) in db.rows(sql):
+        token, _, first_id = text.removeprefix(UNSEEN).partition(":")
+        if db.process_lock.alive(token):
+            continue
+        shown = _show_or_erase(db, _Label(token, first_id))
+        if not shown:
+            with suppress(StoreError):  # it stays pending
+                scrubbing.scrub(db)
+
+
+def _show_or_erase(db: Database, label: _Label) -> bool:
+    """Shows the labelled conversations if the first of them is shown, and returns True. Else erases them."""
+    if db.value("SELECT experiment = '' FROM conversations WHERE id = ?", label.first_id):
+        db.in_batches(_show(db, label))
+        return True
+    db.in_batches(_erase(db, label))
+    return False
+
+
+def _labelled(db: Database, label: _Label) -> Iterator[list[tuple[int]]]:
+    """Yields pages of keys until none has the label any more."""
+    while keys := db.rows("SELECT key FROM conversations WHERE experiment = ? LIMIT 200", str(label)):
+        yield keys
+
+
+def _show(db: Database, label: _Label) -> Iterator[None]:
+    for keys in _labelled(db, label):
+        db.many("UPDATE conversations SET experiment = '' WHERE key = ?", keys)
+        yield None
+
+
+def _slices(items: Iterable[T], size: Callable[[T], int], limit: int = _STEP_SIZE) -> Iterator[list[T]]:
+    """Yields the items in lists, each of which ends once its sizes add up to the limit."""
+    held: list[T] = []
+    total = 0
+    for item in items:
+        held.append(item)
+        total += size(item)
+        if total >= limit:
+            yield held
+            held = []
+            total = 0
+    if held:
+        yield held
