@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks import asking, browsing, depth, sending, starting, streaming
+from benchmarks import asking, browsing, depth, reviewing, sending, starting, streaming
 from benchmarks.apps import Aichat, App, Chatlab, Elia, Floor, Llm
 from benchmarks.report import Result, table
 
@@ -29,6 +29,7 @@ GROUPS: dict[str, tuple[Callable[[], Iterator[Result]], list[type[App]]]] = {
     "vendors": (sending.vendors, []),
     "meanwhile": (sending.meanwhile, []),
     "ask": (asking.ask, [Llm]),
+    "review": (reviewing.review, []),
     "database": (starting.database, []),
     "elia": (streaming.elia, [Elia]),
 }

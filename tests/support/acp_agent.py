@@ -48,6 +48,10 @@ class Agent:
     async def prompt(self, prompt, **_):
         self.turns, text = self.turns + 1, prompt[0].text
         note(prompt=text, mode=self.mode, cwd=self.cwd, key=os.environ.get("OPENAI_API_KEY"))
+        if "Review this change" in text:
+            await self.edit()
+            await self.say('{"findings": []}')
+            return schema.PromptResponse(stop_reason="end_turn")
         if text.endswith("die"):
             os._exit(1)
         if text.endswith("hang"):

@@ -111,3 +111,14 @@ async def test_a_name_that_is_not_utf8_is_listed_and_read(call, project):
     (project / os.fsdecode(b"caf\xe9.txt")).write_text("Menu")
     assert r"caf\xe9.txt  4 bytes" in await call("list_files")
     assert await call("read_file", path=r"caf\xe9.txt") == "1  Menu"
+
+
+async def test_credentials_are_kept_back_even_if_git_does_not_ignore_them(call, project):
+    (project / "server.pem").write_text("hunter2")
+    (project / "deploy").write_text("-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2" + "A" * 60)
+    (project / "settings.py").write_text(f'TOKEN = "ghp_hunter2{"a" * 30}"')
+    for name in ("server.pem", "deploy"):
+        with pytest.raises(ToolError):
+            await call("read_file", path=name)
+    assert await call("read_file", path="settings.py") == '1  TOKEN = "[key]"'
+    assert (await call("search_files", text="hunter2")).startswith("Nothing matches")

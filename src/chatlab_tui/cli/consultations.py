@@ -2,10 +2,13 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from chatlab_tui.app import reviews
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.app.session import Session
@@ -20,8 +23,11 @@ from chatlab_tui.core.history.editing import checked_text
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.replies.budget import Budget
 from chatlab_tui.core.results.parts import Result
+from chatlab_tui.core.results.reviews import result_from
 from chatlab_tui.core.usage import Spend
+from chatlab_tui.files.changes.gathering import Selection
 from chatlab_tui.formats.export.jsonl import outcome_fields
+from chatlab_tui.formats.review.jsonl import finding_fields, left_out_fields
 from chatlab_tui.text import dollars
 
 MAX_MODELS = 10
@@ -46,6 +52,8 @@ class Report(Struct, kw_only=True):
     verdict: str | None = None  # a council's output, if it is complete
     results: object = None
     answers: list[Answer] = []
+    findings: list[dict[str, Any]] = []  # a review's
+    left_out: list[dict[str, str]] = []
     cost: float | None
 
 
@@ -88,10 +96,38 @@ class Consultations:
         if council:
             conversation.begin(bundled_protocol("council"), players=ids)
         work = asyncio.create_task(conversation.run() if council else conversation.ask_all(ids))
-        self._jobs[conversation.id] = _Job(conversation, post.id, work)
+        return await self._started(_Job(conversation, post.id, work))
+
+    async def review(
+        self, models: Sequence[str], paths: Sequence[str], base: str, staged: bool, focus: str
+    ) -> str | Report:
+        """Gives the conversation's id or, if there is nothing to review, the report."""
+        self._check(models)
+        models = [shared_model(name, self._lab.config) for name in models]
+        if base and staged:
+            raise InputError("Give only one of base and staged.")
+        selection = Selection(
+            folder=Path(self._folder or Path.cwd()), paths=tuple(paths), base=base, staged=staged
+        )
+        change = await asyncio.to_thread(reviews.gather, self._lab, selection, focus)
+        if self._folder and change.folder != self._folder:
+            raise InputError(
+                "A review reads the whole repository, but the user has opened only a part of it."
+            )
+        if empty := change.report_without_review:
+            result = result_from(empty)
+            status: Literal["done", "failed"] = "done" if result.complete else "failed"
+            return _with_result(Report(id="", status=status, detail="Nothing was sent.", cost=0), result)
+        cast = opening_for(self._lab, None, models).setup
+        conversation = await reviews.start_review(self.session, change, cast)
+        conversation.set_human_present(False)
+        return await self._started(_Job(conversation, 0, asyncio.create_task(conversation.run())))
+
+    async def _started(self, job: _Job) -> str:
+        self._jobs[job.conversation.id] = job
         # So that it has work before the session turns to another conversation, and closes the idle ones.
         await asyncio.sleep(0)
-        return conversation.id
+        return job.conversation.id
 
     def _check(self, models: Sequence[str]) -> None:
         if self._budget.is_spent:
@@ -131,18 +167,27 @@ class Consultations:
         detail = (
             stop.detail if result.complete else f"The result is not complete. {' '.join(result.problems)}"
         )
-        return Report(
+        report = Report(
             id=reader.id,
             status=_status(stop, result, replies),
             detail=f"{detail} {watch}".strip(),
-            output=result.output,
-            complete=result.complete,
-            problems=result.problems,
             verdict=result.output if stop.run.game and result.complete else None,
             results=outcome_fields(stop.outcome)["results"] or None,
             answers=[_answer(reply, reader.setup.speaker(reply.speaker).name) for reply in replies],
             cost=cost,
         )
+        return _with_result(report, result)
+
+
+def _with_result(report: Report, result: Result) -> Report:
+    report = replace(report, output=result.output, complete=result.complete, problems=result.problems)
+    if result.review is None:
+        return report
+    findings = [finding_fields(finding) for finding in result.review.findings]
+    # The reviewers' own answers would only repeat the findings, with their lines unchecked.
+    return replace(
+        report, findings=findings, left_out=left_out_fields(result.review), answers=[], verdict=None
+    )
 
 
 def _status(

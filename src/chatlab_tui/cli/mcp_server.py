@@ -42,7 +42,7 @@ def _server(lab: Lab, consultations: Consultations) -> MCPServer[Any]:
 
     @server.tool()
     async def result(id: str, wait: _Wait = _WAIT_SECONDS) -> dict[str, Any]:
-        """Get the answers of an ask or a council whose status was "running"."""
+        """Get the answers of an ask, a council or a review whose status was "running"."""
         with _as_tool_errors():
             report: dict[str, Any] = msgspec.to_builtins(await consultations.report(id, wait))
             return report
@@ -69,8 +69,29 @@ def _server(lab: Lab, consultations: Consultations) -> MCPServer[Any]:
         return await result(begun, wait)
 
     @server.tool()
+    async def review(
+        paths: Annotated[tuple[str, ...], Field(description="Review only these files or folders.")] = (),
+        base: Annotated[str, Field(description="Review all changes since the branch left this ref.")] = "",
+        staged: Annotated[bool, Field(description="Review only what is staged.")] = False,
+        focus: Annotated[str, Field(description="What the change is for, or what to look at most.")] = "",
+        models: _Models = (),
+        wait: _Wait = _WAIT_SECONDS,
+    ) -> dict[str, Any]:
+        """Have other models review this repository's uncommitted changes, and check each other's findings.
+
+        Call it once a change is finished. Unless `complete` is true, code may have gone unreviewed.
+        It may cost money.
+        """
+        with _as_tool_errors():
+            begun = await consultations.review(models, paths, base, staged, focus)
+        if isinstance(begun, str):
+            return await result(begun, wait)
+        report: dict[str, Any] = msgspec.to_builtins(begun)
+        return report
+
+    @server.tool()
     async def stop(id: str) -> dict[str, Any]:
-        """Stop an ask or a council that is running, and get what has come so far."""
+        """Stop an ask, a council or a review that is running, and get what has come so far."""
         with _as_tool_errors():
             consultations.stop(id)
         return await result(id)

@@ -17,6 +17,7 @@ from chatlab_tui.core.tool_types import Tool, ToolSpec
 from chatlab_tui.files.ignoring import IgnoreRules
 from chatlab_tui.files.own_files import OwnFiles
 from chatlab_tui.files.reading import name_on_disk, read_path, shown_name
+from chatlab_tui.files.secret_files import has_secret_name, holds_private_key, mask_keys
 from chatlab_tui.text import byte_size
 from chatlab_tui.tools import folder_search
 
@@ -69,6 +70,8 @@ class _Folder:
         if not file.attachment.text:
             raise ToolError(f"{name}: this holds no text.")
         text = file.attachment.words(reader_of(file.contents))
+        if holds_private_key(text):
+            raise ToolError(f"{name}: this holds a private key.")
         lines = text.removesuffix("\n").split("\n")
         if arguments.line > len(lines):
             raise ToolError(f"{name}: its last line is {len(lines)}.")
@@ -82,19 +85,23 @@ class _Folder:
         if not os.path.lexists(path):
             path = Path(os.path.normpath(self._top / name_on_disk(name)))
         if "\0" in name or not self._is_visible(path):
-            raise ToolError(f"{name}: outside the folder, a dotfile, ignored by git, or chatlab's own.")
+            raise ToolError(
+                f"{name}: outside the folder, a dotfile, ignored by git, secret, or chatlab's own."
+            )
         if not (path.is_dir() or path.is_file()):
             raise ToolError(f"{name}: there is no such file or folder.")
         return path
 
     def _is_visible(self, path: Path) -> bool:
-        """Whether both the name and whatever it leads to are inside, and neither hidden nor ignored."""
+        """Whether both the name and whatever it leads to are inside, and not hidden, ignored or secret."""
         for each in {path, Path(os.path.realpath(path))}:
             if not each.is_relative_to(self._top):
                 return False
             if any(part.startswith(".") for part in each.relative_to(self._top).parts):
                 return False
             if self._rules.ignores_any_part(each):
+                return False
+            if has_secret_name(each.name) and not each.is_dir():
                 return False
         return path not in self._own_files
 
@@ -150,7 +157,7 @@ def _tool(
         present = {key: value for key, value in given.items() if value is not None}
         try:
             arguments = msgspec.convert(present, shape, strict=False)
-            return redact(method(_Folder(top), arguments))
+            return mask_keys(redact(method(_Folder(top), arguments)))
         except (msgspec.ValidationError, InputError) as error:
             raise ToolError(str(error)) from None
         except OSError as error:

@@ -8,6 +8,7 @@ from typing import IO
 from chatlab_tui.config.secrets import redact
 from chatlab_tui.files.kinds import START_BYTES, kind_of
 from chatlab_tui.files.reading import shown_name
+from chatlab_tui.files.secret_files import holds_private_key, mask_keys
 from chatlab_tui.text import byte_size, plural
 from chatlab_tui.text.decoding import decode_blocks
 
@@ -15,6 +16,7 @@ MAX_MATCHES = 100
 MAX_FILES = 20_000
 MAX_BYTES = 2_000_000_000  # of all files together
 _MAX_NAMED = 20  # skipped files
+_KEY_START = 300  # characters; a private key may begin in one block and go on in the next
 _MATCH_WIDTH = 160
 _BLOCK = 1_000_000  # bytes
 _OVERLAP = 4000  # characters of a very long line that are read again, for a match across the cut
@@ -73,11 +75,15 @@ def _matches_in(path: Path, wanted: str) -> Iterator[tuple[int, str]]:
     with path.open("rb") as file:
         _check_is_text(file)
         last_match = 0
+        end_of_last = ""
         for first_line, block in _blocks(decode_blocks(iter(partial(file.read, _BLOCK), b""))):
+            if holds_private_key(f"{end_of_last}\n{block}"):
+                raise _NotText("it holds a private key")
+            end_of_last = block[-_KEY_START:]
             if wanted not in block.lower():
                 continue
             # Keys go first, so that no excerpt holds half of one and no search spells one out.
-            for number, line in enumerate(redact(block).split("\n"), first_line):
+            for number, line in enumerate(mask_keys(redact(block)).split("\n"), first_line):
                 position = line.lower().find(wanted)
                 if position >= 0 and number > last_match:
                     last_match = number

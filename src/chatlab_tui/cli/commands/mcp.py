@@ -12,7 +12,7 @@ from chatlab_tui.cli.cost_option import max_cost_option
 @arguments.folder
 @arguments.allow
 def command(max_cost: float | None, folder: str, allow: tuple[str, ...]) -> None:
-    """Serve ask and the council to a coding agent, over MCP on standard input and output.
+    """Serve ask, the council and review to a coding agent, over MCP on standard input and output.
 
     All its calls together share one cost limit: --max-cost, or else the cost ceiling.
     """
