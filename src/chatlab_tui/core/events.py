@@ -55,6 +55,15 @@ class ActivityChanged(Struct, frozen=True):
     activity: Activity
 
 
+class PeopleHere(Struct, frozen=True):
+    """Who else has the conversation open. Only a screen is told."""
+
+    others: tuple[str, ...] = ()  # their ids
+    seat_waits: dict[
+        str, int
+    ] = {}  # by the id of a seat whose player has left: seconds until its model plays
+
+
 class Notice(Struct, frozen=True):
     text: str
     level: Literal["info", "warning", "error"] = "info"
@@ -78,4 +87,13 @@ class Explored(Struct, frozen=True):
     finished: bool = False
 
 
-Event = MessageChanged | PathChanged | SetupChanged | ActivityChanged | Notice | RunStopped | Explored
+Event = (
+    MessageChanged
+    | PathChanged
+    | SetupChanged
+    | ActivityChanged
+    | PeopleHere
+    | Notice
+    | RunStopped
+    | Explored
+)

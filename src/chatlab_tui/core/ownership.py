@@ -5,6 +5,7 @@ through the store.
 """
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 
 from chatlab_tui.core.commands import Command, Stop, WhatIf
@@ -23,6 +24,7 @@ class Ownership:
 
     def __init__(self, room: Room) -> None:
         self.activity = Activity()
+        self.after_poll: Callable[[], None] = lambda: None
         self._room = room
         self._conversation = room.conversation
         self._runner = room.runner
@@ -146,6 +148,7 @@ class Ownership:
             await asyncio.sleep(POLL_SECONDS if self._conversation.watched else _UNWATCHED_POLL_SECONDS)
             try:
                 self._poll()
+                self.after_poll()
                 reported = ""
             except Exception as error:
                 if repr(error) != reported:

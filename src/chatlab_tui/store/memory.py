@@ -17,6 +17,9 @@ class _OnlyProcess(ProcessLock):
     def alive(self, token: str) -> bool:
         return True
 
+    def mark(self, label: str) -> None:
+        """There is nobody to read it."""
+
 
 class MemoryDatabase(Database):
     _SETTINGS = (*Database._SETTINGS, "temp_store = MEMORY")

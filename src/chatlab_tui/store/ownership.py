@@ -1,4 +1,7 @@
-"""Which process owns a conversation, how far its run is, and the commands that are left for it."""
+"""Which process owns a conversation, how far its run is, the commands left for it, and who is there."""
+
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
@@ -19,6 +22,7 @@ class SqliteOwnershipStore:
         self._db = database
         self._key = key
         self._token = ""
+        self._window: Path | None = None  # the mark that says who is at this window
 
     def _owner(self) -> str | None:
         """Returns the token of the claim, whose process may have died."""
@@ -95,3 +99,18 @@ class SqliteOwnershipStore:
     def drop_command(self, key: int) -> None:
         with self._db.transaction(durable=False):
             self._db.rows("DELETE FROM commands WHERE key = ?", key)
+
+    # Windows are marked beside the database, so that opening one needs no lock and changes no data.
+
+    def set_person_here(self, person: str | None) -> None:
+        old = self._window
+        self._window = None
+        if person is not None:
+            self._window = self._db.process_lock.mark(f"window-{self._key}-{person.encode().hex()}")
+        if old:
+            with suppress(OSError):
+                old.unlink()
+
+    def people_here(self) -> set[str]:
+        labels = self._db.process_lock.labels(f"window-{self._key}-")
+        return {bytes.fromhex(label).decode() for label in labels}

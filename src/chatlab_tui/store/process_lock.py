@@ -7,6 +7,7 @@ it dies, and keeps it while the process is merely slow or suspended. A heartbeat
 import fcntl
 import os
 import weakref
+from contextlib import suppress
 from pathlib import Path
 
 from chatlab_tui.core.errors import StoreError
@@ -36,6 +37,27 @@ class ProcessLock:
             weakref.finalize(self, _unlock, descriptor, path)
             self._held = True
         return f"{self._name}.{os.urandom(4).hex()}"
+
+    def mark(self, label: str) -> Path | None:
+        """Leaves a label, without dots, that holds until its file is removed or this process dies."""
+        path = self._folder / f"{self.token()}-{label}"
+        try:
+            path.touch(0o600)
+        except OSError as error:
+            raise StoreError(f"Cannot write in {self._folder}: {error.strerror}.") from None
+        return path
+
+    def labels(self, prefix: str) -> set[str]:
+        """Returns what follows `prefix` in the labels of all living processes."""
+        found = set()
+        with suppress(OSError):
+            for name in os.listdir(self._folder):
+                _, is_wanted, rest = name.partition(f"-{prefix}")
+                if is_wanted and self.alive(name):
+                    found.add(rest)
+                elif is_wanted:
+                    (self._folder / name).unlink(missing_ok=True)
+        return found
 
     def alive(self, token: str) -> bool:
         if self._held and token.startswith(f"{self._name}."):

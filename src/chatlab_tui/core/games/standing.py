@@ -13,7 +13,10 @@ def eliminated(path: MessagePath, start: int) -> tuple[str, ...]:
     """
     first = path.message(start).game
     assert first
-    players = {player.id for player in game_start_of(path, first).players}
+    game_start = game_start_of(path, first)
+    if not (game_start.protocol.referee or game_start.protocol.drop_failed):
+        return ()  # nothing else takes a player out
+    players = {player.id for player in game_start.players}
     replayed: dict[int, tuple[str, ...]] | None = None
     for message in reversed(path):
         if message.id <= start:
@@ -26,7 +29,9 @@ def eliminated(path: MessagePath, start: int) -> tuple[str, ...]:
             if replayed is None:
                 replayed = replayed_eliminations(record_of(reversed(path), start))
             out = replayed.get(message.id)
-        if out is not None and (info.kind == "end" or _is_told_to(message, players.difference(out))):
+        if out is None:
+            continue
+        if not out or info.kind == "end" or _is_told_to(message, players.difference(out)):
             return out
     return ()
 

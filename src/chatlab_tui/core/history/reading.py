@@ -57,6 +57,7 @@ class Reader:
         self.head = store.head
         self.length = store.length
         self.spend = store.spend
+        self.position = store.position
 
     @property
     def setup(self) -> Setup:
@@ -133,6 +134,20 @@ class Reader:
             if listener.hears(message) and message.kind != "presence":
                 return whisper_circle(message, agent_id)
         return None
+
+    def editor_of(self, message: Message) -> str:
+        """Return the name of whoever last edited a message, if several people could have."""
+        people = {speaker.id: speaker.name for speaker in self.setup.speakers if speaker.human}
+        if not message.edited or len(people) < 2:
+            return ""
+        # An edit into a new branch is a new message, and so has no edits of its own.
+        changes = self._store.edits(message.id)
+        undone = {change.step.reverts for change in changes if change.step}
+        for change in reversed(changes):
+            step = change.step
+            if step and step.role != "undo" and step.number not in undone:
+                return people.get(step.author, "")
+        return ""
 
     def revisions(self, message: Message) -> list[Revision]:
         """Return every text that an edited message has had, oldest first."""

@@ -51,6 +51,12 @@ class OwnershipStore(Protocol):
 
     def drop_command(self, key: int) -> None: ...
 
+    def set_person_here(self, person: str | None) -> None:
+        """Say who is at this window, if anyone. It ceases to hold when the process dies."""
+
+    def people_here(self) -> set[str]:
+        """Return the ids of the people at all windows."""
+
 
 class ConversationStore(Protocol):
     """One stored conversation. Any thread may use it."""

@@ -27,6 +27,8 @@ class Source(Protocol):
 
     def alternatives(self, message: Message, /) -> list[int]: ...
 
+    def editor_of(self, message: Message, /) -> str: ...
+
     def result_shown_at(self, message: Message, /) -> Result | None: ...
 
 
@@ -57,6 +59,9 @@ class FixedSource:
 
     def alternatives(self, message: Message) -> list[int]:
         return [message.id]
+
+    def editor_of(self, message: Message) -> str:
+        return ""
 
     def result_shown_at(self, message: Message) -> Result | None:
         return None
