@@ -202,3 +202,22 @@ async def test_a_message_too_long_for_one_request_is_summed_up_whole(sit):
     table.me.post("FIRST " + "word " * 6000 + "LAST")
     table.me.post("So?")
     assert await told(table, "FIRST") == await told(table, "LAST") == ["Ann"]
+
+
+@pytest.mark.parametrize("memory", ["trim", "summary"])
+async def test_a_long_opening_and_many_whispers_leave_room_for_recent_turns(sit, memory):
+    def play(name, prompt, request):
+        return "Little." if "You keep the record" in request.system else "It goes on. " + "word " * 35
+
+    models = Players(play, profile=Profile(priced=True, context_window=2048))
+    opening = [("User", "SCENE " * 330)]
+    run = {"memory": memory, "stop_on_loop": False}
+    table = await sit(models=models, agents=cast("Ann", "Bob"), messages=opening, run=run)
+    await table.room.run(2)
+    for _ in range(12):
+        table.me.post("Psst. " * 25, audience=[table.id("Ann")])
+    await table.room.run(40)
+
+    turns = [sent(request) for request in models.to("Ann") if request not in summaries_asked(table)]
+    assert "SCENE" in turns[-1] and "Psst" in turns[-1]
+    assert min(turn.count("It goes on.") for turn in turns[-10:]) >= 4

@@ -17,11 +17,15 @@ _ASCII_BYTES_PER_TOKEN = 3.6
 _OTHER_BYTES_PER_TOKEN = 3.2
 _PER_MESSAGE = 8  # tokens of label and framing
 _PER_FILE = 20
+# Shares of the room that pins and files leave.
 _OPENING_SHARE = 0.25
-_STEP_SHARE = 0.4  # of the budget, which a new gap leaves free
-_SUMMARY_STEP_SHARE = 0.8  # the same where each new gap costs a request for a summary
 _WHISPER_SHARE = 0.3
-_SPARSE_SHARE = 0.5  # an old gap that leaves less of the budget in use is made anew
+_OLD_SHARE = 0.6  # for the opening and the whispers together, so that the rest is for recent messages
+# Shares of the room for recent messages.
+_NEW_GAP_FILL = 0.6  # a new gap leaves this much in use, so that the request can grow
+_SUMMARY_FILL = 0.2  # the same where each new gap costs a request for a summary
+_SPARSE_FILL = 0.5  # an old gap that leaves less in use is made anew
+_FEWEST_RECENT = 4  # messages that a summary leaves, if a new gap would leave as many
 _WHOLE = FileForms()
 
 
@@ -77,11 +81,12 @@ class _Kept(Struct, frozen=True):
 
 
 class _Starts(Struct):
-    """Three messages at which the recent part could start, by how much of the budget it would then fill."""
+    """The messages at which the recent part could start, by how much of its room it would then fill."""
 
     fullest: int  # all of it
     with_room: int  # what leaves room to grow
     sparsest: int  # the least that is worth keeping an old gap for
+    after_summary: int  # what leaves room to grow for long
 
 
 def find_trim(
@@ -104,16 +109,13 @@ def find_trim(
     last, last_size = recent[0]
     kept = _always_kept(path, listener, last, last_size, budget, forms)
 
+    starts = _possible_starts(recent, kept, budget)
     if summarised is None:
-        starts = _possible_starts(recent, kept, budget, fill=budget * (1 - _STEP_SHARE))
         old = _last_trim(recent, listener)
         can_keep_old = old is not None and starts.fullest <= old.resume <= starts.sparsest
         resume = old.resume if old and can_keep_old else starts.with_room
     else:
-        # What is always kept does not count towards the little that a summary leaves.
-        fill = budget * (1 - _SUMMARY_STEP_SHARE) + kept.size * _SUMMARY_STEP_SHARE
-        starts = _possible_starts(recent, kept, budget, fill)
-        resume = min(summarised, last.id) if starts.fullest <= summarised else starts.with_room
+        resume = min(summarised, last.id) if starts.fullest <= summarised else starts.after_summary
 
     whispers = tuple(sorted(whisper for whisper in kept.whispers if whisper < resume))
     trim = Trim(kept.opening_end, resume, whispers)
@@ -147,29 +149,33 @@ def _always_kept(
     budget: int,
     forms: FileForms,
 ) -> _Kept:
+    """Pins and files come first. The opening and the whispers take a limited share of what they leave."""
+    pinned_size = sum(_size(message, forms) for message in path.kept() if listener.hears(message))
+    free = budget - pinned_size
+
     before_last = takewhile(lambda message: message.id < last.id, path)
-    opening = _opening(filter(listener.hears, before_last), budget, FileForms(excerpt=forms.excerpt))
+    opening = _opening(filter(listener.hears, before_last), free)
     opening_end = opening[-1].id if opening else ROOT
-    pins_and_files = [m for m in path.kept() if m.id > opening_end and listener.hears(m)]
-    size = sum(_size(message, forms) for message in opening + pins_and_files)
+    opening_size = sum(_size(message) for message in opening if not message.kept)
 
     candidates = [m for m in path.whispers(listener) if opening_end < m.id < last.id and not m.kept]
-    room = min(budget * _WHISPER_SHARE, budget - size - last_size)
+    room = min(free * _WHISPER_SHARE, free * _OLD_SHARE - opening_size, free - opening_size - last_size)
     whispers = _whispers_that_fit(candidates, room)
-    size += sum(map(_size, whispers))
+    size = pinned_size + opening_size + sum(map(_size, whispers))
     return _Kept(opening_end, {message.id for message in whispers}, size)
 
 
-def _opening(heard: Iterable[Message], budget: int, forms: FileForms) -> list[Message]:
+def _opening(heard: Iterable[Message], room: int) -> list[Message]:
     """What stood there before the first reply, or else that reply."""
     opening: list[Message] = []
     size = 0
     for message in heard:
         if opening and message.generation:
             break
-        size += _size(message, forms)
+        if not message.kept:
+            size += _size(message)
         share = _OPENING_SHARE if opening else 2 * _OPENING_SHARE  # the very first may be longer
-        if size > budget * share:
+        if size > room * share:
             break
         opening.append(message)
     return opening
@@ -186,22 +192,25 @@ def _whispers_that_fit(whispers: Iterable[Message], room: float) -> list[Message
     return chosen
 
 
-def _possible_starts(recent: list[tuple[Message, int]], kept: _Kept, budget: int, fill: float) -> _Starts:
-    """`fill` is how much of the budget a new gap should leave in use."""
+def _possible_starts(recent: list[tuple[Message, int]], kept: _Kept, budget: int) -> _Starts:
     last_id = recent[0][0].id
-    starts = _Starts(last_id, last_id, last_id)
-    total = kept.size
-    for message, size in recent:
+    starts = _Starts(last_id, last_id, last_id, last_id)
+    room = budget - kept.size
+    total = 0
+    for newer_count, (message, size) in enumerate(recent):
         total_before = total
         if not (message.kept or message.id in kept.whispers):
             total += size
-        if message.id <= kept.opening_end or total > budget:
+        if message.id <= kept.opening_end or total > room:
             break
         starts.fullest = message.id
-        if total_before < fill:
+        if total_before < room * _NEW_GAP_FILL:
             starts.with_room = message.id
-        if total_before < budget * _SPARSE_SHARE:
+        if total_before < room * _SPARSE_FILL:
             starts.sparsest = message.id
+        is_too_few = newer_count < _FEWEST_RECENT and total <= room * _NEW_GAP_FILL
+        if total_before < room * _SUMMARY_FILL or is_too_few:
+            starts.after_summary = message.id
     return starts
 
 
