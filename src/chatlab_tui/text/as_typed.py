@@ -5,6 +5,19 @@ from collections.abc import Iterator
 
 _DIFF = re.compile(r"^(?:diff --git |@@ -\d+(?:,\d+)? \+\d)", re.MULTILINE)
 FENCE = re.compile(r"(`{3,})[^`\n]*$")  # only at the very start of a line: in a diff, a sign comes first
+_CODE_LINE = re.compile(
+    r"""
+      [{}=\\|\t]                # signs that prose does without
+    | \w[(\[_]\w | \w\(\)       # a call, an index or a name with an underscore
+    | ^\s*(?:\$\ |\#!|\#include|//|</?\w+[^>]*>\s*$)     # a prompt, a directive, a comment or a tag
+    | ^\s+(?:-\ )?[a-z][\w.-]*:(?:\ |$)                  # an indented key
+    | ^\+                                                # a line added in a diff
+    | ^\s+at\ \S+\.\w | ^\s+File\ "                      # a stack trace
+    """,
+    re.VERBOSE,
+)
+_CODE_SHARE = 0.3  # of a text's lines
+_LINE_START = 500  # characters, by which a line is judged
 
 
 def is_as_typed(text: str, by_human: bool) -> bool:
@@ -14,6 +27,15 @@ def is_as_typed(text: str, by_human: bool) -> bool:
 
 def has_diff(text: str) -> bool:
     return ("@@ -" in text or "diff --git" in text) and bool(_DIFF.search(text))
+
+
+def looks_like_code(text: str) -> bool:
+    """Whether text outside any fence is a diff, source or a log. In doubt, it is prose."""
+    if has_diff(text):
+        return True
+    lines = [line.lstrip("\t")[:_LINE_START] for line in text.split("\n") if line.strip()]
+    code_lines = [line for line in lines if _CODE_LINE.search(line)]
+    return len(code_lines) > len(lines) * _CODE_SHARE
 
 
 def parts(text: str) -> Iterator[tuple[str | None, str]]:
