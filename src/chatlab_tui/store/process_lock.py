@@ -51,12 +51,12 @@ class ProcessLock:
         """Returns what follows `prefix` in the labels of all living processes."""
         found = set()
         with suppress(OSError):
-            for name in os.listdir(self._folder):
-                _, is_wanted, rest = name.partition(f"-{prefix}")
-                if is_wanted and self.alive(name):
+            for path in self._folder.iterdir():
+                _, is_wanted, rest = path.name.partition(f"-{prefix}")
+                if is_wanted and self.alive(path.name):
                     found.add(rest)
                 elif is_wanted:
-                    (self._folder / name).unlink(missing_ok=True)
+                    path.unlink(missing_ok=True)
         return found
 
     def alive(self, token: str) -> bool:
