@@ -36,7 +36,7 @@ async def test_attach_send_view_save_remove_and_undo():
         await w.settled()
         assert "return 1" in str(w.sent) and drafted(w) == []
         await w.shows("▸ shot.png  40×30", "pictures not seen · PDFs as text")
-        await w.press("tab", "up", "o")
+        await w.press("tab", "up", "o", "enter")
         await w.on_screen(Viewer)
         await w.shows("2      return 1")
         await w.press("right")
@@ -48,12 +48,12 @@ async def test_attach_send_view_save_remove_and_undo():
         await w.press("ctrl+u")
         await w.say("copy.pdf")
         assert Path("copy.pdf").read_bytes() == Path("spec.pdf").read_bytes()
-        await w.press("o")
+        await w.press("o", "enter")
         await w.on_screen(Viewer)
         await w.press("d")
         await w.shows("Removed src/cache.py")
         assert names(w.reader.message(1).attachments) == ["shot.png", "spec.pdf"]
-        await w.press("u")
+        await w.press("u", "enter")
         assert len(w.reader.message(1).attachments) == 3
 
 

@@ -177,7 +177,7 @@ async def test_a_saved_cast_starts_a_new_conversation_and_the_old_one_reopens(tm
 
 async def test_a_conversation_emptied_by_deletes_reopens_and_works():
     async with window(archive(messages=[("User", "a"), ("Ann", "b")]), models=Scripted()) as ui:
-        await ui.press("tab", "d", "d", "d")
+        await ui.press("tab", *["d", "enter"] * 3)
         await ui.shows("no messages yet")
         stored = ui.reader.id
     async with window(stored, models=Scripted("Fresh.")) as ui:

@@ -143,7 +143,7 @@ ALLOWED_TO_PLAYERS = {
     "yes": """send post whisper note newline editor attach view attach--remove copy code inspect tree next
         previous agent settings model connect consent consent--revoke run stop rules detach play
         reveal browse new title results history escape write up down top bottom page-up
-        page-down find find-older find-newer command raw reasoning stats watch panel theme
+        page-down find find-older find-newer command raw zoom reasoning stats watch panel theme
         palette help interrupt quit""",
     "own seat": "preview see-as system set",
     "own message": "edit",

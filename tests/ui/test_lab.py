@@ -21,27 +21,27 @@ TALK = [("User", "question"), ("Ann", "first"), ("Bob", "follow-up")]
 
 async def test_regenerate_step_through_alternatives_and_jump_in_the_tree():
     async with window(archive(messages=TALK), models=Scripted("second", "third")) as ui:
-        await ui.press("tab", "k", "r")
+        await ui.press("tab", "k", "r", "enter")
         await ui.shows("second", "‹ 2/2 ›")
         await ui.settled()
-        await ui.press("R", *"Bob ollama/big", "enter")
+        await ui.press("R", "enter", *"Bob ollama/big", "enter")
         await ui.shows("third", "big", "‹ 3/3 ›")
-        await ui.press("left", "h")
+        await ui.press("left", "h", "enter")
         await ui.shows("‹ 1/3 ›", "follow-up")
-        await ui.press("t")
+        await ui.press("t", "enter")
         await ui.on_screen(TreeScreen)
         await ui.shows("5 messages, 3 branches", "├╴● Ann   first", "│ ● Bob   follow-up", "○ Bob   third")
         await ui.press("down", "down", "enter")
         await ui.shows("‹ 2/3 ›")
-        await ui.press("u")
+        await ui.press("u", "enter")
         assert ui.lines == TALK
-        await ui.press("U")
+        await ui.press("U", "enter")
         assert ui.lines[-1] == ("Ann", "second")
 
 
 async def test_branching_and_editing_into_a_branch():
     async with window(archive(messages=TALK), models=Scripted()) as ui:
-        await ui.press("tab", "home", "b")
+        await ui.press("tab", "home", "b", "enter")
         await ui.lacks("follow-up")
         await ui.press("right", "home", "E", "s", "ctrl+s")
         await ui.shows("questions", "‹ 2/2 ›")
@@ -63,7 +63,7 @@ async def test_purge_asks_first():
 async def test_what_if_compares_in_columns_stacks_when_narrow_and_carries_on():
     script = Scripted("alpha", "beta", "gamma")
     async with window(archive(messages=TALK), models=script, size=(120, 30)) as ui:
-        await ui.press("tab", "home", "w")
+        await ui.press("tab", "home", "w", "enter")
         await ui.on_screen(WhatIfForm)
         await ui.press("1", "tab", "tab", "s", "ctrl+s")
         compare = await ui.on_screen(CompareScreen)
@@ -97,7 +97,7 @@ async def test_the_inspector_shows_the_past_request_and_previews_the_next():
 async def test_a_whisper_its_reply_a_note_and_a_hidden_message_reach_only_whom_they_should():
     script = Scripted("Mum's the word.", "Me too.")
     async with window(archive(["Ann", "Bob", "Cy"], TALK), models=script, size=(100, 40)) as ui:
-        await ui.press("tab", "x", "k", "p", "tab")
+        await ui.press("tab", "x", "enter", "k", "p", "enter", "tab")
         await ui.say("/note remember")
         await ui.say("/whisper Bob, Cy: psst")
         await ui.shows("Mum's the word.", "whisper", "note", "hidden", "pinned")

@@ -33,6 +33,7 @@ async def test_an_agent_opens_speaks_twice_and_a_post_gets_no_reply():
         for _ in range(2):
             await ui.press("enter")
             await ui.settled()
+            await ui.press("shift+tab")
         await ui.say("Just saying", "ctrl+s")
         await ui.settled()
         assert ui.lines == [("Ann", "One."), ("Ann", "Two."), ("User", "Just saying")]
@@ -104,9 +105,10 @@ async def test_edit_delete_and_undo_show_in_the_next_request():
     messages = [("User", "one"), ("Bob", "two"), ("Bob", "three")]
     async with window(archive(messages=messages), models=Scripted()) as ui:
         await ui.paste("my draft")
-        await ui.press("tab", "d")
+        await ui.press("tab", "d", "enter")
         await ui.lacks("three")
-        await ui.press("e", "!", "escape", "e", "enter", "s", "ctrl+s", "k", "k", "d", "u")
+        await ui.press("e", "!", "escape", "e", "enter", "s", "ctrl+s", "k", "k")
+        await ui.press("d", "enter", "u", "enter")
         await ui.shows("edited", "Undid the delete")
         assert ui.draft == "my draft"
         await ui.press("tab", "enter")
@@ -189,10 +191,10 @@ async def test_keys_can_be_remapped_and_help_shows_them():
         await ui.say("kept", "ctrl+s")
         await ui.press("f5", "tab", "d")
         assert (ui.lines, ui.app.theme) == ([("User", "kept")], "light")
-        await ui.press("tab", "X", "f1")
+        await ui.press("tab", "X", "enter", "f1")
         await ui.shows("X deletes")
         await ui.press("pagedown")
-        await ui.shows("F5", "/post")
+        await ui.shows("F5         post")
         assert ui.lines == []
 
 

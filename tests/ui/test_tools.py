@@ -49,7 +49,7 @@ async def test_a_what_if_asks_over_its_own_page(fake):
     fake.answer = lambda request: "Done." if request.results else [Call("t__echo", {"text": "a"})]
     async with window(archive(messages=[("User", "Go")], model="lab/tiny"), size=(100, 40)) as w:
         await w.say("/tools t")
-        await w.press("tab", "w")
+        await w.press("tab", "w", "enter")
         await w.shows("What if, after")
         await w.press("enter")
         await w.shows("Ann asks to use a tool")

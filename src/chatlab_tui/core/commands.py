@@ -27,6 +27,7 @@ class Start(Struct, frozen=True, tag=True):
     """Run for `turns`. Without a number: go on with a paused run, or else start one by the rules."""
 
     turns: int | None = None
+    first: str = ""  # the id of the agent who speaks first, outside a game; else the order decides
 
 
 class Pause(Struct, frozen=True, tag=True):

@@ -69,7 +69,7 @@ class Room:
     def handle(self, command: Command) -> None:
         if isinstance(command, Start):
             self._end_stopped_run()
-            self.runner.start(command.turns)
+            self.runner.start(command.turns, command.first)
         elif isinstance(command, Pause):
             self.runner.pause()
         elif isinstance(command, Pass):

@@ -88,6 +88,8 @@ class ChatlabApp(RemoteApp):
             handled = await self._run_in_order(key_routing.route(self.chat, event))
             if handled is not False:  # None: its action failed, or is still at work
                 return
+        elif isinstance(event, events.MouseDown) and not event.is_forwarded:
+            self.chat.forget_held_letter(after_click=self.screen is self.chat)
         await super().on_event(event)
 
     async def _run_in_order(self, work: Awaitable[object]) -> object:
@@ -119,6 +121,20 @@ class ChatlabApp(RemoteApp):
         self.chat.to_transcript()
         await self._perform("view", event.name)
 
+    async def on_transcript_zoomed(self) -> None:
+        self.chat.to_transcript()
+        await self._perform("zoom")
+
+    def on_completions_picked(self) -> None:
+        area = self.chat.input
+        if area.completions.offers:
+            area.accept_completion()
+            area.update_completions(self.chat.setup)
+
+    async def on_draft_files_opened(self) -> None:
+        self.chat.to_composer()
+        await self._perform("view")
+
     async def on_home_chosen(self, event: Home.Chosen) -> None:
         await self._run_in_order(library.follow_link(self.chat, event.link))
 
@@ -127,9 +143,10 @@ class ChatlabApp(RemoteApp):
 
     async def on_tabs_chosen(self, event: Tabs.Chosen) -> None:
         chat = self.chat
+        turn = chat.next_turn()
         if event.agent_id is None:
             await self._perform("add")
-        elif chat.chosen and event.agent_id == chat.chosen.id:
+        elif chat.chosen and turn and event.agent_id == chat.chosen.id == turn.agent.id:
             await self._perform("settings")
         else:
             await self._perform("agent", chat.setup.speaker(event.agent_id).name)

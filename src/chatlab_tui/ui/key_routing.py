@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING
 from textual import events
 from textual.widgets import Input, TextArea
 
+from chatlab_tui.core.events import Notice
 from chatlab_tui.ui.actions.attachments import take_off_last, take_paste
 from chatlab_tui.ui.actions.commands import perform, perform_named
 from chatlab_tui.ui.actions.library import follow_link
-from chatlab_tui.ui.actions.permissions import is_allowed
+from chatlab_tui.ui.actions.permissions import check_allowed, is_allowed
 from chatlab_tui.ui.chat.input_area import Prompt
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.keymap import Action
+from chatlab_tui.ui.widgets.bars import ClickedKey
 from chatlab_tui.ui.widgets.composer import type_into
 from chatlab_tui.ui.widgets.form import Choice
 
@@ -25,6 +27,8 @@ _DURING_A_PROMPT = ("quit", "stop", "run", "editor", "newline", "help", "page-up
 
 async def route(chat: ChatScreen, event: events.Key | events.Paste) -> bool:
     """Handle a key or a paste. Return False to leave it to Textual."""
+    if chat.app.screen is not chat or chat.scope != "transcript":
+        chat.held_letters.reset()
     if chat.app.screen is not chat:
         return isinstance(event, events.Key) and await _key_on_another_screen(chat, event.key)
     if not chat.input.composer.is_mounted:
@@ -48,6 +52,7 @@ async def _key_on_another_screen(chat: ChatScreen, key: str) -> bool:
 
 async def _paste(chat: ChatScreen, event: events.Paste) -> bool:
     if chat.scope == "transcript":
+        chat.forget_held_letter()
         chat.to_composer()
     if chat.scope != "input" or not is_allowed(chat, chat.keymap.by_name["attach"]):
         return False
@@ -87,11 +92,32 @@ async def _perform_if_any(chat: ChatScreen, action: Action[ChatScreen] | None) -
 
 
 async def _key_on_transcript(chat: ChatScreen, event: events.Key) -> bool:
-    if await _perform_if_any(chat, chat.keymap.action(event.key, "transcript")):
+    action = chat.keymap.action(event.key, "transcript")
+    if event.is_printable and event.character and not isinstance(event, ClickedKey):
+        return await _letter_on_transcript(chat, event.character, action)
+    waiting = chat.held_letters.waiting
+    chat.held_letters.reset(after_click=isinstance(event, ClickedKey))
+    if waiting and event.key == "enter":
+        action = waiting
+    elif waiting and event.key in ("escape", "backspace"):
         return True
-    if event.is_printable and not chat.seeing_as and chat.input.display:
-        chat.to_composer()  # it is the start of a sentence, whose other letters must not act as commands
-    return False
+    return await _perform_if_any(chat, action)
+
+
+async def _letter_on_transcript(chat: ChatScreen, letter: str, action: Action[ChatScreen] | None) -> bool:
+    held = chat.held_letters
+    if held.add(letter, action):
+        if not chat.seeing_as and chat.input.display:
+            text = held.typed
+            chat.to_composer()
+            chat.input.composer.add(text)
+            chat.input.update_completions(chat.setup)
+    elif held.waiting:
+        check_allowed(chat, held.waiting)
+        chat.hint_bar.tell(Notice(f"{held.waiting.summary}? Enter does it, and Esc does not."), None)
+    else:
+        await _perform_if_any(chat, action)
+    return True
 
 
 async def _key_in_draft(chat: ChatScreen, key: str, action: Action[ChatScreen] | None) -> bool:

@@ -52,6 +52,9 @@ class Action(Generic[S]):
     choices: Callable[[], Iterable[str]] = tuple
     player: Permission = "no"  # for anyone from whom a game's secrets are hidden
     key_only: bool = False  # menus leave it out, but its name can be typed where a terminal takes the key
+    harmless: bool = (
+        False  # whatever is typed after it, nothing changes or is spent; so its letter acts at once
+    )
 
     @property
     def is_listed(self) -> bool:

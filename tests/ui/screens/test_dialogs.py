@@ -15,14 +15,14 @@ async def test_the_tree_drops_markdown_marks_and_tells_what_is_private():
         {"speaker": "Bob", "text": "oops", "hidden": True},
     ]
     async with window(archive(messages=messages), models=Scripted()) as ui:
-        await ui.press("tab", "t")
+        await ui.press("tab", "t", "enter")
         await ui.shows("Ann   A bold move", "(whisper to Bob) psst", "(note) remember", "(hidden) oops")
 
 
 async def test_the_what_if_form_starts_with_the_next_speaker_and_says_what_enter_does():
     cast = ["Ann", {"name": "Bob", "model": "ollama/bobs"}, "Cy"]
     async with window(archive(cast, [("Ann", "one"), ("Bob", "two")]), models=Scripted()) as ui:
-        await ui.press("tab", "home", "w")
+        await ui.press("tab", "home", "w", "enter")
         await ui.on_screen(WhatIfForm)
         await ui.shows("‹ Bob ›", "ollama/bobs", "enter run it")
         await ui.press("tab", "tab")
@@ -32,7 +32,7 @@ async def test_the_what_if_form_starts_with_the_next_speaker_and_says_what_enter
 async def test_finished_what_ifs_show_their_starts_and_how_many_there_are():
     script = Scripted(*["opening\n\n" + "middle\n\n" * 9 + "closing"] * 8)
     async with window(archive(messages=[("User", "Well?")]), models=script) as ui:
-        await ui.press("tab", "w")
+        await ui.press("tab", "w", "enter")
         await ui.on_screen(WhatIfForm)
         await ui.press("1", "tab", "8", "enter")
         await ui.on_screen(CompareScreen)
@@ -60,16 +60,16 @@ async def click_hint(ui, hint):
 
 async def test_a_click_on_a_hint_presses_its_key():
     async with window(archive(messages=[("Ann", "one"), ("Bob", "two")]), models=Scripted()) as ui:
-        await click_hint(ui, "^n next agent")
+        await click_hint(ui, "^n choose")
         await ui.shows("[Bob]")
         await click_hint(ui, "f1 help")
         await click_hint(ui, "esc close")
-        await click_hint(ui, "tab transcript")
+        await click_hint(ui, "tab select")
         await click_hint(ui, "d delete")
         await until(lambda: ui.lines == [("Ann", "one")], lambda: ui.text)
 
 
-async def test_a_click_on_a_notice_or_a_hint_for_several_keys_does_nothing():
+async def test_a_click_on_a_notice_or_a_hint_for_arrows_chooses_nothing():
     async with window(archive(messages=[("Ann", "one")]), models=Scripted()) as ui:
         ui.chat.show_notice("over the hints", "warning")
         await click_hint(ui, "over")

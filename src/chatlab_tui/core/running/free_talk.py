@@ -103,6 +103,9 @@ def _next_in_order(state: RunState) -> Speak | AskModerator:
     path = state.path
     setup = state.setup
     order = setup.rules.order
+    for agent in setup.unmuted:
+        if agent.id == state.first:
+            return Speak([agent])
     if order == "round-robin":
         return Speak([orders.next_in_rotation(path, setup)])
     if order == "random":

@@ -63,6 +63,7 @@ class Runner:
         self._flow: Flow = FreeTalk(whole_rounds)
         self._budget: Budget | None = None  # of the current step
         self._wake = asyncio.Event()
+        self._first = ""
         self._human_present = True
         self._prices_checked = False
         self._time_counted = 0.0  # the clock, when the run's seconds were last brought up to date
@@ -78,7 +79,7 @@ class Runner:
         self.run = replace(run, state="paused") if run else None
         self.stopped = None
 
-    def start(self, turns: int | None) -> None:
+    def start(self, turns: int | None, first: str = "") -> None:
         """Without `turns`, a paused run goes on, and a new one has as many as the rules say."""
         setup = self._conversation.setup
         is_game = plays_a_game(setup, self._path())
@@ -92,6 +93,7 @@ class Runner:
         self._time_counted = time.monotonic()
         self._cost_counted = self._rounds.spend.cost
         self.stopped = None
+        self._first = first
         self._prices_checked = False
         self._rest_until = 0
         self._set(state="running")
@@ -156,6 +158,7 @@ class Runner:
         if not (self.active and replies):
             return
         if turns := self._flow.turns_in(replies):
+            self._first = ""
             run = self._update_totals()
             self._rest_until = time.monotonic() + self.setup.rules.pause_seconds
             self._stop_waiting(done=run.done + turns, since_human=run.since_human + turns)
@@ -220,7 +223,8 @@ class Runner:
         conversation = self._conversation
         path = self._path()
         setup = without_absent(self.setup, path)
-        return RunState(setup, path, self._update_totals(), conversation.store.id, conversation.revision)
+        run = self._update_totals()
+        return RunState(setup, path, run, conversation.store.id, conversation.revision, self._first)
 
     def _write_rulings(self, position: Position) -> None:
         conversation = self._conversation

@@ -23,6 +23,7 @@ class RunState(Struct, frozen=True):
     run: Run
     seed: str = ""  # for chance, if the rules give none
     revision: int = 0  # changes whenever the path does anything but grow
+    first: str = ""  # the id of the agent who is to open the run, until someone has spoken
 
 
 class Speak(Struct, frozen=True):

@@ -46,7 +46,10 @@ async def next_(chat: ChatScreen) -> None:
 
 
 async def previous(chat: ChatScreen) -> None:
-    await _step(chat, -1)
+    """Just after the chosen agent has spoken, this gives it the turn back, so that it speaks twice."""
+    turn = chat.next_turn()
+    has_spoken = turn is not None and turn.is_passed_on and chat.chosen_after is not None
+    await _step(chat, 0 if has_spoken else -1)
 
 
 async def agent(chat: ChatScreen, name: str) -> None:

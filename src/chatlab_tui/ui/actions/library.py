@@ -30,6 +30,8 @@ async def follow_link(chat: ChatScreen, link: Link) -> None:
     if link.kind == "conversation":
         check_allowed(chat, chat.keymap.by_name["browse"])
         await _go_to(chat, (link.target, None))
+    elif link.kind == "action":
+        await perform_named(chat, link.target, link.label)
     elif link.kind == "scenario":
         await perform_named(chat, "new", link.target)
     else:

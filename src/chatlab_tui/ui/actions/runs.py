@@ -23,7 +23,13 @@ async def run(chat: ChatScreen, turns: str) -> None:
 
 
 async def _start(chat: ChatScreen, turns: int | None) -> None:
-    await chat.send(Start(turns))
+    turn = chat.next_turn()
+    goes_on = turns is None and chat.conversation.activity.run is not None
+    first = ""
+    if turn and not (goes_on and chat.chosen_after is None):  # otherwise a paused run keeps to its order
+        first = turn.agent.id
+    await chat.send(Start(turns, first))
+    chat.chosen_after = None
     if not chat.transcript.following and not chat.input.prompt:
         chat.transcript.to_end()
 

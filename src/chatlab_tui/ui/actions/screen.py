@@ -108,6 +108,11 @@ async def raw(chat: ChatScreen) -> None:
     chat.show_notice("Showing raw text." if chat.transcript.raw else "Showing Markdown.")
 
 
+async def zoom(chat: ChatScreen) -> None:
+    if not chat.transcript.zoom(chat.message()):
+        chat.show_notice("This message has the full width already.")
+
+
 async def reasoning(chat: ChatScreen) -> None:
     chat.transcript.show_reasoning = not chat.transcript.show_reasoning
 

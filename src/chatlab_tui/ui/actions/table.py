@@ -38,6 +38,7 @@ class _Columns(TypedDict, total=False):
     name: str
     keys: str
     key_only: bool
+    harmless: bool
     scope: Scope
     choices: Callable[[], Iterable[str]]
     player: Permission
@@ -106,7 +107,7 @@ GROUPS = {
         _with_argument(
             talking.send,
             "[TEXT]",
-            "Post the draft, if there is one, and let the chosen agent reply",
+            "Send the draft to the chosen agent; with none, let the next agent speak",
             keys="enter",
             scope="input",
             player="yes",
@@ -159,7 +160,13 @@ GROUPS = {
         _with_argument(cast.premise, "[TEXT]", "Change the premise, which every agent is told"),
         _action(library.connect, "Set up the embedded model, a server or an API key", player="yes"),
         _action(cast.next_, "Choose the next agent", keys="ctrl+n", player="yes", key_only=True),
-        _action(cast.previous, "Choose the previous agent", keys="shift+tab", player="yes", key_only=True),
+        _action(
+            cast.previous,
+            "Choose the agent that has just spoken again, or the previous one",
+            keys="shift+tab",
+            player="yes",
+            key_only=True,
+        ),
         _action(
             cast.settings, "Show or hide the agent's settings", keys="ctrl+t", player="yes", key_only=True
         ),
@@ -173,7 +180,14 @@ GROUPS = {
             keys="r",
             scope="transcript",
         ),
-        _action(messages.edit, "Edit the message", keys="e", scope="transcript", player="own message"),
+        _action(
+            messages.edit,
+            "Edit the message",
+            keys="e",
+            harmless=True,
+            scope="transcript",
+            player="own message",
+        ),
         _action(messages.delete, "Delete the message", keys="d delete", scope="transcript"),
         _action(messages.purge, "Erase the message's text and files permanently", name="delete --purge"),
         _with_argument(
@@ -181,6 +195,7 @@ GROUPS = {
             "[FILE]",
             "Copy the message, or save it to a file",
             keys="y",
+            harmless=True,
             scope="transcript",
             player="yes",
         ),
@@ -189,6 +204,7 @@ GROUPS = {
             "[TEXT]",
             "Find text in this conversation",
             keys="/",
+            harmless=True,
             scope="transcript",
             player="yes",
         ),
@@ -197,6 +213,7 @@ GROUPS = {
             "[AGENT]",
             "Show what an agent would be sent next",
             keys="I",
+            harmless=True,
             scope="transcript",
             player="own seat",
         ),
@@ -223,6 +240,7 @@ GROUPS = {
             "[NUMBER] [FILE]",
             "Copy a code block of the message, or save it to a file",
             keys="c",
+            harmless=True,
             scope="transcript",
             player="yes",
             key_only=True,
@@ -254,6 +272,7 @@ GROUPS = {
             messages.inspect,
             "Show what was sent for this reply",
             keys="i",
+            harmless=True,
             scope="transcript",
             player="yes",
             key_only=True,
@@ -263,6 +282,7 @@ GROUPS = {
             "[AGENT]",
             "Show the transcript as an agent knows it",
             keys="a",
+            harmless=True,
             scope="transcript",
             player="own seat",
             key_only=True,
@@ -275,7 +295,12 @@ GROUPS = {
             key_only=True,
         ),
         _action(
-            branches.fork, "Edit the message into a new branch", keys="E", scope="transcript", key_only=True
+            branches.fork,
+            "Edit the message into a new branch",
+            keys="E",
+            harmless=True,
+            scope="transcript",
+            key_only=True,
         ),
         _action(
             branches.older, "Show the previous alternative", keys="left h", scope="transcript", key_only=True
@@ -351,7 +376,7 @@ GROUPS = {
         ),
     ),
     "The screen": (
-        _action(screen.help_, "List every key and command", keys="f1", player="yes"),
+        _action(screen.help_, "List every key and command", keys="f1", harmless=True, player="yes"),
         _with_argument(
             screen.theme, "[NAME]", "Change the theme", choices=lambda: (t.name for t in THEMES), player="yes"
         ),
@@ -365,6 +390,7 @@ GROUPS = {
             screen.write,
             "Go back to the input bar",
             keys="tab escape",
+            harmless=True,
             scope="transcript",
             player="yes",
             key_only=True,
@@ -388,6 +414,7 @@ GROUPS = {
             screen.up,
             "Select the message above",
             keys="up k",
+            harmless=True,
             scope="transcript",
             player="yes",
             key_only=True,
@@ -396,6 +423,7 @@ GROUPS = {
             screen.down,
             "Select the message below",
             keys="down j",
+            harmless=True,
             scope="transcript",
             player="yes",
             key_only=True,
@@ -404,6 +432,7 @@ GROUPS = {
             screen.top,
             "Go to the first message",
             keys="home g",
+            harmless=True,
             scope="transcript",
             player="yes",
             key_only=True,
@@ -412,16 +441,18 @@ GROUPS = {
             screen.bottom,
             "Go to the last message, and follow new ones",
             keys="end G",
+            harmless=True,
             scope="transcript",
             player="yes",
             key_only=True,
         ),
-        _action(screen.page_up, "Scroll up", keys="pageup", player="yes", key_only=True),
-        _action(screen.page_down, "Scroll down", keys="pagedown", player="yes", key_only=True),
+        _action(screen.page_up, "Scroll up", keys="pageup", harmless=True, player="yes", key_only=True),
+        _action(screen.page_down, "Scroll down", keys="pagedown", harmless=True, player="yes", key_only=True),
         _action(
             screen.find_older,
             "Find the previous match",
             keys="n",
+            harmless=True,
             scope="transcript",
             player="yes",
             key_only=True,
@@ -430,6 +461,7 @@ GROUPS = {
             screen.find_newer,
             "Find the next match",
             keys="N",
+            harmless=True,
             scope="transcript",
             player="yes",
             key_only=True,
@@ -438,15 +470,28 @@ GROUPS = {
             screen.command,
             "Type a command for the selected message",
             keys=":",
+            harmless=True,
             scope="transcript",
             player="yes",
             key_only=True,
         ),
-        _action(screen.raw, "Show raw text or Markdown", keys="f4", player="yes", key_only=True),
+        _action(
+            screen.raw, "Show raw text or Markdown", keys="f4", harmless=True, player="yes", key_only=True
+        ),
+        _action(
+            screen.zoom,
+            "Show an answer at full width, or in its column again",
+            keys="f",
+            harmless=True,
+            scope="transcript",
+            player="yes",
+            key_only=True,
+        ),
         _action(
             screen.reasoning,
             "Unfold or fold reasoning, tool calls and summaries",
             keys="z",
+            harmless=True,
             scope="transcript",
             player="yes",
             key_only=True,
@@ -455,6 +500,7 @@ GROUPS = {
             screen.stats,
             "Show tokens, speed and cost under replies",
             keys="s",
+            harmless=True,
             scope="transcript",
             player="yes",
             key_only=True,

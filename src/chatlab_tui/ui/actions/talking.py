@@ -146,11 +146,22 @@ async def send(chat: ChatScreen, text: str) -> None:
         await _send_as_player(chat, text, reader.seat)
     elif text or conversation.drafts.files:
         _check_mentions(chat, text)
+        if chat.chosen and not conversation.activity.run:
+            chat.keep_choice(chat.chosen.id)
         await _say(chat, text, _repliers(chat, text))
     elif waits_for_user(conversation.activity):
         await chat.send(Pass())
     elif not conversation.activity.busy:
-        await _say(chat, "", [chat.agent()], reader.open_whisper(chat.agent().id))
+        await _give_next_turn(chat)
+
+
+async def _give_next_turn(chat: ChatScreen) -> None:
+    chat.agent()  # fails if there is none
+    turn = chat.next_turn()
+    assert turn
+    await chat.input.apply_settings()
+    chat.keep_choice(turn.agent.id)
+    await _say(chat, "", [turn.agent], turn.audience)
 
 
 async def post(chat: ChatScreen, text: str) -> None:

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+from textual import events
 from textual.content import Content
+from textual.message import Message
 from textual.widget import Widget
 
 from chatlab_tui.app.lab import Lab
@@ -196,6 +198,9 @@ class Completions(Widget):
     Completions { display: none; height: auto; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
     """
 
+    class Picked(Message):
+        """A row was clicked, and is now the marked one."""
+
     def __init__(self) -> None:
         super().__init__()
         self.offers: list[Offer] = []
@@ -215,8 +220,26 @@ class Completions(Widget):
         self.moved = True
         self.refresh()
 
+    @property
+    def _first_shown(self) -> int:
+        return max(0, self.index - _ROWS + 1)
+
+    def on_click(self, event: events.Click) -> None:
+        index = self._first_shown + event.y
+        if index < len(self.offers):
+            self.index = index
+            self.post_message(self.Picked())
+
+    def on_mouse_scroll_up(self) -> None:
+        if self.index > 0:
+            self.move(-1)
+
+    def on_mouse_scroll_down(self) -> None:
+        if self.index < len(self.offers) - 1:
+            self.move(1)
+
     def render(self) -> Content:
-        first = max(0, self.index - _ROWS + 1)
+        first = self._first_shown
         shown = self.offers[first : first + _ROWS]
         width = max((len(offer.label) for offer in shown), default=0)
         rows = []

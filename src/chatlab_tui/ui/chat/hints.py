@@ -7,27 +7,33 @@ from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.events import Activity
 from chatlab_tui.text import one_line
 from chatlab_tui.ui.chat import status
+from chatlab_tui.ui.chat.turns import Turn
 from chatlab_tui.ui.keymap import Keymap
 
 Mode = Literal["input", "transcript", "panel", "edit", "line", "seeing as", "watching"]
 _TRANSCRIPT_ACTIONS = ("write", "edit", "delete", "undo", "regenerate", "inspect", "branch", "help")
 
 
-def key_hints(mode: Mode, keymap: Keymap[Any], conversation: OpenConversation) -> list[tuple[str, str]]:
+def key_hints(
+    mode: Mode, keymap: Keymap[Any], conversation: OpenConversation, has_columns: bool
+) -> list[tuple[str, str]]:
     """The keys that matter in this mode, each with a word for what it does."""
     short = keymap.short_name_of
     activity = conversation.activity
     if mode == "input":
         return [
             (short("stop"), "stop") if activity.busy else (short("all"), "ask all"),
-            (short("next"), "next agent"),
+            (short("next"), "choose"),
             (short("run"), _run_word(activity)),
-            (short("history"), "transcript"),
+            (short("history"), "select"),
             (short("settings"), "settings"),
             (short("help"), "help"),
         ]
     if mode == "transcript":
-        return [(short(name), name) for name in _TRANSCRIPT_ACTIONS]
+        names = list(_TRANSCRIPT_ACTIONS)
+        if has_columns:
+            names.insert(1, "zoom")
+        return [(short(name), name) for name in names]
     if mode == "edit":
         return [
             (short("post"), "save"),
@@ -65,7 +71,7 @@ def _run_word(activity: Activity) -> str:
 
 
 def placeholder(
-    scope: str, keymap: Keymap[Any], conversation: OpenConversation, chosen: Speaker | None
+    scope: str, keymap: Keymap[Any], conversation: OpenConversation, chosen: Speaker | None, turn: Turn | None
 ) -> str:
     """What the input bar says while it is empty."""
     key = keymap.name_of
@@ -81,10 +87,11 @@ def placeholder(
         return f"Write your question. {key('send')} asks {name}, and {key('all')} asks every agent"
     if status.waits_for_user(conversation.activity):
         return f"Your turn: write, or press {key('send')} to pass"
-    if not chosen:
+    if not chosen or not turn:
         return "Add an agent with /add NAME"
-    verb = "answer in the whisper" if reader.open_whisper(chosen.id) else "speak"
-    return f"Write, or press {key('send')} to let {one_line(chosen.name, 24)} {verb}"
+    write = "Write" if chosen.id == turn.agent.id else f"Write to {one_line(chosen.name, 16)}"
+    verb = "answer in the whisper" if turn.audience else "speak"
+    return f"{write}, or press {key('send')} to let {one_line(turn.agent.name, 24)} {verb}"
 
 
 def _players_placeholder(conversation: OpenConversation, run_key: str) -> str:

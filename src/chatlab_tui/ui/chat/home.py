@@ -4,7 +4,7 @@ It never has the focus. The input bar keeps that, and passes on ↑, ↓ and Ent
 """
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
@@ -28,16 +28,17 @@ _WIDTH = 104
 
 
 class Link(NamedTuple):
-    kind: Literal["conversation", "scenario", "protocol"]
+    kind: Literal["conversation", "scenario", "protocol", "action"]
     target: str
-    label: str
-    note: str
+    label: str = ""  # for an action, its argument
+    note: str = ""
     aside: str = ""
 
 
 class _HomeRow(NamedTuple):
     content: Content = Content()
-    link: Link | None = None
+    link: Link | None = None  # of the whole row
+    spots: Sequence[tuple[int, Link | None]] = ()  # where each of several links ends
 
 
 def links_of(lab: Lab, current_id: str) -> list[Link]:
@@ -73,7 +74,8 @@ class Home(Widget):
         self._chosen_name = ""
         self._links: list[Link] = []
         self._cursor = -1  # no link is marked
-        self._link_by_row: list[Link | None] = []
+        self._shown: list[_HomeRow] = []
+        self._margin = 0
 
     def show(self, setup: Setup, chosen: Speaker | None) -> None:
         name = chosen.name if chosen else ""
@@ -92,7 +94,12 @@ class Home(Widget):
         """The links to show. One who has just chosen a scenario needs none."""
         if self._setup.title or self._setup.premise:
             return []
-        return self._links
+        # A scenario with a protocol's name is that protocol with a cast of its own, so one of them is enough.
+        protocols = {link.target for link in self._links if link.kind == "protocol"}
+        scenarios = {link.target for link in self._links if link.kind == "scenario"}
+        left_out = "scenario" if len(self._setup.agents) > 1 else "protocol"
+        twins = protocols & scenarios
+        return [link for link in self._links if not (link.kind == left_out and link.target in twins)]
 
     @property
     def link(self) -> Link | None:
@@ -110,13 +117,14 @@ class Home(Widget):
         self.refresh()
         return True
 
-    def _heading(self, text: str, aside: str, width: int) -> _HomeRow:
+    def _heading(self, text: str, aside: str, width: int, action: str = "") -> _HomeRow:
         title = Content.styled(f"{text} ", "bold $primary")
         if aside:
             aside = f" {aside}"
         rule = "─" * max(0, width - title.cell_length - len(aside))
         rule_style = "dim" if self.app.current_theme.ansi else "$edge"
-        return _HomeRow(title + Content.styled(rule, rule_style) + muted(self, aside))
+        spots = [(width - len(aside), None), (width, Link("action", action))] if action else []
+        return _HomeRow(title + Content.styled(rule, rule_style) + muted(self, aside), spots=spots)
 
     def _introduction(self, width: int, roomy: bool, spaced: bool) -> list[_HomeRow]:
         if self._setup.premise:
@@ -130,10 +138,11 @@ class Home(Widget):
 
     def _cast_rows(self, width: int, limit: int) -> Iterator[_HomeRow]:
         agents = self._setup.agents
-        yield self._heading("Cast", f"/add, or {self._key('settings')} to change", width)
+        yield self._heading("Cast", f"/add, or {self._key('settings')} to change", width, "settings")
         if not agents:
             yield _HomeRow(
-                muted(self, "  Nobody yet. /connect sets up a model, and /add NAME adds an agent.")
+                muted(self, "  Nobody yet. /connect sets up a model, and /add NAME adds an agent."),
+                spots=[(width, Link("action", "connect"))],
             )
             return
         name_width = max(cells(one_line(agent.name, 24)) for agent in agents) + 4
@@ -142,7 +151,8 @@ class Home(Widget):
             name = colored(self, agent, f"● {one_line(agent.name, 24)}", bold=True)
             model = "a person plays" if agent.player else one_line(agent.model)
             yield _HomeRow(
-                Content("  ") + name.truncate(name_width, pad=True) + muted(self, model or "no model")
+                Content("  ") + name.truncate(name_width, pad=True) + muted(self, model or "no model"),
+                spots=[(width, Link("action", "agent", agent.name))],
             )
         if len(shown) < len(agents):
             yield _HomeRow(muted(self, f"    and {len(agents) - len(shown)} more"))
@@ -150,29 +160,35 @@ class Home(Widget):
     def _key_rows(self, width: int) -> Iterator[_HomeRow]:
         key = self._key
         if self._setup.protocol:
-            keys = [(key("run"), "start the game"), ("/play", "take the chosen agent's seat")]
+            keys = [
+                (key("run"), "start the game", Link("action", "run")),
+                ("/play", "take the chosen agent's seat", Link("action", "play")),
+            ]
         else:
             keys = [
-                (key("send"), f"ask {one_line(self._chosen_name, 20)}"),
-                (key("all"), "ask everyone at once"),
-                (key("next"), "choose another agent"),
-                (key("run"), "let them talk"),
-                ("@file", "attach a file"),
-                ("/", "all commands"),
+                (key("send"), f"ask {one_line(self._chosen_name, 20)}", Link("action", "send")),
+                (key("all"), "ask everyone at once", Link("action", "all")),
+                (key("next"), "choose another agent", Link("action", "next")),
+                (key("run"), "let them talk", Link("action", "run")),
+                ("@file", "attach a file", Link("action", "attach")),
+                ("/", "all commands", Link("action", "palette")),
             ]
         per_row = 3 if width >= 90 and len(keys) > 2 else 2
         for first in range(0, len(keys), per_row):
             row = Content()
-            for name, words in keys[first : first + per_row]:
+            spots: list[tuple[int, Link | None]] = []
+            for name, words, link in keys[first : first + per_row]:
                 cell = Content.styled(f"{name:>7} ", "bold $accent") + Content(words)
+                spots.append((row.cell_length + cell.cell_length, link))
                 row += cell.truncate(width // per_row, pad=True)
-            yield _HomeRow(row)
+                spots.append((row.cell_length, None))
+            yield _HomeRow(row, spots=spots)
 
     def _link_rows(self, links: list[Link], width: int, roomy: bool) -> Iterator[_HomeRow]:
         """The links of one kind. On a low screen, only the kind under the cursor is listed in full."""
         kind = links[0].kind
         if kind == "conversation":
-            yield self._heading("Recent", f"{self._key('browse')} lists all", width)
+            yield self._heading("Recent", f"{self._key('browse')} lists all", width, "browse")
         elif kind == "protocol":
             yield self._heading("Ask the cast", "↓ and Enter choose", width)
         else:
@@ -182,7 +198,12 @@ class Home(Widget):
         elif kind == "conversation":
             yield from (self._link_row(link, width) for link in links[:3])
         else:
-            yield _HomeRow(Content("  " + "  ".join(one_line(link.label) for link in links)))
+            row = Content()
+            spots = []
+            for link in links:
+                row += f"  {one_line(link.label)}"
+                spots.append((row.cell_length + 1, link))
+            yield _HomeRow(row, spots=spots)
 
     def _link_row(self, link: Link, width: int) -> _HomeRow:
         marked = link is self.link
@@ -234,10 +255,25 @@ class Home(Widget):
         if not roomy and len(rows) > height:
             rows = self._rows(max(width, 20), roomy, spaced=False)
         rows = self._fitted(rows, height)
-        self._link_by_row = [row.link for row in rows]
-        margin = Content(" " * ((self.size.width - width) // 2))
+        self._shown = rows
+        self._margin = (self.size.width - width) // 2
+        margin = Content(" " * self._margin)
         return Content("\n").join(margin + row.content for row in rows)
 
     def on_click(self, event: events.Click) -> None:
-        if event.y < len(self._link_by_row) and (link := self._link_by_row[event.y]):
+        if event.y >= len(self._shown) or event.x < self._margin:
+            return
+        row = self._shown[event.y]
+        link = row.link
+        for end, spot_link in row.spots:
+            if event.x - self._margin < end:
+                link = spot_link
+                break
+        if link:
             self.post_message(self.Chosen(link))
+
+    def on_mouse_scroll_up(self) -> None:
+        self.move(-1)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.move(1)

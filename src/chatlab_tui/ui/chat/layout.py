@@ -9,12 +9,13 @@ from textual.screen import Screen
 
 from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.app.session import Session
-from chatlab_tui.core.cast import Setup, Speaker
+from chatlab_tui.core.cast import Setup, Speaker, mentions
 from chatlab_tui.core.errors import ChatlabError, InputError
 from chatlab_tui.core.events import Notice
 from chatlab_tui.core.history.listing import conversation_title
-from chatlab_tui.ui.chat import hints, status
+from chatlab_tui.ui.chat import hints, status, turns
 from chatlab_tui.ui.chat.bell import Bell
+from chatlab_tui.ui.chat.held_letters import HeldLetters
 from chatlab_tui.ui.chat.home import Home
 from chatlab_tui.ui.chat.input_area import InputArea, Prompt
 from chatlab_tui.ui.chat.side_panel import SidePanel
@@ -23,6 +24,7 @@ from chatlab_tui.ui.transcript import Transcript
 from chatlab_tui.ui.widgets.bars import HintBar, TitleBar
 
 _NOTICE_SECONDS = 6
+_DRAFT_LOOKED_AT = 20_000  # characters, since this is done at each key
 _WIDE = 120  # columns, from which there is room for the side panel
 
 
@@ -46,6 +48,10 @@ class ChatLayout(Screen[None], inherit_bindings=False):
         self.bell = Bell(self)
 
         self.chosen_id = conversation.drafts.saved.agent
+        self.chosen_after: int | None = None  # see `turns.next_turn`
+        self.held_letters = HeldLetters()
+        self._turn: turns.Turn | None = None  # as the bars show it
+        self._next_in_run = ""
         self.seeing_as: Speaker | None = None
         self.side_wanted: bool | None = None  # None: show the side panel where there is room
         self.context_windows: dict[str, int | None] = {}  # by model
@@ -78,8 +84,20 @@ class ChatLayout(Screen[None], inherit_bindings=False):
         return agents[0] if agents else None
 
     def choose(self, agent_id: str) -> None:
-        self.chosen_id = agent_id
+        self.keep_choice(agent_id)
         self.refresh_bars()
+
+    def keep_choice(self, agent_id: str) -> None:
+        """Choose an agent, and leave the bars to the change that is about to follow."""
+        self.chosen_id = agent_id
+        self.chosen_after = turns.last_message_id(self.conversation.reader)
+
+    def next_turn(self) -> turns.Turn | None:
+        """Return who speaks on Enter with nothing typed, or None if there are no agents."""
+        chosen = self.chosen
+        if chosen is None:
+            return None
+        return turns.next_turn(self.conversation.reader, chosen, self.chosen_after)
 
     # What shows
 
@@ -107,6 +125,10 @@ class ChatLayout(Screen[None], inherit_bindings=False):
         reader = self.conversation.reader
         activity = self.conversation.activity
         chosen = self.chosen
+        self._turn = self.next_turn()
+        self._next_in_run = ""
+        if activity.run and activity.run.state in ("running", "waiting") and not activity.run.game:
+            self._next_in_run = turns.next_in_run(reader, activity.run)
         self._title_bar.show(self._title(), *status.totals(reader))
         self.input.tabs.show(
             self.setup.agents, chosen.id if chosen else "", status.run_state(activity, reader)
@@ -159,11 +181,35 @@ class ChatLayout(Screen[None], inherit_bindings=False):
     def _refresh_hints(self) -> None:
         mode = self._mode
         badge = "SELECT" if mode == "transcript" else ""
-        self.hint_bar.show(hints.key_hints(mode, self.keymap, self.conversation), badge)
+        has_columns = mode == "transcript" and self.transcript.shows_zoomable
+        self.hint_bar.show(hints.key_hints(mode, self.keymap, self.conversation, has_columns), badge)
         if not self.input.prompt:
             self.input.composer.hint(
-                hints.placeholder(self.scope, self.keymap, self.conversation, self.chosen)
+                hints.placeholder(self.scope, self.keymap, self.conversation, self.chosen, self._turn)
             )
+        self.refresh_next_speaker()
+
+    def refresh_next_speaker(self) -> None:
+        self.hint_bar.show_next(self._next_speaker())
+
+    def _next_speaker(self) -> str:
+        """Who speaks if the user presses Enter now. In a game, that may be a secret."""
+        turn = self._turn
+        chosen = self.chosen
+        run = self.conversation.activity.run
+        is_game = self.conversation.reader.in_game or (run is not None and run.game)
+        if turn is None or chosen is None or is_game:
+            return ""
+        draft = "" if self.input.prompt else self.input.composer.text[:_DRAFT_LOOKED_AT]
+        is_message = bool(draft.strip() or self.conversation.drafts.files) and not draft.startswith("/")
+        if is_message and "@" in draft and (named := mentions(draft, self.setup.agents, "@")):
+            return turns.names_of(list({agent.id: agent for agent in named}.values()))
+        if self._next_in_run and (not is_message or status.waits_for_user(self.conversation.activity)):
+            return self._next_in_run
+        if is_message:
+            return turns.names_of([chosen])
+        name = turns.names_of([turn.agent])
+        return f"{name}, whispering" if turn.audience else name
 
     def show_notice(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
         self.hint_bar.tell(Notice(text, level), _NOTICE_SECONDS if level == "info" else None)
@@ -188,6 +234,7 @@ class ChatLayout(Screen[None], inherit_bindings=False):
 
     def to_composer(self) -> None:
         self.input.display = True
+        self.held_letters.reset()
         self.set_focus(self.input.composer)
         self.transcript.has_focus = False
         if not self.input.prompt:
@@ -204,6 +251,11 @@ class ChatLayout(Screen[None], inherit_bindings=False):
         self.transcript.has_focus = True  # now: Textual would say so only after the next key
         self.input.completions.show([])
         self._refresh_hints()
+
+    def forget_held_letter(self, after_click: bool = False) -> None:
+        if self.held_letters.waiting:
+            self.hint_bar.clear(keep_warnings=True)  # its question
+        self.held_letters.reset(after_click)
 
     def open_prompt(self, prompt: Prompt) -> None:
         if self.input.unsaved_text:

@@ -68,6 +68,7 @@ class ChatScreen(ChatLayout):
 
         self.conversation = conversation
         self.chosen_id = conversation.drafts.saved.agent
+        self.chosen_after = None
         self.seeing_as = None
         self.transcript.set_source(conversation.reader)
         self.input.load_draft(conversation.drafts.saved.text)
@@ -218,6 +219,8 @@ class ChatScreen(ChatLayout):
         self.input.composer.fill(draft.edit)
 
     def on_text_area_changed(self) -> None:
+        with suppress(ChatlabError):
+            self.refresh_next_speaker()
         if self._draft_timer is None:
             self._draft_timer = self.set_timer(_DRAFT_SECONDS, self.save_draft)
 

@@ -14,7 +14,7 @@ from chatlab_tui.ui.widgets.dialog import Page
 
 # What most people need, by the name of its action.
 _FIRST = {
-    "send": "Ask the chosen agent. @Name asks another, and @path attaches a file",
+    "send": "Send to the chosen agent, or to @Name. On an empty line, take turns",
     "all": "Ask every agent at once",
     "next": "Choose the next agent",
     "settings": "Change its model and prompt. /add NAME adds an agent",

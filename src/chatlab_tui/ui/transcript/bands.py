@@ -33,6 +33,14 @@ class Bands:
     def __init__(self, source: Source) -> None:
         self.messages = MessageWindow(source)
         self.width = 0
+        self._zoomed: int | None = None  # the round whose answers each have the full width
+
+    def is_zoomed(self, message: Message) -> bool:
+        return self._zoomed is not None and _round(message) == self._zoomed
+
+    def zoom(self, message: Message | None) -> None:
+        """Give the answers of this message's round the full width. With None, every round has its columns."""
+        self._zoomed = _round(message) if message else None
 
     def round_of(self, message: Message) -> list[Message]:
         """The answers that were given with this one, blind to each other."""
@@ -54,6 +62,8 @@ class Bands:
 
     def of(self, message: Message) -> Band:
         """The band that holds this message. A round too large for one is spread evenly over several."""
+        if self.is_zoomed(message):
+            return Band([message], self.width)
         max_columns = self.width // NARROWEST_COLUMN
         answers = self.round_of(message) if max_columns > 1 else [message]
         if max_columns < len(answers) < 4:  # two and then one would look like two rounds

@@ -24,6 +24,7 @@ from chatlab_tui.ui.transcript.tool_lines import footnote_lines, step_lines
 
 MAX_NOTICE = 2000
 _BLANK = Line()
+_ZOOM_MARK = "  ↔"
 
 
 class CardOptions(NamedTuple):
@@ -36,6 +37,7 @@ class CardOptions(NamedTuple):
     stats: bool
     memory: tuple[str, Trim] | None
     result: Result | None  # of the game that this message ends, or is the output of
+    zoomable: bool = False  # it stands in a column, or has been zoomed out of one
 
 
 class Card:
@@ -81,9 +83,8 @@ class Card:
             self.gutter = "█"
         self.header_row = len(head)
         brief_stats = options.selected and not options.stats
-        head += header(
-            message, options.setup, options.alternatives, self.width, options.selected, brief_stats
-        )
+        controls = self._controls(message, options)
+        head += header(message, options.setup, controls, self.width, options.selected, brief_stats)
 
         reply = message.generation
         if reply and self._raw:
@@ -149,6 +150,19 @@ class Card:
         if abs(column - right_arrow) <= 1:
             return 1
         return 0
+
+    def _controls(self, message: Message, options: CardOptions) -> str:
+        """What can be clicked at the end of the header."""
+        place = place_mark(message, options.alternatives, self.width)
+        return _ZOOM_MARK + place if options.zoomable else place
+
+    def zooms_at(self, index: int, column: int) -> bool:
+        """Whether this cell is the header's ↔, or beside it."""
+        if index != self.header_row or self._shown is None:
+            return False
+        message, options = self._shown
+        mark = self.width - len(self._controls(message, options).lstrip())
+        return options.zoomable and abs(column - mark) <= 1
 
     def _rules(self, message: Message, options: CardOptions) -> list[Line]:
         """The rules above a message at which a memory or a phase begins."""

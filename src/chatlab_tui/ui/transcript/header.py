@@ -101,18 +101,17 @@ def place_mark(message: Message, alternatives: list[int], width: int) -> str:
 
 
 def header(
-    message: Message, setup: Setup, alternatives: list[int], width: int, selected: bool, stats: bool
+    message: Message, setup: Setup, controls: str, width: int, selected: bool, stats: bool
 ) -> list[Line]:
-    """A message's header. It is one line, unless the marks need more."""
-    place = place_mark(message, alternatives, width)
-    room = width - cells(place)
+    """A message's header, with `controls` at its right end. It is one line, unless the marks need more."""
+    room = width - cells(controls)
     lines = wrapped(_speaker_and_marks(message, setup, selected, room), room)
     spare = room - span_cells(lines[0].spans)
     parts = figures(message.generation) if stats and message.generation else []
     while parts and len(" · ".join(parts)) + 3 > spare:
         parts.pop()
-    if parts or place:
-        right = " · ".join(parts).rjust(spare) + place
+    if parts or controls:
+        right = " · ".join(parts).rjust(spare) + controls
         lines[0] = Line(merged((*lines[0].spans, (right, looks.MUTED))))
     return lines
 

@@ -62,6 +62,9 @@ class Transcript(Widget, can_focus=True):
             super().__init__()
             self.offset = offset
 
+    class Zoomed(Posted):
+        """The ↔ of a message was clicked. That message is now the selected one."""
+
     class Opened(Posted):
         """A file of the selected message was clicked."""
 
@@ -97,6 +100,12 @@ class Transcript(Widget, can_focus=True):
         return self._selected
 
     @property
+    def shows_zoomable(self) -> bool:
+        """Whether answers are on the screen that stand in columns, or have been zoomed out of them."""
+        bands = self._view.bands
+        return any(len(band.messages) > 1 or bands.is_zoomed(band.messages[0]) for band, _, _ in self._shown)
+
+    @property
     def following(self) -> bool:
         return self._view.following
 
@@ -115,6 +124,7 @@ class Transcript(Widget, can_focus=True):
         self._setup = source.setup
         self._selected = None
         self._view.bands.messages = MessageWindow(source)
+        self._view.bands.zoom(None)
         for remembered in (self._cards, self._alternatives, self._streaming, self._toggled):
             remembered.clear()
         self._drop_text_marking()
@@ -172,6 +182,21 @@ class Transcript(Widget, can_focus=True):
             message = beside
         if message is not self._selected or not self._is_visible(message):
             self.select(message.id)
+
+    def zoom(self, message: Message) -> bool:
+        """Widen an answer in a column, or put it back. Return False if it is in no column."""
+        view = self._view
+        if view.bands.is_zoomed(message):
+            view.bands.zoom(None)
+        elif len(view.bands.of(message).messages) > 1:
+            view.bands.zoom(message)
+        else:
+            return False
+        self._drop_text_marking()
+        view.top = (view.bands.of(message).id, 0)
+        view.following = False
+        self.select(message.id)
+        return True
 
     def to_start(self) -> None:
         view = self._view
@@ -258,6 +283,8 @@ class Transcript(Widget, can_focus=True):
         return [self._card(message, band.width) for message in band.messages]
 
     def _card(self, message: Message, width: int) -> Card:
+        bands = self._view.bands
+        zoomable = width < bands.width or bands.is_zoomed(message)
         width = max(_NARROWEST, width - _MARGINS)
         card = self._cards.pop(message.id, None)
         if card is None or card.width != width:
@@ -280,6 +307,7 @@ class Transcript(Widget, can_focus=True):
             stats=self.show_stats,
             memory=memory if memory and memory[1].resume == message.id else None,
             result=self._source.result_shown_at(message),
+            zoomable=zoomable,
         )
         card.show(message, options)
         return card
@@ -358,6 +386,8 @@ class Transcript(Widget, can_focus=True):
         file = file_at(message.attachments, card.width, x) if index == card.files_row else None
         if step := card.step_at(index, x):
             self.post_message(self.Stepped(step))
+        elif card.zooms_at(index, x):
+            self.post_message(self.Zoomed())
         elif file:
             self.post_message(self.Opened(file.name))
         elif card.folds_at(index):

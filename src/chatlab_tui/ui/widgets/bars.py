@@ -1,5 +1,7 @@
 """The one-line bars: the title above, the agent tabs, and the hints or notices below."""
 
+import re
+
 from rich.cells import cell_len
 from textual import events
 from textual.content import Content
@@ -15,6 +17,8 @@ from chatlab_tui.ui.compat.helpers import character_to_key
 from chatlab_tui.ui.theme import speaker_color
 
 _HINT_GAP = "  "
+_KEY_IN_HINT = re.compile(r"[↑↓←→]|[^\s↑↓←→]+")
+_KEY_NAMES = {"↑": "up", "↓": "down", "←": "left", "→": "right", "esc": "escape", "pgdn": "pagedown"}
 _PLUS_AND_GAPS = 6  # cells of the tab bar
 
 
@@ -122,16 +126,24 @@ class Tabs(Bar):
                 return
 
 
+class ClickedKey(events.Key):
+    """A key that a click on its hint pressed. It is never the start of a sentence."""
+
+
+ClickedKey.handler_name = events.Key.handler_name  # or widgets would not take it for a key
+
+
 class HintBar(Widget):
     """The keys that matter now, which a click presses. A notice takes their place for a while."""
 
     ALLOW_SELECT = False
-    DEFAULT_CSS = "HintBar { height: auto; max-height: 5; padding: 0 1; }"
+    DEFAULT_CSS = "HintBar { height: auto; max-height: 6; padding: 0 1; }"
 
     def __init__(self) -> None:
         super().__init__()
         self._hints: list[tuple[str, str]] = []
         self._mode = ""
+        self._next = ""
         self.notices: list[Notice] = []
         self.waiting_for = ""
 
@@ -140,6 +152,13 @@ class HintBar(Widget):
         if (hints, mode) != (self._hints, self._mode):
             self._hints = hints
             self._mode = mode
+            self.refresh(layout=bool(self.notices))
+
+    def show_next(self, speaker: str) -> None:
+        """Say at the end of the last line who speaks next. This too stays while a notice shows."""
+        text = f"next: {speaker}" if speaker else ""
+        if text != self._next:
+            self._next = text
             self.refresh(layout=bool(self.notices))
 
     def wait_for(self, what: str) -> None:
@@ -171,7 +190,16 @@ class HintBar(Widget):
         return Content.styled(f" {self._mode} ", "bold reverse $accent") + " "
 
     def render(self) -> Content:
-        return self._badge + self._text()
+        text = self._badge + self._text()
+        if not self._next:
+            return text
+        label = Content.styled(self._next, "bold $accent")
+        width = self.app.size.width - self.styles.gutter.width
+        last_line = text.split("\n")[-1]
+        gap = width - last_line.cell_length - label.cell_length
+        if gap < len(_HINT_GAP):
+            return text + "\n" + spread(Content(), label, width)
+        return text + " " * gap + label
 
     def _text(self) -> Content:
         if self.waiting_for:
@@ -189,6 +217,8 @@ class HintBar(Widget):
         """The hints that there is room for."""
         hints = list(self._hints)
         room = self.app.size.width - self._badge.cell_length
+        if self._next:
+            room -= cell_len(self._next) + len(_HINT_GAP)
         while len(hints) > 1 and sum(len(key + word) + 3 for key, word in hints) > room:
             hints.pop(-2)  # the last is help
         return hints
@@ -200,15 +230,18 @@ class HintBar(Widget):
         start = self._badge.cell_length
         for label, word in self._fitting():
             end = start + cell_len(f"{label} {word}")
-            key = _key_of(label)
-            if key and start <= offset.x < end:
-                self.app.simulate_key(key)
+            if start <= offset.x < end and (key := _key_at(label, offset.x - start)):
+                self.app.post_message(ClickedKey(key, None))
             start = end + len(_HINT_GAP)
 
 
-def _key_of(label: str) -> str | None:
-    """The key that a hint names, or None if it does not name exactly one."""
-    if len(label) == 1:
-        return character_to_key(label) if label.isascii() else None
-    key = "escape" if label == "esc" else label.replace("^", "ctrl+")
+def _key_at(label: str, column: int) -> str | None:
+    """The key that a click in this column of a hint means. Beside the keys, it is the last of them."""
+    names = [match[0] for match in _KEY_IN_HINT.finditer(label) if match.start() <= column]
+    if not names:
+        return None
+    name = _KEY_NAMES.get(names[-1], names[-1])
+    if len(name) == 1:
+        return character_to_key(name) if name.isascii() else None
+    key = name.replace("^", "ctrl+")
     return key if key in set(Keys) else None
