@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
+from textual.message import Message
 
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.attachments import Attachment
@@ -47,6 +48,12 @@ class DraftFiles(Bar):
 
     DEFAULT_CSS = "DraftFiles { display: none; padding: 0 2; }"
     _files: list[Attachment] = []
+
+    class Opened(Message):
+        pass
+
+    def on_click(self) -> None:
+        self.post_message(self.Opened())
 
     def show(self, files: list[Attachment]) -> None:
         if files != self._files:

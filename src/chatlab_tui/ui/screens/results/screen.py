@@ -29,7 +29,7 @@ _RELOAD_SECONDS = 2
 _MOST_HITS = 100_000
 _NOTHING = (
     "No experiments yet.\n\n"
-    "/experiment saves the open conversation as one. Or try the example: chatlab sweep haggle"
+    "/save --experiment saves the open conversation as one. Or try the example: chatlab sweep haggle"
 )
 
 
