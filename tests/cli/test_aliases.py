@@ -88,3 +88,19 @@ def test_completion_knows_models_aliases_and_protocols(fake):
     assert completions("ask -m lab/") == ["lab/tiny", "lab/huge"]
     assert completions("ask --protocol cou") == ["council"]
     assert not fake.requests and not fake.listings
+
+
+def test_an_experiment_runs_again_when_its_alias_means_another_model(fake):
+    experiment = {
+        "agents": [{"name": "Ann", "model": "fast"}],
+        "run": {"turns": 1},
+        "sweep": {
+            "repeats": 1,
+            "judges": [{"name": "ok", "model": "big", "question": "Ok?", "choices": ["yes", "no"]}],
+        },
+    }
+    fake.answer = lambda request: "Answer: yes"
+    for model in ("lab/tiny", "lab/tiny", "lab/newer"):
+        fake.write_config(aliases=ALIASES | {"fast": model})
+        list(chatlab_tui.sweep(experiment))
+    assert [request.model for request in fake.requests] == ["tiny", "huge", "newer", "huge"]

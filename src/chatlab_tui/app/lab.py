@@ -61,10 +61,11 @@ class Lab:
         return Library(self._database or paths.database_file())
 
     def save_nothing(self) -> None:
-        """From here on, keep conversations and costs in memory alone."""
+        """From here on, keep conversations, costs and lists of models in memory alone."""
         from chatlab_tui.store.memory import MemoryDatabase
 
         self.library = Library(MemoryDatabase())
+        self.models.save_nothing()
 
     @cached_property
     def models(self) -> "Gateway":

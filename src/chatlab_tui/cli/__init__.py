@@ -34,6 +34,7 @@ _EVERYDAY = {
 }
 _OTHERS = {
     "run": "Run a scenario with no UI, and store the result.",
+    "show": "Print the last result again, or one message.",
     "cost": "Add up what was billed, by model, day or conversation.",
     "stop": "Stop a run in another process.",
     "delete": "Delete conversations for good.",

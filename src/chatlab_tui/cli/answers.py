@@ -30,8 +30,8 @@ class AnswerPrinter(Printer):
         say(under_name(message, self._reader.setup) if self._named else message.text)
 
 
-class GamePrinter(AnswerPrinter):
-    """Prints a protocol's output at its end. How it came about goes to standard error."""
+class OutputPrinter(AnswerPrinter):
+    """Prints only the result's output, at the end. How a protocol came to it goes to standard error."""
 
     def __init__(self, reader: ConversationReader, question: int) -> None:
         super().__init__(reader, question, named=False)
@@ -41,17 +41,20 @@ class GamePrinter(AnswerPrinter):
             return
         if message.game.kind == "prompt":
             names = ", ".join(self._reader.setup.labels[speaker] for speaker in message.addressees)
-            self.aside(f"{phase_heading(message)}: {one_line(names)}")
+            self.remark(f"{phase_heading(message)}: {one_line(names)}")
         elif message.game.kind == "announcement" and not message.addressees:
             self._tell_of_ruling(message)
 
     def _tell_of_ruling(self, message: Message) -> None:
-        self.aside(message.text)
+        self.remark(message.text)
 
     def print_stop(self, stop: RunStopped, result: Result) -> None:
         if result.output is not None:
             self._print_output(result.output)
             self._has_printed = True
+        else:
+            for reply in result.messages:  # they were paid for, though they are not what was asked for
+                self.aside(under_name(reply, self._reader.setup) + "\n")
         super().print_stop(stop, result)
 
     def _print_output(self, output: str) -> None:

@@ -121,6 +121,7 @@ allow = click.option(
 name = click.option(
     "--as", "name", default="", metavar="NAME", help="Join as another person, or take an agent's seat."
 )
+extract = click.option("--extract", "-x", is_flag=True, help="Print only the first fenced block of code.")
 output_format = click.option(
     "--format", "output", type=click.Choice(["text", "jsonl"]), default="text", show_default=True
 )

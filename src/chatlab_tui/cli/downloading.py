@@ -3,7 +3,7 @@
 import asyncio
 
 from chatlab_tui.app.lab import Lab
-from chatlab_tui.cli.output import ProgressLine, report
+from chatlab_tui.cli.output import ProgressLine, remark
 from chatlab_tui.core.downloads import Progress
 from chatlab_tui.core.errors import InputError, ProviderError
 from chatlab_tui.text import byte_size
@@ -19,7 +19,7 @@ def download_if_needed(lab: Lab, model: str) -> None:
         if error.fault == "model":
             raise InputError(f"--model: {error}") from None
         raise
-    report(f"Fetching {model}. This happens once; Ctrl+C cancels.")
+    remark(f"Fetching {model}. This happens once; Ctrl+C cancels.")
     line = ProgressLine()
 
     def show(progress: Progress) -> None:

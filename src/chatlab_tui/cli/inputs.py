@@ -6,7 +6,7 @@ import stat
 import sys
 from collections.abc import Sequence
 
-from chatlab_tui.cli.output import report
+from chatlab_tui.cli.output import remark, report
 from chatlab_tui.core.attachments import File, check_amount, with_files
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.text import plural
@@ -40,7 +40,8 @@ def _read_named(name: str) -> Sequence[File]:
 
     found = finding.find(name)
     if found.is_folder or found.skipped or len(found.files) > 1:
-        report(found.summary)
+        tell = report if found.skipped and not found.is_folder else remark
+        tell(found.summary)
     return found.files
 
 
@@ -53,7 +54,7 @@ def _read_stdin(was_named: bool) -> list[File]:
     if sys.stdin.isatty() or _has_input() or was_named:
         return reading.read_stream(sys.stdin.buffer, "stdin").and_plots()
     if stat.S_ISFIFO(os.fstat(0).st_mode):  # as when `git diff` has found no change
-        report("The pipe was empty, so nothing is attached from it.")
+        remark("The pipe was empty, so nothing is attached from it.")
     return []
 
 
@@ -61,5 +62,5 @@ def _has_input() -> bool:
     """Wait for the first byte. Cron and ssh can leave a pipe open that nothing is ever written to."""
     readable, _, _ = select.select([0], [], [], _PATIENCE_SECONDS)
     if not readable:
-        report("Waiting for standard input. If there is none to come, add: < /dev/null")
+        remark("Waiting for standard input. If there is none to come, add: < /dev/null")
     return bool(sys.stdin.buffer.peek(1))  # type: ignore[union-attr]

@@ -4,8 +4,9 @@ import sys
 import time
 
 from chatlab_tui.app.reader import ConversationReader
-from chatlab_tui.cli.answers import AnswerPrinter, GamePrinter
+from chatlab_tui.cli.answers import AnswerPrinter, OutputPrinter
 from chatlab_tui.cli.live_output import LiveRows, painted
+from chatlab_tui.cli.output import is_quiet
 from chatlab_tui.core.events import RunStopped
 from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.core.results.parts import Result
@@ -127,17 +128,19 @@ def _state(reply: Message) -> str:
     return f"{doing} · {max(0, time.time() - reply.created):.0f} s"
 
 
-class LiveGamePrinter(GamePrinter, LiveAnswerPrinter):
-    """Each phase shows its speakers' progress, and only the output is written out."""
+class LiveOutputPrinter(OutputPrinter, LiveAnswerPrinter):
+    """Each round shows its speakers' progress, and only the output is written out."""
+
+    is_markdown = True  # False: the output is JSON or code, and is printed as it is
 
     def _tell_of_ruling(self, message: Message) -> None:
-        if self._renders:
+        if self._renders and not is_quiet():
             self._rows.show([], above=self._rendered(message.text))
         else:
             super()._tell_of_ruling(message)
 
     def _print_output(self, output: str) -> None:
-        if self._renders:
+        if self._renders and self.is_markdown:
             self._rows.show([], above=["", *self._rendered(output)])
         else:
             self._rows.show([])

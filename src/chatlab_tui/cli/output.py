@@ -9,6 +9,8 @@ from typing import TextIO, cast
 from chatlab_tui.text import visible
 from chatlab_tui.text.columns import cut_to
 
+_quiet = False
+
 
 def say(text: str, end: str = "\n") -> None:
     """Print a result, to standard output."""
@@ -28,6 +30,22 @@ def report(text: str) -> None:
     """Print what is no result, to standard error."""
     with suppress(OSError):  # the terminal may be gone
         print(visible(text), file=sys.stderr, flush=True)
+
+
+def set_quiet(quiet: bool) -> None:
+    """While it is quiet, standard error is told only of what is wrong."""
+    global _quiet
+    _quiet = quiet
+
+
+def is_quiet() -> bool:
+    return _quiet
+
+
+def remark(text: str) -> None:
+    """Report something that is not wrong, unless it is quiet."""
+    if not _quiet:
+        report(text)
 
 
 class _PrintsAside:
@@ -60,7 +78,7 @@ class ProgressLine:
 
     def show(self, line: str, stage: object) -> None:
         shown = line if self.on_terminal else stage
-        if shown == self._shown:
+        if _quiet or shown == self._shown:
             return
         self._shown = shown
         if not self.on_terminal:

@@ -4,7 +4,7 @@ import json
 import sys
 
 from chatlab_tui.app.reader import ConversationReader
-from chatlab_tui.cli.output import report, say
+from chatlab_tui.cli.output import is_quiet, report, say
 from chatlab_tui.core.attachments import Unseen
 from chatlab_tui.core.events import RunStopped
 from chatlab_tui.core.games.record import phase_heading
@@ -23,6 +23,7 @@ _UNSEEN = {"image": "pictures, and was told that there is one", "pdf": "PDFs, an
 
 class Printer:
     tick: float | None = None  # seconds after which to print again, even with no news
+    is_saved = True  # False: the conversation ends with this process
 
     def __init__(self, reader: ConversationReader, jsonl: bool, after: int | None = None) -> None:
         self._reader = reader
@@ -39,6 +40,11 @@ class Printer:
         if self._begun:
             say("")
         report(text)
+
+    def remark(self, text: str) -> None:
+        """Tell of something that is not wrong, unless it is quiet."""
+        if not is_quiet():
+            self.aside(text)
 
     def print_new(self) -> None:
         """Print what has come since the last call, up to the first reply that is still being written."""
@@ -77,7 +83,7 @@ class Printer:
             self._tell_of_tools(message, message.generation.tool_use)
 
     def _tell_of_wait(self, notice: str) -> None:
-        self.aside(notice)
+        self.remark(notice)
 
     def _tell_of_unseen(self, reply: Message, kinds: tuple[Unseen, ...]) -> None:
         """Once for each agent."""
@@ -87,13 +93,20 @@ class Printer:
                 self._notices.add(sentence)  # it is also one of the result's problems
             else:
                 sentence = f"{self._name(reply)} cannot take {_UNSEEN[kind]}."
-            if sentence not in self._told:
-                self._told.add(sentence)
+            if sentence in self._told:
+                continue
+            self._told.add(sentence)
+            if kind == "pdf":  # its text serves most questions
+                self.remark(sentence)
+            else:
                 self.aside(sentence)
 
     def _tell_of_tools(self, reply: Message, use: ToolUse) -> None:
-        lines = [f"▸ {call_line(call)}" for call in use.calls]
-        for line in lines + footnotes(use):
+        lines = [f"▸ {call_line(call)}" for call in use.calls] + footnotes(use)
+        if is_quiet():  # only what went wrong
+            lines = [f"▸ {call_line(call)}" for call in use.calls if call.state == "refused"]
+            lines += footnotes(ToolUse(missing=use.missing))
+        for line in lines:
             self.aside(f"{self._name(reply)}: {line}")
 
     def _name(self, message: Message) -> str:
@@ -135,15 +148,20 @@ class Printer:
     def print_stop(self, stop: RunStopped, result: Result) -> None:
         spend = sum(self._reader.spend().values(), Spend())
         if self._jsonl:
-            say(json.dumps(stop_fields(stop, result, self._reader.id, spend)))
+            fields = stop_fields(stop, result, self._reader.id, spend)
+            if not self.is_saved:
+                fields["conversation"] = None
+            say(json.dumps(fields))
         if stop.run.turns:
             self._tell_of_problems(stop, result)
+        if is_quiet() and result.complete:
+            return
 
         sentences = ["The run stopped on that error." if stop.detail in self._notices else stop.detail]
         if spend.requests:
             total = f"{short_count(spend.tokens)} tokens, {spend.price_text}"
             sentences.append(f"{total} in all." if self._had_spent else f"{total}.")
-        sentences.append(f"Saved: chatlab open {self._reader.id}")
+        sentences.append(f"Saved: chatlab open {self._reader.id}" if self.is_saved else "Not saved.")
         report(" ".join(sentences).lstrip())
 
     def _tell_of_problems(self, stop: RunStopped, result: Result) -> None:

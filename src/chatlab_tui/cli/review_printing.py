@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from chatlab_tui.app.reader import ConversationReader
-from chatlab_tui.cli.answers import GamePrinter
+from chatlab_tui.cli.answers import OutputPrinter
 from chatlab_tui.cli.output import say
 from chatlab_tui.core.events import Run, RunStopped
 from chatlab_tui.core.messages import Message
@@ -95,7 +95,7 @@ def print_report(result: Result, form: str, stop: dict[str, Any] | None = None) 
         say(json.dumps(stop | {"left_out": left_out_fields(report)}))
 
 
-class ReviewPrinter(GamePrinter):
+class ReviewPrinter(OutputPrinter):
     def __init__(self, reader: ConversationReader, form: str) -> None:
         super().__init__(reader, question=0)
         self.report: Report | None = None  # once the review has ended

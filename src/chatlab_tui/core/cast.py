@@ -144,6 +144,8 @@ class Setup(Struct, frozen=True, omit_defaults=True, kw_only=True):
     lore: tuple[Fact, ...] = ()  # for every agent
     speakers: tuple[Speaker, ...] = ()
     rules: Rules = Rules()
+    # Set by `ask`: while one agent is alone with one person, it is sent only what was typed.
+    direct_when_alone: bool = False
 
     protocol: GameProtocol | None = None  # with one, a run plays a game
 

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from chatlab_tui.core.attachments import Attachment, Unseen
 from chatlab_tui.core.errors import Fault
+from chatlab_tui.core.expected import Expected
 from chatlab_tui.core.game_types import GameInfo
 from chatlab_tui.core.recipes import Recipe, Trim
 from chatlab_tui.core.tool_types import ToolCall, ToolUse
@@ -100,6 +101,7 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
     edited: bool = False
     purged: bool = False
     attachments: tuple[Attachment, ...] = ()
+    expects: Expected | None = None  # of the replies that answer it
     generation: Generation | None = field(default=None, name="reply")
     dismisses: str = ""  # on a note: the id of a review's finding
 

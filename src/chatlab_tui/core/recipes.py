@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from chatlab_tui.core.attachments import Attachment, MediaKind
 from chatlab_tui.core.cast import View
+from chatlab_tui.core.expected import Expected
 from chatlab_tui.core.game_types import GameInfo
 from chatlab_tui.core.tool_types import ToolSpec
 
@@ -70,6 +71,9 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     lore: tuple[int, ...] = ()  # places in the shared lore and then the agent's own
     asked: GameInfo | None = None  # in a game: the reply's own part
     constraint: Literal["schema", "grammar"] | None = None  # that holds it to its fields
+    expects: Expected | None = None  # what the question demands of this reply
+    sends_schema: bool = False  # that question's, in the vendor's own form too
+    correction: str = ""  # on a second try: what was wrong with the first
     digest: str = ""  # a hash of the request, which shows whether it has been rebuilt exactly
 
     @property

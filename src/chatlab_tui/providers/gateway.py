@@ -152,6 +152,10 @@ class Gateway:
             return None
         return self._tariff(model).result().price(usage)
 
+    def save_nothing(self) -> None:
+        """From here on, keep the providers' lists in memory alone."""
+        self._lists.may_write = False
+
     def charge(self, model: str, spend: Spend, conversation_id: str) -> None:
         if self.ledger:
             self.ledger.add(model, spend, conversation_id)

@@ -25,6 +25,7 @@ class ModelLists:
     def __init__(self) -> None:
         self._listings: dict[str, _Listing] = {}  # by identity
         self._started = time.time()
+        self.may_write = True
 
     def last(self, name: str, provider: Provider) -> list[ModelInfo]:
         return list(self._listing(name, provider).models.values())
@@ -47,6 +48,8 @@ class ModelLists:
     def save(self, name: str, provider: Provider, models: list[ModelInfo]) -> None:
         listing = _Listing(time.time(), {model.id: model for model in models})
         self._listings[_identity(name, provider)] = listing
+        if not self.may_write:
+            return
         with suppress(OSError):  # only a cache
             paths.write_private(_file(name, provider), msgspec.json.encode(listing))
 

@@ -30,10 +30,13 @@ def run_headless(
     work: Callable[[], Awaitable[RunStopped]],
     printer: Printer,
     ended_well: Callable[[RunStopped], bool] = lambda stop: False,
+    narrow: Callable[[Result], Result] = lambda result: result,
+    has_requirement: bool = False,
 ) -> int:
     """Do the work, end the session, and return the exit code.
 
-    That is 0 if the result is complete, or if `ended_well` accepts the way in which the work ended.
+    That is the result's own, or 0 if `ended_well` accepts the way in which the work ended. `narrow` takes
+    from the result the part that is wanted. With `has_requirement`, a reader who leaves early is no success.
     """
     interrupted = stop_on_signals(session)
     news = threading.Event()
@@ -52,7 +55,7 @@ def run_headless(
         before = conversation.reader.head()
         stop = await work()
         # A game that goes another way leaves the old head behind, so its result is sought on the whole path.
-        return stop, conversation.reader.result(stop, after=0 if stop.run.game else before)
+        return stop, narrow(conversation.reader.result(stop, after=0 if stop.run.game else before))
 
     def print_all() -> None:
         try:
@@ -86,9 +89,9 @@ def run_headless(
     if interrupted.is_set():
         return 130
     stopped_for_reader = reader_left.is_set() and stop.reason == "user"
-    if result.complete or ended_well(stop) or stopped_for_reader:
+    if ended_well(stop) or (stopped_for_reader and not has_requirement):
         return 0
-    return 1
+    return result.exit_code
 
 
 def _is_dead(descriptor: int) -> bool:
@@ -115,8 +118,10 @@ def _follow(
         is_done = running.done()  # asked first, so that all that came before the end is printed
         events = conversation.mailbox.take()
         for event in events:
-            if isinstance(event, Notice):
+            if isinstance(event, Notice) and event.level == "error":
                 printer.aside(event.text)
+            elif isinstance(event, Notice):
+                printer.remark(event.text)
         printer.print_new()
         if is_done:
             printer.print_stop(*running.result())

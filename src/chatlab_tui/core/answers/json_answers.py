@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from chatlab_tui.core.answers.json_schemas import first_error
 from chatlab_tui.text import well_formed
 
 Schema = dict[str, Any]
@@ -33,14 +34,7 @@ def json_objects(text: str) -> Iterator[dict[str, Any]]:
 
 
 def fits(value: object, schema: Schema) -> bool:
-    """Return whether a value is valid under a schema. A reference to another file is never fetched."""
-    from jsonschema import Draft202012Validator
-    from referencing import Registry
-
-    try:
-        return Draft202012Validator(schema, registry=Registry()).is_valid(value)
-    except Exception:  # the schema of an imported game may hold anything
-        return False
+    return first_error(value, schema) is None
 
 
 def read_object(text: str, schema: Schema) -> dict[str, Any] | None:

@@ -9,6 +9,7 @@ from chatlab_tui.core.cast import Speaker, split_model
 from chatlab_tui.core.commands import WhatIf
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.events import Notice
+from chatlab_tui.core.expected import Expected
 from chatlab_tui.core.game_types import GameInfo
 from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
@@ -82,6 +83,7 @@ class Editor:
         audience: Iterable[str] | None = None,
         files: Sequence[File] = (),
         info: GameInfo | None = None,
+        expects: Expected | None = None,
     ) -> Message:
         """Add a message, as this human or as any agent. An empty audience makes it a note."""
         listeners = None if audience is None else tuple(audience)
@@ -90,7 +92,12 @@ class Editor:
         check_amount(attachments)
         with self._step("post"):
             post = self._conversation.add(
-                speaker or self.id, text, audience=listeners, attachments=attachments, game=info
+                speaker or self.id,
+                text,
+                audience=listeners,
+                attachments=attachments,
+                expects=expects,
+                game=info,
             )
             self._store.add_files(self.id, files)
             return post

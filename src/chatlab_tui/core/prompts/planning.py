@@ -5,16 +5,20 @@ cannot disagree. It calls no model and writes nothing. Its `Recipe` holds decisi
 `render` turns a recipe into words, both before the request is sent and whenever it is inspected later.
 """
 
+from collections.abc import Iterator
 from itertools import islice
 from typing import Literal, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from chatlab_tui.core.answers.expectations import expected_by
 from chatlab_tui.core.attachments import Attachment, FileKind, MediaKind, Unseen
 from chatlab_tui.core.cast import Setup, Speaker, View
+from chatlab_tui.core.expected import Expected
 from chatlab_tui.core.game_types import GameInfo
-from chatlab_tui.core.games.record import open_prompt
+from chatlab_tui.core.games.output import Output, output_of
+from chatlab_tui.core.games.record import game_start_of, open_prompt
 from chatlab_tui.core.hearing import Listener
 from chatlab_tui.core.history.path import MessagePath, recent
 from chatlab_tui.core.messages import Message
@@ -47,7 +51,7 @@ _REPLIES_WITH_RATIOS = 50  # the recent replies in which a model's token ratio i
 
 
 class Turn(Struct, frozen=True, kw_only=True):
-    """All that a plan depends on. No field has a default, so that no caller can forget one."""
+    """All that a plan depends on. What every caller needs has no default, so none can forget it."""
 
     path: MessagePath  # up to the last message that the agent may see
     position: int  # in the log
@@ -57,6 +61,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     learnt_limit: int | None  # on a request's tokens, taught by overflow errors
     tools: tuple[ToolSpec, ...]
     asked: GameInfo | None  # in a game: the place of the reply that is due
+    correction: str = ""  # on a second try: why the first did not give what its question expects
 
 
 class SummaryDue(Struct, frozen=True):
@@ -137,7 +142,9 @@ def settings_for(own: ModelSettings, profile: Profile) -> ModelSettings:
 def _choose_form(turn: Turn, attached: set[FileKind]) -> Recipe:
     agent = turn.agent
     profile = turn.profile
-    may_be_playscript = profile.playscript and not turn.tools  # its prefill leaves no place for a call
+    expects = _expectation(turn)
+    # A playscript's prefill leaves no place for a call, JSON or an answer's line.
+    may_be_playscript = profile.playscript and not turn.tools and expects is None
     view = _choose_view(turn, may_be_playscript)
     playscript = may_be_playscript and view == "script"
     constraint = _choose_constraint(turn)
@@ -158,7 +165,38 @@ def _choose_form(turn: Turn, attached: set[FileKind]) -> Recipe:
         media=() if playscript else tuple(kind for kind in profile.media if kind in attached),
         asked=turn.asked,
         constraint=constraint,
+        expects=expects,
+        sends_schema=expects is not None and expects.schema is not None and profile.schema,
+        correction=turn.correction,
     )
+
+
+def _expectation(turn: Turn) -> Expected | None:
+    """What the question expects of this reply. In a game, that is only of the replies that are its output."""
+    if turn.asked is None:
+        return expected_by(recent(turn.path))
+    expected = expected_by(_before(turn.path, turn.asked.start))
+    if expected is None:
+        return None
+    output = output_of(game_start_of(turn.path, turn.asked).protocol)
+    return expected if output == Output(turn.asked.phase) else None
+
+
+def _before(path: MessagePath, message_id: int) -> Iterator[Message]:
+    """Yield the messages that lead to this one, newest first, without reading those that follow it."""
+    parent = path.message(message_id).parent
+    while parent:
+        message = path.message(parent)
+        yield message
+        parent = message.parent
+
+
+def _is_alone(turn: Turn) -> bool:
+    """Whether this agent answers by itself, and only one other has spoken, so that no names are needed."""
+    if turn.asked or [agent.id for agent in turn.setup.unmuted] != [turn.agent.id]:
+        return False
+    speakers = {message.speaker for message in recent(turn.path)}
+    return len(speakers - {turn.agent.id}) <= 1
 
 
 def _fit_files(
@@ -212,6 +250,8 @@ def _choose_view(turn: Turn, may_be_playscript: bool) -> View:
     setup = turn.setup
     if turn.agent.view:
         view = turn.agent.view
+    elif setup.direct_when_alone and _is_alone(turn):
+        view = "direct"
     elif not may_be_playscript:
         view = turn.profile.view
     elif len(setup.agents) > 1 or len(setup.present) > 2:

@@ -10,6 +10,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
+from chatlab_tui.core.answers.expectations import expectation_cue
 from chatlab_tui.core.attachments import ReadContent
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.games.forms import grammar_of, schema_of
@@ -189,7 +190,7 @@ class Rendering:
         return pieces
 
     def _cues(self) -> list[Piece]:
-        """What follows the history: lore, tool calls that were cut off, and directions."""
+        """What follows the history: lore, tool calls that were cut off, directions, and the answer's form."""
         recipe = self._recipe
         cues = []
         facts = (*self.cast.lore, *self._agent.lore)
@@ -207,13 +208,17 @@ class Rendering:
             cues.append(
                 Piece("user", f"({lead}, to follow without mentioning it: {direction.text})", direction)
             )
+        if recipe.expects:
+            cues.append(Piece("user", expectation_cue(recipe.expects, recipe.correction)))
         return cues
 
     def _messages_with(self, ids: Sequence[int]) -> list[Message]:
         return [self._named[message_id] for message_id in ids if message_id in self._named]
 
     def _constrained(self, request: Request) -> Request:
-        """The request with the schema or the grammar that holds a game's answer to its form."""
+        """The request with the schema or the grammar that holds an answer to its form."""
+        if self._recipe.expects and self._recipe.sends_schema:
+            return replace(request, schema=self._recipe.expects.schema)
         asked = self._recipe.asked
         if asked is None or self._recipe.constraint is None:
             return request

@@ -6,6 +6,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from chatlab_tui.core.answers.expectations import read_reply
 from chatlab_tui.core.attachments import amount
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import Fault, ProviderError
@@ -67,6 +68,7 @@ class ReplyWriter:
         self._recipe: Recipe | None = None  # of the last attempt
         self._next_request: Request | None = None  # once tools have been called
         self._notice = ""
+        self._correction = ""  # why the last attempt did not give what its question expects
         self._cost_approved = False
 
     @property
@@ -170,6 +172,7 @@ class ReplyWriter:
             learnt_limit=learnt_limit,
             tools=self._own_tools.specs,
             asked=self.message.game,
+            correction=self._correction,
         )
         plan = plan_turn(turn)
         self._recipe = plan.recipe
@@ -232,9 +235,15 @@ class ReplyWriter:
 
     def _objection(self, attempt: Attempt) -> str:
         """What is wrong with a reply that is worth asking for once more."""
-        if attempt.exchange or attempt.steps:  # a program would make its calls a second time
+        if attempt.exchange:
             return ""
         ending = ending_of(attempt, self._agent.name)
+        if ending.status == "complete" and self._recipe and self._recipe.expects:
+            reading = read_reply(attempt.cleaned().text, self._recipe.expects)
+            self._correction = reading.correction
+            return f"{self._agent.name}'s reply {reading.fault}." if reading.fault else ""
+        if attempt.steps:  # the vendor would make its calls a second time
+            return ""
         return ending.notice if ending.worth_repeating else ""
 
     def _changed(self, notice: str) -> None:

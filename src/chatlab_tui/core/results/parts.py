@@ -18,6 +18,14 @@ class Result(Struct, frozen=True, kw_only=True):
     complete: bool = False
     problems: tuple[str, ...] = ()  # a sentence for each thing that went wrong, even in a complete result
     messages: tuple[Message, ...] = ()  # those whose text is the output; none if it is one value
+    fails_requirement: bool = False  # it gives another value than the one that its question requires
+
+    @property
+    def exit_code(self) -> int:
+        if not self.complete:
+            return 1
+        return 3 if self.fails_requirement else 0
+
     review: "Report | None" = None  # a review's findings, of which the output is the Markdown
 
 

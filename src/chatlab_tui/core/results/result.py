@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from chatlab_tui.core.answers.expectations import expected_by
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.events import RunStopped
-from chatlab_tui.core.games.record import last_record
+from chatlab_tui.core.games.record import last_record, start_of
 from chatlab_tui.core.history.path import ReversiblePath
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.results.for_scripts import held_to
 from chatlab_tui.core.results.games import GameReading
 from chatlab_tui.core.results.parts import Result, joined, problem_of
 
@@ -29,11 +31,22 @@ def result_of(
         return review_result(setup, record, path, stopped.detail if stopped and was_cut_short else "")
 
     if last is None:
-        result = Result(problems=("No reply came.",))
-    elif last.game:
+        return _with_ending(Result(problems=("No reply came.",)), stopped)
+    if last.game:
         result = GameReading(setup, record).result()
+        first_id = start_of(last)
     else:
-        result = _round_result(setup, _round_of(last, path))
+        replies = _round_of(last, path)
+        result = _round_result(setup, replies)
+        first_id = replies[0].id
+    result = _with_ending(result, stopped)
+
+    expected = expected_by(message for message in reversed(path) if message.id < first_id)
+    return held_to(expected, result, setup) if expected else result
+
+
+def _with_ending(result: Result, stopped: RunStopped | None) -> Result:
+    """A job that was cut short is incomplete, whatever it has written."""
     if stopped is None:
         return result
 

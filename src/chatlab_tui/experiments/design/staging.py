@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from chatlab_tui.config.agents import models_by_key
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import files_in, opening_of
 from chatlab_tui.config.scenarios import parse_scenario
@@ -31,6 +32,7 @@ class Stager:
         self.open_folder = open_folder
         self.read_files = files_in(folder)
         self.default_models = config.reachable_models()
+        self.aliased_models: set[str] = set()  # those that any run so far has named by an alias
         self.used_default_models = False  # whether any agent so far has named no model
 
     def scenario_of(self, values: dict[str, Value]) -> dict[str, Any]:
@@ -44,6 +46,9 @@ class Stager:
         scenario = parse_scenario(data, ExperimentFile)
         if "stop_on_loop" not in data.get("run", {}):  # in a game, moves that repeat are a result
             scenario = replace(scenario, run=replace(scenario.run, stop_on_loop=False))
+        named = [*models_by_key(scenario.agents).values(), scenario.run.moderator, scenario.run.memory_model]
+        aliases = self._config.aliases
+        self.aliased_models.update(aliases[name.strip()] for name in named if name.strip() in aliases)
         if not self._model and any(not agent.model.strip() for agent in scenario.agents):
             self.used_default_models = True
         return opening_of(

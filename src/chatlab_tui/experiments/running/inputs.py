@@ -90,6 +90,8 @@ class RunInputs:
         if setup.rules.order == "moderator":
             models.append(setup.rules.moderator)
         hashes = [self.code.of_model(model) for model in models if model]
+        # The file names only an alias, which the user may since have pointed at another model.
+        hashes += [model for model in models if model in self._grid.stager.aliased_models]
         hashes += [self.code.of_tool(tool) for agent in setup.unmuted for tool in agent.tools]
         if setup.protocol:
             hashes.append(self.code.of_function(setup.protocol.referee))

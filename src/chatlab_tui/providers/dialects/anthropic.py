@@ -19,6 +19,7 @@ from chatlab_tui.providers.dialects.anthropic_tools import TOOLS
 from chatlab_tui.providers.dialects.base import DONE, Body, Dialect, decode, wire_messages
 from chatlab_tui.providers.dialects.endings import finish
 from chatlab_tui.providers.dialects.media import Limits, media_type
+from chatlab_tui.providers.dialects.schemas import LIMITS, can_be_closed, closed
 from chatlab_tui.providers.dialects.service_tiers import has_own_rates
 from chatlab_tui.providers.http.faults import HttpError
 
@@ -43,8 +44,8 @@ def _block(media: Media) -> Body:
 def _body(model_id: str, request: Request, provider: Provider) -> Body:
     settings = request.settings
     output: Body = {"effort": settings.effort} if settings.effort else {}
-    if request.schema:
-        output["format"] = {"type": "json_schema", "schema": request.schema}
+    if request.schema and can_be_closed(request.schema):  # it takes no other
+        output["format"] = {"type": "json_schema", "schema": closed(request.schema, without=LIMITS)}
     return {
         "model": model_id,
         "system": request.system or None,

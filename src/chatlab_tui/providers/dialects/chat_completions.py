@@ -13,6 +13,7 @@ from chatlab_tui.providers.dialects.chat_completions_models import models_page, 
 from chatlab_tui.providers.dialects.chat_completions_tools import TOOLS
 from chatlab_tui.providers.dialects.endings import finish
 from chatlab_tui.providers.dialects.media import data_url
+from chatlab_tui.providers.dialects.schemas import openai_format
 from chatlab_tui.providers.dialects.service_tiers import has_own_rates
 from chatlab_tui.providers.http.faults import HttpError
 
@@ -45,9 +46,9 @@ def _body(model_id: str, request: Request, provider: Provider) -> Body:
     # Alone among the models behind OpenRouter, Claude caches only when asked.
     is_routed_claude = model_id.lstrip("~").startswith("anthropic/") and is_openrouter(provider)
     response_format = None
-    if request.schema:
-        json_schema = {"name": "answer", "strict": True, "schema": request.schema}
-        response_format = {"type": "json_schema", "json_schema": json_schema}
+    # Many servers hold every token to a schema, so that the model could never call a tool.
+    if request.schema and not request.functions:
+        response_format = {"type": "json_schema", "json_schema": openai_format(request.schema)}
     return {
         "model": model_id,
         "messages": _messages(request, provider),

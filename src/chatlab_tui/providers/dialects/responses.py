@@ -14,6 +14,7 @@ from chatlab_tui.providers.dialects.chat_completions import OPENAI
 from chatlab_tui.providers.dialects.endings import finish
 from chatlab_tui.providers.dialects.media import data_url
 from chatlab_tui.providers.dialects.responses_tools import TOOLS
+from chatlab_tui.providers.dialects.schemas import openai_format
 from chatlab_tui.providers.dialects.service_tiers import has_own_rates
 from chatlab_tui.providers.http.faults import HttpError
 
@@ -43,7 +44,6 @@ def _part(media: Media) -> Body:
 
 def _body(model_id: str, request: Request, provider: Provider) -> Body:
     settings = request.settings
-    answer_format = {"type": "json_schema", "name": "answer", "strict": True, "schema": request.schema}
     return {
         "model": model_id,
         "instructions": request.system or None,
@@ -53,7 +53,9 @@ def _body(model_id: str, request: Request, provider: Provider) -> Body:
         "temperature": settings.temperature,
         "max_output_tokens": settings.max_tokens,
         "reasoning": {"effort": settings.effort} if settings.effort else None,
-        "text": {"format": answer_format} if request.schema else None,
+        "text": {"format": {"type": "json_schema", **openai_format(request.schema)}}
+        if request.schema
+        else None,
         "prompt_cache_key": request.cache_key or None,
     }
 
