@@ -32,12 +32,13 @@ COMMANDS = {name: cli.chatlab.get_command(click.Context(cli.chatlab), name) for 
 
 
 def test_the_page_of_keys_is_the_action_table():
-    documented = [line for line in TEXTS["keys.md"].splitlines() if re.match(r"\|.*\| `/", line)]
+    documented = [line for line in TEXTS["keys.md"].splitlines() if re.match(r"\|.*\| `", line)]
     expected = []
     for action in Keymap(GROUPS, {}).by_name.values():
         keys = " ".join(f"`{key}`" for key in Keymap(GROUPS, {}).names_of(action.name))
         mark = "• " if keys and action.scope == "transcript" else ""
-        command = f"/{action.name} {action.argument}".strip().replace("|", r"\|")
+        slash = "" if action.key_only else "/"
+        command = f"{slash}{action.name} {action.argument}".strip().replace("|", r"\|")
         expected.append(f"| {mark}{keys} | `{command}` | {action.summary} |")
     assert documented == expected
 
