@@ -252,3 +252,17 @@ async def test_an_answer_of_a_resumed_blind_round_is_regenerated_blind_and_purge
     assert table.lines[0] == ("Ann", "A heron.") and "heron" not in str(table.sent)
     assert table.me.purge(next(table.reader.scan()).id)
     assert b"heron" not in (tmp_path / "chatlab.db").read_bytes()
+
+
+async def test_an_experiment_goes_on_in_the_wording_that_it_began_with(bench, fake, monkeypatch):
+    bench.write()
+    with monkeypatch.context() as earlier:
+        earlier.setattr(grid, "WORDING", 1)
+        await bench.sweep()
+    bench.write(sweep={"repeats": 2})
+    assert (await bench.sweep()).finished == 2
+    assert ["Also present: Bob, User." in request.system for request in fake.requests] == [True, False] * 2
+
+    bench.write(premise="Another experiment.")
+    await bench.sweep()
+    assert "Also present: Ann." in fake.requests[-1].system

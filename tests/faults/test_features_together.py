@@ -1,4 +1,4 @@
-"""Tools, summaries, games, whispers, absence, files and small windows, crossed at random.
+"""Tools, summaries, games, whispers, narration, personas, absence, files and small windows, crossed at random.
 
 Every text carries a mark such as `m17z`. The test keeps its own account of who may hear each, and checks
 three things of every reply: the preview is what was sent, nothing was heard by the wrong agent, and
@@ -80,6 +80,12 @@ class Story:
         mark = self.new_mark(self.present)
         files = [from_text(mark, "note.txt")] if self.dice.random() < 0.1 else []
         self.table.me.post("Read this." if files else mark + PADDING, files=files)
+
+    async def narrate(self):
+        self.table.me.narrate(self.new_mark(self.present) + PADDING)
+
+    async def take_persona(self):
+        self.table.me.take_persona(self.dice.choice(["Mara", "Tom", "User"]), "A stranger. " * 20)
 
     async def whisper(self):
         name = self.dice.choice(self.present)
@@ -167,7 +173,8 @@ async def test_features_crossed_at_random(seed, library):
         story.table = Table(await stack.enter_async_context(room), story.models)
         room.editor.change_speaker(story.table.id(NAMES[seed % 3]), tools=["files"])
         moves = [story.talk] * 6 + [story.post, story.post, story.whisper, story.come_and_go, story.game]
-        for move in story.dice.choices(moves, k=120):
+        moves += [story.narrate, story.take_persona]
+        for move in story.dice.choices(moves, k=140):
             with suppress(InputError):  # such as a game whose player is away
                 await move()
             story.check_secrets()

@@ -20,6 +20,7 @@ class Message:
     phase: str | None = None  # for a reply in a game
     round: int | None = None
     answer: dict[str, Any] | None = None  # its fields; None if it has none, or they are unreadable
+    narration: bool = False  # it is nobody's speech, and `speaker` only wrote it
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -176,6 +176,17 @@ class Room:
         stopped = self._call(self._conversation.run, turns)
         return public_stop(stopped, self._reader, after=0 if stopped.run.game else before)
 
+    def narrate(self, text: str) -> Message:
+        """Add a line of narration, which is nobody's speech."""
+        check_type("text", text, str, "text")
+        return public_message(self._call(self._editor.narrate, text), self._reader)
+
+    def me(self, name: str, description: str = "") -> None:
+        """Post under this name from now on. Agents are told the name and the description."""
+        check_type("name", name, str, "a name")
+        check_type("description", description, str, "text")
+        self._call(self._editor.take_persona, name, description)
+
     def away(self, agents: str | Iterable[str]) -> None:
         """Send these agents away. They do not speak, and never hear what is said until they are back."""
         self._call(self._conversation.change_presence, messages.Presence("away", self._ids(agents)))

@@ -108,6 +108,10 @@ class OpenConversation:
         self._room.runner.set_human_present(present)
         self._consents.set_human_present(present)
 
+    def keep_wording(self, wording: int) -> None:
+        """Word requests as an earlier chatlab did. See `recipes.WORDING`."""
+        self._conversation.wording = wording
+
     def ask_consent_here(self) -> None:
         """For a front end that can answer `waiting_calls`. Until then, such calls are refused."""
         self._consents.has_screen = True

@@ -21,7 +21,7 @@ MAX_AGENTS = 100
 class Opener(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """A `[[messages]]` table."""
 
-    speaker: str = ""  # only a change of who is there needs none
+    speaker: str = ""  # narration, a persona and a change of who is there need none
     text: str = ""
     files: tuple[str, ...] = ()  # in the scenario's folder or below
     to: tuple[str, ...] | None = None  # an empty list makes a note
@@ -29,6 +29,8 @@ class Opener(Struct, frozen=True, omit_defaults=True, kw_only=True):
     hidden: bool = False
 
     direction: bool = False  # for those in `to`, or for all
+    narrate: str | None = None  # the text of a narration
+    me: str | None = None  # the name under which the speaker goes on; `text` describes them
 
     # Each of these makes it a change of who is there. Its text, if it has one, tells of that.
     away: tuple[str, ...] | None = None

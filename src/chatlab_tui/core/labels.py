@@ -2,8 +2,27 @@
 
 from chatlab_tui.core.messages import Generation, Message
 
-_UNMARKED_KINDS = ("speech", "move", "ruling", "presence")  # these show what they are
+_UNMARKED_KINDS = ("speech", "move", "ruling", "presence", "narration")  # these show what they are
+_NOBODYS_SPEECH = {"narration": "Narration", "presence": "Scene"}
 _UNSEEN_WORDS = {"image": "pictures not seen", "pdf": "PDFs as text", "middle": "large files cut"}
+
+
+def speaker_label(message: Message, name: str) -> str:
+    """What heads a message whose speaker has this name. What is nobody's speech is headed by its kind."""
+    return _NOBODYS_SPEECH.get(message.kind, name)
+
+
+def stage_line(message: Message, text: str) -> str:
+    """How a model is shown the text of a message that is nobody's speech. It is empty for any other."""
+    if message.kind == "narration":
+        return f"(Narration: {text})"
+    if message.kind == "presence":
+        return f"({text})"
+    return ""
+
+
+def is_nobodys_speech(message: Message) -> bool:
+    return message.kind in _NOBODYS_SPEECH
 
 
 def kind_label(message: Message) -> str:

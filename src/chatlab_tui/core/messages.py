@@ -82,6 +82,8 @@ MessageKind = Literal[
     "direction",
     "summary",
     "presence",
+    "narration",  # heard by all who are there, and nobody's speech
+    "persona",  # says who a person is from here on; its text describes them
     "move",  # a player's reply in a game
     "ruling",  # anything that a game's referee writes
 ]
@@ -105,11 +107,13 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
     generation: Generation | None = field(default=None, name="reply")
     dismisses: str = ""  # on a note: the id of a review's finding
 
-    # At most one of these is set, and it decides the message's kind.
+    # The first of these that is set decides the message's kind.
     game: GameInfo | None = field(default=None, name="part")  # its place in a game
     summary: Summary | None = None
     directs: tuple[str, ...] | None = None  # a direction to these agents or, if it is empty, to all
     presence: Presence | None = None
+    played_by: str = ""  # the person who now speaks as this message's speaker
+    narration: bool = False  # also on a change of presence that a writer has worded
 
     @property
     def kind(self) -> MessageKind:
@@ -121,9 +125,18 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
             return "direction"
         if self.presence:
             return "presence"
+        if self.played_by:
+            return "persona"
         if self.audience is None:
-            return "speech"
+            return "narration" if self.narration else "speech"
         return "whisper" if self.audience else "note"
+
+    @property
+    def is_narrated(self) -> bool:
+        """Whether a writer tells of events in it: as narration, or in rewording a change of presence."""
+        if self.kind == "presence":
+            return self.narration or self.edited
+        return self.kind == "narration"
 
     @property
     def addressees(self) -> tuple[str, ...]:

@@ -49,6 +49,7 @@ async def next_request(
             learnt_limit=caller.prompt_limits.get(agent.model),
             tools=offer.specs,
             asked=_asked_of(draft, agent_id),
+            wording=conversation.wording,
         )
 
     conversation.catch_up()

@@ -10,6 +10,11 @@ from chatlab_tui.core.expected import Expected
 from chatlab_tui.core.game_types import GameInfo
 from chatlab_tui.core.tool_types import ToolSpec
 
+# Raise it when new requests word the same history differently. An experiment keeps to the one that it began
+# with, so the planner must still be able to give each earlier one.
+# 2: agents are not told of silent people or eliminated players, and a summary follows what it covers.
+WORDING = 2
+
 
 class ModelSettings(Struct, frozen=True, omit_defaults=True):
     """Optional request parameters. None is never sent."""
@@ -62,10 +67,12 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     settings: ModelSettings = ModelSettings()
     trim: Trim | None = None
     absent: tuple[str, ...] = ()  # the speakers whom the agent is not told are present
+    personas: tuple[int, ...] = ()  # the messages that say who the people are
     tools: tuple[ToolSpec, ...] = ()
     media: tuple[MediaKind, ...] = ()  # what is sent in the vendor's own form
     excerpt: Excerpt | None = None  # None: every text is sent whole
     summary: int = 0  # the message that stands in the gap
+    summary_in_order: bool = False  # it follows the older whispers and pins; if False, it precedes them
     directions: tuple[int, ...] = ()
     cut_off: tuple[int, ...] = ()  # the agent's unfinished replies, whose calls it is told of
     lore: tuple[int, ...] = ()  # places in the shared lore and then the agent's own
@@ -84,4 +91,4 @@ class Recipe(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def named(self) -> list[int]:
         """The messages that it brings into the request, though they are no lines of the chat."""
         summaries = [self.summary] if self.summary else []
-        return [*summaries, *self.directions, *self.cut_off]
+        return [*summaries, *self.directions, *self.cut_off, *self.personas]

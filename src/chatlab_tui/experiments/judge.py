@@ -11,6 +11,7 @@ from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.experiment_types import Judge, Verdict
 from chatlab_tui.core.hearing import is_heard_by_anyone
+from chatlab_tui.core.labels import stage_line
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts.files import with_files
 from chatlab_tui.core.prompts.planning import settings_for
@@ -81,7 +82,8 @@ def _transcript(setup: Setup, messages: Sequence[Message], read: ReadContent, wi
         if is_heard_by_anyone(message):
             listeners = ", ".join(names[listener] for listener in message.audience or ())
             aside = f" (privately, to {listeners})" if listeners else ""
-            lines.append(f"{names[message.speaker]}{aside}: {with_files(message, read)[0]}")
+            said, _ = with_files(message, read)
+            lines.append(stage_line(message, said) or f"{names[message.speaker]}{aside}: {said}")
     return "\n\n".join(lines).replace("</transcript>", "</ transcript>")
 
 

@@ -19,7 +19,7 @@ WHISPER = (
     "(json_array_length(body, '$.audience') > 0 "
     "AND coalesce(json_extract(body, '$.part.kind'), 'announcement') = 'announcement')"
 )
-PRESENCE = "json_type(body, '$.presence') = 'object'"
+PRESENCE = "(json_type(body, '$.presence') = 'object' OR json_type(body, '$.played_by') = 'text')"
 MANUAL = "(author IS NOT NULL OR json_extract(body, '$.kind') != 'message')"
 # In `experiment`, this marks what is being imported or deleted. A process's token and an id follow.
 UNSEEN = "importing:"
@@ -180,7 +180,7 @@ def _record_rounds(connection: sqlite3.Connection, conversation: int, setup: dic
 
 
 def _format_3(connection: sqlite3.Connection) -> None:
-    """Absence, a protocol's output, tools stored by hash, and a record of unfinished erasures."""
+    """Scenes, a protocol's output, tools stored by hash, and a record of unfinished erasures."""
     connection.execute(f"CREATE INDEX IF NOT EXISTS presence ON messages (conversation, id) WHERE {PRESENCE}")
     # Format 1 did not mark the answer that mended a blind round. What that answer saw gives it away.
     saw_up_to = "json_extract(body, '$.reply.recipe.base')"

@@ -7,6 +7,7 @@ from typing import Any
 
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.listing import Hit
+from chatlab_tui.core.labels import speaker_label
 from chatlab_tui.core.messages import Message
 from chatlab_tui.store import contents
 from chatlab_tui.store.conversation import MESSAGE, SETUP
@@ -58,7 +59,7 @@ def find(database: Database, query: str, limit: int, experiments: bool) -> list[
                 conversation=conversation_id,
                 title=setup.title,
                 message=message.id,
-                speaker=setup.speaker(message.speaker).name,
+                speaker=speaker_label(message, setup.speaker(message.speaker).name),
                 on_path=bool(on_path),
                 snippet=snippet,
                 marks=marks,

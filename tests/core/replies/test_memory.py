@@ -221,3 +221,16 @@ async def test_a_long_opening_and_many_whispers_leave_room_for_recent_turns(sit,
     turns = [sent(request) for request in models.to("Ann") if request not in summaries_asked(table)]
     assert "SCENE" in turns[-1] and "Psst" in turns[-1]
     assert min(turn.count("It goes on.") for turn in turns[-10:]) >= 4
+
+
+async def test_old_whispers_and_pins_come_before_the_summary_of_what_followed_them(sit):
+    table = await story(sit, ("Ann", "Bob"))
+    table.me.post("Psst, one.", audience=[table.id("Ann")])
+    table.me.toggle(table.me.post("Pinned.").id, "pinned")
+    table.me.post("Psst, two.", audience=[table.id("Ann")])
+    await table.room.run(30)
+    table.me.post("Psst, three.", audience=[table.id("Ann")])
+    reply = await table.ask("Ann")
+    order = re.findall(r"Begin\.|Psst, \w+|Pinned|A summary", sent(table.models.requests[-1]))
+    assert order == ["Begin.", "Psst, one", "Pinned", "Psst, two", "A summary", "Psst, three"]
+    assert table.room.past_request(reply.id).exact

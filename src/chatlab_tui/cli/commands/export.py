@@ -15,7 +15,7 @@ from chatlab_tui.formats.export import EXTENSIONS, chosen_scope
 @click.argument("conversation_id", metavar="[ID]", required=False)
 @click.option("--format", "name", type=click.Choice(list(EXTENSIONS)), default="md", show_default=True)
 @click.option("--agent", metavar="NAME", help="For openai and sharegpt: only this agent's example.")
-@click.option("--all", "everything", is_flag=True, help="For md and html: include what was private.")
+@click.option("--all", "everything", is_flag=True, help="For md, html and story: include what was private.")
 @click.option("--public", is_flag=True, help="For the other formats: leave out what was private.")
 def command(
     conversation_id: str | None, name: str, agent: str | None, everything: bool, public: bool
@@ -24,6 +24,7 @@ def command(
 
     \b
     md, html          what was said in public, to read or send
+    story             a manuscript: the prose alone
     jsonl             the transcript, one object a message
     json              everything, branches and revisions too; imports as it was
     scenario          this cast and transcript as a new starting point

@@ -16,6 +16,7 @@ from chatlab_tui.core.history.changes import Change, Kind, UndoStep, patched, pl
 from chatlab_tui.core.history.path import MessageCache, MessagePath
 from chatlab_tui.core.history.store import ConversationStore
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.recipes import WORDING
 from chatlab_tui.log import log_bug
 
 # What a copy of a message has of its own. Every other field, and so its kind and its audience, is the same.
@@ -41,6 +42,7 @@ class Conversation:
     def __init__(self, store: ConversationStore, watched: bool = True) -> None:
         self.store = store
         self.watched = watched  # False: nobody in this process shows replies as they grow
+        self.wording = WORDING  # of its requests; an earlier one in an experiment that began with that
         self.position = store.position()
         self.revision = 0  # rises with each change but a new message and the end of a reply
         self.setup = store.setup()

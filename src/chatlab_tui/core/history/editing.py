@@ -56,6 +56,11 @@ class Editor:
                 conversation.add_speaker(me)
         return me
 
+    @property
+    def speaker_id(self) -> str:
+        """The id under which this human speaks: their persona's, or else their own."""
+        return self._conversation.path().personas().speaker_of(self.id)
+
     def _step(self, label: str) -> AbstractContextManager[None]:
         return self._conversation.writing(UndoStep(self.id, label))
 
@@ -91,8 +96,10 @@ class Editor:
         attachments = tuple(file.attachment for file in files)
         check_amount(attachments)
         with self._step("post"):
+            if not speaker:
+                speaker = self.id if listeners == () else self.speaker_id
             post = self._conversation.add(
-                speaker or self.id,
+                speaker,
                 text,
                 audience=listeners,
                 attachments=attachments,
@@ -101,6 +108,24 @@ class Editor:
             )
             self._store.add_files(self.id, files)
             return post
+
+    def narrate(self, text: str) -> Message:
+        """Add a line that all who are there hear, and that is nobody's speech."""
+        with self._step("narration"):
+            return self._conversation.add(self.id, checked_text(text), narration=True)
+
+    def take_persona(self, name: str, description: str = "") -> Message:
+        """Speak under this name from here on. Agents are told the name and the description."""
+        text = checked_text(description) if description.strip() else ""
+        conversation = self._conversation
+        with self._step("persona"):
+            persona = conversation.setup.find(name)
+            if persona is None:
+                persona = conversation.setup.newcomer(well_formed(name), human=True)
+                conversation.add_speaker(persona)
+            elif not persona.human:
+                raise InputError(f"{persona.name} is an agent. To write a line as one, use /as.")
+            return conversation.add(persona.id, text, audience=(), played_by=self.id)
 
     def direct(self, text: str, agents: Iterable[str] = (), standing: bool = False) -> Message:
         """Give these agents, or all, a direction for their next turn or, if `standing`, for every turn."""

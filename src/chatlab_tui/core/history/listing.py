@@ -43,7 +43,7 @@ def conversation_title(setup: Setup, opening: Iterable[Message]) -> str:
     messages = list(islice(opening, 5))
     outsider = listener_on(messages, None)
     for message in messages:
-        if message.kind == "speech" and outsider.hears(message):
+        if message.kind in ("speech", "narration") and outsider.hears(message):
             return preview(message.text or message.attachments[0].name, 60)
     return ""
 

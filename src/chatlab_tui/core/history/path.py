@@ -9,6 +9,7 @@ from chatlab_tui.core.hearing import Listener, is_heard_by_anyone, listener_on
 from chatlab_tui.core.history.changes import Change, patched
 from chatlab_tui.core.history.store import ConversationStore
 from chatlab_tui.core.messages import ROOT, Message
+from chatlab_tui.core.personas import Personas
 
 _PAGE = 100
 _FIRST_PAGE = 12  # most readers want only the opening
@@ -124,15 +125,18 @@ class MessagePath:
         return self._rewound(self._store.message(message_id))
 
     def presence_changes(self) -> list[Message]:
-        """Return the messages that send agents away or bring them back, oldest first, deleted or not."""
+        """Return the comings and goings of agents, and people's personas, oldest first, deleted or not."""
         if self._presence_changes is None:
             fork, own = self._fork()
             shared = [self._rewound(m) for m in self._store.presence_changes() if m.id <= fork]
-            self._presence_changes = shared + [message for message in own if message.presence]
+            self._presence_changes = shared + [m for m in own if m.presence or m.played_by]
         return self._presence_changes
 
     def listener(self, agent_id: str | None) -> Listener:
         return listener_on(self.presence_changes(), agent_id)
+
+    def personas(self) -> Personas:
+        return Personas(self.presence_changes())
 
     def away(self, agents: Iterable[Speaker]) -> list[str]:
         """Return the ids of those among these agents who are away at the end of this path."""

@@ -23,6 +23,7 @@ from chatlab_tui.core.hearing import Listener
 from chatlab_tui.core.history.path import MessagePath, recent
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts import views
+from chatlab_tui.core.prompts.company import not_there
 from chatlab_tui.core.prompts.cues import cut_off_for, directions_for, lore_for
 from chatlab_tui.core.prompts.excerpts import (
     MAX_FILE_TOKENS,
@@ -61,6 +62,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     learnt_limit: int | None  # on a request's tokens, taught by overflow errors
     tools: tuple[ToolSpec, ...]
     asked: GameInfo | None  # in a game: the place of the reply that is due
+    wording: int  # see `recipes.WORDING`
     correction: str = ""  # on a second try: why the first did not give what its question expects
 
 
@@ -160,7 +162,8 @@ def _choose_form(turn: Turn, attached: set[FileKind]) -> Recipe:
         model=agent.model,
         system=None if has_own_prompt else agent.system,
         settings=settings_for(own_settings, profile),
-        absent=tuple(turn.path.away(turn.setup.agents)),
+        absent=_absent(turn),
+        personas=tuple(message.id for message in turn.path.personas().introductions),
         tools=() if constraint or does_without_tools else turn.tools,
         media=() if playscript else tuple(kind for kind in profile.media if kind in attached),
         asked=turn.asked,
@@ -197,6 +200,12 @@ def _is_alone(turn: Turn) -> bool:
         return False
     speakers = {message.speaker for message in recent(turn.path)}
     return len(speakers - {turn.agent.id}) <= 1
+
+
+def _absent(turn: Turn) -> tuple[str, ...]:
+    if turn.wording == 1:
+        return tuple(turn.path.away(turn.setup.agents))
+    return not_there(turn.path, turn.setup, turn.path.listener(turn.agent.id), turn.asked)
 
 
 def _fit_files(
@@ -297,7 +306,8 @@ def _token_ratio(turn: Turn) -> float:
 
 def _tokens_without_history(turn: Turn, recipe: Recipe, listener: Listener) -> int:
     """Those of the system prompt and the view's own words."""
-    empty = views.Rendering([], listener, turn.agent, turn.setup, recipe, turn.path.content)
+    personas = [turn.path.message(message_id) for message_id in recipe.personas]
+    empty = views.Rendering(personas, listener, turn.agent, turn.setup, recipe, turn.path.content)
     return request_tokens(empty.request())
 
 
@@ -349,7 +359,10 @@ def _add_summary(
             summary_due = SummaryDue(until, summary_tokens)
         # Should that summary not be written, the turn keeps all the recent messages that it can.
         trim = find_trim(turn.path, listener, room, recipe.file_forms)
-    return replace(recipe, trim=trim, summary=summary.id if summary and trim else 0), summary_due
+    recipe = replace(recipe, trim=trim)
+    if summary and trim:
+        recipe = replace(recipe, summary=summary.id, summary_in_order=turn.wording > 1)
+    return recipe, summary_due
 
 
 def _summary_end(turn: Turn, trim: Trim) -> int:

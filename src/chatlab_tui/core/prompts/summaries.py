@@ -6,6 +6,7 @@ from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.experiment_types import fingerprint
 from chatlab_tui.core.hearing import Listener
 from chatlab_tui.core.history.path import MessagePath
+from chatlab_tui.core.labels import stage_line
 from chatlab_tui.core.messages import ROOT, Message
 
 _SHARE = 0.15  # of a request's budget
@@ -18,8 +19,8 @@ def summary_room(budget: int) -> int:
 
 def as_line(message: Message, setup: Setup) -> str:
     """It is the same whoever heard it, so that those who heard the same can share one request."""
-    if message.presence:
-        return f"({message.text})"
+    if line := stage_line(message, message.gist):
+        return line
     names = setup.distinct_names
     label = names[message.speaker]
     if message.addressees:

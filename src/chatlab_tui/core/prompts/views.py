@@ -15,6 +15,7 @@ from chatlab_tui.core.attachments import ReadContent
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.games.forms import grammar_of, schema_of
 from chatlab_tui.core.hearing import Listener
+from chatlab_tui.core.labels import is_nobodys_speech, stage_line
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts.files import moved, with_files
 from chatlab_tui.core.prompts.game_view import as_put_to, prompt_in
@@ -23,7 +24,6 @@ from chatlab_tui.core.requests import Media, Piece, Request, RequestMessage
 from chatlab_tui.text import fenced
 
 VERSION = 2  # of new recipes
-WORDING = 1  # raise it when new requests word the same history differently; an experiment keeps to one
 
 OPEN_CUE = "(Begin the conversation.)"
 GO_ON_CUE = "(Go on.)"
@@ -110,9 +110,11 @@ class Rendering:
         others = ", ".join(
             s.name for s in self.cast.present if s.id != agent.id and s.id not in recipe.absent
         )
+        parts += self._introductions()
         if recipe.playscript:
             task = f"Write {agent.name}'s next line of the dialogue."
-            parts.append(f"You are {agent.name}, talking with {others}. {task}")
+            company = "" if recipe.absent and not others else f", talking with {others}"
+            parts.append(f"You are {agent.name}{company}. {task}")
         elif recipe.view != "direct":
             # Described, not shown: models copy a literal example of a label into their replies.
             company = f" Also present: {others}." if others else ""
@@ -124,15 +126,44 @@ class Rendering:
             )
         return "\n\n".join(part for part in parts if part.strip())
 
+    def _introductions(self) -> list[str]:
+        """Who the people have said that they are."""
+        paragraphs = []
+        for persona in self._messages_with(self._recipe.personas):
+            name = self._names[persona.speaker]
+            if self._recipe.view == "direct":  # which gives no names otherwise
+                paragraphs.append(f"You are talking with {name}.")
+            if persona.text:
+                paragraphs.append(f"About {name}: {persona.text}")
+        return paragraphs
+
+    def _gap_place(self) -> int | None:
+        """The place in the history before which the gap is shown. None if nothing is trimmed."""
+        recipe = self._recipe
+        if recipe.trim is None:
+            return None
+        trimmed = (place for place, message in enumerate(self.history) if message.is_trimmed_by(recipe.trim))
+        first_trimmed = next(trimmed, None)
+        summary = self._named.get(recipe.summary)
+        if first_trimmed is None or not (recipe.summary_in_order and summary and summary.summary):
+            return first_trimmed
+        # What is kept of the time that the summary covers comes first, or it would seem to be new.
+        covered_until = min(summary.summary.until, recipe.trim.resume)
+        open_prompt = recipe.asked.prompt if recipe.asked else None
+        for place in range(first_trimmed, len(self.history)):
+            message = self.history[place]
+            if message.id >= covered_until or message.id == open_prompt:
+                return place
+        return first_trimmed
+
     def _history_pieces(self) -> list[Piece]:
         trim = self._recipe.trim
         pieces: list[Piece] = []
-        gap_is_shown = False
-        for message in self.history:
+        gap_place = self._gap_place()
+        for place, message in enumerate(self.history):
+            if place == gap_place:
+                pieces += self._gap_pieces()
             if trim and message.is_trimmed_by(trim):
-                if not gap_is_shown:
-                    pieces += self._gap_pieces()
-                    gap_is_shown = True
                 continue
             media: Sequence[Media] = ()
             if message.attachments:
@@ -143,7 +174,7 @@ class Rendering:
 
     def _add_message(self, pieces: list[Piece], message: Message, media: Sequence[Media]) -> None:
         recipe = self._recipe
-        is_own = message.speaker == self._agent.id and message.presence is None
+        is_own = message.speaker == self._agent.id and not is_nobodys_speech(message)
         if is_own and not pieces and not recipe.playscript:
             pieces.append(Piece("user", OPEN_CUE))
         if is_own and recipe.view != "script":
@@ -155,7 +186,7 @@ class Rendering:
             return
         text = self._labelled(message)
         if media:
-            media = moved(media, len(text) - len(message.text))
+            media = moved(media, text.rindex(message.text))
         pieces.append(self._user_piece(text, message, media))
 
     def _user_piece(self, text: str, message: Message | None = None, media: Sequence[Media] = ()) -> Piece:
@@ -168,8 +199,10 @@ class Rendering:
     def _labelled(self, message: Message) -> str:
         """A message's text after its speaker's name, as the view shows it."""
         text = message.text
-        if message.presence:
-            return f"({text})"
+        if self._recipe.playscript and message.kind == "narration":
+            return text  # between quoted lines it needs no mark, and a small model would copy one
+        if line := stage_line(message, text):
+            return line
         if self._recipe.view == "direct":
             return text
         if message.addressees:

@@ -61,6 +61,7 @@ class Summariser:
                 learnt_limit=caller.prompt_limits.get(agent.model),
                 tools=offer.specs,
                 asked=asked,
+                wording=conversation.wording,
             )
             due = plan_turn(turn).summary_due
             if due is None:

@@ -172,6 +172,7 @@ class ReplyWriter:
             learnt_limit=learnt_limit,
             tools=self._own_tools.specs,
             asked=self.message.game,
+            wording=conversation.wording,
             correction=self._correction,
         )
         plan = plan_turn(turn)

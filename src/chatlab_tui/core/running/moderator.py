@@ -9,6 +9,7 @@ from chatlab_tui.core.answers import read_answer
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.history.path import MessagePath
+from chatlab_tui.core.labels import stage_line
 from chatlab_tui.core.replies.attempt import Attempt
 from chatlab_tui.core.replies.call import Caller
 from chatlab_tui.core.requests import Profile, Request, RequestMessage
@@ -29,7 +30,10 @@ def _request(path: MessagePath, setup: Setup) -> Request:
 
     names = setup.labels
     length = _CHARACTERS // max(len(latest), 1)
-    lines = [f"{names[message.speaker]}: {message.gist[-length:]}" for message in latest]
+    lines = []
+    for message in latest:
+        text = message.gist[-length:]
+        lines.append(stage_line(message, text) or f"{names[message.speaker]}: {text}")
     if not lines:
         lines.append("(Nobody has spoken yet.)")
     choices = ", ".join(agent.name for agent in setup.unmuted)

@@ -10,9 +10,9 @@ from chatlab_tui.core.messages import Message
 
 
 def spoken(path: ReversiblePath) -> Iterator[Message]:
-    """The recent public turns, newest first. A private brief or a failed try is nobody's turn."""
+    """The recent public turns and narration, newest first. A private brief or a failed try is neither."""
     for message in recent(path):
-        if message.kind in ("speech", "move") and is_said_aloud(message):
+        if message.kind in ("speech", "move", "narration") and is_said_aloud(message):
             yield message
 
 

@@ -28,7 +28,7 @@ from chatlab_tui.core.experiment_types import (
 )
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.changes import plain
-from chatlab_tui.core.prompts import views
+from chatlab_tui.core.recipes import WORDING
 from chatlab_tui.experiments.design import identity
 from chatlab_tui.experiments.design.dataset import Dataset
 from chatlab_tui.experiments.design.expected_values import impossible_expectation
@@ -93,7 +93,7 @@ class Grid:
             conditions=conditions,
             model=model,
             replaced=self._replaced_factors(),
-            prompts=(views.WORDING, PROMPT_VERSION),
+            prompts=(WORDING, PROMPT_VERSION),
             rows=self._rows,
             dataset=self._dataset.name if self._dataset else "",
             sources={OWN_SOURCE: _source(data)} | self._protocol_sources,

@@ -96,6 +96,7 @@ class Sweep:
         self._grid = grid
         self._on_warning = warn
         self._on_run = on_run
+        self._wording, _ = grid.design.prompts
         self._reuse = reuse
         self._experiments = Experiments(lab.library)
         self._inputs = RunInputs(lab, grid, report_files)
@@ -128,14 +129,21 @@ class Sweep:
             if stored.reason:
                 self._warn(stored.reason)
             if jobs := await self._jobs_left(stored):
-                if stored.prompts != self.design.prompts:
-                    raise InputError(_OTHER_PROMPTS)
+                self._keep_to_prompts(stored)
                 self._check_sendable()
                 await self._warn_about_models()
                 await self._work_through(jobs)
         if self.ending == "cost":
             self._on_warning(self._cost_warning())
         return self.ending
+
+    def _keep_to_prompts(self, stored: StoredRuns) -> None:
+        """New runs are worded as the stored ones were. Any earlier wording can still be given."""
+        wording, judges_prompt = stored.prompts
+        newest_wording, newest_judges_prompt = self.design.prompts
+        if wording > newest_wording or judges_prompt != newest_judges_prompt:
+            raise InputError(_OTHER_PROMPTS)
+        self._wording = wording
 
     def _check_sendable(self) -> None:
         if self._grid.missing_permission:
@@ -250,6 +258,7 @@ class Sweep:
         if store is None:
             return None
         conversation = self._session.trial(store, self._caller())
+        conversation.keep_wording(self._wording)
         conversation.listen(partial(self._follow, job.place))
         await play(store, conversation, job.condition.scores)
         if store.ownership.stop_asked:

@@ -12,14 +12,15 @@ EXTENSIONS = {
     "md": ".md",
     "jsonl": ".jsonl",
     "html": ".html",
+    "story": ".story.md",
     "json": ".json",
     "scenario": ".toml",
     "openai": ".openai.jsonl",
     "sharegpt": ".sharegpt.jsonl",
 }
 TRAINING = ("openai", "sharegpt")
-_FOR_SHARING = ("md", "html")  # these hold only what was public, unless the user asks for all
-_TRANSCRIPT_ONLY = ("md", "html", "jsonl")  # the others also hold prompts, which are private
+_FOR_SHARING = ("md", "html", "story")  # these hold only what was public, unless the user asks for all
+_TRANSCRIPT_ONLY = ("md", "html", "story", "jsonl")  # the others also hold prompts, which are private
 
 Scope = Literal["public", "all"]
 
@@ -48,11 +49,11 @@ def export_archive(
     scope: Scope | None = None,
 ) -> Export:
     """Exports the public part or all of a conversation. With no `scope`, the format decides."""
-    from chatlab_tui.formats.export.public import describe_private, public_part
+    from chatlab_tui.formats.export.public import describe_private, describe_private_story, public_part
 
     if scope is None:
         scope = "public" if format in _FOR_SHARING else "all"
-    private = describe_private(archive)
+    private = describe_private_story(archive) if format == "story" else describe_private(archive)
 
     if scope == "public":
         left_out = f"Left out as private: {private}." if private else ""
@@ -88,6 +89,10 @@ def exported(
             from chatlab_tui.formats.export import html
 
             return html.write(archive, left_out)
+        case "story":
+            from chatlab_tui.formats.export import story
+
+            return story.write(archive)
         case "jsonl":
             from chatlab_tui.formats.export import jsonl
 

@@ -8,7 +8,7 @@ from chatlab_tui.core.games.record import phase_heading
 from chatlab_tui.core.games.replies import is_unreadable
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.listing import conversation_title
-from chatlab_tui.core.labels import history_labels, kind_label, unseen_labels
+from chatlab_tui.core.labels import history_labels, kind_label, speaker_label, unseen_labels
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.text import one_line, plural, short_count
@@ -33,7 +33,7 @@ def facts(archive: Archive) -> str:
 
 def byline(message: Message, setup: Setup) -> str:
     names = setup.distinct_names
-    line = names[message.speaker]
+    line = speaker_label(message, names[message.speaker])
     if message.addressees:
         line += f" → {', '.join(names[addressee] for addressee in message.addressees)}"
     return one_line(line)

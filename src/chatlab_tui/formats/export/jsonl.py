@@ -95,6 +95,8 @@ def message_line(message: Message, setup: Setup, conversation_id: str) -> str:
             "human": speaker.human,
             "audience": None if audience is None else [names[s] for s in audience],
             "presence": _presence(message.presence, names) if message.presence else None,
+            "narration": message.is_narrated,
+            "played_by": names[message.played_by] if message.played_by else None,
             "human_audience": [names[s] for s in audience or () if setup.speaker(s).human],
             "aside": kind_label(message) or None,
             "hidden": message.hidden,

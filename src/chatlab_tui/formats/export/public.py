@@ -39,6 +39,19 @@ def describe_private(archive: Archive) -> str:
             counts["passage of reasoning"] += bool(reply.reasoning)
             counts["tool call"] += len(message.calls)
             counts["notice"] += bool(reply.notice) + len(reply.tool_use.missing if reply.tool_use else ())
+    return _counted(counts)
+
+
+def describe_private_story(archive: Archive) -> str:
+    """Counts only the private messages that a whole manuscript would hold."""
+    from chatlab_tui.formats.export.story import is_part_of_story
+
+    outsider = listener_on(archive.path(), None)
+    kinds = [_private_kind(message, outsider) for message in archive.path() if is_part_of_story(message)]
+    return _counted(Counter(kind for kind in kinds if kind))
+
+
+def _counted(counts: Counter[str]) -> str:
     return listed([plural(count, kind, _PLURALS.get(kind, "")) for kind, count in counts.items() if count])
 
 

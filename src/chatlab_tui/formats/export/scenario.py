@@ -48,7 +48,12 @@ def _opener(message: Message, names: dict[str, str]) -> Opener:
     )
     if presence := message.presence:
         agents = tuple(names[agent] for agent in presence.agents)
-        return replace(opener, **{presence.change: agents})
+        text = message.text if message.is_narrated else ""
+        return replace(opener, text=text, **{presence.change: agents})
+    if message.kind == "narration":
+        return replace(opener, speaker="", text="", narrate=message.text)
+    if message.kind == "persona":
+        return replace(opener, speaker=names[message.played_by], me=names[message.speaker])
     if message.kind == "direction":
         directed = tuple(names[agent] for agent in message.addressees)
         return replace(opener, direction=True, to=directed or None)
@@ -83,7 +88,9 @@ def _opening(setup: Setup, messages: Sequence[Message], read: ReadContent) -> li
     for message in messages:
         if setup.protocol and message.game:
             break  # a game is played afresh, so the scenario ends where the first one began
-        if message.gist.strip() and message.kind not in ("ruling", "summary"):
+        if message.kind == "persona":
+            opening.append(message)
+        elif message.gist.strip() and message.kind not in ("ruling", "summary"):
             # One file must hold it all, so attachments become what an agent that takes only text is sent.
             text, _ = with_files(message, read)
             opening.append(replace(message, text=text))
@@ -96,6 +103,8 @@ def _other_people(setup: Setup, messages: Sequence[Message], names: dict[str, st
     for message in messages:
         involved.add(message.speaker)
         involved.update(message.addressees)
+        if message.played_by:
+            involved.add(message.played_by)
         if message.presence:
             involved.update(message.presence.agents)
     outside_cast = involved - {agent.id for agent in setup.agents}

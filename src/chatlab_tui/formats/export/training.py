@@ -8,6 +8,7 @@ from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.hearing import listener_on
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.personas import Personas
 from chatlab_tui.core.prompts import views
 from chatlab_tui.core.prompts.excerpts import AS_TEXT
 from chatlab_tui.core.recipes import Recipe
@@ -32,8 +33,18 @@ def _learnable(path: list[Message], agent: Speaker) -> list[Message]:
 def _example(archive: Archive, path: list[Message], agent: Speaker) -> Example | None:
     """Returns the conversation as the agent is sent it, up to its last turn, or None if it has no turn."""
     view: View = "direct" if agent.view == "direct" else "group"  # the script view has no turns to learn from
+    speakers = {message.speaker for message in path if message.kind in ("speech", "whisper", "persona")}
     recipe = Recipe(
-        position=0, base=archive.head, version=views.VERSION, view=view, model="", excerpt=AS_TEXT.excerpt
+        position=0,
+        base=archive.head,
+        version=views.VERSION,
+        view=view,
+        model="",
+        absent=tuple(
+            person.id for person in archive.setup.present if person.human and person.id not in speakers
+        ),
+        personas=tuple(message.id for message in Personas(path).introductions),
+        excerpt=AS_TEXT.excerpt,
     )
     listener = listener_on(path, agent.id)
     read = reader_of(archive.contents)

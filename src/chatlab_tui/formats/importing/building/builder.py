@@ -106,7 +106,7 @@ class ConversationBuilder:
         if speaker in self._agents:
             text, generation = _with_reasoning_apart(text, generation)
         reasoning = generation.reasoning if generation else ""
-        if not (text.strip() or files or reasoning):
+        if not (text.strip() or files or reasoning or fields.get("played_by")):
             self._context.skip("empty message")
             return
 

@@ -151,6 +151,8 @@ def _check_subject(thing: Struct) -> None:
 def _check_message(message: Message, earlier: Sequence[int], speakers: set[str]) -> None:
     _check_reference(message.parent, earlier, "parent")
     named = {message.speaker, *(message.audience or ()), *(message.directs or ())}
+    if message.played_by:
+        named.add(message.played_by)
     if message.presence:
         named.update(message.presence.agents)
     _require(named <= speakers, "this message names someone who is not a speaker.")

@@ -47,6 +47,7 @@ def _add_line(
     for listener in line.get("audience").items():
         name = listener.text()
         listeners.append(builder.speaker(name, is_human.get(name, name == context.config.user.name)))
+    person = line.get("played_by").text()
     builder.add(
         speaker,
         line.get("text").text(),
@@ -55,6 +56,8 @@ def _add_line(
         audience=None if line.get("audience").value is None else tuple(listeners),
         hidden=line.get("hidden").flag(),
         presence=_presence(line.get("presence"), builder),
+        narration=line.get("narration").flag(),
+        played_by=builder.speaker(person, True) if person else "",
     )
 
 
