@@ -327,6 +327,3 @@ class Runner:
         warning = f"The moderator {chosen}, so {step.fallback.name} speaks next."
         self._conversation.emit(Notice(warning, "warning"))
         return ReplySpec(step.fallback.id, moderator_failed=True)
-
-
-__all__ = ["HUMANS_TURN", "Runner", "unpriced_warnings"]  # TEMP

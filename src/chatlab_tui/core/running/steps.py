@@ -108,11 +108,3 @@ def end_for_missing(reply: Message, state: RunState) -> End:
     if lacked_money(reply):
         return End("cost", notice, resumable=True)
     return End("user", "Stopped.", resumable=True)
-
-
-def counts(replies: Sequence[Message], whole_rounds: bool) -> bool:  # TEMP: all(map(is_turn, replies))
-    return all(map(is_turn, replies))
-
-
-def round_of(reply: Message) -> int:  # TEMP: Message.round
-    return reply.round
