@@ -9,6 +9,7 @@ from chatlab_tui.core.hearing import listener_on
 from chatlab_tui.core.history.store import Draft
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import one_line, plural, visible
+from chatlab_tui.text.code_blocks import code_blocks
 from chatlab_tui.ui.actions.files import write_file
 from chatlab_tui.ui.chat.screen import ChatScreen
 from chatlab_tui.ui.transcript import FixedSource
@@ -91,14 +92,12 @@ async def copy(chat: ChatScreen, file: str) -> None:
 
 async def code(chat: ChatScreen, argument: str) -> None:
     """Copy or save a code block. `argument` is the block's number, a file, or both."""
-    from markdown_it import MarkdownIt
-
     from chatlab_tui.ui.screens.menus import Entry, Menu
 
     # The blocks are those of one message, also after a blind round. A game's end stands for its result.
     message = chat.message()
     source = _text_to_copy(chat) if message.kind == "ruling" else message.text
-    blocks = [token for token in MarkdownIt("commonmark").parse(source) if token.type == "fence"]
+    blocks = code_blocks(source)
     number = ""
     file = argument
     if re.match(r"\d{1,9}( |$)", argument):
