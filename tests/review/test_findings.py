@@ -11,6 +11,8 @@ from chatlab_tui.core.errors import InputError, ProviderError
 from chatlab_tui.core.prompts.trimming import request_tokens
 from chatlab_tui.core.recipes import ModelSettings
 from chatlab_tui.core.requests import Finish, Profile
+from chatlab_tui.core.review import referee
+from chatlab_tui.core.review.ledger import Ledger
 from tests.support.games import replies, sent
 from tests.support.reviewing import DIVIDE, SKIP, finding, labels_in, panel, reviewed, reviewer
 
@@ -168,6 +170,13 @@ async def test_a_small_window_gets_the_change_and_the_checks_in_parts(repo):
         for n in re.findall(r"value_(\d+)", sent(request))
     ]
     assert shown == [str(n) for n in range(1, 601)]
+
+
+async def test_the_referee_is_not_started_afresh_for_each_part(repo, monkeypatch):
+    starts = []
+    monkeypatch.setattr(referee, "Ledger", lambda *arguments: starts.append(1) or Ledger(*arguments))
+    assert (await reviewed(panel(SMALL, ann=long_change(repo)))).complete
+    assert len(starts) == 1
 
 
 async def test_a_part_that_was_not_reviewed_makes_it_incomplete(repo):

@@ -3,7 +3,6 @@
 import random
 import re
 from collections.abc import Generator, Iterable, Mapping, Set
-from copy import deepcopy
 from typing import Any, Literal
 
 from msgspec.structs import replace
@@ -81,7 +80,7 @@ class Game:
         self.random = random.Random(game_start.seed)
         self.roles: dict[str, str] = {player.name: player.role for player in game_start.players}
         self.rounds: int = game_start.protocol.rounds
-        self.options: dict[str, Any] = deepcopy(game_start.protocol.options)
+        self.options: dict[str, Any] = plain(game_start.protocol.options)  # a copy
         self.round = 1  # shown with each prompt; a referee sets it as it goes
         # After a question with a `schema`: by name, the text of each try, even a cut or unreadable one.
         self.texts: dict[str, list[str]] = {}

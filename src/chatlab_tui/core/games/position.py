@@ -144,6 +144,8 @@ class PositionTracker:
 
     def _take_up(self, referee: _RunningReferee, path: ReversiblePath, start: int) -> bool:
         replay = referee.replay
-        if referee.has_returned or replay.start != start or self._steps_left <= 0:
+        if referee.has_returned or replay.start != start:
+            return False
+        if self._steps_left <= 0 and not replay.is_bundled:  # chatlab's own are known to replay
             return False
         return replay.take_up(record_of(reversed(path), start, since=replay.last.message.id))

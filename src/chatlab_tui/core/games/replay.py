@@ -56,7 +56,7 @@ class Replay:
         self.reworded: list[str] = []  # the hashes of what it now says in other words than are stored
         self.out: tuple[str, ...] = ()  # the ids of those whom it has eliminated
         self.out_at: dict[int, tuple[str, ...]] = {}  # the same, at each stored message that lacks it
-        self._is_bundled = is_bundled
+        self.is_bundled = is_bundled
         self._stored = deque(record[1:])
         self._answers_read = hashlib.sha256()
         self._steps = 0
@@ -91,7 +91,7 @@ class Replay:
         if _structure(stored.game, stored.message.audience) == _structure(ruling.game, ruling.audience):
             self.reworded.append(digest)
             return True
-        if self._is_bundled:
+        if self.is_bundled:
             return False  # the rules have changed, so the game goes on by the new ones, in a branch
         raise Halt(DEPARTS)
 

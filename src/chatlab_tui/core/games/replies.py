@@ -31,6 +31,12 @@ def _values(text: str, fields: tuple[Field, ...]) -> dict[str, FieldValue] | Non
     return values
 
 
+@lru_cache(maxsize=200)
+def _object_as_json(text: str, schema_as_json: str) -> str:
+    """Validation is slow, so it is cached. The result is text, so that no referee can change the cache."""
+    return json.dumps(read_object(text, json.loads(schema_as_json)))
+
+
 def _unmasked(value: FieldValue, field: Field) -> FieldValue:
     """The names behind the labels of an anonymous answer."""
     names = dict(zip(field.choices, field.means, strict=False))
@@ -43,7 +49,10 @@ def read_form(text: str, form: Form) -> GameAnswer | None:
     """None unless every field is readable. Labels come back as the names that they stand for."""
     if not text.strip():
         return None
-    values = _values(text, form.fields) if form.schema is None else read_object(text, form.schema)
+    if form.schema is None:
+        values = _values(text, form.fields)
+    else:
+        values = json.loads(_object_as_json(text, json.dumps(form.schema)))
     if values is None:
         return None
     answer = GameAnswer(values)

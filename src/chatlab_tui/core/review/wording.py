@@ -19,7 +19,7 @@ def summary(report: Report) -> str:
         severities = Counter(finding.severity for finding in current)
         counts = [f"{severities[name]} {name}" for name in reversed(SEVERITIES) if severities[name]]
         sentence = f"{plural(len(current), 'finding')}: {listed(counts)}"
-        if disputed := len([finding for finding in current if not finding.counts]):
+        if disputed := len([finding for finding in current if finding.state == "disputed"]):
             sentence += f" ({disputed} disputed)"
         sentences.append(f"{sentence}.")
     elif report.complete:

@@ -22,6 +22,7 @@ from chatlab_tui.ui.actions import (
     games,
     library,
     messages,
+    reviews,
     runs,
     screen,
     talking,
@@ -355,6 +356,17 @@ GROUPS = {
         _with_argument(
             games.council, "[TEXT]", "Hold a council: the agents answer, rank the answers and give a verdict"
         ),
+        _with_argument(
+            reviews.review, "[PATH…]", "Have the agents review the uncommitted changes to your code"
+        ),
+        _with_argument(
+            reviews.review_base, "REF", "Review all changes since this branch left REF", name="review --base"
+        ),
+        _with_argument(reviews.review_staged, "[PATH…]", "Review what is staged", name="review --staged"),
+        _with_argument(
+            reviews.review_focus, "TEXT", "Review, and say what to look at most", name="review --focus"
+        ),
+        _action(reviews.findings, "List the findings of this review", name="review --findings"),
         _with_argument(
             games.protocol,
             "NAME [TEXT]",

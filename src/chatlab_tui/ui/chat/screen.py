@@ -146,6 +146,8 @@ class ChatScreen(ChatLayout):
             return None
         message = self.message()
         reader = self.conversation.reader
+        if message.dismisses and not self.shows_selection:
+            return reader.result()  # the review's report, as the dismissal has changed it
         if message.kind == "ruling":
             return reader.result_shown_at(message) if message.game and message.game.kind == "end" else None
         if self.shows_selection or message.kind != "speech" or message.generation is None:
