@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import cycle, islice
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
 
@@ -14,9 +14,9 @@ from chatlab_tui.app.mailbox import Mailbox
 from chatlab_tui.app.reader import ConversationReader
 from chatlab_tui.core import inspection
 from chatlab_tui.core.cast import folder_readers
-from chatlab_tui.core.commands import Ask, Start
+from chatlab_tui.core.commands import Ask, Command, Start
 from chatlab_tui.core.errors import ChatlabError, InputError, StoreError
-from chatlab_tui.core.events import Activity, Run, RunStopped
+from chatlab_tui.core.events import Activity, PeopleHere, Run, RunStopped
 from chatlab_tui.core.game_types import GameInfo, GameProtocol
 from chatlab_tui.core.games.due import replies_due
 from chatlab_tui.core.games.forms import form_cue
@@ -35,6 +35,9 @@ from chatlab_tui.core.running.steps import is_turn
 from chatlab_tui.core.tool_types import FILES, ToolCall
 from chatlab_tui.core.usage import UNLIMITED, CostLimit
 from chatlab_tui.store.conversation import SqliteConversationStore
+
+if TYPE_CHECKING:
+    from chatlab_tui.app.attendance import Attendance
 
 _PRELOADED = 5000  # messages; of a longer path, only the end is read before a model needs it
 _RECENT = 500
@@ -62,15 +65,17 @@ class OpenConversation:
         self._conversation = Conversation(store, watched=bool(name))
         self._room = Room(self._conversation, caller, whole_rounds, user_limit, functions)
         self._ownership = Ownership(self._room)
-        self.send = self._ownership.send
+        self._attendance: Attendance | None = None
+        self._person: str | None = None
+        self._person_is_here = False
         self.idle = self._ownership.idle
-        self.leave = self._ownership.leave
         self.listen = self._conversation.listeners.append
         if not name:
             self.reader = ConversationReader(self._conversation)
             return
         follow_game = partial(follow_change, self._conversation, self._functions)
         self.editor = Editor(self._conversation, name, follow_game)
+        self._person = self.editor.id
         self.drafts = Drafts(store, self.editor.id)
         self.reader = ConversationReader(self._conversation, self.editor.id)
         self.file_origins = partial(store.origins, self.editor.id)
@@ -83,7 +88,18 @@ class OpenConversation:
         return self
 
     async def __aexit__(self, *error: object) -> None:
+        self._show_person_here(False)
         await self._ownership.close()
+
+    def send(self, command: Command) -> None:
+        if self._attendance:
+            self._attendance.note_command(command)
+        self._ownership.send(command)
+
+    def leave(self) -> None:
+        """Stop for good, because this process is about to end."""
+        self._show_person_here(False)  # first, so that other players can tell why the run stops
+        self._ownership.leave()
 
     @property
     def activity(self) -> Activity:
@@ -107,6 +123,34 @@ class OpenConversation:
     def set_human_present(self, present: bool) -> None:
         self._room.runner.set_human_present(present)
         self._consents.set_human_present(present)
+        self._show_person_here(present)
+
+    def _show_person_here(self, here: bool) -> None:
+        """Tell the other windows."""
+        self._person_is_here = here
+        with suppress(StoreError):  # a read-only folder
+            self._store.ownership.set_person_here(self._person if here else None)
+
+    def watch_people(self) -> None:
+        """For a screen: keep `people` up to date, and mind the seats of players who leave."""
+        from chatlab_tui.app.attendance import Attendance
+
+        if self._attendance is None:
+            self._attendance = Attendance(
+                self._conversation, self._ownership, self.editor.id, self.mailbox.put
+            )
+            self._ownership.after_poll = self._look_at_people
+            self.mailbox.put(self.people)
+
+    def _look_at_people(self) -> None:
+        if self._attendance and self._person_is_here:
+            self._attendance.look()
+        elif self._attendance:
+            self._attendance.look_away()
+
+    @property
+    def people(self) -> PeopleHere:
+        return self._attendance.people if self._attendance else PeopleHere()
 
     def keep_wording(self, wording: int) -> None:
         """Word requests as an earlier chatlab did. See `recipes.WORDING`."""

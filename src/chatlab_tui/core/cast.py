@@ -108,6 +108,12 @@ class Speaker(AgentSettings, frozen=True, omit_defaults=True, kw_only=True):
     removed: bool = False  # kept, because its past turns still need a name
     referee: bool = False  # speaks for a game's rules, and is no part of the cast
     player: str = ""  # the human who holds this agent's seat in games
+    model_stands_in: bool = False  # that human has left, and the model plays until they come back
+
+    @property
+    def waits_for_person(self) -> bool:
+        """Whether a game waits for a person's answer at this seat, and does not ask its model."""
+        return bool(self.player) and not self.model_stands_in
 
     @property
     def settings(self) -> AgentSettings:
@@ -129,6 +135,7 @@ class Rules(Struct, frozen=True, omit_defaults=True, kw_only=True):
     moderator: str = ""  # the model that chooses; by default the first agent's
     blind_rounds: Count = 0  # rounds that a run starts with, whatever its order
     human_seat: bool = False
+    seat_wait_seconds: Amount = 30  # before a model takes over from a player who has left
 
     memory: Memory = "trim"
     memory_model: str = ""  # by default, each agent's own

@@ -37,6 +37,8 @@ def privacy_label(message: Message) -> str:
     """The label of its kind or, for a game's message that only some hear, "private"."""
     if message.game and message.addressees and not message.game.question:
         return "private"
+    if message.kind == "chat":
+        return "people only"
     return kind_label(message)
 
 
@@ -47,12 +49,12 @@ def named_addressees(message: Message) -> tuple[str, ...]:
     return message.addressees
 
 
-def history_labels(message: Message) -> list[str]:
-    """What has been done to it since it was written."""
+def history_labels(message: Message, editor: str = "") -> list[str]:
+    """What has been done to it since it was written. `editor` is the name of whoever last edited it."""
     is_direction = message.kind == "direction"
     labels = []
     if message.edited and not message.purged:
-        labels.append("edited")
+        labels.append(f"edited by {editor}" if editor else "edited")
     if message.generation and message.generation.cut_at:
         labels.append("cut")
     if message.hidden:

@@ -79,6 +79,7 @@ MessageKind = Literal[
     "speech",  # said aloud, by a person or an agent
     "whisper",
     "note",  # for people; no agent is sent it
+    "chat",  # among people; unlike a note, a game does not hide it from the other players
     "direction",
     "summary",
     "presence",
@@ -112,6 +113,7 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
     summary: Summary | None = None
     directs: tuple[str, ...] | None = None  # a direction to these agents or, if it is empty, to all
     presence: Presence | None = None
+    chat: bool = False  # its audience is empty
     played_by: str = ""  # the person who now speaks as this message's speaker
     narration: bool = False  # also on a change of presence that a writer has worded
 
@@ -129,7 +131,9 @@ class Message(Struct, frozen=True, omit_defaults=True, kw_only=True):
             return "persona"
         if self.audience is None:
             return "narration" if self.narration else "speech"
-        return "whisper" if self.audience else "note"
+        if self.audience:
+            return "whisper"
+        return "chat" if self.chat else "note"
 
     @property
     def is_narrated(self) -> bool:

@@ -176,6 +176,8 @@ class SeatReader(Reader):
             return message.id not in view.withheld and not message.hidden
         if message.game:
             return message.game.kind == "start"
+        if message.kind == "chat":
+            return True
         # What the person wrote before the game may be another seat's brief.
         during_the_game = 0 < view.start < message.id
         return during_the_game and self._person in (message.speaker, *message.addressees)

@@ -127,6 +127,11 @@ class Editor:
                 raise InputError(f"{persona.name} is an agent. To write a line as one, use /as.")
             return conversation.add(persona.id, text, audience=(), played_by=self.id)
 
+    def chat(self, text: str) -> Message:
+        """Say something to the other people. No agent hears it, and no game hides it."""
+        with self._step("post"):
+            return self._conversation.add(self.id, checked_text(text), audience=(), chat=True)
+
     def direct(self, text: str, agents: Iterable[str] = (), standing: bool = False) -> Message:
         """Give these agents, or all, a direction for their next turn or, if `standing`, for every turn."""
         with self._step("direction"):
@@ -268,9 +273,9 @@ class Editor:
                 self._check_seat_is_free(setup.speaker(agent_id))
             for agent in setup.agents:
                 if agent.id == agent_id:
-                    self._conversation.change("speaker", agent.id, player=self.id)
+                    self._conversation.change("speaker", agent.id, player=self.id, model_stands_in=False)
                 elif agent.player == self.id:
-                    self._conversation.change("speaker", agent.id, player="")
+                    self._conversation.change("speaker", agent.id, player="", model_stands_in=False)
 
     def _check_seat_is_free(self, seat: Speaker) -> None:
         if seat.player not in ("", self.id):

@@ -63,7 +63,8 @@ class GamePlay:
             return PAUSED
 
         due = {wanted.speaker: wanted for wanted in position.due}
-        played_by_models = [agent for agent in map(state.setup.speaker, due) if not agent.player]
+        agents = [state.setup.speaker(speaker_id) for speaker_id in due]
+        played_by_models = [agent for agent in agents if not agent.waits_for_person]
         for agent in played_by_models:
             if agent.removed:
                 advice = "Undo that, or branch before the game."

@@ -99,3 +99,11 @@ async def reveal(chat: ChatScreen) -> None:
         if reader.revealed
         else "The secrets of the game are hidden again."
     )
+
+
+async def board(chat: ChatScreen) -> None:
+    from chatlab_tui.ui.screens.board import BoardPage
+
+    if not any(speaker.referee for speaker in chat.setup.speakers):
+        raise InputError("No game has begun here, so there is no board.")
+    await chat.open(BoardPage(chat.conversation))

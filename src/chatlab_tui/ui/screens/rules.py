@@ -24,6 +24,7 @@ _FIELDS = {  # each rule's label, and what its empty field shows
     "moderator": ("Moderator's model", "the first agent's"),
     "blind_rounds": ("Blind rounds first", "0"),
     "human_seat": ("Wait for me each round", ""),
+    "seat_wait_seconds": ("Wait for a lost player, s", "30"),
     "memory": ("What no longer fits", ""),
     "memory_model": ("Summaries' model", "each agent's own"),
 }
@@ -52,7 +53,7 @@ class RulesForm(Dialog[dict[str, Any]]):
     def body(self) -> Iterable[Widget]:
         for name, field in self.fields.items():
             label, _ = _FIELDS[name]
-            yield FormRow((label, field), label_width=24)
+            yield FormRow((label, field), label_width=27)
 
     def on_input_submitted(self) -> None:
         self.action_save()

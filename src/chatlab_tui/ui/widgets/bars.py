@@ -86,7 +86,7 @@ class Tabs(Bar):
         name = one_line(agent.name, 24)
         if agent.muted:
             name += " (muted)"
-        elif agent.player:
+        elif agent.waits_for_person:
             name += " (person)"
         tab = colored(self, agent, f"[{name}]" if chosen else f" {name} ", bold=chosen)
         if agent.muted and not chosen:
