@@ -1,4 +1,4 @@
-"""Tools, summaries, games, whispers, narration, personas, absence, files and small windows, crossed at random.
+"""Tools, summaries, games, whispers, narration, personas, absence, files and small windows, at random.
 
 Every text carries a mark such as `m17z`. The test keeps its own account of who may hear each, and checks
 three things of every reply: the preview is what was sent, nothing was heard by the wrong agent, and

@@ -8,7 +8,7 @@ from chatlab_tui.cli.output import is_quiet, report, say
 from chatlab_tui.core.attachments import Unseen
 from chatlab_tui.core.events import RunStopped
 from chatlab_tui.core.games.record import phase_heading
-from chatlab_tui.core.labels import named_addressees, privacy_label
+from chatlab_tui.core.labels import named_addressees, privacy_label, speaker_label
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.results.parts import Result, missed_the_middle
 from chatlab_tui.core.tool_types import ToolUse
@@ -135,7 +135,7 @@ class Printer:
 
     def _label(self, message: Message) -> str:
         setup = self._reader.setup
-        name = setup.speaker(message.speaker).name
+        name = speaker_label(message, setup.speaker(message.speaker).name)
         addressees = ", ".join(setup.speaker(addressee).name for addressee in named_addressees(message))
         if message.game and message.game.question:
             remark = f"{phase_heading(message)}; to {addressees}"

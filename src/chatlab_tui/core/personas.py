@@ -28,6 +28,9 @@ class Personas:
         newest = self._newest.get(person)
         return newest.speaker if newest else person
 
+    def introduces(self, person: str) -> bool:
+        return any(message.played_by == person for message in self.introductions)
+
     @property
     def introductions(self) -> list[Message]:
         """The messages that agents are told of. A return to one's own name tells them nothing."""

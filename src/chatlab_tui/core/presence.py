@@ -61,6 +61,12 @@ def add_presence(conversation: Conversation, author: str, presence: Presence) ->
     if presence.change != "back" and not presence.agents:
         raise InputError("Name one or more agents.")
     away = path.away(setup.agents)
+    for agent_id in presence.agents:
+        name = setup.speaker(agent_id).name
+        if presence.change == "away" and agent_id in away:
+            raise InputError(f"{name} is away already.")
+        if presence.change == "back" and agent_id not in away:
+            raise InputError(f"{name} is not away.")
     present = tuple(agent.id for agent in setup.agents if agent.id not in away)
     audience = presence_audience(presence, present)
     conversation.add(author, presence_text(presence, setup), audience=audience, presence=presence)

@@ -160,5 +160,6 @@ class Room:
         if isinstance(event, MessageChanged) and event.message.id > self._newest_id:
             message = event.message
             self._newest_id = message.id
-            is_new_post = event.on_path and message.kind == "speech" and message.generation is None
+            is_post = message.kind in ("speech", "narration") and message.generation is None
+            is_new_post = event.on_path and is_post
         self.runner.notice(event, is_new_post)

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from chatlab_tui.core.experiment_types import Score
+from chatlab_tui.core.labels import speaker_label
 from chatlab_tui.experiments.reports import wording
 from chatlab_tui.experiments.reports.conclusions import requirement_line
 from chatlab_tui.experiments.reports.results import ConditionRuns, Results
@@ -76,6 +77,7 @@ def _add_failure(case: Element, results: Results, run: ScoredRun, missed: list[S
     ]
     paragraphs.append(f"chatlab open {run.trial.conversation}")
     setup, messages = results.transcript(run.trial)
-    paragraphs += [f"{setup.labels[message.speaker]}: {message.text}" for message in messages]
+    for message in messages:
+        paragraphs.append(f"{speaker_label(message, setup.labels[message.speaker])}: {message.text}")
     failure = SubElement(case, "failure", message=one_line("; ".join(answers), 300))
     failure.text = "\n\n".join(paragraphs)[:_LONGEST_FAILURE]

@@ -108,7 +108,8 @@ def _article(message: Message, setup: Setup, read: ReadContent | None) -> str:
     parts += (_file(file, read) for file in message.attachments)
     use = reply.tool_use or ToolUse()
     parts += map(_step, use.steps)
-    typed = as_typed.is_as_typed(message.text, setup.speaker(message.speaker).human)
+    by_person = setup.speaker(message.speaker).human and not message.is_narrated
+    typed = as_typed.is_as_typed(message.text, by_person)
     body = _as_typed(message.text) if typed else _prose(message.text)
     parts.append(f'<div class="text" dir="auto">{body}</div>')
     parts += (f'<p class="remarks">{_text(line)}</p>' for line in footnotes(use))

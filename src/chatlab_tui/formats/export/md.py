@@ -40,7 +40,8 @@ def _message_blocks(message: Message, setup: Setup, read: ReadContent) -> Iterat
     for step in use.steps:
         yield from _step_blocks(step)
 
-    if as_typed.is_as_typed(message.text, setup.speaker(message.speaker).human):
+    by_person = setup.speaker(message.speaker).human and not message.is_narrated
+    if as_typed.is_as_typed(message.text, by_person):
         yield from typed_blocks(message.text)
     else:
         yield contained(message.text)

@@ -1,4 +1,4 @@
-"""Steering a conversation from outside it: directions, facts, who is there, and memory."""
+"""Steering a conversation from outside it: directions, narration, facts, who is there, and memory."""
 
 import re
 
@@ -14,6 +14,17 @@ from chatlab_tui.ui.actions.talking import leading_listeners
 from chatlab_tui.ui.chat.screen import ChatScreen
 
 _CONTINUE = "Carry on from exactly where it stopped, and repeat none of it."
+_NAME_AND_DESCRIPTION = re.compile(
+    r"""
+    (?: ["“] (?P<quoted>[^"“”\n]+) ["”]
+      | (?P<word>[^\s,:]+)
+    )
+    [\s,:]* (?P<description>.*)
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_LONGEST_NAME = 4  # words, where it has no quotes
+_DESCRIPTION_STARTS = ("a", "an", "the", "i", "from", "in", "is", "who")
 
 
 async def _direct(chat: ChatScreen, argument: str, standing: bool) -> None:
@@ -59,7 +70,7 @@ async def continue_(chat: ChatScreen) -> None:
     if not (message.generation and message.text):
         raise InputError("Only a reply that has begun can be continued.")
     later_messages = chat.conversation.reader.scan(message.id)
-    if any(later.kind not in ("note", "direction", "summary") for later in later_messages):
+    if any(later.kind not in ("note", "direction", "summary", "persona") for later in later_messages):
         raise InputError(
             f"Only the last reply can be continued. {chat.keymap.name_of('branch')} makes this one the last."
         )
@@ -71,6 +82,47 @@ async def continue_(chat: ChatScreen) -> None:
     await chat.call(chat.conversation.editor.direct, f"{lead} {_CONTINUE}", [message.speaker])
     await chat.send(Ask((message.speaker,), message.audience))
     chat.transcript.to_end()
+
+
+async def narrate(chat: ChatScreen, text: str) -> None:
+    await chat.call(chat.conversation.editor.narrate, text)
+    chat.transcript.to_end()
+
+
+def _is_long_name(words: list[str]) -> bool:
+    if not 1 < len(words) <= _LONGEST_NAME or words[1].casefold() in _DESCRIPTION_STARTS:
+        return False
+    return words[0][0].isupper() and words[-1][0].isupper()
+
+
+def name_and_description(argument: str) -> tuple[str, str]:
+    """Split what follows /me. A name of several words is in quotes, or is capitalised and ends a clause."""
+    lead = re.split(r"[,:\n]", argument, maxsplit=1)[0]
+    words = lead.split()
+    if _is_long_name(words):
+        return " ".join(words), argument[len(lead) + 1 :].strip()
+    match = _NAME_AND_DESCRIPTION.fullmatch(argument)
+    if match is None:
+        raise InputError("Begin with the name, as in: /me Mara, the innkeeper's daughter")
+    return match["quoted"] or match["word"], match["description"].strip()
+
+
+async def me(chat: ChatScreen, argument: str) -> None:
+    editor = chat.conversation.editor
+    own_name = chat.setup.speaker(editor.id).name
+    if argument:
+        name, description = name_and_description(argument.strip())
+    elif chat.conversation.reader.path().personas().introduces(editor.id):
+        name = own_name
+        description = ""
+    else:
+        raise InputError(f"You are {own_name}. To be someone else, type: /me Mara, the innkeeper's daughter")
+    persona = await chat.call(editor.take_persona, name, description)
+    chat.transcript.to_end()
+    if persona.speaker == editor.id:
+        chat.show_notice(f"You write as {own_name}.")
+    else:
+        chat.show_notice(f"You write as {name}, until you type /me again.")
 
 
 def _agents_named(chat: ChatScreen, names: str, command: str) -> tuple[str, ...]:

@@ -211,7 +211,8 @@ def leading_listeners(chat: ChatScreen, argument: str) -> tuple[list[Speaker], s
 
 async def whisper(chat: ChatScreen, argument: str, who_replies: _WhoReplies = "one") -> None:
     listeners, text = leading_listeners(chat, argument)
-    ids = [speaker.id for speaker in listeners] + [chat.conversation.editor.id]
+    me = chat.conversation.reader.path().personas().speaker_of(chat.conversation.editor.id)
+    ids = [speaker.id for speaker in listeners] + [me]
     audience = tuple(dict.fromkeys(ids))
     agents = [speaker for speaker in listeners if not speaker.human]
     repliers = []

@@ -15,6 +15,7 @@ from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.core.history.reading import Revision
 from chatlab_tui.core.inspection import Inspection
+from chatlab_tui.core.labels import speaker_label
 from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.core.prompts.trimming import request_tokens
 from chatlab_tui.core.requests import Media
@@ -36,6 +37,10 @@ def _shown(part: str | Media) -> str:
     return part if isinstance(part, str) else f" ‹the file itself: {part.attachment.facts}›"
 
 
+def _heading(message: Message, names: dict[str, str]) -> str:
+    return speaker_label(message, names[message.speaker])
+
+
 def request_sections(seen: Inspection, sent: bool) -> Iterator[Section]:
     request = seen.request
     names = {speaker.id: speaker.name for speaker in seen.setup.speakers}
@@ -48,7 +53,7 @@ def request_sections(seen: Inspection, sent: bool) -> Iterator[Section]:
         yield _tools_section(seen.recipe.tools)
     # Not strict: the embedded model's script is a last run of pieces that is sent as the prefill.
     for turn, (_, run) in zip(request.messages, groupby(seen.pieces, lambda piece: piece.role), strict=False):
-        sources = [names[piece.message.speaker] if piece.message else "chatlab" for piece in run]
+        sources = [_heading(piece.message, names) if piece.message else "chatlab" for piece in run]
         origin = ", ".join(sources[:_LISTED])
         if len(sources) > 1:
             origin = f"{len(sources)} messages merged into one turn: {origin}"
@@ -56,7 +61,7 @@ def request_sections(seen: Inspection, sent: bool) -> Iterator[Section]:
     if request.prefill:
         yield Section("assistant", "begun for the model", request.prefill)
     for reason, left_out in seen.left_out.items():
-        lines = [f"{names[m.speaker]}: {one_line(m.gist, 60)}" for m in left_out.newest]
+        lines = [f"{_heading(m, names)}: {one_line(m.gist, 60)}" for m in left_out.newest]
         yield Section("Left out", f"{reason}, {plural(left_out.count, 'message')}", "\n".join(lines))
 
 

@@ -8,7 +8,7 @@ from textual.widget import Widget
 
 from chatlab_tui.core.games.record import phase_heading
 from chatlab_tui.core.history.reading import Reader
-from chatlab_tui.core.labels import named_addressees, privacy_label
+from chatlab_tui.core.labels import named_addressees, privacy_label, speaker_label
 from chatlab_tui.core.messages import ROOT, Message
 from chatlab_tui.text import one_line, plural, preview
 from chatlab_tui.text.lines import cells
@@ -72,7 +72,9 @@ class TreeScreen(Page[int]):
         text = preview(message.gist, 300)
         if not text:
             text = "(purged)" if message.purged else f"({message.status})"
-        name = colored(self, speaker, f"{'●' if current else '○'} {one_line(speaker.name, 20)}")
+        name = colored(
+            self, speaker, f"{'●' if current else '○'} {one_line(speaker_label(message, speaker.name), 20)}"
+        )
         name = name.pad_right(2 + max(0, self._names_width + 2 - name.cell_length))
         marks = Content.styled(self._marks(message), "italic $warning")
         return muted(self, guide) + name + marks + (Content(text) if current else muted(self, text))

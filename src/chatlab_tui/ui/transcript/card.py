@@ -106,7 +106,7 @@ class Card:
                 text = ""
 
         finished = message.status != "streaming"
-        as_typed = finished and is_as_typed(text, by_person and not message.summary)
+        as_typed = finished and is_as_typed(text, by_person and not (message.summary or message.is_narrated))
         self._body.update(text, finished, as_typed)
         steps = [_BLANK] if reasoning and text else []
         steps += step_lines(reply, self.width, options.unfolded)

@@ -4,7 +4,14 @@ from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.games.record import phase_heading
 from chatlab_tui.core.games.replies import is_unreadable
 from chatlab_tui.core.hearing import is_public
-from chatlab_tui.core.labels import history_labels, named_addressees, privacy_label, unseen_labels
+from chatlab_tui.core.labels import (
+    history_labels,
+    is_nobodys_speech,
+    named_addressees,
+    privacy_label,
+    speaker_label,
+    unseen_labels,
+)
 from chatlab_tui.core.messages import Generation, Message
 from chatlab_tui.text import dollars, looks, one_line, short_count
 from chatlab_tui.text.lines import Line, cells, clipped, printable, span_cells, wrapped
@@ -34,6 +41,8 @@ def gutter_of(message: Message, speaker: Speaker | None) -> tuple[str, str]:
         return "!", "red"
     if message.kind == "ruling":
         return "║", "yellow"
+    if is_nobodys_speech(message):
+        return "│", "grey"
     if not is_public(message):
         is_for_people = message.kind == "direction" or not message.addressees
         bar = "░" if is_for_people else "┆"
@@ -71,6 +80,8 @@ def _sign(message: Message, setup: Setup) -> str:
     """What stands before the name of a referee or of a person."""
     if message.kind == "ruling":
         return "◆ "
+    if is_nobodys_speech(message):
+        return ""
     if any(speaker.human and speaker.id == message.speaker for speaker in setup.speakers):
         return "❯ "
     return ""
@@ -118,7 +129,7 @@ def header(
 
 def _speaker_and_marks(message: Message, setup: Setup, selected: bool, room: int) -> Spans:
     """Who speaks and to whom, the model, and the marks. The model gives way first when room is short."""
-    name = _sign(message, setup) + _name(setup, message.speaker)
+    name = _sign(message, setup) + speaker_label(message, _name(setup, message.speaker))
     if selected:  # the highlight takes in one space of the gap after the name
         spans = [(f"{name} ", looks.BOLD | looks.SPEAKER | looks.REVERSE)]
         gap = " "
