@@ -332,6 +332,8 @@ GROUPS = {
         _action(library.results, "Browse the runs of experiments", player="yes"),
     ),
     "Scenes": (
+        _with_argument(directing.narrate, "TEXT", "Add narration, which all hear and nobody speaks"),
+        _with_argument(directing.me, "[NAME [DESCRIPTION]]", "Say who you are in this conversation"),
         _with_argument(directing.direct, "[NAMES] TEXT", "Give agents a direction for their next turn"),
         _with_argument(
             directing.direct_always,

@@ -88,7 +88,7 @@ class ChatScreen(ChatLayout):
     def _load_history(self) -> None:
         """Let ↑ recall what this person last said here."""
         recent = self.conversation.reader.before(None, 50)
-        me = self.conversation.editor.id
+        me = self.conversation.reader.path().personas().speaker_of(self.conversation.editor.id)
         self.input.set_history([m.text for m in recent if m.speaker == me and m.kind == "speech"])
 
     async def _fill_home(self) -> None:
