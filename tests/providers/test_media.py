@@ -112,4 +112,4 @@ async def test_files_that_do_not_fit_are_named(seat, fake):
     table = await seat("lab/tiny")
     table.me.post("Read", files=[from_text("word " * 700, "long.txt")])  # too small to be cut
     reply = await table.ask("Ann")
-    assert reply.status == "failed" and "such as long.txt, with /unattach" in reply.generation.notice
+    assert reply.status == "failed" and "such as long.txt, with /attach --remove" in reply.generation.notice

@@ -29,7 +29,7 @@ def is_untouched(ui):
 
 @pytest.mark.parametrize("sentence", ["delete it", "really?", "Right", "but why", "what now", "good", "cd"])
 async def test_a_sentence_typed_on_the_transcript_arrives_whole_and_changes_nothing(sentence, monkeypatch):
-    monkeypatch.setattr("chatlab_tui.ui.chat.held_letters._WORD_GAP_SECONDS", float("inf"))
+    monkeypatch.setattr("chatlab_tui.ui.keymap._WORD_GAP_SECONDS", float("inf"))
     async with window(archive(messages=TALK), models=Scripted()) as ui:
         await ui.press("tab", "up", *sentence)
         assert ui.draft == sentence and is_untouched(ui)

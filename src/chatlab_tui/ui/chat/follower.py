@@ -141,4 +141,5 @@ def _is_more_of_a_reply(event: Event) -> bool:
     if not isinstance(event, MessageChanged):
         return False
     message = event.message
-    return message.status == "streaming" and bool(message.text) and not message.deleted
+    reasoning = message.generation.reasoning if message.generation else ""
+    return message.status == "streaming" and bool(message.text or reasoning) and not message.deleted

@@ -7,7 +7,6 @@ from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.events import Activity
 from chatlab_tui.text import one_line
 from chatlab_tui.ui.chat import status
-from chatlab_tui.ui.chat.turns import Turn
 from chatlab_tui.ui.keymap import Keymap
 
 Mode = Literal["input", "transcript", "panel", "edit", "line", "seeing as", "watching"]
@@ -71,7 +70,11 @@ def _run_word(activity: Activity) -> str:
 
 
 def placeholder(
-    scope: str, keymap: Keymap[Any], conversation: OpenConversation, chosen: Speaker | None, turn: Turn | None
+    scope: str,
+    keymap: Keymap[Any],
+    conversation: OpenConversation,
+    chosen: Speaker | None,
+    turn: status.Turn | None,
 ) -> str:
     """What the input bar says while it is empty."""
     key = keymap.name_of
@@ -89,6 +92,8 @@ def placeholder(
         return f"Your turn: write, or press {key('send')} to pass"
     if not chosen or not turn:
         return "Add an agent with /add NAME"
+    if conversation.activity.busy:  # when Enter on an empty line does nothing
+        return f"Write to {one_line(chosen.name, 24)}"
     write = "Write" if chosen.id == turn.agent.id else f"Write to {one_line(chosen.name, 16)}"
     verb = "answer in the whisper" if turn.audience else "speak"
     return f"{write}, or press {key('send')} to let {one_line(turn.agent.name, 24)} {verb}"

@@ -13,13 +13,12 @@ from chatlab_tui.core.cast import Setup, Speaker, mentions
 from chatlab_tui.core.errors import ChatlabError, InputError
 from chatlab_tui.core.events import Notice
 from chatlab_tui.core.history.listing import conversation_title
-from chatlab_tui.ui.chat import hints, status, turns
+from chatlab_tui.ui.chat import hints, status
 from chatlab_tui.ui.chat.bell import Bell
-from chatlab_tui.ui.chat.held_letters import HeldLetters
 from chatlab_tui.ui.chat.home import Home
 from chatlab_tui.ui.chat.input_area import InputArea, Prompt
 from chatlab_tui.ui.chat.side_panel import SidePanel
-from chatlab_tui.ui.keymap import Keymap
+from chatlab_tui.ui.keymap import HeldLetters, Keymap
 from chatlab_tui.ui.transcript import Transcript
 from chatlab_tui.ui.widgets.bars import HintBar, TitleBar
 
@@ -48,9 +47,9 @@ class ChatLayout(Screen[None], inherit_bindings=False):
         self.bell = Bell(self)
 
         self.chosen_id = conversation.drafts.saved.agent
-        self.chosen_after: int | None = None  # see `turns.next_turn`
+        self.chosen_after: int | None = None  # see `status.next_turn`
         self.held_letters = HeldLetters()
-        self._turn: turns.Turn | None = None  # as the bars show it
+        self._turn: status.Turn | None = None  # as the bars show it
         self._next_in_run = ""
         self.seeing_as: Speaker | None = None
         self.side_wanted: bool | None = None  # None: show the side panel where there is room
@@ -90,14 +89,14 @@ class ChatLayout(Screen[None], inherit_bindings=False):
     def keep_choice(self, agent_id: str) -> None:
         """Choose an agent, and leave the bars to the change that is about to follow."""
         self.chosen_id = agent_id
-        self.chosen_after = turns.last_message_id(self.conversation.reader)
+        self.chosen_after = status.last_message_id(self.conversation.reader)
 
-    def next_turn(self) -> turns.Turn | None:
+    def next_turn(self) -> status.Turn | None:
         """Return who speaks on Enter with nothing typed, or None if there are no agents."""
         chosen = self.chosen
         if chosen is None:
             return None
-        return turns.next_turn(self.conversation.reader, chosen, self.chosen_after)
+        return status.next_turn(self.conversation.reader, chosen, self.chosen_after)
 
     # What shows
 
@@ -128,7 +127,7 @@ class ChatLayout(Screen[None], inherit_bindings=False):
         self._turn = self.next_turn()
         self._next_in_run = ""
         if activity.run and activity.run.state in ("running", "waiting") and not activity.run.game:
-            self._next_in_run = turns.next_in_run(reader, activity.run)
+            self._next_in_run = status.next_in_run(reader, activity.run)
         self._title_bar.show(self._title(), *status.totals(reader))
         self.input.tabs.show(
             self.setup.agents, chosen.id if chosen else "", status.run_state(activity, reader)
@@ -203,12 +202,12 @@ class ChatLayout(Screen[None], inherit_bindings=False):
         draft = "" if self.input.prompt else self.input.composer.text[:_DRAFT_LOOKED_AT]
         is_message = bool(draft.strip() or self.conversation.drafts.files) and not draft.startswith("/")
         if is_message and "@" in draft and (named := mentions(draft, self.setup.agents, "@")):
-            return turns.names_of(list({agent.id: agent for agent in named}.values()))
+            return status.names_of(list({agent.id: agent for agent in named}.values()))
         if self._next_in_run and (not is_message or status.waits_for_user(self.conversation.activity)):
             return self._next_in_run
         if is_message:
-            return turns.names_of([chosen])
-        name = turns.names_of([turn.agent])
+            return status.names_of([chosen])
+        name = status.names_of([turn.agent])
         return f"{name}, whispering" if turn.audience else name
 
     def show_notice(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:

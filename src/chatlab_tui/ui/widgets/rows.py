@@ -52,9 +52,12 @@ class Rows(ScrollView, can_focus=True, inherit_bindings=False):
         self.post_message(self.Picked())
 
     def on_click(self, event: events.Click) -> None:
-        self.action_step(self.scroll_offset.y + event.y - self.cursor)
-        if event.chain > 1:
+        """A click marks a row, and a click on the marked row picks it."""
+        index = self.scroll_offset.y + event.y
+        if index == self.cursor:
             self.action_pick()
+        elif index < self._count:
+            self.action_step(index - self.cursor)
 
     def render_line(self, y: int) -> Strip:
         index = self.scroll_offset.y + y
