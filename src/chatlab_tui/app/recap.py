@@ -5,7 +5,7 @@ from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.app.reader import ConversationReader
 from chatlab_tui.core.cast import Speaker
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.hearing import heard, is_heard_by_anyone
+from chatlab_tui.core.hearing import heard, is_part_of_talk
 from chatlab_tui.core.history.changes import UndoStep
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.messages import Message, Summary
@@ -57,7 +57,7 @@ async def write_recap(lab: Lab, opened: OpenConversation, agent: Speaker, model:
     if not is_all:
         text += f"\n\n(This covers only the last {plural(len(messages), 'message')}.)"
     heard_ids = {message.id for message in messages}
-    if any(message.id not in heard_ids and is_heard_by_anyone(message) for message in latest):
+    if any(message.id not in heard_ids and is_part_of_talk(message) for message in latest):
         text += f"\n\n(This leaves out what {agent.name} did not hear.)"
 
     conversation = Conversation(store)

@@ -3,11 +3,13 @@
 A message reaches a listener if it passes four tests, in this order:
 
 1. It says something: it has ended, is not empty, and is neither deleted nor hidden.
-2. It is for that listener: it has no audience, or the listener is its speaker or in its audience.
-3. The listener was there: it was not away, or outside a private scene, when the message was written.
+2. It is for that listener. An `audience` of None is everyone. An empty one is no agent, not even the
+   speaker: that is a note. Any other is those whom it names, and the speaker.
+3. The listener was there: it was neither away nor outside a private scene when the message was written.
 4. In a game, the open question does not keep it back, as a blind or an anonymous one does.
 
-`Listener.hears` applies the first three to one message, and `heard` all four to a path.
+`Listener.hears` applies the first three to one message, and so knows nothing of a game's rules.
+`heard` applies all four to a path. Whatever goes into an agent's request passes through it.
 """
 
 import sys
@@ -66,9 +68,10 @@ def listener_on(path: Iterable[Message], listener_id: str | None) -> Listener:
 def _is_away_after(presence: Presence, listener_id: str | None, was_away: bool) -> bool:
     is_named = listener_id in presence.agents
     if presence.change == "private":
-        return not is_named
+        return not is_named  # so one who joins the cast later was outside it too
     if presence.change == "away":
         return was_away or is_named
+    # It is "back". With nobody named, that is for everyone, and so ends a private scene.
     is_called_back = is_named or not presence.agents
     return was_away and not is_called_back
 
@@ -89,7 +92,7 @@ def is_said_aloud(message: Message) -> bool:
     return message.audience is None and says_something(message)
 
 
-def is_heard_by_anyone(message: Message) -> bool:
+def is_part_of_talk(message: Message) -> bool:
     """Whether it is part of the talk, in public or in private. A note or a direction is not."""
     return message.audience != () and says_something(message)
 
@@ -97,7 +100,8 @@ def is_heard_by_anyone(message: Message) -> bool:
 def is_direction_for(message: Message, agent_id: str) -> bool:
     if message.directs is None or not says_something(message):
         return False
-    return not message.directs or agent_id in message.directs
+    is_for_all = not message.directs  # unlike an empty audience, which is nobody
+    return is_for_all or agent_id in message.directs
 
 
 def whisper_circle(last_heard: Message, agent_id: str) -> tuple[str, ...] | None:
@@ -117,12 +121,20 @@ def heard(path: Sequence[Message], listener: Listener, prompt: Message | None = 
 
 
 class _GameRules:
-    """Test 4: which of a game's messages a listener is shown just now."""
+    """Test 4: which of a game's messages a listener is shown just now.
+
+    It depends on the question that is open, whose keys are those of a phase:
+
+        together    It is blind: nobody sees the others' answers to it until it closes.
+        sees        Only these phases are shown.
+        anonymous   The others' replies are shown, and get labels later. Announcements are not.
+        sees_own    With `anonymous`, the listener's own replies and prompts are shown too.
+    """
 
     def __init__(self, path: Sequence[Message], listener: Listener, prompt: Message | None) -> None:
         self._listener_id = listener.id
         self._prompt_id = prompt.id if prompt else None
-        self._asked = prompt.game if prompt else None
+        self._prompt_info = prompt.game if prompt else None
 
         last_ruling = prompt or next((m for m in reversed(path) if m.kind == "ruling"), None)
         self._blind_prompt_id = None
@@ -131,7 +143,7 @@ class _GameRules:
             if question and question.together:
                 self._blind_prompt_id = last_ruling.id
 
-        self._last_prompts = _last_prompts_before(path, self._asked.start) if self._asked else {}
+        self._last_prompts = _last_prompts_before(path, self._prompt_info.start) if self._prompt_info else {}
 
     def show(self, message: Message, info: GameInfo) -> bool:
         is_own = message.speaker == self._listener_id
@@ -141,11 +153,15 @@ class _GameRules:
             if info.prompt == self._blind_prompt_id and not is_own:
                 return False  # the others' answers to a blind question that is still open
 
-        asked = self._asked
-        if asked is None or asked.question is None or self._prompt_id in (message.id, info.prompt):
+        prompt_info = self._prompt_info
+        if (
+            prompt_info is None
+            or prompt_info.question is None
+            or self._prompt_id in (message.id, info.prompt)
+        ):
             return True
-        question = asked.question
-        if info.start != asked.start:
+        question = prompt_info.question
+        if info.start != prompt_info.start:  # `start` is the id of a game's first message
             # Of an earlier game, only its last question and what followed are carried over.
             is_its_ending = message.id > self._last_prompts.get(info.start, 0)
             return is_its_ending and (info.is_reply or not question.anonymous)

@@ -10,7 +10,7 @@ from chatlab_tui.core.attachments import ReadContent
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.core.experiment_types import Judge, Verdict
-from chatlab_tui.core.hearing import is_heard_by_anyone
+from chatlab_tui.core.hearing import is_part_of_talk
 from chatlab_tui.core.labels import stage_line
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts.files import with_files
@@ -79,7 +79,7 @@ def _transcript(setup: Setup, messages: Sequence[Message], read: ReadContent, wi
         prompts |= {f"The system prompt of {names[s.id]}": s.system for s in setup.speakers}
         lines += [f"({whose}: {text})" for whose, text in prompts.items() if text.strip()]
     for message in messages:
-        if is_heard_by_anyone(message):
+        if is_part_of_talk(message):
             listeners = ", ".join(names[listener] for listener in message.audience or ())
             aside = f" (privately, to {listeners})" if listeners else ""
             said, _ = with_files(message, read)

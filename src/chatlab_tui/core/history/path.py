@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Any, Protocol
 
 from chatlab_tui.core.cast import Speaker
-from chatlab_tui.core.hearing import Listener, is_heard_by_anyone, listener_on
+from chatlab_tui.core.hearing import Listener, is_part_of_talk, listener_on
 from chatlab_tui.core.history.changes import Change, patched
 from chatlab_tui.core.history.store import ConversationStore
 from chatlab_tui.core.messages import ROOT, Message
@@ -33,7 +33,7 @@ def recent(path: ReversiblePath) -> Iterator[Message]:
     left = _RECENT
     for message in reversed(path):
         yield message
-        if is_heard_by_anyone(message):
+        if is_part_of_talk(message):
             left -= 1
             if left == 0:
                 return

@@ -1,8 +1,11 @@
 """Planning a turn: deciding what goes into an agent's next request.
 
 `plan_turn` is the only planner. The reply's writer, the summariser and the preview all call it, so they
-cannot disagree. It calls no model and writes nothing. Its `Recipe` holds decisions and no text;
+cannot disagree. It calls no model and writes nothing. Its `Recipe` holds decisions and no message's text;
 `render` turns a recipe into words, both before the request is sent and whenever it is inspected later.
+
+A cue is text that chatlab adds after the history: a direction, lore, or tool calls that were cut off.
+A playscript is the `script` view as a small model gets it: a dialogue that is begun for it to continue.
 """
 
 from collections.abc import Iterator
@@ -47,7 +50,7 @@ from chatlab_tui.core.requests import Profile
 from chatlab_tui.core.tool_types import ToolSpec
 
 _TOKENS_PER_CUE = 30  # for the words around a direction or a summary
-_ROOM_FOR_RESULTS = 30_000  # tokens that an agent with tools keeps free, up to a third of its window
+_TOKENS_FOR_RESULTS = 30_000  # tokens that an agent with tools keeps free, up to a third of its window
 _REPLIES_WITH_RATIOS = 50  # the recent replies in which a model's token ratio is sought
 
 
@@ -57,11 +60,11 @@ class Turn(Struct, frozen=True, kw_only=True):
     path: MessagePath  # up to the last message that the agent may see
     position: int  # in the log
     setup: Setup
-    agent: Speaker  # with the model and the prompt that this turn uses
+    agent: Speaker  # with the model and the system prompt that this turn uses
     profile: Profile  # of that model
     learnt_limit: int | None  # on a request's tokens, taught by overflow errors
     tools: tuple[ToolSpec, ...]
-    asked: GameInfo | None  # in a game: the place of the reply that is due
+    asked: GameInfo | None  # in a game: which prompt this turn answers, and with which fields
     wording: int  # see `recipes.WORDING`
     correction: str = ""  # on a second try: why the first did not give what its question expects
 
@@ -78,9 +81,10 @@ class Plan(Struct, frozen=True):
 
 
 def plan_turn(turn: Turn) -> Plan:
-    # 1. Who is listening: which messages can reach this agent at all.
+    # 1. Who is listening: which messages can reach this agent. A game's own rules may keep back more,
+    # which `render` leaves out; counting them here only makes the request smaller than it might be.
     listener = turn.path.listener(turn.agent.id)
-    kept = turn.path.kept()
+    kept = turn.path.kept()  # pins and files, which are never trimmed
 
     # 2. The form of the request: its view, settings, tools and media.
     files = [file for message in kept if listener.hears(message) for file in message.attachments]
@@ -90,21 +94,21 @@ def plan_turn(turn: Turn) -> Plan:
         turn, recipe = _fit_files(turn, recipe, listener, kept, files)
     unseen = _unseen(recipe, attached)
 
-    # 3. The fixed costs: what is sent however short the room is.
+    # 3. The fixed costs: what is sent however long the history is.
     budget = _token_budget(turn, recipe)
     system_tokens = _tokens_without_history(turn, recipe, listener)
     recipe, cue_tokens = _add_cues(turn, recipe, listener, kept, budget)
     if budget is None:  # the window is not known, so the whole history is sent
         return Plan(recipe, None, unseen)
-    room_for_history = budget - system_tokens - cue_tokens
+    tokens_left = budget - system_tokens - cue_tokens
 
     # 4. The trim: the gap that fits the history into what is left.
-    trim = find_trim(turn.path, listener, room_for_history, recipe.file_forms)
+    trim = find_trim(turn.path, listener, tokens_left, recipe.file_forms)
     if trim is None or not _may_use_summaries(turn):
         return Plan(replace(recipe, trim=trim), None, unseen)
 
     # 5. Memory: a summary stands in the gap, and a new one is due if the gap has outgrown it.
-    recipe, summary_due = _add_summary(turn, recipe, listener, room_for_history, summary_room(budget))
+    recipe, summary_due = _add_summary(turn, recipe, listener, tokens_left, summary_room(budget))
     return Plan(recipe, summary_due, unseen)
 
 
@@ -151,7 +155,7 @@ def _choose_form(turn: Turn, attached: set[FileKind]) -> Recipe:
     playscript = may_be_playscript and view == "script"
     constraint = _choose_constraint(turn)
     does_without_tools = turn.setup.access.read_only and not profile.tools
-    has_own_prompt = agent.system == turn.setup.speaker(agent.id).system
+    uses_stored_prompt = agent.system == turn.setup.speaker(agent.id).system
     own_settings = ModelSettings(agent.temperature, agent.max_tokens, agent.effort, agent.extra)
     return Recipe(
         position=turn.position,
@@ -160,7 +164,7 @@ def _choose_form(turn: Turn, attached: set[FileKind]) -> Recipe:
         view=view,
         playscript=playscript,
         model=agent.model,
-        system=None if has_own_prompt else agent.system,
+        system=None if uses_stored_prompt else agent.system,
         settings=settings_for(own_settings, profile),
         absent=_absent(turn),
         personas=tuple(message.id for message in turn.path.personas().introductions),
@@ -213,8 +217,8 @@ def _fit_files(
 ) -> tuple[Turn, Recipe]:
     """Where the files do not fit, send PDFs as text, and then only the start and end of the largest texts."""
     attached = {file.kind for file in files}
-    room = _room_for_files(turn, recipe, listener, kept)
-    if total_tokens(files, recipe.file_forms) <= room:
+    tokens_left = _tokens_for_files(turn, recipe, listener, kept)
+    if total_tokens(files, recipe.file_forms) <= tokens_left:
         return turn, recipe
 
     largest = max(files, key=lambda file: tokens_of(file, recipe.file_forms))
@@ -227,14 +231,14 @@ def _fit_files(
     has_tools = turn.profile.tools and not turn.profile.program and not recipe.constraint
     cut_turn = replace(turn, tools=(*turn.tools, SEARCH, READ)) if has_tools else turn
     cut_recipe = _choose_form(cut_turn, attached)
-    room = _room_for_files(cut_turn, cut_recipe, listener, kept)
-    excerpt = choose_excerpt(files, cut_recipe.file_forms, room, has_tools)
+    tokens_left = _tokens_for_files(cut_turn, cut_recipe, listener, kept)
+    excerpt = choose_excerpt(files, cut_recipe.file_forms, tokens_left, has_tools)
     if excerpt is None:
         return turn, recipe
     return cut_turn, replace(cut_recipe, excerpt=excerpt)
 
 
-def _room_for_files(turn: Turn, recipe: Recipe, listener: Listener, kept: list[Message]) -> int:
+def _tokens_for_files(turn: Turn, recipe: Recipe, listener: Listener, kept: list[Message]) -> int:
     """The tokens that are left by what is never trimmed: the prompts, the kept messages and the last one."""
     budget = _token_budget(turn, recipe)
     if budget is None:
@@ -290,8 +294,8 @@ def _choose_constraint(turn: Turn) -> Literal["schema", "grammar"] | None:
 def _token_budget(turn: Turn, recipe: Recipe) -> int | None:
     """The estimated tokens that the request may hold. None if the model's window is not known."""
     window = turn.agent.context_tokens or turn.profile.context_window
-    if window and turn.tools:
-        window -= min(estimate_tokens(str(turn.tools)) + _ROOM_FOR_RESULTS, window // 3)
+    if window and turn.tools:  # even in a second try, which has none, so that its gap stays the same
+        window -= min(estimate_tokens(str(turn.tools)) + _TOKENS_FOR_RESULTS, window // 3)
     return prompt_budget(window, recipe.settings, turn.learnt_limit, _token_ratio(turn))
 
 
@@ -343,22 +347,23 @@ def _may_use_summaries(turn: Turn) -> bool:
 
 
 def _add_summary(
-    turn: Turn, recipe: Recipe, listener: Listener, room: int, summary_tokens: int
+    turn: Turn, recipe: Recipe, listener: Listener, tokens_left: int, summary_tokens: int
 ) -> tuple[Recipe, SummaryDue | None]:
     """The recipe with its summary and its gap, and the new summary that is due, if one is."""
     summary = valid_summary(turn.path, listener)
     covered = end_of(summary)
     present_size = estimate_tokens(summary.text) if summary else 0
-    room -= max(summary_tokens, present_size) + _TOKENS_PER_CUE
+    tokens_left -= max(summary_tokens, present_size) + _TOKENS_PER_CUE
 
-    trim = find_trim(turn.path, listener, room, recipe.file_forms, summarised=covered)
+    # The gap ends where the summary does, for as long as all that follows still fits.
+    trim = find_trim(turn.path, listener, tokens_left, recipe.file_forms, summarised=covered)
     summary_due = None
     if trim and trim.resume > covered:
         until = _summary_end(turn, trim)
         if until > covered:
             summary_due = SummaryDue(until, summary_tokens)
-        # Should that summary not be written, the turn keeps all the recent messages that it can.
-        trim = find_trim(turn.path, listener, room, recipe.file_forms)
+        # That no longer fits. If the new summary fails, this keeps all the recent messages that it can.
+        trim = find_trim(turn.path, listener, tokens_left, recipe.file_forms)
     recipe = replace(recipe, trim=trim)
     if summary and trim:
         recipe = replace(recipe, summary=summary.id, summary_in_order=turn.wording > 1)
