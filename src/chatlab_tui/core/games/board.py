@@ -88,7 +88,7 @@ def _secrets(reader: SeatReader, path: MessagePath, start: int) -> list[str]:
     secrets = [f"Your role is {seat.role}."] if seat.role else []
     for message in path.kept():
         is_of_this_game = message.kind == "ruling" and start_of(message) == start
-        if is_of_this_game and seat.id in (message.audience or ()) and _may_see(reader, message):
+        if is_of_this_game and seat.id in message.addressees and _may_see(reader, message):
             secrets.append(message.text)
     return secrets
 

@@ -2,6 +2,7 @@
 
 from chatlab_tui.core.games.position import replayed_eliminations
 from chatlab_tui.core.games.record import game_start_of, record_of
+from chatlab_tui.core.hearing import Listener
 from chatlab_tui.core.history.path import MessagePath
 from chatlab_tui.core.messages import Message
 
@@ -37,4 +38,4 @@ def eliminated(path: MessagePath, start: int) -> tuple[str, ...]:
 
 
 def _is_told_to(ruling: Message, players: set[str]) -> bool:
-    return ruling.audience is None or players.issubset(ruling.audience)
+    return all(Listener(player).is_meant_to_hear(ruling) for player in players)

@@ -57,6 +57,7 @@ def _add_line(
         hidden=line.get("hidden").flag(),
         presence=_presence(line.get("presence"), builder),
         narration=line.get("narration").flag(),
+        chat=line.get("aside").value == "chat",
         played_by=builder.speaker(person, True) if person else "",
     )
 
