@@ -70,7 +70,7 @@ async def continue_(chat: ChatScreen) -> None:
     if not (message.generation and message.text):
         raise InputError("Only a reply that has begun can be continued.")
     later_messages = chat.conversation.reader.scan(message.id)
-    if any(later.kind not in ("note", "direction", "summary", "persona") for later in later_messages):
+    if any(later.kind not in ("note", "chat", "direction", "summary", "persona") for later in later_messages):
         raise InputError(
             f"Only the last reply can be continued. {chat.keymap.name_of('branch')} makes this one the last."
         )

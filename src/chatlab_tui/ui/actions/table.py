@@ -103,6 +103,12 @@ GROUPS = {
         ),
         _with_argument(talking.whisper, "NAMES [TEXT]", "Say something to some agents only", player="yes"),
         _with_argument(talking.note, "TEXT", "Add a note that no agent sees", player="yes"),
+        _with_argument(
+            talking.people,
+            "[TEXT]",
+            "Talk to the other people, unheard by agents, or list them",
+            player="yes",
+        ),
         _with_argument(talking.as_, "AGENT TEXT", "Write a message as an agent"),
         _action(directing.continue_, "Continue a reply that was cut off"),
         _with_argument(
@@ -376,6 +382,13 @@ GROUPS = {
             choices=bundled_protocols,
         ),
         _with_argument(games.play, "[AGENT]", "Take an agent's seat in games, or give it back", player="yes"),
+        _action(
+            games.board,
+            "Show the game's board: players, scores, moves and your role",
+            keys="f9",
+            harmless=True,
+            player="yes",
+        ),
         _action(games.reveal, "Show the secrets of the game (on or off)", player="yes"),
     ),
     "Tools": (

@@ -14,7 +14,7 @@ from chatlab_tui.core.errors import HeldBack, InputError, nearest
 from chatlab_tui.ui.actions.attachments import attach_mentioned
 from chatlab_tui.ui.actions.commands import parse_command, perform
 from chatlab_tui.ui.chat.screen import ChatScreen
-from chatlab_tui.ui.chat.status import waits_for_user
+from chatlab_tui.ui.chat.status import others_here, waits_for_user
 from chatlab_tui.ui.keymap import Action
 
 _MENTION = re.compile(
@@ -225,6 +225,17 @@ async def whisper(chat: ChatScreen, argument: str, who_replies: _WhoReplies = "o
 
 async def note(chat: ChatScreen, text: str) -> None:
     await _say(chat, text, [], audience=())
+
+
+async def people(chat: ChatScreen, text: str) -> None:
+    if text.strip():
+        await chat.call(chat.conversation.editor.chat, text)
+        chat.transcript.to_end()
+    elif others := others_here(chat.conversation.people, chat.setup):
+        chat.show_notice(f"Also here: {', '.join(others)}. /people TEXT talks to them, unheard by agents.")
+    else:
+        joining = f"chatlab open {chat.conversation.id} --as NAME"
+        chat.show_notice(f"Nobody else has this open. Others can join with: {joining}")
 
 
 async def as_(chat: ChatScreen, argument: str) -> None:

@@ -99,6 +99,9 @@ class RoomFollower:
             self.warm_up()
         elif isinstance(event, MessageChanged) and event.message.purged:
             self._forget_purged(event.message)
+        elif isinstance(event, MessageChanged) and event.message.kind == "chat":
+            if event.message.speaker != screen.conversation.editor.id:
+                screen.bell.ring_if_away("Someone has written to you.")
         elif isinstance(event, Notice):
             screen.show_notice(event.text, event.level)
         elif isinstance(event, RunStopped):
@@ -127,6 +130,7 @@ class RoomFollower:
 
     async def _load_models(self) -> None:
         screen = self._screen
+        await screen.session.thread.call(screen.conversation.watch_people)
         await screen.session.thread.call(screen.conversation.warm_up)
         for agent in screen.setup.agents:
             if agent.model and agent.model not in screen.context_windows:

@@ -19,6 +19,14 @@ def key_hints(
     """The keys that matter in this mode, each with a word for what it does."""
     short = keymap.short_name_of
     activity = conversation.activity
+    if mode == "input" and conversation.reader.in_game:
+        return [
+            (short("board"), "board"),
+            (short("run"), _run_word(activity)),
+            (short("stop"), "stop"),
+            (short("history"), "select"),
+            (short("help"), "help"),
+        ]
     if mode == "input":
         return [
             (short("stop"), "stop") if activity.busy else (short("all"), "ask all"),
@@ -108,5 +116,8 @@ def _players_placeholder(conversation: OpenConversation, run_key: str) -> str:
             wanted.append(f"{field.name}: {choices or field.kind}")
         return f"Your turn. {'   '.join(wanted) or 'Write what you say'}"
     if conversation.activity.busy:
+        if conversation.people.others:
+            return "It is not your turn. /people TEXT talks to the other people"
         return "It is not your turn"
-    return f"{run_key} plays on" if reader.before(None, 1) else f"{run_key} starts the game"
+    has_begun = any(speaker.referee for speaker in reader.setup.speakers)
+    return f"{run_key} plays on" if has_begun else f"{run_key} starts the game"

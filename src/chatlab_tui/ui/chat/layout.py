@@ -13,6 +13,7 @@ from chatlab_tui.core.cast import Setup, Speaker, mentions
 from chatlab_tui.core.errors import ChatlabError, InputError
 from chatlab_tui.core.events import Notice
 from chatlab_tui.core.history.listing import conversation_title
+from chatlab_tui.text import one_line
 from chatlab_tui.ui.chat import hints, status
 from chatlab_tui.ui.chat.bell import Bell
 from chatlab_tui.ui.chat.home import Home
@@ -24,6 +25,7 @@ from chatlab_tui.ui.widgets.bars import HintBar, TitleBar
 
 _NOTICE_SECONDS = 6
 _DRAFT_LOOKED_AT = 20_000  # characters, since this is done at each key
+_TITLE_BESIDE_NAMES = 30  # characters
 _WIDE = 120  # columns, from which there is room for the side panel
 
 
@@ -117,7 +119,7 @@ class ChatLayout(Screen[None], inherit_bindings=False):
         if shows_home:
             self.home.show(self.setup, self.chosen)
         elif self._side_panel.display:
-            self._side_panel.show(reader, self.context_windows)
+            self._side_panel.show(self.conversation, self.context_windows)
 
     def refresh_bars(self) -> None:
         """Bring everything up to date but the transcript's messages."""
@@ -129,9 +131,8 @@ class ChatLayout(Screen[None], inherit_bindings=False):
         if activity.run and activity.run.state in ("running", "waiting") and not activity.run.game:
             self._next_in_run = status.next_in_run(reader, activity.run)
         self._title_bar.show(self._title(), *status.totals(reader))
-        self.input.tabs.show(
-            self.setup.agents, chosen.id if chosen else "", status.run_state(activity, reader)
-        )
+        state = status.seat_wait(self.conversation.people, self.setup) or status.run_state(activity, reader)
+        self.input.tabs.show(self.setup.agents, chosen.id if chosen else "", state)
         self.input.files.show([file.attachment for file in self.conversation.drafts.files])
         if self.input.panel:
             self.input.panel.show(chosen)
@@ -149,9 +150,13 @@ class ChatLayout(Screen[None], inherit_bindings=False):
             title = f"As {self.seeing_as.name} knows it"
         else:
             title = self.conversation_title or "chatlab"
-        if not reader.restricted:
-            return title
-        return f"{title} · playing {reader.seat.name}" if reader.seat else f"{title} · public view"
+        remarks = []
+        if reader.restricted:
+            remarks.append(f"playing {reader.seat.name}" if reader.seat else "public view")
+        if others := status.others_here(self.conversation.people, self.setup):
+            remarks.append(f"with {', '.join(others)}")
+            title = one_line(title, _TITLE_BESIDE_NAMES)
+        return " · ".join([title, *remarks])
 
     def _refresh_turn(self) -> None:
         """When the user's turn comes, ring for them and offer the legal answers."""

@@ -1,22 +1,26 @@
-"""Beside the transcript, on a wide screen: each agent's state, and where a game stands."""
+"""Beside the transcript, on a wide screen: each agent's state, the people here, and a game's board."""
 
 import math
-import textwrap
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import takewhile
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from textual.content import Content
 from textual.widget import Widget
 
+from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.core.cast import Speaker
-from chatlab_tui.core.games.record import game_status
+from chatlab_tui.core.events import PeopleHere
 from chatlab_tui.core.games.seat import SeatReader
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import dollars, one_line, short_count
 from chatlab_tui.ui.widgets.bars import colored, muted, spread
 
+if TYPE_CHECKING:
+    from chatlab_tui.core.games.board import Board
+
 WIDTH = 32
+_BOARD_DEPTH = 120  # messages; the board's own page has all
+_HISTORY_LINES = 12  # that the cast gives way to
 _BAR = 10
 _LOOKED_AT = 60  # messages
 _STATES = {"streaming": ("◐", "writing"), "failed": ("✗", "failed"), "interrupted": ("✗", "interrupted")}
@@ -31,15 +35,10 @@ class _AgentState(NamedTuple):
     cost: str
 
 
-class _GameTable(NamedTuple):
-    heading: str
-    rows: list[tuple[str, str]]
-
-
 def _mark_and_state(agent: Speaker, replies: Sequence[Message]) -> tuple[str, str]:
     if agent.muted:
         return "○", "muted"
-    if agent.player:
+    if agent.waits_for_person:
         return "○", "a person plays"
     if replies and replies[-1].status in _STATES:
         return _STATES[replies[-1].status]
@@ -67,27 +66,6 @@ def _agent_states(
         yield _AgentState(agent, mark, state, _last_tokens(replies), window, cost)
 
 
-def _game_tables(reader: SeatReader, recent: Sequence[Message]) -> Iterator[_GameTable]:
-    """The phase, the latest scores and the latest tally of the last game."""
-    parts = [message.game for message in reversed(recent) if message.game]
-    parts = list(takewhile(lambda part: part.kind != "start", parts))
-    if not parts:
-        return
-    setup = reader.setup
-    if phase := game_status(setup, reader.path()):
-        yield _GameTable("Now", [(line, "") for line in textwrap.wrap(phase, WIDTH - 3)])
-    scores_may_be_secret = reader.restricted and setup.protocol and setup.protocol.referee
-    scores = next((part.scores for part in parts if part.scores), None)
-    if scores and not scores_may_be_secret:
-        ranked = sorted(scores.items(), key=lambda item: -item[1])
-        yield _GameTable("Scores", [(name, str(score)) for name, score in ranked])
-    for part in parts:
-        if part.tally:
-            totals = [(key, f"{total:.3g}") for key, total in part.tally.totals.items()]
-            yield _GameTable(f"Result of {part.phase}", totals)
-            break
-
-
 class SidePanel(Widget):
     ALLOW_SELECT = False
     DEFAULT_CSS = f"""
@@ -102,31 +80,75 @@ class SidePanel(Widget):
     }}
     """
     _agents: list[_AgentState] = []
-    _tables: list[_GameTable] = []
+    _others: list[Speaker] = []
+    _people = PeopleHere()
+    _person = ""
+    _board: "Board | None" = None
+    _board_read_at: object = None
+    _is_restricted = False
 
-    def show(self, reader: SeatReader, windows: Mapping[str, int | None]) -> None:
-        recent = reader.before(None, _LOOKED_AT)
-        agents = list(_agent_states(reader, recent, windows))
-        tables = list(_game_tables(reader, recent))
-        if agents != self._agents or tables != self._tables:
-            self._agents = agents
-            self._tables = tables
+    def show(self, conversation: OpenConversation, windows: Mapping[str, int | None]) -> None:
+        reader = conversation.reader
+        before = (self._agents, self._others, self._people, self._board, self._is_restricted)
+        self._agents = list(_agent_states(reader, reader.before(None, _LOOKED_AT), windows))
+        self._people = conversation.people
+        self._others = [speaker for speaker in reader.setup.speakers if speaker.id in self._people.others]
+        self._person = conversation.editor.id
+        self._is_restricted = reader.restricted
+        self._read_board(reader)
+        if before != (self._agents, self._others, self._people, self._board, self._is_restricted):
             self.refresh()
 
+    def _read_board(self, reader: SeatReader) -> None:
+        if not any(speaker.referee for speaker in reader.setup.speakers):
+            self._board = None
+            self._board_read_at = None
+            return
+        from chatlab_tui.core.games.board import board_of
+
+        now = (reader.id, reader.position(), reader.visibility_key, reader.setup)
+        if now != self._board_read_at:
+            self._board = board_of(reader, _BOARD_DEPTH)
+            self._board_read_at = now
+
     def render(self) -> Content:
-        game_lines: list[Content] = []
-        for heading, rows in self._tables:
-            game_lines += [Content(), self._heading(heading)]
-            for name, value in rows:
-                game_lines.append(spread(Content(one_line(name)), Content(value), self.size.width))
-        room = self.size.height - 1 - len(game_lines)
-        lines_each = max(1, room // max(1, len(self._agents)))
-        cast_lines: list[Content] = []
+        """Each part begins with a blank line."""
+        people: list[Content] = []
+        if self._others:
+            people = [Content(), self._heading("Also here")]
+            people += [colored(self, person, f"❯ {one_line(person.name)}") for person in self._others]
+        room = self.size.height + 1 - len(people)
+        lines = self._game_lines(self._board, room) if self._board else self._cast_lines(room)
+        return Content("\n").join([*lines, *people][1:])
+
+    def _game_lines(self, board: "Board", room: int) -> list[Content]:
+        """The board and, where there is room and it gives nothing away, the cast above it."""
+        from chatlab_tui.ui.widgets.board import BoardLines
+
+        parts = BoardLines(self, board, self._people, self._person, self.size.width)
+        status = [Content(), *parts.status()]
+        players = parts.players()
+        secrets = parts.secrets()
+        history = parts.history()
+        listed_beside_cast = players if board.tells_players_apart else []
+        beside_cast = status + listed_beside_cast + secrets
+        room_for_cast = room - len(beside_cast) - min(len(history), _HISTORY_LINES)
+        if self._is_restricted or room_for_cast < 2 + 2 * len(self._agents):
+            lines = status + players + secrets + history
+        else:
+            lines = self._cast_lines(room_for_cast) + beside_cast + history
+        if len(lines) > room:
+            return [*lines[: max(room - 1, 0)], muted(self, "… /board shows all")]
+        return lines
+
+    def _cast_lines(self, room: int) -> list[Content]:
+        lines_each = max(1, (room - 2) // max(1, len(self._agents)))
+        lines = [Content(), self._heading("Cast")]
         for agent in self._agents:
-            cast_lines += self._agent_lines(agent)[:lines_each]
-        if cast_lines and not cast_lines[-1].plain:
-            cast_lines.pop()
-        return Content("\n").join([self._heading("Cast"), *cast_lines, *game_lines])
+            lines += self._agent_lines(agent)[:lines_each]
+        if not lines[-1].plain:
+            lines.pop()
+        return lines
 
     def _heading(self, text: str) -> Content:
         return muted(self, one_line(text).upper()).stylize("bold")

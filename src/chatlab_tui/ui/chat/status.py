@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from chatlab_tui import paths
 from chatlab_tui.config.config import Config
-from chatlab_tui.core.cast import Speaker
-from chatlab_tui.core.events import Activity, Notice, Run, RunStopped
+from chatlab_tui.core.cast import Setup, Speaker
+from chatlab_tui.core.events import Activity, Notice, PeopleHere, Run, RunStopped
 from chatlab_tui.core.games.record import game_status
 from chatlab_tui.core.games.seat import SeatReader
 from chatlab_tui.core.history.reading import Reader
@@ -77,6 +77,20 @@ def run_state(activity: Activity, reader: SeatReader) -> tuple[str, str]:
     return "", ""
 
 
+def others_here(people: PeopleHere, setup: Setup) -> list[str]:
+    """The names of the other people who have the conversation open."""
+    return [speaker.name for speaker in setup.speakers if speaker.id in people.others]
+
+
+def seat_wait(people: PeopleHere, setup: Setup) -> tuple[str, str] | None:
+    """The wait for players who have left, in full and in brief."""
+    if not people.seat_waits:
+        return None
+    names = one_line(listed([setup.speaker(seat_id).name for seat_id in people.seat_waits]), 24)
+    seconds = min(people.seat_waits.values())
+    return f"{names} left: a model takes over in {seconds} s", f"{names} left: model in {seconds} s"
+
+
 def memory(reader: Reader, agent: Speaker) -> tuple[str, Trim] | None:
     """The agent's name and where its memory started when it last spoke, or None if it forgot nothing."""
     for message in reversed(reader.before(None, 3 * len(reader.setup.speakers))):
@@ -120,7 +134,7 @@ class Turn(NamedTuple):
 def _last_message(reader: Reader) -> Message | None:
     """Return the last message, leaving out notes and summaries, which are nobody's turn."""
     for message in reversed(reader.before(None, _LOOKED_AT)):
-        if message.kind not in ("note", "summary"):
+        if message.kind not in ("note", "chat", "summary"):
             return message
     return None
 

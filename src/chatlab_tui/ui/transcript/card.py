@@ -32,6 +32,7 @@ class CardOptions(NamedTuple):
 
     setup: Setup
     alternatives: list[int]
+    editor: str  # who last edited it
     selected: bool
     unfolded: bool
     stats: bool
@@ -84,7 +85,9 @@ class Card:
         self.header_row = len(head)
         brief_stats = options.selected and not options.stats
         controls = self._controls(message, options)
-        head += header(message, options.setup, controls, self.width, options.selected, brief_stats)
+        head += header(
+            message, options.setup, controls, self.width, options.selected, brief_stats, options.editor
+        )
 
         reply = message.generation
         if reply and self._raw:

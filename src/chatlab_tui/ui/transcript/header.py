@@ -53,7 +53,7 @@ def gutter_of(message: Message, speaker: Speaker | None) -> tuple[str, str]:
     return bar, color
 
 
-def _marks(message: Message) -> list[Span]:
+def _marks(message: Message, editor: str) -> list[Span]:
     marks: list[Span] = []
     if label := privacy_label(message):
         marks.append((label, looks.WARNING | looks.ITALIC))
@@ -68,7 +68,7 @@ def _marks(message: Message) -> list[Span]:
         marks.append((word, _STATUS_LOOKS.get(message.status, looks.WARNING)))
     if message.generation:
         marks += [(label, looks.WARNING) for label in unseen_labels(message.generation)]
-    marks += [(label, looks.MUTED) for label in history_labels(message)]
+    marks += [(label, looks.MUTED) for label in history_labels(message, _label(editor))]
     return marks
 
 
@@ -112,11 +112,11 @@ def place_mark(message: Message, alternatives: list[int], width: int) -> str:
 
 
 def header(
-    message: Message, setup: Setup, controls: str, width: int, selected: bool, stats: bool
+    message: Message, setup: Setup, controls: str, width: int, selected: bool, stats: bool, editor: str
 ) -> list[Line]:
     """A message's header, with `controls` at its right end. It is one line, unless the marks need more."""
     room = width - cells(controls)
-    lines = wrapped(_speaker_and_marks(message, setup, selected, room), room)
+    lines = wrapped(_speaker_and_marks(message, setup, selected, room, editor), room)
     spare = room - span_cells(lines[0].spans)
     parts = figures(message.generation) if stats and message.generation else []
     while parts and len(" · ".join(parts)) + 3 > spare:
@@ -127,7 +127,7 @@ def header(
     return lines
 
 
-def _speaker_and_marks(message: Message, setup: Setup, selected: bool, room: int) -> Spans:
+def _speaker_and_marks(message: Message, setup: Setup, selected: bool, room: int, editor: str) -> Spans:
     """Who speaks and to whom, the model, and the marks. The model gives way first when room is short."""
     name = _sign(message, setup) + speaker_label(message, _name(setup, message.speaker))
     if selected:  # the highlight takes in one space of the gap after the name
@@ -141,7 +141,7 @@ def _speaker_and_marks(message: Message, setup: Setup, selected: bool, room: int
         arrow = "→" if selected else " →"
         spans.append((f"{arrow} {names}", looks.MUTED if message.game else looks.BOLD))
         gap = "  "
-    marks = _marks(message)
+    marks = _marks(message, editor)
     model = _short_model(message.generation.model) if message.generation else ""
     if model not in ("", name):  # `ask -m` names an agent after its model
         spare = room - span_cells(tuple(spans)) - len(gap) - sum(len(word) + 3 for word, _ in marks)

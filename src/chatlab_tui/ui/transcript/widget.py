@@ -79,6 +79,7 @@ class Transcript(Widget, can_focus=True):
         self._setup = source.setup
         self._cards: dict[int, Card] = {}  # the least recently used first
         self._alternatives: dict[int, list[int]] = {}
+        self._editors: dict[int, str] = {}  # kept and dropped with the alternatives
         self._streaming: set[int] = set()
         self._toggled: set[int] = set()  # whose reasoning was clicked
         self._selected: Message | None = None
@@ -125,7 +126,7 @@ class Transcript(Widget, can_focus=True):
         self._selected = None
         self._view.bands.messages = MessageWindow(source)
         self._view.bands.zoom(None)
-        for remembered in (self._cards, self._alternatives, self._streaming, self._toggled):
+        for remembered in (self._cards, self._alternatives, self._editors, self._streaming, self._toggled):
             remembered.clear()
         self._drop_text_marking()
         self._view.follow()
@@ -294,14 +295,17 @@ class Transcript(Widget, can_focus=True):
             oldest = next(iter(self._cards))
             del self._cards[oldest]
             self._alternatives.pop(oldest, None)
+            self._editors.pop(oldest, None)
         if message.id not in self._alternatives:
             self._alternatives[message.id] = []
             with suppress(StoreError):  # the conversation was deleted elsewhere, which the room reports
                 self._alternatives[message.id] = self._source.alternatives(message)
+                self._editors[message.id] = self._source.editor_of(message)
         memory = self.memory
         options = CardOptions(
             self._setup,
             self._alternatives[message.id],
+            editor=self._editors.get(message.id, ""),
             selected=message.id == self._shown_selection_id(),
             unfolded=self.show_reasoning != (message.id in self._toggled),
             stats=self.show_stats,
