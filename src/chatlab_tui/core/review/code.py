@@ -4,8 +4,9 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from itertools import accumulate
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from chatlab_tui.core.review.records import ChangedFile, Claim, Hunk, Subject
@@ -17,7 +18,7 @@ _MARGIN = re.compile(r"^[ \t]*(?:\d+[ \t:|]+[+-]?|[+-])", re.MULTILINE)
 _REMOVED_LINE = re.compile(r"^[ \t]*(?:\d+ )?-.*$", re.MULTILINE)
 
 
-class Row(NamedTuple):
+class Row(Struct, frozen=True, gc=False):
     """A line of a file. A removed line has the number of the line that now stands in its place."""
 
     number: int
@@ -64,26 +65,28 @@ class _Side:
 
     def __init__(self, rows: Iterable[Row]) -> None:
         self._rows = list(rows)
-        self._starts = []
-        pieces = []
-        length = 0
-        for row in self._rows:
-            piece = tokens_of(row.text)
-            self._starts.append(length)
-            pieces.append(piece)
-            length += len(piece)
-        self._tokens = "\0" + "".join(pieces)
+        # The search is made without spaces, since splitting every line into tokens would be slow.
+        pieces = ["".join(row.text.split()) for row in self._rows]
+        self._ends = list(accumulate(map(len, pieces)))
+        self._text = "".join(pieces)
 
     def find(self, tokens: str) -> list[list[Row]]:
         """Return the rows of each place that holds these tokens."""
+        wanted = tokens.replace("\0", "")
         places = []
-        at = self._tokens.find("\0" + tokens)
+        at = self._text.find(wanted) if wanted else -1
         while at >= 0:
-            first = bisect_right(self._starts, at) - 1
-            last = bisect_right(self._starts, at + len(tokens) - 1) - 1
-            places.append(self._rows[first : last + 1])
-            at = self._tokens.find("\0" + tokens, at + 1)
+            first = bisect_right(self._ends, at)
+            last = bisect_right(self._ends, at + len(wanted) - 1)
+            rows = self._rows[first : last + 1]
+            if _holds("\n".join(row.text for row in rows), tokens):
+                places.append(rows)
+            at = self._text.find(wanted, self._ends[first])  # one place for each line is enough
         return places
+
+
+def _holds(text: str, tokens: str) -> bool:
+    return "\0" + tokens in "\0" + tokens_of(text)
 
 
 class _File:
@@ -208,5 +211,4 @@ class Code:
 
 
 def holds_quote(text: str, quote: str) -> bool:
-    tokens = "\0" + tokens_of(text)
-    return any("\0" + reading in tokens for reading in _readings(quote))
+    return any(_holds(text, tokens) for tokens in _readings(quote))

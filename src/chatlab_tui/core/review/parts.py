@@ -33,9 +33,16 @@ def _blocks(file: ChangedFile, most_tokens: int, problems: list[str]) -> list[st
     """Return the file's diff under its name, in as few pieces as fit."""
     heading = _heading(file)
     room = most_tokens - estimate_tokens(heading) - _FRAME_TOKENS
+    rows = changed_rows(file)
+    if not rows:
+        return [f"{heading}\nNone of its lines have changed."]
+    whole = "\n".join(map(str, rows))
+    if estimate_tokens(whole) <= room:
+        return [f"{heading}\n{fenced(whole)}"]
+
     pieces: list[list[str]] = [[]]
     used = 0
-    for row in changed_rows(file):
+    for row in rows:
         line = str(row)
         size = estimate_tokens(line)
         if size > room:
@@ -48,8 +55,6 @@ def _blocks(file: ChangedFile, most_tokens: int, problems: list[str]) -> list[st
             used = 0
         pieces[-1].append(line)
         used += size
-    if not pieces[0]:
-        return [f"{heading}\nNone of its lines have changed."]
     return [heading + "\n" + fenced("\n".join(lines)) for lines in pieces]
 
 

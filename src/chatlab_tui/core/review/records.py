@@ -19,7 +19,11 @@ SEVERITIES: tuple[Severity, ...] = ("low", "medium", "high")
 class Hunk(Struct, frozen=True):
     old_start: int
     start: int  # the number of its first line in the new file
-    lines: tuple[str, ...]  # each begins with "+", "-" or a space
+    text: str  # each line begins with "+", "-" or a space. One string is much quicker to load than a list.
+
+    @property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
 
 
 class ChangedFile(Struct, frozen=True, omit_defaults=True, kw_only=True):

@@ -73,7 +73,7 @@ def _hunks(patched: PatchedFile) -> tuple[Hunk, ...]:
         ]
         # A hunk that leaves no line behind gives the number of the line before it.
         start = hunk.target_start if hunk.target_length else hunk.target_start + 1
-        hunks.append(Hunk(hunk.source_start, start, tuple(lines)))
+        hunks.append(Hunk(hunk.source_start, start, "\n".join(lines)))
     return tuple(hunks)
 
 
@@ -156,6 +156,6 @@ def new_file(path: str, data: bytes) -> FileDiff:
     """Return the diff that adds a file."""
     if b"\0" in data:
         return FileDiff(ChangedFile(path=path, status="new"), "binary")
-    lines = tuple(f"+{line}" for line in decoded(data).removesuffix("\n").split("\n"))
-    hunks = (Hunk(0, 1, lines),) if data else ()
+    text = "+" + decoded(data).removesuffix("\n").replace("\n", "\n+")
+    hunks = (Hunk(0, 1, text),) if data else ()
     return FileDiff(ChangedFile(path=path, status="new", hunks=hunks))

@@ -56,7 +56,7 @@ def _is_hidden(path: str) -> bool:
 
 
 def _diff_text(file: ChangedFile) -> str:
-    return "\n".join(line for hunk in file.hunks for line in hunk.lines)
+    return "\n".join(hunk.text for hunk in file.hunks)
 
 
 def _agrees_with(file: ChangedFile, text: str) -> bool:
@@ -243,10 +243,7 @@ class Gatherer:
         self._size += len(diff_text) + len(text or "")
         if self._size > MAX_CHANGE_BYTES:
             raise InputError(f"The change is larger than {byte_size(MAX_CHANGE_BYTES)}. Name a part of it.")
-        hunks = [
-            replace(hunk, lines=tuple(self._cleaned("\n".join(hunk.lines)).split("\n")))
-            for hunk in file.hunks
-        ]
+        hunks = [replace(hunk, text=self._cleaned(hunk.text)) for hunk in file.hunks]
         self._files.append(replace(file, hunks=tuple(hunks)))
         if text is not None:
             self._texts[file.path] = self._cleaned(text)

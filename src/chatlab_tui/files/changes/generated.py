@@ -39,7 +39,7 @@ def is_generated(file: ChangedFile, text: str | None) -> bool:
     path = PurePosixPath(file.path)
     if _GENERATED_NAME.fullmatch(path.name) or not _GENERATED_FOLDERS.isdisjoint(path.parts[:-1]):
         return True
-    first_lines: tuple[str, ...] = ()
+    first_lines: list[str] = []
     if file.hunks and file.hunks[0].start <= 1:
         first_lines = file.hunks[0].lines
     if text:
