@@ -42,7 +42,7 @@ _OTHERS = {
     "judge": "Ask a model one question about stored conversations.",
     "scenarios": "List the bundled scenarios, or print one.",
     "protocols": "List the bundled protocols and referees, or print one.",
-    "mcp": "Serve ask and the council to a coding agent, over MCP.",
+    "mcp": "Serve ask, council and review to a coding agent (MCP).",
     "completion": "Print the tab-completion script for a shell.",
 }
 COMMANDS = _EVERYDAY | _OTHERS  # each has a module in `commands/`, with a click command called `command`

@@ -18,7 +18,7 @@ from chatlab_tui.core.usage import Spend
 from chatlab_tui.store import bulk, contents, scrubbing, search
 from chatlab_tui.store.conversation import MESSAGE, SETUP, SqliteConversationStore
 from chatlab_tui.store.database import Database
-from chatlab_tui.store.migrations import SEEN
+from chatlab_tui.store.migrations import DISMISSAL, SEEN
 from chatlab_tui.store.ownership import SqliteOwnershipStore
 from chatlab_tui.text import preview, well_formed
 
@@ -108,7 +108,7 @@ class Library:
         sql = (
             "SELECT body FROM conversations AS c CROSS JOIN messages ON conversation = c.key "
             "WHERE source BETWEEN ? AND ? AND experiment = '' AND on_path AND NOT deleted "
-            "AND json_type(body, '$.dismisses') = 'text' ORDER BY messages.key DESC"
+            f"AND {DISMISSAL} ORDER BY messages.key DESC"
         )
         return self.database.decoded(MESSAGE, sql, source, source + "~")
 

@@ -20,6 +20,7 @@ WHISPER = (
     "AND coalesce(json_extract(body, '$.part.kind'), 'announcement') = 'announcement')"
 )
 PRESENCE = "(json_type(body, '$.presence') = 'object' OR json_type(body, '$.played_by') = 'text')"
+DISMISSAL = "json_type(body, '$.dismisses') = 'text'"
 MANUAL = "(author IS NOT NULL OR json_extract(body, '$.kind') != 'message')"
 # In `experiment`, this marks what is being imported or deleted. A process's token and an id follow.
 UNSEEN = "importing:"
@@ -180,8 +181,9 @@ def _record_rounds(connection: sqlite3.Connection, conversation: int, setup: dic
 
 
 def _format_3(connection: sqlite3.Connection) -> None:
-    """Scenes, a protocol's output, tools stored by hash, and a record of unfinished erasures."""
+    """Scenes, reviews, a protocol's output, tools stored by hash, and a record of unfinished erasures."""
     connection.execute(f"CREATE INDEX IF NOT EXISTS presence ON messages (conversation, id) WHERE {PRESENCE}")
+    connection.execute(f"CREATE INDEX IF NOT EXISTS dismissals ON messages (conversation) WHERE {DISMISSAL}")
     # Format 1 did not mark the answer that mended a blind round. What that answer saw gives it away.
     saw_up_to = "json_extract(body, '$.reply.recipe.base')"
     blind_after = "json_extract(body, '$.reply.blind_after')"

@@ -14,7 +14,7 @@ from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.app.session import Session
 from chatlab_tui.log import log_loop_error
 from chatlab_tui.ui import key_routing
-from chatlab_tui.ui.actions import library, reviews
+from chatlab_tui.ui.actions import games, library
 from chatlab_tui.ui.actions.commands import perform_named
 from chatlab_tui.ui.chat import status
 from chatlab_tui.ui.chat.home import Home
@@ -65,7 +65,7 @@ class ChatlabApp(RemoteApp):
     async def _after_first_frame(self) -> None:
         chat = self.chat
         await chat.attempt(library.find_models(chat))
-        await chat.attempt(reviews.show_any_findings(chat))
+        await chat.attempt(games.open_on_findings(chat))
         if notice := status.unused_keys(chat.conversation.reader, chat.lab.config):
             chat.hint_bar.tell(notice, None)
 

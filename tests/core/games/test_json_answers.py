@@ -50,7 +50,7 @@ async def test_a_second_try_is_held_to_the_schema(sit):
     table = await played(sit, "Two.", '{"sizes": [2]}')
     first, second = table.models.requests
     assert first.schema is None and '"sizes"' in first.messages[-1].content
-    assert (second.schema["required"], second.schema["additionalProperties"]) == (["sizes", "note"], False)
+    assert second.schema["required"] == ["sizes", "note"]
     assert rulings(table) == ["""{'sizes': [2]} from ['Two.', '{"sizes": [2]}']"""]
 
 

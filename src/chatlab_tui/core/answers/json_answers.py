@@ -1,4 +1,4 @@
-"""Reading an answer that is JSON under a schema, and wording a schema so that vendors take it."""
+"""Reading a game's answer that is a JSON object under a schema."""
 
 import json
 import re
@@ -33,29 +33,24 @@ def json_objects(text: str) -> Iterator[dict[str, Any]]:
             yield value
 
 
-def fits(value: object, schema: Schema) -> bool:
-    return first_error(value, schema) is None
-
-
 def read_object(text: str, schema: Schema) -> dict[str, Any] | None:
     """Return the one object in a reply that fits the schema. With two that differ, there is no answer."""
-    fitting = [value for value in json_objects(text) if fits(value, schema)]
+    fitting = [value for value in json_objects(text) if first_error(value, schema) is None]
     if not fitting or any(value != fitting[0] for value in fitting):
         return None
     return fitting[0]
 
 
-def closed_schema(schema: Schema) -> Schema:
-    """Return the schema with every listed property required and no other allowed, as vendors demand."""
-    closed = dict(schema)
+def with_all_required(schema: Schema) -> Schema:
+    """Return the schema that a model is held to. Left the choice, a small one omits what is optional."""
+    full = dict(schema)
     if isinstance(schema.get("items"), dict):
-        closed["items"] = closed_schema(schema["items"])
+        full["items"] = with_all_required(schema["items"])
     properties = schema.get("properties")
     if isinstance(properties, dict):
-        closed["properties"] = {
-            name: closed_schema(inner) if isinstance(inner, dict) else inner
+        full["properties"] = {
+            name: with_all_required(inner) if isinstance(inner, dict) else inner
             for name, inner in properties.items()
         }
-        closed["required"] = list(properties)
-        closed["additionalProperties"] = False
-    return closed
+        full["required"] = list(properties)
+    return full

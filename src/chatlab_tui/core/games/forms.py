@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from chatlab_tui.core.answers.json_answers import closed_schema
 from chatlab_tui.core.game_types import Field, Form, label_of
 
 _MOST_PERMUTED = 8  # choices; a grammar for more could not keep each to once
@@ -54,7 +53,9 @@ def label_key(form: Form, names: Mapping[str, str]) -> str:
 def schema_of(form: Form) -> dict[str, Any]:
     """It keeps to the part of JSON Schema that every vendor takes."""
     if form.schema is not None:
-        return closed_schema(form.schema)
+        from chatlab_tui.core.answers.json_answers import with_all_required
+
+        return with_all_required(form.schema)
     properties = {field.name: _field_schema(field) for field in form.fields}
     return {
         "type": "object",

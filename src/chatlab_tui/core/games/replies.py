@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import Any
 
 from chatlab_tui.core.answers import read_field
-from chatlab_tui.core.answers.json_answers import read_object
 from chatlab_tui.core.game_types import Field, FieldValue, Form
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import well_formed
@@ -34,6 +33,8 @@ def _values(text: str, fields: tuple[Field, ...]) -> dict[str, FieldValue] | Non
 @lru_cache(maxsize=200)
 def _object_as_json(text: str, schema_as_json: str) -> str:
     """Validation is slow, so it is cached. The result is text, so that no referee can change the cache."""
+    from chatlab_tui.core.answers.json_answers import read_object
+
     return json.dumps(read_object(text, json.loads(schema_as_json)))
 
 

@@ -1,4 +1,4 @@
-"""Councils and other protocols, and taking a seat in one."""
+"""Councils, reviews and other protocols, and taking a seat in one."""
 
 from itertools import islice
 
@@ -107,3 +107,36 @@ async def board(chat: ChatScreen) -> None:
     if not any(speaker.referee for speaker in chat.setup.speakers):
         raise InputError("No game has begun here, so there is no board.")
     await chat.open(BoardPage(chat.conversation))
+
+
+async def review(chat: ChatScreen, argument: str) -> None:
+    from chatlab_tui.ui.actions import reviews
+
+    await reviews.review(chat, argument)
+
+
+async def review_base(chat: ChatScreen, argument: str) -> None:
+    await review(chat, f"--base {argument}")
+
+
+async def review_staged(chat: ChatScreen, argument: str) -> None:
+    await review(chat, f"--staged {argument}")
+
+
+async def review_focus(chat: ChatScreen, argument: str) -> None:
+    await review(chat, f"--focus {argument}")
+
+
+async def findings(chat: ChatScreen) -> None:
+    from chatlab_tui.ui.actions import reviews
+
+    await reviews.findings(chat)
+
+
+async def open_on_findings(chat: ChatScreen) -> None:
+    """Show the list of findings, if the conversation that has just been opened is a review."""
+    for first in chat.conversation.reader.after(None, 1):
+        if first.game and first.game.game_start and first.game.game_start.protocol.is_review:
+            from chatlab_tui.ui.actions import reviews
+
+            await reviews.show_any_findings(chat)

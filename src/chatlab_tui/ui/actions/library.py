@@ -7,8 +7,8 @@ from chatlab_tui.core.errors import ChatlabError
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.ui.actions.branches import show_message
 from chatlab_tui.ui.actions.commands import perform_named
+from chatlab_tui.ui.actions.games import open_on_findings
 from chatlab_tui.ui.actions.permissions import check_allowed
-from chatlab_tui.ui.actions.reviews import show_any_findings
 from chatlab_tui.ui.actions.runs import run
 from chatlab_tui.ui.chat.home import Link
 from chatlab_tui.ui.chat.screen import ChatScreen
@@ -23,7 +23,7 @@ async def _go_to(chat: ChatScreen, place: tuple[str, int | None]) -> None:
         chat.show_conversation(conversation)
         await find_models(chat)
         if not message_id:
-            await show_any_findings(chat)
+            await open_on_findings(chat)
     if message_id:
         await show_message(chat, message_id)
 

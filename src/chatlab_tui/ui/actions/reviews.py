@@ -1,33 +1,32 @@
 """Starting a review, and stepping in: its findings, an argument and a dismissal.
 
-What a review needs is imported when it is used, so that it does not delay the first frame.
+`games.py` imports this only when it is used, so that it does not delay the first frame.
 """
 
 import asyncio
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from chatlab_tui.app import reviews
+from chatlab_tui.app.reviews import Change
 from chatlab_tui.core.commands import Ask, Start
 from chatlab_tui.core.errors import InputError
+from chatlab_tui.core.results.reviews import last_review
+from chatlab_tui.core.review.code import Code
+from chatlab_tui.core.review.records import Finding, Report
+from chatlab_tui.core.review.wording import summary
+from chatlab_tui.files.changes.gathering import Selection
 from chatlab_tui.paths import expanded
 from chatlab_tui.text import fenced, one_line
 from chatlab_tui.ui.chat.input_area import Prompt
 from chatlab_tui.ui.chat.screen import ChatScreen
-
-if TYPE_CHECKING:
-    from chatlab_tui.app.reviews import Change
-    from chatlab_tui.core.review.records import Finding, Report
-    from chatlab_tui.files.changes.gathering import Selection
-    from chatlab_tui.ui.screens.findings import Choice
+from chatlab_tui.ui.screens.findings import Choice, FindingsScreen
 
 _USAGE = "Write it like this: /review [PATH]… [--base REF | --staged] [--focus TEXT]"
 _ARGUED_MARGIN = 6  # lines of code around the finding
 
 
-def _selection_and_focus(chat: ChatScreen, argument: str) -> tuple["Selection", str]:
-    from chatlab_tui.files.changes.gathering import Selection
-
+def _selection_and_focus(chat: ChatScreen, argument: str) -> tuple[Selection, str]:
     before, _, focus = f" {argument} ".partition(" --focus ")  # the rest of the line, with no need of quotes
     try:
         words = shlex.split(before)
@@ -53,8 +52,6 @@ def _selection_and_focus(chat: ChatScreen, argument: str) -> tuple["Selection", 
 
 
 async def review(chat: ChatScreen, argument: str) -> None:
-    from chatlab_tui.app import reviews
-
     selection, focus = _selection_and_focus(chat, argument)
 
     async def read() -> None:
@@ -65,21 +62,7 @@ async def review(chat: ChatScreen, argument: str) -> None:
     chat.start_errand("Reading the change", read)
 
 
-async def review_base(chat: ChatScreen, argument: str) -> None:
-    await review(chat, f"--base {argument}")
-
-
-async def review_staged(chat: ChatScreen, argument: str) -> None:
-    await review(chat, f"--staged {argument}")
-
-
-async def review_focus(chat: ChatScreen, argument: str) -> None:
-    await review(chat, f"--focus {argument}")
-
-
-async def _hold(chat: ChatScreen, change: "Change") -> None:
-    from chatlab_tui.app import reviews
-
+async def _hold(chat: ChatScreen, change: Change) -> None:
     if empty := change.report_without_review:
         sentences = list(empty.problems) or ["There are no changes to review."]
         if empty.subject.left_out:
@@ -95,25 +78,19 @@ async def _hold(chat: ChatScreen, change: "Change") -> None:
         await show_any_findings(chat)
 
 
-def _report(chat: ChatScreen) -> "Report | None":
+def _report(chat: ChatScreen) -> Report | None:
     reader = chat.conversation.reader
     if not any(speaker.referee for speaker in chat.setup.speakers):
         return None  # no game was played here, so a long path need not be read
     if reader.restricted:
         return None
-    from chatlab_tui.core.results.reviews import last_review
-
     return last_review(chat.setup, reader.path())
 
 
 async def show_any_findings(chat: ChatScreen) -> None:
-    """Show the list if this conversation is a review that has findings, and is at rest."""
-    opening = chat.conversation.reader.after(None, 1)
-    start = opening[0].game.game_start if opening and opening[0].game else None
-    if start and start.protocol.is_review and not chat.conversation.activity.busy:
-        report = _report(chat)
-        if report and report.findings:
-            await _show(chat, report)
+    report = _report(chat)
+    if report and report.findings and not chat.conversation.activity.busy:
+        await _show(chat, report)
 
 
 async def findings(chat: ChatScreen) -> None:
@@ -123,15 +100,11 @@ async def findings(chat: ChatScreen) -> None:
     if report.findings:
         await _show(chat, report)
     else:
-        from chatlab_tui.core.review.wording import summary
-
         chat.show_notice(summary(report))
 
 
-async def _show(chat: ChatScreen, report: "Report", first: int = 0) -> None:
-    from chatlab_tui.ui.screens.findings import FindingsScreen
-
-    async def act(choice: "Choice") -> None:
+async def _show(chat: ChatScreen, report: Report, first: int = 0) -> None:
+    async def act(choice: Choice) -> None:
         if choice.action == "argue":
             _argue(chat, report, choice.finding)
         else:
@@ -140,10 +113,8 @@ async def _show(chat: ChatScreen, report: "Report", first: int = 0) -> None:
     await chat.open(FindingsScreen(report, first), act)
 
 
-def _argue(chat: ChatScreen, report: "Report", finding: "Finding") -> None:
+def _argue(chat: ChatScreen, report: Report, finding: Finding) -> None:
     """The post holds the finding and its code, since the review itself may not fit a reviewer's window."""
-    from chatlab_tui.core.review.code import Code
-
     claim = finding.main
     rows = Code(report.subject).excerpt(claim, _ARGUED_MARGIN)
     code = "\n".join(map(str, rows)) or claim.quote
@@ -159,9 +130,7 @@ def _argue(chat: ChatScreen, report: "Report", finding: "Finding") -> None:
     chat.open_prompt(Prompt(f"Say to the reviewers about {one_line(claim.place, 40)}", "", send))
 
 
-def _dismiss(chat: ChatScreen, finding: "Finding", place: int) -> None:
-    from chatlab_tui.app import reviews
-
+def _dismiss(chat: ChatScreen, finding: Finding, place: int) -> None:
     async def dismiss(reason: str) -> None:
         await chat.call(reviews.dismiss, chat.conversation, finding, reason)
         if report := _report(chat):

@@ -22,7 +22,6 @@ from chatlab_tui.ui.actions import (
     games,
     library,
     messages,
-    reviews,
     runs,
     screen,
     talking,
@@ -365,16 +364,16 @@ GROUPS = {
             games.council, "[TEXT]", "Hold a council: the agents answer, rank the answers and give a verdict"
         ),
         _with_argument(
-            reviews.review, "[PATH…]", "Have the agents review the uncommitted changes to your code"
+            games.review, "[PATH…]", "Have the agents review the uncommitted changes to your code"
         ),
         _with_argument(
-            reviews.review_base, "REF", "Review all changes since this branch left REF", name="review --base"
+            games.review_base, "REF", "Review all changes since this branch left REF", name="review --base"
         ),
-        _with_argument(reviews.review_staged, "[PATH…]", "Review what is staged", name="review --staged"),
+        _with_argument(games.review_staged, "[PATH…]", "Review what is staged", name="review --staged"),
         _with_argument(
-            reviews.review_focus, "TEXT", "Review, and say what to look at most", name="review --focus"
+            games.review_focus, "TEXT", "Review, and say what to look at most", name="review --focus"
         ),
-        _action(reviews.findings, "List the findings of this review", name="review --findings"),
+        _action(games.findings, "List the findings of this review", name="review --findings"),
         _with_argument(
             games.protocol,
             "NAME [TEXT]",
