@@ -115,11 +115,34 @@ async def test_a_persona_outlasts_trimming_and_reaches_the_direct_view(sit):
     assert table.models.requests[-1].system == "You are talking with Mara.\n\nAbout Mara: A smuggler."
 
 
+async def test_the_end_of_a_private_scene_does_not_bring_back_one_who_was_sent_away(sit):
+    opening = [{"away": ["Cy"]}, {"private": ["Ann"]}, {"private": []}, ("User", "The gold is here.")]
+    table = await sit(agents=["Ann", "Bob", "Cy"], messages=opening)
+    await table.ask("Bob")
+    assert table.sent == [("user", "(Cy leaves.)\n\n[User]: The gold is here.")]
+    with pytest.raises(InputError, match="No private scene"):
+        table.room.change_presence(Presence("public"))
+    table.room.change_presence(Presence("back"))
+    await table.ask("Cy")
+    assert table.sent == [("user", "(Cy leaves.)\n\n(Everyone is back, and hears what follows.)")]
+
+
+async def test_the_start_of_an_old_private_scene_is_not_kept_as_a_whisper(sit):
+    opening = [("Ann", "Hi. " * 200), {"private": ["Ann"]}, {"private": []}]
+    table = await sit(agents=[{"name": "Ann", "context_tokens": 500}, "Bob"], messages=opening)
+    for _ in range(20):
+        table.me.post("word " * 50)
+    await table.ask("Ann")
+    assert "private" not in str(table.sent)
+
+
 @pytest.mark.parametrize("form", ["json", "jsonl", "scenario"])
 async def test_a_scene_survives_an_export_and_import(sit, library, tmp_path, form):
     storms_out = {"away": ["Bob"], "text": "Bob storms out."}
     opening = [("Bob", "Hi."), RAIN, {"me": "Tom"}, ("User", "Oi."), MARA, storms_out, ("User", "Ale.")]
     table = await sit(agents=cast("Ann", "Bob"), messages=opening)
+    table.room.change_presence(Presence("private", (table.id("Ann"),)))
+    table.room.change_presence(Presence("public"))
     table.room.change_presence(Presence("back"))
     await table.ask("Ann")
     config = Config(providers={"lab": LAB}, default_model="lab/m")

@@ -129,12 +129,21 @@ class Story:
             self.summaries_previewed += 1
             written = re.search(r"A summary of what came before: ([^)]*)", sent(request))[1]
             shown = shown.replace(SUMMARY_TO_COME, written)
-        assert shown == sent(request)
+        assert shown == self.without_unsummarised(sent(request), preview)
         assert (preview.request.tools, preview.request.settings) == (request.tools, request.settings)
 
         missing = known - set(MARK.findall(sent(request)))
         # A game's players are told only how earlier games ended.
         assert not missing - (self.game_marks() if is_game else set())
+
+    def without_unsummarised(self, text, preview):
+        """A summary may cover less than the preview supposed, and the rest is then sent as it was said."""
+        replies = [message for message in self.table.reader.scan() if message.generation]
+        real, supposed = replies[-1].generation.recipe.trim, preview.recipe.trim
+        if SUMMARY_TO_COME not in sent(preview.request) or real.resume >= supposed.resume:
+            return text
+        shown = sent(preview.request).split("\n\n")
+        return "\n\n".join(part for part in text.split("\n\n") if part in shown or "A summary of" in part)
 
     def game_marks(self):
         return {

@@ -10,7 +10,6 @@ from chatlab_tui.config.toml_files import located
 from chatlab_tui.core.attachments import Blob, File, check_amount
 from chatlab_tui.core.cast import Setup, Speaker
 from chatlab_tui.core.errors import InputError, did_you_mean
-from chatlab_tui.core.hearing import listener_on
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.editing import checked_text
 from chatlab_tui.core.messages import Message, Presence
@@ -69,7 +68,7 @@ class _Opening:
         usual_text = presence_text(presence, self.setup)
         text = opener.text.strip() or usual_text
         message = self._message_of(replace(opener, text=text), self._author_of(opener))
-        audience = presence_audience(presence, self._agents_here())
+        audience = presence_audience(presence, self.setup, self.messages)
         return replace(message, presence=presence, audience=audience, narration=text != usual_text)
 
     def _narration(self, opener: Opener, text: str) -> Message:
@@ -121,18 +120,16 @@ class _Opening:
             changes.append(Presence("away", self._ids_of(opener.away)))
         if opener.back is not None:
             changes.append(Presence("back", self._ids_of(opener.back)))
-        if opener.private is not None:
+        if opener.private == ():
+            changes.append(Presence("public"))
+        elif opener.private is not None:
             changes.append(Presence("private", self._ids_of(opener.private)))
         if not changes:
             return None
         presence = changes[0]
-        if not presence.agents and presence.change != "back":
+        if not presence.agents and presence.change == "away":
             raise InputError(f'"{presence.change}" needs at least one name.')
         return presence
-
-    def _agents_here(self) -> tuple[str, ...]:
-        ids = [agent.id for agent in self.setup.agents]
-        return tuple(agent_id for agent_id in ids if not listener_on(self.messages, agent_id).is_away)
 
     def _ids_of(self, names: Sequence[str]) -> tuple[str, ...]:
         return tuple(self._id_of(name, may_be_new=False) for name in names)

@@ -35,7 +35,7 @@ class Opener(Struct, frozen=True, omit_defaults=True, kw_only=True):
     # Each of these makes it a change of who is there. Its text, if it has one, tells of that.
     away: tuple[str, ...] | None = None
     back: tuple[str, ...] | None = None  # an empty list is for everyone
-    private: tuple[str, ...] | None = None
+    private: tuple[str, ...] | None = None  # an empty list ends the private scene
 
 
 class Scenario(Struct, frozen=True, omit_defaults=True, kw_only=True):

@@ -23,11 +23,30 @@ from chatlab_tui.core.messages import Message, Presence
 _STILL_AWAY = sys.maxsize
 
 
+class WhyAway(Struct, frozen=True):
+    """The two reasons for an absence. The end of a private scene lifts only the second."""
+
+    sent_away: bool = False
+    shut_out: bool = False  # of a private scene
+
+    def after(self, presence: Presence, listener_id: str | None) -> "WhyAway":
+        is_named = listener_id in presence.agents
+        if presence.change == "away":
+            return WhyAway(self.sent_away or is_named, self.shut_out)
+        if presence.change == "public":
+            return WhyAway(self.sent_away, shut_out=False)
+        if presence.change == "private":  # so one who joins the cast later is outside it too
+            return WhyAway() if is_named else WhyAway(self.sent_away, shut_out=True)
+        is_called_back = is_named or not presence.agents
+        return WhyAway() if is_called_back else self
+
+
 class Listener(Struct, frozen=True):
     """An agent on one path. With no id it is an outsider, to whom nobody whispers."""
 
     id: str | None
     absences: tuple[tuple[int, int], ...] = ()  # for each, the ids of the messages that began and ended it
+    why_away: WhyAway = WhyAway()  # at the end of the path
 
     def hears(self, message: Message) -> bool:
         return says_something(message) and self.is_meant_to_hear(message)
@@ -51,10 +70,12 @@ def listener_on(path: Iterable[Message], listener_id: str | None) -> Listener:
     """`path` is oldest first, and need hold only the changes of presence."""
     absences = []
     left = None
+    reasons = WhyAway()
     for message in path:
         if message.presence is None or message.deleted:
             continue
-        is_away = _is_away_after(message.presence, listener_id, was_away=left is not None)
+        reasons = reasons.after(message.presence, listener_id)
+        is_away = reasons.sent_away or reasons.shut_out
         if is_away and left is None:
             left = message.id
         elif not is_away and left is not None:
@@ -62,18 +83,7 @@ def listener_on(path: Iterable[Message], listener_id: str | None) -> Listener:
             left = None
     if left is not None:
         absences.append((left, _STILL_AWAY))
-    return Listener(listener_id, tuple(absences))
-
-
-def _is_away_after(presence: Presence, listener_id: str | None, was_away: bool) -> bool:
-    is_named = listener_id in presence.agents
-    if presence.change == "private":
-        return not is_named  # so one who joins the cast later was outside it too
-    if presence.change == "away":
-        return was_away or is_named
-    # It is "back". With nobody named, that is for everyone, and so ends a private scene.
-    is_called_back = is_named or not presence.agents
-    return was_away and not is_called_back
+    return Listener(listener_id, tuple(absences), reasons)
 
 
 def says_something(message: Message) -> bool:

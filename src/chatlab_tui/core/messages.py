@@ -68,10 +68,10 @@ class Presence(Struct, frozen=True):
     """Makes a message a change in who is there to hear.
 
     "away" and "back" name those who leave or return; "back" with nobody named is for everyone.
-    "private" names those who stay, and everyone else is away.
+    "private" names those who stay, and everyone else is away until "public", which names nobody.
     """
 
-    change: Literal["away", "back", "private"]
+    change: Literal["away", "back", "private", "public"]
     agents: tuple[str, ...] = ()
 
 

@@ -1,13 +1,16 @@
 """Sending agents away and bringing them back. Each change is a message, which `hearing.py` reads."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.games.record import open_game
+from chatlab_tui.core.hearing import listener_on
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.path import MessagePath
-from chatlab_tui.core.messages import Presence
+from chatlab_tui.core.messages import Message, Presence
 from chatlab_tui.text import listed
 
 
@@ -34,6 +37,8 @@ def presence_text(presence: Presence, setup: Setup) -> str:
     is_one = len(presence.agents) == 1
     if presence.change == "private":
         return f"What follows is private: only {names} can hear it."
+    if presence.change == "public":
+        return "The private talk is over. The others hear what follows."
     if presence.change == "away":
         return f"{names} leaves." if is_one else f"{names} leave."
     if not presence.agents:
@@ -41,13 +46,22 @@ def presence_text(presence: Presence, setup: Setup) -> str:
     return f"{names} comes back." if is_one else f"{names} come back."
 
 
-def presence_audience(presence: Presence, present: tuple[str, ...]) -> tuple[str, ...] | None:
-    """Who is told. Those outside a private scene do not learn that there was one."""
+def presence_audience(presence: Presence, setup: Setup, earlier: Sequence[Message]) -> tuple[str, ...] | None:
+    """Who is told, after the `earlier` changes. Those outside a private scene do not learn of it."""
     if presence.change == "private":
         return presence.agents
-    if presence.change == "back" and not presence.agents:
-        return present
-    return None
+    if presence.agents or not is_private_scene(earlier):
+        return None
+    listeners = [listener_on(earlier, agent.id) for agent in setup.agents]
+    told = [listener for listener in listeners if not listener.is_away]
+    if presence.change == "back":  # those who know that they left must know that they are back
+        told += [listener for listener in listeners if listener.why_away.sent_away]
+    return tuple(listener.id for listener in told if listener.id)
+
+
+def is_private_scene(path: Sequence[Message]) -> bool:
+    """Whether one is on at the end of the path, which need hold only the changes of presence."""
+    return listener_on(path, None).is_away
 
 
 def add_presence(conversation: Conversation, author: str, presence: Presence) -> None:
@@ -58,17 +72,18 @@ def add_presence(conversation: Conversation, author: str, presence: Presence) ->
         raise InputError(
             "Nobody can leave or come back during a game, because its referee decides who hears."
         )
-    if presence.change != "back" and not presence.agents:
+    if presence.change == "public" and not is_private_scene(path.presence_changes()):
+        raise InputError("No private scene is on. To begin one, type: /private Ann, Bob")
+    if presence.change in ("away", "private") and not presence.agents:
         raise InputError("Name one or more agents.")
     away = path.away(setup.agents)
     for agent_id in presence.agents:
         name = setup.speaker(agent_id).name
-        if presence.change == "away" and agent_id in away:
+        if presence.change == "away" and path.listener(agent_id).why_away.sent_away:
             raise InputError(f"{name} is away already.")
         if presence.change == "back" and agent_id not in away:
             raise InputError(f"{name} is not away.")
-    present = tuple(agent.id for agent in setup.agents if agent.id not in away)
-    audience = presence_audience(presence, present)
+    audience = presence_audience(presence, setup, path.presence_changes())
     conversation.add(author, presence_text(presence, setup), audience=audience, presence=presence)
 
 

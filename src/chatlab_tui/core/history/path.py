@@ -148,7 +148,8 @@ class MessagePath:
         fork, own = self._fork()
         whispers = [m for m in reversed(own) if m.kind == "whisper" and m.speaker != listener.id]
         whispers += [m for m in self._store.whispers(listener.id, _WHISPERS) if m.id <= fork]
-        return [message for message in whispers if listener.hears(message)]
+        # The store also finds the start and the end of a private scene, which are nobody's secret.
+        return [message for message in whispers if message.kind != "presence" and listener.hears(message)]
 
     def changed_since(self, position: int) -> set[int]:
         """Return the messages, on any branch, that people have changed since this position of the log."""

@@ -49,7 +49,8 @@ def _opener(message: Message, names: dict[str, str]) -> Opener:
     if presence := message.presence:
         agents = tuple(names[agent] for agent in presence.agents)
         text = message.text if message.is_narrated else ""
-        return replace(opener, text=text, **{presence.change: agents})
+        key = "private" if presence.change == "public" else presence.change
+        return replace(opener, text=text, **{key: agents})
     if message.kind == "narration":
         return replace(opener, speaker="", text="", narrate=message.text)
     if message.kind == "persona":

@@ -155,7 +155,7 @@ async def back(chat: ChatScreen, names: str) -> None:
 
 async def private(chat: ChatScreen, names: str) -> None:
     if not names:
-        await back(chat, "")
+        await _change_presence(chat, Presence("public"))
         return
     await _change_presence(chat, Presence("private", _agents_named(chat, names, "private")))
     chat.show_notice("The others hear nothing of what follows, until you type /private again.")
