@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.documents import xlsx
 from tests.support.fake_vendors import Answer, Tokens
 from tests.support.media import pdf
 from tests.support.terminal import CHATLAB
@@ -73,14 +74,15 @@ def test_json_from_an_invoice(fake):
     heading = "Get JSON from an invoice"
     Path("invoice.schema.json").write_text(block(heading, "json"))
     Path("invoice.pdf").write_bytes(pdf("Acme Ltd. Total 1249.5"))
+    Path("invoice.xlsx").write_bytes(xlsx(Invoice=[["Supplier", "Acme Ltd."], ["Total", 87.25]]))
 
     def answer(request):
-        total = re.search(r"Total ([\d.]+)", request.messages[0][1])[1]
+        total = re.search(r"Total[ ,]([\d.]+)", request.messages[0][1])[1]
         return f'{{"supplier": "Acme Ltd.", "total": {total}}}'
 
     fake.answer = answer
-    done = shell(block(heading).splitlines()[0])
-    assert (done.stdout, done.stderr) == ("1249.5\n", "")
+    done = shell(block(heading))
+    assert (done.stdout, done.stderr) == ("1249.5\n87.25\n", "")
 
 
 def test_a_revised_text(fake):

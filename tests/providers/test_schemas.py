@@ -25,6 +25,8 @@ def test_objects_are_closed_at_every_depth_and_a_property_may_have_a_keywords_na
         ITEM | {"additionalProperties": {"type": "number"}},
         {"allOf": [ITEM, ITEM]},
         ITEM | {"required": []},
+        ITEM | {"required": True},
+        ITEM | {"anyOf": 3},
         {"type": "array", "items": ITEM},
     ],
 )

@@ -13,12 +13,20 @@ async def test_a_blind_round_that_format_1_left_broken_is_resumed_as_one_round(b
     await bench.sweep()
     with closing(sqlite3.connect(tmp_path / "chatlab.db")) as old, old:
         old.execute("UPDATE messages SET body = json_remove(body, '$.reply.round', '$.reply.fault')")
-        for index in ("path", "kept", "whispers", "manual_changes", "conversations_by_source"):
+        for index in (
+            "path",
+            "kept",
+            "whispers",
+            "manual_changes",
+            "conversations_by_source",
+            "conversations_by_project",
+        ):
             old.execute(f"DROP INDEX {index}")
         old.execute("ALTER TABLE commands DROP COLUMN asker")
         old.execute("ALTER TABLE runs DROP COLUMN inputs_hash")
         old.execute("ALTER TABLE conversations DROP COLUMN source")
-        old.executescript("DROP TABLE contents; DROP TABLE attached")
+        old.execute("ALTER TABLE conversations DROP COLUMN project")
+        old.executescript("DROP TABLE contents; DROP TABLE attached; DROP TABLE charges")
         old.execute("PRAGMA user_version = 1")
     results = bench.results()
     _, messages = results.transcript(results.groups[0].trials[0])

@@ -14,6 +14,8 @@ LIMITS = frozenset(
 )
 _NOTES = frozenset({"$schema", "$id", "$comment", "default", "examples"})
 _TABLES = ("properties", "$defs", "definitions")
+# An older draft, or an imported conversation, may give these another shape.
+_SHAPES: dict[str, type] = {"required": list, "anyOf": list, **dict.fromkeys(_TABLES, dict)}
 _UNDERSTOOD = frozenset(
     {"type", "enum", "const", "title", "description", "required", "additionalProperties"}
     | {"items", "anyOf", "$ref", *_TABLES}
@@ -41,8 +43,12 @@ def _is_object(schema: Schema) -> bool:
 def _part_can_be_closed(part: object) -> bool:
     if not isinstance(part, dict) or not part.keys() <= _UNDERSTOOD | LIMITS | _NOTES:
         return False
+    if not all(isinstance(part[key], kind) for key, kind in _SHAPES.items() if key in part):
+        return False
     if not _is_object(part):
         return True
+    if not all(name in list(part.get("properties", ())) for name in part.get("required", ())):
+        return False
     # An object with keys of the model's choosing would have to come back empty.
     lists_its_keys = "properties" in part and part.get("additionalProperties", False) is False
     return lists_its_keys and "anyOf" not in part and "$ref" not in part
