@@ -23,7 +23,7 @@ async def test_the_panel_changes_every_setting_mid_conversation():
         await ui.press("tab", "tab", *"0.5", "tab", *"99", "tab", *"low", "tab", *"4000", "tab", *"top_p=1")
         await ui.press("ctrl+t")
         await ui.lacks("Max tokens")
-        await ui.press("enter")
+        await ui.press("shift+tab", "enter")
         await ui.settled()
         request, anne = ui.lab.models.requests[0], ui.reader.setup.named("Anne")
         assert (request.model, request.system, anne.color, anne.context_tokens) == (

@@ -179,7 +179,7 @@ async def test_a_player_cannot_reach_a_denied_action_by_a_key_a_menu_or_the_pane
         conversation_id = ui.reader.id
         await ui.press("escape", "tab", "u")  # undo would give the seat back
         await ui.shows("allows /undo")
-        await ui.press("e")  # the referee's question
+        await ui.press("escape", "e")  # the referee's question
         await ui.shows("allows /edit")
         await ui.press("tab", "escape")
         await ui.say("/new same cast")

@@ -74,7 +74,9 @@ async def test_an_agent_whose_reply_failed_keeps_the_turn():
 
 async def test_a_reopened_conversation_goes_on_after_its_last_speaker():
     async with window(archive(THREE, [("Ann", "One"), ("Bob", "Two")]), models=Scripted()) as ui:
-        await enter(ui, "Cy", "Ann")
+        await says_next(ui, "Cy")
+        await ui.press("shift+tab")
+        await enter(ui, "Bob", "Cy")
 
 
 async def test_a_run_starts_with_the_announced_agent_and_the_turn_goes_on_after_it():

@@ -46,10 +46,12 @@ async def next_(chat: ChatScreen) -> None:
 
 
 async def previous(chat: ChatScreen) -> None:
-    """Just after the chosen agent has spoken, this gives it the turn back, so that it speaks twice."""
+    """Just after an agent has spoken, this gives it the turn back, so that it speaks twice."""
     turn = chat.next_turn()
-    has_spoken = turn is not None and turn.is_passed_on and chat.chosen_after is not None
-    await _step(chat, 0 if has_spoken else -1)
+    if turn and turn.passed_from and not chat.seeing_as:
+        await _choose(chat, turn.passed_from)
+    else:
+        await _step(chat, -1)
 
 
 async def agent(chat: ChatScreen, name: str) -> None:

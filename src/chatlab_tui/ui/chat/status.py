@@ -128,7 +128,7 @@ def why_stopped(reader: Reader, stop: RunStopped, run_key: str) -> Notice:
 class Turn(NamedTuple):
     agent: Speaker
     audience: tuple[str, ...] | None  # of the whisper that it answers
-    is_passed_on: bool  # the turn has moved on from the agent that spoke last
+    passed_from: Speaker | None  # the agent that has just spoken, if the turn has moved on from it
 
 
 def _last_message(reader: Reader) -> Message | None:
@@ -167,7 +167,7 @@ def next_turn(reader: Reader, chosen: Speaker, chosen_after: int | None) -> Turn
     able = reader.able_to_speak()
     is_just_chosen = chosen_after == (last.id if last else ROOT)
     agent = chosen
-    is_passed_on = False
+    passed_from = None
     if able and not is_just_chosen:
         speaker = reader.setup.speaker(last.speaker) if last else None
         decides = speaker and not speaker.human and (speaker.id == chosen.id or chosen_after is None)
@@ -177,10 +177,10 @@ def next_turn(reader: Reader, chosen: Speaker, chosen_after: int | None) -> Turn
                 agent = speaker
             else:
                 agent = _passed_on(reader, last, able)
-                is_passed_on = agent.id != speaker.id
+                passed_from = speaker if speaker.id in able_ids and speaker.id != agent.id else None
         elif chosen.id not in able_ids:
             agent = _after(chosen, able)
-    return Turn(agent, reader.open_whisper(agent.id), is_passed_on)
+    return Turn(agent, reader.open_whisper(agent.id), passed_from)
 
 
 def names_of(agents: Sequence[Speaker]) -> str:
