@@ -147,8 +147,10 @@ class ReplyWriter:
         if not files:
             return "Shorten the last message, the pinned ones or the system prompt."
         largest = max(files, key=lambda file: file.media_tokens)
-        return f"Its files do not fit ({amount(files)}). "
+        return (
+            f"Its files do not fit ({amount(files)}). "
             f"Remove some, such as {largest.name}, with /attach --remove."
+        )
 
     def _prepare(self, profile: Profile, learnt_limit: int | None) -> Attempt:
         """After a tool call the request only grows: a vendor's signatures cover all that came before."""
