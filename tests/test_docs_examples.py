@@ -19,7 +19,7 @@ from tests.support.ui import window
 
 ROOT = Path(__file__).parents[1]
 OPENS_THE_SCREEN = re.compile(r"chatlab( (new|open)\b.*)?$")
-NOT_WHOLE = re.compile(r"\[|\bID\b|chatlab stop")  # a synopsis, or in need of a run to stop
+NOT_WHOLE = re.compile(r"\[|\bID\b|chatlab stop| jq ")  # a synopsis, or in need of a run or of other files
 
 
 def blocks(page, kind):

@@ -1,12 +1,17 @@
 """The manual's recipes for large logs and office files work as they are printed."""
 
+import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from chatlab_tui.app.lab import Lab
+from tests.support.documents import xlsx
 from tests.support.fake_vendors import MODELS, Answer, Fail
 from tests.support.fake_vendors.script import Call
 from tests.support.terminal import CHATLAB, chatlab
@@ -60,6 +65,24 @@ def test_the_one_error_in_a_log_of_50_mb_is_found_in_little_memory(fake, way):
     assert output == f"480002: {ERROR}"
     assert memory < MAX_MEMORY_BYTES
     assert ERROR not in str(fake.requests[0].messages)
+
+    conversation = Lab().library.open(None).id
+    exported, memory = measured(f"chatlab export {conversation} --format {('md', 'html')[way]}")
+    assert "The middle of this large file is left out" in exported and memory < MAX_MEMORY_BYTES
+
+
+@pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
+def test_an_invoice_in_a_workbook_becomes_json_for_jq(fake):
+    shell_page = MANUAL.with_name("shell.md").read_text(encoding="utf-8")
+    Path("invoice.schema.json").write_text(re.search(r"```json\n(.*?)```", shell_page, re.DOTALL)[1])
+    Path("invoice.xlsx").write_bytes(xlsx(Invoice=[["Supplier", "Acme"], ["Total", 1234.5]]))
+
+    def clerk(request):
+        cells = dict(re.findall(r"^(\w+),(.*)$", request.messages[-1][1], re.MULTILINE))
+        return json.dumps({"supplier": cells["Supplier"], "total": float(cells["Total"])})
+
+    fake.answer = clerk
+    assert measured(recipes("invoice.xlsx")[0])[0] == "1234.5"
 
 
 def test_a_model_with_no_tools_gives_an_incomplete_result(fake):

@@ -9,6 +9,7 @@ from chatlab_tui.core.events import Notice
 from chatlab_tui.ui.actions.attachments import take_off_last, take_paste
 from chatlab_tui.ui.actions.commands import perform, perform_named
 from chatlab_tui.ui.actions.library import follow_link
+from chatlab_tui.ui.actions.local import SHELL_TITLE
 from chatlab_tui.ui.actions.permissions import check_allowed, is_allowed
 from chatlab_tui.ui.chat.input_area import Prompt
 from chatlab_tui.ui.chat.screen import ChatScreen
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from chatlab_tui.ui.chat.agent_panel import AgentPanel
 
 _ARROW_STEPS = {"up": -1, "down": 1}
+_SHELL_KEY = "exclamation_mark"
 _ON_EVERY_SCREEN = ("quit", "stop")
 _DURING_A_PROMPT = ("quit", "stop", "run", "editor", "newline", "help", "page-up", "page-down", "interrupt")
 
@@ -133,10 +135,19 @@ async def _key_in_draft(chat: ChatScreen, key: str, action: Action[ChatScreen] |
             return True
         if not is_empty and not chat.lab.config.ui.enter_sends:
             return False
+    elif key == _SHELL_KEY and is_empty and _may_open_shell(chat):
+        await perform_named(chat, "shell")
+        return True
     elif key == "backspace" and is_empty and chat.conversation.drafts.files:
         await take_off_last(chat)
         return True
     return await _perform_if_any(chat, action)
+
+
+def _may_open_shell(chat: ChatScreen) -> bool:
+    """Otherwise "!" is typed like any character: in a game, or if the config has given it another action."""
+    action = chat.keymap.action(_SHELL_KEY, "transcript")
+    return action is not None and action.name == "shell" and is_allowed(chat, action)
 
 
 async def _key_in_panel(chat: ChatScreen, key: str, action: Action[ChatScreen] | None) -> bool:
@@ -213,6 +224,11 @@ async def _key_in_prompt(
             chat.input.remember(dropped)
             chat.show_notice("Not saved. ↑ in the empty input bar recalls what you typed.")
         chat.close_prompt()
+    elif prompt.title == SHELL_TITLE and not text and key in ("backspace", _SHELL_KEY):
+        chat.close_prompt()
+        if key == _SHELL_KEY:  # doubled, it stands for one
+            chat.to_composer()
+            chat.input.composer.add("!")
     elif key == "tab":
         if prompt.edits:
             chat.input.composer.add("\t")

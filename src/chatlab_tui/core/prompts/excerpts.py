@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from chatlab_tui.core.attachments import Attachment
+from chatlab_tui.core.attachments import Attachment, ReadContent
 from chatlab_tui.core.recipes import Excerpt, FileForms
 from chatlab_tui.core.tool_types import ToolSpec
 
 MAX_FILE_TOKENS = 600_000  # of all the files in one request, however large or unknown the window is
 MIN_CUT_TOKENS = 1000  # a smaller text is always sent whole
 MAX_EXCERPT_BYTES = 16_000
+_EXPORTED_BYTES = 200_000
 _MIN_EXCERPT_BYTES = 600
 _BYTES_PER_TOKEN = 3
 _TOKENS_AROUND_EXCERPT = 120
@@ -80,6 +81,14 @@ def choose_excerpt(files: Sequence[Attachment], forms: FileForms, room: int, too
         if total_tokens(files, FileForms(forms.native, excerpt)) <= room * _FILLED_SHARE:
             break
     return excerpt
+
+
+def text_for_people(file: Attachment, read: ReadContent) -> str:
+    """Return a file's text for an export that people read. Of a very large one, the start and the end."""
+    if file.text is None or file.tokens <= MAX_FILE_TOKENS:
+        return file.words(read)
+    start, end = start_and_end(read(file.text), _EXPORTED_BYTES)
+    return f"{start}\n[The middle of this large file is left out. The json export holds all of it.]\n{end}"
 
 
 def start_and_end(text: bytes, size: int) -> tuple[str, str]:

@@ -15,6 +15,7 @@ from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.hearing import is_public
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Generation, Message
+from chatlab_tui.core.prompts.excerpts import text_for_people
 from chatlab_tui.core.tool_types import Step, ToolUse
 from chatlab_tui.core.tool_words import call_line, footnotes
 from chatlab_tui.formats.export import captions
@@ -75,7 +76,7 @@ def _file(file: Attachment, read: ReadContent | None) -> str:
     if address:
         inside = f'<img alt="{_text(file.name)}" src="{address}">'
     elif read and file.text:
-        inside = f"<pre><code>{_text(file.words(read))}</code></pre>"
+        inside = f"<pre><code>{_text(text_for_people(file, read))}</code></pre>"
     else:
         return f'<p class="file">{label}</p>'
     unfolded = " open" if file.format else ""

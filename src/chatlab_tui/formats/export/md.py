@@ -6,6 +6,7 @@ from chatlab_tui.core.attachments import ReadContent, reader_of
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.messages import Generation, Message
+from chatlab_tui.core.prompts.excerpts import text_for_people
 from chatlab_tui.core.tool_types import Step, ToolUse
 from chatlab_tui.core.tool_words import footnotes, outcome
 from chatlab_tui.formats.export import captions
@@ -36,7 +37,7 @@ def _message_blocks(message: Message, setup: Setup, read: ReadContent) -> Iterat
     for file in message.attachments:
         yield f"Attached: **{literal(one_line(file.name))}** ({file.facts})"
         if file.kind in ("text", "document"):
-            yield fenced(visible(file.words(read)).removesuffix("\n"), "diff" if file.diff else "")
+            yield fenced(visible(text_for_people(file, read)).removesuffix("\n"), "diff" if file.diff else "")
     for step in use.steps:
         yield from _step_blocks(step)
 

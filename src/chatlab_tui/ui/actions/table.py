@@ -21,6 +21,7 @@ from chatlab_tui.ui.actions import (
     files,
     games,
     library,
+    local,
     messages,
     runs,
     screen,
@@ -137,6 +138,14 @@ GROUPS = {
         _action(
             talking.editor, "Write in $EDITOR", keys="ctrl+o", scope="input", player="yes", key_only=True
         ),
+        _action(
+            local.shell,
+            "Run a shell command, and attach its output. The key also works in the empty input bar",
+            keys="!",
+            scope="transcript",
+            key_only=True,
+        ),
+        _action(local.resend, "Send the new version of each file that has changed", keys="f5", key_only=True),
     ),
     "The cast": (
         _with_argument(cast.add, "[NAME [MODEL]|FILE]", "Add a new agent, a saved one, or those in a file"),

@@ -23,6 +23,7 @@ from chatlab_tui.core.messages import Message
 from chatlab_tui.core.results.parts import Result
 from chatlab_tui.text import visible
 from chatlab_tui.ui.chat.edits import edit_of
+from chatlab_tui.ui.chat.file_watch import FileWatch
 from chatlab_tui.ui.chat.follower import RoomFollower
 from chatlab_tui.ui.chat.home import links_of
 from chatlab_tui.ui.chat.input_area import Prompt, as_paragraphs
@@ -42,6 +43,7 @@ class ChatScreen(ChatLayout):
     ) -> None:
         super().__init__(session, conversation, keymap)
         self.follower = RoomFollower(self)
+        self.file_watch = FileWatch(self)
         self.ending: Ending | None = None
         self.external_editor: asyncio.subprocess.Process | None = None
         self._draft_timer: Timer | None = None
@@ -51,6 +53,7 @@ class ChatScreen(ChatLayout):
     def on_mount(self) -> None:
         self._load_history()
         self.follower.start()
+        self.file_watch.start()
         self.call_after_refresh(self._resume_edit)
         self.call_after_refresh(lambda: self.run_worker(self._fill_home()))
         self.call_after_refresh(self.set_timer, _WARM_UP_SECONDS, self.follower.warm_up)
@@ -188,6 +191,10 @@ class ChatScreen(ChatLayout):
                 self.hint_bar.withdraw(notice)
 
         self.run_worker(task(), group="task", exclusive=True)
+
+    @property
+    def has_errand(self) -> bool:
+        return any(worker.group == "task" and not worker.is_finished for worker in self.workers)
 
     def stop_task(self) -> None:
         self.workers.cancel_group(self, "task")
