@@ -145,3 +145,25 @@ def test_two_files_of_one_name_are_both_sent_and_told_apart(chatlab, fake, tmp_p
     chatlab("ask", "Compare", "-m", "lab/tiny", "-f", "../x/config.py", "-f", "../y/config.py")
     sent = str(fake.requests[0].messages)
     assert sent.index("config.py") < sent.index("'x'") < sent.index("config (2).py") < sent.index("'y'")
+
+
+@pytest.mark.slow
+def test_a_debate_about_a_file_that_nobody_could_read_is_not_complete(fake):
+    Path("app.log").write_bytes(b"INFO fine\n" * 300_000)
+    fake.answer = lambda request: Fail(400, "no tools") if request.tools else "result: no"
+    done = chatlab("ask", "Any errors?", "--protocol", "debate", "-f", "app.log", "-mlab/a", "-mlab/b")
+    assert (done.returncode, done.stdout) == (1, "no\n")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("protocol", [(), ("--protocol", "debate", "-mlab/b")])
+def test_an_unseen_picture_and_a_missing_tool_are_problems(fake, protocol):
+    fake.write_config(tools={"dead": {"command": ["false"]}})
+    Path("a.png").write_bytes(picture())
+    fake.answer = lambda request: Fail(400, "no images") if request.media else "result: a cat"
+    flags = ("-f", "a.png", "--tool", "dead", "--format", "jsonl")
+    done = chatlab("ask", "What is it?", "-mlab/a", *flags, *protocol)
+    problems = json.loads(done.stdout.splitlines()[-1])["problems"]
+    assert problems[0] == "a cannot take pictures, and was told that there is one."
+    assert problems[1].startswith("a: Without the tool dead")
+    assert [done.stderr.count(problem) for problem in problems[:2]] == [1, 1]

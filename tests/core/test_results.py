@@ -195,3 +195,14 @@ async def test_a_plain_question(sit, script, output, complete):
     await table.ask(*["Ann", "Bob", "Cy"][: len(script)])
     result = table.reader.result()
     assert (result.output, result.complete, bool(result.problems)) == (output, complete, not complete)
+
+
+@pytest.mark.parametrize("tally", [{}, {"tally": "price"}])
+@pytest.mark.parametrize("ending", ["", "\n[Ann]: Too low.\nprice: 9"])
+async def test_a_value_from_a_reply_that_was_cut_is_not_complete(sit, tally, ending):
+    def play(name, prompt, request):
+        return f"price: 5{ending}" if name == "Cy" else "price: 5"
+
+    phases = [{"name": "bid", "prompt": "Bid.", "answer": {"price": "number"}} | tally]
+    result = await played(sit, play, phases=phases, run={"output": "bid.price"})
+    assert (result.output, result.complete) == ("5", not ending)

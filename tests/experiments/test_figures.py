@@ -163,3 +163,10 @@ def test_an_expected_value_that_no_answer_could_equal_is_an_error(bench, fake, s
 def test_an_expected_value_in_another_spelling_is_no_error(bench, source, kind, gold):
     write_quiz(bench, source, kind, gold)
     assert bench.command("--dry-run")[0] == 0
+
+
+def test_a_malformed_placeholder_is_named_when_it_is_the_only_one(bench):
+    messages = [{"speaker": "User", "text": "{{turns[0]}}"}]
+    bench.write(messages=messages, sweep={"dataset": [{"turns": "Why?"}]})
+    with pytest.raises(InputError, match="is not a placeholder"):
+        bench.command()

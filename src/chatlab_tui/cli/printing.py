@@ -10,15 +10,14 @@ from chatlab_tui.core.events import RunStopped
 from chatlab_tui.core.games.record import phase_heading
 from chatlab_tui.core.labels import named_addressees, privacy_label, speaker_label
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.results.parts import Result, missed_the_middle
+from chatlab_tui.core.results.parts import Result, missed_pictures, missed_the_middle, read_only_the_ends
 from chatlab_tui.core.tool_types import ToolUse
-from chatlab_tui.core.tool_words import call_line, footnotes
+from chatlab_tui.core.tool_words import call_line, footnotes, missing_tool_lines
 from chatlab_tui.core.usage import Spend
 from chatlab_tui.formats.export.jsonl import message_line, stop_fields
 from chatlab_tui.text import one_line, short_count
 
 _PAGE = 200
-_UNSEEN = {"image": "pictures, and was told that there is one", "pdf": "PDFs, and got their text"}
 
 
 class Printer:
@@ -78,7 +77,9 @@ class Printer:
         if message.text:
             self._tell_of_unseen(message, message.generation.unseen)
             if message.generation.ignored_file_tools:
-                self.aside(f"{self._name(message)} read only the start and end of a large file.")
+                sentence = read_only_the_ends(self._name(message))
+                self.aside(sentence)
+                self._notices.add(sentence)
         if message.generation.tool_use and not self._jsonl:
             self._tell_of_tools(message, message.generation.tool_use)
 
@@ -90,9 +91,11 @@ class Printer:
         for kind in kinds:
             if kind == "middle":
                 sentence = missed_the_middle(self._name(reply))
-                self._notices.add(sentence)  # it is also one of the result's problems
+            elif kind == "image":
+                sentence = missed_pictures(self._name(reply))
             else:
-                sentence = f"{self._name(reply)} cannot take {_UNSEEN[kind]}."
+                sentence = f"{self._name(reply)} cannot take PDFs, and got their text."
+            self._notices.add(sentence)  # so that it is not told again among the result's problems
             if sentence in self._told:
                 continue
             self._told.add(sentence)
@@ -105,9 +108,10 @@ class Printer:
         lines = [f"▸ {call_line(call)}" for call in use.calls] + footnotes(use)
         if is_quiet():  # only what went wrong
             lines = [f"▸ {call_line(call)}" for call in use.calls if call.state == "refused"]
-            lines += footnotes(ToolUse(missing=use.missing))
+            lines += missing_tool_lines(use)
         for line in lines:
             self.aside(f"{self._name(reply)}: {line}")
+        self._notices.update(missing_tool_lines(use))
 
     def _name(self, message: Message) -> str:
         return one_line(self._reader.setup.speaker(message.speaker).name)

@@ -74,5 +74,8 @@ def source_line(number: int, source: Source) -> str:
 def footnotes(use: ToolUse) -> list[str]:
     """Return the lines that go below a reply's text: its sources, and the tools that it lacked."""
     sources = [source_line(number, source) for number, source in enumerate(use.sources, 1)]
-    missing = [one_line(f"Without the tool {problem}") for problem in use.missing]
-    return sources + missing
+    return sources + missing_tool_lines(use)
+
+
+def missing_tool_lines(use: ToolUse) -> list[str]:
+    return [one_line(f"Without the tool {problem}") for problem in use.missing]

@@ -11,10 +11,10 @@ from chatlab_tui.core.games.game import matches
 from chatlab_tui.core.games.output import Output, output_of, parse_output
 from chatlab_tui.core.games.phases import is_chaired, quorum_of, until_words
 from chatlab_tui.core.games.record import Entry
-from chatlab_tui.core.games.replies import as_words
+from chatlab_tui.core.games.replies import answer_of, as_words
 from chatlab_tui.core.hearing import is_public
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.results.parts import Result, joined, problem_of
+from chatlab_tui.core.results.parts import Result, gaps_in, joined, problem_of
 from chatlab_tui.text import listed
 
 
@@ -40,6 +40,7 @@ class GameReading:
 
     def result(self) -> Result:
         self._note_replies()
+        self._note_gaps()
         found = self._find_output()
         is_decided = self._check_winners()
         was_played = self._check_played()
@@ -76,6 +77,12 @@ class GameReading:
                     self._note(entry, problem)
             previous = entry
 
+    def _note_gaps(self) -> None:
+        """These have no phase, because an agent that lacks something in one lacks it in all."""
+        for entry in self._prompts:
+            for reply in entry.replies:
+                self._problems += gaps_in(reply, self._setup)
+
     def _is_new_chair(self, entry: Entry, previous: Entry) -> bool:
         phase = self._protocol.phase(entry.game.phase)
         is_repeat = (entry.game.phase, entry.game.round) == (previous.game.phase, previous.game.round)
@@ -92,8 +99,9 @@ class GameReading:
             if has_failed(tries[-1]) and entry is not self._record[-1]:
                 problem += f" {self._name(speaker)} was left out."
             return problem
-        if problem := problem_of(given[0], self._setup):
-            return problem
+        for reply in given:
+            if problem := problem_of(reply, self._setup):
+                return problem
         if answer_among(given) is None:
             return f"{self._name(speaker)} gave no readable answer."
         return ""
@@ -141,7 +149,7 @@ class GameReading:
         is_counted = phase.tally == field if phase else self._tally_after(prompt) is not None
         if is_counted:
             winner = self._winner_of(prompt)
-            return _Found(winner, winner is not None)
+            return _Found(winner, winner is not None and self._are_whole(prompt, _asked(prompt)))
 
         answered = [speaker for speaker in _asked(prompt) if _tries(prompt, speaker)]
         if not answered:
@@ -149,7 +157,15 @@ class GameReading:
         answer = answer_among([reply for reply in _tries(prompt, answered[-1]) if is_given(reply)])
         if answer is None or field not in answer:
             return _Found()
-        return _Found(as_words(answer[field]), True)
+        return _Found(as_words(answer[field]), self._are_whole(prompt, answered[-1:]))
+
+    def _are_whole(self, prompt: Entry, speakers: Sequence[str]) -> bool:
+        """Whether each value that these speakers gave comes from a whole reply."""
+        for speaker in speakers:
+            readable = [reply for reply in _given(prompt, speaker) if answer_of(reply)]
+            if readable and problem_of(readable[0], self._setup):
+                return False
+        return True
 
     def _winner_of(self, prompt: Entry) -> str | None:
         entry = self._tally_after(prompt)

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.messages import Message
+from chatlab_tui.core.tool_words import missing_tool_lines
 from chatlab_tui.text import one_line
 
 if TYPE_CHECKING:
@@ -42,6 +43,30 @@ def missed_the_middle(name: str) -> str:
     return (
         f"{name} saw only the start and end of a file that is too large for it, and had no tools to read on."
     )
+
+
+def missed_pictures(name: str) -> str:
+    return f"{name} cannot take pictures, and was told that there is one."
+
+
+def read_only_the_ends(name: str) -> str:
+    return f"{name} read only the start and end of a large file."
+
+
+def gaps_in(reply: Message, setup: Setup) -> list[str]:
+    """Return a sentence for each thing that this reply was written without, though it is itself whole."""
+    made = reply.generation
+    if made is None or reply.edited or not reply.text:
+        return []
+    name = one_line(setup.speaker(reply.speaker).name)
+    gaps = []
+    if "image" in made.unseen:
+        gaps.append(missed_pictures(name))
+    if made.ignored_file_tools:
+        gaps.append(read_only_the_ends(name))
+    if made.tool_use:
+        gaps += [f"{name}: {line}" for line in missing_tool_lines(made.tool_use)]
+    return gaps
 
 
 def problem_of(reply: Message, setup: Setup) -> str:

@@ -10,7 +10,7 @@ from chatlab_tui.core.history.path import ReversiblePath
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.results.for_scripts import held_to
 from chatlab_tui.core.results.games import GameReading
-from chatlab_tui.core.results.parts import Result, joined, problem_of
+from chatlab_tui.core.results.parts import Result, gaps_in, joined, problem_of
 
 _NATURAL_ENDS = ("done", "turns", "phrase", "loop")
 
@@ -85,10 +85,11 @@ def _round_of(last: Message, path: ReversiblePath) -> list[Message]:
 
 def _round_result(setup: Setup, replies: Sequence[Message]) -> Result:
     problems = [problem for reply in replies if (problem := problem_of(reply, setup))]
+    gaps = [gap for reply in replies for gap in gaps_in(reply, setup)]
     written = [reply for reply in replies if reply.text]
     return Result(
         output=joined(written, setup, named=len(replies) > 1),
         complete=not problems,
-        problems=tuple(problems),
+        problems=(*problems, *gaps),
         messages=tuple(written),
     )

@@ -9,7 +9,7 @@ from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.experiment_types import PLACEHOLDER, DatasetRow
 from chatlab_tui.core.history.editing import MAX_MESSAGE
 from chatlab_tui.experiments.design.dataset import Dataset, dataset_of, read_dataset
-from chatlab_tui.experiments.design.placeholders import names_in, placeholder
+from chatlab_tui.experiments.design.placeholders import malformed_in, names_in, placeholder
 from chatlab_tui.experiments.design.sweep_table import ScoreTable, SweepTable
 from chatlab_tui.text import one_line
 
@@ -43,6 +43,8 @@ def rows_of(dataset: Dataset, scenarios: list[dict[str, Any]], table: SweepTable
         )
     sent = columns.intersection(names_in(scenarios, without=["title"]))
     if not sent:
+        if mistake := malformed_in(scenarios):  # which was meant to be the column
+            raise InputError(mistake)
         example = placeholder(one_line(dataset.columns[0], 40))
         raise InputError(f"no agent is sent any column of the dataset. Put one in a message, as {example}.")
     used = sorted(columns.intersection(names_in([scenarios, table.measures])))
