@@ -206,3 +206,32 @@ async def test_a_value_from_a_reply_that_was_cut_is_not_complete(sit, tally, end
     phases = [{"name": "bid", "prompt": "Bid.", "answer": {"price": "number"}} | tally]
     result = await played(sit, play, phases=phases, run={"output": "bid.price"})
     assert (result.output, result.complete) == ("5", not ending)
+
+
+async def test_one_answer_of_three_is_no_vote_in_a_protocol_that_drops_nobody(sit):
+    phases = [{"name": "bid", "together": True, "answer": {"price": "number"}, "tally": "price"}]
+    result = await played(sit, lambda name, *_: "price: 5" if name == "Cy" else REFUSES, phases=phases)
+    assert (result.output, result.complete) == (None, False)
+
+
+async def test_a_reply_after_a_game_is_not_the_result_of_playing_it(sit):
+    models = Players(lambda name, *_: f"{name} speaks.")
+    table = await sit(models=models, agents=THREE, phases=[{"name": "only", "who": ["Ann"]}])
+    await table.room.run()
+    await table.ask("Bob")
+    assert table.reader.result(await table.room.run()).output == "Ann speaks."
+
+
+@pytest.mark.parametrize("together", [True, False])
+async def test_a_member_who_failed_is_not_asked_again_unbidden(sit, together):
+    asked = []
+
+    def play(name, prompt, request):
+        asked.append(name)
+        if name == "Ann":
+            return FAILS
+        return "price: 5" if asked.count(name) > 1 else "Hm."
+
+    phases = [{"name": "bid", "together": together, "answer": {"price": "number"}, "tally": "price"}]
+    result = await played(sit, play, THREE[:2], phases=phases, run={"drop_failed": True})
+    assert (sorted(asked), result.complete) == (["Ann", "Bob", "Bob"], False)

@@ -170,3 +170,11 @@ def test_a_malformed_placeholder_is_named_when_it_is_the_only_one(bench):
     bench.write(messages=messages, sweep={"dataset": [{"turns": "Why?"}]})
     with pytest.raises(InputError, match="is not a placeholder"):
         bench.command()
+
+
+def test_one_answer_of_two_is_no_vote_and_does_not_score(bench, fake):
+    phase = {"name": "vote", "prompt": "Go.", "answer": {"result": "number"}, "tally": "result"}
+    bench.write(sweep={"scores": [{"name": "n", "answer": "result", "equals": 1}]}, phases=[phase])
+    fake.say("result: 1", Answer("No.", "refusal"))
+    summary = bench.records("condition")[0]["scores"]["n"]
+    assert (summary["mean"], summary["missing"]) == (0, 1)

@@ -9,7 +9,7 @@ from chatlab_tui.core.game_types import GameProtocol
 from chatlab_tui.core.games.due import answer_among, has_failed, is_given
 from chatlab_tui.core.games.game import matches
 from chatlab_tui.core.games.output import Output, output_of, parse_output
-from chatlab_tui.core.games.phases import is_chaired, quorum_of, until_words
+from chatlab_tui.core.games.phases import is_chaired, until_words
 from chatlab_tui.core.games.record import Entry
 from chatlab_tui.core.games.replies import answer_of, as_words
 from chatlab_tui.core.hearing import is_public
@@ -179,7 +179,7 @@ class GameReading:
             return None
         asked = _asked(prompt)
         counted = [speaker for speaker in asked if answer_among(_given(prompt, speaker))]
-        if len(counted) < quorum_of(self._protocol, len(asked)):
+        if len(asked) > 1 and len(counted) < 2:
             self._note(prompt, "only one answer could be counted, and that is no vote.")
             return None
         return str(tally.winner)

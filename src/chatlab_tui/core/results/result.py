@@ -20,9 +20,11 @@ def result_of(
 ) -> Result:
     """The result of the last game on the path or, if replies came after it, of their last round.
 
-    `stopped` is how the job ended, if that is known. Only what follows the message `after` counts.
+    `stopped` is how the job ended, if that is known. If it played a game, the result is the game's.
+    Only what follows the message `after` counts.
     """
-    last = _last_answer(path, after)
+    was_game = stopped is not None and stopped.run.game
+    last = _last_answer(path, after, only_in_games=was_game)
     record = last_record(path) if last and last.game else []
     if record and record[0].game.game_start and record[0].game.game_start.protocol.is_review:
         from chatlab_tui.core.results.reviews import review_result
@@ -59,11 +61,13 @@ def _with_ending(result: Result, stopped: RunStopped | None) -> Result:
     return Result(output=result.output, problems=problems, messages=result.messages)
 
 
-def _last_answer(path: ReversiblePath, after: int) -> Message | None:
+def _last_answer(path: ReversiblePath, after: int, only_in_games: bool) -> Message | None:
     for message in reversed(path):
         if message.id <= after:
             break
-        if message.game or (message.generation and not message.deleted):
+        if message.game:
+            return message
+        if message.generation and not (message.deleted or only_in_games):
             return message
     return None
 

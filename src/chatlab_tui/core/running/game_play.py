@@ -35,6 +35,7 @@ def plays_a_game(setup: Setup, path: ReversiblePath) -> bool:
 class GamePlay:
     def __init__(self, functions: Functions) -> None:
         self._tracker = PositionTracker(functions)
+        self._missing: dict[str, Message] = {}  # by speaker: this run's replies that did not come
 
     def default_turns(self, setup: Setup) -> int:
         # A chat's number of turns is not meant for a council that is held in it.
@@ -78,13 +79,22 @@ class GamePlay:
         return len([reply for reply in replies if reply.game and is_given(reply)])
 
     def after_round(self, state: RunState, replies: Sequence[Message]) -> End | None:
-        """A reply that did not come pauses the game, unless its protocol has dropped the speaker."""
-        missing = [reply for reply in replies if reply.game and not is_given(reply)]
-        if missing and (position := self.position(state)):
-            still_due = {wanted.speaker for wanted in position.due}
-            for reply in missing:
-                if reply.speaker in still_due:
-                    return end_for_missing(reply, state)
+        """A reply that did not come pauses the game, unless its protocol has dropped the speaker.
+
+        That may show only some rounds later, when the others have answered and are too few.
+        """
+        for reply in replies:
+            if reply.game and not is_given(reply):
+                self._missing[reply.speaker] = reply
+            else:
+                self._missing.pop(reply.speaker, None)
+        if self._missing and (position := self.position(state)):
+            for wanted in position.due:
+                missing = self._missing.get(wanted.speaker)
+                if missing and missing.game and missing.game.prompt == wanted.game.prompt:
+                    return end_for_missing(missing, state)
+            if not position.due:  # the question is closed
+                self._missing.clear()
         return stop_rules.phrase_said([reply for reply in replies if is_turn(reply)], state.setup)
 
     def human_has_acted(self, run: Run, event: Event, is_new_post: bool) -> bool:

@@ -101,6 +101,9 @@ def _winner_or_last(values: list[FieldValue | None], later: Sequence[Entry]) -> 
         if tally and _comparable_totals(tally) == _comparable_totals(recount):
             if tally.totals and tally.winner is None:
                 return Reading(problem=TIE)
+            counted = [value for value in values if value is not None]
+            if len(values) > 1 and len(counted) == 1:
+                return Reading(problem="only one answer could be counted, and that is no vote")
             return reading_of(tally.winner)
     return reading_of(values[-1])
 
