@@ -133,3 +133,12 @@ async def test_a_coding_agent_gets_a_review_over_mcp(lab, repo):
         assert "cart.py:2" in report["output"]
         assert (await call("review", staged=True))["output"] == "There are no changes to review."
         assert "outside the repository" in await call("review", paths=["/"])
+
+
+def test_a_review_is_an_ordinary_conversation(lab, tmp_path):
+    report = chatlab("review", "--format", "md").stdout
+    assert chatlab("show").stdout == report and "cart.py:2" in chatlab("export", "--format", "html").stdout
+    (tmp_path / "review.json").write_text(chatlab("export", "--format", "json").stdout)
+    elsewhere = os.environ | {"CHATLAB_DB": str(tmp_path / "other.db")}
+    assert chatlab("import", tmp_path / "review.json", env=elsewhere).returncode == 0
+    assert chatlab("show", env=elsewhere).stdout == report

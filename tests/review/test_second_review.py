@@ -35,6 +35,16 @@ async def test_a_reworded_finding_is_the_same_one(repo):
     assert (second.id, second.seen) == (first.id, "open")
 
 
+async def test_merged_findings_stay_merged(repo):
+    found = finding(SKIP, "One."), finding(SKIP, "Two."), finding(DIVIDE, "Three.")
+    await review(*found, check=lambda text: {"verdict": "real", "same_as": "F1"})
+    (merged,) = (await review(*found)).findings
+    assert (merged.seen, sorted(claim.text for claim in merged.claims)) == (
+        "open",
+        ["One.", "Three.", "Two."],
+    )
+
+
 async def test_a_check_can_say_that_it_is_fixed_but_only_after_a_change(repo):
     await review(finding(DIVIDE))
     repo.write("cart.py", BUGGY.replace("def mean(items):", "def mean(items):\n    items = items or [0]"))
@@ -111,7 +121,7 @@ async def test_a_dismissed_finding_stays_dismissed_however_it_is_worded(repo):
 
 async def test_deleting_the_note_takes_a_dismissal_back(repo, sit):
     (first,) = (await review(finding(SKIP))).findings
-    await dismissed(first.id)
+    await dismissed(first.id[:4])
     table = await sit(store=Lab().library.open())
     assert seen(table.reader.result().review) == seen(await review()) == {SKIP: "dismissed"}
     table.me.delete(table.last.id)

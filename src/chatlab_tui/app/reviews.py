@@ -161,9 +161,14 @@ def find_finding(lab: Lab, folder: Path, finding_id: str) -> tuple[str, Finding]
     wanted = finding_id.strip().lower()
     for source in reversed(_sources(repository, folder)):
         for conversation_id, report in _reports(lab, source):
-            for finding in report.findings + report.subject.set_aside:
-                if finding.id == wanted:
-                    return conversation_id, finding
+            findings = report.findings + report.subject.set_aside
+            found = [finding for finding in findings if finding.id == wanted]
+            if wanted and not found:
+                found = [finding for finding in findings if finding.id.startswith(wanted)]
+            if len(found) > 1:
+                raise InputError(f'More than one finding\'s id starts with "{wanted}". Give more of it.')
+            if found:
+                return conversation_id, found[0]
     raise InputError(
         f'No recent review of this repository has a finding with the id "{one_line(wanted, 40)}".'
     )

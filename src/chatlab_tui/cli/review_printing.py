@@ -8,6 +8,7 @@ import textwrap
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from chatlab_tui.app.reader import ConversationReader
 from chatlab_tui.cli.answers import OutputPrinter
@@ -116,4 +117,6 @@ class ReviewPrinter(OutputPrinter):
         if result.review:
             spend = sum(self._reader.spend().values(), Spend())
             print_report(result, self._form, stop_fields(stop, result, self._reader.id, spend))
+        if stop.reason == "done" and self._form == "text":
+            stop = replace(stop, detail="")  # it is the report's last line
         super().print_stop(stop, result)

@@ -13,6 +13,7 @@ from chatlab_tui.core.review.records import SEVERITIES, Claim, Finding, Subject,
 class Pooled(Struct):
     finding: Finding
     finders: tuple[str, ...] = ()  # those who reported it in this review
+    repeated_at: set[object] = set()  # the places at which they did
 
     @property
     def needs_check(self) -> bool:
@@ -70,11 +71,12 @@ def _likeness(claim: Claim, finding: Finding) -> float:
 def _repeated(pooled: Pooled, claim: Claim) -> None:
     """Add a claim to the earlier finding that it repeats. It replaces older rewordings at its place."""
     main, *others = pooled.finding.claims
-    if not pooled.finders:
+    if _place(claim) not in pooled.repeated_at:
         others = [other for other in others if _place(other) != _place(claim)]
     claims = without_repeats([main, *others, claim])
     pooled.finding = replace(pooled.finding, claims=tuple(claims))
     pooled.finders += claim.found_by
+    pooled.repeated_at.add(_place(claim))
 
 
 def pool(claims: Sequence[Claim], code: Code, subject: Subject) -> list[Pooled]:
@@ -93,11 +95,12 @@ def pool(claims: Sequence[Claim], code: Code, subject: Subject) -> list[Pooled]:
             matches.append((_likeness(claim, pooled.finding), claim, pooled))
     matches.sort(key=lambda match: -match[0])
 
-    # Two reviewers may see two defects in one line, so an open finding takes only its likest claim. The
-    # rest are new, until a check says otherwise. A dismissal, though, must hold however it is reworded.
+    # Two reviewers may see two defects in one line, so an open finding takes only one new wording there.
+    # The rest are new, until a check says otherwise. A dismissal, though, holds however it is reworded.
     matched: set[Claim] = set()
-    for _, claim, pooled in matches:
-        if claim not in matched and (not pooled.finders or pooled.finding.seen == "dismissed"):
+    for likeness, claim, pooled in matches:
+        has_room = _place(claim) not in pooled.repeated_at or pooled.finding.seen == "dismissed"
+        if claim not in matched and (has_room or likeness == 1):
             _repeated(pooled, claim)
             matched.add(claim)
     new = [Pooled(Finding(claims=(claim,)), claim.found_by) for claim in claims if claim not in matched]
