@@ -48,6 +48,17 @@ async def test_a_persona_speaks_and_whispers_until_it_is_given_up():
         await ui.shows("Nobody is away.")
 
 
+@pytest.mark.slow
+async def test_narration_does_not_keep_the_turn_from_passing_on():
+    async with window(archive(), models=Scripted()) as ui:
+        for line in ("Hello.", "/narrate Rain falls."):
+            await ui.say(line)
+            await ui.settled()
+        await ui.press("enter")
+        await ui.settled()
+        assert [name for name, _ in ui.lines] == ["User", "Ann", "User", "Bob"]
+
+
 def novelist(name, prompt, request):
     """Whoever has heard of the well keeps speaking of it, until Cy is back. So do the summaries."""
     knows = "in the well" in sent(request)

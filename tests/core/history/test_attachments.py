@@ -122,7 +122,7 @@ async def export(sit, library):
     return lambda form: exported(library.archive(library.open(table.room.id)), "c", form, Config())
 
 
-@pytest.mark.parametrize("form", EXTENSIONS)
+@pytest.mark.parametrize("form", [form for form in EXTENSIONS if form != "story"])  # which is prose alone
 async def test_every_export_carries_them(export, form):
     text = export(form)
     assert "notes.txt" in text and "shot.png" in text and "draft.txt" not in text

@@ -26,7 +26,6 @@ from chatlab_tui.core.hearing import Listener
 from chatlab_tui.core.history.path import MessagePath, recent
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts import views
-from chatlab_tui.core.prompts.company import not_there
 from chatlab_tui.core.prompts.cues import cut_off_for, directions_for, lore_for
 from chatlab_tui.core.prompts.excerpts import (
     MAX_FILE_TOKENS,
@@ -207,6 +206,8 @@ def _is_alone(turn: Turn) -> bool:
 
 
 def _absent(turn: Turn) -> tuple[str, ...]:
+    from chatlab_tui.core.prompts.company import not_there
+
     if turn.wording == 1:
         return tuple(turn.path.away(turn.setup.agents))
     return not_there(turn.path, turn.setup, turn.path.listener(turn.agent.id), turn.asked)

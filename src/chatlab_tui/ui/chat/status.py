@@ -16,6 +16,7 @@ from chatlab_tui.core.usage import Spend
 from chatlab_tui.text import dollars, listed, one_line, plural
 
 _RUN_STATES = {"running": "running", "pausing": "pausing", "waiting": "your turn", "paused": "paused"}
+_NOBODYS_TURN = ("note", "chat", "summary", "narration", "presence", "persona")
 _LOOKED_AT = 10  # messages
 _NEXT_BY_ORDER = {
     "random": "anyone",
@@ -132,9 +133,9 @@ class Turn(NamedTuple):
 
 
 def _last_message(reader: Reader) -> Message | None:
-    """Return the last message, leaving out notes and summaries, which are nobody's turn."""
+    """Return the last message, leaving out those that are nobody's turn."""
     for message in reversed(reader.before(None, _LOOKED_AT)):
-        if message.kind not in ("note", "chat", "summary"):
+        if message.kind not in _NOBODYS_TURN:
             return message
     return None
 
