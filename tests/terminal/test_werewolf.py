@@ -57,7 +57,7 @@ def test_two_people_play_to_the_end_and_one_leaves_halfway(fake, library, tmp_pa
             ash.shows("Good luck.")
             birch.type("ctrl+r")  # so the run is in the window that will go
             play_until("Result: ", store, Ash=ash, Birch=birch)
-            ash.shows("YOUR SECRETS", "of 8 in")
+            ash.shows("YOUR SECRETS", "OF 8 IN")
             birch.type(F9)
             birch.shows("Board: werewolf", "Your secret role is", "ROUND 1 · VOTE")
 
