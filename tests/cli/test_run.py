@@ -108,10 +108,10 @@ def test_a_reader_who_leaves_stops_the_spending(fake):
     assert process.returncode == 0
 
 
-def test_help_leads_with_ten_commands_and_leaves_none_out():
+def test_help_leads_with_the_everyday_commands_and_leaves_none_out():
     first, _, rest = chatlab("--help").stdout.partition("Start here:")[2].partition("More commands:")
     leading, others = (re.findall(r"^  ([a-z]+)  ", part, re.MULTILINE) for part in (first, rest))
-    assert len(leading) == 10 and leading[0] == "ask"
+    assert len(leading) == 11 and leading[0] == "ask"
     assert {"run", "mcp", "completion"} <= set(others) and not set(leading) & set(others)
 
 

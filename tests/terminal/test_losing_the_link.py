@@ -163,7 +163,7 @@ def test_reattach_to_a_headless_run_interject_pause_and_take_over(fake):
             terminal.type("ctrl+n", "May I?", "enter", "ctrl+r")
             terminal.shows("pausing")
             end.set()
-            assert headless.exit_code() == 0
+            assert headless.exit_code() == 1  # it was paused from outside, so it did not reach its end
             headless.shows("Maria: May I?", "Bob: To Maria.")
             terminal.shows("paused 2/4")
             terminal.type("ctrl+r")
