@@ -32,6 +32,16 @@ def test_after_quitting_the_file_alone_is_whole(fake, tmp_path):
     assert texts(Path(shutil.copy(tmp_path / "chatlab.db", tmp_path / "copy.db"))) == ["Precious"]
 
 
+@pytest.mark.slow
+def test_a_short_command_leaves_no_log_that_would_damage_a_restored_file(tmp_path):
+    shutil.copy(FORMAT_1, tmp_path / "chatlab.db")
+    assert chatlab("list").returncode == 0
+    with closing(sqlite3.connect(shutil.copy(tmp_path / "chatlab.db", tmp_path / "copy.db"))) as copy:
+        assert copy.execute("PRAGMA user_version").fetchone() == (len(database.MIGRATIONS),)
+    log = tmp_path / "chatlab.db-wal"
+    assert not log.exists() or log.stat().st_size == 0
+
+
 def test_a_backup_is_taken_while_another_writes_and_can_be_restored(tmp_path):
     chatlab("run", "waterloo", "--turns", 0)
     with closing(sqlite3.connect(live := tmp_path / "chatlab.db", isolation_level=None)) as other:

@@ -46,8 +46,23 @@ def memory_address() -> str:
     return f"file:/{os.urandom(8).hex()}?vfs=memdb"
 
 
+class _Closer:
+    """Closes a connection as soon as its thread or its database is gone.
+
+    A connection refers to itself, so only the garbage collector would close it, and that may never run. The
+    newest writes would then stay in the log, and a copy of the file would lack them.
+    """
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def __del__(self) -> None:
+        self._connection.close()
+
+
 class _ThreadState(threading.local):
     connection: sqlite3.Connection | None = None
+    closer: _Closer | None = None
     writing = False
     durable = False
 
@@ -156,7 +171,14 @@ class Database:
         connection = self._thread.connection
         if connection is None:
             self.check_place()
-            connection = sqlite3.connect(self._address, _TRY_SECONDS, isolation_level=None, uri=True)
+            connection = sqlite3.connect(
+                self._address,
+                _TRY_SECONDS,
+                isolation_level=None,
+                uri=True,
+                check_same_thread=False,  # another thread may close it
+            )
+            self._thread.closer = _Closer(connection)
             for setting in self._SETTINGS:
                 connection.execute(f"PRAGMA {setting}")
             self._thread.connection = connection
