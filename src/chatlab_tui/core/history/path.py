@@ -55,6 +55,9 @@ class MessageCache:
     def clear(self) -> None:
         self._held = {}
 
+    def get(self, message_id: int) -> Message:
+        return self._held.get(message_id) or self.store.message(message_id)
+
     def walk_back(self, at: int) -> Iterator[Message]:
         """Yield the message with this id, and then its ancestors."""
         held = self._held
@@ -105,6 +108,9 @@ class MessagePath:
         return own[0].parent, own
 
     def __iter__(self) -> Iterator[Message]:
+        if self.end <= _PAGE:  # a short path is in the cache, and its messages may be large
+            yield from reversed(list(reversed(self)))
+            return
         fork, own = self._fork()
         at = ROOT
         size = _FIRST_PAGE
@@ -122,7 +128,7 @@ class MessagePath:
 
     def message(self, message_id: int) -> Message:
         """Return a message that is known to be on this path."""
-        return self._rewound(self._store.message(message_id))
+        return self._rewound(self._cache.get(message_id))
 
     def presence_changes(self) -> list[Message]:
         """Return the comings and goings of agents, and people's personas, oldest first, deleted or not."""
