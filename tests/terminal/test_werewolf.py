@@ -1,11 +1,13 @@
 """Two people in two windows play Werewolf to its end, and one leaves halfway."""
 
 import re
+import time
 
 import pytest
 
 from chatlab_tui.core.games.due import replies_due
 from chatlab_tui.core.history.path import MessageCache, MessagePath
+from chatlab_tui.ui.chat.file_watch import CHECK_SECONDS
 from tests.support.fake_vendors import MODELS
 from tests.support.terminal import Terminal, chatlab
 from tests.support.waiting import wait_until
@@ -75,3 +77,21 @@ def test_two_people_play_to_the_end_and_one_leaves_halfway(fake, library, tmp_pa
     ]
     assert "Birch" in asked and "Ash" not in asked
     assert not any("Good luck" in str(request.body) for request in fake.requests)
+
+
+def test_an_idle_board_falls_silent(fake):
+    fake.answer = last_choice
+    chatlab("run", "werewolf", "--turns", "1", "--model", MODELS["openai"])
+    with Terminal("open", "--as", "Birch") as terminal:
+        terminal.shows("playing Birch")
+        terminal.type(F9)
+        terminal.shows("Board: werewolf")
+        with Terminal("open", "--as", "Ash"):
+            terminal.shows("a person")  # the screen behind the board has changed too
+
+            def is_silent():
+                before = len(terminal.output)
+                time.sleep(3 * CHECK_SECONDS)
+                return len(terminal.output) == before
+
+            wait_until(is_silent)

@@ -38,6 +38,8 @@ class FileWatch:
 
     def _check_in_background(self) -> None:
         """The screen must not wait for a slow disk, and a check must not overtake the one before it."""
+        if not self._screen.is_active:  # a worker's events would have Textual repaint the screen in front
+            return
         if self._worker is None or self._worker.is_finished:
             self._worker = self._screen.run_worker(self._check_quietly())
 
