@@ -8,7 +8,7 @@ from typing import NamedTuple
 from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.core.attachments import Attachment, File, Origin
 from chatlab_tui.core.errors import InputError
-from chatlab_tui.core.hearing import says_something
+from chatlab_tui.core.hearing import is_public, same_audience, says_something
 from chatlab_tui.core.messages import Message
 from chatlab_tui.files.own_files import OwnFiles
 from chatlab_tui.files.reading import read_path, stamp_of
@@ -43,7 +43,7 @@ def attached_from_disk(conversation: OpenConversation) -> list[Attached]:
             in_draft.add(origin.path)
         if (origin.path, None) in newest:  # everyone has had a newer version
             continue
-        audience = None if message is None or message.audience is None else frozenset(message.audience)
+        audience = None if message is None or is_public(message) else frozenset(message.addressees)
         newest.setdefault((origin.path, audience), Attached(attachment, origin, message))
     return list(newest.values())
 
@@ -126,11 +126,6 @@ def send_new_versions(conversation: OpenConversation, versions: Sequence[NewVers
 
 def _those_who_heard(conversation: OpenConversation, message: Message) -> tuple[str, ...] | None:
     """Return the audience for a new version, so that it reaches no agent from whom the old one was kept."""
-    if message.audience is not None:
-        return message.audience
-    path = conversation.reader.path()
-    agents = conversation.reader.setup.agents
-    hearers = [agent.id for agent in agents if path.listener(agent.id).hears(message)]
-    if len(hearers) == len(agents):
-        return None
-    return (*hearers, conversation.editor.id)
+    reader = conversation.reader
+    agents = [agent.id for agent in reader.setup.agents]
+    return same_audience(message, reader.path().presence_changes(), agents)

@@ -121,6 +121,22 @@ def whisper_circle(last_heard: Message, agent_id: str) -> tuple[str, ...] | None
     return tuple(dict.fromkeys((*(last_heard.audience or ()), last_heard.speaker)))
 
 
+def same_audience(
+    message: Message, changes: Sequence[Message], agents: Iterable[str]
+) -> tuple[str, ...] | None:
+    """The audience for a follow-up that may reach only those who heard `message`.
+
+    `changes` are the path's changes of presence, and `agents` the ids of the cast.
+    """
+    if message.audience is not None:
+        return message.audience
+    everyone = [*agents, None]  # None is the outsider, who stands for newcomers and for exports
+    hearers = [agent for agent in everyone if listener_on(changes, agent).is_meant_to_hear(message)]
+    if hearers == everyone:
+        return None
+    return (*(agent for agent in hearers if agent), message.speaker)
+
+
 def heard(path: Sequence[Message], listener: Listener, prompt: Message | None = None) -> list[Message]:
     """The messages that reach the listener while it answers a game's `prompt`, or outside any question."""
     messages = [message for message in path if listener.hears(message)]
