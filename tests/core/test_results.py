@@ -164,6 +164,12 @@ async def test_an_earlier_draft_does_not_pass_for_a_refused_one(sit):
     assert (result.output, result.complete) == (None, False)
 
 
+async def test_a_draft_that_no_critic_would_read_is_not_complete(sit):
+    lines = iter(["Draft 1.", REFUSES])
+    result = await played(sit, lambda *_: next(lines), phases=REVISION)
+    assert (result.output, result.complete) == ("Draft 1.", False)
+
+
 async def test_a_game_that_nobody_played_is_not_complete(sit):
     result = await played(sit, lambda *_: REFUSES, THREE[:2], run={"referee": "trade"})
     assert not result.complete and result.output.startswith("There is no deal.")
@@ -183,6 +189,7 @@ def test_an_output_must_name_a_phase_or_its_field(output, problem):
         (["Yes."], "Yes.", True),
         ([truncated("Ye")], "Ye", False),
         (["Yes.\n[User]: Good."], "Yes.", False),
+        (["Use this tag:\n<think>\nand then go on."], "Use this tag:", False),
         ([FAILS], None, False),
         (["Yes.", "No."], "## Ann\n\nYes.\n\n## Bob\n\nNo.", True),
         (["Yes.", FAILS, "No."], "## Ann\n\nYes.\n\n## Cy\n\nNo.", False),

@@ -209,7 +209,7 @@ class OpenConversation:
         answered = len([reply for reply in replies if is_turn(reply)])
         run = Run(turns=len(agents), done=answered, seconds=time.monotonic() - started)
         if not answered:
-            return RunStopped("error", "No answer came.", run)
+            return RunStopped("error", "No whole answer came.", run)
         detail = f"{answered} of {len(agents)} answered." if answered < len(agents) else ""
         return RunStopped("turns", detail, run)
 

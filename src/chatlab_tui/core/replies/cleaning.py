@@ -36,6 +36,7 @@ class Cleaned(Struct, frozen=True):
     text: str = ""
     reasoning: str = ""
     cut_at: str = ""
+    open_mark: str = ""  # one that began reasoning, and that nothing has closed
 
 
 class _State(Struct):
@@ -109,7 +110,7 @@ class Cleaner:
         if state.tag_seen:
             text = marks.without_ends(text, state.wrapper)
         reasoning = state.reasoning.replace("<|message|>", "").strip()
-        return Cleaned(text, reasoning, state.cut_at)
+        return Cleaned(text, reasoning, state.cut_at, state.thinking)
 
     def _take(self, state: _State, line: str, whole: bool) -> None:
         """Add a line to the state. If it is not `whole`, more of it may still come."""

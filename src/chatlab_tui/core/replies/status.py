@@ -30,9 +30,14 @@ def ending_of(attempt: Attempt, name: str) -> Ending:
         return Ending("interrupted" if attempt.size else "failed", notice)
     if finish.kind == "failed":
         return Ending("failed", f"{name}: the model ended abnormally ({finish.reason}).")
-    if attempt.cleaned().text:
-        return Ending(finish.kind)
-    return _ending_without_text(attempt, name, was_truncated=finish.kind == "truncated")
+    cleaned = attempt.cleaned()
+    if not cleaned.text:
+        return _ending_without_text(attempt, name, was_truncated=finish.kind == "truncated")
+    if cleaned.open_mark and finish.kind == "complete":
+        # What follows the mark may be private thought, so it stays apart. But it may be the answer's end.
+        notice = f"{name} never closed {cleaned.open_mark}, so the rest of its reply is kept as reasoning."
+        return Ending("truncated", notice)
+    return Ending(finish.kind)
 
 
 def _ending_without_text(attempt: Attempt, name: str, was_truncated: bool) -> Ending:

@@ -207,11 +207,14 @@ class GameReading:
         return None not in winners
 
     def _check_played(self) -> bool:
-        """A game in which everyone refused has come to its end, but was never played."""
-        for entry in self._prompts:
-            if any(answer_among(_given(entry, speaker)) for speaker in _asked(entry)):
-                return True
-        return not self._prompts
+        """A game can come to its end unplayed: if everyone refused, or all who had to approve its output."""
+        if not self._prompts:
+            return True
+        last = self._prompts[-1]
+        phase = self._protocol.phase(last.game.phase)
+        if phase and phase.until and not _was_answered(last):
+            return False
+        return any(map(_was_answered, self._prompts))
 
     def _note_ending(self, found: _Found) -> None:
         title = self._protocol.title
@@ -257,6 +260,10 @@ def _tries(prompt: Entry, speaker: str) -> list[Message]:
 
 def _given(prompt: Entry, speaker: str) -> list[Message]:
     return [reply for reply in _tries(prompt, speaker) if is_given(reply)]
+
+
+def _was_answered(prompt: Entry) -> bool:
+    return any(answer_among(_given(prompt, speaker)) for speaker in _asked(prompt))
 
 
 def _text_among(tries: Sequence[Message], given: Sequence[Message], is_open: bool) -> Message | None:

@@ -20,14 +20,13 @@ class Result(Struct, frozen=True, kw_only=True):
     problems: tuple[str, ...] = ()  # a sentence for each thing that went wrong, even in a complete result
     messages: tuple[Message, ...] = ()  # those whose text is the output; none if it is one value
     fails_requirement: bool = False  # it gives another value than the one that its question requires
+    review: "Report | None" = None  # a review's findings, of which the output is the Markdown
 
     @property
     def exit_code(self) -> int:
         if not self.complete:
             return 1
         return 3 if self.fails_requirement else 0
-
-    review: "Report | None" = None  # a review's findings, of which the output is the Markdown
 
 
 def under_name(reply: Message, setup: Setup) -> str:

@@ -113,7 +113,7 @@ def _mentioned_files(chat: ChatScreen, text: str) -> tuple[list[str], list[str]]
         speakers = mentions(prose[mention.start() : mention.start() + MAX_NAME + 2], chat.setup.present, "@")
         if speakers and (not is_file_like or chat.setup.find(bare)):
             continue
-        is_pattern = is_file_like and "*" in bare and text != chat.input.doubted
+        is_pattern = is_file_like and "*" in bare and text != chat.input.held_back_draft
         if os.path.lexists(expanded(written)):
             names.append(written)
         elif is_pattern or (bare and os.path.lexists(expanded(bare))):
@@ -126,8 +126,8 @@ def _mentioned_files(chat: ChatScreen, text: str) -> tuple[list[str], list[str]]
 async def attach_mentioned(chat: ChatScreen, text: str) -> None:
     """Attach the files that a message names with @. A folder or a missing file holds it back once."""
     names, missing = _mentioned_files(chat, text)
-    if missing and text != chat.input.doubted:
-        chat.input.doubted = text
+    if missing and text != chat.input.held_back_draft:
+        chat.input.held_back_draft = text
         raise InputError(f"{missing[0]}: there is no such file. To send it as it is, send it again.")
     if not names:
         return

@@ -226,7 +226,7 @@ async def cast_(chat: ChatScreen, description: str) -> None:
         chat.begin_edit(Draft(subject="cast"))
         chat.input.composer.fill(text)
 
-    chat.start_errand(f"{model} is drafting a cast", work)
+    chat.start_task(f"{model} is drafting a cast", work)
 
 
 async def recruit(chat: ChatScreen, name: str) -> None:

@@ -198,4 +198,4 @@ async def summary(chat: ChatScreen) -> None:
         await chat.call(write_recap, chat.lab, chat.conversation, agent, model)
         chat.transcript.to_end()
 
-    chat.start_errand(f"{model} is writing a summary", work)
+    chat.start_task(f"{model} is writing a summary", work)

@@ -39,9 +39,9 @@ def _start(chat: ChatScreen, command: str) -> None:
         advice = "Its output goes with your next message. /view shows it."
         chat.show_notice(f"{problem} {advice}".strip(), "warning" if problem else "info")
 
-    if chat.has_errand:
+    if chat.has_task:
         raise HeldBack(f"Something is still running. Wait for it, or press {chat.keymap.name_of('stop')}.")
-    chat.start_errand(f"Running {one_line(command, 40)}", run)
+    chat.start_task(f"Running {one_line(command, 40)}", run)
 
 
 async def resend(chat: ChatScreen) -> None:

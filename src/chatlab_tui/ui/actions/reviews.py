@@ -56,10 +56,10 @@ async def review(chat: ChatScreen, argument: str) -> None:
 
     async def read() -> None:
         change = await asyncio.to_thread(reviews.gather, chat.lab, selection, focus)
-        # Turning to the new conversation cancels any errand, so that is done outside this one.
+        # Turning to the new conversation cancels any task, so that is done outside this one.
         chat.run_worker(chat.attempt(_hold(chat, change)))
 
-    chat.start_errand("Reading the change", read)
+    chat.start_task("Reading the change", read)
 
 
 async def _hold(chat: ChatScreen, change: Change) -> None:

@@ -163,7 +163,7 @@ async def interrupt(chat: ChatScreen) -> None:
     if text:
         to_clipboard(chat, text)
         chat.clear_selection()
-    elif chat.conversation.activity.busy or chat.has_errand:
+    elif chat.conversation.activity.busy or chat.has_task:
         await stop(chat)
     else:
         chat.show_notice(f"{chat.keymap.name_of('quit')} quits. Everything is saved.")

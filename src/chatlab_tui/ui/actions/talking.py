@@ -83,7 +83,7 @@ async def _say(
 
 def _check_mentions(chat: ChatScreen, text: str) -> None:
     """Hold a message back once if an @name looks mistyped, because the wrong agent would answer it."""
-    if text == chat.input.doubted:
+    if text == chat.input.held_back_draft:
         return
     names = [agent.name for agent in chat.setup.agents]
     names += [name.split()[0] for name in names]
@@ -92,7 +92,7 @@ def _check_mentions(chat: ChatScreen, text: str) -> None:
         if _starts_with_a_name(chat, text[mention.start() :]) or os.path.lexists(typed):
             continue
         if meant := nearest(typed, names):
-            chat.input.doubted = text
+            chat.input.held_back_draft = text
             raise InputError(
                 f'Nobody is called "{typed}". Did you mean @{meant}? To send it as it is, send it again.'
             )

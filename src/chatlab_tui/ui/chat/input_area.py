@@ -81,7 +81,7 @@ class InputArea(Vertical):
         self.last_paste: tuple[str, list[Attachment]] | None = None  # if it became attachments
         self.panel: AgentPanel | None = None
         self.prompt: Prompt | None = None
-        self.doubted = ""  # it seemed to have a mistyped name or path, but goes if it is sent again
+        self.held_back_draft = ""  # it seemed to have a mistyped name or path, but goes if it is sent again
         self.in_flight: list[str] = []  # drafts that were sent, and are still being stored or run
         self.turn: DueReply | None = None  # the answer that a game waits for from this person
         self._keymap = keymap

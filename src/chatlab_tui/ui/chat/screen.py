@@ -179,7 +179,7 @@ class ChatScreen(ChatLayout):
 
         await self.app.push_screen(screen, closed)
 
-    def start_errand(self, doing: str, work: Callable[[], Awaitable[None]]) -> None:
+    def start_task(self, doing: str, work: Callable[[], Awaitable[None]]) -> None:
         """Run slow work in the background, so that keys go on working. Stop cancels it."""
 
         async def task() -> None:
@@ -193,7 +193,7 @@ class ChatScreen(ChatLayout):
         self.run_worker(task(), group="task", exclusive=True)
 
     @property
-    def has_errand(self) -> bool:
+    def has_task(self) -> bool:
         return any(worker.group == "task" and not worker.is_finished for worker in self.workers)
 
     def stop_task(self) -> None:
