@@ -109,7 +109,7 @@ async def test_what_a_follower_asked_for_is_done_once_when_the_driver_quits(libr
         driver.send(Ask((driver.reader.setup.named("Ann").id,)))
         follower = await join("Mine.")
         follower.room.send(Ask((follower.id("Bob"),)))
-        await until(lambda: driver._room.has_work)
+        await until(lambda: driver._ownership.load_room().has_work)
         if signalled:
             driver.leave()
             await driver.idle()
@@ -139,7 +139,7 @@ async def test_a_followers_command_leaves_the_store_before_its_request_is_sent(s
     driver = await sit([gate := asyncio.Event(), "One", DONE])
     driver.room.send(Ask((driver.id("Ann"),)))
     (await join()).room.send(Ask((driver.id("Bob"),)))
-    await until(lambda: driver.room._room.has_work)
+    await until(lambda: driver.room._ownership.load_room().has_work)
     driver.models.answer = lambda request: f"Left: {len(library.open().ownership.commands())}"
     gate.set()
     await driver.room.idle()

@@ -1,5 +1,7 @@
 """A conversation as a session has it open: the only door to its room."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -12,32 +14,29 @@ from msgspec.structs import replace
 from chatlab_tui.app.drafts import Drafts
 from chatlab_tui.app.mailbox import Mailbox
 from chatlab_tui.app.reader import ConversationReader
-from chatlab_tui.core import inspection
 from chatlab_tui.core.cast import folder_readers
 from chatlab_tui.core.commands import Ask, Command, Start
 from chatlab_tui.core.errors import ChatlabError, InputError, StoreError
-from chatlab_tui.core.events import Activity, PeopleHere, Run, RunStopped
+from chatlab_tui.core.events import Activity, Notice, PeopleHere, Run, RunStopped
 from chatlab_tui.core.game_types import GameInfo, GameProtocol
 from chatlab_tui.core.games.due import replies_due
 from chatlab_tui.core.games.forms import form_cue
-from chatlab_tui.core.games.position import Position
 from chatlab_tui.core.games.referees import Functions, find_referee, opening
 from chatlab_tui.core.games.replies import read_form
-from chatlab_tui.core.games.rulings import follow_change, write_rulings
 from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.editing import Editor
 from chatlab_tui.core.messages import Message, Presence
 from chatlab_tui.core.ownership import Ownership
 from chatlab_tui.core.presence import add_presence, begin_private_run, check_present, without_absent
 from chatlab_tui.core.replies.call import Caller
-from chatlab_tui.core.room import Room
-from chatlab_tui.core.running.steps import is_turn
 from chatlab_tui.core.tool_types import FILES, ToolCall
 from chatlab_tui.core.usage import UNLIMITED, CostLimit
 from chatlab_tui.store.conversation import SqliteConversationStore
 
 if TYPE_CHECKING:
     from chatlab_tui.app.attendance import Attendance
+    from chatlab_tui.core import inspection
+    from chatlab_tui.core.room import Room
 
 _PRELOADED = 5000  # messages; of a longer path, only the end is read before a model needs it
 _RECENT = 500
@@ -63,8 +62,8 @@ class OpenConversation:
         self._consents = caller.consents
         self._functions = functions or {}
         self._conversation = Conversation(store, watched=bool(name))
-        self._room = Room(self._conversation, caller, whole_rounds, user_limit, functions)
-        self._ownership = Ownership(self._room)
+        self._ownership = Ownership(self._conversation, partial(self._make_room, whole_rounds, user_limit))
+        self._human_present = True
         self._attendance: Attendance | None = None
         self._person: str | None = None
         self._person_is_here = False
@@ -73,13 +72,24 @@ class OpenConversation:
         if not name:
             self.reader = ConversationReader(self._conversation)
             return
-        follow_game = partial(follow_change, self._conversation, self._functions)
-        self.editor = Editor(self._conversation, name, follow_game)
+        self.editor = Editor(self._conversation, name, self._follow_game)
         self._person = self.editor.id
         self.drafts = Drafts(store, self.editor.id)
         self.reader = ConversationReader(self._conversation, self.editor.id)
         self.file_origins = partial(store.origins, self.editor.id)
         self.listen(self.mailbox.put)
+
+    def _make_room(self, whole_rounds: bool, user_limit: CostLimit) -> Room:
+        from chatlab_tui.core.room import Room
+
+        room = Room(self._conversation, self._caller, whole_rounds, user_limit, self._functions)
+        room.runner.set_human_present(self._human_present)
+        return room
+
+    def _follow_game(self, changed: Message) -> Notice | None:
+        from chatlab_tui.core.games.rulings import follow_change
+
+        return follow_change(self._conversation, self._functions, changed)
 
     async def __aenter__(self) -> Self:
         with suppress(StoreError):  # a read-only database can still be read
@@ -113,15 +123,19 @@ class OpenConversation:
     @property
     def stopped(self) -> RunStopped | None:
         """Why this process's last run of it ended."""
-        return self._room.runner.stopped
+        room = self._ownership.room
+        return room.runner.stopped if room else None
 
     @property
     def unsaved(self) -> list[Message]:
         """The replies that the store would not take."""
-        return [writer.message for writer in self._room.rounds.unsaved]
+        room = self._ownership.room
+        return [writer.message for writer in room.rounds.unsaved] if room else []
 
     def set_human_present(self, present: bool) -> None:
-        self._room.runner.set_human_present(present)
+        self._human_present = present
+        if room := self._ownership.room:
+            room.runner.set_human_present(present)
         self._consents.set_human_present(present)
         self._show_person_here(present)
 
@@ -199,6 +213,8 @@ class OpenConversation:
 
     async def ask_all(self, agents: Sequence[str]) -> RunStopped:
         """One blind round, told as a run. What went wrong in it is in its result."""
+        from chatlab_tui.core.running.steps import is_turn
+
         started = time.monotonic()
         before = self.reader.head()
         self.send(Ask(tuple(agents)))
@@ -241,6 +257,9 @@ class OpenConversation:
 
     def begin(self, protocol: GameProtocol, text: str = "", players: Collection[str] = ()) -> None:
         """Post `text`, if any, and open a game for these agents or the unmuted ones. A run then plays it."""
+        from chatlab_tui.core.games.position import Position
+        from chatlab_tui.core.games.rulings import write_rulings
+
         if self.activity.busy:
             raise InputError("Wait for the reply, or stop the run, before another game begins.")
         if protocol.referee:
@@ -280,6 +299,8 @@ class OpenConversation:
                     self._conversation.change("speaker", agent.id, model=model)
 
     def past_request(self, message_id: int) -> inspection.Inspection | None:
+        from chatlab_tui.core import inspection
+
         return inspection.past_request(self._conversation, self.reader.message(message_id))
 
     async def next_request(self, agent_id: str) -> inspection.Inspection:
@@ -289,6 +310,7 @@ class OpenConversation:
 
     async def warm_up(self) -> None:
         """Load what the first request will need."""
+        self._ownership.load_room()
         for model in dict.fromkeys(agent.model for agent in self.reader.setup.agents if agent.model):
             with suppress(ChatlabError):  # a reply will say what is wrong
                 await self._caller.models.profile(model)

@@ -5,7 +5,6 @@ from chatlab_tui.core.games.seat import SeatReader
 from chatlab_tui.core.history.path import MessageCache, MessagePath
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.results.parts import Result
-from chatlab_tui.core.results.result import result_of
 
 
 class ConversationReader(SeatReader):
@@ -14,6 +13,8 @@ class ConversationReader(SeatReader):
 
     def result(self, stopped: RunStopped | None = None, after: int = 0) -> Result:
         """The result of the last job. See `result_of`."""
+        from chatlab_tui.core.results.result import result_of
+
         if self.restricted:
             return Result(problems=("The game is not over.",))
         return result_of(self._store.setup(), self.path(), stopped, after)
@@ -41,6 +42,8 @@ class ConversationReader(SeatReader):
         return None
 
     def _result_up_to(self, end: Message) -> Result:
+        from chatlab_tui.core.results.result import result_of
+
         return result_of(self._store.setup(), MessagePath(MessageCache(self._store), end.id))
 
 

@@ -13,7 +13,6 @@ from chatlab_tui.config.toml_shapes import typed
 from chatlab_tui.core.cast import Rules
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.game_types import GameProtocol, Phase, Player, RoundCount
-from chatlab_tui.core.games.checks import check_protocol
 from chatlab_tui.core.history.changes import plain
 
 BUNDLED = Path(__file__).parent.parent / "scenarios" / "protocols"
@@ -82,6 +81,8 @@ def load_protocol(name: str, players: Sequence[Player] | None = None) -> GamePro
 
 
 def _read(path: Path, players: Sequence[Player] | None) -> GameProtocol:
+    from chatlab_tui.core.games.checks import check_protocol
+
     data = read_toml(path)
     with located(path):
         if "agents" in data:
@@ -96,6 +97,8 @@ def protocol_of(
     phases: tuple[Phase, ...], run: RunTable, players: Sequence[Player], folder: Path
 ) -> GameProtocol | None:
     """Return a scenario's protocol, or None for a plain run. It may name a file in its own `folder`."""
+    from chatlab_tui.core.games.checks import check_protocol
+
     if run.protocol:
         if phases or run.referee:
             raise InputError("run.protocol: give only one of protocol, referee and [[phases]].")

@@ -4,16 +4,22 @@ A process owns one only while it has work. While another does, this one follows,
 through the store.
 """
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from chatlab_tui.core.commands import Command, Stop, WhatIf
 from chatlab_tui.core.errors import InputError, StoreError, explained
 from chatlab_tui.core.events import Activity, ActivityChanged, Notice
+from chatlab_tui.core.history.conversation import Conversation
 from chatlab_tui.core.history.following import Follower, recover
-from chatlab_tui.core.room import Room
-from chatlab_tui.core.running.stop_rules import End
+
+if TYPE_CHECKING:
+    from chatlab_tui.core.room import Room
+    from chatlab_tui.core.running.runner import Runner
 
 POLL_SECONDS = 0.2
 _UNWATCHED_POLL_SECONDS = 1.0
@@ -22,19 +28,36 @@ _UNWATCHED_POLL_SECONDS = 1.0
 class Ownership:
     """Runs a room while this process owns it. Use it on one event loop, between `open` and `close`."""
 
-    def __init__(self, room: Room) -> None:
+    def __init__(self, conversation: Conversation, make_room: Callable[[], Room]) -> None:
         self.activity = Activity()
         self.after_poll: Callable[[], None] = lambda: None
-        self._room = room
-        self._conversation = room.conversation
-        self._runner = room.runner
-        self._store = room.conversation.store.ownership
-        self._follower = Follower(room.conversation)
+        self.room: Room | None = None  # made on first use, so that the screen need not wait for its code
+        self._make_room = make_room
+        self._conversation = conversation
+        self._store = conversation.store.ownership
+        self._follower = Follower(conversation)
         self._working: asyncio.Task[None] | None = None
         self._closing = False
         self._taken: dict[int, Command] = {}  # followers' commands that are still in the store, by key
-        room.runner.on_progress = self._publish
-        room.on_job = self._drop_begun
+
+    def load_room(self) -> Room:
+        if self.room is None:
+            self.room = self._make_room()
+            self.room.runner.on_progress = self._publish
+            self.room.on_job = self._drop_begun
+        return self.room
+
+    @property
+    def _room(self) -> Room:
+        return self.load_room()
+
+    @property
+    def _runner(self) -> Runner:
+        return self._room.runner
+
+    def _save_replies(self) -> None:
+        if self.room:
+            self.room.rounds.save()
 
     def open(self) -> None:
         with suppress(StoreError):  # a read-only database can still be read
@@ -53,7 +76,7 @@ class Ownership:
         self.leave()
         await self.idle()
         with suppress(StoreError):  # what is left in `rounds.unsaved` is for the caller to rescue
-            self._room.rounds.save()
+            self._save_replies()
 
     @property
     def owned(self) -> bool:
@@ -83,6 +106,8 @@ class Ownership:
         recover(self._conversation)
 
     async def _work(self) -> None:
+        from chatlab_tui.core.running.stop_rules import End
+
         try:
             while True:
                 if not self._room.has_work and self._release():
@@ -158,7 +183,7 @@ class Ownership:
     def _poll(self, arriving: bool = False) -> None:
         """Pick up what other processes have done."""
         self._conversation.store.tend()
-        self._room.rounds.save()
+        self._save_replies()
         self._conversation.catch_up()
         if self._closing:
             return

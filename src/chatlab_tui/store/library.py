@@ -13,9 +13,9 @@ from chatlab_tui.core.history.archive import Archive
 from chatlab_tui.core.history.checkpoints import with_chunks
 from chatlab_tui.core.history.listing import ConversationInfo, Hit, conversation_title
 from chatlab_tui.core.messages import Message
-from chatlab_tui.core.prompts.views import GAP_CUE, GO_ON_CUE, OPEN_CUE
+from chatlab_tui.core.prompts.fixed_cues import GAP_CUE, GO_ON_CUE, OPEN_CUE
 from chatlab_tui.core.usage import Spend
-from chatlab_tui.store import bulk, contents, scrubbing, search
+from chatlab_tui.store import contents, scrubbing
 from chatlab_tui.store.conversation import MESSAGE, SETUP, SqliteConversationStore
 from chatlab_tui.store.database import Database
 from chatlab_tui.store.migrations import DISMISSAL, SEEN
@@ -46,6 +46,8 @@ class Library:
         self, archive: Archive, experiment: str = "", project: bytes | None = None
     ) -> SqliteConversationStore:
         """Stores a new, short conversation. Those of an experiment stay out of the ordinary list."""
+        from chatlab_tui.store import bulk
+
         with self.database.transaction(durable=not experiment):
             store = bulk.add(self.database, archive, experiment)
             if project:
@@ -56,6 +58,8 @@ class Library:
         self, archives: Iterable[Archive], progress: Callable[[int], object] = lambda messages: None
     ) -> list[str]:
         """Stores all of them or none, and returns their ids. `progress` hears the count of messages."""
+        from chatlab_tui.store import bulk
+
         return bulk.add_all(self.database, archives, progress)
 
     def open(self, prefix: str | None = None) -> SqliteConversationStore:
@@ -148,6 +152,8 @@ class Library:
 
     def search(self, query: str, limit: int = 50, experiments: bool = False) -> list[Hit]:
         """Returns the newest messages, on any branch, that hold every word of `query`."""
+        from chatlab_tui.store import search
+
         return search.find(self.database, query, limit, experiments)
 
     def duplicate(self, store: SqliteConversationStore) -> SqliteConversationStore:
@@ -165,6 +171,8 @@ class Library:
 
     def archive(self, store: SqliteConversationStore) -> Archive:
         """Returns the whole conversation at one moment, with a reply in flight as far as it was saved."""
+        from chatlab_tui.store import bulk
+
         with self.database.snapshot():
             has_owner = store.ownership.activity().busy
             messages: list[Message] = []
@@ -184,6 +192,8 @@ class Library:
 
     def delete(self, *conversations: SqliteConversationStore) -> bool:
         """Removes conversations and their text. Returns False if traces must wait for another's read."""
+        from chatlab_tui.store import bulk
+
         return bulk.remove_all(self.database, conversations)
 
     def discard_if_untouched(self, conversation_id: str) -> None:

@@ -1,21 +1,23 @@
 """Finding a game's referee, and starting a game."""
 
+from __future__ import annotations
+
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chatlab_tui.core.cast import Setup
 from chatlab_tui.core.errors import InputError, did_you_mean
 from chatlab_tui.core.game_types import REVIEW_REFEREE, GameInfo, GameProtocol, GameStart, Player
-from chatlab_tui.core.games.checks import check_enough_players, check_protocol
-from chatlab_tui.core.games.game import Game
-from chatlab_tui.core.games.phases import play_phases
-from chatlab_tui.core.games.replay import Ruling
 from chatlab_tui.text import listed
 
-Referee = Callable[[Game], Awaitable[object]]
+if TYPE_CHECKING:
+    from chatlab_tui.core.games.game import Game
+    from chatlab_tui.core.games.replay import Ruling
+
+Referee = Callable[["Game"], Awaitable[object]]
 Functions = Mapping[str, Callable[..., Any]]  # the user's own, by name
 BUNDLED_REFEREES = ("trade", "werewolf")
 HOW_TO_GIVE = "Give the file that defines it with --python FILE or, from Python, pass it in `functions`."
@@ -38,6 +40,8 @@ def find_referee(name: str, functions: Functions) -> Referee:
 
 
 def referee_of(protocol: GameProtocol, functions: Functions) -> Referee:
+    from chatlab_tui.core.games.phases import play_phases
+
     if protocol.referee:
         return find_referee(protocol.referee, functions)
     return partial(play_phases, protocol)
@@ -49,6 +53,9 @@ def players_of(setup: Setup) -> tuple[Player, ...]:
 
 def opening(protocol: GameProtocol, setup: Setup, seed: str, length: int) -> Ruling:
     """The start of a game that begins after `length` messages. `seed` serves if the rules give none."""
+    from chatlab_tui.core.games.checks import check_enough_players, check_protocol
+    from chatlab_tui.core.games.replay import Ruling
+
     players = players_of(setup)
     check_enough_players(protocol, len(players))
     check_protocol(protocol, players)

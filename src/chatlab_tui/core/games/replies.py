@@ -4,7 +4,6 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from chatlab_tui.core.answers import read_field
 from chatlab_tui.core.game_types import Field, FieldValue, Form
 from chatlab_tui.core.messages import Message
 from chatlab_tui.text import well_formed
@@ -21,6 +20,8 @@ class GameAnswer(dict[str, Any]):
 
 @lru_cache(maxsize=20_000)  # a game may be replayed many times
 def _values(text: str, fields: tuple[Field, ...]) -> dict[str, FieldValue] | None:
+    from chatlab_tui.core.answers import read_field
+
     values = {}
     for field in fields:
         value = read_field(text, field, [other.name for other in fields if other is not field])

@@ -18,6 +18,7 @@ from chatlab_tui.core.hearing import Listener
 from chatlab_tui.core.labels import is_nobodys_speech, stage_line
 from chatlab_tui.core.messages import Message
 from chatlab_tui.core.prompts.files import moved, with_files
+from chatlab_tui.core.prompts.fixed_cues import GAP_CUE, GO_ON_CUE, OPEN_CUE
 from chatlab_tui.core.prompts.game_view import as_put_to, prompt_in
 from chatlab_tui.core.recipes import Recipe
 from chatlab_tui.core.requests import Media, Piece, Request, RequestMessage
@@ -25,9 +26,6 @@ from chatlab_tui.text import fenced
 
 VERSION = 2  # of new recipes
 
-OPEN_CUE = "(Begin the conversation.)"
-GO_ON_CUE = "(Go on.)"
-GAP_CUE = "(Some earlier messages are left out here.)"
 # One paragraph that opens with no stage direction, and whose quote cannot close in mid-sentence.
 _PLAYSCRIPT_GRAMMAR = r'root ::= [^"“”\n (*] [^"“”\n]* [^"“”\n ,;:A-Za-z] "\""'
 _CALLS_TOLD = 20

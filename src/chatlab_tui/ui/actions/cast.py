@@ -7,7 +7,6 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from chatlab_tui.app import library
 from chatlab_tui.config.config import Config
 from chatlab_tui.config.opening import opening_of
 from chatlab_tui.config.scenarios import load_scenario
@@ -174,6 +173,8 @@ async def _add_with_model(chat: ChatScreen, name: str, model: str) -> None:
 
 async def _add_by_name(chat: ChatScreen, name: str) -> None:
     """Add the saved agent of this name, or else a new one."""
+    from chatlab_tui.app import library
+
     saved = await asyncio.to_thread(library.saved_agents, chat.lab.config)
     if name.casefold() in saved:
         cast_name, agent = saved[name.casefold()]
@@ -194,6 +195,7 @@ async def _add_blank(chat: ChatScreen) -> None:
 
 
 async def _offer_agents(chat: ChatScreen) -> None:
+    from chatlab_tui.app import library
     from chatlab_tui.ui.screens.menus import Entry, Menu
 
     found = await asyncio.to_thread(library.known_agents, chat.lab, chat.conversation.id)
@@ -230,6 +232,8 @@ async def cast_(chat: ChatScreen, description: str) -> None:
 
 
 async def recruit(chat: ChatScreen, name: str) -> None:
+    from chatlab_tui.app import library
+
     found = await asyncio.to_thread(library.find_agent, chat.lab, name)
     await _add(chat, found.settings)
     chat.show_notice(f"Added {found.name}.")

@@ -7,7 +7,6 @@ from chatlab_tui.core.commands import Ask
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.history.changes import plain
 from chatlab_tui.core.messages import Presence
-from chatlab_tui.core.prompts.cues import directions_for
 from chatlab_tui.text import listed, plural
 from chatlab_tui.ui.actions.messages import editable
 from chatlab_tui.ui.actions.talking import leading_listeners
@@ -51,6 +50,8 @@ async def direct_always(chat: ChatScreen, argument: str) -> None:
 
 
 async def undirect(chat: ChatScreen, name: str) -> None:
+    from chatlab_tui.core.prompts.cues import directions_for
+
     path = chat.conversation.reader.path()
     agents = [chat.agent(name)] if name else chat.setup.agents
     found = set()

@@ -5,7 +5,6 @@ import re
 from contextlib import suppress
 from itertools import takewhile
 
-from chatlab_tui.app import library
 from chatlab_tui.config.scenarios import bundled, bundled_experiments
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.messages import Message
@@ -80,6 +79,8 @@ def _take_flag(argument: str, flag: str) -> tuple[str, bool]:
 
 async def export(chat: ChatScreen, argument: str) -> None:
     """`argument` is FORMAT [FILE] [--agent NAME], with `--all` or `--public` anywhere."""
+    from chatlab_tui.app import library
+
     argument, public = _take_flag(argument, "--public")
     argument, everything = _take_flag(argument, "--all")
     scope = chosen_scope(public, everything)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 
-from chatlab_tui.core import inspection
 from chatlab_tui.core.errors import InputError
 from chatlab_tui.core.hearing import listener_on
 from chatlab_tui.core.history.store import Draft
@@ -169,6 +168,8 @@ async def preview(chat: ChatScreen, name: str) -> None:
 
 
 async def see_as(chat: ChatScreen, name: str) -> None:
+    from chatlab_tui.core import inspection
+
     if chat.seeing_as and not name:
         see_everything(chat)
         return
