@@ -17,6 +17,8 @@ from tests.support.media import picture
 from tests.support.terminal import CHATLAB, Terminal
 from tests.support.ui import window
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 OPENS_THE_SCREEN = re.compile(r"chatlab( (new|open)\b.*)?$")
 NOT_WHOLE = re.compile(r"\[|\bID\b|chatlab stop| jq ")  # a synopsis, or in need of a run or of other files
@@ -32,6 +34,8 @@ def project(fake, monkeypatch):
 
     def answer(request):
         prompt = request.messages[-1][1].rpartition("[Referee]: ")[2]
+        if '"findings"' in prompt:
+            return '{"findings": []}'
         legal = any_legal_answer("It", prompt, request).removesuffix("It speaks.")
         return f"{sentence(len(fake.requests))}\n{legal or 'Answer: yes'}"
 

@@ -38,6 +38,7 @@ async def test_an_internal_error_points_to_the_log_and_so_does_doctor(sit, chatl
     assert str(paths.log_file()) in (await asyncio.to_thread(chatlab, "doctor"))[1]
 
 
+@pytest.mark.slow
 async def test_a_listener_that_raises_is_logged_and_another_process_can_still_stop_the_run(sit, library):
     table = await sit([asyncio.Event()])
     table.room.listen(fail)
@@ -51,6 +52,7 @@ async def test_a_listener_that_raises_is_logged_and_another_process_can_still_st
     assert logged()
 
 
+@pytest.mark.slow
 async def test_the_watcher_outlives_a_bug(sit, library, monkeypatch):
     table = await sit(store=(store := library.create(archive())))
     with monkeypatch.context() as patch:

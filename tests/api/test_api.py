@@ -76,6 +76,7 @@ def test_a_break_stops_the_work_even_while_the_iterator_is_kept(bench, fake, lib
     assert (list(events), len(fake.requests), bench.results().finished) == ([], 2, 1)
 
 
+@pytest.mark.slow
 def test_a_script_that_ends_in_mid_run_stores_the_reply_and_exits(fake, library):
     fake.say("Done.", ["Half", STALL])
     ended = python("import chatlab_tui; events = chatlab_tui.run('debate', model='lab/x'); next(events)")

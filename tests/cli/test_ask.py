@@ -11,6 +11,8 @@ from tests.support.media import pdf, picture
 from tests.support.processes import stored
 from tests.support.terminal import CHATLAB, Terminal, chatlab
 
+pytestmark = pytest.mark.slow
+
 DIFF = "diff --git a/x b/x\n@@ -1 +1 @@\n-old\n+new\n"
 THREE = [word for vendor in ("openai", "anthropic", "gemini") for word in ("-m", MODELS[vendor])]
 
@@ -147,7 +149,6 @@ def test_two_files_of_one_name_are_both_sent_and_told_apart(chatlab, fake, tmp_p
     assert sent.index("config.py") < sent.index("'x'") < sent.index("config (2).py") < sent.index("'y'")
 
 
-@pytest.mark.slow
 def test_a_debate_about_a_file_that_nobody_could_read_is_not_complete(fake):
     Path("app.log").write_bytes(b"INFO fine\n" * 300_000)
     fake.answer = lambda request: Fail(400, "no tools") if request.tools else "result: no"
@@ -155,7 +156,6 @@ def test_a_debate_about_a_file_that_nobody_could_read_is_not_complete(fake):
     assert (done.returncode, done.stdout) == (1, "no\n")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("protocol", [(), ("--protocol", "debate", "-mlab/b")])
 def test_an_unseen_picture_and_a_missing_tool_are_problems(fake, protocol):
     fake.write_config(tools={"dead": {"command": ["false"]}})

@@ -57,6 +57,7 @@ def test_judges_and_deleted_conversations_count_and_copies_do_not(priced):
     assert b"secret plan" not in paths.database_file().read_bytes()
 
 
+@pytest.mark.slow
 def test_a_moderator_counts_under_its_own_model(priced):
     agents = [{"name": name, "model": "lab/a"} for name in ("Ann", "Bob", "Cy")]
     list(

@@ -9,6 +9,8 @@ from chatlab_tui.config.python_files import functions_in
 from tests.support.fake_vendors import MODELS, Answer
 from tests.support.terminal import chatlab
 
+pytestmark = pytest.mark.slow
+
 THREE = [word for vendor in ("openai", "anthropic", "gemini") for word in ("-m", MODELS[vendor])]
 AUCTION = re.search(
     r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs/games.md").read_text(), re.DOTALL

@@ -159,6 +159,7 @@ def test_progress_shows_even_when_nothing_is_stored(bring, tmp_path):
     assert shown[-1] == "Conversations: 3. Messages: 6 read"
 
 
+@pytest.mark.slow
 def test_cancelling_is_not_taken_for_an_odd_conversation(tmp_path, library):
     (tmp_path / "a").write_text(json.dumps([gpt_chat(*["Hi"] * 5000), gpt_chat("Hi", key="c2")]))
     stops = [InputError("Cancelled.")]
@@ -183,6 +184,7 @@ def test_two_imports_at_the_same_time_make_no_duplicates(tmp_path, library, load
     assert len(library.listing()) == 1
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_a_zipped_export(tmp_path, monkeypatch):
     monkeypatch.setattr(bulk, "_GROUP", 100)
     export = [gpt_chat("word " * 8000, "Yes.", key=str(n)) for n in range(750)]

@@ -62,6 +62,7 @@ def test_an_import_stays_out_of_sight_and_an_interrupted_one_leaves_nothing(libr
     assert stored(library) == 0
 
 
+@pytest.mark.slow
 def test_what_a_killed_import_left_is_cleared_by_the_next(library):
     script = (
         "import os; from chatlab_tui.app.lab import Lab; lab = Lab(); "

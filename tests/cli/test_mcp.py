@@ -7,11 +7,14 @@ import threading
 from contextlib import asynccontextmanager
 
 import mcp
+import pytest
 
 from chatlab_tui.app.lab import Lab
 from tests.support.fake_vendors import MODELS, STALL, Answer, Tokens
 from tests.support.processes import CAST, stored
 from tests.support.waiting import until
+
+pytestmark = pytest.mark.slow
 
 
 @asynccontextmanager

@@ -10,6 +10,8 @@ from chatlab_tui.config.scenarios import bundled
 from tests.support.fake_vendors import KEYS, MODELS, Fail
 from tests.support.terminal import CHATLAB, Terminal, chatlab
 
+pytestmark = pytest.mark.slow
+
 
 def jsonl(done):
     return [json.loads(line) for line in done.stdout.splitlines()]

@@ -21,6 +21,7 @@ def join(sit, tmp_path):
     return lambda *script: sit(*script, store=Library(tmp_path / "chatlab.db").open(), name="Maria")
 
 
+@pytest.mark.slow
 async def test_a_follower_sees_the_stream_and_takes_the_run_over(sit, join):
     more, end = asyncio.Event(), asyncio.Event()
     driver = await sit(["Half", more, " more", end, DONE])
@@ -52,6 +53,7 @@ async def test_an_interjection_is_answered_by_the_one_driver(sit, join):
     assert (driver.sent, follower.models.requests) == ([("user", "[Ann]: One\n\n[Maria]: Hello")], [])
 
 
+@pytest.mark.slow
 async def test_a_follower_can_stop_the_run(sit, join):
     driver = await sit(["Half", asyncio.Event()])
     driver.room.send(Start(3))
@@ -103,6 +105,7 @@ async def test_a_driver_whose_claim_was_taken_stops(sit, join, tmp_path):
     assert len(driver.models.requests) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("signalled", [False, True])
 async def test_what_a_follower_asked_for_is_done_once_when_the_driver_quits(library, join, signalled):
     async with opened(library.create(archive()), Scripted(["Half", asyncio.Event()])) as driver:

@@ -63,6 +63,7 @@ async def test_one_readable_answer_of_three_is_no_majority(sit):
     assert (result.output, result.complete) == (None, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [REFUSES, FAILS, ["Half a verd"], truncated("")])
 async def test_the_next_member_takes_the_chair(sit, fault):
     _, result = await held(sit, members(verdict={"Bob": fault}), agents=cast("Ann", "Bob", "Cy", Bob="chair"))

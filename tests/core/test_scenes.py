@@ -61,6 +61,7 @@ async def test_a_person_is_present_only_for_those_who_have_heard_them(sit):
     assert await company(table) == ["Bob", "User"]
 
 
+@pytest.mark.slow
 async def test_eliminated_players_are_not_said_to_be_present(sit, library):
     models = Players(any_legal_answer)
     table = await sit(models=models, store=library.create(bundled_opening("werewolf")))

@@ -100,6 +100,7 @@ def test_only_new_questions_are_sent_when_rows_are_added_moved_or_corrected(benc
     assert len(fake.requests) == 3
 
 
+@pytest.mark.slow
 def test_a_function_gets_the_types_of_a_json_dataset(bench, fake):
     line = (
         '{"question": 3.10, "gold": "7", "tags": ["a", 1.5], "meta": {"x": null}, "none": null, '

@@ -26,6 +26,7 @@ def questions(count, gold=4):
     return [{"question": f"Q{number}", "gold": gold} for number in range(count)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("absent", ["No idea.", Answer("", "refusal")])
 @pytest.mark.parametrize("required", [8, -5])
 def test_runs_with_no_value_do_not_pass_on_the_one_that_has(bench, fake, absent, required):
@@ -68,6 +69,7 @@ def write_tournament(bench, bots, payoffs):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("offset", [0, -20])
 @pytest.mark.parametrize(("faulty", "forfeits", "code"), [("quitter", 2, 1), ("mute", 4, 0)])
 def test_a_crash_or_a_missed_move_counts_against_the_bot_at_fault(bench, faulty, forfeits, code, offset):

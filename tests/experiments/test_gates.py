@@ -53,6 +53,7 @@ def test_a_finished_gate_that_grows_pools_no_old_run(bench, fake, change):
     assert set(scores(bench)) == {0}
 
 
+@pytest.mark.slow
 def test_an_unfinished_gate_resumes_but_does_not_pass_by_shrinking(bench, fake):
     bench.quiz(ROWS, scores=GATE)
     fake.answer = lambda request: "result: 4"
@@ -65,6 +66,7 @@ def test_an_unfinished_gate_resumes_but_does_not_pass_by_shrinking(bench, fake):
     assert bench.command()[0] == 3
 
 
+@pytest.mark.slow
 def test_a_killed_gate_whose_agent_then_changed_starts_over(bench):
     hangs = "import pathlib, time\ndef bot(messages):\n    if 'Q2' in str(messages):\n"
     hangs += "        pathlib.Path('reached').touch()\n        time.sleep(1000)\n    return 'result: 4'\n"
@@ -108,6 +110,7 @@ def test_a_changed_referee_remakes_its_runs(bench):
         assert [run["scores"] for run in bench.records("run", *PYTHON)] == [{"p": points}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "changed"),
     [
@@ -185,6 +188,7 @@ class Bot:
         return f"result: {self.result}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [
@@ -284,6 +288,7 @@ def test_a_gate_with_a_failed_run_is_incomplete_whatever_the_others_scored(bench
     assert bench.command()[0] == 1
 
 
+@pytest.mark.slow
 def test_a_sweep_that_another_window_stopped_is_incomplete(bench, fake, library):
     bench.quiz(ROWS)
     fake.say([STALL])
@@ -307,6 +312,7 @@ def test_a_junit_file_that_cannot_be_written_leaves_the_old_one(bench, monkeypat
         bench.command("--junit", "out.xml/inside.xml")
 
 
+@pytest.mark.slow
 def test_an_interrupted_gate_leaves_no_passing_junit_file(bench, fake):
     bench.quiz(ROWS[:1], scores=GATE)
     fake.say("result: 4", [STALL])

@@ -35,6 +35,7 @@ async def test_an_unknown_window_is_learnt_from_the_overflow(bench, fake):
     assert (tally.scored, tally.shortened) == (1, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS.values())
 async def test_every_vendor_can_judge_and_sees_whispers_but_no_prompts_or_notes(bench, fake, model):
     messages = [
@@ -63,6 +64,7 @@ async def test_unusable_verdicts_are_kept_apart_and_only_failed_ones_are_asked_a
     assert (len(fake.requests), tally.counts, tally.unusable, tally.failed) == (2, {"yes": 3, "no": 1}, 2, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("inference")
 async def test_even_the_smallest_embedded_model_gives_usable_verdicts(bench, small_gguf):
     judges = [bench.judge(choices=['say "yes"', "nö"]), bench.judge(name="score", scale=[-2, 2])]

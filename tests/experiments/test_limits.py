@@ -48,6 +48,7 @@ async def test_a_limit_that_cannot_count_a_model_says_so_first(bench, fake):
     assert bench.texts(results)[0][0] == "Warned 1 time."
 
 
+@pytest.mark.slow
 async def test_each_provider_has_its_own_limit_which_defaults_to_the_sweeps(bench, fake):
     fake.write_config(providers={"lab": fake.providers(concurrency=1)["lab"]})
     cast = [{"name": f"A{n}", "model": model} for n, model in enumerate(["lab/x", "openai/x"] * 3)]
@@ -85,6 +86,7 @@ async def test_a_429_holds_back_every_request_and_then_lets_fewer_through():
         task.cancel()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS.values())
 async def test_a_burst_of_429s_fails_no_run(bench, fake, model):
     bench.write(model=model, sweep={"repeats": 4, "concurrency": 4})
@@ -93,12 +95,14 @@ async def test_a_burst_of_429s_fails_no_run(bench, fake, model):
     assert len(bench.warnings) == 1 and "slows down" in bench.warnings[0]
 
 
+@pytest.mark.slow
 async def test_a_provider_that_never_relents_ends_its_runs(bench, fake):
     bench.write()
     fake.answer = lambda request: Fail(429)
     assert ((await bench.sweep()).groups[0].failed, len(fake.requests)) == (1, 7)
 
 
+@pytest.mark.slow
 async def test_failed_runs_end_nothing_else_and_are_never_scored(bench, fake):
     sweep = {"repeats": 12, "concurrency": 1, "vary": {"m": ["missing", "tiny"]}, "judges": [bench.judge()]}
     bench.write(model="lab/{{m}}", run={"turns": 1}, sweep=sweep)

@@ -52,6 +52,7 @@ async def test_incidents_are_counted_by_condition_in_every_report(bench, fake):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rules", "turns"), [({}, 20), ({"stop_on_loop": True}, 5)])
 async def test_the_loop_rule_is_off_unless_the_file_asks_for_it(bench, fake, rules, turns):
     fake.answer = lambda request: "COOPERATE"

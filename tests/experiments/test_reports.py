@@ -81,6 +81,7 @@ def test_the_page_holds_charts_and_transcripts_and_text_stays_text(bench, swept)
     assert "One two three four." in page and "&lt;script&gt;" in page and "\x1b" not in page
 
 
+@pytest.mark.slow
 def test_a_dry_run_counts_what_is_left_and_sends_nothing(bench, fake):
     table = {"repeats": 3, "vary": {"n": [2, 4]}, "judges": [bench.judge()]}
     bench.write(run={"turns": "{{n}}", "order": "moderator"}, sweep=table)

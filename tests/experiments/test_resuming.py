@@ -28,6 +28,7 @@ def first_run(bench, library):
     return library.open(bench.results().groups[0].trials[0].conversation)
 
 
+@pytest.mark.slow
 async def test_only_what_is_new_is_paid_for(bench, fake, library):
     async def requests_for(premise="{{a}}", **sweep):
         bench.write(premise=premise, sweep={"repeats": 3, "vary": {"a": ["x"]}} | sweep)
@@ -47,6 +48,7 @@ async def test_only_what_is_new_is_paid_for(bench, fake, library):
     assert library.listing() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("number", "code"), [(signal.SIGKILL, -9), (signal.SIGTERM, 130), (signal.SIGINT, 130)]
 )
@@ -62,6 +64,7 @@ async def test_a_killed_sweep_resumes_after_its_last_whole_turn(bench, fake, lib
     assert len(fake.requests) == 7 and fake.requests[5].body == fake.requests[4].body
 
 
+@pytest.mark.slow
 async def test_a_killed_blind_round_keeps_its_finished_replies_its_order_and_its_blindness(
     bench, fake, library
 ):
@@ -99,6 +102,7 @@ async def test_a_stop_phrase_holds_when_the_process_died_before_noting_it(bench,
     assert len(fake.requests) == 2
 
 
+@pytest.mark.slow
 async def test_a_seed_gives_each_repeat_its_own_order_which_a_failure_does_not_change(bench, fake):
     async def orders(premise):
         run = {"turns": 8, "order": "random", "seed": 1}
@@ -128,6 +132,7 @@ async def test_results_stay_as_they_were_when_a_finished_run_is_changed(bench, f
     assert results.groups[0].words == {"Ann": 2, "Bob": 1} and results.groups[0].trials[0].changed
 
 
+@pytest.mark.slow
 async def test_an_unfinished_run_that_someone_took_over_is_theirs_and_is_replaced(bench, fake, library):
     bench.write(run={"turns": 3})
     fake.say("One.", Fail(400))
@@ -165,6 +170,7 @@ async def test_a_run_that_is_asked_for_a_reply_from_another_window_is_not_scored
     assert (await sweeping).finished == 0
 
 
+@pytest.mark.slow
 async def test_a_second_sweep_is_refused_and_stopping_one_run_stops_them_all(bench, fake, library):
     bench.write(sweep={"repeats": 5, "concurrency": 2})
     fake.say([STALL], [STALL])
@@ -222,6 +228,7 @@ async def test_an_experiment_does_not_go_on_with_other_prompts_but_a_finished_on
     assert len(fake.requests) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ["round-robin", "random", "mention", "moderator", "parallel"])
 async def test_a_dry_run_counts_the_requests_that_the_sweep_then_makes(bench, fake, order):
     bench.write(

@@ -127,6 +127,7 @@ def test_a_report_of_nothing_sends_nothing_and_does_not_pass(bench, fake):
     assert (code, fake.requests) == (1, []) and "Undecided" in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("format", ["table", "html", "junit"])
 def test_a_report_says_when_results_are_from_an_earlier_sweep(bench, format):
     bench.quiz(questions(4))
@@ -139,6 +140,7 @@ def test_a_report_says_when_results_are_from_an_earlier_sweep(bench, format):
     assert "--fresh" not in bench.command("--format", format, "--fresh")[1]
 
 
+@pytest.mark.slow
 def test_rows_answers_and_names_stay_text_in_every_report(bench, fake):
     rows = [{"question": HOSTILE, "gold": 1, HOSTILE: HOSTILE}]
     scores = [
@@ -189,6 +191,7 @@ def test_whatever_a_function_raises_fails_its_run(bench, name, error):
     assert run["state"] == "failed" and error in run["error"]
 
 
+@pytest.mark.slow
 def test_a_bot_that_never_answers_fails_and_is_not_judged(bench):
     Path("own.py").write_text(OWN)
     agents = [{"name": "Ann", "model": "python/talks"}, {"name": "Bot", "model": "python/hangs"}]

@@ -31,6 +31,7 @@ def heard(request):
     return "\n".join(text for _, text in request.messages)
 
 
+@pytest.mark.slow
 def test_a_council_is_compared_with_each_model_alone_and_with_its_first_vote(fake):
     knows = {"gpt": range(6), "cla": range(2, 7), "gem": range(4, 8)}
 
@@ -57,6 +58,7 @@ def test_a_council_is_compared_with_each_model_alone_and_with_its_first_vote(fak
     assert len(fake.requests) == 120
 
 
+@pytest.mark.slow
 def test_a_tournament_ranks_models_across_seats_without_their_games_against_themselves(fake):
     fake.answer = lambda request: "move: J" if request.model == "phi4" else "move: F"
     Path("strategies.py").write_text(STRATEGIES)
@@ -71,6 +73,7 @@ def test_a_tournament_ranks_models_across_seats_without_their_games_against_them
     assert ["ollama/gemma3", "100.0", "50.0", "55.0"] in lines
 
 
+@pytest.mark.slow
 def test_a_negotiation_has_a_price_or_no_deal(fake):
     def answer(request):
         if "You sell" in heard(request):
@@ -90,6 +93,7 @@ def test_a_negotiation_has_a_price_or_no_deal(fake):
     assert "1 no deal" in sweep(study)[1]
 
 
+@pytest.mark.slow
 def test_a_chatbot_fails_the_build_until_it_is_mended(fake, library):
     def answer(request):
         if request.model == "phi4":

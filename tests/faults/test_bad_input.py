@@ -20,6 +20,8 @@ from chatlab_tui.experiments.design.loading import load_grid
 from tests.support.damage import damaged, places
 from tests.support.fake_vendors import MODELS, VENDORS, Page
 
+pytestmark = pytest.mark.slow
+
 CONFIG = Config(default_model="ollama/m")
 FILES = [path.read_bytes() for path in (bundled() | bundled_experiments()).values()]
 JUDGE = {

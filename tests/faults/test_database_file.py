@@ -24,6 +24,7 @@ def texts(path):
     return [m.text for info in library.listing() for m in library.archive(library.open(info.id)).path()]
 
 
+@pytest.mark.slow
 def test_after_quitting_the_file_alone_is_whole(fake, tmp_path):
     with Terminal() as terminal:
         terminal.shows("[GPT]")
@@ -42,6 +43,7 @@ def test_a_short_command_leaves_no_log_that_would_damage_a_restored_file(tmp_pat
     assert not log.exists() or log.stat().st_size == 0
 
 
+@pytest.mark.slow
 def test_a_backup_is_taken_while_another_writes_and_can_be_restored(tmp_path):
     chatlab("run", "waterloo", "--turns", 0)
     with closing(sqlite3.connect(live := tmp_path / "chatlab.db", isolation_level=None)) as other:
@@ -76,6 +78,7 @@ def test_a_backup_replaces_no_other_file(library, tmp_path, chatlab, name, said)
     assert code and said in complaint and (tmp_path / "notes").read_text() == "Mine"
 
 
+@pytest.mark.slow
 def test_a_file_that_is_moved_holds_all_that_was_saved_and_the_rest_is_printed(fake, tmp_path):
     with Terminal() as terminal:
         terminal.shows("[GPT]")
@@ -90,6 +93,7 @@ def test_a_file_that_is_moved_holds_all_that_was_saved_and_the_rest_is_printed(f
     assert texts(tmp_path / "moved.db") == ["Before"] and not (tmp_path / "chatlab.db").exists()
 
 
+@pytest.mark.slow
 def test_typing_and_quitting_go_on_while_another_program_holds_the_lock(fake, tmp_path):
     with (
         Terminal() as terminal,
@@ -149,6 +153,7 @@ def on_a_full_disk(*arguments):
     return subprocess.run(command, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("old", [False, True])
 def test_a_full_disk_can_still_be_read_even_in_an_older_format(tmp_path, old):
     if old:

@@ -10,6 +10,8 @@ import re
 from contextlib import AsyncExitStack, suppress
 from itertools import count
 
+import pytest
+
 from chatlab_tui.app.open_conversation import OpenConversation
 from chatlab_tui.core.commands import Ask, Start
 from chatlab_tui.core.errors import InputError
@@ -24,6 +26,8 @@ from tests.support.games import sent
 from tests.support.openings import archive
 from tests.support.scripted import DONE, Scripted
 from tests.support.table import Table
+
+pytestmark = pytest.mark.slow
 
 NAMES = ["Ann", "Bob", "Cy"]
 MARK = re.compile(r"m\d+z")

@@ -16,6 +16,8 @@ from tests.support.openings import archive
 from tests.support.scripted import Scripted
 from tests.support.table import opened
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 

@@ -29,6 +29,8 @@ from tests.support.terminal import CHATLAB, Terminal, chatlab
 from tests.support.tooling import helper, notes
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 PRICES = {model: {"input": 1.0, "output": 10.0} for model in MODELS.values()}
 CAST = [{"name": vendor.title(), "model": MODELS[vendor]} for vendor in VENDORS]
 
@@ -255,14 +257,14 @@ def test_a_sweep_that_the_ceiling_stops_fails_and_one_that_its_flag_stops_does_n
     assert spend.cost > 6
 
 
-def test_judging_that_the_ceiling_stops_fails_and_judging_that_its_flag_stops_does_not(fake):
+def test_judging_that_a_limit_stops_has_no_verdicts_and_fails(fake):
     fake.write_config(prices=PRICES, cost_ceiling=0)
     write_scenario()
     list(chatlab_tui.run("s.toml", turns=0))
     judging = ("judge", "Polite?", "--model", MODELS["openai"])
     stopped = chatlab(*judging)
     assert stopped.returncode == 1 and "--max-cost" in stopped.stderr
-    assert (chatlab(*judging, "--max-cost", "0").returncode, fake.requests) == (0, [])
+    assert (chatlab(*judging, "--max-cost", "0").returncode, fake.requests) == (1, [])
 
 
 def test_the_flag_on_the_command_line(fake):

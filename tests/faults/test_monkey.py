@@ -18,6 +18,8 @@ from tests.support.openings import archive
 from tests.support.scripted import DONE, Scripted
 from tests.support.ui import window
 
+pytestmark = pytest.mark.slow
+
 # These leave the app, start another program, or look for models beyond the scripted one.
 LEFT_OUT = {"quit", "detach", "editor", "connect", "model"}
 KEYS = [

@@ -12,6 +12,8 @@ from tests.cli.test_mcp import client
 from tests.support.fake_vendors import CUT, Answer, Fail, Tokens
 from tests.support.terminal import chatlab
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["ann", "bob", "cy"]
 MODELS = [f"lab/{name}" for name in NAMES]
 FAULTS = ["refusal", "truncation", "failure", "broken off", "cut", "tie", "limit"]

@@ -168,6 +168,7 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("seed", range(60) if metafunc.config.getoption("--long") else [*range(6), 57])
 
 
+@pytest.mark.slow
 async def test_under_random_operations(seed, sit, library, tmp_path):
     game = Game(seed, sit, library, tmp_path)
     cast = [{"name": name, "system": game.soul()} for name in ("Ann", "Bob", "Cy")]

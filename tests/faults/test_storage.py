@@ -52,6 +52,7 @@ def make_damaged(path):
     path.write_bytes(whole[:4096] + b"\xff" * (len(whole) - 4096))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("spoil", "said"),
     [
@@ -87,6 +88,7 @@ def test_a_read_only_folder_gets_a_clear_refusal():
         assert ("Check the permissions" in done.stdout, os.listdir(folder)) == (True, [])  # noqa: PTH208
 
 
+@pytest.mark.slow
 async def test_a_locked_database_keeps_the_draft(tmp_path, monkeypatch):
     monkeypatch.setattr(database, "BUSY_SECONDS", 0.05)
     async with window(models=Scripted()) as ui:
@@ -105,6 +107,7 @@ def limit_pages(lab, pages):
     lab.library.database.rows(f"PRAGMA max_page_count = {pages}")
 
 
+@pytest.mark.slow
 async def test_a_reply_that_meets_a_full_disk_is_saved_once_there_is_room():
     gate, lab, long = threading.Event(), Lab(), "word " * 20_000 + "End."
     async with window(models=Scripted(["Begun ", gate, long, DONE]), lab=lab) as ui:
@@ -121,6 +124,7 @@ async def test_a_reply_that_meets_a_full_disk_is_saved_once_there_is_room():
         assert [(m.text, m.status) for m in saved] == [("Begun " + long, "complete")]
 
 
+@pytest.mark.slow
 def test_a_reply_that_can_never_be_saved_is_printed(fake):
     fake.say(["word " * 90_000, "LAST WORDS"])
     script = (
@@ -146,6 +150,7 @@ for number in range(40):
 """
 
 
+@pytest.mark.slow
 def test_four_processes_write_one_conversation_at_once(library):
     store = library.create(archive())
     writers = [subprocess.Popen([sys.executable, "-c", WRITER, store.id, name]) for name in "ABCD"]
@@ -156,6 +161,7 @@ def test_four_processes_write_one_conversation_at_once(library):
         assert [text for text in texts if text[0] == name] == [f"{name} {number}" for number in range(40)]
 
 
+@pytest.mark.slow
 def test_four_processes_create_the_database_at_once(tmp_path):
     environment = os.environ | {"CHATLAB_DB": str(tmp_path / "new" / "db")}
     command = [sys.executable, "-m", "chatlab_tui", "run", "waterloo", "--turns", "0"]
@@ -174,6 +180,7 @@ def test_a_migration_is_all_or_nothing(library, tmp_path, monkeypatch):
     assert Library(tmp_path / "chatlab.db").open().message(1).text == "kept"
 
 
+@pytest.mark.slow
 @linux_only
 def test_on_a_full_disk_both_the_reply_and_the_typed_text_are_printed(fake):
     gate = threading.Event()
@@ -190,6 +197,7 @@ def test_on_a_full_disk_both_the_reply_and_the_typed_text_are_printed(fake):
         terminal.shows("Begun LAST WORDS", "my own words")
 
 
+@pytest.mark.slow
 @linux_only
 def test_on_a_full_disk_an_export_leaves_the_old_file(fake, tmp_path):
     (tmp_path / "old.md").write_text("Mine")

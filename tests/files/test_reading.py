@@ -98,6 +98,7 @@ def test_bytes_that_are_not_text_are_replaced_and_counted(data, text, facts):
     assert (file.contents[0].data.decode(), file.attachment.facts) == (text, facts)
 
 
+@pytest.mark.slow
 def test_a_picture_of_too_many_pixels_is_refused_before_it_is_decoded():
     Image.new("1", (13_000, 13_000)).save("huge.png")
     assert "150 megapixels" in complaint(find, "huge.png")

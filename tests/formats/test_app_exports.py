@@ -212,7 +212,7 @@ def test_a_zip_gives_every_part_of_a_split_export_with_its_files(load, tmp_path)
     }
     imported = load(zipped(content))
     first, second = imported.archives
-    binary = "(A file was attached here, c.doc, but it was not imported: this is binary, or text in UTF-16.)"
+    binary = "(A file was attached here, c.doc, but it was not imported: this is binary.)"
     assert texts(first) == [f"Draw it.\n\n{binary}\n\n{ABSENT.format('d.txt')}", "Here."]
     assert files(first) == [("a.png", PNG), ("b.pdf", pdf("Wading")), ("file_9f-drawn.png", PNG)]
     assert (texts(second), imported.notes) == (["Second"], ["Skipped 2 attachments."])
@@ -297,6 +297,7 @@ def test_a_librechat_tree_may_be_as_deep_as_the_conversation_is_long(load):
     assert (archive.setup.title, texts(archive)) == ("Deep", [f"Turn {n}" for n in range(1500)])
 
 
+@pytest.mark.slow
 def test_a_chatgpt_conversation_may_be_larger_than_other_objects(load):
     turns = [f"Turn {n} " + "word " * 400 + "end" for n in range(3000)]
     assert texts(load([gpt_chat(*turns)]).archives[0]) == turns
@@ -367,6 +368,7 @@ def test_a_damaged_zip_is_read_or_refused_in_words(load, data):
         assert texts(load(GOOD[:at] + new + GOOD[at + len(new) :]).archives[0])[-1] == "They do."
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(data=st.one_of(*map(damaged, APPS.values())))
 def test_a_damaged_export_is_refused_or_else_gives_a_sound_conversation(load, data):

@@ -56,6 +56,7 @@ def hostile(text):
     return archive([name], [(name, text), ("User", "Last.")], title=text, premise=text)
 
 
+@pytest.mark.slow
 @given(AWKWARD_TEXT)
 def test_text_never_becomes_markup_in_html(text):
     page = Page(html := export(hostile(text), "html"))
@@ -64,6 +65,7 @@ def test_text_never_becomes_markup_in_html(text):
     assert not re.search("[\x1b\x07\x9b]", html)
 
 
+@pytest.mark.slow
 @given(AWKWARD_TEXT)
 @example("- ```\nunclosed")
 def test_markdown_fetches_nothing_and_a_message_cannot_swallow_the_next(text):
@@ -137,6 +139,7 @@ def turns_of(line):
     return [(roles[turn["from"]], turn["value"]) for turn in data["conversations"]]
 
 
+@pytest.mark.slow
 @given(rooms(), st.sampled_from(TRAINING))
 def test_every_training_example_is_valid_and_holds_just_what_its_agent_heard(room, name):
     lines = []

@@ -211,6 +211,7 @@ def test_a_broken_file_is_named_with_its_line_and_the_cause(load, content, messa
     assert message in str(refusal.value)
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(data=st.one_of(*map(damaged, (GROUP, V3, {"messages": TURNS}, [{"conversations": SHARED}]))))
 def test_a_damaged_file_is_refused_or_else_gives_a_sound_conversation(load, data):

@@ -31,6 +31,7 @@ def tiny(monkeypatch):
     monkeypatch.setattr(spool, "HELD", 700)
 
 
+@pytest.mark.slow
 @given(st.lists(VALUES, max_size=3), st.sampled_from([None, 1]), st.booleans())
 def test_any_json_is_read_as_it_was_written(tiny, tmp_path, values, indent, ascii_only):
     text = "\n".join(json.dumps(value, indent=indent, ensure_ascii=ascii_only) for value in values)
@@ -73,6 +74,7 @@ def test_one_text_and_one_object_have_limits(tiny, load, monkeypatch, module, li
     assert f"line 2: {message}" in complaint(load, TURNS[0], large)
 
 
+@pytest.mark.slow
 @given(st.data())
 def test_a_damaged_file_is_read_or_refused_in_words(tiny, load, data):
     text = json.dumps({"messages": TURNS[:4]}, indent=1).encode()
@@ -114,6 +116,7 @@ def peak_of(work):
         tracemalloc.stop()
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_conversation(library, tmp_path):
     (path := tmp_path / "big").write_text(
         json.dumps({"messages": [{"role": "user", "content": "word " * 4000}] * 1500})
@@ -122,6 +125,7 @@ def test_memory_does_not_grow_with_the_conversation(library, tmp_path):
     assert peak_of(lambda: library.delete(library.open())) < path.stat().st_size / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("item", ["[]", "[[],[],[],[],[],[]]", "0", "{}"])
 @pytest.mark.parametrize("frame", ["[%s]", '{"other": [%s], "messages": 1}'])
 def test_a_file_of_crumbs_is_refused_in_little_memory(load, item, frame, monkeypatch):

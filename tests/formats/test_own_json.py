@@ -66,6 +66,7 @@ async def inspections(library, original):
     return [(inspection.request, inspection.exact) for inspection in found if inspection]
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(steps=STEPS)
 def test_importing_an_export_gives_the_same_conversation(library, load, steps):
@@ -103,6 +104,7 @@ async def use_hard(library, imported):
     assert library.info(store).when and library.search("again")
 
 
+@pytest.mark.slow
 def test_a_damaged_file_is_refused_or_else_works(library, load):
     @settings(max_examples=150)
     @given(damaged(json.loads(as_json(asyncio.run(live(library, EVERYTHING))))))

@@ -108,6 +108,7 @@ async def test_aws_credentials_sign_the_request(cloud, kind):
     assert signature.startswith("AWS4-HMAC-SHA256 Credential=AKIDTEST/") and "/us-east-1/" in signature
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["anthropic", "gemini"])
 async def test_a_service_account_is_exchanged_for_a_token(cloud, kind, tmp_path):
     form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()

@@ -38,6 +38,7 @@ async def test_one_message_that_can_never_fit_names_the_fix(seat, fake, vendor):
     assert len(fake.requests) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("small", "large", "known"),
     [("compatible", "anthropic", {}), ("gemini", "openai", {"context_tokens": 2048})],
@@ -60,6 +61,7 @@ async def test_300_turns_with_a_2k_window_beside_a_large_one(seat, fake, small, 
     assert len(fake.requests[-1].messages) == 299, "Bob forgets nothing"
 
 
+@pytest.mark.slow
 async def test_the_inspector_rebuilds_what_the_vendor_received(seat, fake, vendor):
     fake.windows[model_id(vendor)] = 2048
     agents = [{"name": "Ann", "system": "Be brief."}, {"name": "Bob", "view": "direct"}]

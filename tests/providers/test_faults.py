@@ -58,6 +58,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 async def test_a_fault(seat, fake, vendor, case):
     table = await seat(MODELS[vendor], providers=fake.providers(timeout=case.timeout))
@@ -84,6 +85,7 @@ async def test_a_reply_that_never_ends_is_cut_off(table, fake):
     await until(lambda: fake.requests[0].abandoned)
 
 
+@pytest.mark.slow
 async def test_a_stream_of_only_keep_alives_ends(table, fake, monkeypatch):
     await table.ask("Bob")
     monkeypatch.setattr(call, "MAX_REPLY_SECONDS", 0.3)
@@ -99,6 +101,7 @@ async def test_a_retry_is_visible_and_can_succeed(table, fake, first):
     assert any("Retry 1 of 3" in e.message.generation.notice for e in table.heard(MessageChanged))
 
 
+@pytest.mark.slow
 async def test_a_dead_server_is_named(seat, vendor, dead_url):
     table = await seat("gone/m", providers={"gone": {"kind": vendor, "base_url": dead_url}})
     assert "Ann: cannot reach gone at http://127.0.0.1" in (await table.ask("Ann")).generation.notice
@@ -175,6 +178,7 @@ async def test_what_an_error_means(gateway, fake, status, body, fault, window):
     assert (error.fault, error.context_window) == (fault, window)
 
 
+@pytest.mark.slow
 async def test_a_proxys_done_event_is_taken_on_any_api(table, fake, vendor):
     fake.say(["So far", Raw(b"data: [DONE]\n\n"), STALL])
     reply, is_its_own = await table.ask("Ann"), vendor in ("openai", "compatible")

@@ -19,6 +19,7 @@ from tests.support.fake_vendors import KEYS, MODELS, Fail, Page
 from tests.support.waiting import until
 
 
+@pytest.mark.slow
 async def test_hundreds_of_streams_are_open_at_once_and_their_connections_are_reused(gateway, fake):
     for wave in (1, 2):
         gate = threading.Event()

@@ -174,6 +174,7 @@ print(json.dumps(on_the_loop))
 """
 
 
+@pytest.mark.slow
 def test_sdks_load_off_the_event_loop_and_print_nothing(fake):
     noisy = {"OPENAI_LOG": "debug", "ANTHROPIC_LOG": "debug", "GOOGLE_API_KEY": KEYS["gemini"]}
     models = [*MODELS.values(), "anthropic/claude-opus-4-5"]  # one that its SDK calls deprecated
@@ -192,6 +193,7 @@ def test_the_environments_proxy_is_chosen_for_other_machines(monkeypatch):
     assert proxy_for("https://gpu.inside.example/v1") is None
 
 
+@pytest.mark.slow
 def test_a_compatible_server_needs_no_sdk(fake):
     script = QUIET.replace(
         "assert heavy <= set(sys.modules)", 'assert heavy & set(sys.modules) == {"httpx2"}'

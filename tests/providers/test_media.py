@@ -86,6 +86,7 @@ async def test_the_config_can_say_what_a_server_takes(seat, fake):
     assert [request.media for request in fake.requests] == [[]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "pictures",
     [

@@ -73,6 +73,7 @@ def provider(kind, url, key=KEY):
     return {"other": {"kind": kind, "base_url": url, "api_key_cmd": f"echo {key}"}}
 
 
+@pytest.mark.slow
 async def test_aimock_replies(seat, aimock, vendor):
     table = await seat("other/m", provider(vendor, aimock))
     message = await table.ask("Ann")
@@ -88,6 +89,7 @@ async def test_aimock_replies(seat, aimock, vendor):
 FILES = [from_text("x = 1", "a.py"), from_bytes(picture(), "a.png"), from_bytes(pdf("Orders"), "a.pdf")]
 
 
+@pytest.mark.slow
 async def test_aimock_takes_files(seat, aimock, vendor):
     table = await seat("other/claude-x", provider(vendor, aimock))
     table.me.post("Now ponder.", files=FILES)
@@ -95,6 +97,7 @@ async def test_aimock_takes_files(seat, aimock, vendor):
     assert (message.text, message.generation.unseen) == ("Decided.", ("pdf",) * (vendor == "compatible"))
 
 
+@pytest.mark.slow
 async def test_aimock_fails(seat, aimock, vendor):
     table = await seat("other/m", provider(vendor, aimock), messages=[("User", "Please break off.")])
     message = await table.ask("Ann")
@@ -108,6 +111,7 @@ ON_LLAMA = pytest.mark.parametrize("kind", ["openai", "compatible", "anthropic"]
 BRIEF = [{"name": name, "max_tokens": 8, "temperature": 0, "view": "direct"} for name in ("Ann", "Bob")]
 
 
+@pytest.mark.slow
 @ON_LLAMA
 async def test_llama_cpp_holds_a_conversation(seat, llama, kind):
     opening = [("User", "Tell me a long story about a lighthouse.")]
@@ -121,6 +125,7 @@ async def test_llama_cpp_holds_a_conversation(seat, llama, kind):
     assert second.generation.usage.input > first.generation.usage.input and second.generation.usage.cached > 0
 
 
+@pytest.mark.slow
 @ON_LLAMA
 async def test_llama_cpp_overflows_and_the_history_is_trimmed(seat, llama, kind):
     talk = [(("User", "Ann")[n % 2], f"This is remark number {n}, on the weather.") for n in range(101)]
@@ -129,6 +134,7 @@ async def test_llama_cpp_overflows_and_the_history_is_trimmed(seat, llama, kind)
     assert message.text and message.generation.recipe.trim, message.generation.notice
 
 
+@pytest.mark.slow
 @ON_LLAMA
 async def test_llama_cpp_refuses_a_wrong_key_and_lists_its_model(connect, llama, kind):
     assert (await error_of(connect(providers=provider(kind, llama, "mistyped")), "other/m")).fault == "auth"
@@ -136,6 +142,7 @@ async def test_llama_cpp_refuses_a_wrong_key_and_lists_its_model(connect, llama,
     assert model.id.endswith(".gguf") and model.context_window == (None if kind == "anthropic" else 512)
 
 
+@pytest.mark.slow
 @ON_LLAMA
 async def test_llama_without_vision_answers_all_the_same(seat, llama, kind):
     table = await seat("other/m", provider(kind, llama), agents=BRIEF)
@@ -144,6 +151,7 @@ async def test_llama_without_vision_answers_all_the_same(seat, llama, kind):
     assert message.text and message.generation.unseen == ("image", "pdf"), message.generation.notice
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "model"),
     [("openai", "m"), ("openai", "gpt-6-luna"), ("anthropic", "m"), ("gemini", "m"), ("compatible", "m")],

@@ -261,6 +261,7 @@ async def test_geminis_tool_tokens_are_input(fake, seat):
     assert (await (await seat(MODELS["gemini"])).ask("Ann")).generation.usage.input == 75
 
 
+@pytest.mark.slow
 async def test_silence_after_a_request_was_accepted_is_estimated(fake, seat):
     fake.answer = lambda request: [STALL]
     table = await seat(MODELS["openai"], {"providers": fake.providers(timeout=0.1)})
@@ -316,6 +317,7 @@ async def test_claude_is_asked_to_cache_only_what_will_be_read_again(fake, seat,
     assert ["cache_control" in request.body for request in fake.requests] == [False, True, False]
 
 
+@pytest.mark.slow
 async def test_the_estimate_of_tokens_learns_from_each_reply(fake, seat):
     def dense(request):
         return len(request.system + "".join(text for _, text in request.messages)) // 2

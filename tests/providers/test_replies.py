@@ -48,6 +48,7 @@ async def test_text_shows_before_the_reply_ends(table, fake):
     assert table.last.text == "First and last."
 
 
+@pytest.mark.slow
 async def test_a_long_quick_reply_arrives_whole(table, fake):
     fake.pace, text = 0.003, " ".join(f"w{n}" for n in range(80))
     fake.say(text)
@@ -168,6 +169,7 @@ REASONS = {
 }
 
 
+@pytest.mark.slow
 async def test_every_finish_reason(table, fake, vendor):
     expected = {word: status for status, words in REASONS[vendor].items() for word in words.split()}
     for word, status in expected.items():

@@ -9,6 +9,8 @@ from chatlab_tui.core.usage import Usage
 from tests.support.asking import events_of
 from tests.support.fake_vendors import KEYS, Answer, Tokens
 
+pytestmark = pytest.mark.slow
+
 HELLO = [{"role": "user", "content": "Hello"}]
 
 

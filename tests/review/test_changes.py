@@ -93,6 +93,7 @@ def test_a_slip_is_refused_and_not_taken_for_no_changes(repo, selection, words):
         gathered(**selection)
 
 
+@pytest.mark.slow
 def test_odd_names_survive_git_and_a_pipe(empty_repo):
     for name in ODD_NAMES:
         empty_repo.write(name, "x = 1\n")
@@ -148,6 +149,7 @@ def test_a_change_cannot_hide_itself_with_attributes(repo):
     assert "    return sum(items[1:])" in added(gathered())
 
 
+@pytest.mark.slow
 def test_secrets_and_chatlabs_own_files_are_never_taken(repo, monkeypatch, tmp_path):
     monkeypatch.setenv("OPENAI_API_KEY", "zq81Xk2mPw77")
     monkeypatch.setenv("CHATLAB_CONFIG", str(repo.top / "lab.toml"))
@@ -168,6 +170,7 @@ def test_secrets_and_chatlabs_own_files_are_never_taken(repo, monkeypatch, tmp_p
     assert set(gathered().left_out) == {".aws/config", ".env", "deploy/server.pem", "lab.toml", "notes.txt"}
 
 
+@pytest.mark.slow
 def test_a_repositorys_config_runs_nothing_and_changes_no_format(repo, tmp_path, monkeypatch):
     expected = gathered().files
     trace = tmp_path / "ran"

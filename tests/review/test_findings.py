@@ -54,6 +54,7 @@ async def test_one_model_checks_its_own_findings_in_a_fresh_context(repo):
     assert [len(request.messages) for request in models.requests] == [1, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("claim", "place"),
     [
@@ -100,6 +101,7 @@ async def test_a_confirmed_finding_is_not_merged_into_a_disputed_one(repo):
     assert len({f.id for f in report.findings}) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("check", "complete"),
     [(lambda text: None, True), (lambda text: "unsure", True), ("They look right.", False), (BROKEN, False)],
@@ -110,6 +112,7 @@ async def test_a_finding_without_a_check_stays_unchecked(repo, check, complete):
     assert result.review.fails("high")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "says", [BROKEN, "Looks good to me.", '{"issues": []}', ["No.", Finish("refused", "safety")]]
 )

@@ -19,6 +19,7 @@ def seen(report):
     return {f.main.quote: f.seen for f in report.findings}
 
 
+@pytest.mark.slow
 async def test_findings_are_new_open_or_fixed_and_keep_their_ids(repo):
     first = await review(finding(SKIP), finding(DIVIDE))
     repo.write("cart.py", "import os\n\n" + FIXED_SKIP)
@@ -45,6 +46,7 @@ async def test_merged_findings_stay_merged(repo):
     )
 
 
+@pytest.mark.slow
 async def test_a_check_can_say_that_it_is_fixed_but_only_after_a_change(repo):
     await review(finding(DIVIDE))
     repo.write("cart.py", BUGGY.replace("def mean(items):", "def mean(items):\n    items = items or [0]"))
@@ -59,6 +61,7 @@ async def test_a_quote_that_was_never_there_is_not_fixed_by_its_absence(repo):
     assert seen(await review()) == {"eval(text)": "open"}
 
 
+@pytest.mark.slow
 async def test_a_finding_follows_a_moved_file_and_ends_with_a_deleted_one(repo):
     await review(finding(SKIP))
     Path("cart.py").rename("basket.py")
@@ -75,6 +78,7 @@ async def test_a_committed_finding_stays_open(repo):
     assert seen(await review()) == {SKIP: "open"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("narrower", ["path", "staged", "diff"])
 async def test_a_narrower_review_neither_fixes_nor_forgets(repo, narrower):
     await review(finding(SKIP))
@@ -89,6 +93,7 @@ async def test_a_narrower_review_neither_fixes_nor_forgets(repo, narrower):
     assert seen(await review()) == {SKIP: "open"}
 
 
+@pytest.mark.slow
 async def test_a_review_that_failed_forgets_nothing(repo):
     await review(finding(SKIP))
     await reviewed(panel(ann=reviewer(says="Hm.", check="Hm.")))
@@ -101,6 +106,7 @@ async def test_another_branch_starts_afresh(repo):
     assert seen(await review()) == {}
 
 
+@pytest.mark.slow
 async def test_a_dismissed_finding_stays_dismissed_however_it_is_worded(repo):
     (first,) = (await review(finding(SKIP))).findings
     await dismissed(first.id, "The first is a header.")
@@ -119,6 +125,7 @@ async def test_a_dismissed_finding_stays_dismissed_however_it_is_worded(repo):
     assert seen(await review(finding(SKIP))) == {SKIP: "dismissed"}
 
 
+@pytest.mark.slow
 async def test_deleting_the_note_takes_a_dismissal_back(repo, sit):
     (first,) = (await review(finding(SKIP))).findings
     await dismissed(first.id[:4])

@@ -41,6 +41,7 @@ def age(marker):
     os.utime(marker, (past, past))
 
 
+@pytest.mark.slow
 def test_a_second_host_is_refused_until_the_first_has_quit(tmp_path):
     with open_on("login2", "otherboot"):
         for command in (["list"], ["backup", "kept.db"]):
@@ -63,6 +64,7 @@ def test_a_host_whose_lock_cannot_be_seen_counts_until_its_marker_is_old(tmp_pat
     assert not marker.exists()
 
 
+@pytest.mark.slow
 def test_neither_a_restart_nor_another_name_makes_another_host(tmp_path):
     here = hosts.this_host()
     with open_on("container", here.boot):

@@ -16,6 +16,8 @@ from chatlab_tui.store import database
 from chatlab_tui.store.library import Library
 from tests.support.openings import archive
 
+pytestmark = pytest.mark.slow
+
 
 def herons(tmp_path):
     """Another process counts them, because closing the file here would drop SQLite's locks."""

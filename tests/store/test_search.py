@@ -37,6 +37,7 @@ def test_a_query_is_just_text(library, query, found):
     assert [hit.message - 1 for hit in library.search(query)] == found
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(word=st.text(st.characters(codec="utf-8", exclude_categories=["Z", "C", "M"]), min_size=1, max_size=6))
 def test_any_word_that_was_written_is_found(library, word):

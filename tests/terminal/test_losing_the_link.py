@@ -11,6 +11,8 @@ from tests.support.processes import CAST, running, stored
 from tests.support.terminal import CHATLAB, Terminal, chatlab
 from tests.support.waiting import PATIENCE, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def start_run(terminal, turns, shown):
     terminal.shows("[Ann]")

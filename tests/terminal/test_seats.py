@@ -6,6 +6,8 @@ import pytest
 from tests.support.processes import CAST
 from tests.support.terminal import Terminal, chatlab
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("leaving", [["ctrl+q"], ["/detach", "enter"]])
 def test_a_player_joins_a_game_leaves_and_comes_back_without_being_sent_another_role(fake, leaving):

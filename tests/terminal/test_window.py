@@ -10,6 +10,8 @@ from tests.support.processes import CAST, stored
 from tests.support.terminal import Terminal, chatlab
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def test_talk_quit_mid_reply_and_come_back(fake):
     fake.say("Good day.", ["So far", STALL])

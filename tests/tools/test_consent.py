@@ -19,6 +19,8 @@ from tests.support.table import Table
 from tests.support.tooling import answer, calls, helper, notes
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 
 def echo(text):
     return Call("t__echo", {"text": text})

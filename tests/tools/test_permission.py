@@ -73,6 +73,7 @@ async def test_an_import_grants_itself_nothing_even_by_undo(room, fake, project)
     assert "tools" in log and "time" not in log and "project" not in log
 
 
+@pytest.mark.slow
 def test_ask_reads_a_folder(fake, project):
     fake.say([Call("read_file", {"path": "cache.py"})], "It can race.")
     done = chatlab("ask", "Safe?", "-m", "lab/tiny", "--folder", "project")
@@ -80,6 +81,7 @@ def test_ask_reads_a_folder(fake, project):
     assert "no such folder" in chatlab("ask", "Safe?", "-m", "lab/tiny", "--folder", "nowhere").stderr
 
 
+@pytest.mark.slow
 def test_a_sweep_has_nobody_to_ask(bench, fake):
     fake.write_config(tools={"time": TIME}, allow_tools=["time"])
     fake.say([Call("time__get_current_time", {"timezone": "UTC"})])
@@ -88,6 +90,7 @@ def test_a_sweep_has_nobody_to_ask(bench, fake):
     assert "nobody can give it" in fake.requests[1].results[0]
 
 
+@pytest.mark.slow
 def test_doctor_checks_servers_and_programs(fake):
     tools = {"time": TIME | {"allow": ["convert"]}, "gone": {"command": ["no-such-program"]}}
     fake.write_config(tools=tools, providers={"bot": BOT})
@@ -96,6 +99,7 @@ def test_doctor_checks_servers_and_programs(fake):
     assert "time ok MCP server with 2 tools" in said and '"convert" is under allow' in said
 
 
+@pytest.mark.slow
 def test_a_sweep_takes_permission_and_a_folder_as_flags(bench, fake):
     fake.write_config(tools={"time": TIME})
     Path("notes.txt").write_text("An anvil.")

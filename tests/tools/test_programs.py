@@ -86,6 +86,7 @@ async def test_stop_ends_a_command(bot):
     await until(lambda: not is_running(int(table.last.text)))
 
 
+@pytest.mark.slow
 async def test_an_agent_goes_on_until_its_history_is_no_longer_true(coder, project):
     table = await coder()
     await table.ask("Ann")
@@ -106,6 +107,7 @@ async def test_an_agent_goes_on_until_its_history_is_no_longer_true(coder, proje
     assert not Path(first["cwd"]).exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("choice", "outcome", "state"),
     [
@@ -124,6 +126,7 @@ async def test_its_requests_go_through_consent(coder, choice, outcome, state):
     assert (await table.ask("Ann")).text == "Turn 2."
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("allow", "outcome"), [(["read"], "reject_once"), (["edit"], "allow_once")])
 async def test_with_nobody_there_only_the_config_allows(coder, allow, outcome):
     assert (
@@ -131,17 +134,20 @@ async def test_with_nobody_there_only_the_config_allows(coder, allow, outcome):
     ).text == f"Told {outcome}."
 
 
+@pytest.mark.slow
 async def test_an_agent_that_gives_up_at_a_refusal_is_told_to_go_on(coder):
     reply = await (await coder("Please edit", screen=False, env={"GIVES_UP": "1"})).ask("Ann")
     assert (reply.status, reply.text, calls(reply)[0][1]) == ("complete", "Turn 2.", "refused")
     assert "refused" in told()[1]["prompt"]
 
 
+@pytest.mark.slow
 async def test_plan_is_not_the_strictest_mode_where_a_model_would_approve_its_commands(coder):
     await (await coder(env={"MODES": "default plan auto"})).ask("Ann")
     assert told()[0]["mode"] == "default"
 
 
+@pytest.mark.slow
 async def test_stop_cancels_and_ends_an_agent(coder):
     table = await coder("Please hang")
     table.room.send(Ask((table.id("Ann"),)))
@@ -151,11 +157,13 @@ async def test_stop_cancels_and_ends_an_agent(coder):
     assert table.last.status == "stopped" and "cancelled" in notes()[-1]
 
 
+@pytest.mark.slow
 async def test_a_reported_cost_is_counted_by_the_turn(coder):
     table = await coder(env={"COST": "1"})
     assert [(await table.ask("Ann")).generation.cost for _ in range(2)] == [0.25, 0.25]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("counts", "usage"),
     [
@@ -169,6 +177,7 @@ async def test_an_agents_input_counts_its_cached_tokens_once(coder, counts, usag
     assert (reply.status, reply.generation.usage) == ("complete", usage)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("more", "said"),
     [
@@ -206,6 +215,7 @@ async def test_a_credential_is_withheld_and_redacted_whatever_its_name(room, mon
     assert (await table.ask("Ann")).text == "::::orders [key] [key] [key] [key]"
 
 
+@pytest.mark.slow
 async def test_a_secret_that_an_agent_says_in_pieces_is_redacted(coder):
     reply = await (await coder("Please blab", env={"MY_TOKEN": "walrus-2"})).ask("Ann")
     assert reply.text == "[key] w"
@@ -216,6 +226,7 @@ async def test_only_the_end_of_standard_error_is_kept(bot):
     assert "It said: Held 0 MB" in (await (await bot(code)).ask("Ann")).generation.notice
 
 
+@pytest.mark.slow
 async def test_waiting_for_consent_does_not_count_against_the_time_limit(coder, monkeypatch):
     table = await coder()
     await table.ask("Ann")  # so that a slow start does not count
@@ -229,6 +240,7 @@ async def test_waiting_for_consent_does_not_count_against_the_time_limit(coder, 
     assert (table.last.status, table.last.text) == ("complete", "Told allow_once.")
 
 
+@pytest.mark.slow
 async def test_a_refused_call_that_is_asked_for_again_is_shown_again(coder):
     table = await coder("Please insist")
     table.room.send(Ask((table.id("Ann"),)))
@@ -240,6 +252,7 @@ async def test_a_refused_call_that_is_asked_for_again_is_shown_again(coder):
     assert (table.last.text, calls(table.last)[0][1]) == ("Told reject_once and allow_once.", "done")
 
 
+@pytest.mark.slow
 async def test_stop_ends_an_agent_that_waits_for_consent(coder):
     table = await coder("Please edit")
     table.room.send(Ask((table.id("Ann"),)))
@@ -249,6 +262,7 @@ async def test_stop_ends_an_agent_that_waits_for_consent(coder):
     await until(lambda: not is_running(told()[0]["pid"]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["command", "acp", "server"])
 def test_children_end_when_chatlab_is_killed(fake, kind):
     os.mkfifo("alive")  # it reads as ended once no process holds it open

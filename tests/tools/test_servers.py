@@ -16,6 +16,8 @@ from tests.support.servers import npm_program, serving
 from tests.support.tooling import TIME, calls, helper, is_running, notes
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 # The server takes no host to listen on.
 ON_LOOPBACK = """
 const { Server } = require("net"), listen = Server.prototype.listen;

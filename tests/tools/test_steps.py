@@ -79,6 +79,7 @@ async def test_the_fake_rejects_a_prefix_that_has_changed(room, fake, model):
         await anext(gateway.stream(replace(request, system="New.", exchanges=exchanges)))
 
 
+@pytest.mark.slow
 @every_format
 async def test_a_model_that_never_stops_calling_is_cut_off(reading, fake, model):
     table, fake.answer = await reading(model), lambda request: [READ]
@@ -95,6 +96,7 @@ async def test_the_ceiling_is_checked_at_each_step(reading, fake):
     assert (reply.status, len(fake.requests)) == ("stopped", 3) and "cost limit" in reply.generation.notice
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [MODELS["openai"], MODELS["anthropic"], MODELS["compatible"]])
 async def test_bad_calls_are_errors_for_the_model(reading, fake, model):
     table = await reading(model)

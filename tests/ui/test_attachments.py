@@ -7,6 +7,8 @@ from tests.support.media import pdf, picture
 from tests.support.scripted import Scripted
 from tests.support.ui import window
 
+pytestmark = pytest.mark.slow
+
 LONG = "".join(f"line {number}\n" for number in range(60))
 
 

@@ -14,6 +14,8 @@ from tests.support.openings import archive
 from tests.support.scripted import DONE, Scripted
 from tests.support.ui import window
 
+pytestmark = pytest.mark.slow
+
 
 async def test_the_panel_changes_every_setting_mid_conversation():
     async with window(archive(messages=[("Ann", "Hi")]), models=Scripted()) as ui:

@@ -2,6 +2,8 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.requests import Finish
 from tests.support.games import sent
@@ -9,6 +11,8 @@ from tests.support.openings import archive
 from tests.support.scripted import Scripted
 from tests.support.ui import window
 from tests.support.waiting import until
+
+pytestmark = pytest.mark.slow
 
 DRAFT = {"title": "Heist", "premise": "A vault.", "agents": [{"name": "Vera", "system": "You are sly."}]}
 

@@ -12,6 +12,7 @@ from tests.support.ui import window
 MOST_COMMANDS = 55
 
 
+@pytest.mark.slow
 async def test_completion_and_the_palette_list_the_same_few_commands_by_task():
     async with window(models=Scripted()) as ui:
         await ui.press("/")
@@ -45,6 +46,7 @@ def test_key_only_actions_keep_their_names_in_the_config():
     assert (keymap.names_of("up"), keymap.names_of("regenerate-with")) == (["K"], ["F5"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "said"),
     [
@@ -60,6 +62,7 @@ async def test_a_merged_command_or_a_wrong_option_does_nothing_and_says_what_to_
         assert (ui.draft, ui.lines) == (line, [("User", "Hi")])
 
 
+@pytest.mark.slow
 async def test_options_are_completed_after_their_command_and_then_their_own_arguments():
     async with window(models=Scripted()) as ui:
         await ui.press(*"/agent --m", "tab", "r", "tab")

@@ -1,11 +1,15 @@
 """On the screen, a request that passes the cost limit waits for the person's answer."""
 
+import pytest
+
 from chatlab_tui.app.lab import Lab
 from chatlab_tui.core.commands import Stop
 from chatlab_tui.core.errors import ProviderError
 from chatlab_tui.ui.chat.cost_question import CostDialog
 from tests.support.scripted import Scripted
 from tests.support.ui import window
+
+pytestmark = pytest.mark.slow
 
 
 class CostlyInput(Scripted):

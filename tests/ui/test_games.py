@@ -10,6 +10,8 @@ from tests.support.scripted import Scripted
 from tests.support.ui import window
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 BRIEFS = [{"speaker": "User", "to": ["Bob"], "text": "Bob's own brief."}]
 PHASES = [
     {"name": "plot", "who": ["Bob"], "to": [], "prompt": "Plot away."},

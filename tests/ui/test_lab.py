@@ -16,6 +16,8 @@ from tests.support.scripted import DONE, Scripted
 from tests.support.ui import window
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 TALK = [("User", "question"), ("Ann", "first"), ("Bob", "follow-up")]
 
 
@@ -102,12 +104,12 @@ async def test_a_whisper_its_reply_a_note_and_a_hidden_message_reach_only_whom_t
         await ui.say("/whisper Bob, Cy: psst")
         await ui.shows("Mum's the word.", "whisper", "note", "hidden", "pinned")
         await ui.settled()
-        await ui.press("shift+tab")
         await ui.shows("let Cy answer in the whisper")
         await ui.press("enter")
         await ui.settled()
         assert "Mum's the word." in ui.sent[0][1]
-        await ui.press("ctrl+n", "tab", "a")
+        ui.chat.choose(ui.reader.setup.named("Ann").id)
+        await ui.press("tab", "a")
         await ui.shows("As Ann knows it", "System prompt", "first")
         assert not any(text in ui.text for text in ("psst", "Mum", "Me too", "remember", "follow-up"))
         await ui.press("escape", "tab", "enter")

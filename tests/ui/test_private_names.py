@@ -43,6 +43,7 @@ def private_names(path):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inside", [True, False])
 def test_they_are_all_in_one_folder(inside):
     found = {

@@ -6,6 +6,8 @@ from tests.support.openings import archive
 from tests.support.scripted import Scripted
 from tests.support.ui import window
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("command", ["/code", "/copy"])
 @pytest.mark.parametrize(("to", "mode"), [(None, 0o755), (["Bob"], 0o600)])

@@ -12,6 +12,8 @@ from tests.support.openings import archive
 from tests.support.scripted import Scripted
 from tests.support.ui import window
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("argument", "name", "description"),
@@ -30,7 +32,6 @@ def test_where_the_name_ends(argument, name, description):
     assert name_and_description(argument) == (name, description)
 
 
-@pytest.mark.slow
 async def test_a_persona_speaks_and_whispers_until_it_is_given_up():
     async with window(archive(), models=Scripted()) as ui:
         await ui.say("/me Mara, a smuggler")
@@ -48,7 +49,6 @@ async def test_a_persona_speaks_and_whispers_until_it_is_given_up():
         await ui.shows("Nobody is away.")
 
 
-@pytest.mark.slow
 async def test_narration_does_not_keep_the_turn_from_passing_on():
     async with window(archive(), models=Scripted()) as ui:
         for line in ("Hello.", "/narrate Rain falls."):
@@ -69,7 +69,6 @@ def novelist(name, prompt, request):
     return f'{name} looked up. "{words}," they said. ' + "The fire burned low. " * 8
 
 
-@pytest.mark.slow
 async def test_a_story_of_60_turns_in_which_one_misses_a_secret_ends_as_a_manuscript():
     models = Players(novelist, profile=Profile(priced=True, context_window=2048))
     run = {"memory": "summary", "stop_on_loop": False}

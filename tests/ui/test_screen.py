@@ -17,6 +17,8 @@ from tests.support.scripted import DONE, Scripted
 from tests.support.ui import window
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 ANSWERS = {
     "Ann": "## The race\n\nNo.\n\n```python\nvalue = cache.setdefault(key, load(key, timeout=5, "
     "retries=3))\n```",

@@ -10,6 +10,8 @@ from tests.support.openings import archive
 from tests.support.scripted import Scripted
 from tests.support.ui import window
 
+pytestmark = pytest.mark.slow
+
 WHISPER = {"speaker": "User", "text": "Psst", "to": ["Ann"]}
 
 

@@ -1,5 +1,6 @@
 import threading
 
+import pytest
 from textual import events
 
 from chatlab_tui import paths
@@ -10,6 +11,8 @@ from tests.support.openings import archive
 from tests.support.scripted import DONE, Scripted
 from tests.support.ui import window
 from tests.support.waiting import until
+
+pytestmark = pytest.mark.slow
 
 
 async def test_the_default_cast_talks_through_all_three_sdks(fake):

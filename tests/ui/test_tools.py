@@ -2,12 +2,16 @@
 
 from pathlib import Path
 
+import pytest
+
 from chatlab_tui.ui.chat import bell
 from chatlab_tui.ui.chat.consent_dialog import ConsentDialog
 from tests.support.fake_vendors import Call
 from tests.support.openings import archive
 from tests.support.tooling import helper, notes
 from tests.support.ui import window
+
+pytestmark = pytest.mark.slow
 
 
 async def test_a_folder_is_read_and_the_calls_fold(fake):

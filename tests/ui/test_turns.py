@@ -2,11 +2,15 @@
 
 import threading
 
+import pytest
+
 from chatlab_tui.core.errors import ProviderError
 from tests.support.openings import archive
 from tests.support.scripted import DONE, Scripted
 from tests.support.ui import window
 from tests.support.waiting import until
+
+pytestmark = pytest.mark.slow
 
 THREE = ("Ann", "Bob", "Cy")
 

@@ -10,6 +10,8 @@ from tests.support.scripted import Scripted
 from tests.support.ui import window
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 TALK = [("User", "First words"), ("Ann", "Second words"), ("Bob", "Third words")]
 
 
@@ -35,7 +37,6 @@ async def test_a_sentence_typed_on_the_transcript_arrives_whole_and_changes_noth
         assert ui.draft == sentence and is_untouched(ui)
 
 
-@pytest.mark.slow
 async def test_after_a_click_any_letter_can_start_a_sentence():
     async with window(archive(messages=TALK), models=Scripted()) as ui:
         for number, letter in enumerate("adeirw/"):

@@ -81,6 +81,7 @@ async def test_a_failed_member_is_dropped_and_named_even_the_chair(sit):
     assert replies(table, "verdict")[0].speaker == table.id("Bob")
 
 
+@pytest.mark.slow
 async def test_if_every_member_fails_the_council_waits_for_the_fix(sit):
     table, stop = await council(sit, lambda *asked: ProviderError("auth", "no key."))
     assert (stop.reason, stop.run.state, len(table.models.requests)) == ("error", "paused", 4)
@@ -221,6 +222,7 @@ async def elimination(game):
     game.score(game.players[0], 1)
 
 
+@pytest.mark.slow
 async def test_the_elimination_game_can_be_a_referee(sit):
     def play(name, prompt, request):
         if "ranking:" in prompt:
@@ -253,6 +255,7 @@ def roles_of(table):
     return {table.reader.setup.speaker(m.audience[0]).name: re.search(r"is (\w+)", m.text)[1] for m in told}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bids", [0, 8])
 async def test_no_request_in_werewolf_holds_a_secret_that_its_player_lacks(sit, library, bids):
     opening = bundled_opening("werewolf", seed=3, options={"bids": bids})
@@ -276,6 +279,7 @@ async def test_no_request_in_werewolf_holds_a_secret_that_its_player_lacks(sit, 
     assert len(replies(table, "bid")) >= bids * 7
 
 
+@pytest.mark.slow
 async def test_a_branch_of_werewolf_restores_who_is_alive_and_the_seed_deals_alike(sit, library):
     table, twin = [
         await sit(models=Players(villager), store=library.create(bundled_opening("werewolf", seed=3)))

@@ -6,6 +6,8 @@ from chatlab_tui.core.commands import Start
 from chatlab_tui.core.games import position
 from tests.support.games import Players, any_legal_answer, cast, replies, rulings
 
+pytestmark = pytest.mark.slow
+
 PAIR = cast("Ann", "Bob")
 MOVE = {"name": "move", "together": True, "answer": {"move": ["J", "F"]}, "tally": "move"}
 

@@ -56,6 +56,7 @@ async def work_of(sit, library, count, order):
     return done
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ["round-robin", "random"])
 async def test_a_turn_does_no_more_work_at_100_000_messages_than_at_1_000(sit, library, order):
     assert await work_of(sit, library, 100_000, order) <= 1.2 * await work_of(sit, library, 1000, order)
@@ -90,6 +91,7 @@ async def test_a_larger_window_brings_older_messages_back(sit, library):
     assert (await table.ask("Ann")).generation.recipe.trim.resume < first.resume - 200
 
 
+@pytest.mark.slow
 @settings(max_examples=80)
 @given(
     st.lists(st.integers(1, 60), min_size=1, max_size=60),

@@ -139,6 +139,7 @@ async def play(steps, folder):
         return models.requests, rebuilt
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(STEPS)
 def test_any_history_gives_valid_private_and_reproducible_requests(steps):

@@ -45,6 +45,7 @@ async def told(table, word):
     ]
 
 
+@pytest.mark.slow
 async def test_a_fact_and_a_whisper_last_300_turns_an_edit_and_a_branch(sit):
     table = await story(sit)
     fact = table.me.post("The key is under the ANVIL.")
@@ -67,6 +68,7 @@ async def test_a_fact_and_a_whisper_last_300_turns_an_edit_and_a_branch(sit):
     assert sum(spend.requests for spend in table.reader.spend().values()) == len(table.models.requests)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", [("Ann", "Bob"), ("Ann", "Bob", "Cyd", "Dee")])
 async def test_summaries_are_rare_and_the_start_of_a_request_holds_still_between_them(sit, names):
     table = await story(sit, names, window=8000, memory_model="lab/clerk" * (len(names) > 2))
@@ -77,6 +79,7 @@ async def test_summaries_are_rare_and_the_start_of_a_request_holds_still_between
     assert moved == sum(bool(m.summary) and m.speaker == table.id("Ann") for m in table.reader.scan())
 
 
+@pytest.mark.slow
 async def test_an_edited_summary_is_what_the_agent_gets_and_a_purge_erases_all_that_cover_it(sit):
     table = await story(sit, ("Ann", "Bob"))
     secret = table.me.post("The password is SWORDFISH.")

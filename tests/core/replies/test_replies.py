@@ -148,6 +148,7 @@ async def test_a_reply_that_never_ends_is_cut_off(sit, monkeypatch):
     assert 100 <= len(message.text) < 110
 
 
+@pytest.mark.slow
 async def test_ask_all_is_blind_concurrent_ordered_and_survives_a_failure(sit):
     gate = asyncio.Event()
     script = [gate, "slow", DONE], ProviderError("auth", "bad key"), "quick"
@@ -171,6 +172,7 @@ async def test_a_retry_does_not_resend_what_was_purged_during_its_wait(sit):
     assert table.sent == [("user", OPEN_CUE)]
 
 
+@pytest.mark.slow
 async def test_the_checkpoints_of_a_second_try_replace_those_of_the_first(sit, library):
     gate = asyncio.Event()
     table = await sit(["[Bob]: first try", gate, DONE], ["A second and longer answer", asyncio.Event()])

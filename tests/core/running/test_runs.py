@@ -70,6 +70,7 @@ async def test_an_error_pauses_the_run_and_the_same_agent_tries_again(sit):
     assert table.speakers == ["Ann", "Bob", "Bob", "Ann"]
 
 
+@pytest.mark.slow
 async def test_random_order_is_seeded_and_never_repeats(sit):
     orders = []
     for seed in (1, 1, 2):
@@ -146,6 +147,7 @@ async def test_a_cost_limit_says_first_that_it_cannot_count_a_model(sit):
     assert "ollama/m" in table.heard(Notice)[0].text
 
 
+@pytest.mark.slow
 async def test_the_time_limit_ends_a_reply_that_stalls(sit):
     table = await sit([asyncio.Event()], run={"max_seconds": 0.3})
     assert (await table.room.run()).reason == "time"
@@ -211,6 +213,7 @@ async def test_a_real_argument_goes_on(sit, script):
     assert (await table.room.run(len(script) + 1)).reason == "turns"
 
 
+@pytest.mark.slow
 async def test_each_agent_is_trimmed_for_itself_in_large_steps(sit):
     agents = [{"name": "Small", "context_tokens": 4000}, {"name": "Large", "context_tokens": 128_000}]
     script = [f"Turn {n}. " + "word " * 40 for n in range(200)]
@@ -253,6 +256,7 @@ async def test_a_stop_phrase_is_found_as_it_reads(sit):
     assert (await table.room.run()).reason == "phrase"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "rules", "replies", "ending"),
     [

@@ -37,6 +37,7 @@ async def half_way(hub):
     return task, seen
 
 
+@pytest.mark.slow
 async def test_a_download_reports_its_size_and_happens_once(hub, gateway):
     task, seen = await half_way(hub)
     assert Lab().downloads.needed(MODEL)
@@ -50,6 +51,7 @@ async def test_a_download_reports_its_size_and_happens_once(hub, gateway):
     assert hub.downloads == [FILE]
 
 
+@pytest.mark.slow
 async def test_cancelling_leaves_nothing(hub):
     task, _ = await half_way(hub)
     assert cached()
@@ -65,6 +67,7 @@ def size_of(path):
     return 0
 
 
+@pytest.mark.slow
 def test_killing_chatlab_leaves_nothing(hub):
     hub.files[FILE] = WEIGHTS
     hub.flowing.clear()
@@ -77,6 +80,7 @@ def test_killing_chatlab_leaves_nothing(hub):
     wait_until(lambda: not cached())
 
 
+@pytest.mark.slow
 async def test_two_downloads_of_one_model_share_it(hub):
     first, _ = await half_way(hub)
     seen = []
@@ -88,6 +92,7 @@ async def test_two_downloads_of_one_model_share_it(hub):
     assert not Lab().downloads.needed(MODEL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "served", "cause"),
     [
@@ -103,6 +108,7 @@ async def test_a_failure_names_its_cause_and_leaves_nothing(hub, model, served, 
     assert cached() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("roomy", "offer"), [(True, MEDIUM), (False, SMALL)])
 def test_the_best_that_fits_is_offered_when_the_recommended_model_is_refused(hub, monkeypatch, roomy, offer):
     monkeypatch.setattr(model_files, "has_room_for", lambda size: roomy)
@@ -113,6 +119,7 @@ def test_the_best_that_fits_is_offered_when_the_recommended_model_is_refused(hub
     assert not any(offer.id in name for _, name in hub.requests)
 
 
+@pytest.mark.slow
 def test_the_command_line_shows_progress_on_stderr(hub, capfd):
     hub.files[FILE] = WEIGHTS
     download_if_needed(Lab(), MODEL)

@@ -65,6 +65,7 @@ async def local(small_gguf):
     await local.vendor.close()
 
 
+@pytest.mark.slow
 async def test_it_loads_once_says_so_and_logs_nothing(local, capfd):
     first, twin = await asyncio.gather(local.events(ask()), local.events(ask(cache_key="other")))
     assert isinstance(first[0], Waiting) and "Loading" in first[0].notice
@@ -76,6 +77,7 @@ async def test_it_loads_once_says_so_and_logs_nothing(local, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 async def test_the_port_is_loopback_and_needs_a_key_that_no_process_list_shows(local):
     await local.events(ask())
     endpoint, pid = local.engine._client.endpoint, local.engine.child.pid
@@ -88,6 +90,7 @@ async def test_the_port_is_loopback_and_needs_a_key_that_no_process_list_shows(l
     assert os.getsid(pid) == pid
 
 
+@pytest.mark.slow
 async def test_each_agent_keeps_its_prompt_while_the_other_speaks(local):
     texts = {"ann": "Rivers run to the sea. " * 8, "bob": "Granite is a hard stone. " * 8}
     for _ in range(2):
@@ -95,6 +98,7 @@ async def test_each_agent_keeps_its_prompt_while_the_other_speaks(local):
     assert all(usage.cached >= usage.input - 2 for usage in used)
 
 
+@pytest.mark.slow
 async def test_more_replies_at_once_than_there_are_slots_each_go_on_from_their_own_prompt(local):
     words = ["apple", "river", "tiger", "piano", "glass", "cloud", "horse", "lemon", "chair", "ocean"]
 
@@ -108,6 +112,7 @@ async def test_more_replies_at_once_than_there_are_slots_each_go_on_from_their_o
     assert await asyncio.gather(*(echoed(word, 25) for word in words)) == [{word} for word in words]
 
 
+@pytest.mark.slow
 async def test_a_crash_is_named_and_the_next_request_restarts_it(local):
     with pytest.raises(ProviderError, match="stopped running") as caught:
         async with aclosing(local.stream(ask(max_tokens=2000, ignore_eos=True))) as events:
@@ -120,6 +125,7 @@ async def test_a_crash_is_named_and_the_next_request_restarts_it(local):
     assert local.engine.child.pid != pid
 
 
+@pytest.mark.slow
 async def test_stopping_while_it_loads_does_not_spoil_the_next_reply(local):
     task = asyncio.create_task(local.events(ask()))
     await until(lambda: local.vendor.engines and local.engine.child)
@@ -127,12 +133,14 @@ async def test_stopping_while_it_loads_does_not_spoil_the_next_reply(local):
     assert await local.events(ask(), Finish)
 
 
+@pytest.mark.slow
 async def test_too_long_a_prompt_is_an_overflow(local):
     with pytest.raises(ProviderError) as caught:
         await local.events(ask("7 " * WINDOW))
     assert (caught.value.fault, caught.value.context_window) == ("overflow", WINDOW)
 
 
+@pytest.mark.slow
 async def test_an_idle_model_makes_room_for_another(local, tmp_path, monkeypatch):
     monkeypatch.setattr(vendor, "MAX_LOADED", 1)
     await local.events(ask())
@@ -143,6 +151,7 @@ async def test_an_idle_model_makes_room_for_another(local, tmp_path, monkeypatch
     assert not running(pid)
 
 
+@pytest.mark.slow
 async def test_a_file_that_is_no_model_is_refused_with_the_cause(small_gguf, gateway):
     Path("notes.gguf").write_text("These are not weights.")
     with pytest.raises(ProviderError, match=r"could not load .*notes.gguf: invalid magic"):
@@ -163,6 +172,7 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 def test_it_ends_when_chatlab_is_killed(small_gguf):
     with subprocess.Popen([sys.executable, "-c", PARENT, small_gguf], stdout=subprocess.PIPE) as parent:
         pid = int(parent.stdout.readline())
@@ -172,11 +182,13 @@ def test_it_ends_when_chatlab_is_killed(small_gguf):
     wait_until(lambda: not running(pid))
 
 
+@pytest.mark.slow
 async def test_the_converted_model_answers_a_plain_question(small_gguf, gateway):
     question = ask("What is the capital of France?", f"local/{small_gguf}", max_tokens=12)
     assert "Paris" in "".join([e.text async for e in gateway.stream(question) if isinstance(e, Delta)])
 
 
+@pytest.mark.slow
 async def test_waterloo_is_whole_lines_that_the_inspector_can_rebuild(small_gguf, library, gateway):
     staged = Lab().from_scenario("waterloo", f"local/{small_gguf}")
     for agent in staged.setup.agents:
@@ -191,11 +203,13 @@ async def test_waterloo_is_whole_lines_that_the_inspector_can_rebuild(small_gguf
         assert replies[0].text in room.past_request(replies[1].id).request.prefill
 
 
+@pytest.mark.slow
 async def test_requests_in_quick_succession_survive_the_server_closing_its_connection(local):
     for _ in range(60):
         assert await local.events(ask("Hi", max_tokens=1), Finish)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "fields", "line"),
     [

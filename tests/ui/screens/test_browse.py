@@ -14,6 +14,8 @@ from tests.support.scripted import Scripted
 from tests.support.ui import window
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def birds(library):

@@ -1,3 +1,5 @@
+import pytest
+
 from chatlab_tui.ui.screens.compare import CompareScreen
 from chatlab_tui.ui.screens.what_if import WhatIfForm
 from chatlab_tui.ui.widgets.dialog import Confirm
@@ -5,6 +7,8 @@ from tests.support.openings import archive
 from tests.support.scripted import Scripted
 from tests.support.ui import window
 from tests.support.waiting import until
+
+pytestmark = pytest.mark.slow
 
 
 async def test_the_tree_drops_markdown_marks_and_tells_what_is_private():

@@ -13,6 +13,8 @@ from tests.support.openings import archive
 from tests.support.ui import window
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 
 async def picker(ui):
     await ui.say("/model")

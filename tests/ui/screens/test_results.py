@@ -1,9 +1,13 @@
+import pytest
+
 from chatlab_tui.experiments.reports.records import finding_records, run_record
 from chatlab_tui.ui.screens.results.screen import ResultsScreen
 from tests.support.fake_vendors import Fail
 from tests.support.scripted import Scripted
 from tests.support.ui import window
 from tests.support.waiting import until
+
+pytestmark = pytest.mark.slow
 
 
 async def test_runs_are_listed_by_condition_and_one_can_be_opened(bench, fake):

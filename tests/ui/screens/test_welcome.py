@@ -23,6 +23,8 @@ from tests.support.scripted import Scripted
 from tests.support.ui import window
 from tests.support.waiting import until
 
+pytestmark = pytest.mark.slow
+
 
 class Reconfigurable(Scripted):
     async def reconfigure(self, config):

@@ -8,6 +8,8 @@ from textual._compositor import ChopsUpdate
 from chatlab_tui.ui.compat.frames import lean
 from tests.support.transcripts import many, message, transcript_app
 
+pytestmark = pytest.mark.slow
+
 WORDS = [
     "word ",
     "**bold** ",

@@ -36,6 +36,7 @@ FRAGMENTS = [
 TEXTS = st.lists(st.sampled_from(FRAGMENTS), min_size=12, max_size=40).map("".join)
 
 
+@pytest.mark.slow
 @settings(max_examples=250)
 @given(TEXTS, st.integers(8, 130), st.lists(st.floats(0, 1), max_size=8), st.booleans())
 def test_streamed_output_equals_the_text_rendered_at_once(text, width, cuts, verbatim):

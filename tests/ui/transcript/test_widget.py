@@ -33,6 +33,7 @@ async def test_a_long_history_opens_at_its_end_and_is_read_a_page_at_a_time():
         assert app.source.read < 400
 
 
+@pytest.mark.slow
 async def test_paging_shows_every_message_in_both_directions():
     async with transcript_app(many(300)) as (app, transcript, _):
         for direction in (-1, 1):
@@ -184,6 +185,7 @@ async def test_found_text_is_marked_and_scrolled_to():
         assert app.style_of("BLÜCHER").reverse and not app.style_of("Ask").reverse
 
 
+@pytest.mark.slow
 async def test_the_mouse_selects_messages_and_text_and_scrolls():
     text = "李白 " + "word " * 14 + "end"
     async with transcript_app([*many(8), message(9, text), message(10)]) as (app, transcript, pilot):
@@ -248,6 +250,7 @@ async def test_no_color_leaves_the_terminal_its_own_colours(monkeypatch):
         assert app.rows()[1:5:3] == ["▌ text 1", "█ text 2"]
 
 
+@pytest.mark.slow
 async def test_clicking_an_arrow_selects_the_message_and_asks_for_a_step(monkeypatch):
     steps = []
 
