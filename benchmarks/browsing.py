@@ -44,7 +44,8 @@ def _round(chat: Chat, number: int, costs: Costs) -> None:
     terminal.settle()
     press("e", "!")
     measure("edit", lambda: terminal.send(_SAVE), "edited")
-    measure("delete", lambda: terminal.send("d"), "value")
+    press("d")
+    measure("delete", lambda: terminal.send("\r"), "value")
     press("\t")
 
 
