@@ -91,6 +91,22 @@ async def test_a_check_merges_twins_and_both_wordings_stay(repo):
     assert "Off by one." in result.output and "The first is lost." in result.output
 
 
+@pytest.mark.parametrize("written", ["F1", "f1", "1", "F01", "Finding 1", "F1:"])
+async def test_a_check_counts_however_its_label_is_written(repo, written):
+    ann = reviewer(finding(SKIP, "Off by one."), check=lambda text: {"id": written, "verdict": "real"})
+    (found,) = (await reviewed(panel(ann=ann))).review.findings
+    assert found.state == "confirmed"
+
+
+async def test_a_checker_who_counts_from_nought_disputes_nothing(repo):
+    def check(text):
+        return {"id": "0", "verdict": "real"} if "Off by one" in text else {"id": "1", "verdict": "wrong"}
+
+    ann = reviewer(finding(SKIP, "Off by one."), finding(DIVIDE, "No items."), check=check)
+    report = (await reviewed(panel(ann=ann))).review
+    assert [found.state for found in report.findings] == ["unchecked", "unchecked"]
+
+
 async def test_a_confirmed_finding_is_not_merged_into_a_disputed_one(repo):
     def check(text):
         return {"verdict": "wrong", "same_as": "F1"} if "Style" in text else "real"

@@ -1,5 +1,6 @@
 """A review's books. The referee keeps them as answers come, and the result does the same from the record."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -49,7 +50,18 @@ def _checkers(pooled: Pooled, reviewers: Sequence[str]) -> list[str]:
 
 
 def _label(written: object) -> str:
-    return str(written).strip().upper()
+    """Return the label that a checker means. Models write "F1" as "f1", "1" or "Finding 1" too."""
+    numbers = re.findall(r"[1-9][0-9]*", str(written))
+    if len(numbers) != 1:
+        return ""
+    return f"F{numbers[0]}"
+
+
+def _checks_about(batch: Batch, checks: Sequence[Mapping[str, Any]]) -> Sequence[Mapping[str, Any]]:
+    """A checker who names a finding that is not there may count in its own way. Only exact labels hold then."""
+    if all(_label(check["id"]) in batch.findings for check in checks):
+        return checks
+    return [check for check in checks if check["id"].strip().upper() in batch.findings]
 
 
 class Ledger:
@@ -110,8 +122,9 @@ class Ledger:
             if answer is None:
                 self._problems.append(f"{name} did not check the findings.")
                 continue
+            checks = _checks_about(batch, answer["checks"])
             for label, pooled in batch.findings.items():
-                given = [check for check in answer["checks"] if _label(check["id"]) == label]
+                given = [check for check in checks if _label(check["id"]) == label]
                 if len({check["verdict"] for check in given}) != 1:
                     continue  # it was left out, or the checker contradicts itself
                 check = given[0]
