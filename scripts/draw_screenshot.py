@@ -89,7 +89,7 @@ async def draw(folder: Path) -> str:
 
     async def play() -> None:
         conversation.open_folder(str(folder))
-        conversation.attach([from_text(DIFF, "change.diff")])
+        conversation.drafts.attach([from_text(DIFF, "change.diff")])
         conversation.begin(bundled_protocol("council"), "Is this safe under threads?")
         await conversation.run()
 
