@@ -58,7 +58,7 @@ def _label(written: object) -> str:
 
 
 def _checks_about(batch: Batch, checks: Sequence[Mapping[str, Any]]) -> Sequence[Mapping[str, Any]]:
-    """A checker who names a finding that is not there may count in its own way. Only exact labels hold then."""
+    """A checker who names a finding that is not there may count in its own way: trust only exact labels."""
     if all(_label(check["id"]) in batch.findings for check in checks):
         return checks
     return [check for check in checks if check["id"].strip().upper() in batch.findings]
