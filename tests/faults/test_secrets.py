@@ -18,7 +18,7 @@ from chatlab_tui.core.history.store import Draft
 from chatlab_tui.core.requests import Delta, Exchange
 from chatlab_tui.core.tool_types import ToolCall
 from chatlab_tui.files.reading import from_text
-from chatlab_tui.formats.export import exported
+from chatlab_tui.formats.export import export_archive, exported
 from chatlab_tui.formats.importing.detect import ImportFile
 from tests.support.games import sent
 from tests.support.reasoning import MARKED
@@ -152,6 +152,11 @@ class Game:
             with (conversation := self.table.room._conversation).writing():  # where undo cannot reach
                 conversation.change("speaker", agent.id, system=known.system if known else self.soul())
 
+    def check_what_is_shared(self):
+        archive = self.library.archive(self.library.open(self.table.room.id))
+        for form in ("md", "html", "story"):
+            assert not re.search(r"(whisper|ballot)\d+z", export_archive(archive, "c", form, CONFIG).text)
+
     def check(self):
         for request in filterfalse(is_summary, self.models.requests[self.checked :]):
             for secret in SECRET.findall(
@@ -183,6 +188,7 @@ async def test_under_random_operations(seed, sit, library, tmp_path):
         with suppress(InputError, IndexError):  # a move that cannot be made just now
             await move()
         game.check()
+    game.check_what_is_shared()
     assert game.heard and game.checked > 30
     assert any(map(is_summary, game.models.requests)) == remembers
     assert any(secret.startswith("ballot") for secret in game.meant_for) == remembers
