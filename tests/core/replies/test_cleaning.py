@@ -110,7 +110,7 @@ def test_emphasis_that_goes_on_past_the_label_stays():
 
 
 def test_reasoning_that_never_closes_is_no_reply():
-    assert clean("<think>plan\n[Bob]: x") == Cleaned("", "plan\n[Bob]: x")
+    assert clean("<think>plan\n[Bob]: x") == Cleaned("", "plan\n[Bob]: x", open_mark="<think>")
 
 
 def test_surrogates_are_joined_across_chunks_or_replaced():
