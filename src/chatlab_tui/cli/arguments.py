@@ -1,6 +1,7 @@
 """Arguments that several commands take, with their shell completion."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import click
 from click.shell_completion import CompletionItem
@@ -131,3 +132,16 @@ def check_models(agents: Iterable[Speaker]) -> None:
     for agent in agents:
         if not agent.model:
             raise InputError(f"{agent.name} has no model. {HOW_TO_GET_A_MODEL}")
+
+
+def models_to(verb: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """The option `-m`, whose help begins with `verb`."""
+    return click.option(
+        "--model",
+        "-m",
+        "models",
+        multiple=True,
+        metavar="MODEL",
+        shell_complete=complete_model,
+        help=f"{verb} this model: PROVIDER/ID or an alias. Can be repeated.",
+    )

@@ -74,15 +74,7 @@ class _Flags(Struct, frozen=True, kw_only=True):
 
 @click.command("ask")
 @click.argument("words", metavar="[TEXT]", nargs=-1)
-@click.option(
-    "--model",
-    "-m",
-    "models",
-    multiple=True,
-    metavar="MODEL",
-    shell_complete=arguments.complete_model,
-    help="Ask this model: PROVIDER/ID or an alias. Can be repeated.",
-)
+@arguments.models_to("Ask")
 @arguments.files
 @click.option("--system", "-s", metavar="TEXT", help="The system prompt.")
 @click.option("--effort", metavar="LEVEL", help="How hard to reason, such as low or high.")

@@ -27,15 +27,7 @@ _FAILED_GATE = 3
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(readable=False, allow_dash=True))
 @click.option("--base", metavar="REF", help="Review all that this branch has changed since it left REF.")
 @click.option("--staged", is_flag=True, help="Review only what is staged.")
-@click.option(
-    "--model",
-    "-m",
-    "models",
-    multiple=True,
-    metavar="MODEL",
-    shell_complete=arguments.complete_model,
-    help="Review with this model: PROVIDER/ID or an alias. Can be repeated.",
-)
+@arguments.models_to("Review with")
 @click.option("--focus", default="", metavar="TEXT", help="What the reviewers should look at most.")
 @max_cost_option
 @click.option(
